@@ -1,0 +1,1 @@
+"""Drives one run of any compiled graph: stepping, breakpoints, answers and forks."""

@@ -1,0 +1,179 @@
+"""The public Debugger."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+from langgraph.pregel import Pregel
+
+from loopscope.debugger import edits
+from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Kind
+from loopscope.debugger.run import Run
+from loopscope.debugger.stop import Stop
+from loopscope.errors import LoopscopeError
+from loopscope.findings.finding import Finding
+from loopscope.history.catalog import describe_input
+from loopscope.history.database import Database
+from loopscope.history.opening import Location, open_database
+from loopscope.history.runs import RunInfo, find_run
+from loopscope.structure.wiring import Wiring
+
+_PLACE_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns")
+
+
+class Debugger:
+    """Steps through runs of a compiled graph. It never changes the graph or writes to its checkpointer."""
+
+    def __init__(self, graph: Pregel, db: Location = None) -> None:
+        """`db` is a SQLite path or a Postgres URL. None keeps the runs in memory."""
+        if not isinstance(graph, Pregel):
+            raise LoopscopeError(
+                f"Debugger needs a compiled graph, not a {type(graph).__name__}. Call .compile()."
+            )
+        self._wiring = Wiring(graph)
+        self._database = open_database(db)
+        self._breakpoints = Breakpoints()
+        self._breakpoints.adopt(self._wiring)
+        self._current: Run | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._current:
+            self._current.release()
+        self._database.release()
+
+    def start(self, input: Any, config: Mapping[str, Any] | None = None, context: Any = None) -> Stop:
+        """Begin a run, paused before its first node. The `thread_id` of a stored run adds a turn to it."""
+        info = new_run_info(input, config, context)
+        run = self._switch_to(info)
+        if has_thread(self._database, info.thread_id):
+            run.open()
+        return run.begin(input)
+
+    def open(self, thread_id: str) -> Stop:
+        """Open a stored run at its head."""
+        if not has_thread(self._database, thread_id):
+            raise LoopscopeError(f"{self._database.label} has no run {thread_id!r}. Check the id.")
+        return self._switch_to(find_run(self._database, thread_id) or RunInfo(thread_id, thread_id)).open()
+
+    def send(self, input: Any) -> Stop:
+        """Begin another turn on the same thread, paused before its first node."""
+        return self._run.begin(input)
+
+    def step(self) -> Stop:
+        """Run one superstep. After an error, retry the tasks that did not finish."""
+        return self._run.advance("step")
+
+    def step_into(self) -> Stop:
+        """Like `step`, but pause before the first node of a subgraph that the step enters."""
+        return self._run.advance("into")
+
+    def step_out(self) -> Stop:
+        """Finish the current subgraph and the step around it."""
+        return self._run.advance("out")
+
+    def run(self) -> Stop:
+        """Continue to a breakpoint, an interrupt, an error or the end, for at most 200 steps."""
+        return self._run.advance("continue")
+
+    def answer(self, value: Any) -> Stop:
+        """Answer an `interrupt()`, then pause as `step` does. For several, pass a dict keyed by their ids."""
+        return self._run.answer(value)
+
+    def goto(self, checkpoint_id: str) -> Stop:
+        """Move to an earlier stop. This runs nothing; going on from there makes a branch."""
+        return self._run.goto(checkpoint_id)
+
+    def edit_message(
+        self, message_id: str, content: Any = None, tool_args: Mapping[str, Any] | None = None
+    ) -> Stop:
+        """Fork with a message's content or tool arguments changed."""
+        return self._run.fork(
+            self._run.here, lambda state, _: edits.with_message_edited(state, message_id, content, tool_args)
+        )
+
+    def delete_message(self, message_id: str) -> Stop:
+        """Fork without a message."""
+        return self._run.fork(self._run.here, lambda state, _: edits.with_message_deleted(state, message_id))
+
+    def edit_state(self, values: Mapping[str, Any]) -> Stop:
+        """Fork with state keys replaced. No reducer is applied."""
+        return self._run.fork(
+            self._run.here, lambda state, wiring: edits.checked_values(wiring.graph, state, values)
+        )
+
+    def break_before(self, node: str, when: str | None = None) -> None:
+        """`node` is a name, or `outer/inner` for one in a subgraph. `when` is an expression over the state."""
+        self._break_at("before", node, when)
+
+    def break_after(self, node: str, when: str | None = None) -> None:
+        self._break_at("after", node, when)
+
+    def break_on_tool(self, name: str, when: str | None = None) -> None:
+        """Pause when a model asks for this tool, before the tool runs."""
+        self._breakpoints.set(Breakpoint("tool", name, when=when))
+
+    def break_on_tool_error(self) -> None:
+        self._breakpoints.set(Breakpoint("tool_error"))
+
+    def break_on_finding(self, code: str | None = None) -> None:
+        self._breakpoints.set(Breakpoint("finding", code or ""))
+
+    def clear_breakpoints(self) -> None:
+        """Remove every breakpoint, and switch off those compiled into the graph."""
+        for point in self._breakpoints:
+            self._breakpoints.remove(point.kind, point.target, point.path)
+
+    def pause(self) -> None:
+        """From another thread: make a running `run()` return at the next step."""
+        self._run.pause()
+
+    def cancel(self) -> None:
+        """From another thread: stop the running step. A sync node cannot be stopped, and finishes first."""
+        self._run.cancel()
+
+    def findings(self) -> list[Finding]:
+        """What is wrong on the current branch, up to the current stop."""
+        run = self._run
+        return run.findings.at(run.here) if run.stop.checkpoint_id else []
+
+    @property
+    def _run(self) -> Run:
+        if self._current is None:
+            raise LoopscopeError("There is no run yet. Call start() or open() first.")
+        return self._current
+
+    def _switch_to(self, info: RunInfo) -> Run:
+        if self._current:
+            self._current.release()
+        self._current = Run(self._wiring, self._database, info, self._breakpoints)
+        return self._current
+
+    def _break_at(self, kind: Kind, node: str, when: str | None) -> None:
+        places = [(*path, name) for path, inner in self._wiring.walk() for name in inner.nodes]
+        found = [p for p in places if node in ("/".join(p), ":".join(p))] or [
+            p for p in places if p[-1] == node
+        ]
+        if not found:
+            known = ", ".join(dict.fromkeys("/".join(place) for place in places))
+            raise LoopscopeError(f"The graph has no node {node!r}. Its nodes are: {known}.")
+        for place in found:
+            self._breakpoints.set(Breakpoint(kind, place[-1], place[:-1], when))
+
+
+def new_run_info(input: Any, config: Mapping[str, Any] | None, context: Any, **details: Any) -> RunInfo:
+    settings = dict(config or {})
+    configurable = dict(settings.get("configurable") or {})
+    thread_id = str(configurable.get("thread_id") or uuid.uuid4())
+    settings["configurable"] = {key: value for key, value in configurable.items() if key not in _PLACE_KEYS}
+    return replace(RunInfo(thread_id, describe_input(input), config=settings, context=context), **details)
+
+
+def has_thread(database: Database, thread_id: str) -> bool:
+    return bool(database.query("SELECT 1 FROM checkpoints WHERE thread_id = ? LIMIT 1", [thread_id]))

@@ -1,0 +1,67 @@
+"""Describes a run's exception, and clears the way for a retry."""
+
+import traceback
+
+from loopscope import internals
+from loopscope.findings.hints import hint_for
+from loopscope.history.journal import Failure
+from loopscope.history.steps import Step
+from loopscope.history.thread import History
+from loopscope.redaction import redact
+from loopscope.sources import is_library_file, short_path
+
+_MOST_FRAMES = 100
+_LONGEST_MESSAGE = 20_000
+
+
+class StoredError(Exception):
+    """Stands for an exception that was raised in an earlier process."""
+
+
+def describe(error: BaseException, history: History, step: Step) -> Failure:
+    frames = [
+        {
+            "file": short_path(frame.filename),
+            "line": frame.lineno,
+            "function": frame.name,
+            "code": redact(frame.line or ""),
+            "user": not is_library_file(frame.filename),
+        }
+        for frame in traceback.extract_tb(error.__traceback__)[-_MOST_FRAMES:]
+        if "loopscope/debugger/" not in frame.filename.replace("\\", "/")
+    ]
+    message = str(error)
+    if error.__cause__ and str(error.__cause__) not in message:
+        message += f"\nCaused by {type(error.__cause__).__name__}: {error.__cause__}"
+    # Async siblings of a failed task are cancelled, and stored as errors too.
+    failed = [t.node for t in history.tasks(step) if t.error and not t.error.startswith("CancelledError")]
+    return Failure(
+        step.id,
+        type(error).__name__,
+        redact(message[:_LONGEST_MESSAGE]),
+        list(dict.fromkeys(failed or _noted_nodes(error))),
+        frames,
+        hint_for(error, history.wiring),
+    )
+
+
+def _noted_nodes(error: BaseException) -> list[str]:
+    notes = [note for note in getattr(error, "__notes__", ()) if "task with name '" in note]
+    return [note.split("'")[1] for note in notes[-1:]]
+
+
+def forget_failed_attempts(history: History, step: Step) -> None:
+    """Remove what failed tasks wrote at a step and in its subgraphs, except questions and their answers.
+
+    When a node succeeds and its router then raises, LangGraph stores the node's writes with the error. A
+    resume takes such a task for finished, skips the router, and the run ends as if nothing were wrong.
+    """
+    sql = (
+        f"DELETE FROM {history.database.writes_table} WHERE thread_id = ? AND checkpoint_ns = ?"
+        " AND checkpoint_id = ? AND task_id = ? AND channel NOT IN (?, ?)"
+    )
+    place, kept = [history.thread_id, step.namespace, step.id], [internals.RESUME, internals.INTERRUPT]
+    if failed := [task for task in history.tasks(step) if task.error and not task.handled]:
+        history.database.write([(sql, [*place, task.id, *kept]) for task in failed])
+    for child in history.child_heads(step):
+        forget_failed_attempts(history, child)

@@ -1,0 +1,52 @@
+"""Builds the Stop for a step."""
+
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+
+from loopscope.debugger.failures import StoredError
+from loopscope.debugger.stop import Reason, Stop
+from loopscope.debugger.stream import Boundary
+from loopscope.history.status import status_of
+from loopscope.history.steps import Step
+from loopscope.history.thread import History
+
+
+class StopReader:
+    def __init__(self, history: History, saver: BaseCheckpointSaver) -> None:
+        self._history = history
+        self._saver = saver
+        # By checkpoint. Kept in memory only: a graph marks values as untracked so that they are not stored.
+        self.untracked: dict[str, dict[str, Any]] = {}
+
+    def held(self, boundary: Boundary) -> Stop:
+        return self._stop(boundary.step, boundary.reason or "step", boundary.next, note=boundary.note)
+
+    def stored(self, step: Step) -> Stop:
+        status = status_of(self._history, step)
+        failure = status.failure
+        error = StoredError(f"{failure.kind}: {failure.message}".removeprefix(": ")) if failure else None
+        # A subgraph that has finished is only a pause in the run around it.
+        reason = "step" if status.reason == "finished" and step.namespace else status.reason
+        return self._stop(step, reason, self._history.next(step), interrupts=status.interrupts, error=error)
+
+    def _stop(self, step: Step, reason: Reason, next: tuple[str, ...], **details: Any) -> Stop:
+        thread_id = self._history.thread_id
+        return Stop(
+            reason,
+            thread_id,
+            step.id,
+            step.number,
+            next,
+            step.path,
+            _load=lambda: self.values(step),
+            **details,
+        )
+
+    def values(self, step: Step) -> Any:
+        with self._history.database.explaining():
+            values = {**self._history.load(step, self._saver).values, **self.untracked.get(step.id, {})}
+        wiring = self._history.wiring_of(step)
+        single = wiring.graph.stream_channels_asis if wiring else None
+        # A graph whose state is one value, or an @entrypoint, has no keys around it.
+        return values.get(single) if isinstance(single, str) else values

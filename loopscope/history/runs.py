@@ -1,0 +1,110 @@
+"""The list of the user's own runs."""
+
+import json
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from loopscope.errors import LoopscopeError
+from loopscope.history.database import Database
+from loopscope.history.schema import RUN_TABLES, is_ours
+from loopscope.plain import plain
+from loopscope.redaction import without_secrets
+
+_UNSTEPPED_SECONDS = 24 * 3600
+_COLUMNS = "thread_id, name, created, stepped, body"
+_STORED_CONFIG = ("configurable", "recursion_limit", "max_concurrency", "tags", "metadata", "run_name")
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    thread_id: str
+    name: str
+    created: float = field(default_factory=time.time)
+    stepped: bool = False
+    origin: dict[str, Any] = field(default_factory=dict)  # {"design": ...} or {"target": ...}
+    config: dict[str, Any] = field(default_factory=dict)
+    context: Any = None
+    withheld: tuple[str, ...] = ()  # config and context keys that held secrets and were not stored
+
+
+def save_run(database: Database, run: RunInfo) -> None:
+    withheld = list(run.withheld)
+    body = {
+        "origin": run.origin,
+        "config": without_secrets(
+            plain({k: v for k, v in run.config.items() if k in _STORED_CONFIG}), withheld
+        ),
+        "context": without_secrets(plain(run.context), withheld),
+    }
+    row = [run.thread_id, run.name, run.created, int(run.stepped), json.dumps({**body, "withheld": withheld})]
+    database.write(
+        [(f"INSERT INTO loopscope_runs ({_COLUMNS}) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row)]
+    )
+
+
+def mark_stepped(database: Database, thread_id: str) -> None:
+    database.write([("UPDATE loopscope_runs SET stepped = 1 WHERE thread_id = ?", [thread_id])])
+
+
+def rename_run(database: Database, thread_id: str, name: str) -> None:
+    if not name.strip():
+        raise LoopscopeError("A run's name cannot be empty. Type a name.")
+    database.write([("UPDATE loopscope_runs SET name = ? WHERE thread_id = ?", [name.strip(), thread_id])])
+
+
+def find_run(database: Database, thread_id: str) -> RunInfo | None:
+    if database.read_only and not is_ours(database):
+        return None
+    rows = database.query(f"SELECT {_COLUMNS} FROM loopscope_runs WHERE thread_id = ?", [thread_id])
+    return _run(*rows[0]) if rows else None
+
+
+def list_runs(database: Database, limit: int, offset: int = 0) -> list[RunInfo]:
+    """Newest first, without the runs that were never stepped."""
+    sql = f"SELECT {_COLUMNS} FROM loopscope_runs WHERE stepped = 1 ORDER BY created DESC LIMIT ? OFFSET ?"
+    return [_run(*row) for row in database.query(sql, [limit, offset])]
+
+
+def _run(thread_id: str, name: str, created: float, stepped: int, body: str) -> RunInfo:
+    data = json.loads(body)
+    return RunInfo(
+        thread_id,
+        name,
+        created,
+        bool(stepped),
+        data["origin"],
+        data["config"],
+        data["context"],
+        tuple(data["withheld"]),
+    )
+
+
+def run_size(database: Database, thread_id: str) -> int:
+    """Bytes of checkpoints, writes and records."""
+    columns = [*database.sized_columns, *((table, "body") for table in RUN_TABLES)]
+    sums = [
+        f"(SELECT COALESCE(SUM(LENGTH({column})), 0) FROM {table} WHERE thread_id = ?)"
+        for table, column in columns
+    ]
+    return int(database.query("SELECT " + " + ".join(sums), [thread_id] * len(sums))[0][0])
+
+
+def delete_run(database: Database, thread_id: str) -> None:
+    unlock = database.try_lock(thread_id)
+    if unlock is None:
+        raise LoopscopeError("This run is being driven elsewhere. Close it there, then delete it.")
+    try:
+        tables = [*(table for table, _ in database.sized_columns), *RUN_TABLES]
+        database.write([(f"DELETE FROM {table} WHERE thread_id = ?", [thread_id]) for table in tables])
+    finally:
+        unlock()
+
+
+def sweep_unstepped(database: Database) -> None:
+    """Remove the never-stepped runs that a killed process left behind."""
+    sql = "SELECT thread_id FROM loopscope_runs WHERE stepped = 0 AND created < ?"
+    for (thread_id,) in database.query(sql, [time.time() - _UNSTEPPED_SECONDS]):
+        with suppress(LoopscopeError):
+            delete_run(database, thread_id)

@@ -1,0 +1,105 @@
+"""Turns a stored checkpoint into state values and next nodes, with or without the graph."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langgraph.channels import BaseChannel, DeltaChannel
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.constants import START
+from langgraph.graph.message import add_messages
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel import Pregel
+from langgraph.types import Send
+
+from loopscope.history.steps import Snapshot, Step
+from loopscope.internals import JOIN, MISSING, SENDS, TO_NODE
+from loopscope.messages import as_messages
+
+_BOOKKEEPING = (
+    "branch:",
+    "start:",
+    JOIN,
+    "__pregel_",
+    "__no_writes__",
+    "__error",
+    "__interrupt__",
+    "__resume__",
+)
+
+
+def is_state_key(channel: str) -> bool:
+    return channel != START and not channel.startswith(_BOOKKEEPING)
+
+
+def read_snapshot(
+    saver: BaseCheckpointSaver, saved: CheckpointTuple, step: Step, graph: Pregel | None
+) -> Snapshot:
+    stored = saved.checkpoint["channel_values"]
+    specs = graph.channels if graph else {}
+    values = {key: value for key, value in stored.items() if is_state_key(key)}
+    # Between its snapshots a DeltaChannel is stored only as writes.
+    delta_keys = {*step.delta_keys, *(key for key, spec in specs.items() if isinstance(spec, DeltaChannel))}
+    if missing := [
+        key for key in sorted(delta_keys - set(stored)) if key in saved.checkpoint["channel_versions"]
+    ]:
+        for key, past in saver.get_delta_channel_history(config=saved.config, channels=missing).items():
+            values[key] = _replay(specs.get(key), past.get("seed"), past["writes"])
+    values = {**dict(_restored(specs, values)), **{key: values[key] for key in values if key not in specs}}
+    if START in stored:
+        values[START] = stored[START]
+    sends = tuple(send for send in stored.get(SENDS) or () if isinstance(send, Send))
+    return Snapshot(values, (*(send.node for send in sends), *sorted(set(_triggered(saved, graph)))), sends)
+
+
+def _restored(specs: Mapping[str, Any], stored: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """As the graph's channels give the values back, which includes a reducer's empty default."""
+    for key, spec in specs.items():
+        if isinstance(spec, BaseChannel) and is_state_key(key):
+            channel = spec.from_checkpoint(stored.get(key, MISSING))
+            if channel.is_available():
+                yield key, channel.get()
+
+
+def _replay(spec: Any, seed: Any, writes: Sequence[Any]) -> Any:
+    if not isinstance(spec, DeltaChannel):
+        if not writes:
+            return seed
+        updates = [value if isinstance(value, list) else [value] for _, _, value in writes]
+        if not (
+            as_messages(seed)
+            or any(isinstance(i, BaseMessage) or as_messages([i]) for u in updates for i in u)
+        ):
+            return {"note": "only the graph's reducer can combine these", "snapshot": seed, "writes": updates}
+        spec = DeltaChannel(_add_all)
+    channel = spec.from_checkpoint(seed)
+    channel.replay_writes(writes)
+    return channel.get()
+
+
+def _add_all(messages: Any, updates: Sequence[Any]) -> Any:
+    for update in updates:
+        messages = add_messages(messages, update)
+    return messages
+
+
+def _triggered(saved: CheckpointTuple, graph: Pregel | None) -> Iterator[str]:
+    stored, versions = saved.checkpoint["channel_values"], saved.checkpoint["channel_versions"]
+    if graph is not None and not isinstance(graph, CompiledStateGraph):  # @entrypoint, or bare Pregel
+        for name, node in graph.nodes.items():
+            seen = saved.checkpoint["versions_seen"].get(name, {})
+            if any(key in stored and seen.get(key) != versions.get(key) for key in node.triggers):
+                yield name
+        return
+    for channel, value in stored.items():
+        # A deferred node's channel holds (value, released).
+        held_back = isinstance(value, list | tuple) and len(value) == 2 and isinstance(value[1], bool)
+        if channel == START:
+            yield START
+        elif channel.startswith(TO_NODE) and (not held_back or value[1]):
+            yield channel.removeprefix(TO_NODE)
+        elif channel.startswith(JOIN):
+            _, sources, target = channel.split(":")
+            arrived, released = value if held_back else (value, True)
+            if released and len("+".join(arrived)) == len(sources):
+                yield target

@@ -1,0 +1,95 @@
+"""The records that a thread's checkpoints are read into."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from langchain_core.messages import BaseMessage
+from langgraph.types import Interrupt, Send
+
+from loopscope.internals import DELTA_COUNTERS
+from loopscope.messages import MODEL_INPUT_KEY, message_lists
+
+
+@dataclass(frozen=True)
+class Step:
+    """One checkpoint, without its state."""
+
+    id: str
+    namespace: str  # empty at the root
+    parent: str | None
+    number: int  # LangGraph's own step number
+    source: str  # input, loop, update (an edit) or fork (a rerun)
+    owner: str | None  # in a subgraph: the checkpoint of the enclosing graph whose task ran it
+    enclosing: tuple[str, ...]  # the namespaces around this one
+    agent_name: str | None
+    delta_keys: tuple[str, ...]
+
+    @classmethod
+    def from_metadata(
+        cls, id: str, namespace: str, parent: str | None, metadata: Mapping[str, Any]
+    ) -> "Step":
+        owners = metadata.get("parents") or {}
+        enclosing = tuple(sorted((name for name in owners if name != namespace), key=len))
+        return cls(
+            id,
+            namespace,
+            parent,
+            metadata.get("step", -1),
+            metadata.get("source", "loop"),
+            owners[enclosing[-1]] if enclosing else None,
+            enclosing,
+            metadata.get("lc_agent_name"),
+            tuple(metadata.get(DELTA_COUNTERS) or ()),
+        )
+
+    @cached_property
+    def path(self) -> tuple[str, ...]:
+        """The enclosing nodes. A namespace is `node:task|node:task`, with `|1` for a node's second call."""
+        return tuple(part.split(":")[0] for part in self.namespace.split("|") if part and not part.isdigit())
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The state at one step."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    next: tuple[str, ...] = ()  # Sends first, in order, as LangGraph schedules them
+    sends: tuple[Send, ...] = ()
+    problem: str | None = None  # why it could not be read
+
+    @cached_property
+    def message_lists(self) -> dict[str, list[BaseMessage]]:
+        return message_lists(self.values)
+
+    @cached_property
+    def messages_key(self) -> str | None:
+        return next((key for key in self.message_lists if key != MODEL_INPUT_KEY), None)
+
+    @property
+    def messages(self) -> list[BaseMessage]:
+        return self.message_lists[self.messages_key] if self.messages_key else []
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """A write that schedules a node."""
+
+    target: str
+    how: Literal["signal", "send", "join"]  # an edge, a router and a goto all leave the same signal
+    position: int  # among the task's writes
+
+
+@dataclass(frozen=True)
+class Task:
+    """One node's work from a step, as its stored writes tell it."""
+
+    id: str
+    node: str
+    keys: tuple[str, ...]  # the state keys that it wrote
+    triggers: tuple[Trigger, ...]
+    interrupts: tuple[Interrupt, ...]
+    error: str | None
+    finished: bool
+    handled: bool  # it failed, and the graph's error handler took over

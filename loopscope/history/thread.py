@@ -1,0 +1,302 @@
+"""One thread's tree of checkpoints.
+
+`get_state_history` deserialises every checkpoint before it yields one, so steps are listed by SQL and
+state is loaded on demand.
+"""
+
+import json
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.constants import START
+from langgraph.types import Interrupt, Send
+
+from loopscope import internals
+from loopscope.errors import LoopscopeError, StorageError
+from loopscope.history.database import Database
+from loopscope.history.decoding import DisplayDecoder
+from loopscope.history.journal import Journal
+from loopscope.history.saver import address
+from loopscope.history.state import is_state_key, read_snapshot
+from loopscope.history.steps import Snapshot, Step, Task, Trigger
+from loopscope.structure.wiring import Wiring
+
+_SNAPSHOTS_KEPT = 16
+_NO_TASK = "00000000-0000-0000-0000-000000000000"
+
+
+class History:
+    def __init__(self, database: Database, thread_id: str, wiring: Wiring | None = None) -> None:
+        self.database = database
+        self.thread_id = thread_id
+        self.wiring = wiring
+        self.journal = Journal(database, thread_id)
+        self.order: list[Step] = []  # as they became known; a parent before its children
+        self._decoder = DisplayDecoder()
+        self._reader = database.saver(self._decoder)
+        self._lock = threading.RLock()
+        self._steps: dict[str, Step] = {}
+        self._followers: dict[str | None, list[Step]] = defaultdict(list)
+        self._owned: dict[str | None, list[Step]] = defaultdict(list)
+        self._latest: dict[str, Step] = {}
+        self._snapshots: OrderedDict[str, Snapshot] = OrderedDict()
+        self._next: dict[str, tuple[str, ...]] = {}
+        self._tasks: dict[str, list[Task]] = {}
+        self._paths: dict[str, set[str]] = defaultdict(set)
+        self._wirings: dict[tuple[str, str | None], Wiring] = {}
+
+    def refresh(self) -> None:
+        """Read the steps and records that are in the database and not yet here."""
+        database, thread = self.database, [self.thread_id]
+        rows = database.query(
+            "SELECT checkpoint_id, checkpoint_ns, parent_checkpoint_id, metadata FROM checkpoints"
+            " WHERE thread_id = ?",
+            thread,
+        )
+        paths = database.query(
+            f"SELECT DISTINCT checkpoint_id, {database.path_column} FROM {database.writes_table} WHERE thread_id = ?",
+            thread,
+        )
+        with self._lock:
+            for checkpoint_id, path in paths:
+                self._paths[checkpoint_id].add(path)
+            for id, namespace, parent, metadata in sorted(rows, key=lambda row: row[0]):
+                self.add(Step.from_metadata(id, namespace, parent, _metadata(metadata)))
+        self.journal.refresh()
+
+    def add(self, step: Step) -> None:
+        with self._lock:
+            if step.id not in self._steps:
+                self._steps[step.id] = step
+                self._followers[step.parent].append(step)
+                self._owned[step.owner].append(step)
+                self._latest[step.namespace] = step
+                self.order.append(step)
+
+    def use(self, wiring: Wiring) -> None:
+        with self._lock:
+            self.wiring = wiring
+            self._wirings.clear()
+            self._snapshots.clear()
+
+    # The tree
+
+    def __contains__(self, checkpoint_id: object) -> bool:
+        return checkpoint_id in self._steps
+
+    def step(self, checkpoint_id: str) -> Step:
+        if checkpoint_id not in self._steps:
+            raise LoopscopeError(
+                f"This run has no checkpoint {checkpoint_id!r}. Use the id of one of its stops."
+            )
+        return self._steps[checkpoint_id]
+
+    def head(self, namespace: str = "") -> Step:
+        if namespace not in self._latest:
+            raise LoopscopeError(f"{self.database.label} has no thread {self.thread_id!r}. Check the id.")
+        return self._latest[namespace]
+
+    def parent(self, step: Step) -> Step | None:
+        return self._steps.get(step.parent or "")
+
+    def owner(self, step: Step) -> Step | None:
+        return self._steps.get(step.owner or "")
+
+    def root_of(self, step: Step) -> Step:
+        while owner := self.owner(step):
+            step = owner
+        return step
+
+    def followers(self, step: Step) -> list[Step]:
+        return self._followers.get(step.id, [])
+
+    def outcome(self, step: Step) -> Step | None:
+        """The step that running this one's tasks led to."""
+        return next((later for later in self.followers(step) if later.source == "loop"), None)
+
+    def ancestors(self, step: Step | None) -> Iterator[Step]:
+        """The step itself, then each one before it on its branch."""
+        while step:
+            yield step
+            step = self.parent(step)
+
+    def branch(self, step: Step) -> list[Step]:
+        return list(self.ancestors(step))[::-1]
+
+    def tips(self) -> list[Step]:
+        return [step for step in self.order if not step.namespace and not self.followers(step)]
+
+    def child_heads(self, step: Step) -> list[Step]:
+        """The latest step of each subgraph run that this step's tasks started."""
+        return list({child.namespace: child for child in list(self._owned.get(step.id, ()))}.values())
+
+    # State
+
+    def snapshot(self, step: Step) -> Snapshot:
+        """For display only: the user's types arrive as their fields, and objects are shared."""
+        with self._lock:
+            if step.id in self._snapshots:
+                self._snapshots.move_to_end(step.id)
+                return self._snapshots[step.id]
+        try:
+            snapshot = self.load(step, self._reader)
+        except Exception as error:  # one bad blob must not hide the other steps
+            if explained := self.database.explain(error):
+                raise explained from None
+            known = isinstance(error, StorageError)
+            snapshot = Snapshot(
+                problem=str(error) if known else f"This checkpoint cannot be decoded: {error!r}"
+            )
+        with self._lock:
+            self._snapshots[step.id] = snapshot
+            self._next[step.id] = snapshot.next
+            if len(self._snapshots) > _SNAPSHOTS_KEPT:
+                self._snapshots.popitem(last=False)
+        return snapshot
+
+    def load(self, step: Step, saver: BaseCheckpointSaver) -> Snapshot:
+        saved = saver.get_tuple(address(self.thread_id, step.namespace, step.id))
+        if saved is None:
+            raise StorageError("This checkpoint was deleted from the database. Open another run.")
+        wiring = self._wiring_of(step, saved.checkpoint["channel_versions"])
+        return read_snapshot(saver, saved, step, wiring.graph if wiring else None)
+
+    def wiring_of(self, step: Step) -> Wiring | None:
+        """The graph that made a step, if its code is loaded and can be told from its siblings."""
+        if not step.namespace:
+            return self.wiring
+        if self.wiring and (step.namespace, step.owner) not in self._wirings:
+            self.snapshot(step)
+        return self._wirings.get((step.namespace, step.owner))
+
+    def _wiring_of(self, step: Step, channels: Any) -> Wiring | None:
+        owner = self.owner(step)
+        outer = self.wiring_of(owner) if owner else None
+        if owner and outer and (child := outer.child(step.path[len(owner.path)], channels, step.agent_name)):
+            self._wirings[step.namespace, step.owner] = child
+        return self._wirings.get((step.namespace, step.owner)) if step.namespace else self.wiring
+
+    def next(self, step: Step) -> tuple[str, ...]:
+        return self._next[step.id] if step.id in self._next else self.snapshot(step).next
+
+    def ran(self, step: Step) -> tuple[str, ...]:
+        """The nodes whose work made this step. Empty for an input, an edit or a rerun."""
+        parent = self.parent(step)
+        # With durability="exit" the steps in between were never stored.
+        if step.source != "loop" or parent is None or parent.number + 1 != step.number:
+            return ()
+        paths = [path for path in self._paths.get(parent.id, ()) if internals.HANDLER_PATH not in path]
+        if (
+            parent.id not in self._next
+            and paths
+            and all(path.startswith(internals.PULL_PATH) for path in paths)
+        ):
+            return tuple(sorted(path.removeprefix(internals.PULL_PATH) for path in paths))
+        return self.next(parent)
+
+    def is_shown(self, step: Step) -> bool:
+        """An input checkpoint is only the raw input; the step after it shows the same thing applied."""
+        outcome = self.outcome(step) if step.source == "input" else None
+        return outcome is None or self.ran(outcome) != (START,)
+
+    # Writes
+
+    def tasks(self, step: Step) -> list[Task]:
+        """The tasks that have run, failed or asked a question from this step."""
+        if step.id in self._tasks:
+            return self._tasks[step.id]
+        settled, database = self.outcome(step) is not None, self.database
+        rows = database.query(
+            f"SELECT task_id, {database.path_column}, channel, type,"
+            f" CASE WHEN channel IN (?, ?, ?) THEN {database.value_column} END FROM {database.writes_table}"
+            " WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ? AND task_id <> ? ORDER BY task_id, idx",
+            [
+                internals.SENDS,
+                internals.ERROR,
+                internals.INTERRUPT,
+                self.thread_id,
+                step.namespace,
+                step.id,
+                _NO_TASK,
+            ],
+        )
+        grouped = [(id, list(writes)) for id, writes in groupby(rows, key=lambda row: row[0])]
+        found = [
+            self._task(step, id, writes) for id, writes in sorted(grouped, key=lambda pair: pair[1][0][1])
+        ]
+        tasks = [task for task in found if task]
+        if settled and len(tasks) >= len(self.next(step)):
+            self._tasks[step.id] = tasks
+        return tasks
+
+    def _task(self, step: Step, id: str, rows: list[tuple[Any, ...]]) -> Task | None:
+        node = self._node_at(step, max(row[1] for row in rows))
+        if node is None:
+            return None
+        channels = [row[2] for row in rows if row[2] not in internals.CONTROL]
+        values = [(channel, self._decoded(kind, blob)) for _, _, channel, kind, blob in rows]
+        control = {channel: value for channel, value in values if channel in internals.CONTROL}
+        writes = [(channel, value) for channel, value in values if channel not in internals.CONTROL]
+        triggers = [_trigger(position, *write) for position, write in enumerate(writes)]
+        # LangGraph keeps a task's error and interrupt after a later attempt has succeeded.
+        error = (
+            None if self.outcome(step) or internals.ERROR not in control else str(control[internals.ERROR])
+        )
+        asked = control.get(internals.INTERRUPT) or ()
+        return Task(
+            id,
+            node,
+            tuple(dict.fromkeys(filter(is_state_key, channels))),
+            tuple(filter(None, triggers)),
+            tuple(
+                item
+                for item in (asked if isinstance(asked, list | tuple) else [asked])
+                if isinstance(item, Interrupt)
+            ),
+            error,
+            finished=bool(channels) and error is None,
+            handled=internals.HANDLED_ERROR in {row[2] for row in rows},
+        )
+
+    def _node_at(self, step: Step, path: str) -> str | None:
+        if internals.HANDLER_PATH in path:
+            failed, wiring = self._node_at(step, path.split(internals.HANDLER_PATH)[0]), self.wiring_of(step)
+            handler = wiring.graph.node_error_handler_map.get(failed or "") if wiring else None
+            return handler or f"error handler of {failed}"
+        if path.startswith(internals.PULL_PATH):
+            return path.removeprefix(internals.PULL_PATH)
+        index = path.removeprefix(internals.PUSH_PATH).split(", ")[0]
+        nodes = self.next(step)
+        if index.isdigit():
+            return nodes[int(index)] if int(index) < len(nodes) else None
+        if not path and len(set(nodes)) == 1:  # databases from before task_path existed
+            return nodes[0]
+        return None
+
+    def _decoded(self, kind: str, blob: bytes | None) -> Any:
+        try:
+            return None if blob is None else self._decoder.loads_typed((kind, bytes(blob)))
+        except (ValueError, NotImplementedError):  # the step's own snapshot says what is wrong
+            return None
+
+
+def _trigger(position: int, channel: str, value: Any) -> Trigger | None:
+    if isinstance(value, Send):
+        return Trigger(value.node, "send", position)
+    if channel.startswith((internals.TO_NODE, internals.JOIN)):
+        return Trigger(
+            channel.rsplit(":", 1)[1], "join" if channel.startswith(internals.JOIN) else "signal", position
+        )
+    return None
+
+
+def _metadata(stored: Any) -> dict[str, Any]:
+    try:
+        metadata = stored if isinstance(stored, dict) else json.loads(stored)
+    except (ValueError, TypeError):
+        return {}
+    return metadata if isinstance(metadata, dict) else {}

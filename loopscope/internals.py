@@ -1,0 +1,88 @@
+"""Every private name of LangGraph and LangChain that Loopscope uses.
+
+tests/test_internals.py has a test for each, so a library release that moves one fails there first.
+"""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
+from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME
+from langgraph._internal._runnable import RunnableCallable
+from langgraph._internal._typing import MISSING
+from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
+from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph._branch import BranchSpec
+from langgraph.managed.is_last_step import IsLastStepManager, RemainingStepsManager
+from langgraph.pregel import Pregel
+from langgraph.pregel._read import PregelNode
+from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
+
+__all__ = [
+    "CONFIG_KEY_CHECKPOINTER",
+    "CONFIG_KEY_RUNTIME",
+    "DEFAULT_RECURSION_LIMIT",
+    "MISSING",
+    "SAFE_MSGPACK_TYPES",
+    "DeltaSnapshot",
+    "IsLastStepManager",
+    "RemainingStepsManager",
+    "RunnableCallable",
+]
+
+# Channel names and task paths, as they are stored in checkpoints.
+TO_NODE = "branch:to:"
+JOIN = "join:"
+SENDS = "__pregel_tasks"
+ROOT = "__root__"
+ERROR = "__error__"
+HANDLED_ERROR = "__error_source_node__"
+INTERRUPT = "__interrupt__"
+RESUME = "__resume__"
+CONTROL = (ERROR, HANDLED_ERROR, INTERRUPT, RESUME)
+PULL_PATH = "~__pregel_pull, "
+PUSH_PATH = "~__pregel_push, "
+HANDLER_PATH = ", node_error_handler, "
+DELTA_COUNTERS = "counters_since_delta_snapshot"
+
+
+def fixed_writes(node: PregelNode) -> Iterator[str]:
+    """The channels that a StateGraph node's fixed edges and joins write to."""
+    for writer in node.writers[1:]:
+        if isinstance(writer, ChannelWrite):
+            yield from (entry.channel for entry in writer.writes if isinstance(entry, ChannelWriteEntry))
+
+
+def declared_gotos(node: PregelNode) -> list[tuple[str, str | None]]:
+    """(channel, label) for each Command destination that the node declares."""
+    return [(channel, label) for channel, _, label in ChannelWrite.get_static_writes(node.writers[0]) or ()]
+
+
+def branches(node: PregelNode) -> Iterator[BranchSpec]:
+    for writer in node.writers:
+        owner = getattr(getattr(writer, "func", None), "__self__", None)
+        if isinstance(owner, BranchSpec):
+            yield owner
+
+
+def writer_node(writes: Sequence[tuple[str, Any]], edges_of: Sequence[PregelNode]) -> PregelNode:
+    """A node that makes the given writes, then follows the edges and routers of other nodes."""
+    first = ChannelWrite([ChannelWriteEntry(channel, value) for channel, value in writes])
+    edges = [writer for node in edges_of for writer in node.writers[1:]]
+    return PregelNode(channels=[], triggers=[], writers=[first, *edges])
+
+
+def agent_setting(graph: Pregel, node: str, name: str) -> Any:
+    """A setting that create_agent or create_react_agent keeps only in its model node's closure."""
+    function = getattr(graph.nodes[node].bound, "func", None) if node in graph.nodes else None
+    if not inspect.isfunction(function) or name not in function.__code__.co_freevars:
+        return None
+    return (function.__closure__ or ())[function.__code__.co_freevars.index(name)].cell_contents
+
+
+def skip_setup(saver: SqliteSaver, *, has_task_path: bool) -> None:
+    """Stop a SqliteSaver from creating tables and columns on its first read."""
+    saver.is_setup = True
+    saver._has_task_path = has_task_path

@@ -1,0 +1,17 @@
+"""Where Loopscope's own files and the user's runs live."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+PACKAGE = Path(__file__).resolve().parent
+# The wheel packs the repository's top-level assets into the package.
+ASSETS = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
+COMPONENTS = ASSETS / "components"
+EXAMPLES = ASSETS / "graphs"
+
+
+def default_database() -> Path:
+    home = os.environ.get("LOOPSCOPE_HOME")
+    return (Path(home).expanduser() if home else user_data_path("loopscope")) / "runs.sqlite"

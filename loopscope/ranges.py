@@ -1,0 +1,23 @@
+"""Lists of item numbers as ranges.
+
+Each step's messages are nearly the last step's, so their numbers pack into a few ranges however long the
+conversation is. That keeps records and updates to the page linear in the length of a run.
+"""
+
+from collections.abc import Iterable
+
+Ranges = list[list[int]]
+
+
+def pack(numbers: Iterable[int]) -> Ranges:
+    ranges: Ranges = []
+    for number in numbers:
+        if ranges and ranges[-1][1] == number:
+            ranges[-1][1] += 1
+        else:
+            ranges.append([number, number + 1])
+    return ranges
+
+
+def unpack(ranges: Ranges) -> list[int]:
+    return [number for start, end in ranges for number in range(start, end)]

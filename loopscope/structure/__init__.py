@@ -1,0 +1,1 @@
+"""What a compiled graph is made of, read without running it."""
