@@ -1,0 +1,47 @@
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from support.postgres import PostgresServer, find_programs
+
+_PROVIDERS = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GOOGLE_API", "GEMINI_", "LANGSMITH_", "LANGCHAIN_")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """No test sees the developer's own runs, or can reach a provider with their keys."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("LOOPSCOPE_HOME", str(folder))
+    for name in [name for name in os.environ if name.startswith(_PROVIDERS)]:
+        monkeypatch.delenv(name)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def postgres_server() -> Iterator[PostgresServer]:
+    """Each xdist worker has its own server, so a test may stop and restart it."""
+    pytest.importorskip("langgraph.checkpoint.postgres", reason="the postgres extra is not installed")
+    programs = find_programs()
+    if programs is None:
+        pytest.skip("no Postgres server: initdb is neither in /usr/lib/postgresql/*/bin nor on the PATH")
+    server = PostgresServer(programs)
+    try:
+        server.start()
+        yield server
+    finally:
+        server.remove()
+
+
+@pytest.fixture
+def postgres_url(postgres_server: PostgresServer) -> str:
+    return postgres_server.new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request: pytest.FixtureRequest, tmp_path: Path) -> str:
+    """A SQLite path where no file exists yet, or the URL of an empty Postgres database."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_url")
+    return str(tmp_path / "runs.sqlite")
