@@ -69,7 +69,10 @@ def branches(node: PregelNode) -> Iterator[BranchSpec]:
 
 def writer_node(writes: Sequence[tuple[str, Any]], edges_of: Sequence[PregelNode]) -> PregelNode:
     """A node that makes the given writes, then follows the edges and routers of other nodes."""
-    first = ChannelWrite([ChannelWriteEntry(channel, value) for channel, value in writes])
+    # A tuple, as StateGraph's own are: LangGraph joins neighbouring writers with +.
+    first = ChannelWrite(
+        tuple(value if channel == SENDS else ChannelWriteEntry(channel, value) for channel, value in writes)
+    )
     edges = [writer for node in edges_of for writer in node.writers[1:]]
     return PregelNode(channels=[], triggers=[], writers=[first, *edges])
 

@@ -136,8 +136,10 @@ class ForkPlanner:
             key: value for key, value in self.state.values.items() if _is_fleeting(graph.channels.get(key))
         }
         for key, value in {**fleeting, **values}.items():
-            has_reducer = isinstance(graph.channels[key], BinaryOperatorAggregate | DeltaChannel)
-            yield key, Overwrite(value) if has_reducer else value
+            spec = graph.channels[key]
+            # A reducer with no value yet takes its first write as it is, and would keep the wrapper.
+            reduces = isinstance(spec, BinaryOperatorAggregate) and key in self.state.values
+            yield key, Overwrite(value) if reduces or isinstance(spec, DeltaChannel) else value
 
     def _gotos(self) -> Iterator[Write]:
         origin = last_run_step(self.history, self.step)
