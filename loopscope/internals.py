@@ -4,11 +4,12 @@ tests/test_internals.py has a test for each, so a library release that moves one
 """
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
-from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME
+from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_READ, CONFIG_KEY_RUNTIME
 from langgraph._internal._runnable import RunnableCallable
 from langgraph._internal._typing import MISSING
 from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
@@ -67,14 +68,53 @@ def branches(node: PregelNode) -> Iterator[BranchSpec]:
             yield owner
 
 
-def writer_node(writes: Sequence[tuple[str, Any]], edges_of: Sequence[PregelNode]) -> PregelNode:
-    """A node that makes the given writes, then follows the edges and routers of other nodes."""
+def writer_node(
+    writes: Sequence[tuple[str, Any]], edges_of: Sequence[tuple[PregelNode, Mapping[str, Any]]]
+) -> PregelNode:
+    """A node that makes the given writes, then follows the edges and routers of other nodes.
+
+    Each of those comes with values that its routers read in place of the state's. MISSING hides a key.
+    """
     # A tuple, as StateGraph's own are: LangGraph joins neighbouring writers with +.
     first = ChannelWrite(
         tuple(value if channel == SENDS else ChannelWriteEntry(channel, value) for channel, value in writes)
     )
-    edges = [writer for node in edges_of for writer in node.writers[1:]]
+    edges = [_seeing(view, writer) for node, view in edges_of for writer in node.writers[1:]]
     return PregelNode(channels=[], triggers=[], writers=[first, *edges])
+
+
+def _seeing(view: Mapping[str, Any], writer: Runnable) -> Runnable:
+    if not view or isinstance(writer, ChannelWrite):
+        return writer
+
+    def patched(config: RunnableConfig) -> RunnableConfig:
+        def read(select: str | list[str], fresh: bool = False) -> Any:
+            values = config["configurable"][CONFIG_KEY_READ](select, fresh)
+            if isinstance(select, str):
+                return view.get(select, values)
+            seen = {key: view.get(key, values.get(key, MISSING)) for key in select}
+            return {key: value for key, value in seen.items() if value is not MISSING}
+
+        return {**config, "configurable": {**config["configurable"], CONFIG_KEY_READ: read}}
+
+    def write(input: Any, config: RunnableConfig) -> Any:
+        return writer.invoke(input, patched(config))
+
+    async def awrite(input: Any, config: RunnableConfig) -> Any:
+        return await writer.ainvoke(input, patched(config))
+
+    return RunnableCallable(write, awrite, trace=False)
+
+
+def is_error_handler(metadata: Mapping[str, Any]) -> bool:
+    """Whether a task is a node's error handler, whose namespace looks like a subgraph's."""
+    return tuple(metadata.get("langgraph_path", ()))[-2:] == (HANDLER_PATH.strip(", "), False)
+
+
+def is_call(metadata: Mapping[str, Any]) -> bool:
+    """Whether a task is a call of a @task function. Its path holds the path of its caller."""
+    path = metadata.get("langgraph_path", ())
+    return len(path) >= 3 and isinstance(path[1], tuple)
 
 
 def agent_setting(graph: Pregel, node: str, name: str) -> Any:

@@ -51,16 +51,32 @@ class Debugger:
     def start(self, input: Any, config: Mapping[str, Any] | None = None, context: Any = None) -> Stop:
         """Begin a run, paused before its first node. The `thread_id` of a stored run adds a turn to it."""
         info = new_run_info(input, config, context)
+        if stored := find_run(self._database, info.thread_id):
+            info = replace(stored, config=info.config, context=context, withheld=())
         run = self._switch_to(info)
         if has_thread(self._database, info.thread_id):
             run.open()
         return run.begin(input)
 
-    def open(self, thread_id: str) -> Stop:
-        """Open a stored run at its head."""
+    def open(self, thread_id: str, config: Mapping[str, Any] | None = None, context: Any = None) -> Stop:
+        """Open a stored run at its head.
+
+        Keys and live objects in its config and context were not stored. Pass either again to supply them.
+        """
         if not has_thread(self._database, thread_id):
             raise LoopscopeError(f"{self._database.label} has no run {thread_id!r}. Check the id.")
-        return self._switch_to(find_run(self._database, thread_id) or RunInfo(thread_id, thread_id)).open()
+        info = find_run(self._database, thread_id) or RunInfo(thread_id, thread_id)
+        if config is not None:
+            info = replace(info, config=new_run_info(None, config, None).config)
+        if context is not None:
+            info = replace(info, context=context)
+        stop = self._switch_to(info).open()
+        if info.withheld and config is None and context is None:
+            missing = ", ".join(info.withheld)
+            return replace(
+                stop, note=f"Not stored with this run: {missing}. Pass config or context to open()."
+            )
+        return stop
 
     def send(self, input: Any) -> Stop:
         """Begin another turn on the same thread, paused before its first node."""

@@ -109,6 +109,8 @@ def with_current_arguments(value: Any, arguments: Mapping[Any, Any]) -> Any:
 
 def checked_values(graph: Pregel, state: Snapshot, values: Mapping[str, Any]) -> dict[str, Any]:
     """LangGraph ignores unknown keys and stores any value, so both are checked here."""
+    if not isinstance(values, Mapping):
+        raise LoopscopeError('An edit must be an object of keys and new values, such as {"count": 1}.')
     if not values:
         raise LoopscopeError("The edit changes nothing. Give at least one key.")
     keys = [

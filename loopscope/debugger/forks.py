@@ -7,7 +7,6 @@ gotos, and then runs the edges and routers of the nodes that had just run.
 """
 
 import copy
-import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +32,7 @@ from langgraph.types import Overwrite, Send
 from loopscope import event_loop, internals
 from loopscope.debugger.edits import with_current_arguments
 from loopscope.debugger.prepare import Allowance, runnable_copy
+from loopscope.debugger.rerouting import Write, router_views, writes_by_task
 from loopscope.errors import LoopscopeError
 from loopscope.history.routes import last_run_step, routes_into
 from loopscope.history.saver import address
@@ -45,7 +45,6 @@ from loopscope.redaction import redact
 from loopscope.structure.wiring import Wiring
 
 _STAND_IN = "__loopscope_edit__"
-Write = tuple[str, Any]
 
 
 @dataclass(frozen=True)
@@ -70,8 +69,8 @@ class ForkPlanner:
     def plan(self, wiring: Wiring, values: Mapping[str, Any]) -> Fork:
         """Work the fork out against a saver that stores nothing until `commit`."""
         graph = wiring.graph
-        ran = self.history.ran(last_run_step(self.history, self.step))
-        reroute = bool(values and ran) and all(node in graph.nodes for node in ran)
+        views = list(router_views(self.history, self.saver, self.step, graph, values)) if values else []
+        reroute = bool(views) and all(node in graph.nodes for node, _ in views)
         routes = list(self._gotos() if reroute else self._pending(graph))
         writes = [*self._value_writes(graph, values), *self._with_edited_calls(routes, values)]
         held_back: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
@@ -84,7 +83,7 @@ class ForkPlanner:
         staging.put = put
         staging.put_writes = lambda *arguments: held_back.append((self.saver.put_writes, arguments))
         runnable = runnable_copy(graph, staging, Allowance(self.steps_left + 1), self.untracked)
-        edges_of = [graph.nodes[node] for node in dict.fromkeys(ran)] if reroute else []
+        edges_of = [(graph.nodes[node], view) for node, view in views] if reroute else []
         runnable.nodes = {**graph.nodes, _STAND_IN: internals.writer_node(writes, edges_of)}
         if self._join_is_ready(graph):
             # Deferred nodes are released when no write triggers a node, and a full join is not rewritten.
@@ -144,17 +143,9 @@ class ForkPlanner:
     def _gotos(self) -> Iterator[Write]:
         origin = last_run_step(self.history, self.step)
         gotos = [r for r in routes_into(self.history, origin) if r.kind == "goto" and r.target != END]
-        saved = (
-            self.saver.get_tuple(address(self.history.thread_id, origin.namespace, origin.parent))
-            if gotos
-            else None
-        )
-        stored = [
-            write for write in (saved and saved.pending_writes) or () if write[1] not in internals.CONTROL
-        ]
-        for task_id, group in itertools.groupby(gotos, key=lambda route: route.task_id):
-            writes = [(channel, value) for id, channel, value in stored if id == task_id]
-            yield from (writes[route.trigger.position] for route in group if route.trigger)
+        if gotos:
+            writes = writes_by_task(self.history, self.saver, self.history.step(origin.parent or ""))
+            yield from (writes[route.task_id][route.trigger.position] for route in gotos if route.trigger)
 
     def _pending(self, graph: Pregel) -> Iterator[Write]:
         yield from ((internals.SENDS, send) for send in self.state.sends)

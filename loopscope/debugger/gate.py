@@ -11,6 +11,7 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphBubbleUp
 
+from loopscope import internals
 from loopscope.debugger.recorder import Recorder, task_id_of, task_namespace
 
 
@@ -49,10 +50,10 @@ class Gate(BaseCallbackHandler):
         namespace = task_namespace(details.get("name"), details.get("tags"), metadata)
         # A graph invoked with a thread id of its own is a separate run, and this stream hears nothing of it.
         if namespace and "|" in namespace and metadata.get("thread_id") == self._thread_id:
-            if len(metadata.get("langgraph_path", ())) < 3 or not isinstance(
-                metadata["langgraph_path"][1], tuple
-            ):
-                self._children[details["parent_run_id"]] = namespace.rpartition("|")[0]  # not a @task
+            if internals.is_error_handler(metadata):  # the stream never announces one
+                return
+            if not internals.is_call(metadata):
+                self._children[details["parent_run_id"]] = namespace.rpartition("|")[0]
             self._keeper.before_task(task_id_of(namespace))
             self._recorder.restart(run_id)
 

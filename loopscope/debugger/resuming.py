@@ -10,6 +10,7 @@ from loopscope.errors import LoopscopeError
 from loopscope.history.saver import address
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
+from loopscope.plain import plain
 from loopscope.structure.wiring import Wiring
 
 
@@ -73,3 +74,12 @@ def answers_by_id(asked: Sequence[Interrupt], value: Any) -> dict[str, Any]:
             f"{len(ids)} interrupts are waiting. Answer with a dict keyed by their ids: {', '.join(ids)}."
         )
     return {ids[0]: value}
+
+
+def carried_over(
+    answers: Mapping[str, Any], asked: Sequence[Interrupt], again: Sequence[Interrupt]
+) -> dict[str, Any] | None:
+    """The answers under the ids of a rerun's questions, or None if those are not the same questions."""
+    if [plain(question.value) for question in asked] != [plain(question.value) for question in again]:
+        return None
+    return {new.id: answers[old.id] for old, new in zip(asked, again) if old.id in answers}

@@ -19,7 +19,13 @@ from loopscope.debugger.forks import Fork, ForkPlanner
 from loopscope.debugger.gate import Abandoned
 from loopscope.debugger.prepare import Allowance, runnable_copy, untracked_values
 from loopscope.debugger.recorder import Clock, Recorder
-from loopscope.debugger.resuming import answers_by_id, can_edit, check_pending_nodes, resume_address
+from loopscope.debugger.resuming import (
+    answers_by_id,
+    can_edit,
+    carried_over,
+    check_pending_nodes,
+    resume_address,
+)
 from loopscope.debugger.stepping import Command, Goal
 from loopscope.debugger.stop import Stop
 from loopscope.debugger.stops import StopReader
@@ -80,8 +86,7 @@ class Run:
         with self._driving():
             self._close_stream()
             start = self.history.root_of(self.here) if self.stop.checkpoint_id else None
-            if start is None:
-                save_run(self.history.database, self.info)
+            save_run(self.history.database, self.info)
             branching = start is not None and start != self.history.head()
             self._goal = Goal(passing=())
             self._open(input, address(self.info.thread_id, "", start.id if start and branching else None))
@@ -122,14 +127,12 @@ class Run:
                 self._goal = Goal()
                 self._resume(root, afresh=True)
                 again = self._wait(root)
-                if again.reason != "interrupt" or len(again.interrupts) != len(asked):
-                    return replace(
-                        again,
-                        note="The node did not ask the same questions again, so your answer was not used.",
-                    )
-                answers = {
-                    new.id: answers[old.id] for old, new in zip(asked, again.interrupts) if old.id in answers
-                }
+                carried = carried_over(answers, asked, again.interrupts)
+                if again.reason != "interrupt" or carried is None:
+                    note = "The node did not ask the same questions again, so your answer was not used."
+                    self.stop = replace(again, note=note)
+                    return self.stop
+                answers = carried
             self._close_stream()
             self._goal = Goal()
             self._open(Resume(resume=answers), address(self.info.thread_id))
@@ -211,6 +214,8 @@ class Run:
                     )
                 self.history.refresh()
                 self.clock.banked = self.history.journal.elapsed()
+            # Trouble found only after a node has run would make it run twice.
+            self.history.database.check_writable()
             self.clock.start()
             try:
                 yield
@@ -307,7 +312,9 @@ class Run:
         self._stream = None
         error, root = stream.error, stream.last_root or (origin and self.history.root_of(origin))
         if root is None:
-            return Stop("error", self.info.thread_id, error=error)
+            explained = error and self._storage_error(error)
+            self.stop = replace(self.stop, reason="error", error=explained or error)
+            return self.stop
         self.stop = Stop(
             "step", self.info.thread_id, root.id, root.number, _load=lambda: self._stops.values(root)
         )

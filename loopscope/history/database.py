@@ -38,6 +38,10 @@ class Database(ABC):
     def has_table(self, name: str) -> bool: ...
 
     @abstractmethod
+    def check_writable(self) -> None:
+        """Raise if the database is locked or cannot be reached."""
+
+    @abstractmethod
     def try_lock(self, thread_id: str) -> Callable[[], None] | None:
         """Lock a run against other drivers and return the unlock function, or None if it is taken.
 

@@ -61,7 +61,7 @@ class PostgresDatabase(Database):
     @contextmanager
     def connection(self) -> Iterator[psycopg.Connection[Any]]:
         with self._lock:
-            if self._connection is None or self._connection.closed:
+            if self._connection is None or _is_lost(self._connection):
                 self._connection = self._connect()
             yield self._connection
 
@@ -105,6 +105,9 @@ class PostgresDatabase(Database):
     def has_table(self, name: str) -> bool:
         return bool(self.query("SELECT to_regclass(?) IS NOT NULL", [name])[0][0])
 
+    def check_writable(self) -> None:
+        self.query("SELECT 1")
+
     def try_lock(self, thread_id: str) -> Callable[[], None] | None:
         with self._lock:
             if thread_id in self._held or not self.query(_TRY_LOCK, [thread_id])[0][0]:
@@ -138,6 +141,14 @@ class PostgresDatabase(Database):
         if isinstance(error, psycopg.errors.UndefinedColumn):
             fix = "Its tables are from an old LangGraph; run PostgresSaver.setup() on a copy."
         return StorageError(f"Cannot use {self.label}: {detail}. {fix}")
+
+
+def _is_lost(connection: psycopg.Connection[Any]) -> bool:
+    """A server that restarted has hung up, but an idle connection learns so only by reading."""
+    with suppress(psycopg.OperationalError):
+        for _ in ("its farewell", "the end of the stream"):
+            connection.pgconn.consume_input()  # never blocks
+    return connection.closed
 
 
 def _sql(sql: str) -> Any:

@@ -2,17 +2,20 @@
 
 import json
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
+
+from pydantic import BaseModel
 
 from loopscope.errors import LoopscopeError
 from loopscope.history.database import Database
 from loopscope.history.schema import RUN_TABLES, is_ours
-from loopscope.plain import plain
 from loopscope.redaction import without_secrets
 
 _UNSTEPPED_SECONDS = 24 * 3600
+_DEEPEST = 10
 _COLUMNS = "thread_id, name, created, stepped, body"
 _STORED_CONFIG = ("configurable", "recursion_limit", "max_concurrency", "tags", "metadata", "run_name")
 
@@ -26,22 +29,46 @@ class RunInfo:
     origin: dict[str, Any] = field(default_factory=dict)  # {"design": ...} or {"target": ...}
     config: dict[str, Any] = field(default_factory=dict)
     context: Any = None
-    withheld: tuple[str, ...] = ()  # config and context keys that held secrets and were not stored
+    withheld: tuple[str, ...] = ()  # config and context keys not stored: secrets and live objects
 
 
 def save_run(database: Database, run: RunInfo) -> None:
+    """Store a new run. Of one that is stored already, only the origin, config and context are replaced."""
     withheld = list(run.withheld)
-    body = {
-        "origin": run.origin,
-        "config": without_secrets(
-            plain({k: v for k, v in run.config.items() if k in _STORED_CONFIG}), withheld
-        ),
-        "context": without_secrets(plain(run.context), withheld),
+    settings = {
+        "config": {k: v for k, v in run.config.items() if k in _STORED_CONFIG},
+        "context": run.context,
     }
-    row = [run.thread_id, run.name, run.created, int(run.stepped), json.dumps({**body, "withheld": withheld})]
-    database.write(
-        [(f"INSERT INTO loopscope_runs ({_COLUMNS}) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row)]
+    kept = without_secrets(_data_only(settings, withheld), withheld)
+    body = {"origin": run.origin, "context": None, **kept, "withheld": list(dict.fromkeys(withheld))}
+    sql = (
+        f"INSERT INTO loopscope_runs ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)"
+        " ON CONFLICT (thread_id) DO UPDATE SET body = excluded.body"
     )
+    database.write([(sql, [run.thread_id, _text(run.name), run.created, int(run.stepped), json.dumps(body)])])
+
+
+def _data_only(settings: Mapping[Any, Any], dropped: list[str], depth: int = 0) -> dict[str, Any]:
+    """Leave out live objects: a reopened run would be handed their repr in their place."""
+    kept = {}
+    for name, value in settings.items():
+        if isinstance(value, BaseModel):
+            value = dict(value)
+        elif is_dataclass(value) and not isinstance(value, type):
+            value = {item.name: getattr(value, item.name) for item in fields(value)}
+        try:
+            nested = isinstance(value, Mapping) and depth < _DEEPEST
+            kept[str(name)] = (
+                _data_only(value, dropped, depth + 1) if nested else json.loads(json.dumps(value))
+            )
+        except (TypeError, ValueError, RecursionError):
+            dropped.append(str(name))
+    return kept
+
+
+def _text(name: str) -> str:
+    """A name is made from the user's input, and the drivers refuse NUL and half a surrogate pair."""
+    return name.replace("\0", "").encode(errors="replace").decode()
 
 
 def mark_stepped(database: Database, thread_id: str) -> None:
@@ -51,7 +78,9 @@ def mark_stepped(database: Database, thread_id: str) -> None:
 def rename_run(database: Database, thread_id: str, name: str) -> None:
     if not name.strip():
         raise LoopscopeError("A run's name cannot be empty. Type a name.")
-    database.write([("UPDATE loopscope_runs SET name = ? WHERE thread_id = ?", [name.strip(), thread_id])])
+    database.write(
+        [("UPDATE loopscope_runs SET name = ? WHERE thread_id = ?", [_text(name.strip()), thread_id])]
+    )
 
 
 def find_run(database: Database, thread_id: str) -> RunInfo | None:

@@ -99,6 +99,9 @@ class SqliteDatabase(Database):
     def has_table(self, name: str) -> bool:
         return bool(self.query("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", [name]))
 
+    def check_writable(self) -> None:
+        self.write([("BEGIN IMMEDIATE", ())])
+
     def try_lock(self, thread_id: str) -> Callable[[], None] | None:
         if self._path is None:
             return lambda: None
