@@ -7,5 +7,8 @@ from loopscope.debugger.api import Debugger
 from loopscope.debugger.stop import Stop
 from loopscope.errors import LoopscopeError
 from loopscope.findings.finding import Finding
+from loopscope.loops.building import build
+from loopscope.loops.spec import LoopSpec
+from loopscope.targets.target import load
 
-__all__ = ["Debugger", "Finding", "LoopscopeError", "Stop"]
+__all__ = ["Debugger", "Finding", "LoopSpec", "LoopscopeError", "Stop", "build", "load"]

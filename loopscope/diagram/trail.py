@@ -1,0 +1,67 @@
+"""Where a run has been, in the diagram's terms."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from langgraph.constants import END
+
+from loopscope.diagram.topology import child_scope
+from loopscope.history.routes import routes_into
+from loopscope.history.steps import Step
+from loopscope.history.thread import History
+
+
+@dataclass(frozen=True)
+class Trail:
+    visits: Counter[str] = field(default_factory=Counter)  # by node id
+    edges: frozenset[tuple[str, str]] = frozenset()
+    next: frozenset[str] = frozenset()
+
+
+def scope_of(history: History, step: Step) -> str:
+    owner = history.owner(step)
+    if owner is None:
+        return "".join(child_scope(node, "?") for node in step.path)
+    node, outer, inner = step.path[len(owner.path)], history.wiring_of(owner), history.wiring_of(step)
+    which = (
+        outer.children(node).index(inner) if outer and inner else f"?{step.agent_name or ''}".replace(":", "")
+    )
+    return child_scope(scope_of(history, owner) + node, str(which).replace("|", ""))
+
+
+def transitions(history: History, step: Step) -> list[tuple[str, str]]:
+    """The edges, by node name, that were followed to reach a step."""
+    if routes := routes_into(history, step):
+        return list(dict.fromkeys((route.source, route.target) for route in routes))
+    ran = set(history.ran(step))
+    # With no stored writes, who scheduled whom is known only if one node ran.
+    return [
+        (node, target)
+        for node in ran
+        for target in dict.fromkeys(history.next(step) or [END])
+        if len(ran) == 1
+    ]
+
+
+def trail_to(history: History, step: Step) -> Trail:
+    visits, edges = Counter[str](), set[tuple[str, str]]()
+    for earlier in _leading_to(history, step):
+        scope = scope_of(history, earlier)
+        visits.update(scope + node for node in set(history.ran(earlier)))
+        edges.update((scope + source, scope + target) for source, target in transitions(history, earlier))
+    return Trail(
+        visits, frozenset(edges), frozenset(scope_of(history, step) + node for node in history.next(step))
+    )
+
+
+def _leading_to(history: History, step: Step, *, outward: bool = True) -> Iterator[Step]:
+    for earlier in history.ancestors(step):
+        if earlier.owner != step.owner:  # an earlier call of a subgraph that keeps its state
+            break
+        yield earlier
+        parent = history.parent(earlier) if history.ran(earlier) else None
+        for child in history.child_heads(parent) if parent else ():
+            yield from _leading_to(history, child, outward=False)
+    if outward and (owner := history.owner(step)):
+        yield from _leading_to(history, owner)

@@ -1,0 +1,38 @@
+"""Loads `.env` files into the environment."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from dotenv import dotenv_values
+from dotenv.parser import parse_stream
+
+from loopscope.errors import LoopscopeError
+from loopscope.reading import read_file
+
+# What was set from a file may be set again when the file changes; the shell's own variables may not.
+_ours: dict[str, str] = {}
+
+
+def load_env_file(path: Path) -> None:
+    text = read_file(path)
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error or (binding.key and binding.value is None):
+            blank = len(binding.original.string) - len(binding.original.string.lstrip("\r\n"))
+            line = binding.original.line + binding.original.string[:blank].count("\n")
+            raise LoopscopeError(f"Line {line} of {path} is not NAME=value. Correct it, or start it with #.")
+    set_variables({name: value or "" for name, value in dotenv_values(stream=io.StringIO(text)).items()})
+
+
+def load_local_env() -> None:
+    if (path := Path(".env")).is_file():
+        load_env_file(path)
+
+
+def set_variables(variables: Mapping[str, str]) -> None:
+    for name, value in variables.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise LoopscopeError(f"{name!r} cannot be set as an environment variable. Rename it.")
+        if not os.environ.get(name) or os.environ[name] == _ours.get(name):
+            os.environ[name] = _ours[name] = value

@@ -1,0 +1,80 @@
+"""Compiles a design by running the same source that export writes."""
+
+import hashlib
+import linecache
+import sys
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from types import ModuleType
+from typing import Any
+
+from langgraph.pregel import Pregel
+from langgraph.store.memory import InMemoryStore
+from langgraph.warnings import LangGraphDeprecatedSinceV10
+
+from loopscope.environment import load_local_env
+from loopscope.errors import LoopscopeError
+from loopscope.importing import import_object, user_code
+from loopscope.loops.code import wiring_source
+from loopscope.loops.linking import with_parts_imported
+from loopscope.loops.providers import chat_model, providers_in
+from loopscope.loops.spec import SAMPLE_TOOLS, STORE_TOOLS, LoopSpec
+from loopscope.structure.wiring import Wiring
+
+_MODULE_PREFIX = "loopscope_design_"
+_MODULES_KEPT = 64
+# Choosing the prebuilt engine is deliberate, and the page says that it is deprecated.
+warnings.filterwarnings("ignore", category=LangGraphDeprecatedSinceV10, module=_MODULE_PREFIX)
+
+
+def build(spec: LoopSpec, model: Any = None, tools: Sequence[Any] | None = None) -> Pregel:
+    """Compile a design into a plain LangGraph graph. `model` and `tools` replace the design's own."""
+    if not isinstance(spec, LoopSpec):
+        raise LoopscopeError(
+            f"build() needs a LoopSpec, not a {type(spec).__name__}. Use LoopSpec(**options)."
+        )
+    if isinstance(model, str):
+        spec, model = spec.model_copy(update={"model": model}), None
+    if tools is not None:
+        builtin = [*spec.builtin_tools, *(one for one in tools if isinstance(one, dict))]
+        spec = spec.model_copy(update={"builtin_tools": builtin})
+        tools = [one for one in tools if not isinstance(one, dict)]
+    if providers_in(spec):
+        load_local_env()
+    module = _module(wiring_source(spec, other_tools=tools is not None))
+    with user_code("Building the loop"):
+        graph: Pregel = module.build_graph(model, tools, *[InMemoryStore()] * spec.store)
+    _check_tool_names(spec, Wiring(graph))
+    return graph
+
+
+def tool_names(wiring: Wiring) -> list[str]:
+    return list(dict.fromkeys(name for node in wiring.nodes for name in wiring.tools(node)))
+
+
+def _check_tool_names(spec: LoopSpec, wiring: Wiring) -> None:
+    """A mistyped name would silently switch an option off."""
+    known = tool_names(wiring)
+    for option in ("return_direct", "own_nodes", "approve_tools"):
+        for name in getattr(spec, option):
+            if name not in (*known, *SAMPLE_TOOLS, *STORE_TOOLS):
+                raise LoopscopeError(
+                    f"{option} names {name!r}, which is no tool. The tools are: {', '.join(known)}."
+                )
+
+
+@lru_cache(_MODULES_KEPT)
+def _module(wiring: str) -> ModuleType:
+    source = with_parts_imported(wiring)
+    digest = hashlib.sha256(source.encode()).hexdigest()[:8]
+    module, file = ModuleType(_MODULE_PREFIX + digest), f"design-{digest}.py"
+    # Registered so that schemas resolve, and so that tracebacks and the node panel can show the lines.
+    sys.modules[module.__name__] = module
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    module.__file__ = file
+    exec(compile(source, file, "exec"), vars(module))
+    vars(module).update(init_chat_model=chat_model, load_object=import_object)
+    for old in [name for name in list(sys.modules) if name.startswith(_MODULE_PREFIX)][: -_MODULES_KEPT * 2]:
+        linecache.cache.pop(str(sys.modules.pop(old).__file__), None)
+    return module

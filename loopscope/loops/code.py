@@ -1,0 +1,72 @@
+"""A design as Python source. The app runs this source, and export hands it to the user."""
+
+import io
+import json
+import zipfile
+from importlib.metadata import version
+from pathlib import Path
+
+from loopscope.errors import LoopscopeError
+from loopscope.loops import writing
+from loopscope.loops.designs import references
+from loopscope.loops.engines import agent, explicit, prebuilt
+from loopscope.loops.linking import with_parts_copied
+from loopscope.loops.providers import KEY_VARIABLES, package_of, providers_in
+from loopscope.loops.spec import LoopSpec, is_reference
+from loopscope.loops.support import unsupported
+from loopscope.reading import read_file
+
+_ENGINES = {"prebuilt": prebuilt.write, "explicit": explicit.write, "create_agent": agent.write}
+
+
+def wiring_source(spec: LoopSpec, *, other_tools: bool = False) -> str:
+    """Defines `build_graph`, and leaves its imports to `linking`."""
+    for option, reason in unsupported(spec).items():
+        raise LoopscopeError(f"The {spec.engine} engine does not take {option}. {reason}")
+    if spec.tool_node and (spec.return_direct or spec.tool_errors or spec.store or other_tools):
+        raise LoopscopeError(
+            "tool_node brings its own tools and error handling, so return_direct, tool_errors, store and "
+            "other tools would have no effect. Set those on your ToolNode instead."
+        )
+    draft = writing.Draft(spec, other_tools or bool(spec.tool_node) or any(map(is_reference, spec.tools)))
+    writing.write_context(draft)
+    writing.write_models(draft)
+    writing.write_tools(draft)
+    _ENGINES[spec.engine](draft)
+    return draft.source()
+
+
+def module_source(spec: LoopSpec, *, for_server: bool = False) -> str:
+    """A LangGraph server supplies the store itself, and refuses a graph that has one."""
+    store = "store=InMemoryStore()" if spec.store and not for_server else ""
+    source = f"{wiring_source(spec)}\n\ngraph = build_graph({store})\n"
+    return f'"""A tool-calling agent loop. The compiled graph is `graph`."""\n\n{with_parts_copied(source)}'
+
+
+def project_zip(spec: LoopSpec) -> bytes:
+    providers = providers_in(spec)
+    source = module_source(spec, for_server=True)
+    libraries = ["langgraph", "langchain" if "from langchain." in source else "langchain-core"]
+    requirements = [f"{name}>={version(name)}" for name in libraries] + sorted(map(package_of, providers))
+    keys = [f"{KEY_VARIABLES[name]}=\n" for name in providers if name in KEY_VARIABLES]
+    config = {
+        "dependencies": ["."],
+        "graphs": {"agent": "./agent.py:graph"},
+        **({"env": ".env"} if keys else {}),
+    }
+    files = {
+        "agent.py": source,
+        "langgraph.json": json.dumps(config, indent=2) + "\n",
+        "requirements.txt": "".join(f"{line}\n" for line in requirements),
+        **({".env.example": "".join(keys)} if keys else {}),
+    }
+    for path in (Path(reference.rpartition(":")[0]) for reference in references(spec)):
+        if not path.is_absolute() and ".." not in path.parts:
+            if files.get(path.as_posix()) is source:
+                raise LoopscopeError("The project's module is agent.py, and so is yours. Rename your file.")
+            files[path.as_posix()] = read_file(path)
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
+        for name, text in files.items():
+            zipped.writestr(name, text)
+    return archive.getvalue()

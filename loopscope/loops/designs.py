@@ -1,0 +1,87 @@
+"""Reads and writes designs, as files and as links."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from loopscope.errors import LoopscopeError
+from loopscope.loops.scenarios import SCENARIOS
+from loopscope.loops.spec import LoopSpec, is_reference
+from loopscope.reading import parse_json, parse_object
+
+FORMAT_VERSION = 1
+
+
+def to_design(options: Mapping[str, Any], what: str = "The design") -> LoopSpec:
+    version = options.get("format", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise LoopscopeError(f"{what} has format {version}, from a newer Loopscope. Upgrade Loopscope.")
+    try:
+        return LoopSpec.model_validate(options)
+    except ValidationError as error:
+        problems = "; ".join(map(_problem, error.errors()[:5]))
+        raise LoopscopeError(f"{what} is not valid. {problems}.") from None
+
+
+def _problem(error: Any) -> str:
+    text = "is not an option" if error["type"] == "extra_forbidden" else error["msg"]
+    place = ".".join(map(str, error["loc"]))
+    return (f"{place}: " if place else "") + text.removeprefix("Value error, ")
+
+
+def parse_design(text: str, what: str) -> LoopSpec:
+    return to_design(parse_object(text, what), what)
+
+
+def changed_options(spec: LoopSpec) -> dict[str, Any]:
+    return spec.model_dump(mode="json", exclude_defaults=True)
+
+
+def design_json(spec: LoopSpec) -> str:
+    return spec.model_dump_json(indent=2) + "\n"
+
+
+def to_link(spec: LoopSpec) -> dict[str, str]:
+    """Query parameters: text options as they are, the others as JSON."""
+    options = changed_options(spec)
+    link = {
+        name: v if isinstance(v, str) else json.dumps(v, separators=(",", ":")) for name, v in options.items()
+    }
+    return {"format": str(FORMAT_VERSION), **link} if link else {}
+
+
+def from_link(parameters: Mapping[str, str]) -> LoopSpec:
+    options = {
+        name: text if name in _TEXT_OPTIONS else parse_json(text, f"The link's {name}")
+        for name, text in parameters.items()
+        if name in LoopSpec.model_fields
+    }
+    return to_design(options, "The link")
+
+
+_TEXT_OPTIONS = {
+    *("engine", "version", "name", "model", "base_url", "context_model", "scenario", "prompt", "prompt_kind"),
+    *("tool_node", "tool_errors", "pre_model_hook", "post_model_hook", "state_type"),
+}
+
+
+def references(spec: LoopSpec) -> list[str]:
+    prompt = spec.prompt if spec.prompt_kind == "function" else None
+    named = [*spec.tools, spec.tool_node, spec.pre_model_hook, spec.post_model_hook, prompt]
+    return [name for name in named if name and is_reference(name)]
+
+
+def risks(spec: LoopSpec) -> list[str]:
+    """What a design from someone else must not do until the user agrees."""
+    imports = [f"import and run {reference}" for reference in references(spec)]
+    return imports + ([f"send your prompts and key to {spec.base_url}"] if spec.base_url else [])
+
+
+def default_input(spec: LoopSpec, question: str | None = None) -> dict[str, Any]:
+    scenario = SCENARIOS[spec.scenario]
+    said = [*scenario.earlier, ("human", scenario.question)] if question is None else [("human", question)]
+    roles = {"human": "user", "ai": "assistant"}
+    messages = [{"role": roles[role], "content": text} for role, text in said]
+    return {"messages": messages, **{key.name: key.initial for key in spec.state_keys}}

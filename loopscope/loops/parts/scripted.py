@@ -1,0 +1,138 @@
+"""A chat model that follows a script."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+
+from loopscope.loops.parts.models import LocalModel
+
+
+def match_question(pattern: str, question: str) -> dict[str, str] | None:
+    """`{name}` in a pattern captures some words. Case and closing punctuation are ignored."""
+    pieces = re.split(r"\{(\w+)\}", pattern.strip(" .?!"))
+    expression = "(.{1,80}?)".join(map(re.escape, pieces[::2]))
+    found = re.fullmatch(expression, " ".join(question.split()).strip(" .?!"), re.IGNORECASE)
+    return dict(zip(pieces[1::2], found.groups(), strict=True)) if found else None
+
+
+def fill_in(template: Any, values: Mapping[str, str]) -> Any:
+    """Replace each `{name}`. A text that is one placeholder and holds a number becomes that number."""
+    if isinstance(template, dict):
+        return {key: fill_in(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [fill_in(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    text = re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)
+    is_number = text != template and re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?", text)
+    return json.loads(text) if is_number else text
+
+
+def fit_schema(schema: Any, text: str, results: Sequence[ToolMessage]) -> Any:
+    """Data of a JSON Schema's shape, taken from the answer and the tool results."""
+    schema = schema.get("anyOf", [schema])[0] if isinstance(schema, dict) else {}
+    numbers = re.findall(r"-?\d+(?:\.\d+)?", " ".join([*(result.text for result in results), text, "0"]))
+    match schema:
+        case {"enum": [first, *_]}:
+            return first
+        case {"properties": dict(properties)}:
+            return {name: fit_schema(part, text, results) for name, part in properties.items()}
+        case {"type": "array"}:
+            return [fit_schema(schema.get("items", {}), result.text, [result]) for result in results]
+        case {"type": "number"}:
+            return float(numbers[0])
+        case {"type": "integer"}:
+            return int(float(numbers[0]))
+        case {"type": "boolean"}:
+            return all(result.status == "success" for result in results)
+        case {"type": "object"}:
+            return {}
+    return text
+
+
+class ScriptedModel(LocalModel):
+    """Picks its reply from the messages that it is given, and from nothing else.
+
+    The last human message selects a rule, and the number of replies since then selects one of the rule's
+    replies. Those can quote tool results as {last}, {results}, or a tool's name in braces.
+    """
+
+    model_name: str = "scripted"
+    script: list[dict[str, Any]]
+
+    def _plan(self, messages: Sequence[BaseMessage], tools: Any, forced: Any) -> dict[str, Any]:
+        asked = max(
+            (i for i, message in enumerate(messages) if isinstance(message, HumanMessage)), default=-1
+        )
+        question, turn = messages[asked].text if asked >= 0 else "", messages[asked + 1 :]
+        results = [message for message in turn if isinstance(message, ToolMessage)]
+        plan = self._scripted(question, turn, results, messages)
+        if forced and tools and not plan.get("calls"):  # the last tool is the structured response
+            function = tools[-1]["function"]
+            text = turn[-1].text if turn and isinstance(turn[-1], AIMessage) else str(plan.get("text", ""))
+            fields = fit_schema(function["parameters"], text, results)
+            fields |= {key: value for key, value in plan.get("structured", {}).items() if key in fields}
+            plan = {"calls": [{"name": function["name"], "args": fields}]}
+        seen = [(message.text, getattr(message, "tool_call_id", "")) for message in messages]
+        stem = hashlib.sha256(repr(seen).encode()).hexdigest()[:6]
+        calls = [
+            {"id": f"call_{stem}{i}", "args": {}, **call} for i, call in enumerate(plan.get("calls", []))
+        ]
+        return {**plan, "text": str(plan.get("text", "")), "calls": calls}
+
+    def _scripted(
+        self,
+        question: str,
+        turn: Sequence[BaseMessage],
+        results: Sequence[ToolMessage],
+        messages: Sequence[BaseMessage],
+    ) -> dict[str, Any]:
+        if question.startswith("Summarize this conversation"):
+            questions = re.findall(r"[A-Z][^.?!:>\n]{0,200}\?", question)
+            return {"text": f"The user asked: {' '.join(questions)}" if questions else "Tools were called."}
+        for rule in self.script:
+            if (captured := match_question(rule["when"], question)) is not None:
+                replies = rule["replies"]
+                done = sum(isinstance(message, AIMessage) for message in turn)
+                facts = {
+                    "model": self.model_name,
+                    "seen": str(len(messages)),
+                    "system": " ".join(message.text for message in messages if message.type == "system"),
+                    "last": results[-1].text if results else "",
+                    "results": "; ".join(result.text for result in results),
+                    **{str(result.name): result.text for result in results},
+                }
+                if results and results[-1].status == "error" and done < len(replies):
+                    return {"text": f"I could not finish. The tools said: {facts['results']}"}
+                return dict(fill_in(replies[min(done, len(replies) - 1)], {**facts, **captured}))
+        known = "".join(f"\n- {rule['when']}" for rule in self.script)
+        return {"text": f"I am a scripted model, and I have no script for that. I can answer:\n{known}"}
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        plan = self._plan(messages, kwargs.get("tools"), kwargs.get("tool_choice"))
+        time.sleep(plan.get("seconds", 0))
+        extra = {"reasoning_content": plan["reasoning"]} if plan.get("reasoning") else {}
+        reply = AIMessage(plan["text"], tool_calls=plan["calls"], additional_kwargs=extra)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+    def _stream(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> Iterator[ChatGenerationChunk]:
+        plan = self._plan(messages, kwargs.get("tools"), kwargs.get("tool_choice"))
+        words = re.findall(r"\S+\s*|\s+", plan["text"])
+        for word in words:
+            time.sleep(plan.get("seconds", 0) / len(words))
+            yield ChatGenerationChunk(message=AIMessageChunk(word))
+        calls = [
+            {**call, "args": json.dumps(call["args"]), "index": i} for i, call in enumerate(plan["calls"])
+        ]
+        extra = {"reasoning_content": plan["reasoning"]} if plan.get("reasoning") else {}
+        yield ChatGenerationChunk(message=AIMessageChunk("", tool_call_chunks=calls, additional_kwargs=extra))

@@ -1,0 +1,114 @@
+"""Turns what the user typed into a graph's input, config and context."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from langgraph.pregel import Pregel
+
+from loopscope.errors import LoopscopeError
+from loopscope.internals import ROOT
+from loopscope.loops.designs import default_input
+from loopscope.messages import as_message
+from loopscope.reading import check_size, parse_json, read_file
+from loopscope.targets.schemas import context_fields, input_fields, messages_key
+from loopscope.targets.target import Target
+
+_CONFIG_KEYS = ("configurable", "recursion_limit", "max_concurrency", "tags", "metadata", "run_name")
+_LOOKS_LIKE_JSON = re.compile(r"\{|\[\s*[\[\]{\"'\d-]")
+
+
+def read_argument(text: str) -> str:
+    """`@file` stands for that file's text."""
+    return read_file(Path(text[1:]).expanduser()) if text.startswith("@") else text
+
+
+def parse_input(target: Target, text: str | None) -> Any:
+    """JSON, or text. Without any, a design gets its scenario's question."""
+    if text is None and target.design:
+        return default_input(target.design)
+    if text is None or not text.strip():
+        keys = ", ".join(field.name for field in input_fields(target.graph))
+        raise LoopscopeError(
+            f"{target.label} needs an input. Give text, or JSON{keys and ' with the keys '}{keys}."
+        )
+    check_size(len(text), "The input")
+    text = text.replace("\r\n", "\n").strip()
+    if _LOOKS_LIKE_JSON.match(text):
+        return checked_input(target.graph, parse_json(text, "The input"))
+    return default_input(target.design, text) if target.design else text_input(target.graph, text)
+
+
+def text_input(graph: Pregel, text: str) -> Any:
+    said = [{"role": "user", "content": text}]
+    if key := messages_key(graph):
+        return {key: said}
+    fields = input_fields(graph)
+    if not fields:
+        if ROOT in graph.channels and "Message" in str(getattr(graph, "builder").state_schema):  # noqa: B009
+            return said
+        return answer_value(text)
+    texts = [field.name for field in fields if field.kind == "text"]
+    if len(texts) == 1:
+        return {texts[0]: text}
+    example = ", ".join(f'"{field.name}": …' for field in fields)
+    raise LoopscopeError(
+        f"This graph takes no messages, so plain text has no place. Give JSON: {{{example}}}."
+    )
+
+
+def checked_input(graph: Pregel, value: Any) -> Any:
+    """LangGraph silently ignores keys that the input schema lacks."""
+    names, key = [field.name for field in input_fields(graph)], messages_key(graph)
+    if key and isinstance(value, list):
+        value = {key: value}
+    if names and not isinstance(value, dict):
+        raise LoopscopeError(f"The input must be a JSON object with the keys {', '.join(names)}.")
+    for name in value if names else ():
+        if name not in names:
+            raise LoopscopeError(f"The graph's input has no key {name!r}. Its keys are: {', '.join(names)}.")
+    said = value.get(key, []) if key else []
+    for position, item in enumerate(said if isinstance(said, list) else [said]):
+        try:
+            as_message(item)
+        except ValueError:
+            raise LoopscopeError(
+                f'{key}[{position}] is not a message. Write one as {{"role": "user", "content": "Hi"}}.'
+            ) from None
+    return value
+
+
+def answer_value(text: str) -> Any:
+    """JSON if it is JSON, and otherwise the text itself."""
+    try:
+        return parse_json(text, "The answer")
+    except LoopscopeError:
+        if _LOOKS_LIKE_JSON.match(text.strip()) or len(text) > 1_000_000:
+            raise
+        return text
+
+
+def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tuple[dict[str, Any], Any]:
+    """The config and context as a LangGraph server passes them.
+
+    A graph with the older `config_schema` cannot be told from one with `context_schema`, so their fields
+    go to both places. An empty context is `{}`, because many graphs crash on None.
+    """
+    for name in config:
+        if name not in _CONFIG_KEYS:
+            raise LoopscopeError(f'The config has no key {name!r}. Put your own keys under "configurable".')
+    configurable, limit = config.get("configurable", {}), config.get("recursion_limit", 1)
+    if not isinstance(configurable, dict) or type(limit) is not int or limit < 1:
+        raise LoopscopeError("In the config, configurable must be an object, and recursion_limit at least 1.")
+    fields = {field.name: field for field in context_fields(graph)}
+    if not fields:
+        return dict(config), context or None
+    for name in context or ():
+        if name not in fields:
+            raise LoopscopeError(f"The context has no key {name!r}. Its keys are: {', '.join(fields)}.")
+    given = {**{name: value for name, value in configurable.items() if name in fields}, **(context or {})}
+    missing = [name for name, field in fields.items() if field.required and name not in given]
+    if missing and context:
+        raise LoopscopeError(f"The context also needs {', '.join(missing)}. Add that.")
+    return {**config, "configurable": {**given, **configurable}}, None if missing else given
