@@ -12,6 +12,7 @@ from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_READ, CONFIG_KEY_RUNTIME
 from langgraph._internal._runnable import RunnableCallable
 from langgraph._internal._typing import MISSING
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
 from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -123,6 +124,11 @@ def agent_setting(graph: Pregel, node: str, name: str) -> Any:
     if not inspect.isfunction(function) or name not in function.__code__.co_freevars:
         return None
     return (function.__closure__ or ())[function.__code__.co_freevars.index(name)].cell_contents
+
+
+def allow_state_types(saver: BaseCheckpointSaver, graph: Pregel) -> None:
+    """Under LANGGRAPH_STRICT_MSGPACK, let a saver rebuild the types of the graph's state, as a run does."""
+    saver.serde = (graph._apply_checkpointer_allowlist(saver) or saver).serde
 
 
 def skip_setup(saver: SqliteSaver, *, has_task_path: bool) -> None:

@@ -125,7 +125,7 @@ class Debugger:
         )
 
     def break_before(self, node: str, when: str | None = None) -> None:
-        """`node` is a name, or `outer/inner` for one in a subgraph. `when` is an expression over the state."""
+        """`node` is a name, or `outer/inner` in a subgraph. `when` is an expression over the state."""
         self._break_at("before", node, when)
 
     def break_after(self, node: str, when: str | None = None) -> None:

@@ -33,8 +33,7 @@ def describe(error: BaseException, history: History, step: Step) -> Failure:
     message = str(error)
     if error.__cause__ and str(error.__cause__) not in message:
         message += f"\nCaused by {type(error.__cause__).__name__}: {error.__cause__}"
-    # Async siblings of a failed task are cancelled, and stored as errors too.
-    failed = [t.node for t in history.tasks(step) if t.error and not t.error.startswith("CancelledError")]
+    failed = [task.node for task in history.tasks(step) if task.raised and not task.handled]
     return Failure(
         step.id,
         type(error).__name__,

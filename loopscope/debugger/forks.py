@@ -125,7 +125,8 @@ class ForkPlanner:
                 return graph.update_state(config, {}, as_node=_STAND_IN)
         except Exception as error:
             raise self.history.database.explain(error) or LoopscopeError(
-                f"The graph cannot route from the edited state: {type(error).__name__}: {redact(str(error))}. "
+                f"The graph cannot route from the edited state: {type(error).__name__}: "
+                f"{redact(str(error))}. "
                 "Nothing was changed. Correct the edit, or make it at an earlier step."
             ) from None
 
@@ -189,13 +190,19 @@ class ForkPlanner:
     def _warnings(self, values: Mapping[str, Any], routes: list[Write]) -> Iterator[str]:
         yield from restart_warnings(self.history, self.step)
         if sent := sorted({value.node for _, value in routes if isinstance(value, Send)} if values else ()):
-            yield f"{', '.join(sent)} was sent its own input. Edited tool arguments reach it; other edits do not."
+            yield (
+                f"{', '.join(sent)} was sent its own input. Edited tool arguments reach it; "
+                "other edits do not."
+            )
         if (
             self.state.messages_key in values
             and MODEL_INPUT_KEY not in values
             and self.state.values.get(MODEL_INPUT_KEY)
         ):
-            yield f"The model reads {MODEL_INPUT_KEY}, which keeps its value until the pre-model hook runs again."
+            yield (
+                f"The model reads {MODEL_INPUT_KEY}, which keeps its value until the pre-model "
+                "hook runs again."
+            )
 
 
 def restart_warnings(history: History, step: Step) -> Iterator[str]:

@@ -12,7 +12,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphBubbleUp
 
 from loopscope import internals
-from loopscope.debugger.recorder import Recorder, task_id_of, task_namespace
+from loopscope.debugger.recorder import Recorder, task_namespace
 
 
 class Abandoned(GraphBubbleUp):
@@ -20,9 +20,8 @@ class Abandoned(GraphBubbleUp):
 
 
 class Keeper(Protocol):
-    abandoned: bool
-
-    def before_task(self, task_id: str) -> None: ...
+    def unwind(self, namespace: str) -> None: ...
+    def before_task(self, namespace: str) -> None: ...
     def after_child(self, namespace: str, *, finished: bool) -> None: ...
 
 
@@ -54,7 +53,7 @@ class Gate(BaseCallbackHandler):
                 return
             if not internals.is_call(metadata):
                 self._children[details["parent_run_id"]] = namespace.rpartition("|")[0]
-            self._keeper.before_task(task_id_of(namespace))
+            self._keeper.before_task(namespace)
             self._recorder.restart(run_id)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
@@ -65,9 +64,9 @@ class Gate(BaseCallbackHandler):
         if run_id in self._children:
             self._keeper.after_child(self._children.pop(run_id), finished=False)
 
-    def on_llm_new_token(self, token: Any, **details: Any) -> None:
-        if self._keeper.abandoned:  # the one point at which a sync node can be stopped
-            raise Abandoned
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, **details: Any) -> None:
+        if call := self._recorder.calls.get(run_id):  # the one point at which a sync node can be stopped
+            self._keeper.unwind(call.namespace)
 
 
 # LangChain logs every exception from a callback as a warning, this deliberate one included.

@@ -6,6 +6,7 @@ from typing import Any
 
 from langgraph.channels import UntrackedValue
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.errors import ErrorCode, GraphRecursionError, create_error_message
 from langgraph.pregel import Pregel
 
 from loopscope.internals import IsLastStepManager, RemainingStepsManager
@@ -79,3 +80,14 @@ def untracked_values(graph: Pregel, values: Any) -> dict[str, Any]:
 def detached(value: Any) -> Any:
     """Containers are copied, since nodes change them in place. Anything else may be a live connection."""
     return copy.copy(value) if isinstance(value, dict | list | set) else value
+
+
+def out_of_steps(limit: int) -> GraphRecursionError:
+    # Worded as LangGraph words it, so that a forked run fails exactly as a plain one does.
+    message = (
+        f"Recursion limit of {limit} reached without hitting a stop condition. "
+        "You can increase the limit by setting the `recursion_limit` config key."
+    )
+    return GraphRecursionError(
+        create_error_message(message=message, error_code=ErrorCode.GRAPH_RECURSION_LIMIT)
+    )

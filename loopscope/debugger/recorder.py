@@ -94,6 +94,12 @@ class Recorder(BaseCallbackHandler):
             )
         self._journal.flush()
 
+    def forget_running(self) -> None:
+        """A task that was stopped at the gate never reports its end."""
+        self.tasks.clear()
+        self.calls.clear()
+        self._routers.clear()
+
     def restart(self, run_id: UUID) -> None:
         if task := self.tasks.get(run_id):
             task.started = self._clock.now()

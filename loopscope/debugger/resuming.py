@@ -31,7 +31,19 @@ def is_open(history: History, step: Step) -> bool:
     if owner is None:
         return not step.namespace
     done = any(task.finished and task.id in step.namespace for task in history.tasks(owner))
-    return not done and owner == history.head(owner.namespace) and is_open(history, owner)
+    moved_on = done or _is_followed(history, step, owner)
+    return not moved_on and owner == history.head(owner.namespace) and is_open(history, owner)
+
+
+def _is_followed(history: History, step: Step, owner: Step) -> bool:
+    """Whether the task called another subgraph after this one returned. That one would keep its old input."""
+    head, task = history.head(step.namespace), _task_of(step)
+    later = [other for other in history.child_heads(owner) if other != head and _task_of(other) == task]
+    return not history.next(head) and any(history.branch(other)[0].id > head.id for other in later)
+
+
+def _task_of(step: Step) -> list[str]:
+    return [part for part in step.namespace.split("|") if not part.isdigit()]
 
 
 def can_edit(history: History, step: Step) -> Wiring:
@@ -46,8 +58,9 @@ def can_edit(history: History, step: Step) -> Wiring:
         )
     if not is_open(history, step):
         raise LoopscopeError(
-            f"LangGraph would restart the whole subgraph in {step.path[0]} and drop this edit, because that node "
-            "is no longer running. Rerun from the step before it, step into it, and edit while it is paused."
+            f"LangGraph would restart the whole subgraph in {step.path[0]} and drop this edit, "
+            "because the subgraph "
+            "has returned. Rerun from the step before it, step into it, and edit while it is paused."
         )
     return wiring
 
@@ -57,7 +70,8 @@ def check_pending_nodes(history: History, step: Step) -> None:
     wiring = history.wiring_of(step)
     if wiring and (gone := [node for node in history.next(step) if node not in wiring.graph.nodes]):
         raise LoopscopeError(
-            f"This step is waiting to run {', '.join(dict.fromkeys(gone))}, which no longer exists in the graph. "
+            f"This step is waiting to run {', '.join(dict.fromkeys(gone))}, "
+            "which no longer exists in the graph. "
             "Go back to an earlier step and rerun from there."
         )
 

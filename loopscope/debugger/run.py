@@ -1,6 +1,5 @@
 """One run of one graph. The Debugger, the command line and the page all drive this."""
 
-import asyncio
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -10,20 +9,19 @@ from typing import Any, cast
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.constants import START
-from langgraph.errors import ErrorCode, GraphRecursionError, create_error_message
 from langgraph.types import Command as Resume
 
 from loopscope.debugger.breakpoints import Breakpoints
-from loopscope.debugger.failures import describe, forget_failed_attempts
+from loopscope.debugger.failures import forget_failed_attempts
 from loopscope.debugger.forks import Fork, ForkPlanner
-from loopscope.debugger.gate import Abandoned
-from loopscope.debugger.prepare import Allowance, runnable_copy, untracked_values
+from loopscope.debugger.prepare import Allowance, out_of_steps, runnable_copy, untracked_values
 from loopscope.debugger.recorder import Clock, Recorder
 from loopscope.debugger.resuming import (
     answers_by_id,
     can_edit,
     carried_over,
     check_pending_nodes,
+    is_open,
     resume_address,
 )
 from loopscope.debugger.stepping import Command, Goal
@@ -38,6 +36,7 @@ from loopscope.history.runs import RunInfo, mark_stepped, save_run
 from loopscope.history.saver import address
 from loopscope.history.steps import Snapshot, Step
 from loopscope.history.thread import History
+from loopscope.internals import allow_state_types
 from loopscope.structure.wiring import Wiring
 
 _UNWIND_SECONDS = 2.0
@@ -55,6 +54,7 @@ class Run:
         self.recorder = Recorder(self.history.journal, self.clock)
         self.stop = Stop("step", info.thread_id)
         self._saver = database.saver()
+        allow_state_types(self._saver, wiring.graph)
         self._stops = StopReader(self.history, self._saver)
         self._stream: HeldStream | None = None
         self._goal = Goal()
@@ -87,6 +87,8 @@ class Run:
             self._close_stream()
             start = self.history.root_of(self.here) if self.stop.checkpoint_id else None
             save_run(self.history.database, self.info)
+            if start:  # runs that were never stepped are swept away, and this one has a past
+                self._mark_stepped()
             branching = start is not None and start != self.history.head()
             self._goal = Goal(passing=())
             self._open(input, address(self.info.thread_id, "", start.id if start and branching else None))
@@ -168,6 +170,7 @@ class Run:
             self._close_stream()
             self.wiring = wiring
             self.history.use(wiring)
+            allow_state_types(self._saver, wiring.graph)
             self.breakpoints.adopt(wiring)
 
     # These three may be called from any thread, while a command is running.
@@ -246,6 +249,11 @@ class Run:
                     self.plan_fork(here, lambda *_: {}).commit()
             except LoopscopeError:
                 afresh = True
+            owner = self.history.owner(here)
+            if owner and not is_open(self.history, here):
+                # Its task has finished. What is left of that step can go on, unless that is past too.
+                self._goal.focus = owner.namespace
+                afresh |= owner != self.history.head(owner.namespace) or not is_open(self.history, owner)
         config = resume_address(self.history, root, afresh=afresh)
         if "checkpoint_id" in config["configurable"] and here.namespace:
             self._goal = Goal(min(self._goal.depth, len(here.enclosing)))  # the subgraph starts over
@@ -267,7 +275,7 @@ class Run:
                 if values := untracked_values(self.wiring.graph, boundary.values):
                     self._stops.untracked[step.id] = values
                 if allowance and allowance.at(step.number + 1) < 0:
-                    raise _out_of_steps(self.limit)
+                    raise out_of_steps(self.limit)
             if boundary.next != (START,) and not (resumed and step.namespace in self._goal.passing):
                 self._goal.judge(boundary)
                 if (
@@ -299,78 +307,33 @@ class Run:
             stream.flush_records()
 
     def _wait(self, origin: Step | None) -> Stop:
-        stream = self._stream
-        assert stream is not None
-        boundary = self._goal.wait(stream)
-        if boundary is None:
-            return self._ended(stream, origin)
-        boundary.reported = True
-        self.stop = self._stops.held(boundary)
+        while stream := self._stream:
+            if boundary := self._goal.wait(stream):
+                boundary.reported = True
+                self.stop = self._stops.held(boundary)
+                break
+            self._stream = None
+            root = origin = stream.last_root or (origin and self.history.root_of(origin))
+            if root is None:
+                error = self._stops.storage_error(stream) or stream.error
+                self.stop = replace(self.stop, reason="error", error=error)
+                break
+            self.stop = self._stops.unread(root)  # stands if the database fails from here on
+            self.stop = self._stops.ended(stream, root)
+            if self.stop.reason == "step":
+                self._at_compiled_breakpoint(stream)
         return self.stop
 
-    def _ended(self, stream: HeldStream, origin: Step | None) -> Stop:
-        self._stream = None
-        error, root = stream.error, stream.last_root or (origin and self.history.root_of(origin))
-        if root is None:
-            explained = error and self._storage_error(error)
-            self.stop = replace(self.stop, reason="error", error=explained or error)
-            return self.stop
-        self.stop = Stop(
-            "step", self.info.thread_id, root.id, root.number, _load=lambda: self._stops.values(root)
-        )
-        if error and (explained := self._storage_error(error)):
-            self.stop = replace(self.stop, reason="error", error=explained)
-            return self.stop
-        stream.flush_records()
-        if stream.abandoned and isinstance(error, Abandoned | asyncio.CancelledError):
-            forget_failed_attempts(self.history, root)
-            self.stop = replace(self._stops.stored(root), reason="cancelled")
-        elif error:
-            self.history.journal.add(describe(error, self.history, root))
-            self.history.journal.flush()
-            self.stop = replace(self._stops.stored(root), reason="error", error=error)
-        else:
-            self.stop = self._stops.stored(root)
-            if self.stop.reason == "finished":
-                # Nothing runs after this, so the live values are safe, and keep what a checkpoint loses.
-                self.stop = replace(self.stop, _load=lambda: stream.boundaries[""].values)
-            elif self.stop.reason == "step":
-                return self._at_compiled_breakpoint(stream, root)
-        return self.stop
-
-    def _storage_error(self, error: BaseException) -> StorageError | None:
-        stream = self._saver.listener
-        ours = isinstance(stream, HeldStream) and (error is stream.save_error or not stream.boundaries)
-        return (
-            error
-            if isinstance(error, StorageError)
-            else self.history.database.explain(error)
-            if ours
-            else None
-        )
-
-    def _at_compiled_breakpoint(self, stream: HeldStream, root: Step) -> Stop:
+    def _at_compiled_breakpoint(self, stream: HeldStream) -> None:
         """A subgraph's own compiled breakpoint has ended the stream. Stop there, or go on if it is off."""
         inner = max(
             stream.boundaries.values(), key=lambda b: (len(b.step.enclosing) * bool(b.next), b.step.id)
         )
         note = self._breakpoint_at(inner.step, inner.next)
-        if note or len(inner.step.enclosing) <= self._goal.depth:
-            self.stop = replace(
-                self._stops.stored(inner.step), reason="breakpoint" if note else "step", note=note or ""
-            )
-            return self.stop
-        self._goal.passing = (*inner.step.enclosing, inner.step.namespace)
-        self._resume(inner.step)
-        return self._wait(root)
-
-
-def _out_of_steps(limit: int) -> GraphRecursionError:
-    # Worded as LangGraph words it, so that a forked run fails exactly as a plain one does.
-    message = (
-        f"Recursion limit of {limit} reached without hitting a stop condition. "
-        "You can increase the limit by setting the `recursion_limit` config key."
-    )
-    return GraphRecursionError(
-        create_error_message(message=message, error_code=ErrorCode.GRAPH_RECURSION_LIMIT)
-    )
+        # At the root it was no breakpoint: a node gave up without a question, and would do so for ever.
+        if note or inner.reason or len(inner.step.enclosing) <= max(self._goal.depth, 0):
+            reason = "breakpoint" if note else inner.reason or "step"
+            self.stop = replace(self._stops.stored(inner.step), reason=reason, note=note or inner.note)
+        else:
+            self._goal.passing = (*inner.step.enclosing, inner.step.namespace)
+            self._resume(inner.step)

@@ -14,6 +14,7 @@ Command = Literal["step", "into", "out", "continue"]
 STEP_CAP = 200
 _ANY_DEPTH = 1_000_000
 _SIBLING_SECONDS = 0.25
+_ABSENCE_SECONDS = 1.0
 
 
 @dataclass
@@ -55,7 +56,11 @@ class Goal:
     def wait(self, stream: HeldStream) -> Boundary | None:
         """The boundary to show, or None once the stream has ended."""
         with stream.changed:
-            stream.changed.wait_for(lambda: stream.ended or (not stream.abandoned and self._pick(stream)))
+            while not stream.changed.wait_for(lambda: self._is_over(stream), _ABSENCE_SECONDS):
+                focus = stream.boundaries.get(self.focus)
+                if stream.parked() and not (focus and focus.next):
+                    # It may never come: paused siblings can hold every worker that it could start on.
+                    self.focus = ""
             first = None if stream.ended else self._pick(stream)
             if first and first.step.enclosing and not first.reported and first.step.number == 0:
                 # Parallel subgraphs arrive one by one. Give them a moment, so that they are listed together.
@@ -64,11 +69,16 @@ class Goal:
                 stream.changed.wait_for(lambda: len(stream.parked()) >= expected, _SIBLING_SECONDS)
             return first
 
+    def _is_over(self, stream: HeldStream) -> bool:
+        return stream.ended or (not stream.abandoned and self._pick(stream) is not None)
+
     def _pick(self, stream: HeldStream) -> Boundary | None:
         parked = stream.parked()
         for boundary in parked:
             inside = self.focus in (boundary.step.namespace, *boundary.step.enclosing)
             if inside or (boundary.reason == "breakpoint" and not boundary.reported):
                 return boundary
-        focus_gone = self.focus in stream.left or any(not boundary.step.namespace for boundary in parked)
+        focus = stream.boundaries.get(self.focus)
+        returning = focus is not None and not focus.next and focus.reason is None
+        focus_gone = returning or self.focus in stream.left or any(not b.step.namespace for b in parked)
         return parked[0] if parked and focus_gone else None

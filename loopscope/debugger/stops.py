@@ -1,12 +1,16 @@
-"""Builds the Stop for a step."""
+"""Builds the Stop for a step that is held, stored, or the last of a stream."""
 
+import asyncio
+from dataclasses import replace
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from loopscope.debugger.failures import StoredError
+from loopscope.debugger.failures import StoredError, describe, forget_failed_attempts
+from loopscope.debugger.gate import Abandoned
 from loopscope.debugger.stop import Reason, Stop
-from loopscope.debugger.stream import Boundary
+from loopscope.debugger.stream import Boundary, HeldStream
+from loopscope.errors import StorageError
 from loopscope.history.status import status_of
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
@@ -29,6 +33,39 @@ class StopReader:
         # A subgraph that has finished is only a pause in the run around it.
         reason = "step" if status.reason == "finished" and step.namespace else status.reason
         return self._stop(step, reason, self._history.next(step), interrupts=status.interrupts, error=error)
+
+    def unread(self, step: Step) -> Stop:
+        """A stop that is made without asking the database."""
+        return self._stop(step, "step", ())
+
+    def ended(self, stream: HeldStream, root: Step) -> Stop:
+        """Store how a stream ended, and say so."""
+        history, error = self._history, stream.error
+        if explained := self.storage_error(stream):
+            last = stream.boundaries.get("")
+            waiting = last.next if last and last.step == root else ()
+            return self._stop(root, "error", waiting, error=explained)
+        stream.flush_records()
+        if stream.abandoned and isinstance(error, Abandoned | asyncio.CancelledError):
+            forget_failed_attempts(history, root)
+            return replace(self.stored(root), reason="cancelled")
+        if error:
+            history.journal.add(describe(error, history, root))
+            history.journal.flush()
+            return replace(self.stored(root), reason="error", error=error)
+        stop = self.stored(root)
+        if stop.reason == "finished":
+            # Nothing runs after this, so the live values are safe, and keep what a checkpoint loses.
+            return replace(stop, _load=lambda: stream.boundaries[""].values)
+        return stop
+
+    def storage_error(self, stream: HeldStream) -> StorageError | None:
+        """The stream's error, if it came from Loopscope's database and not from one that a node uses."""
+        error = stream.error
+        if error is None or isinstance(error, StorageError):
+            return error
+        ours = error is stream.save_error or not stream.boundaries
+        return self._history.database.explain(error) if ours else None
 
     def _stop(self, step: Step, reason: Reason, next: tuple[str, ...], **details: Any) -> Stop:
         thread_id = self._history.thread_id

@@ -18,9 +18,9 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.pregel import Pregel
 
-from loopscope import event_loop
+from loopscope import event_loop, internals
 from loopscope.debugger.gate import Abandoned, Gate
-from loopscope.debugger.recorder import Recorder
+from loopscope.debugger.recorder import Recorder, task_id_of
 from loopscope.debugger.stop import Reason
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
@@ -61,6 +61,7 @@ class HeldStream:
         self._awaited: dict[str, set[str]] = {}
         self._task_boundaries: dict[str, Boundary | None] = {}
         self._task_checkpoints: dict[str, str] = {}
+        self._cut_short: set[str] = set()  # ids of the tasks that Abandoned was raised inside
         self._unheard = False
         self._task: asyncio.Task[None] | None = None
         _live.add(self)
@@ -85,9 +86,9 @@ class HeldStream:
             "durability": "async",  # "sync" crashes on a subgraph compiled with checkpointer=False
         }
         if is_async:
-            event_loop.submit(self._pull_async(graph.astream(payload, config, **options)))  # type: ignore[call-overload]
+            event_loop.submit(self._pull_async(graph.astream(payload, config, **options)))
         else:
-            events = graph.stream(payload, config, **options)  # type: ignore[call-overload]
+            events = graph.stream(payload, config, **options)
             run = contextvars.copy_context().run
             threading.Thread(target=run, args=(self._pull, events), name="loopscope-run", daemon=True).start()
 
@@ -128,6 +129,7 @@ class HeldStream:
         except BaseException as error:  # a node's sys.exit() too
             self.error = self.save_error or error
         finally:
+            self._recorder.forget_running()
             with self.changed:
                 self.ended = True
                 self.changed.notify_all()
@@ -164,12 +166,18 @@ class HeldStream:
             self.changed.notify_all()
         if not step.namespace and boundary.next:
             self._park(boundary)
+            if self.abandoned:
+                raise Abandoned
 
     def _stored(self, place: dict[str, str]) -> Step:
         """Wait for the saver, which works in the background: what is shown must survive a crash."""
         awaited = self._awaited.get(place["checkpoint_ns"], set())
         with self.changed:
-            self.changed.wait_for(lambda: place["checkpoint_id"] in self._history or self.save_error)
+            self.changed.wait_for(
+                lambda: place["checkpoint_id"] in self._history or self.save_error or self._cut_short
+            )
+            if self._cut_short:
+                raise Abandoned
             self.changed.wait_for(lambda: awaited <= self._written or self.save_error, _PATIENCE_SECONDS)
         if self.save_error:
             raise self.save_error
@@ -185,27 +193,37 @@ class HeldStream:
                 boundary.parked = True
                 self.changed.notify_all()
                 self.changed.wait_for(lambda: boundary.reason is None or self.abandoned)
-        if self.abandoned:
-            raise Abandoned
 
     # Called by the gate, on a subgraph's threads
 
-    def before_task(self, task_id: str) -> None:
+    def unwind(self, namespace: str) -> None:
+        """If the run is abandoned, raise that inside the task with this namespace."""
+        if self.abandoned:
+            with self.changed:
+                # Around a subgraph that remembers, a namespace has the node's name and no id.
+                self._cut_short.update(map(task_id_of, namespace.split("|")))
+                self.changed.notify_all()
+            raise Abandoned
+
+    def before_task(self, namespace: str) -> None:
+        task_id = task_id_of(namespace)
         self._hear(lambda: task_id in self._task_boundaries)
         self._park(self._task_boundaries.get(task_id))
+        self.unwind(namespace)
 
     def after_child(self, namespace: str, *, finished: bool) -> None:
         try:
             if finished and namespace in self.boundaries:  # pause once more, to show what it returns
                 self._hear(lambda: not self.boundaries[namespace].next)
                 self._park(self.boundaries[namespace])
+                self.unwind(namespace)
         finally:
             with self.changed:
                 self.left.add(namespace)
                 self.changed.notify_all()
 
     def _hear(self, heard: Callable[[], bool]) -> None:
-        """Wait for the stream to deliver a subgraph's event. It stops delivering once a sibling has failed."""
+        """Wait for the stream to deliver a subgraph's event. It delivers none once a sibling has failed."""
         with self.changed:
             if not self._unheard:
                 self._unheard = not self.changed.wait_for(
@@ -213,6 +231,13 @@ class HeldStream:
                 )
 
     # Called by the saver
+
+    def wants_checkpoints(self) -> bool:
+        return not self._cut_short
+
+    def wants_writes(self, task_id: str, task_path: str) -> bool:
+        """A node's `except Exception` catches Abandoned too, and what it then returns is not its result."""
+        return self._cut_short.isdisjoint((task_id, task_path.removeprefix(internals.PULL_PATH)))
 
     def checkpoint_saved(self, config: RunnableConfig, checkpoint_id: str, metadata: Any) -> None:
         place = config["configurable"]
@@ -236,5 +261,12 @@ class HeldStream:
 
 
 _live: weakref.WeakSet[HeldStream] = weakref.WeakSet()
+
+
+def _abandon_all() -> None:
+    for stream in list(_live):
+        stream.abandon()
+
+
 # Python joins LangGraph's worker threads before atexit handlers run, and a paused subgraph blocks one.
-threading._register_atexit(lambda: [stream.abandon() for stream in list(_live)])  # type: ignore[attr-defined]
+threading._register_atexit(_abandon_all)  # type: ignore[attr-defined]

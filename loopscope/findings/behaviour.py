@@ -29,11 +29,17 @@ def route_findings(history: History, step: Step) -> Iterator[Finding]:
             edges = [r.target for r in routes if r.task_id == route.task_id and r.kind == "edge"]
             gotos = {r.target for r in routes if r.task_id == route.task_id and r.kind == "goto"}
             if also := [target for target in edges if target not in gotos]:
-                text = f"{route.source} returned Command(goto={route.target!r}), and its fixed edge to {', '.join(also)} was followed too."
+                text = (
+                    f"{route.source} returned Command(goto={route.target!r}), "
+                    f"and its fixed edge to {', '.join(also)} was followed too."
+                )
                 yield Finding("goto_and_edge", text, node=route.source)
         known = wiring is not None and route.source in wiring.graph.nodes and route.target in wiring.nodes
         if wiring and known and route.target != END and not wiring.declares(route.source, route.target):
-            text = f"{route.source} went to {route.target}, an edge that the graph does not declare, so its own drawing lacks it."
+            text = (
+                f"{route.source} went to {route.target}, an edge that the graph does not declare, "
+                "so its own drawing lacks it."
+            )
             yield Finding("undeclared_edge", text, node=route.source)
 
 
@@ -52,16 +58,16 @@ def replaced_reply(history: History, step: Step) -> Iterator[Finding]:
             continue
         if stored.content != raw.content and (raw.tool_calls or left[-1] < 1):
             text = (
-                f"With remaining_steps at {left[-1]}, {call.node} replaced the model's reply and raised no error. "
+                f"With remaining_steps at {left[-1]}, {call.node} replaced the model's reply and "
+                "raised no error. "
                 f"The reply was: {shorten(one_line(raw), 200)}"
             )
             yield Finding("out_of_steps", text, node=call.node, message_id=stored.id)
 
 
 def repetition(history: History, step: Step) -> Iterator[Finding]:
-    found = list(repeated_calls(history.snapshot(step).messages)) if history.ran(step) else []
-    if found and any(isinstance(message, AIMessage) for message in added_messages(history, step)):
-        yield from found
+    if history.ran(step) and any(isinstance(message, AIMessage) for message in added_messages(history, step)):
+        yield from repeated_calls(history.snapshot(step).messages)
 
 
 def structured_response(history: History, step: Step) -> Iterator[Finding]:
@@ -106,7 +112,10 @@ def _cause(history: History, step: Step) -> str:
     )
     if direct:
         return f"{direct[0]} is return_direct, which ends the loop before the answer is formatted."
-    return f"The last node was {', '.join(dict.fromkeys(history.ran(step)))}, and nothing in this turn produced one."
+    return (
+        f"The last node was {', '.join(dict.fromkeys(history.ran(step)))}, "
+        "and nothing in this turn produced one."
+    )
 
 
 STEP_CHECKS = (route_findings, replaced_reply, repetition, structured_response)
@@ -129,5 +138,8 @@ def failure_findings(history: History, step: Step, failure: Failure) -> Iterator
                 writers[key].append(task.node)
         for key, nodes in writers.items():
             if len(nodes) > 1 and isinstance(wiring.graph.channels.get(key), LastValue):
-                text = f"{' and '.join(nodes)} wrote {key!r} in the same step, and it has no reducer to combine them."
+                text = (
+                    f"{' and '.join(nodes)} wrote {key!r} in the same step, "
+                    "and it has no reducer to combine them."
+                )
                 yield Finding("conflicting_writes", text, node=", ".join(dict.fromkeys(nodes)))

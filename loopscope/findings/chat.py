@@ -114,7 +114,10 @@ def repeated_calls(messages: Sequence[BaseMessage]) -> Iterator[Finding]:
     rounds = [{_identity(call): call for call in reply.tool_calls} for reply in replies]
     for identity, call in rounds[0].items():
         if [identity in calls for calls in [*rounds, {}][: REPEATS + 1]] == [True] * REPEATS + [False]:
-            text = f"{shorten(call_text(call), 120)} was called with the same arguments {REPEATS} rounds in a row."
+            text = (
+                f"{shorten(call_text(call), 120)} was called with the same arguments {REPEATS} "
+                "rounds in a row."
+            )
             yield Finding("repeated_tool_call", text, message_id=replies[0].id, call_id=call["id"])
 
 

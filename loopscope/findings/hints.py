@@ -18,13 +18,22 @@ _BY_CLASS = {
     "APITimeoutError": "The model did not answer in time. Retry, or raise the timeout.",
     "ReadTimeout": "The model stopped sending. Retry, or raise the timeout.",
     "RemoteProtocolError": "The connection closed before the reply was complete. Retry.",
-    "APIConnectionError": "The model's server cannot be reached, or it hung up. Check the base URL, then retry.",
+    "APIConnectionError": (
+        "The model's server cannot be reached, or it hung up. Check the base URL, then retry."
+    ),
     "SystemExit": "The node called sys.exit(). Return or raise an exception instead.",
 }
 _BY_WORDS = {
-    "not msgpack serializable": "Checkpoints cannot hold this value. Keep it in the context, or in an UntrackedValue channel.",
-    "created in a thread": "Nodes run on worker threads here. Open the connection with check_same_thread=False, or inside the node.",
-    "TranscriptChannel": "A TranscriptChannel works only with InMemorySaver, and runs here are kept in SQL. Use add_messages.",
+    "not msgpack serializable": (
+        "Checkpoints cannot hold this value. Keep it in the context, or in an UntrackedValue channel."
+    ),
+    "created in a thread": (
+        "Nodes run on worker threads here. Open the connection with check_same_thread=False, "
+        "or inside the node."
+    ),
+    "TranscriptChannel": (
+        "A TranscriptChannel works only with InMemorySaver, and runs here are kept in SQL. Use add_messages."
+    ),
 }
 
 

@@ -9,7 +9,7 @@ from loopscope.findings.behaviour import STEP_CHECKS, failure_findings
 from loopscope.findings.chat import check_messages, last_reply, open_calls
 from loopscope.findings.finding import Finding
 from loopscope.history.journal import Failure, ModelCall, TaskRecord
-from loopscope.history.status import added_messages
+from loopscope.history.status import added_messages, status_of
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
 
@@ -28,7 +28,10 @@ class Findings:
         if owner := history.owner(step):
             found = {**found, **self._up_to(owner)}
         if not history.outcome(step):  # work that began here and failed, or has not finished
-            found = _merged(found, self._from_work(step, history.journal.last_failure(step.id)))
+            journal = history.journal
+            # Another program's thread has no records, only the error that its saver kept.
+            failure = journal.last_failure(step.id) if journal.records else status_of(history, step).failure
+            found = _merged(found, self._from_work(step, failure))
         return list(found.values())
 
     def new_at(self, step: Step) -> list[Finding]:
@@ -91,10 +94,13 @@ class Findings:
         """What the tasks that ran from a step reveal: model input, subgraphs and errors."""
         history = self._history
         outcome = history.outcome(step) or step
+        failed_inside = False
         for child in history.child_heads(step):
             yield from self._up_to(child).values()
             if not history.outcome(child):
-                yield from self._from_work(child, failure)
+                raised = failure is not None and _raised_in(history, step, child)
+                failed_inside |= raised
+                yield from self._from_work(child, failure if raised else None)
         waiting = {call["id"] for call in open_calls(history.snapshot(step).messages)}
         for call in history.journal.of(step.id, ModelCall):
             for fault in check_messages(history.journal.input_of(call), complete=True):
@@ -109,12 +115,11 @@ class Findings:
                         fault, message=f"In what the model saw: {fault.message}", where="model_input"
                     )
                     yield self._placed(replace(seen, node=call.node), outcome)
-        if failure:
+        if failure and not failed_inside:
             if "INVALID_CHAT_HISTORY" in failure.message:
                 faults = check_messages(history.snapshot(step).messages, complete=True)
                 yield from (self._placed_fault(fault, step) for fault in faults)
-            if step.id == failure.checkpoint_id or failure.kind != "GraphRecursionError":
-                yield from (self._placed(new, step) for new in failure_findings(history, step, failure))
+            yield from (self._placed(new, step) for new in failure_findings(history, step, failure))
 
     def _placed_fault(self, fault: Finding, step: Step) -> Finding:
         """An unanswered call belongs to the step that answered its siblings and left it open."""
@@ -138,6 +143,15 @@ class Findings:
         return replace(
             finding, step=step.number, checkpoint_id=step.id, path=step.path, node=finding.node or ran
         )
+
+
+def _raised_in(history: History, step: Step, child: Step) -> bool:
+    """Whether the task that ran a subgraph failed, and was not merely cancelled by a sibling's failure."""
+    parts = child.namespace.split("|")  # a subgraph that remembers has no task id in its namespace
+    return any(
+        task.raised and (f"{task.node}:{task.id}" in parts or task.node in parts)
+        for task in history.tasks(step)
+    )
 
 
 def _key(finding: Finding) -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""Says why the nodes of a step were scheduled, or why the run stopped. What is not known is said to be unknown."""
+"""Says why the nodes of a step were scheduled, or why the run stopped. It never guesses."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,9 +12,10 @@ from loopscope.history.steps import Step
 from loopscope.history.thread import History
 from loopscope.plain import counted
 from loopscope.sources import Source, source_of
+from loopscope.structure.wiring import AGENT_MODULES
 
 # Routers of the agent loops, whose rules are known: theirs can be given as a concrete reason.
-_LOOP_MODULES = ("langgraph.prebuilt.chat_agent_executor", "langchain.agents.factory", "loopscope_design_")
+_LOOP_MODULES = (*AGENT_MODULES, "loopscope_design_")
 
 
 @dataclass(frozen=True)
@@ -36,18 +37,21 @@ def reasons(history: History, step: Step) -> list[Reason]:
     found = []
     for node, tasks in (upcoming or {END: 1}).items():
         leading = [route for route in routes if route.target == node]
-        found += [_reason(history, origin, route, tasks) for route in leading] or [
-            _earlier(history, origin, node)
-        ]
+        joined = list(dict.fromkeys(route.source for route in leading if route.kind == "join"))
+        others = [_reason(history, origin, route, tasks) for route in leading if route.kind != "join"]
+        found += [*_join(node, joined), *others] or [_earlier(history, origin, node)]
     return list(dict.fromkeys(found))
+
+
+def _join(node: str, sources: list[str]) -> list[Reason]:
+    names = " and ".join(sources) + (" were" if len(sources) > 1 else " was")
+    return [Reason(node, "join", f"join: {names} the last of its sources to finish")] if sources else []
 
 
 def _reason(history: History, step: Step, route: Route, tasks: int) -> Reason:
     source = "the start" if route.source == START else route.source
     if route.kind == "edge":
         return Reason(route.target, "edge", f"fixed edge from {source}")
-    if route.kind == "join":
-        return Reason(route.target, "join", f"join: {source} was the last of its sources to finish")
     if route.kind == "end":
         return Reason(END, "end", f"{source} leads to no other node")
     sent = (
@@ -121,5 +125,7 @@ def _earlier(history: History, step: Step, node: str) -> Reason:
         if earlier.source == "input":
             break
     if node == END and history.ran(step):
-        return Reason(END, "end", "no node is left to run")
+        joins = sorted({route.target for route in routes_into(history, step) if route.kind == "join"})
+        waiting = "".join(f"; {target} still waits for the rest of its join" for target in joins)
+        return Reason(END, "end", "no node is left to run" + waiting)
     return Reason(node, "unknown", "the stored checkpoints do not say")

@@ -34,7 +34,10 @@ def copy_thread(
 def _copy(source: History, database: Database, thread_id: str, progress: Callable[[float], object]) -> None:
     origin = source.database
     reader, writer = origin.saver(CopyDecoder()), database.saver()
-    sql = f"SELECT task_id, MAX({origin.path_column}) FROM {origin.writes_table} WHERE thread_id = ? GROUP BY task_id"
+    sql = (
+        f"SELECT task_id, MAX({origin.path_column}) FROM {origin.writes_table} WHERE "
+        "thread_id = ? GROUP BY task_id"
+    )
     paths = dict(origin.query(sql, [source.thread_id]))
     for done, step in enumerate(source.order):
         saved = reader.get_tuple(address(source.thread_id, step.namespace, step.id))

@@ -84,15 +84,24 @@ class DisplayDecoder(_Decoder):
 class CopyDecoder(_Decoder):
     """Passes values through unchanged, provided that running the copy would build nothing but data."""
 
+    def __init__(self) -> None:
+        self._refused: list[str] = []
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        value = super().loads_typed(data)
+        if self._refused:  # raised here, because ormsgpack replaces any error from its hook
+            raise StorageError(
+                f"This thread holds a {self._refused[0]}, which is not a data type of the loaded "
+                "graph. Load the graph that wrote the thread, then copy it again."
+            )
+        return value
+
     def _extension(self, code: int, data: bytes) -> Any:
         content = _unpack(data, self._extension)
         if code == EXT_DELTA_SNAPSHOT:
             return DeltaSnapshot(content)
         if code != EXT_NUMPY_ARRAY and not _is_data_type(content[0], content[1]):
-            raise StorageError(
-                f"This thread holds a {content[0]}.{content[1]}, which is not a data type of the loaded "
-                "graph. Load the graph that wrote the thread, then copy it again."
-            )
+            self._refused.append(f"{content[0]}.{content[1]}")
         return ormsgpack.Ext(code, data)
 
 

@@ -18,6 +18,9 @@ from loopscope.redaction import HIDDEN, redact
 
 CONNECT_SECONDS = 5
 _TRY_LOCK = "SELECT pg_try_advisory_lock(hashtextextended(?, 0))"
+_HAS_TASK_PATH = (
+    "SELECT 1 FROM pg_attribute WHERE attrelid = 'checkpoint_writes'::regclass AND attname = 'task_path'"
+)
 
 
 class _Saver(RunSaver, PostgresSaver):
@@ -48,6 +51,8 @@ class PostgresDatabase(Database):
         self._held: set[str] = set()
         if read_only:
             self.require_checkpoints()
+            if not self.query(_HAS_TASK_PATH):
+                self.path_column = "''"
             return
         # Polled, because setup() builds indexes concurrently and would wait for a blocked lock request.
         while not (unlock := self.try_lock("loopscope:setup")):
@@ -87,6 +92,9 @@ class PostgresDatabase(Database):
         with self.explaining(), self.connection() as connection:
             saver = _Saver(connection, serde=serde)
         saver.database = self
+        if self.path_column != "task_path":  # setup() would add the column, and so change the database
+            saver.SELECT_SQL = saver.SELECT_SQL.replace("cw.task_path", "''")
+            saver.SELECT_PENDING_SENDS_SQL = saver.SELECT_PENDING_SENDS_SQL.replace("task_path, ", "")
         return saver
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:

@@ -3,19 +3,25 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Protocol
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
-from loopscope.internals import ERROR
+from loopscope.internals import ERROR, RESUME
 from loopscope.redaction import is_secret_name, redact
+
+_ADDRESS_KEYS = {"thread_id", "checkpoint_ns", "checkpoint_id"}
+_LIBRARY_PREFIXES = ("langgraph_", "ls_", "lc_", "__pregel_")
 
 
 class SaveListener(Protocol):
     def checkpoint_saved(self, config: RunnableConfig, checkpoint_id: str, metadata: Any) -> None: ...
     def writes_saved(self, task_id: str) -> None: ...
     def save_failed(self, error: Exception) -> None: ...
+    def wants_checkpoints(self) -> bool: ...
+    def wants_writes(self, task_id: str, task_path: str) -> bool: ...
 
 
 def address(thread_id: str, namespace: str = "", checkpoint_id: str | None = None) -> RunnableConfig:
@@ -31,10 +37,13 @@ class RunSaver(BaseCheckpointSaver[str]):
     def put(
         self, config: RunnableConfig, checkpoint: Any, metadata: Any, new_versions: Any
     ) -> RunnableConfig:
+        if self.listener and not self.listener.wants_checkpoints():
+            place = config["configurable"]
+            return address(place["thread_id"], place["checkpoint_ns"], checkpoint["id"])
         # LangGraph copies every string in the config into the checkpoint's metadata.
         clean: RunnableConfig = {
-            "configurable": _without_keys(config["configurable"]),
-            "metadata": _without_keys(config.get("metadata", {})),
+            "configurable": self._without_keys(config["configurable"]),
+            "metadata": self._without_keys(config.get("metadata", {})),
         }
         with self._reporting_failure():
             saved = super().put(clean, checkpoint, metadata, new_versions)
@@ -45,6 +54,10 @@ class RunSaver(BaseCheckpointSaver[str]):
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
+        # Closing a paused async run cancels its tasks, and reopening it must not show that as a failure.
+        cancelled = any(name == ERROR and isinstance(value, asyncio.CancelledError) for name, value in writes)
+        if cancelled or (self.listener and not self.listener.wants_writes(task_id, task_path)):
+            writes = [(name, value) for name, value in writes if name == RESUME]
         # Errors are stored as their repr, and a provider's error can quote the key it refused.
         writes = [
             (name, redact(repr(v)) if isinstance(v, BaseException) and name == ERROR else v)
@@ -84,20 +97,17 @@ class RunSaver(BaseCheckpointSaver[str]):
     async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Any:
         return await asyncio.to_thread(self.get_delta_channel_history, config=config, channels=channels)
 
+    def _without_keys(self, settings: Any) -> dict[str, Any]:
+        return {name: value for name, value in settings.items() if not self._is_key(name, value)}
 
-_ADDRESS_KEYS = {"thread_id", "checkpoint_ns", "checkpoint_id"}
+    def _is_key(self, name: str, value: Any) -> bool:
+        if not isinstance(value, str) or name in _ADDRESS_KEYS or name.startswith(_LIBRARY_PREFIXES):
+            return False
+        # The same entries come with every checkpoint, and redact() scans the whole environment.
+        if (name, value) not in self._verdicts:
+            self._verdicts[name, value] = is_secret_name(name) or redact(value) != value
+        return self._verdicts[name, value]
 
-
-def _without_keys(settings: Any) -> dict[str, Any]:
-    return {
-        name: value
-        for name, value in settings.items()
-        if name in _ADDRESS_KEYS or not isinstance(value, str) or not _is_key(name, value)
-    }
-
-
-def _is_key(name: str, value: str) -> bool:
-    # LangGraph's own entries are on every checkpoint; scanning the environment for each would be slow.
-    return not name.startswith(("langgraph_", "ls_", "lc_")) and (
-        is_secret_name(name) or redact(value) != value
-    )
+    @cached_property
+    def _verdicts(self) -> dict[tuple[str, str], bool]:
+        return {}

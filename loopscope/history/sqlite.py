@@ -22,7 +22,9 @@ _FIXES = {
     "SQLITE_FULL": "Free some disk space, then try again.",
     "SQLITE_IOERR": "Check that the disk is attached and has free space, then try again.",
     "SQLITE_BUSY": "Close the program that holds the lock, then try again.",
-    "SQLITE_NOTADB": "Choose a SQLite file. If this one is damaged, move it away or pass --db with another path.",
+    "SQLITE_NOTADB": (
+        "Choose a SQLite file. If this one is damaged, move it away or pass --db with another path."
+    ),
     "SQLITE_CORRUPT": "Salvage it with sqlite3's .recover command, or pass --db with another path.",
     "SQLITE_READONLY": "Make the file and its folder writable, or use a copy.",
     "SQLITE_CANTOPEN": "Check the path, and the permissions of the file and its folder.",

@@ -49,7 +49,10 @@ def read_snapshot(
     if START in stored:
         values[START] = stored[START]
     sends = tuple(send for send in stored.get(SENDS) or () if isinstance(send, Send))
-    return Snapshot(values, (*(send.node for send in sends), *sorted(set(_triggered(saved, graph)))), sends)
+    triggered = sorted(set(_triggered(saved, graph)))
+    joins = {key.rpartition(":")[2] for key in stored if key.startswith(JOIN)}
+    joined = tuple(node for node in triggered if node in joins)
+    return Snapshot(values, (*(send.node for send in sends), *triggered), sends, joined=joined)
 
 
 def _restored(specs: Mapping[str, Any], stored: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

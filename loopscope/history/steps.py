@@ -30,18 +30,21 @@ class Step:
     def from_metadata(
         cls, id: str, namespace: str, parent: str | None, metadata: Mapping[str, Any]
     ) -> "Step":
-        owners = metadata.get("parents") or {}
+        def entry(name: str, kind: type, default: Any) -> Any:  # another program may have stored anything
+            return metadata[name] if isinstance(metadata.get(name), kind) else default
+
+        owners = entry("parents", dict, {})
         enclosing = tuple(sorted((name for name in owners if name != namespace), key=len))
         return cls(
             id,
             namespace,
             parent,
-            metadata.get("step", -1),
-            metadata.get("source", "loop"),
+            entry("step", int, -1),
+            entry("source", str, "loop"),
             owners[enclosing[-1]] if enclosing else None,
             enclosing,
-            metadata.get("lc_agent_name"),
-            tuple(metadata.get(DELTA_COUNTERS) or ()),
+            entry("lc_agent_name", str, None),
+            tuple(entry(DELTA_COUNTERS, dict, {})),
         )
 
     @cached_property
@@ -58,6 +61,7 @@ class Snapshot:
     next: tuple[str, ...] = ()  # Sends first, in order, as LangGraph schedules them
     sends: tuple[Send, ...] = ()
     problem: str | None = None  # why it could not be read
+    joined: tuple[str, ...] = ()  # the next nodes that a full join schedules
 
     @cached_property
     def message_lists(self) -> dict[str, list[BaseMessage]]:
@@ -93,3 +97,8 @@ class Task:
     error: str | None
     finished: bool
     handled: bool  # it failed, and the graph's error handler took over
+
+    @property
+    def raised(self) -> bool:
+        """Async siblings of a failed task are cancelled, and stored as errors too."""
+        return self.error is not None and not self.error.startswith("CancelledError")

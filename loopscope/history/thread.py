@@ -8,6 +8,7 @@ import json
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -58,14 +59,23 @@ class History:
             thread,
         )
         paths = database.query(
-            f"SELECT DISTINCT checkpoint_id, {database.path_column} FROM {database.writes_table} WHERE thread_id = ?",
+            f"SELECT DISTINCT checkpoint_id, {database.path_column} FROM "
+            f"{database.writes_table} WHERE thread_id = ?",
             thread,
         )
+        new = [
+            Step.from_metadata(id, namespace, parent, _metadata(metadata))
+            for id, namespace, parent, metadata in sorted(rows, key=lambda row: row[0])
+            if id not in self._steps
+        ]
+        # Paths are kept only for steps that have led somewhere: any other may still gain some.
+        complete = {step.parent for step in new if step.source == "loop"}
         with self._lock:
             for checkpoint_id, path in paths:
-                self._paths[checkpoint_id].add(path)
-            for id, namespace, parent, metadata in sorted(rows, key=lambda row: row[0]):
-                self.add(Step.from_metadata(id, namespace, parent, _metadata(metadata)))
+                if checkpoint_id in complete or checkpoint_id in self._paths:
+                    self._paths[checkpoint_id].add(path)
+            for step in new:
+                self.add(step)
         self.journal.refresh()
 
     def add(self, step: Step) -> None:
@@ -143,7 +153,7 @@ class History:
                 self._snapshots.move_to_end(step.id)
                 return self._snapshots[step.id]
         try:
-            snapshot = self.load(step, self._reader)
+            snapshot = self._without_early_joins(step, self.load(step, self._reader))
         except Exception as error:  # one bad blob must not hide the other steps
             if explained := self.database.explain(error):
                 raise explained from None
@@ -157,6 +167,16 @@ class History:
             if len(self._snapshots) > _SNAPSHOTS_KEPT:
                 self._snapshots.popitem(last=False)
         return snapshot
+
+    def _without_early_joins(self, step: Step, snapshot: Snapshot) -> Snapshot:
+        """LangGraph fills a join in place and saves in the background, so it may store one full too soon."""
+        paths = self._paths.get(step.id) if snapshot.joined and self.outcome(step) else None
+        if not paths or "" in paths:
+            return snapshot
+        early = {node for node in snapshot.joined if internals.PULL_PATH + node not in paths}
+        sent = len(snapshot.sends)
+        kept = (node for node in snapshot.next[sent:] if node not in early)
+        return replace(snapshot, next=(*snapshot.next[:sent], *kept))
 
     def load(self, step: Step, saver: BaseCheckpointSaver) -> Snapshot:
         saved = saver.get_tuple(address(self.thread_id, step.namespace, step.id))
@@ -213,7 +233,8 @@ class History:
         rows = database.query(
             f"SELECT task_id, {database.path_column}, channel, type,"
             f" CASE WHEN channel IN (?, ?, ?) THEN {database.value_column} END FROM {database.writes_table}"
-            " WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ? AND task_id <> ? ORDER BY task_id, idx",
+            " WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ? AND task_id "
+            "<> ? ORDER BY task_id, idx",
             [
                 internals.SENDS,
                 internals.ERROR,

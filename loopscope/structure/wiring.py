@@ -21,6 +21,7 @@ from loopscope.structure.reach import needs_async, reachable
 # unknown: the graph does not say where this goes. observed: not declared, but a run took it.
 EdgeKind = Literal["fixed", "conditional", "unknown", "observed"]
 STRUCTURED_NODE = "generate_structured_response"
+AGENT_MODULES = ("langgraph.prebuilt.chat_agent_executor", "langchain.agents.factory")
 
 
 @dataclass(frozen=True)
@@ -118,11 +119,15 @@ class Wiring:
     def children(self, node: str) -> tuple["Wiring", ...]:
         """The graphs that a node is, calls, or holds inside its tools."""
         if node not in self._children:
-            found = reachable([self.graph.nodes[node].bound]) if node in self.graph.nodes else ()
+            bound = self.graph.nodes[node].bound if node in self.graph.nodes else None
+            found = [item for item in reachable([bound]) if isinstance(item, Pregel)]
+            skipped = [self.graph]
+            if found and getattr(function_of(bound), "__module__", None) in AGENT_MODULES:
+                # An agent's model node holds the tools too, but only to describe them to the model.
+                runners = [name for name in self.nodes if self.tools(name)]
+                skipped += [child.graph for name in runners for child in self.children(name)]
             self._children[node] = tuple(
-                Wiring(item)
-                for item in found
-                if isinstance(item, Pregel) and item.nodes is not self.graph.nodes
+                Wiring(item) for item in found if all(item.nodes is not other.nodes for other in skipped)
             )
         return self._children[node]
 

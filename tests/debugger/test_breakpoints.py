@@ -144,6 +144,23 @@ def test_breakpoints_compiled_into_a_subgraph_stop_and_can_be_switched_off(optio
     assert effects == ["a", "x", "b"] * 3
 
 
+def test_a_switched_off_breakpoint_in_an_endless_subgraph_still_meets_the_step_cap(monkeypatch):
+    monkeypatch.setattr("loopscope.debugger.stepping.STEP_CAP", 10)
+    with Debugger(wired("START>sub", sub=wired("START>a>a").compile(interrupt_before=["a"])).compile()) as d:
+        d.clear_breakpoints()
+        d.start({"log": []})
+        assert d.run().reason == "step_cap"
+
+
+def test_parallel_subgraphs_each_pass_their_compiled_breakpoint():
+    effects = []
+    graph = wired("START>p START>q", **{name: chain(effects, interrupt_before=["b"]) for name in "pq"})
+    with Debugger(graph.compile()) as d:
+        d.start({"log": []})
+        assert set(continued(d)) <= {"p/b", "q/b"}
+    assert sorted(effects) == ["a", "a", "b", "b", "c", "c"]
+
+
 def test_going_on_from_an_old_breakpoint_does_not_stop_at_it_again():
     with Debugger(wired("START>a>b>c").compile()) as d:
         d.break_before("b")

@@ -14,7 +14,7 @@ from support.fake_model import SIX_SEVENS, ask, scripted
 from support.parity_cases import CASES, Case, counting_down
 from support.small_graphs import Inner, Log, agent, logs, walk, wired
 
-from loopscope import Debugger
+from loopscope import Debugger, LoopscopeError, Stop
 from loopscope.messages import signature
 
 COMMANDS = ("step", "run", "step_into")
@@ -127,6 +127,62 @@ def test_a_fork_that_changes_nothing_ends_as_the_first_run_did(seed: int, edit: 
                 assert debugger.edit_state({"value": 1}).next == stop.next
             again = walk(debugger.run)[-1]
             assert (again.reason, again.values["log"]) == (end.reason, end.values["log"])
+
+
+WANDERED = [
+    *(
+        "subgraph_that_remembers",
+        "subgraph_called_twice",
+        "subgraph_without_checkpoints",
+        "entrypoint_as_a_node",
+    ),
+    *(
+        name + driver
+        for name in ("subgraphs_three_deep", "parallel_subgraphs", "goto_parent")
+        for driver in ("", "_async")
+    ),
+    *("v2_agents_in_tools", "v1_agents_in_tools", "create_agent_agents_in_async_tools", "error_handler"),
+]
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("name", WANDERED)
+def test_any_mix_of_commands_ends_as_a_plain_run_does(name: str, seed: int, tmp_path: Any) -> None:
+    chance, case = random.Random(f"{name} {seed}"), CASES[name]([])
+    with Debugger(case.graph, tmp_path / "runs.sqlite") as debugger:
+        stops, done = [debugger.start(case.input)], []
+        for _ in range(20):
+            done.append(
+                command := chance.choice(
+                    [*["step_into"] * 5, "step", "step_out", "goto", "goto", "edit", "open", "cancel"]
+                )
+            )
+            if command == "goto":
+                earlier = chance.choice(stops)
+                stop = debugger.goto(earlier.checkpoint_id)
+                assert (stop.next, stop.path) == (earlier.next, earlier.path), done
+            elif command == "edit":
+                stop = edited_without_change(debugger, stops[-1])
+            elif command == "open":
+                stop = debugger.open(stops[0].thread_id)
+            elif command == "cancel":
+                debugger.cancel()
+                continue
+            else:
+                stop = getattr(debugger, command)()
+            assert stop.reason in ("step", "finished"), (done, stop)
+            stops.append(stop)
+        assert comparable(debugger.run().values) == invoked(CASES[name]([])), done
+
+
+def edited_without_change(debugger: Debugger, stop: Stop) -> Stop:
+    try:
+        edited = debugger.edit_state(stop.values)
+    except LoopscopeError as refusal:
+        assert stop.path, refusal
+        return stop
+    assert (edited.next, edited.path) == (stop.next, stop.path)
+    return edited
 
 
 @pytest.mark.parametrize("how", ["rerun", "edit", "edit twice", "reopen"])

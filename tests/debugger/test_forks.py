@@ -240,6 +240,19 @@ def test_an_edit_in_a_subgraph_that_has_returned_is_refused():
             d.edit_state({"value": 10})
 
 
+def test_an_edit_in_the_first_of_two_calls_is_refused_once_the_second_has_begun():
+    with Debugger(CASES["subgraph_called_twice"]([]).graph) as d:
+        d.start({"log": []})
+        first = run_to(d, "c")
+        second = run_to(d, "a")
+        d.goto(first.checkpoint_id)
+        with pytest.raises(LoopscopeError, match="restart the whole subgraph in twice"):
+            d.edit_state({"log": ["dropped"]})
+        d.goto(second.checkpoint_id)
+        d.edit_state({"log": ["used"]})
+        assert d.run().values["log"] == ["used", "a", "b", "c"]
+
+
 @pytest.mark.parametrize("remembers", [None, True])
 def test_an_edit_before_a_half_run_subgraph_restarts_it_with_the_new_input(remembers):
     with Debugger(nested(checkpointer=remembers)) as d:

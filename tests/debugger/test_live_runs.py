@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langgraph.channels import UntrackedValue
-from support.fake_model import ask, scripted
+from support.fake_model import FakeModel, ask
 from support.small_graphs import PATIENCE, Log, agent, chain, nested, run_to, texts, walk, wired
 
 from loopscope import Debugger
@@ -120,6 +120,48 @@ def test_cancel_while_paused_loses_nothing(is_async):
         assert (d.run().values["value"], effects) == (2, ["a", "x", "b"])
 
 
+@both_drivers
+@pytest.mark.parametrize("remembers", [None, True])
+def test_a_node_that_catches_every_exception_does_not_store_the_debuggers_own(is_async, remembers):
+    child = wired("START>x>y", is_async=is_async).compile(checkpointer=remembers)
+
+    def careful(state):
+        try:
+            return child.invoke(state)
+        except Exception:
+            return {"log": ["fallback"]}
+
+    async def careful_later(state):
+        try:
+            return await child.ainvoke(state)
+        except Exception:
+            return {"log": ["fallback"]}
+
+    with Debugger(wired("START>a>b", a=careful_later if is_async else careful).compile()) as d:
+        d.start({"log": []})
+        run_to(d, "y")
+        d.edit_state({"log": ["edited"]})
+        assert d.run().values == {"log": ["edited", "y", "b"]}
+
+
+def test_cancel_stops_a_sync_model_between_two_tokens():
+    tokens = []
+
+    class Endless(FakeModel):
+        def _stream(self, *arguments, **options):
+            for chunk in super()._stream(*arguments, **options):
+                tokens.append(chunk.text)
+                run.cancel()
+                yield chunk
+
+    run = new_run(agent("v2", Endless(respond=lambda messages: "Hello")))
+    run.stream_tokens = True
+    run.begin(ask())
+    assert (run.advance("continue").reason, tokens, run.recorder.tasks) == ("cancelled", ["H"], {})
+    run.stream_tokens = False
+    assert texts(run.advance("continue"))[1:] == ["Hello"]
+
+
 def test_ten_steps_at_once_are_ten_steps(background):
     with Debugger(wired("START>a>a").compile()) as d:
         d.start({"log": []})
@@ -143,7 +185,7 @@ def test_ten_debuggers_on_one_database_stay_independent(background, db, is_async
 def test_tokens_are_visible_while_the_model_runs_and_the_reply_is_the_same():
     seen = []
 
-    class Watched(type(scripted(""))):
+    class Watched(FakeModel):
         def _stream(self, *arguments, **options):
             yield from super()._stream(*arguments, **options)
             seen.extend("".join(call.tokens) for call in run.recorder.calls.values())
@@ -237,7 +279,7 @@ def test_state_that_cannot_be_stored_is_an_error_with_a_hint(is_async):
 
 
 def test_a_nodes_own_os_error_is_not_blamed_on_the_database():
-    with Debugger(wired("START>a", a=lambda state: open("/no/such/file")).compile()) as d:  # noqa: PTH123, SIM115
+    with Debugger(wired("START>a", a=lambda state: open("/no/such/file")).compile()) as d:  # noqa: PTH123
         d.start({"log": []})
         assert isinstance(d.run().error, FileNotFoundError)
 

@@ -8,6 +8,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START
 from langgraph.types import Send
 from support.fake_model import ask
+from support.foreign import read
+from support.parity_cases import fails
 from support.small_graphs import ENGINES, Log, agent, chain, delegating, nested, run_to, texts, walk, wired
 
 from loopscope import Debugger, LoopscopeError
@@ -104,6 +106,31 @@ def test_a_wide_fan_out_of_subgraphs_can_be_entered_and_left(is_async):
         assert d.step_into().path == ("sub",)
         stop = d.step_out()
         assert (stop.next, len(stop.values["log"])) == (("last",), 120)
+
+
+def test_a_subgraph_that_cannot_get_a_worker_does_not_hang_the_step(tmp_path):
+    builder = wired("sub>last", sub=chain())
+    builder.add_conditional_edges(START, lambda state: [Send("sub", {"log": [name]}) for name in "pq"])
+    with Debugger(builder.compile(), path := str(tmp_path / "runs.sqlite")) as d:
+        d.start({"log": []})
+        history, second = read(path, d.step_into().thread_id), []
+        while not second:
+            history.refresh()
+            second = [s for s in history.order if s.path and history.snapshot(s).values.get("log") == ["q"]]
+        d.open(history.thread_id, {"max_concurrency": 1})
+        d.goto(second[0].id)
+        assert d.step().values == {"log": ["p"]}
+        assert len(d.run().values["log"]) == 9
+
+
+@both_drivers
+def test_a_failure_in_one_of_two_paused_subgraphs_is_reported(is_async):
+    graph = wired(
+        "START>p START>q", p=nested(None, is_async, y=fails), q=nested(None, is_async, y=fails)
+    ).compile()
+    with Debugger(graph) as d:
+        d.start({"value": 1})
+        assert repr(walk(d.step_into)[-1].error) == "ValueError('boom')"
 
 
 @both_drivers

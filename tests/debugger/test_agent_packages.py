@@ -1,0 +1,121 @@
+"""Agents built with deepagents and langgraph-supervisor."""
+
+import pytest
+from deepagents import create_deep_agent
+from langgraph_supervisor import create_supervisor
+from support.fake_model import SIX_SEVENS, ask, multiply, scripted
+from support.foreign import read, record
+from support.small_graphs import agent, run_to, texts, walk
+
+from loopscope import Debugger
+from loopscope.findings.run import Findings
+from loopscope.history.copying import copy_thread
+from loopscope.history.opening import open_database
+from loopscope.history.runs import RunInfo
+from loopscope.messages import signature
+from loopscope.structure.wiring import Wiring
+
+
+def deep_agent():
+    maths = {"name": "maths", "description": "Multiplies", "system_prompt": "Multiply.", "tools": [multiply]}
+    model = scripted(
+        [("write_file", {"file_path": "/plan.txt", "content": "delegate"})],
+        [("task", {"description": "Work out 6 x 7", "subagent_type": "maths"})],
+        "Told: {}",
+    )
+    return create_deep_agent(model, subagents=[{**maths, "model": scripted([SIX_SEVENS], "It is {}")}])
+
+
+def supervisor():
+    maths = agent("v2", scripted("", [SIX_SEVENS], "It is {}"), name="maths")
+    poet = agent("v2", scripted("Roses"), [], name="poet")
+    return create_supervisor([maths, poet], model=scripted([("transfer_to_maths", {})], "Done")).compile()
+
+
+both = pytest.mark.parametrize("build", [deep_agent, supervisor])
+
+
+def test_a_supervisors_edges_and_children_are_found():
+    wiring = Wiring(supervisor())
+    assert {(edge.source, edge.target) for edge in wiring.edges} == {
+        ("__start__", "supervisor"),
+        *(("supervisor", target) for target in ("maths", "poet", "__end__")),
+        *((source, "supervisor") for source in ("maths", "poet")),
+    }
+    assert {node: [child.graph.name for child in wiring.children(node)] for node in wiring.nodes} == {
+        node: [node] for node in ("supervisor", "maths", "poet")
+    }
+
+
+def test_a_deep_agents_edges_and_children_are_found():
+    wiring = Wiring(deep_agent())
+    assert wiring.declares("model", "tools")
+    assert wiring.declares("tools", "model")
+    assert [edge for edge in wiring.edges if edge.kind == "unknown"] == []
+    children = [(path, inner.graph.name) for path, inner in wiring.walk() if path]
+    assert sorted(children) == [(("tools",), "general-purpose"), (("tools",), "maths")]
+
+
+@both
+@pytest.mark.parametrize("command", ["run", "step_into"])
+def test_a_stepped_run_equals_a_plain_one_and_has_no_findings(build, command):
+    def said(values):
+        return list(map(signature, values["messages"]))
+
+    with Debugger(build()) as d:
+        d.start(ask())
+        stops = walk(getattr(d, command))
+        assert said(stops[-1].values) == said(build().invoke(ask()))
+        assert [d.goto(stop.checkpoint_id) and d.findings() for stop in stops] == [[]] * len(stops)
+
+
+@pytest.mark.parametrize(("build", "path"), [(deep_agent, ("tools",)), (supervisor, ("maths",))])
+def test_a_sub_agent_can_be_entered_and_edited(build, path, db):
+    with Debugger(build(), db) as d:
+        d.start(ask())
+        while (stop := run_to(d, "tools")).path != path:
+            pass
+        reply = stop.values["messages"][-1]
+        d.edit_message(reply.id, tool_args={reply.tool_calls[0]["id"]: {"a": 2, "b": 3}})
+        assert texts(d.step())[-1] == "6"
+        assert d.step_out().path == ()
+        assert "It is 6" in texts(d.run())
+
+
+@both
+def test_a_run_can_be_forked_at_every_step(build):
+    with Debugger(build()) as d:
+        *stops, end = [d.start(ask()), *walk(d.step)]
+        for stop in stops:
+            question = d.goto(stop.checkpoint_id).values["messages"][0]
+            assert d.edit_message(question.id, "Changed").next == stop.next
+            assert texts(d.run()) == ["Changed", *texts(end)[1:]]
+        assert texts(d.open(end.thread_id) and d.goto(end.checkpoint_id)) == texts(end)
+
+
+@both
+def test_a_thread_is_read_back_without_its_code(build, db):
+    states = record(db, build(), ask(), ask("Again"))
+    history = read(db)
+    shown = [history.snapshot(step).messages for step in history.branch(history.head())]
+    assert shown == [state.values.get("messages", []) for state in states]
+    inside = [history.snapshot(step).messages for step in history.order if step.path]
+    assert "42" in [messages[-1].text for messages in inside if messages]
+    assert [Findings(history).at(step) for step in history.order] == [[]] * len(history.order)
+
+
+def test_a_deep_agents_files_are_read_back_without_its_code(db):
+    states = record(db, deep_agent(), ask())
+    history = read(db)
+    assert "/plan.txt" in states[-1].values["files"]
+    assert "/plan.txt" in str(history.snapshot(history.head()).values["files"])
+
+
+@both
+def test_a_thread_can_be_copied_and_given_another_turn(build, db, tmp_path):
+    states = record(db, build(), ask())
+    copy_thread(read(db), open_database(tmp_path / "mine.sqlite"), RunInfo("copy", "copy"))
+    with Debugger(build(), tmp_path / "mine.sqlite") as d:
+        assert d.open("copy").values["messages"] == states[-1].values["messages"]
+        d.send(ask("Again"))
+        assert len(texts(d.run())) == 2 * len(states[-1].values["messages"])

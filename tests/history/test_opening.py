@@ -1,0 +1,157 @@
+"""Wrong paths, wrong files and failing servers each get a message with the fix."""
+
+import logging
+import sqlite3
+import traceback
+from contextlib import closing
+
+import pytest
+from support.foreign import execute, read, record
+from support.postgres import free_port
+from support.small_graphs import chain, wired
+
+from loopscope import Debugger
+from loopscope.errors import StorageError
+from loopscope.history.opening import open_database
+
+
+def test_a_wrong_path_is_not_created_by_reading(tmp_path):
+    with pytest.raises(StorageError, match="There is no database file"):
+        open_database(tmp_path / "typo.sqlite", read_only=True)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_a_file_that_is_no_database_is_refused_and_kept(tmp_path, read_only):
+    path = tmp_path / "notes.txt"
+    path.write_text("my notes\n" * 50)
+    with pytest.raises(StorageError, match="Choose a SQLite file"):
+        open_database(path, read_only=read_only)
+    assert path.read_text() == "my notes\n" * 50
+
+
+@pytest.mark.parametrize("name", ["", "file/runs.sqlite"])
+def test_a_path_that_cannot_hold_a_database_is_refused(tmp_path, name):
+    (tmp_path / "file").touch()
+    with pytest.raises(StorageError, match="Cannot use"):
+        open_database(tmp_path / name)
+
+
+def test_a_path_may_hold_characters_that_mean_something_in_a_uri(tmp_path):
+    path = str(tmp_path / "my runs?#%20é.sqlite")
+    record(path, chain(), {"log": []})
+    assert len(read(path).order) == len(read("sqlite:///" + path).order) == 5
+
+
+def test_a_database_without_checkpoints_is_refused(db):
+    execute(db, "CREATE TABLE customers (name TEXT)")
+    with pytest.raises(StorageError, match="not a LangGraph checkpoint database"):
+        open_database(db, read_only=True)
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_a_newer_format_is_refused(db, read_only):
+    open_database(db).release()
+    execute(db, "INSERT INTO loopscope_format VALUES (2)")
+    with pytest.raises(StorageError, match="Upgrade Loopscope"):
+        open_database(db, read_only=read_only)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://loopscope:s3cretword@127.0.0.1:{closed}/postgres",
+        "postgresql://loopscope:s3cretword@127.0.0.1:{port}/postgres",
+        "postgresql://loopscope@127.0.0.1:{port}/postgres?password=s3cretword",
+        "postgresql://loopscope:s3cretword%zz@127.0.0.1:{port}/postgres",
+        "postgresql://loopscope:{password}@127.0.0.1:{port}/missing",
+        "mysql://loopscope:s3cretword@127.0.0.1:{closed}/runs",
+        "host=127.0.0.1 port={closed} password=s3cretword",
+    ],
+)
+def test_a_server_that_cannot_be_used_never_shows_the_password(postgres_server, url, caplog):
+    caplog.set_level(logging.DEBUG)
+    url = url.format(closed=free_port(), port=postgres_server.port, password=postgres_server.password)
+    with pytest.raises(StorageError, match="URL") as raised:
+        open_database(url, read_only=True)
+    shown = "".join(traceback.format_exception(raised.value)) + caplog.text
+    assert "s3cretword" not in shown
+    assert postgres_server.password not in shown
+
+
+def test_the_label_of_a_server_hides_its_password(postgres_server, postgres_url):
+    assert open_database(postgres_url).label == postgres_url.replace(postgres_server.password, "***")
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_full_disk_loses_no_shown_step(tmp_path, is_async):
+    path = tmp_path / "runs.sqlite"
+    graph = wired("START>a>big>c", is_async=is_async, big=lambda state: {"log": ["x" * 500_000]}).compile()
+    with Debugger(graph, path) as d:
+        d.start({"log": []})
+        shown = d.step()
+        # SQLite reports its page limit exactly as it does a full disk.
+        d._database.query("PRAGMA max_page_count = 40")
+        stop = d.step()
+        assert (stop.reason, stop.checkpoint_id) == ("error", shown.checkpoint_id)
+        assert "Free some disk space" in str(stop.error)
+        d._database.query("PRAGMA max_page_count = 100000")
+        assert [entry[0] for entry in d.run().values["log"]] == ["a", "x", "c"]
+
+
+def test_a_locked_database_is_reported_before_any_node_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("loopscope.history.sqlite.BUSY_SECONDS", 0.05)
+    effects, path = [], tmp_path / "runs.sqlite"
+    with Debugger(chain(effects), path) as d:
+        d.start({"log": []})
+        d.step()
+        with closing(sqlite3.connect(path)) as other:
+            other.execute("BEGIN EXCLUSIVE")
+            with pytest.raises(StorageError, match="Close the program that holds the lock"):
+                d.step()
+        assert d.run().values["log"] == effects == ["a", "b", "c"]
+
+
+def test_a_corrupt_database_says_how_to_salvage_it(tmp_path):
+    path = tmp_path / "runs.sqlite"
+    with Debugger(chain(), path) as d:
+        thread_id = d.start({"log": []}).thread_id
+    data = path.read_bytes()
+    path.write_bytes(data[:4096] + b"\xff" * (len(data) - 4096))
+    with pytest.raises(StorageError, match=r"\.recover"), Debugger(chain(), path) as d:
+        d.open(thread_id)
+
+
+def test_a_postgres_restart_while_paused_goes_unnoticed(postgres_server, postgres_url):
+    effects = []
+    with Debugger(chain(effects), postgres_url) as d, Debugger(chain(), postgres_url) as other:
+        d.start({"log": []})
+        stop = d.step()
+        postgres_server.restart()
+        assert d.step().values["log"] == effects == ["a", "b"]
+        other.open(stop.thread_id)
+        with pytest.raises(ValueError, match="Another Loopscope is driving"):
+            other.step()
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_postgres_going_down_in_mid_step_loses_no_shown_step(postgres_server, postgres_url, is_async):
+    outages = [postgres_server.stop]
+
+    def outage(state):
+        if outages:
+            outages.pop()()
+        return {"log": ["b"]}
+
+    with Debugger(wired("START>a>b>c", is_async=is_async, b=outage).compile(), postgres_url) as d:
+        d.start({"log": []})
+        shown = d.step()
+        try:
+            stop = d.run()
+            with pytest.raises(StorageError, match="Check that the server is running"):
+                d.step()
+        finally:
+            postgres_server.start()
+        assert (stop.reason, stop.checkpoint_id) == ("error", shown.checkpoint_id)
+        assert "Check that the server is running" in str(stop.error)
+        assert d.run().values == {"log": ["a", "b", "c"]}

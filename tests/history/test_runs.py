@@ -1,0 +1,187 @@
+"""The user's own runs: the list, copies of other programs' threads, and sharing a database."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from langgraph.types import interrupt
+from support.fake_model import ask
+from support.foreign import execute, read, record
+from support.parity_cases import CASES
+from support.small_graphs import PATIENCE, Log, agent, chain, delegating, nested, texts, wired
+
+from loopscope import Debugger, LoopscopeError
+from loopscope.errors import StorageError
+from loopscope.findings.why import reasons
+from loopscope.history import runs
+from loopscope.history.copying import copy_thread
+from loopscope.history.journal import ModelCall, TaskRecord
+from loopscope.history.opening import open_database
+from loopscope.history.runs import RunInfo
+from loopscope.history.schema import FORMAT_VERSION
+from loopscope.history.status import status_of
+
+TESTS = Path(__file__).parents[1]
+
+
+def test_runs_are_listed_once_stepped_and_can_be_renamed_and_deleted(db):
+    database = open_database(db)
+    with Debugger(agent(), db) as d:
+        idle = d.start(ask("never stepped")).thread_id
+        kept = d.start(ask("kept")).thread_id
+        d.step()
+        gone = d.start(ask("gone")).thread_id
+        d.run()
+        assert [run.name for run in runs.list_runs(database, 10)] == ["gone", "kept"]
+        with pytest.raises(LoopscopeError, match="being driven elsewhere"):
+            runs.delete_run(database, gone)
+    assert runs.run_size(database, gone) > runs.run_size(database, kept) > runs.run_size(database, idle) > 0
+    runs.rename_run(database, kept, " renamed ")
+    runs.delete_run(database, gone)
+    assert ([run.name for run in runs.list_runs(database, 10)], runs.run_size(database, gone)) == (
+        ["renamed"],
+        0,
+    )
+
+
+def test_only_old_runs_that_were_never_stepped_are_swept(db):
+    database = open_database(db)
+    for run in (RunInfo("old", "", 0), RunInfo("stepped", "", 0, True), RunInfo("new", "")):
+        runs.save_run(database, run)
+    runs.sweep_unstepped(database)
+    assert [id for id in ("old", "stepped", "new") if runs.find_run(database, id)] == ["stepped", "new"]
+
+
+def test_a_thread_that_gets_a_further_turn_is_not_swept(db):
+    record(db, chain(), {"log": []})
+    with Debugger(chain(), db) as d:
+        d.start({"log": []}, {"configurable": {"thread_id": "t"}})
+    assert [run.thread_id for run in runs.list_runs(open_database(db), 10)] == ["t"]
+
+
+def test_text_with_a_nul_in_it_can_be_run(db):
+    with Debugger(agent(), db) as d:
+        d.start(ask("a\0b"))
+        assert texts(d.run())[0] == "a\0b"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def production(request, tmp_path):
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_server").new_database()
+    return str(tmp_path / "production.sqlite")
+
+
+def copied(production, db):
+    copy_thread(read(production), open_database(db), RunInfo("copy", "A copy", stepped=True))
+    return read(db, "copy")
+
+
+@pytest.mark.parametrize("name", ["v2_two_calls", "uneven_join", "deferred", "goto_with_sends"])
+def test_a_copied_thread_goes_on_from_any_checkpoint(production, db, name):
+    case = CASES[name]([])
+    states = record(production, case.graph, case.input, durability="sync")
+    end = {key: len(value) for key, value in states[-1].values.items() if isinstance(value, list)}
+    history = copied(production, db)
+    with Debugger(case.graph, db) as d:
+        assert d.open("copy").values == states[-1].values
+        for step in history.order:
+            d.goto(step.id)
+            if "value" in case.input:
+                d.edit_state({"value": 1})
+            assert {key: len(d.run().values[key]) for key in end} == end
+    assert len(read(production).order) == len(states)
+
+
+@dataclass
+class Order:
+    item: str
+
+
+def test_a_copy_keeps_the_users_types_and_a_question_inside_a_subgraph(production, db):
+    effects = []
+    graph = nested(effects, y=lambda state: {"value": Order(state["value"].item + interrupt("size?"))})
+    record(production, graph, {"value": Order("tea")})
+    copied(production, db)
+    with Debugger(graph, db) as d:
+        assert d.open("copy").reason == "interrupt"
+        assert (d.answer(", large").values["value"], effects) == (Order("tea, large"), ["a", "x"])
+
+
+def test_a_copy_keeps_a_key_that_is_stored_as_deltas(production, db):
+    case = CASES["unusual_channels"]([])
+    record(production, case.graph, case.input)
+    history = copied(production, db)
+    with Debugger(case.graph, db) as d:
+        d.open("copy")
+        assert d.goto(history.order[3].id).values["deltas"] == ["d", "d"]
+        assert d.run().values["deltas"] == ["d", "d", "d"]
+
+
+def test_a_copy_that_would_import_unknown_code_is_refused_and_leaves_nothing(production, db):
+    @dataclass
+    class Unknown:
+        item: str
+
+    record(
+        production, wired("START>a>b", Log, b=lambda state: {"value": Unknown("x")}).compile(), {"log": []}
+    )
+    with pytest.raises(StorageError, match="Unknown, which is not a data type of the loaded graph"):
+        copied(production, db)
+    assert execute(db, "SELECT COUNT(*) FROM checkpoints") == [(0,)]
+
+
+def test_several_processes_can_create_and_share_one_database(db):
+    program = (
+        "import sys; from loopscope import Debugger; from support.small_graphs import chain, walk\n"
+        "print(flush=True); input()\n"
+        "with Debugger(chain(), sys.argv[1]) as d: d.start({'log': []}); walk(d.step)"
+    )
+    options = {
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "env": {**os.environ, "PYTHONPATH": str(TESTS)},
+    }
+    processes = [subprocess.Popen([sys.executable, "-c", program, db], **options) for _ in range(2)]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:  # only now, so that they race to create the tables
+        process.stdin.write(b"\n")
+        process.stdin.close()
+    assert [process.wait(PATIENCE) for process in processes] == [0, 0]
+    histories = [read(db, run.thread_id) for run in runs.list_runs(open_database(db), 10)]
+    assert [history.snapshot(history.head()).values["log"] for history in histories] == [["a", "b", "c"]] * 2
+
+
+def test_runs_stored_in_format_1_open_whole_and_go_on(tmp_path):
+    path = str(tmp_path / "runs.sqlite")
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript((TESTS / "fixtures" / "runs-v1.sql").read_text())
+    assert execute(path, "SELECT version FROM loopscope_format") == [(FORMAT_VERSION,)], "add a fixture"
+    failed, forked = runs.list_runs(open_database(path), 10)
+    assert (forked.name, forked.context, forked.withheld) == ("What is 6 x 7?", {"user": "ada"}, ("api_key",))
+
+    history = read(path, forked.thread_id)
+    assert [history.snapshot(step).problem for step in history.order] == [None] * len(history.order)
+    assert [history.snapshot(tip).messages[-1].text for tip in history.tips()] == [
+        "Expert: It is 42",
+        "It is 43",
+    ]
+    calls = [entry for entry in history.journal.records if isinstance(entry, ModelCall)]
+    assert [len(history.journal.input_of(call)) for call in calls] == [1, 1, 3, 3]
+    assert sum(isinstance(entry, TaskRecord) for entry in history.journal.records) == 6
+    assert [reason.kind for reason in reasons(history, history.head())] == ["edit"]
+    with Debugger(delegating(), path) as d:
+        assert d.open(forked.thread_id).next == ("agent",)
+        assert (texts(d.run())[-1], d.findings()) == ("Expert: It is 43", [])
+
+    history = read(path, failed.thread_id)
+    assert status_of(history, history.head()).failure.nodes == ["b"]
+    with Debugger(chain(), path) as d:
+        assert str(d.open(failed.thread_id).error) == "ValueError: boom"
+        assert d.run().values == {"log": ["a", "b", "c"]}
