@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from langgraph.constants import END
 
-from loopscope.diagram.topology import child_scope
+from loopscope.diagram.topology import Observed, child_scope
 from loopscope.history.routes import routes_into
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
@@ -65,3 +65,10 @@ def _leading_to(history: History, step: Step, *, outward: bool = True) -> Iterat
             yield from _leading_to(history, child, outward=False)
     if outward and (owner := history.owner(step)):
         yield from _leading_to(history, owner)
+
+
+def observed_in(history: History) -> Observed:
+    found: dict[str, dict[tuple[str, str], None]] = {}
+    for step in history.order:
+        found.setdefault(scope_of(history, step), {}).update(dict.fromkeys(transitions(history, step)))
+    return found

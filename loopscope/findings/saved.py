@@ -26,6 +26,9 @@ class Checked:
     messages: int
     findings: list[Finding]  # message_index counts the file's own items, from 0
 
+    def place(self, finding: Finding) -> str:
+        return f"{self.label}{self.label and ', '}message {(finding.message_index or 0) + 1}"
+
 
 def check_history(text: str, what: str) -> list[Checked]:
     """A saved history is taken as complete: a provider refuses one that ends with an open call."""

@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -19,8 +20,8 @@ from loopscope.reading import read_file
 _ENGINES = {"prebuilt": prebuilt.write, "explicit": explicit.write, "create_agent": agent.write}
 
 
-def wiring_source(spec: LoopSpec, *, other_tools: bool = False) -> str:
-    """Defines `build_graph`, and leaves its imports to `linking`."""
+def wiring_source(spec: LoopSpec, *, other_tools: bool = False, without: Sequence[str] = ()) -> str:
+    """Defines `build_graph`, and leaves its imports to `linking`. `without` names constants to leave out."""
     for option, reason in unsupported(spec).items():
         raise LoopscopeError(f"The {spec.engine} engine does not take {option}. {reason}")
     if spec.tool_node and (spec.return_direct or spec.tool_errors or spec.store or other_tools):
@@ -33,6 +34,7 @@ def wiring_source(spec: LoopSpec, *, other_tools: bool = False) -> str:
     writing.write_models(draft)
     writing.write_tools(draft)
     _ENGINES[spec.engine](draft)
+    draft.constants = {name: line for name, line in draft.constants.items() if name not in without}
     return draft.source()
 
 

@@ -25,19 +25,28 @@ def read_argument(text: str) -> str:
 
 
 def parse_input(target: Target, text: str | None) -> Any:
-    """JSON, or text. Without any, a design gets its scenario's question."""
-    if text is None and target.design:
-        return default_input(target.design)
+    """A run's first input: JSON, or text. Without any, a design gets its scenario's question."""
+    if target.design and (text is None or (text.strip() and not _LOOKS_LIKE_JSON.match(text.strip()))):
+        check_size(len(text or ""), "The input")
+        return default_input(target.design, text and _tidied(text))
+    return parse_turn(target, text)
+
+
+def parse_turn(target: Target, text: str | None) -> Any:
     if text is None or not text.strip():
         keys = ", ".join(field.name for field in input_fields(target.graph))
         raise LoopscopeError(
             f"{target.label} needs an input. Give text, or JSON{keys and ' with the keys '}{keys}."
         )
     check_size(len(text), "The input")
-    text = text.replace("\r\n", "\n").strip()
+    text = _tidied(text)
     if _LOOKS_LIKE_JSON.match(text):
         return checked_input(target.graph, parse_json(text, "The input"))
-    return default_input(target.design, text) if target.design else text_input(target.graph, text)
+    return text_input(target.graph, text)
+
+
+def _tidied(text: str) -> str:
+    return text.replace("\r\n", "\n").strip()
 
 
 def text_input(graph: Pregel, text: str) -> Any:

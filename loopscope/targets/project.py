@@ -41,6 +41,11 @@ class Project:
         entry = self.entries.get(name)
         return str(entry.get("description") or "") if isinstance(entry, dict) else ""
 
+    def example(self, name: str) -> str | None:
+        """An input to start with, from a file named after the graph in an `inputs` folder."""
+        path = self.folder / "inputs" / f"{name}.json"
+        return read_file(path) if name.isidentifier() and path.is_file() else None
+
     def load_env(self) -> None:
         """A missing file is not an error: .env is seldom committed, and the shell may have the keys."""
         if isinstance(self.env, dict):

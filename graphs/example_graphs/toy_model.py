@@ -1,0 +1,33 @@
+"""A stand-in for a provider's model, so that the examples need no key."""
+
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+
+class ToyModel(BaseChatModel):
+    """Makes the calls that `plan` gives for a question, then repeats their results as its answer."""
+
+    plan: Callable[[str], list[tuple[str, dict[str, Any]]]] = lambda question: []
+
+    @property
+    def _llm_type(self) -> str:
+        return "toy"
+
+    def bind_tools(self, tools: Any, **kwargs: Any) -> Any:
+        return self
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        planned = self.plan(messages[-1].text) if messages[-1].type == "human" else []
+        calls = [
+            {"name": name, "args": args, "id": f"{name}_{len(messages)}_{index}"}
+            for index, (name, args) in enumerate(planned)
+        ]
+        results = " ".join(message.text for message in messages[-2:] if message.type == "tool")
+        reply = AIMessage("" if calls else f"Here is what I found: {results}", tool_calls=calls)
+        return ChatResult(generations=[ChatGeneration(message=reply)])

@@ -1,0 +1,5 @@
+import sys
+
+from loopscope.cli import main
+
+sys.exit(main())

@@ -1,0 +1,99 @@
+"""Parses the command line and turns errors into exit statuses."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from loopscope.cli import commands
+from loopscope.errors import LoopscopeError
+
+_TARGET = "file.py:attr, package.module:attr, a folder or langgraph.json with an optional :name, or a design"
+_INPUT = "text (one human message), JSON, or @file"
+_DATABASE = "SQLite path or postgresql:// URL for your runs"
+_OTHERS = """other commands:
+  run TARGET              print each step of a run
+  export TARGET -o FILE   write the diagram, or a design's code
+  inspect DB              list the threads of any LangGraph database, or print one
+  check FILE              check a saved message history
+
+exit status: 0 done, 1 the graph failed or a fault was found, 2 bad usage or input, 3 stopped early"""
+
+
+def _serve(parser: argparse.ArgumentParser) -> None:
+    parser.description, parser.epilog = "Serve the step debugger and loop builder for LangGraph.", _OTHERS
+    parser.add_argument("target", nargs="?", metavar="TARGET", help=_TARGET)
+    parser.add_argument("--input", help=_INPUT)
+    parser.add_argument("--db", help=_DATABASE)
+    parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, an access token is required")
+    parser.add_argument("--port", type=int, help="default: the first free one from 8501")
+    parser.add_argument("--no-browser", action="store_true")
+    parser.add_argument("--version", action="version", version=version("loopscope"))
+
+
+def _run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("target", metavar="TARGET", help=_TARGET)
+    parser.add_argument("--input", help=_INPUT)
+    parser.add_argument("--context", help="JSON or @file")
+    parser.add_argument("--config", help="JSON or @file")
+    parser.add_argument("--answer", action="append", default=[], help="text or JSON; once for each interrupt")
+    parser.add_argument("--max-steps", type=_count, default=1000, help="default: %(default)s")
+    parser.add_argument("--db", help=_DATABASE)
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def _export(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("target", metavar="TARGET", help=_TARGET)
+    parser.add_argument(
+        "-o", "--output", required=True, help=".svg .png .pdf .dot .mmd .txt, or .py for a design"
+    )
+    parser.add_argument("--input", help=f"run the graph and mark its path: {_INPUT}")
+    parser.add_argument("--expand", action="store_true", help="draw subgraphs too")
+
+
+def _inspect(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("db", metavar="DB", help="SQLite path or postgresql:// URL; opened read-only")
+    parser.add_argument("--thread", help="print this thread's steps")
+    parser.add_argument("--search", default="", help="list only threads whose id contains this")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def _check(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="OpenAI, Anthropic or LangChain messages")
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each finding")
+
+
+_COMMANDS = {
+    "": (_serve, commands.serve),
+    "run": (_run, commands.run),
+    "export": (_export, commands.export),
+    "inspect": (_inspect, commands.inspect),
+    "check": (_check, commands.check),
+}
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("must be a whole number, 0 or more")
+    return int(text)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    name = words.pop(0) if words and words[0] in _COMMANDS else ""
+    describe, command = _COMMANDS[name]
+    parser = argparse.ArgumentParser(
+        f"loopscope {name}".strip(), formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    describe(parser)
+    try:
+        return command(parser.parse_args(words))
+    except LoopscopeError as error:
+        print(f"loopscope: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0

@@ -1,0 +1,210 @@
+"""What each command does. Each returns the exit status."""
+
+import itertools
+import sys
+from argparse import Namespace
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from loopscope.cli.printing import Printer, finding_line
+from loopscope.debugger.api import has_thread, new_run_info
+from loopscope.debugger.breakpoints import Breakpoints
+from loopscope.debugger.run import Run
+from loopscope.debugger.stop import Stop
+from loopscope.diagram.formats import FORMATS
+from loopscope.diagram.topology import topology
+from loopscope.diagram.trail import observed_in, trail_to
+from loopscope.errors import LoopscopeError, StorageError
+from loopscope.findings.finding import finding_data
+from loopscope.findings.run import Findings
+from loopscope.findings.saved import check_history
+from loopscope.history.catalog import list_threads
+from loopscope.history.opening import Location, open_database
+from loopscope.history.status import status_of
+from loopscope.history.thread import History
+from loopscope.loops.code import module_source
+from loopscope.loops.spec import LoopSpec
+from loopscope.paths import default_database
+from loopscope.plain import counted
+from loopscope.reading import parse_object, read_file
+from loopscope.redaction import redact
+from loopscope.structure.wiring import Wiring
+from loopscope.targets.inputs import answer_value, parse_input, read_argument, run_settings
+from loopscope.targets.project import Project
+from loopscope.targets.target import Target, design_target, identify, load_target
+
+_STATUS = {"finished": 0, "error": 1}
+_STOPPED_EARLY = 3
+_MOST_EXPORT_STEPS = 1000
+
+
+def serve(args: Namespace) -> int:
+    from loopscope.ui import server  # Streamlit is slow to import, and only this command needs it
+    from loopscope.ui.launch import Launch
+
+    text, loaded = args.input and read_argument(args.input), None
+    target = args.target or ("." if text and Path("langgraph.json").is_file() else None)
+    if target:
+        found, name = identify(target)
+        if name or text or not isinstance(found, Project):
+            loaded = load_target(target)
+    if text:
+        parse_input(loaded or design_target(LoopSpec()), text)
+    if args.db:
+        open_database(args.db).release()
+    server.serve(Launch(target, loaded, text, args.db, not args.no_browser), args.host, args.port)
+    return 0
+
+
+def run(args: Namespace) -> int:
+    config = parse_object(read_argument(args.config), "--config") if args.config else {}
+    context = parse_object(read_argument(args.context), "--context") if args.context else None
+    answers = [answer_value(read_argument(answer)) for answer in args.answer]
+    printer = Printer(args.json)
+    with redirect_stdout(sys.stderr) if args.json else nullcontext():
+        target = load_target(args.target, config, context)
+        with target.resources:
+            active = _start(target, args.input, config, context, args.db or default_database())
+            try:
+                stop = _drive(active, answers, args.max_steps, printer)
+                if isinstance(stop.error, StorageError):
+                    raise stop.error
+                reason = stop.reason if stop.reason in ("finished", "error", "interrupt") else "step_cap"
+                history, here = active.history, active.here
+                printer.ending(
+                    reason, history, here, status_of(history, here), stop.values, active.findings.at(here)
+                )
+            finally:
+                active.release()
+    return _STATUS.get(reason, _STOPPED_EARLY)
+
+
+def _start(target: Target, text: str | None, config: dict[str, Any], context: Any, location: Location) -> Run:
+    input = parse_input(target, None if text is None else read_argument(text))
+    info = new_run_info(input, *run_settings(target.graph, config, context), origin=target.origin)
+    database = open_database(location)
+    active = Run(Wiring(target.graph), database, info, Breakpoints())
+    if has_thread(database, info.thread_id):
+        active.open()
+    stop = active.begin(input)
+    if stop.checkpoint_id is None:
+        active.release()
+        raise LoopscopeError(
+            redact(f"The graph refused the input: {type(stop.error).__name__}: {stop.error}")
+        )
+    return active
+
+
+def _drive(active: Run, answers: list[Any], most: int, printer: Printer | None) -> Stop:
+    history, stop, steps = active.history, active.stop, 0
+    printed = history.order.index(active.here)
+    while True:
+        new = history.order[printed:]
+        printed += len(new)
+        for step in filter(history.is_shown, new) if printer else ():
+            printer.step(history, step)  # type: ignore[union-attr]
+        if stop.reason in ("finished", "error"):
+            return stop
+        if stop.reason == "interrupt":
+            if not answers:
+                return stop
+            given, answers = (
+                dict(zip((one.id for one in stop.interrupts), answers)),
+                answers[len(stop.interrupts) :],
+            )
+            stop = active.answer(given)
+        elif steps == most:
+            return stop
+        else:
+            steps += 1
+            stop = active.advance("out" if stop.path else "step")
+
+
+def export(args: Namespace) -> int:
+    output = Path(args.output).expanduser()
+    ending = output.suffix.lower().lstrip(".")
+    if ending not in (*FORMATS, "py"):
+        raise LoopscopeError(
+            f"Cannot tell a format from {output.name}. End it in .{', .'.join(FORMATS)} or .py."
+        )
+    if ending == "py":
+        design, _ = identify(args.target)
+        if not isinstance(design, LoopSpec):
+            raise LoopscopeError(f"Only a design can be exported as code, and {args.target} is code already.")
+        design_target(design)
+        data = module_source(design).encode()
+    else:
+        data = _diagram(load_target(args.target), ending, args.input, args.expand)
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_bytes(data)
+    except OSError as error:
+        raise LoopscopeError(f"Cannot write {output}: {error.strerror}. Choose another path.") from None
+    return 0
+
+
+class _Everything(frozenset[str]):
+    def __contains__(self, id: object) -> bool:
+        return str(id).count("|") < 5  # a graph may hold itself
+
+
+def _diagram(target: Target, ending: str, text: str | None, expand: bool) -> bytes:
+    expanded = _Everything() if expand else ()
+    with target.resources:
+        if text is None:
+            return FORMATS[ending].write(topology(Wiring(target.graph), None, expanded), None)
+        active = _start(target, text, {}, None, None)
+        try:
+            _drive(active, [], _MOST_EXPORT_STEPS, None)
+            drawn = topology(active.wiring, observed_in(active.history), expanded)
+            return FORMATS[ending].write(drawn, trail_to(active.history, active.here))
+        finally:
+            active.release()
+
+
+def inspect(args: Namespace) -> int:
+    database, printer = open_database(args.db, read_only=True), Printer(args.json)
+    try:
+        if args.thread is not None:
+            _print_thread(History(database, args.thread), printer)
+            return 0
+        for page in itertools.count():
+            threads = list_threads(database, search=args.search, page=page, size=500)
+            for one in threads:
+                when = f"{one.updated:%Y-%m-%d %H:%M}" if one.updated else ""
+                line = f"{one.thread_id}  {counted(one.checkpoints, 'checkpoint')}  {when}  {one.first_input}"
+                printer.emit(asdict(one), [line])
+            if not threads:
+                if not page:
+                    print("No threads found.", file=sys.stderr)
+                break
+        return 0
+    finally:
+        database.release()
+
+
+def _print_thread(history: History, printer: Printer) -> None:
+    history.refresh()
+    head, findings = history.head(), Findings(history)
+    for step in filter(history.is_shown, history.order):
+        printer.step(history, step)
+        findings.new_at(step)  # while its state is still at hand
+    status = status_of(history, head)
+    printer.ending(status.reason, history, head, status, history.snapshot(head).values, findings.at(head))
+
+
+def check(args: Namespace) -> int:
+    printer = Printer(args.json)
+    checked = check_history(read_file(Path(args.file).expanduser()), args.file)
+    for one in checked:
+        for finding in one.findings:
+            printer.emit(
+                {**finding_data(finding), "conversation": one.label},
+                [finding_line(finding, one.place(finding))],
+            )
+    faulty = any(one.findings for one in checked)
+    if not faulty and not args.json:
+        print(f"No faults in {counted(sum(one.messages for one in checked), 'message')}.")
+    return int(faulty)

@@ -1,0 +1,104 @@
+"""Prints steps and findings, as text or as JSON Lines."""
+
+import json
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from langgraph.constants import END, START
+
+from loopscope.findings.finding import Finding, finding_data
+from loopscope.findings.why import reasons
+from loopscope.history.status import Status, added_messages
+from loopscope.history.steps import Step
+from loopscope.history.thread import History
+from loopscope.messages import message_lists, one_line, role_of
+from loopscope.plain import plain, shorten, to_json
+from loopscope.redaction import hide_keys
+
+_WIDTH = 300
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Printer:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self._out = sys.stdout  # kept, because the graph's own prints may be sent elsewhere
+
+    def emit(self, data: dict[str, Any], lines: Sequence[str]) -> None:
+        # A tool's output must not be able to move the terminal's cursor or change its title.
+        text = json.dumps(plain(data)) if self.as_json else _CONTROL.sub(" ", "\n".join(lines))
+        encoding = self._out.encoding or "utf-8"
+        print(
+            hide_keys(text).encode(encoding, "backslashreplace").decode(encoding), file=self._out, flush=True
+        )
+
+    def step(self, history: History, step: Step) -> None:
+        state, parent = history.snapshot(step), history.parent(step)
+        before = history.snapshot(parent).values if parent else {}
+        ran = [node for node in history.ran(step) if node != START]
+        added = added_messages(history, step)
+        changed = {
+            key: value
+            for key, value in state.values.items()
+            if key not in state.message_lists and (key not in before or plain(before[key]) != plain(value))
+        }
+        why = [] if state.problem else reasons(history, step)
+        what = {"update": "edit", "fork": "rerun"}.get(step.source) or ", ".join(ran) or "input"
+        lines = [
+            f"step {step.number}  {''.join(f'{node} > ' for node in step.path)}{what}",
+            *(f"  {role_of(message):6} {shorten(one_line(message), _WIDTH)}" for message in added),
+            *(f"  {key} = {shorten(to_json(value), _WIDTH)}" for key, value in changed.items()),
+            *(f"  -> {'end' if reason.node == END else reason.node}: {reason.text}" for reason in why),
+            *([f"  {state.problem}"] if state.problem else []),
+        ]
+        data = {
+            "step": step.number,
+            "checkpoint_id": step.id,
+            "parent_id": step.parent,
+            "path": step.path,
+            "ran": ran,
+            "next": state.next,
+            "messages": added,
+            "changed": changed,
+            "why": [{"node": reason.node, "kind": reason.kind, "text": reason.text} for reason in why],
+            **({"problem": state.problem} if state.problem else {}),
+        }
+        self.emit(data, ["  " * len(step.path) + line for line in lines])
+
+    def ending(
+        self,
+        reason: str,
+        history: History,
+        step: Step,
+        status: Status,
+        values: Any,
+        findings: Sequence[Finding],
+    ) -> None:
+        failure, lines = status.failure, [f"{reason} (thread {history.thread_id})"]
+        if failure:
+            frames = [frame for frame in failure.frames if frame["user"]]
+            lines += [f"  {f['file']}, line {f['line']}, in {f['function']}: {f['code']}" for f in frames]
+            lines += [
+                f"  {failure.kind}: {failure.message}",
+                *([f"  {failure.hint}"] if failure.hint else []),
+            ]
+        lines += [f"  asks: {shorten(to_json(one.value), 1000)}" for one in status.interrupts]
+        data = {
+            "reason": reason,
+            "thread_id": history.thread_id,
+            "checkpoint_id": step.id,
+            "next": history.next(step),
+            "values": {**values, **message_lists(values)} if isinstance(values, dict) else values,
+            "interrupts": [{"id": one.id, "value": one.value} for one in status.interrupts],
+            "error": failure and f"{failure.kind}: {failure.message}".removeprefix(": "),
+            "failure": failure and asdict(failure),
+            "findings": [finding_data(finding) for finding in findings],
+        }
+        self.emit(data, lines + [finding_line(finding, f"step {finding.step}") for finding in findings])
+
+
+def finding_line(finding: Finding, place: str) -> str:
+    return f"{finding.code} at {place}: {finding.message}\n  Fix: {finding.fix}"

@@ -1,0 +1,1 @@
+"""The Streamlit page, its panels, and the server around it."""

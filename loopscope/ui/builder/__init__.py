@@ -1,0 +1,1 @@
+"""The sidebar form that edits a design."""

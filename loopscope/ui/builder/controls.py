@@ -1,0 +1,137 @@
+"""Widgets that are each bound to one option of the design."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+
+from loopscope.errors import LoopscopeError
+from loopscope.loops.support import supported, why_not
+from loopscope.plain import plain, to_json
+from loopscope.reading import parse_json
+from loopscope.ui import state, text
+from loopscope.ui.workspace import Workspace
+
+
+class Controls:
+    def __init__(self, space: Workspace) -> None:
+        self.space = space
+        self.design = supported(space.design)
+
+    def bind(
+        self,
+        widget: Callable[..., Any],
+        label: str,
+        option: str,
+        convert: Callable[[Any], Any] = lambda value: value,
+        about: str = "",
+        disabled: str | None = None,
+        **settings: Any,
+    ) -> None:
+        """What is refused stays in the widget, with the reason under it, and the design is unchanged."""
+        space, reason = self.space, disabled or why_not(self.design.engine, option)
+        # Two widgets may show one option. A key that follows the value resets the one that was not used.
+        shown = settings.pop("shows", "")
+        key = f"{option}-{label}-{space.forms}-{bool(reason)}-{shown}"
+
+        def changed() -> None:
+            try:
+                space.change(option, convert(state.value(key)))
+            except LoopscopeError as error:
+                space.refused[option] = str(error)
+
+        note = reason or about
+        with st.container(key=f"explained-{option}-{label}"):
+            widget(label, key=key, on_change=changed, disabled=bool(reason), **settings)
+            if note:
+                text.caption(note)
+            if option in space.refused:
+                text.error(space.refused[option])
+
+    def toggle(self, label: str, option: str, about: str, on: Any = True, off: Any = False) -> None:
+        value = bool(getattr(self.design, option))
+        self.bind(st.toggle, label, option, lambda checked: on if checked else off, about, value=value)
+
+    def choice(
+        self, label: str, option: str, titles: Mapping[Any, str], about: str = "", **settings: Any
+    ) -> None:
+        by_title = {title: value for value, title in titles.items()}
+        current = titles[getattr(self.design, option)]
+        settings |= {"options": list(by_title), "default": current, "required": True, "width": "stretch"}
+        self.bind(st.segmented_control, label, option, by_title.__getitem__, about, **settings)
+
+    def names(self, label: str, option: str, known: Sequence[str], about: str = "", **settings: Any) -> None:
+        current = getattr(self.design, option)
+        options = list(dict.fromkeys([*known, *current]))
+        self.bind(st.multiselect, label, option, about=about, options=options, default=current, **settings)
+
+    def line(self, label: str, option: str, about: str = "", **settings: Any) -> None:
+        value = getattr(self.design, option) or ""
+        self.bind(
+            st.text_input, label, option, lambda typed: typed.strip() or None, about, value=value, **settings
+        )
+
+    def number(self, label: str, option: str, about: str = "", least: int = 1) -> None:
+        value = getattr(self.design, option)
+        required = option in ("keep_messages", "timeout")
+        settings = {"value": value and int(value), "min_value": min(least, int(value or least)), "step": 1}
+        self.bind(
+            st.number_input,
+            label,
+            option,
+            about=about,
+            placeholder=None if required else "no limit",
+            **settings,
+        )
+
+    def json(self, label: str, option: str, about: str = "", value: Any = None, height: int = 100) -> None:
+        value = getattr(self.design, option) if value is None else value
+        blank = type(value)() if option != "script" else None
+
+        def convert(typed: str) -> Any:
+            return parse_json(typed, label) if typed.strip() else blank
+
+        shown = to_json(value, 1) if value else ""
+        self.bind(st.text_area, label, option, convert, about, value=shown, height=height, shows=hash(shown))
+
+    def table(
+        self,
+        option: str,
+        rows: list[dict[str, Any]],
+        columns: Mapping[str, Any],
+        convert: Callable[[list[dict[str, Any]]], Any],
+    ) -> None:
+        """An editable table. Rows whose first cell is empty are still being typed, and are left out."""
+        import pandas as pd
+
+        space = self.space
+        key = f"{option}-table-{space.forms}"
+        # The editor reports edits against the rows that it was first given, so those must stay as they are.
+        if state.value(key) is None or key not in space.tables:
+            space.tables[key] = plain(rows)
+        first = space.tables[key]
+
+        def changed() -> None:
+            edits = state.value(key)
+            kept = [
+                {**row, **edits["edited_rows"].get(index, {})}
+                for index, row in enumerate(first)
+                if index not in edits["deleted_rows"]
+            ]
+            filled = [
+                {name: value for name, value in row.items() if value not in (None, "")}
+                for row in [*kept, *edits["added_rows"]]
+                if row.get(next(iter(columns)))
+            ]
+            try:
+                space.change(option, convert(filled))
+            except LoopscopeError as error:
+                space.refused[option] = str(error)
+
+        kinds = {name: bool if name == "required" else "string" for name in columns}
+        frame = pd.DataFrame(first, columns=list(columns)).astype(kinds)
+        st.data_editor(
+            frame, key=key, on_change=changed, num_rows="dynamic", column_config=columns, hide_index=True
+        )
+        if option in space.refused:
+            text.error(space.refused[option])

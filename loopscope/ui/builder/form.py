@@ -1,0 +1,97 @@
+"""The main toggles, and the sections that hold the other options."""
+
+from typing import Any
+
+import streamlit as st
+
+from loopscope.findings.hints import V1_POST_HOOK
+from loopscope.loops.designs import to_design
+from loopscope.loops.scenarios import SCENARIOS
+from loopscope.ui.builder import sections
+from loopscope.ui.builder.controls import Controls
+from loopscope.ui.workspace import Workspace
+
+_ENGINES = {
+    "prebuilt": "LangGraph's create_react_agent: deprecated, and widely deployed.",
+    "explicit": "A plain StateGraph that answers every tool call.",
+    "create_agent": "LangChain's successor, with hooks as middleware.",
+}
+_VERSIONS = {
+    "v1": "One task runs all the tool calls of a reply.",
+    "v2": "Each tool call is a task of its own. It draws like v1.",
+}
+_SECTIONS = {
+    "Model and prompt": sections.model,
+    "Hooks": sections.hooks,
+    "Tools": sections.tools,
+    "Answer schema": sections.answer,
+    "State and context": sections.state_and_context,
+    "Limits and breakpoints": sections.limits,
+    "Presets, save and open": sections.files,
+}
+
+
+def builder(space: Workspace) -> None:
+    form = Controls(space)
+    design = form.design
+    form.choice(
+        "Engine",
+        "engine",
+        {name: name for name in _ENGINES},
+        _ENGINES[design.engine],
+        label_visibility="collapsed",
+    )
+    form.choice(
+        "Version",
+        "version",
+        {name: name for name in _VERSIONS},
+        _VERSIONS[design.version],
+        label_visibility="collapsed",
+    )
+    _hook(form, "Pre-model hook", "pre_model_hook", "trim", "Adds a node before each model call")
+    _hook(form, "Post-model hook", "post_model_hook", "policy", "Adds a node between the reply and its tools")
+    if design.engine == "prebuilt" and design.version == "v1" and design.post_model_hook:
+        st.warning(f"This crashes on the first tool call. {V1_POST_HOOK}")
+    form.toggle("Structured output", "structured_output", "Makes the final answer data in a schema.")
+    known = sections.tool_names(space)
+    form.bind(
+        st.pills,
+        "return_direct",
+        "return_direct",
+        about="The result of a chosen tool ends the run.",
+        disabled="Set it on the tools of your ToolNode." if design.tool_node else None,
+        options=list(dict.fromkeys([*known, *design.return_direct])),
+        default=design.return_direct,
+        selection_mode="multi",
+    )
+    _scenario(form)
+    for title, section in _SECTIONS.items():
+        if (fold := st.expander(title, key=f"section-{title}", on_change="rerun")).open:
+            with fold:
+                section(form)
+
+
+def _hook(form: Controls, label: str, option: str, stock: str, about: str) -> None:
+    current = getattr(form.design, option)
+    form.toggle(label, option, f"{about}: {current}." if current else f"{about}.", on=stock, off=None)
+
+
+def _scenario(form: Controls) -> None:
+    space, design = form.space, form.design
+    by_title = {scenario.title: key for key, scenario in SCENARIOS.items()}
+    scenario = SCENARIOS[design.scenario]
+    form.bind(
+        st.selectbox,
+        "Scenario",
+        "scenario",
+        by_title.__getitem__,
+        scenario.about,
+        options=list(by_title),
+        index=list(SCENARIOS).index(design.scenario),
+    )
+    wanted: Any = to_design({**dict(space.design), **scenario.options})
+    if missing := [name for name in scenario.options if getattr(wanted, name) != getattr(design, name)]:
+        help = f"Sets `{'`, `'.join(missing)}`"
+        st.button(
+            "Use this scenario's options", on_click=space.replace, args=(wanted,), help=help, width="stretch"
+        )

@@ -1,0 +1,174 @@
+"""The folded sections of the builder. Each function draws one."""
+
+from typing import Any
+
+import streamlit as st
+
+from loopscope.loops import building
+from loopscope.loops.designs import design_json, parse_design, to_design
+from loopscope.loops.scenarios import PRESETS, SCENARIOS
+from loopscope.loops.schema_fields import FIELD_TYPES, fields_of, schema_of
+from loopscope.loops.spec import KEY_TYPES, SAMPLE_TOOLS
+from loopscope.plain import to_json
+from loopscope.reading import decode, parse_json
+from loopscope.structure.wiring import Wiring
+from loopscope.ui import state
+from loopscope.ui.builder.controls import Controls
+from loopscope.ui.workspace import Workspace
+
+_column = st.column_config
+
+
+def tool_names(space: Workspace) -> list[str]:
+    return building.tool_names(Wiring(space.target.graph)) if space.target else list(SAMPLE_TOOLS)
+
+
+def _open_choice(form: Controls, label: str, option: str, titles: dict[str, str], about: str) -> None:
+    """A list that also takes a typed value."""
+    current = getattr(form.design, option)
+    options = list(dict.fromkeys(filter(None, [*titles, current])))
+    form.bind(
+        st.selectbox,
+        label,
+        option,
+        lambda chosen: chosen and chosen.strip(),
+        about,
+        options=options,
+        index=options.index(current) if current else None,
+        format_func=lambda value: titles.get(value, value),
+        accept_new_options=True,
+        disabled=None if current else "Switch the hook on above.",
+        shows=current,
+    )
+
+
+def model(form: Controls) -> None:
+    design = form.design
+    titles = {"scripted": "Scripted", "human": "I am the model"}
+    about = "Or type provider:model, such as openai:gpt-5. Keys come from the environment or .env."
+    _open_choice(form, "Model", "model", titles, about)
+    names = [design.model, *design.context_models.values()]
+    if any(not name.startswith(("scripted", "human")) for name in names):
+        form.line("Base URL", "base_url", "For a local server.", placeholder="http://localhost:11434/v1")
+        form.number("Timeout in seconds", "timeout")
+    if design.model.startswith("scripted"):
+        own = [rule.model_dump(exclude_defaults=True) for rule in design.script or ()]
+        about = (
+            "The question picks a rule, and each round its next reply. Empty it to get the scenario's back."
+        )
+        form.json("Script", "script", about, own or SCENARIOS[design.scenario].script, 200)
+    form.bind(st.text_area, "System prompt", "prompt", lambda typed: typed or None, value=design.prompt or "")
+    kinds = {"text": "Text", "template": "Template", "function": "Function"}
+    about = "A template fills {name} from the context. For a function, write file.py:name as the prompt."
+    form.choice("The prompt is", "prompt_kind", kinds, about)
+    form.line("Agent name", "name", "Stamped on each reply.")
+    form.json(
+        "Models by context", "context_models", 'Such as {"fast": "openai:gpt-5-mini"}. Chosen at each step.'
+    )
+    if design.context_models:
+        options = list(design.context_models)
+        index = options.index(design.context_model) if design.context_model else None
+        form.bind(st.selectbox, "context.model", "context_model", options=options, index=index)
+
+
+def hooks(form: Controls) -> None:
+    design = form.design
+    titles = {"trim": "Trim the model's input", "summarize": "Summarise the history"}
+    _open_choice(form, "Before the model", "pre_model_hook", titles, "Or type file.py:name.")
+    if design.pre_model_hook in titles:
+        form.number("Messages to keep", "keep_messages", "A call and its result are never separated.")
+    titles = {"policy": "Deny by policy", "approval": "Pause for approval"}
+    _open_choice(form, "After the model", "post_model_hook", titles, "Or type file.py:name.")
+    if design.post_model_hook == "policy":
+        st.caption("Deny a tool, or only calls whose argument matches. `*` matches anything.")
+        columns = {name: _column.TextColumn(name) for name in ("tool", "argument", "value")}
+        form.table("deny", [dict(rule) for rule in design.deny], columns, list)
+    if design.post_model_hook == "approval":
+        form.names(
+            "Tools that need approval", "approve_tools", tool_names(form.space), placeholder="Every tool"
+        )
+
+
+def tools(form: Controls) -> None:
+    form.names("Tools", "tools", SAMPLE_TOOLS, "Type file.py:name for your own.", accept_new_options=True)
+    titles = {None: "Default", "message": "Message", "raise": "Raise"}
+    form.choice(
+        "When a tool raises", "tool_errors", titles, "By default only the explicit engine returns a message."
+    )
+    form.names("Tools with a node of their own", "own_nodes", tool_names(form.space), placeholder="None")
+    form.toggle("Store", "store", "Adds a store, with remember and recall tools.")
+    form.line("Your own ToolNode", "tool_node", "Replaces the tools above.", placeholder="file.py:name")
+    form.json("Provider's built-in tools", "builtin_tools", 'Such as [{"type": "web_search"}].')
+
+
+def answer(form: Controls) -> None:
+    schema = form.design.response_schema
+    fields = fields_of(schema)
+    modes = ["JSON Schema"] if fields is None else ["Fields", "JSON Schema"]
+    mode = st.segmented_control(
+        "Edit as", modes, default=modes[0], required=True, label_visibility="collapsed"
+    )
+    if mode == "Fields" and fields is not None:
+        columns = {
+            "name": _column.TextColumn("name"),
+            "type": _column.SelectboxColumn("type", options=list(FIELD_TYPES), default="text"),
+            "required": _column.CheckboxColumn("required", default=True),
+            "description": _column.TextColumn("description"),
+        }
+        form.table("response_schema", fields, columns, lambda rows: schema_of(rows, schema))
+    else:
+        form.json("JSON Schema", "response_schema", height=260)
+    if not form.design.structured_output:
+        st.caption("Used when Structured output is on.")
+
+
+def state_and_context(form: Controls) -> None:
+    form.choice("State type", "state_type", {"typeddict": "TypedDict", "pydantic": "Pydantic"})
+    columns = {
+        "name": _column.TextColumn("name"),
+        "type": _column.SelectboxColumn("type", options=list(KEY_TYPES), default="str"),
+        "default": _column.TextColumn("value"),
+    }
+    for option, title in (("state_keys", "Extra state keys"), ("context_keys", "Context keys")):
+        st.caption(title)
+        rows = [
+            {**dict(key), "default": key.initial if key.type == "str" else to_json(key.initial)}
+            for key in getattr(form.design, option)
+        ]
+        form.table(option, rows, columns, lambda typed: list(map(_key, typed)))
+
+
+def _key(row: dict[str, Any]) -> dict[str, Any]:
+    if "default" in row and row.get("type", "str") != "str":
+        return {**row, "default": parse_json(row["default"], f"The value of {row['name']}")}
+    return row
+
+
+def limits(form: Controls) -> None:
+    form.number("Tool rounds", "max_tool_rounds", "Counted in the state as tool_rounds.", least=0)
+    form.number("Model calls in a turn", "model_call_limit")
+    form.number("Tool calls in a turn", "tool_call_limit")
+    form.number(
+        "Recursion limit", "recursion_limit", "Left empty, LangGraph's default of about 10,000 applies."
+    )
+    nodes = Wiring(form.space.target.graph).nodes if form.space.target else ()
+    form.names("interrupt_before", "interrupt_before", nodes, placeholder="No node")
+    form.names("interrupt_after", "interrupt_after", nodes, "Compiled into the graph.", placeholder="No node")
+
+
+def files(form: Controls) -> None:
+    space = form.space
+    for title, options in PRESETS.items():
+        st.button(title, on_click=space.replace, args=(to_design(options),), width="stretch")
+    st.caption("The page's address is a link to this design.")
+    data = design_json(form.design)
+    st.download_button(
+        "Download design", data, "design.json", "application/json", on_click="ignore", width="stretch"
+    )
+    key = f"design-upload-{space.forms}"
+
+    def opened() -> None:
+        if file := state.value(key):
+            space.attempt(lambda: space.receive(parse_design(decode(file.getvalue(), file.name), file.name)))
+
+    st.file_uploader("Open a design", "json", key=key, on_change=opened)

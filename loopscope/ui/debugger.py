@@ -1,0 +1,42 @@
+"""Mounts the browser component."""
+
+from functools import cache
+from typing import Any
+
+import streamlit as st
+
+from loopscope.ui import state, text
+from loopscope.ui.workspace import Workspace
+from loopscope.view.share import stylesheet
+
+_KEY = "debugger"
+# The modules are served as they are, from our own route, so there is no build step.
+_LOADER = """
+const loading = import(new URL("/_loopscope/components/main.js", location.href).href);
+export default function (component) {
+  loading.then((main) => main.mount(component));
+}
+"""
+
+
+@cache
+def _component() -> Any:
+    return st.components.v2.component("loopscope_debugger", js=_LOADER, css=stylesheet())
+
+
+@st.fragment
+def debugger(space: Workspace) -> None:
+    def follow() -> None:
+        watch = space.sessions.watch(str(state.value(_KEY).get("session")))
+        if watch and not space.stale:
+            space.show(watch.session, by_component=True)
+
+    space.refresh()
+    if st.query_params.to_dict() != space.link():
+        st.query_params.from_dict(space.link())
+    if space.session:
+        data = {"session": space.session.id, "opened": f"{space.id} {space.opened}"}
+        _component()(key=_KEY, data=data, on_session_change=follow)
+    else:
+        text.error(space.problem or "")
+        st.button("Try again")

@@ -1,0 +1,68 @@
+"""The page: the sidebar chooses what to debug, and the tabs show it."""
+
+import streamlit as st
+
+from loopscope.errors import LoopscopeError
+from loopscope.ui import state, text
+from loopscope.ui.debugger import debugger
+from loopscope.ui.launch import Launch
+from loopscope.ui.panels import check, code, compare, cost, databases, runs
+from loopscope.ui.sidebar import consent, sidebar
+from loopscope.ui.workspace import Workspace
+from loopscope.view.session import unexpected
+from loopscope.view.sessions import Sessions
+
+_PANELS = {
+    "Code": code.panel,
+    "Cost": cost.panel,
+    "Compare": compare.panel,
+    "Runs": runs.panel,
+    "Databases": databases.panel,
+    "Check": check.panel,
+}
+# Streamlit's own margins would push the newest message off a laptop's screen.
+_STYLE = """<style>
+[data-testid="stMainBlockContainer"] { padding: 0.4rem 1.3rem 0; }
+[data-testid="stHeader"] { background: none; pointer-events: none; }
+[data-testid="stHeader"] * { pointer-events: none; }
+[data-testid="stHeader"] button, [data-testid="stHeader"] button * { pointer-events: auto; }
+[data-testid="stApp"]:has([data-testid="stExpandSidebarButton"]) [role="tablist"] { margin-left: 2.4rem; }
+[data-testid="stSidebarHeader"] { position: absolute; right: 0.6rem; z-index: 1; }
+[data-testid="stSidebarUserContent"] { padding: 0.6rem 0 2rem; }
+[data-testid="stSidebar"] [data-testid="stVerticalBlock"] { gap: 0.55rem; }
+[data-testid="stSidebar"] [class*="st-key-explained"] { gap: 0; }
+[data-testid="stSidebar"] [data-testid="stCaptionContainer"] { line-height: 1.3; }
+[data-testid="stElementContainer"][data-stale="true"] { opacity: 1; }
+</style>"""
+_ICON = (
+    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'><circle cx='8' cy='8' r='6' fill='none' "
+    "stroke='#3b6cf0' stroke-width='2.5'/><circle cx='8' cy='8' r='2' fill='#e08a00'/></svg>"
+)
+
+
+def page(launch: Launch, sessions: Sessions) -> None:
+    st.set_page_config("Loopscope", _ICON, layout="wide", initial_sidebar_state=320)
+    st.html(_STYLE)
+    space = state.workspace(lambda: Workspace.opening(launch, sessions, st.query_params.to_dict()))
+    space.refresh()
+    with st.container():
+        while space.warnings:
+            text.error(space.warnings.pop(0))
+        consent(space)
+    debug, *others = st.tabs(["Debug", *_PANELS], key=state.VIEW, on_change="rerun")
+    with debug:
+        debugger(space)
+    for tab, panel in zip(others, _PANELS.values()):
+        if tab.open:
+            with tab:
+                try:
+                    panel(space)
+                except LoopscopeError as error:
+                    text.error(str(error))
+    with st.sidebar:
+        sidebar(space)
+
+
+def show_fault(error: Exception) -> bool:
+    text.error(str(error) if isinstance(error, LoopscopeError) else unexpected(error))
+    return True

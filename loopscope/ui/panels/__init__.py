@@ -1,0 +1,1 @@
+"""The tabs beside the debugger. Each module has a `panel` function."""

@@ -1,0 +1,50 @@
+"""Time and tokens, as tables and a waterfall."""
+
+from typing import Any
+
+import streamlit as st
+
+from loopscope.findings.cost import by_node, cost_table, readable, to_csv
+from loopscope.ui.panels.branches import pick_branch
+from loopscope.ui.workspace import Workspace
+
+_MOST_BARS = 200
+
+
+def panel(space: Workspace) -> None:
+    history = space.session and space.session.history
+    table = cost_table(history, pick_branch(history, "cost")) if history and history.order else None
+    if table is None or table.empty:
+        st.info("Nothing has been timed yet. Times and tokens are recorded as Loopscope steps a run.")
+        return
+    st.caption("Time spent paused is left out. A model that reports no token counts shows as unknown.")
+    st.dataframe(by_node(table), hide_index=True)
+    shown = readable(table)
+    bars = shown.head(_MOST_BARS).assign(end_ms=lambda rows: rows["start_ms"] + rows["ms"])
+    names = bars["node"].where(bars["kind"] == "node", "↳ " + bars["model"])
+    bars["work"] = [f"{row + 1}. {name}" for row, name in enumerate(names)]
+    st.vega_lite_chart(bars, _waterfall(len(bars)))
+    if len(table) > _MOST_BARS:
+        st.caption(f"The chart shows the first {_MOST_BARS} rows. The table has them all.")
+    st.download_button("Download CSV", to_csv(table), "cost.csv", "text/csv", on_click="ignore")
+    st.dataframe(shown, hide_index=True)
+
+
+def _waterfall(rows: int) -> dict[str, Any]:
+    return {
+        "height": 110 + 22 * rows,
+        "mark": {"type": "bar", "cornerRadius": 2, "minBandSize": 2},
+        "encoding": {
+            "y": {
+                "field": "work",
+                "type": "nominal",
+                "sort": None,
+                "title": None,
+                "axis": {"labelLimit": 280},
+            },
+            "x": {"field": "start_ms", "type": "quantitative", "title": "milliseconds"},
+            "x2": {"field": "end_ms"},
+            "color": {"field": "kind", "type": "nominal", "legend": {"orient": "top", "title": None}},
+            "tooltip": [{"field": name} for name in ("step", "node", "ms", "input_tokens", "output_tokens")],
+        },
+    }

@@ -1,0 +1,91 @@
+"""Other programs' checkpoint databases, opened read-only."""
+
+import streamlit as st
+
+from loopscope.errors import LoopscopeError
+from loopscope.history.catalog import list_threads
+from loopscope.history.database import Database
+from loopscope.history.opening import open_database
+from loopscope.plain import counted
+from loopscope.ui import state, text
+from loopscope.ui.workspace import Workspace
+
+_PAGE = 15
+
+
+def panel(space: Workspace) -> None:
+    st.caption(
+        "Read the threads of any LangGraph checkpoint database, without its code. Nothing is written to it."
+    )
+    kind = st.segmented_control(
+        "Kind", ["SQLite", "Postgres"], default="SQLite", required=True, label_visibility="collapsed"
+    )
+    with st.form("database", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        if kind == "SQLite":
+            location = st.text_input("Path", placeholder="checkpoints.sqlite")
+        else:
+            location = st.text_input(
+                "URL", type="password", placeholder="postgresql://user:password@host/database"
+            )
+        opened = st.form_submit_button("Open database", type="primary")
+    if opened:
+        if space.database:
+            space.database.release()
+        space.database = None
+        space.database = open_database(location.strip().strip("\"'"), read_only=True)
+    if space.database:
+        try:
+            _threads(space, space.database)
+        finally:
+            space.database.release()
+
+
+def _threads(space: Workspace, database: Database) -> None:
+    text.caption(f"Threads in {database.label}")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        search = st.text_input("Search thread ids").strip()
+        page = st.number_input("Page", 1, key=f"page-{database.label}-{search}", width=140)
+        newest = st.toggle("Newest first", help="Slower on a large database: every thread is looked at.")
+    threads = list_threads(database, search=search, page=page - 1, newest_first=newest, size=_PAGE)
+    if not threads:
+        st.info("No threads here.")
+
+    def open_thread(thread_id: str) -> None:
+        space.attempt(lambda: space.show(space.sessions.inspect(database, thread_id, space.preferences)))
+        state.switch_view("Debug")
+
+    for thread in threads:
+        name, first, facts, action = st.columns([4, 4, 3, 1], vertical_alignment="center")
+        name.text(thread.thread_id)
+        first.text(thread.first_input)
+        when = f" · {thread.updated.astimezone():%d %b %Y %H:%M}" if thread.updated else ""
+        facts.caption(counted(thread.checkpoints, "checkpoint") + when)
+        action.button(
+            "Open", key=f"thread-{thread.thread_id}", on_click=open_thread, args=(thread.thread_id,)
+        )
+
+
+def copy_control(space: Workspace) -> None:
+    """For the sidebar, while another program's thread is open."""
+    assert space.session
+    history = space.session.history
+    st.info(
+        text.plain_text(
+            f"Reading thread {history.thread_id} of {history.database.label}. Nothing is written there."
+        )
+    )
+    st.caption("To step on from any of its checkpoints, choose the graph that wrote it above, and copy it.")
+    if st.button("Copy to my runs", type="primary", width="stretch"):
+        bar = st.progress(0.0, "Copying")
+        try:
+            target = space.load()
+            space.show(
+                space.sessions.adopt(
+                    history, target, space.preferences, space.config, space.context, bar.progress
+                )
+            )
+            st.rerun()
+        except LoopscopeError as error:
+            bar.empty()
+            text.error(str(error))
+    st.button("Close this thread", on_click=setattr, args=(space, "stale", True), width="stretch")

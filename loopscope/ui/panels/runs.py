@@ -1,0 +1,82 @@
+"""The user's stored runs."""
+
+from datetime import datetime
+
+import streamlit as st
+
+from loopscope.errors import LoopscopeError
+from loopscope.history.runs import RunInfo, delete_run, list_runs, rename_run, run_size
+from loopscope.sources import short_path
+from loopscope.ui import state, text
+from loopscope.ui.workspace import Workspace
+
+_PAGE = 15
+
+
+def run_title(run: RunInfo) -> str:
+    return f"{run.name} ({_origin(run)}, {_when(run)})"
+
+
+def _origin(run: RunInfo) -> str:
+    if "design" in run.origin:
+        design = run.origin["design"]
+        engine = design.get("engine", "prebuilt")
+        return engine if engine == "create_agent" else f"{engine} {design.get('version', 'v2')}"
+    return short_path(run.origin.get("target", "from Python")).replace("langgraph.json:", "")[-48:]
+
+
+def _when(run: RunInfo) -> str:
+    return f"{datetime.fromtimestamp(run.created):%d %b %H:%M:%S}"
+
+
+def panel(space: Workspace) -> None:
+    database = space.sessions.database
+    text.caption(
+        f"Stored in {database.label}. A run is listed once it has been stepped. Type in a name to rename it."
+    )
+    page = int(state.value("runs-page") or 1)
+    runs = list_runs(database, _PAGE + 1, (page - 1) * _PAGE)
+    if not runs:
+        st.info("No runs here yet.")
+    for run in runs[:_PAGE]:
+        _row(space, run)
+    if page > 1 or len(runs) > _PAGE:
+        st.number_input("Page", 1, key="runs-page", width=140)
+
+
+def _row(space: Workspace, run: RunInfo) -> None:
+    sessions, id = space.sessions, run.thread_id
+    is_open = space.session is not None and space.session.info.thread_id == id
+
+    def open_run() -> None:
+        space.show(sessions.open(id, space.preferences))
+        state.switch_view("Debug")
+
+    def delete() -> None:
+        if session := sessions.showing(id):
+            if session.busy:
+                raise LoopscopeError("This run is running. Pause it, then delete it.")
+            sessions.close(session)
+        delete_run(sessions.database, id)
+
+    def rename() -> None:
+        rename_run(sessions.database, id, state.value(f"name-{id}"))
+
+    name, facts, actions = st.columns([4, 4, 2], vertical_alignment="center")
+    name.text_input(
+        "Name",
+        run.name,
+        key=f"name-{id}",
+        on_change=space.attempt,
+        args=(rename,),
+        label_visibility="collapsed",
+    )
+    size = run_size(sessions.database, id)
+    shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
+    facts.caption(text.plain_text(f"{_origin(run)} · {_when(run)} · {shown}") + " · **open now**" * is_open)
+    with actions.container(horizontal=True):
+        st.button("Open", key=f"open-{id}", on_click=space.attempt, args=(open_run,))
+        with st.popover("Delete", key=f"ask-{id}"):
+            st.button(
+                "Delete for good", key=f"delete-{id}", on_click=space.attempt, args=(delete,), type="primary"
+            )

@@ -1,0 +1,66 @@
+"""The HTTP routes that the browser component uses. They are private to it.
+
+Stepping goes through these and not through a Streamlit rerun, which keeps a step to one small request.
+"""
+
+import json
+from functools import partial
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from loopscope.diagram.formats import FORMATS
+from loopscope.diagram.trail import trail_to
+from loopscope.paths import COMPONENTS
+from loopscope.reading import MAX_BYTES, MAX_MEGABYTES
+from loopscope.view.exchange import exchange
+from loopscope.view.session import Session, outcome_of
+from loopscope.view.sessions import Sessions
+from loopscope.view.share import run_html, run_json
+
+
+def routes(sessions: Sessions) -> list[Route]:
+    async def session(request: Request) -> Response:
+        watch = sessions.watch(request.path_params["id"])
+        if watch is None:
+            return PlainTextResponse("This run was closed.", 410)
+        if int(request.headers.get("content-length", MAX_BYTES * 2)) > MAX_BYTES:
+            return PlainTextResponse(f"That is larger than the limit of {MAX_MEGABYTES} MB. Send less.", 413)
+        try:
+            body = json.loads(await request.body())
+        except (ValueError, RecursionError):
+            return PlainTextResponse("The request is not JSON.", 400)
+        if "ending" in request.path_params:
+            work = partial(_export, watch.session, request.path_params["ending"], body)
+        else:
+            work = partial(_as_json, partial(exchange, sessions, watch, body))
+        outcome = await run_in_threadpool(outcome_of, work)
+        return PlainTextResponse(outcome["error"], 422) if "error" in outcome else Response(outcome["value"])
+
+    async def component(request: Request) -> Response:
+        file = COMPONENTS / f"{request.path_params['name']}.js"
+        if file not in COMPONENTS.iterdir():
+            return PlainTextResponse("There is no such component.", 404)
+        return FileResponse(file, media_type="text/javascript", headers={"Cache-Control": "no-cache"})
+
+    return [
+        Route("/_loopscope/components/{name}.js", component),
+        Route("/_loopscope/sessions/{id}", session, methods=["POST"]),
+        Route("/_loopscope/sessions/{id}/export.{ending}", session, methods=["POST"]),
+    ]
+
+
+def _as_json(work: Any) -> bytes:
+    return json.dumps(work(), separators=(",", ":")).encode()
+
+
+def _export(session: Session, ending: str, options: dict[str, Any]) -> bytes:
+    if ending in ("html", "json"):
+        return run_html(session) if ending == "html" else run_json(session)
+    session.catch_up()
+    step = options.get("step")
+    trail = trail_to(session.history, session.history.step(step)) if step else None
+    return FORMATS[ending].write(session.topology(set(options.get("expanded", ()))), trail)

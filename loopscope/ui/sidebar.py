@@ -1,0 +1,63 @@
+"""The sidebar: which graph, and its options or its input."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from loopscope.loops.designs import risks
+from loopscope.ui import state, text
+from loopscope.ui.builder.form import builder
+from loopscope.ui.inputs import input_form
+from loopscope.ui.panels.databases import copy_control
+from loopscope.ui.workspace import BUILDER, Workspace
+
+
+def sidebar(space: Workspace) -> None:
+    st.markdown("### Loopscope")
+    key, names = f"graph-{space.forms}", [BUILDER, *space.choices]
+    reading = space.session is not None and space.session.history.database.read_only
+
+    def choose() -> None:
+        space.choose(state.value(key))
+        if reading:  # the thread stays open, so that it can be copied with this graph
+            space.stale = False
+
+    st.selectbox(
+        "Graph", names, names.index(space.choice), key=key, on_change=choose, label_visibility="collapsed"
+    )
+    if reading:
+        copy_control(space)
+        return
+    if space.choice == BUILDER:
+        builder(space)
+    else:
+        text.caption(space.choices[space.choice].description)
+        input_form(space)
+
+    def stream() -> None:
+        space.preferences = replace(space.preferences, stream_tokens=state.value("stream"))
+        run = space.session and space.session.run
+        if run and space.session:
+            space.session.preferences = space.preferences
+            run.stream_tokens = space.preferences.stream_tokens
+            space.stale = not run.info.stepped
+
+    st.toggle(
+        "Stream tokens",
+        True,
+        key="stream",
+        on_change=stream,
+        help="Models are asked to stream, so that you see tokens arrive. A plain invoke does not ask: switch "
+        "this off if a model behaves differently when streaming. It applies from the next run or turn.",
+    )
+
+
+def consent(space: Workspace) -> None:
+    offered = space.offered
+    if offered is None:
+        return
+    listed = "".join(f"\n- {text.plain_text(risk)}" for risk in risks(offered))
+    st.warning(f"This design has not been opened yet, because it would:\n{listed}")
+    with st.container(horizontal=True):
+        st.button("I trust it: open", on_click=space.replace, args=(offered,), type="primary")
+        st.button("Discard it", on_click=setattr, args=(space, "offered", None))

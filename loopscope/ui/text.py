@@ -1,0 +1,18 @@
+"""Shows text in Streamlit's Markdown elements as the text that it is."""
+
+import re
+
+import streamlit as st
+
+
+def plain_text(text: str) -> str:
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+    return "  \n".join(line.lstrip() for line in escaped.split("\n"))
+
+
+def error(text: str) -> None:
+    st.error(plain_text(text))
+
+
+def caption(text: str) -> None:
+    st.caption(plain_text(text))

@@ -1,0 +1,230 @@
+"""What one browser tab has chosen, and the run that follows from it."""
+
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from loopscope.errors import LoopscopeError
+from loopscope.history.database import Database
+from loopscope.loops.designs import default_input, from_link, risks, to_design, to_link
+from loopscope.loops.spec import LoopSpec
+from loopscope.loops.support import supported
+from loopscope.paths import EXAMPLES
+from loopscope.sources import short_path
+from loopscope.targets.inputs import parse_input
+from loopscope.targets.project import CONFIG_NAME, Project, read_project
+from loopscope.targets.target import Target, design_target, identify, load_target
+from loopscope.ui.launch import Launch
+from loopscope.view.session import Preferences, Session
+from loopscope.view.sessions import Sessions
+
+BUILDER = "Loop builder"
+
+
+@dataclass(frozen=True)
+class Choice:
+    reference: str
+    description: str = ""
+    example: Callable[[], str | None] = lambda: None  # an input to start with
+
+
+@dataclass
+class Workspace:
+    sessions: Sessions
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    choices: dict[str, Choice] = field(default_factory=dict)
+    choice: str = BUILDER
+    design: LoopSpec = field(default_factory=LoopSpec)  # may hold options that its engine lacks
+    offered: LoopSpec | None = None  # from a link or file, and waiting for the user's consent
+    input: Any = None
+    config: dict[str, Any] = field(default_factory=dict)
+    context: Any = None
+    preferences: Preferences = field(default_factory=Preferences)
+    target: Target | None = None
+    session: Session | None = None
+    opened: int = 0  # counts the sessions that the page, not the component, has opened
+    forms: int = 0  # part of each widget's key, so that replacing the design resets them
+    stale: bool = True
+    problem: str | None = None  # why there is no run
+    warnings: list[str] = field(default_factory=list)  # shown once
+    refused: dict[str, str] = field(default_factory=dict)  # option -> why what was typed is not used
+    tables: dict[str, list[dict[str, Any]]] = field(
+        default_factory=dict
+    )  # the rows that each editor began with
+    database: Database | None = None  # another program's
+    rival: str | None = None  # the run that Compare last made
+
+    @classmethod
+    def opening(cls, launch: Launch, sessions: Sessions, link: Mapping[str, str]) -> "Workspace":
+        space = cls(sessions)
+        space.attempt(lambda: space._list_graphs(launch))
+        space.attempt(space._list_local_project)
+        space._add_project(read_project(EXAMPLES / CONFIG_NAME), "Example")
+        if "run" in link:
+            try:
+                space.show(sessions.open(link["run"], space.preferences))
+                return space
+            except LoopscopeError:  # a link from another machine: its design still opens
+                pass
+        if link.get("graph") in space.choices:  # only ever one of the listed graphs
+            space.choose(link["graph"])
+        elif "format" in link or link.get("graph") == BUILDER or set(link) & set(LoopSpec.model_fields):
+            space.choice = BUILDER
+            space.attempt(lambda: space.receive(from_link(link)))
+        if (
+            space.choice != BUILDER
+            and launch.loaded
+            and space.choices[space.choice].reference == launch.loaded.reference
+        ):
+            space.target = launch.loaded
+        if launch.input and not link:
+            space.attempt(lambda: setattr(space, "input", parse_input(space.load(), launch.input)))
+        return space
+
+    def _list_graphs(self, launch: Launch) -> None:
+        found = identify(launch.target)[0] if launch.target else None
+        if isinstance(found, LoopSpec):
+            self.design = found
+        elif isinstance(found, Project):
+            self.choice = self._add_project(found, found.folder.name)[0]
+        if launch.loaded and not launch.loaded.design:
+            self.choice = self._name_of(launch.loaded)
+
+    def _list_local_project(self) -> None:
+        if Path(CONFIG_NAME).is_file():
+            project = read_project(Path(CONFIG_NAME))
+            self._add_project(project, project.folder.name)
+
+    def _add_project(self, project: Project, title: str) -> list[str]:
+        known = {choice.reference for choice in self.choices.values()}
+        for name in project.entries:
+            if (reference := f"{project.file}:{name}") not in known:
+                self.choices[f"{title}: {name}"] = Choice(
+                    reference, project.description(name), partial(project.example, name)
+                )
+        return [f"{title}: {name}" for name in project.entries]
+
+    def _name_of(self, target: Target) -> str:
+        name = next((name for name, one in self.choices.items() if one.reference == target.reference), None)
+        if name is None:
+            self.choices[name := short_path(target.reference)] = Choice(target.reference)
+        return name
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except LoopscopeError as error:
+            self.warnings.append(str(error))
+
+    # Choosing
+
+    def choose(self, choice: str) -> None:
+        self.choice, self.target, self.input, self.config, self.context = choice, None, None, {}, None
+        self.preferences = Preferences(stream_tokens=self.preferences.stream_tokens)
+        self.stale = True
+        self.forms += 1
+
+    def change(self, option: str, value: Any) -> None:
+        try:
+            self._use(to_design({**dict(self.design), option: value}))
+            self.refused.pop(option, None)
+        except LoopscopeError as error:
+            self.refused[option] = str(error).removeprefix("The design is not valid. ")
+
+    def replace(self, design: LoopSpec) -> None:
+        if self.choice != BUILDER:
+            self.choose(BUILDER)
+        self._use(design)
+        self.offered, self.refused, self.input = None, {}, None
+        self.forms += 1
+
+    def receive(self, design: LoopSpec) -> None:
+        """A design from a link or an upload."""
+        if risks(design):
+            self.offered = design
+        else:
+            self.replace(design)
+
+    def _use(self, design: LoopSpec) -> None:
+        if design.scenario != self.design.scenario:
+            self.input = None
+        self.design, self.target, self.stale = design, None, True
+
+    def start(self, input: Any, config: dict[str, Any], context: Any) -> None:
+        target = self.load()
+        if target.from_factory:
+            target = load_target(target.reference, config, context, target.graph.store)
+        self.show(self.sessions.start(target, self.preferences, input, config, context))
+        self.target, self.input, self.config, self.context = target, input, config, context
+
+    # The run
+
+    def load(self) -> Target:
+        if self.target is None and self.choice == BUILDER:
+            self.target = design_target(supported(self.design))
+        elif self.target is None:
+            self.target = load_target(self.choices[self.choice].reference, self.config, self.context)
+        return self.target
+
+    def refresh(self) -> None:
+        """Make the run match the choices. Starting one runs no node, so it spends no tokens."""
+        session = self.session
+        if session and session.target and not self.stale:
+            self.target = session.target  # its code may have been reloaded
+        if session and not self.stale and self.sessions.watch(session.id) is None:
+            try:
+                self.show(self._reopened(session))
+            except LoopscopeError:
+                self.stale = True
+        if self.stale or self.session is None:
+            try:
+                target = self.load()
+                self.show(
+                    self.sessions.start(
+                        target, self.preferences, self._input(target), self.config, self.context
+                    )
+                )
+            except LoopscopeError as error:
+                self.session, self.problem, self.stale = None, str(error), False
+                self.sessions.hold(self.id, None)
+
+    def _reopened(self, session: Session) -> Session:
+        if session.history.database.read_only:
+            return self.sessions.inspect(session.history.database, session.info.thread_id, self.preferences)
+        return self.sessions.open(session.info.thread_id, self.preferences)
+
+    def _input(self, target: Target) -> Any:
+        if target.design:
+            asked = {"messages": self.input["messages"]} if self.input and "messages" in self.input else {}
+            return {**default_input(target.design), **asked}
+        example = self.choices[self.choice].example()
+        return parse_input(target, example) if self.input is None and example else self.input
+
+    def show(self, session: Session, *, by_component: bool = False) -> None:
+        target = session.target
+        if target and target is not self.target:  # a stored run brings its own design or graph
+            self.choice = BUILDER if target.design else self._name_of(target)
+            if target.design and target.design != supported(self.design):
+                self.design, self.refused = target.design, {}
+            self.config, self.context = (
+                ({}, None) if target.design else (session.info.config, session.info.context)
+            )
+            self.target, self.preferences, self.input = target, session.preferences, session.first_input()
+            self.forms += 1
+        elif by_component:
+            self.input = session.first_input()
+        self.session, self.problem, self.stale = session, None, False
+        self.opened += not by_component
+        self.sessions.hold(self.id, session)
+
+    def link(self) -> dict[str, str]:
+        chosen = (
+            to_link(self.offered or supported(self.design))
+            if self.choice == BUILDER
+            else {"graph": self.choice}
+        )
+        ours = self.session and not self.session.history.database.read_only and not self.offered
+        return {**chosen, **({"run": self.session.info.thread_id} if ours and self.session else {})}

@@ -1,0 +1,52 @@
+"""Numbers each distinct message and value, so that it is sent to the browser once."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from loopscope.plain import plain, to_json
+from loopscope.ranges import Ranges, pack
+from loopscope.view.content import PREVIEW, folded_message, message_view
+
+FOLD_ABOVE = 24_000  # characters of JSON
+_OBJECTS_KEPT = 50_000
+
+
+class Pool:
+    def __init__(self) -> None:
+        self.items: list[dict[str, Any]] = []  # large ones folded
+        self.whole: dict[int, dict[str, Any]] = {}  # sent only when the user unfolds them
+        self._numbers: dict[str, int] = {}
+        # Decoded messages are shared between steps, so most are recognised without serialising them.
+        self._objects: dict[int, tuple[BaseMessage, int]] = {}
+
+    def value(self, value: Any) -> int:
+        data = plain(value)
+        return self._add("value", data, lambda: {"value": data}, lambda _: {"value": to_json(data)[:PREVIEW]})
+
+    def messages(self, messages: Sequence[BaseMessage]) -> Ranges:
+        return pack(map(self.message, messages))
+
+    def message(self, message: BaseMessage) -> int:
+        if known := self._objects.get(id(message)):
+            return known[1]
+        if len(self._objects) > _OBJECTS_KEPT:
+            self._objects.clear()
+        number = self._add("message", plain(message), lambda: message_view(message), folded_message)
+        self._objects[id(message)] = (message, number)
+        return number
+
+    def _add(
+        self, kind: str, data: Any, view: Callable[[], dict[str, Any]], fold: Callable[[Any], dict[str, Any]]
+    ) -> int:
+        key = kind + json.dumps(data)
+        if key not in self._numbers:
+            number = self._numbers[key] = len(self.items)
+            item = view()
+            if len(key) > FOLD_ABOVE:
+                self.whole[number] = item
+                item = {**fold(item), "folded": len(key)}
+            self.items.append(item)
+        return self._numbers[key]

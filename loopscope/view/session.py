@@ -1,0 +1,234 @@
+"""One run as the page holds it: its log, and a queue of commands that run off the page's thread."""
+
+import copy
+import logging
+import threading
+import time
+import traceback
+import uuid
+from collections import deque
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from langgraph.constants import START
+
+from loopscope.debugger.api import new_run_info
+from loopscope.debugger.breakpoints import Breakpoints
+from loopscope.debugger.run import Run
+from loopscope.diagram.topology import Topology, topology
+from loopscope.errors import LoopscopeError
+from loopscope.findings.run import Findings
+from loopscope.history.database import Database
+from loopscope.history.runs import RunInfo, delete_run
+from loopscope.history.steps import Step
+from loopscope.history.thread import History
+from loopscope.redaction import redact
+from loopscope.structure.wiring import Wiring
+from loopscope.targets.inputs import run_settings
+from loopscope.targets.schemas import messages_key
+from loopscope.targets.target import Target
+from loopscope.view.log import Log
+
+_LONGEST_LIVE_TEXT = 4000
+_logger = logging.getLogger("loopscope")
+
+
+@dataclass
+class Preferences:
+    """What stays the same from one run to the next in a browser tab."""
+
+    breakpoints: Breakpoints = field(default_factory=Breakpoints)
+    stream_tokens: bool = True
+
+
+class Session:
+    """Without a target there is no run to drive, and the history can only be read."""
+
+    def __init__(
+        self, database: Database, info: RunInfo, target: Target | None, preferences: Preferences
+    ) -> None:
+        self.id = uuid.uuid4().hex
+        self.info = info
+        self.target = target
+        self.preferences = preferences
+        self.run = Run(Wiring(target.graph), database, info, preferences.breakpoints) if target else None
+        self.history = self.run.history if self.run else History(database, info.thread_id)
+        findings = self.run.findings if self.run else Findings(self.history)
+        self.log = Log(self.history, findings, self.run.limit if self.run else None)
+        self.notice = ""
+        self.cancelling = False
+        self.last_command = time.monotonic()
+        self.reading = threading.RLock()  # guards the log
+        self._changed = threading.Condition()
+        self._queue: deque[tuple[Callable[[], Any], Callable[[dict[str, Any]], None]]] = deque()
+        self._busy = False
+        if self.run:
+            self.run.stream_tokens = preferences.stream_tokens
+
+    @classmethod
+    def new(
+        cls,
+        database: Database,
+        target: Target,
+        preferences: Preferences,
+        config: Mapping[str, Any],
+        context: Any,
+    ) -> "Session":
+        config, context = run_settings(target.graph, config, context)
+        config["configurable"] = {k: v for k, v in config.get("configurable", {}).items() if k != "thread_id"}
+        return cls(database, new_run_info(None, config, context, origin=target.origin), target, preferences)
+
+    def load(self) -> None:
+        """Read a stored run."""
+        if self.run:
+            self.run.open()
+        else:
+            self.history.refresh()
+            self.history.head()
+
+    @property
+    def driven(self) -> Run:
+        if self.run is None:
+            raise LoopscopeError(
+                "This thread is open for reading. Copy it to your runs, with its graph, to go on."
+            )
+        return self.run
+
+    @property
+    def here(self) -> Step | None:
+        if self.run:
+            return self.run.here if self.run.stop.checkpoint_id else None
+        return self.history.head()
+
+    def first_input(self) -> Any:
+        first = next((step for step in self.history.order if step.source == "input"), None)
+        return copy.deepcopy(self.history.snapshot(first).values.get(START)) if first else None
+
+    def topology(self, expanded: Collection[str]) -> Topology:
+        with self.reading:
+            return topology(self.history.wiring, self.log.observed, expanded)
+
+    # Commands
+
+    @property
+    def busy(self) -> bool:
+        return self._busy
+
+    def submit(self, work: Callable[[], Any], report: Callable[[dict[str, Any]], None]) -> None:
+        with self._changed:
+            self._queue.append((work, report))
+            if not self._busy:
+                self._busy = True
+                threading.Thread(target=self._work, name="loopscope-session", daemon=True).start()
+
+    def drop_queued(self) -> None:
+        with self._changed:
+            while self._queue:
+                self._queue.popleft()[1]({"value": None})
+
+    def wait(self, seconds: float | None = None) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._busy, seconds)
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                if not self._queue:
+                    self._busy = self.cancelling = False
+                    self.last_command = time.monotonic()
+                    self._changed.notify_all()
+                    return
+                work, report = self._queue.popleft()
+            report(outcome_of(work))
+            with self.reading, suppress(LoopscopeError):
+                step = self.here
+                while step:
+                    self.log.revisit(step)
+                    step = self.history.owner(step)
+
+    def close(self) -> None:
+        """Let go of everything. A run that was never stepped is not worth keeping."""
+        self.drop_queued()
+        if self.run:
+            self.run.release()
+            if not self.run.info.stepped and self.run.stop.checkpoint_id:
+                with suppress(LoopscopeError):
+                    delete_run(self.history.database, self.info.thread_id)
+        else:
+            self.history.database.release()
+
+    # What the page shows
+
+    def catch_up(self, wanted: str | None = None, seconds: float = float("inf")) -> None:
+        run, history = self.run, self.history
+        known, idle = len(history.order), not self._busy
+        held = {step.id for step in run.paused_steps()} if run else set()
+        # Tasks start only after the records of the step before them are stored.
+        running = bool(run and run.recorder.tasks)
+        fresh = {step.id for step in history.order[known:]}
+
+        def is_settled(step: Step) -> bool:
+            if step.id in held or history.followers(step) or (idle and not held and not self._busy):
+                return True
+            if step.namespace:
+                return history.outcome(history.root_of(step)) is not None or (idle and not history.next(step))
+            return running and step.id not in fresh
+
+        with self.reading:
+            self.log.place(is_settled)
+            self.log.describe(wanted or (self.here and self.here.id), seconds)
+
+    def state(self) -> dict[str, Any]:
+        busy, run, here, target = self._busy, self.run, self.here, self.target
+        state = {
+            "title": target.label if target else self.info.name,
+            "at": here and here.id,
+            "busy": busy,
+            "notice": self.notice,
+            "drivable": run is not None,
+        }
+        if run is None or target is None:
+            return state
+        now, stop = run.clock.now(), run.stop
+        lost = isinstance(stop.error, LoopscopeError) and not self.history.journal.last_failure(
+            here.id if here else ""
+        )
+        return {
+            **state,
+            "reason": stop.reason,
+            "note": redact(str(stop.error)) if lost else stop.note,
+            "paused": [step.id for step in run.paused_steps()],
+            "cancelling": self.cancelling,
+            "chat": messages_key(target.graph) is not None,
+            "scripted": bool(target.design and target.design.model.startswith("scripted")),
+            "breakpoints": [{**asdict(point), "label": point.label} for point in run.breakpoints],
+            "running": [
+                {"node": task.node, "nested": "|" in task.namespace, "seconds": now - task.started}
+                for task in list(run.recorder.tasks.values())
+                if self._busy
+            ],
+            "tokens": [
+                {"node": call.node, "text": "".join(call.tokens)[-_LONGEST_LIVE_TEXT:]}
+                for call in list(run.recorder.calls.values())
+                if self._busy and call.tokens
+            ],
+        }
+
+
+def outcome_of(work: Callable[[], Any]) -> dict[str, Any]:
+    try:
+        return {"value": work()}
+    except LoopscopeError as error:
+        return {"error": str(error)}
+    except Exception as error:
+        return {"error": unexpected(error)}
+
+
+def unexpected(error: BaseException) -> str:
+    _logger.error(redact("".join(traceback.format_exception(error))))
+    return redact(
+        f"Loopscope hit a fault of its own ({type(error).__name__}: {error}). Your run is stored, and the "
+        "details are in the terminal. Reload the page to go on."
+    )

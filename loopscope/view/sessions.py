@@ -1,0 +1,183 @@
+"""The sessions of this process. Tabs that show the same run share one, and idle ones are let go."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from loopscope.errors import LoopscopeError
+from loopscope.history.catalog import describe_input
+from loopscope.history.copying import copy_thread
+from loopscope.history.database import Database
+from loopscope.history.opening import Location, open_database
+from loopscope.history.runs import RunInfo, find_run, sweep_unstepped
+from loopscope.history.thread import History
+from loopscope.redaction import redact
+from loopscope.targets.inputs import run_settings
+from loopscope.targets.target import Target, origin_target
+from loopscope.view.session import Preferences, Session
+
+IDLE_SECONDS = 600.0  # without a command: the run gives up its thread, lock and connection
+UNWATCHED_SECONDS = 150.0  # without a page; browsers slow a hidden tab's timers to one a minute
+_LEASE_SECONDS = 10.0
+
+
+@dataclass
+class Watch:
+    """Who is looking at a session."""
+
+    session: Session
+    holders: set[str] = field(default_factory=set)  # Streamlit sessions
+    heard: float = field(default_factory=time.monotonic)
+    driver: str | None = None  # the browser tab that may send commands
+    driver_heard: float = 0.0
+    results: dict[str, dict[int, dict[str, Any]]] = field(default_factory=dict)  # by tab and command number
+    accepted: dict[str, int] = field(default_factory=dict)
+
+    def may_drive(self, tab: str) -> bool:
+        return self.driver in (None, tab) or time.monotonic() - self.driver_heard > _LEASE_SECONDS
+
+
+class Sessions:
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self._database: Database | None = None
+        self._lock = threading.RLock()
+        self._watches: dict[str, Watch] = {}
+
+    @property
+    def database(self) -> Database:
+        """Opened on first use, and tried again after a failure, so that the page can say what is wrong."""
+        with self._lock:
+            if self._database is None:
+                database = open_database(self._location)
+                sweep_unstepped(database)
+                self._database = database
+            return self._database
+
+    def watch(self, id: str) -> Watch | None:
+        return self._watches.get(id)
+
+    def start(
+        self, target: Target, preferences: Preferences, input: Any, config: Mapping[str, Any], context: Any
+    ) -> Session:
+        """A new run. Without an input it waits for one."""
+        session = Session.new(self.database, target, preferences, config, context)
+        if input is not None:
+            begin(session, input)
+        return self._add(session)
+
+    def open(self, thread_id: str, preferences: Preferences) -> Session:
+        """One of the user's runs, with its graph if that can still be loaded."""
+        with self._lock:
+            if live := self.showing(thread_id):
+                return live
+        info = find_run(self.database, thread_id)
+        if info is None:
+            raise LoopscopeError("That run is not in this database. Choose one on the Runs tab.")
+        try:
+            target, notice = origin_target(info.origin, info.config, info.context), ""
+        except LoopscopeError as error:
+            target, notice = None, f"Open for reading only. {error}"
+        if target and info.withheld:
+            notice = (
+                f"{', '.join(dict.fromkeys(info.withheld))} held a secret and was not stored, so it is unset."
+            )
+        session = Session(self.database, info, target, preferences)
+        session.notice = notice
+        session.load()
+        return self._add(session)
+
+    def inspect(self, database: Database, thread_id: str, preferences: Preferences) -> Session:
+        session = Session(database, RunInfo(thread_id, thread_id), None, preferences)
+        session.load()
+        return self._add(session)
+
+    def adopt(
+        self,
+        source: History,
+        target: Target,
+        preferences: Preferences,
+        config: Mapping[str, Any],
+        context: Any,
+        progress: Callable[[float], object] = lambda _: None,
+    ) -> Session:
+        """Copy another program's thread into the user's runs, to go on with the given graph."""
+        seen = {node for step in source.branch(source.head())[-20:] for node in source.next(step)}
+        if not (seen - {"__start__"}) & set(target.graph.nodes) and seen - {"__start__"}:
+            raise LoopscopeError(
+                f"This thread ran {', '.join(sorted(seen - {'__start__'}))}, and {target.label} has none of "
+                "those nodes. Choose the graph that wrote it."
+            )
+        config, context = run_settings(target.graph, config, context)
+        name = redact(f"Copy of {source.thread_id}")
+        info = RunInfo(
+            str(uuid.uuid4()), name, stepped=True, origin=target.origin, config=config, context=context
+        )
+        source.refresh()
+        copy_thread(source, self.database, info, progress)
+        session = Session(self.database, info, target, preferences)
+        session.load()
+        return self._add(session)
+
+    def showing(self, thread_id: str) -> Session | None:
+        ours = [
+            w.session for w in list(self._watches.values()) if w.session.history.database is self._database
+        ]
+        return next((session for session in ours if session.info.thread_id == thread_id), None)
+
+    def hold(self, holder: str, session: Session | None) -> None:
+        """A page now shows this session, and no longer the one before."""
+        with self._lock:
+            for watch in list(self._watches.values()):
+                if watch.session is session:
+                    watch.holders.add(holder)
+                    watch.heard = time.monotonic()
+                elif holder in watch.holders:
+                    watch.holders.remove(holder)
+                    if not watch.holders:
+                        # Later, so that clearing up does not compete with drawing what replaces it.
+                        del self._watches[watch.session.id]
+                        closing = threading.Timer(0.3, watch.session.close)
+                        closing.daemon = True
+                        closing.start()
+
+    def close(self, session: Session) -> None:
+        with self._lock:
+            self._watches.pop(session.id, None)
+        session.close()
+
+    def tidy(self) -> None:
+        now = time.monotonic()
+        for watch in list(self._watches.values()):
+            session = watch.session
+            if session.busy:
+                continue
+            if now - watch.heard > UNWATCHED_SECONDS:
+                self.close(session)
+            elif session.run and now - session.last_command > IDLE_SECONDS:
+                session.last_command = now
+                session.run.release()
+
+    def close_all(self) -> None:
+        for watch in list(self._watches.values()):
+            self.close(watch.session)
+
+    def _add(self, session: Session) -> Session:
+        with self._lock:
+            self._watches[session.id] = Watch(session)
+        return session
+
+
+def begin(session: Session, input: Any) -> None:
+    run = session.driven
+    if run.stop.checkpoint_id is None:
+        session.info = run.info = replace(run.info, name=redact(describe_input(input)))
+    stop = run.begin(input)
+    if stop.checkpoint_id is None:
+        run.release()
+        raise LoopscopeError(
+            redact(f"The graph refused the input: {type(stop.error).__name__}: {stop.error}")
+        )
