@@ -1,0 +1,64 @@
+// The list of breakpoints, and the form for one.
+
+import { badge, button, empty, fill, h, refill } from "./dom.js";
+
+/** A checkbox and a condition for the breakpoint at `place`: its kind, target and path. */
+export function breakpointRow(app, label, place, removable = false) {
+  const same = (point) => point.kind === place.kind && point.target === place.target && point.path.join(":") === place.path.join(":");
+  const current = () => app.state.breakpoints?.find(same);
+  const on = h("input", { type: "checkbox", checked: Boolean(current()?.enabled), disabled: !app.drivable });
+  const when = h("input.condition", {
+    type: "text",
+    value: current()?.when ?? "",
+    placeholder: "condition, e.g. len(messages) > 6",
+    "aria-label": `Condition: ${label}`,
+    spellcheck: "false",
+    disabled: !app.drivable,
+  });
+  const error = h("p.bad", { role: "alert" });
+  const save = (changes) =>
+    app.ask({ do: "breakpoint", ...place, when: when.value, enabled: on.checked, ...changes }).then(
+      () => fill(error),
+      (problem) => {
+        on.checked = Boolean(current()?.enabled);
+        fill(error, problem.message);
+      },
+    );
+  on.onchange = () => save({ remove: !on.checked && !removable && !when.value });
+  when.onchange = () => {
+    on.checked = true;
+    save();
+  };
+  const remove = removable && !current()?.compiled && button("Remove", () => save({ remove: true }), { class: "link" });
+  const row = h("div.breakpoint", h("div.row", h("label", on, label), current()?.compiled && badge("compiled in"), when, remove), error);
+  row.refresh = () => (on.checked = Boolean(current()?.enabled));
+  return row;
+}
+
+export function breakpointsPane(app) {
+  const element = h("div.pane");
+  const update = () => {
+    const points = (app.state.breakpoints ?? []).filter((point) => point.target);
+    refill(element, [points.map((point) => point.label), app.drivable, app.session], () => [
+      points.map(({ kind, target, path, label }) => breakpointRow(app, `Break ${label}`, { kind, target, path }, true)),
+      !points.length && empty("Click a node in the diagram to break before or after it."),
+      h("h4", "On events"),
+      breakpointRow(app, "Break on an error result", { kind: "tool_error", target: "", path: [] }),
+      breakpointRow(app, "Break on any finding", { kind: "finding", target: "", path: [] }),
+      toolForm(app),
+    ]);
+    element.querySelectorAll(".breakpoint").forEach((row) => row.refresh());
+  };
+  return { element, update };
+}
+
+function toolForm(app) {
+  const names = h("datalist", { id: "tool-names" });
+  const name = h("input", { type: "text", list: "tool-names", required: true, placeholder: "tool name", "aria-label": "Tool name" });
+  name.onfocus = async () => fill(names, (await app.ask({ do: "tools" })).map((tool) => h("option", tool)));
+  const onsubmit = (event) => {
+    event.preventDefault();
+    app.tell({ do: "breakpoint", kind: "tool", target: name.value.trim() });
+  };
+  return h("form.row", { onsubmit }, "Break on a call to", name, names, h("button", { disabled: !app.drivable }, "Add"));
+}

@@ -1,0 +1,76 @@
+// Builds elements. Text always goes in as text nodes, so nothing from a run can become markup.
+
+/** `h("div.a.b", {title: "x", onclick}, ...children)`. The attributes are optional. */
+export function h(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  return fill(set(element, attributes), ...rest);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return fill(set(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), ...children);
+}
+
+export function set(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on") || name === "value" || name === "checked") element[name] = value;
+    else if (value === false || value === null || value === undefined) element.removeAttribute(name);
+    else if (element.getAttribute(name) !== String(value)) element.setAttribute(name, value === true ? "" : value);
+  }
+  return element;
+}
+
+/** Give an element these children, moving as few as possible so that layout, scroll and focus are kept. */
+export function fill(element, ...children) {
+  const wanted = children
+    .flat(Infinity)
+    .filter((child) => child || child === 0)
+    .map((child) => (child instanceof Node ? child : document.createTextNode(child)));
+  const keep = new Set(wanted);
+  for (const child of [...element.childNodes]) if (!keep.has(child)) child.remove();
+  wanted.forEach((child, index) => {
+    const present = element.childNodes[index];
+    if (present !== child) element.insertBefore(child, present ?? null);
+  });
+  return element;
+}
+
+/** Rebuild an element only when `key` has changed, so that typed text and open folds survive a redraw. */
+export function refill(element, key, build) {
+  const text = JSON.stringify(key);
+  if (element.builtFor !== text) {
+    element.builtFor = text;
+    fill(element, build());
+  }
+  return element;
+}
+
+export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
+export const badge = (text, kind = "plain") => h(`span.badge.${kind}`, text);
+export const empty = (text) => h("p.empty", text);
+export const json = (value, indent = 2) => JSON.stringify(value, null, indent) ?? "null";
+export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const nodeName = (name) => ({ __start__: "start", __end__: "end" })[name] ?? name;
+
+/** "tools ×2, audit" */
+export function nodeList(names) {
+  const counts = new Map();
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return [...counts].map(([name, count]) => nodeName(name) + (count > 1 ? ` ×${count}` : "")).join(", ");
+}
+
+/** A fold whose content is built when it is first opened. */
+export function fold(summary, build, open = false) {
+  const details = h("details", { open }, h("summary", summary));
+  const load = () => details.open && details.children.length === 1 && fill(details, details.firstChild, build());
+  details.ontoggle = load;
+  load();
+  return details;
+}
+
+export function sourceCode(source) {
+  const lines = source.text.split("\n").map((line, index) => h("span", { "data-line": source.line + index }, `${line}\n`));
+  return h("pre.source", lines);
+}

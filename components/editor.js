@@ -1,0 +1,94 @@
+// The dialog for a fork. It says what will run next before anything is stored, and keeps what was typed.
+
+import { button, fill, h, json, nodeList, set } from "./dom.js";
+import { wholeValue } from "./state.js";
+
+const PLAN_DELAY_MS = 250;
+
+export function textarea(label, value) {
+  const rows = Math.min(Math.max(value.split("\n").length, 2), 14);
+  const input = h("textarea", { value, rows, spellcheck: "false" });
+  return { input, element: h("label.field", h("span", label), input), changed: () => input.value !== value.replaceAll(/\r\n?/g, "\n") };
+}
+
+function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, extra } = {}) {
+  const { id: at, number } = app.step;
+  const preview = h("div.preview", { role: "status" }, !ready && h("span.muted", "Change something to see what would run next."));
+  const submit = h("button.primary", { disabled: true }, verb);
+  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() });
+  let [timer, asked] = [0, 0];
+
+  const refuse = (error) => fill(preview, h("p.bad", { role: "alert" }, error.message));
+  async function plan() {
+    const mine = ++asked;
+    try {
+      const { next, warnings } = await app.ask({ do: "plan", at, change: change() });
+      if (mine !== asked) return;
+      const outcome = next.length ? ["Runs next: ", h("b", nodeList(next))] : "Nothing runs next: the new branch ends here.";
+      fill(preview, h("p", outcome), warnings.map((warning) => h("p.warn", `Warning: ${warning}`)));
+      set(submit, { disabled: false });
+    } catch (error) {
+      if (mine === asked) refuse(error);
+    }
+  }
+  const oninput = () => {
+    asked++;
+    set(submit, { disabled: true });
+    clearTimeout(timer);
+    timer = setTimeout(plan, PLAN_DELAY_MS);
+  };
+  const onsubmit = (event) => {
+    event.preventDefault();
+    set(submit, { disabled: true });
+    const forked = app.drive({ do: "fork", at, change: change() });
+    if (change().kind === "rerun") dialog.close();
+    forked.then(() => dialog.close(), refuse);
+  };
+  const note = h("p.muted", `This makes a new branch from step ${number}. The old branch stays whole.`);
+  const buttons = h("div.row", submit, button("Close", () => dialog.close()), extra?.(dialog));
+  fill(dialog, h("form", { oninput, onsubmit }, h("h3", title), note, fields.map((field) => field.element), preview, buttons));
+  app.host.element.append(dialog);
+  dialog.showModal();
+  if (ready) plan();
+}
+
+export async function editMessage(app, number, index) {
+  const message = app.run.items[number].folded ? await app.unfold(number) : app.run.item(number);
+  const isText = typeof message.raw.content === "string";
+  const content = isText ? textarea(message.role === "tool" ? "Result" : "Text", message.raw.content) : textarea("Content blocks (JSON)", json(message.raw.content));
+  const calls = message.calls.map((call) => ({ id: call.id, ...textarea(`Arguments of ${call.name} (JSON)`, call.invalid ? String(call.args) : json(call.args)) }));
+  const change = () => ({
+    kind: "message",
+    index,
+    [isText ? "content" : "blocks"]: content.changed() ? content.input.value : null,
+    args: Object.fromEntries(calls.filter((call) => call.changed()).map((call) => [call.id, call.input.value])),
+  });
+  const remove = (dialog) => () => {
+    dialog.close();
+    forkDialog(app, `Delete this ${message.role} message`, [], () => ({ kind: "delete", index }), { ready: true });
+  };
+  const extra = (dialog) => button("Delete this message", remove(dialog), { class: "link apart" });
+  forkDialog(app, `Edit this ${message.role} message`, [content, ...calls], change, { extra });
+}
+
+export async function editKey(app, key, stored) {
+  const field = textarea("New value (JSON). It replaces the old one; no reducer is applied.", json(await wholeValue(app, stored)));
+  forkDialog(app, `Edit ${key}`, [field], () => ({ kind: "state", key, text: field.input.value }));
+}
+
+/** For a key that has no value yet. */
+export function setKey(app) {
+  const name = h("input", { type: "text", required: true });
+  const field = textarea("Value (JSON)", "");
+  const fields = [{ element: h("label.field", h("span", "Key"), name) }, field];
+  forkDialog(app, "Set a key", fields, () => ({ kind: "state", key: name.value.trim(), text: field.input.value }));
+}
+
+export function repair(app) {
+  const what = h("p", "Every call gets exactly one result, directly after it. Missing results become errors, and extra ones are dropped.");
+  forkDialog(app, "Repair the messages", [{ element: what }], () => ({ kind: "repair" }), { ready: true });
+}
+
+export function rerun(app) {
+  forkDialog(app, "Rerun from here", [], () => ({ kind: "rerun" }), { ready: true, verb: "Rerun" });
+}

@@ -1,0 +1,94 @@
+// The browser's copy of a run: its steps, and the numbered messages and values that they refer to.
+
+export const unpack = (ranges = []) => ranges.flatMap(([from, to]) => Array.from({ length: to - from }, (_, i) => from + i));
+
+export class Run {
+  steps = new Map();
+  items = [];
+  whole = new Map();
+  entries = 0;
+  #followers = new Map();
+  #owned = new Map();
+
+  absorb({ items, entries }) {
+    for (const item of items) this.items.push(item);
+    this.entries += entries.length;
+    for (const entry of entries) {
+      if (this.steps.has(entry.id)) Object.assign(this.steps.get(entry.id), entry);
+      else this.#add({ ...entry });
+    }
+  }
+
+  #add(step) {
+    const parent = this.parent(step);
+    step.depth = parent ? parent.depth + 1 : 0;
+    step.turn = (parent?.turn ?? 0) + (step.source === "input" || !parent ? 1 : 0);
+    step.version = this.steps.size;
+    this.steps.set(step.id, step);
+    const file = (map, key) => (map.get(key) ?? map.set(key, []).get(key)).push(step);
+    file(this.#followers, step.parent);
+    file(this.#owned, step.owner);
+  }
+
+  item = (number) => this.whole.get(number) ?? this.items[number];
+  value = (number) => this.item(number).value;
+  parent = (step) => this.steps.get(step.parent);
+  owner = (step) => this.steps.get(step.owner);
+  followers = (step) => this.#followers.get(step.id) ?? [];
+
+  /** The step that running this one's nodes led to. */
+  outcome = (step) => this.followers(step).find((later) => later.source === "loop");
+
+  /** The steps of the same graph run: at the root, the whole thread. */
+  level = (step) => this.#owned.get(step.owner).filter((other) => other.namespace === step.namespace);
+
+  /** For each subgraph run that started at a step, its steps in order. */
+  children(step) {
+    return [...Map.groupBy(this.#owned.get(step.id) ?? [], (child) => child.namespace).values()];
+  }
+
+  /** The step and those before it, newest first. */
+  ancestors(step) {
+    const found = [];
+    for (let at = step; at; at = this.parent(at)) found.push(at);
+    return found;
+  }
+
+  /** The step, and the steps of the graphs around it, innermost first. */
+  enclosing(step) {
+    const owner = this.owner(step);
+    return owner ? [step, ...this.enclosing(owner)] : [step];
+  }
+
+  /** The newest end of a branch that passes through a step. */
+  tip(step) {
+    let newest = step;
+    for (const queue = [step]; queue.length; ) {
+      const at = queue.pop();
+      if (at.version > newest.version) newest = at;
+      queue.push(...this.followers(at));
+    }
+    return newest;
+  }
+
+  messages(step, key = step?.conversation) {
+    return unpack(step?.values?.[key]?.messages);
+  }
+
+  findings = (step) => unpack(step?.findings).map(this.value);
+
+  /** Visit counts and edges taken on the way to a step, by the diagram's ids. */
+  trail(step) {
+    const visits = new Map();
+    const edges = new Set();
+    const walk = (last) => {
+      for (const at of this.ancestors(last)) {
+        for (const node of new Set(at.ran)) visits.set(at.scope + node, (visits.get(at.scope + node) ?? 0) + 1);
+        for (const [source, target] of at.edges ?? []) edges.add(`${at.scope}${source}\n${at.scope}${target}`);
+        if (at.ran?.length && at.parent) for (const child of this.children(this.parent(at))) walk(child.at(-1));
+      }
+    };
+    this.enclosing(step).forEach(walk);
+    return { visits, edges };
+  }
+}
