@@ -9,11 +9,16 @@ from pathlib import Path
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from support.fake_model import SIX_SEVENS, FakeModel, ask, scripted
+from support.foreign import execute, is_postgres
 from support.small_graphs import PATIENCE, agent, chain, nested, run_to, texts, wired
 
 from loopscope import Debugger, LoopscopeError
 
 TESTS = Path(__file__).parents[1]
+LOCKS = (
+    "SELECT 1 FROM pg_locks JOIN pg_database ON database = pg_database.oid"
+    " WHERE locktype = 'advisory' AND datname = current_database()"
+)
 PAUSED_INSIDE = """
 import sys
 from loopscope import Debugger
@@ -45,6 +50,8 @@ def test_after_kill_9_the_shown_step_is_there_and_the_run_goes_on(db):
         process.kill()
         process.wait()
         assert d.goto(shown).values == {"value": 1, "inner": ["x"]}
+        while is_postgres(db) and execute(db, LOCKS):
+            pass  # the server takes a moment to notice that its client is gone
         assert (d.run().values, effects) == ({"log": ["a", "b"], "value": 2}, ["b"])
 
 

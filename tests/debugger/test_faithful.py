@@ -9,9 +9,9 @@ from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.graph import END
-from langgraph.types import Command, Send
+from langgraph.types import Command, Send, interrupt
 from support.fake_model import SIX_SEVENS, ask, scripted
-from support.parity_cases import CASES, Case, counting_down
+from support.parity_cases import CASES, Case, Counting, counting_down
 from support.small_graphs import Inner, Log, agent, logs, walk, wired
 
 from loopscope import Debugger, LoopscopeError, Stop
@@ -205,6 +205,31 @@ def test_the_recursion_budget_survives_a_fork(how: str, steps: int, tmp_path: An
             debugger.edit_state({"value": 1})
         assert failure(debugger.run().error) == failure(raised.value)
     assert seen == plain
+
+
+@pytest.mark.parametrize("limit", [3, 6])
+def test_an_answer_starts_a_new_budget_as_a_plain_resume_does_and_forks_keep_it(limit: int) -> None:
+    def build(seen: list[int]) -> Any:
+        def spin(state: Counting) -> None:
+            seen.append(state["remaining_steps"])
+
+        return wired("START>a>ask>spin>spin", Counting, ask=lambda state: interrupt("?"), spin=spin)
+
+    plain: list[int] = []
+    graph = build(plain).compile(InMemorySaver())
+    config = {"recursion_limit": limit, "configurable": {"thread_id": "t"}}
+    graph.invoke({"log": []}, config)
+    with pytest.raises(GraphRecursionError):
+        graph.invoke(Command(resume={"log": []}), config)
+    seen: list[int] = []
+    with Debugger(build(seen).compile()) as debugger:
+        debugger.start({"log": []}, config)
+        debugger.run()
+        answered = debugger.answer({"log": []})
+        for _ in range(2):
+            assert isinstance(debugger.run().error, GraphRecursionError)
+            debugger.goto(answered.checkpoint_id)
+    assert seen == plain * 2
 
 
 @pytest.mark.parametrize("engine", ["v1", "v2"])

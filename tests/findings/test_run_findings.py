@@ -12,6 +12,7 @@ from langgraph.graph import MessagesState
 from langgraph.prebuilt import InjectedState
 from langgraph.types import Command
 from pydantic import BaseModel
+from loopscope.structure.wiring import Wiring
 from support.fake_model import LOOKUP, SIX_SEVENS, FakeModel, ask, lookup, multiply, scripted
 from support.foreign import read, record
 from support.parity_cases import CASES
@@ -179,6 +180,11 @@ def test_an_earlier_turns_structured_response_is_stale(engine):
     assert codes(found(direct_on_request(engine), ask(), ask("direct"))) == ["stale_structured_response"]
 
 
+def test_create_agent_clears_an_earlier_turns_structured_response():
+    findings = found(direct_on_request("create_agent"), ask(), ask("direct"))
+    assert codes(findings) == ["structured_output_missing"]
+
+
 def test_the_formatting_call_is_a_step_of_its_own_with_both_outputs(tmp_path):
     path = str(tmp_path / "runs.sqlite")
     with Debugger(direct_on_request("v2"), path) as d:
@@ -202,6 +208,8 @@ def test_a_goto_beside_a_fixed_edge():
 def test_a_router_with_no_path_map_is_reported_once_per_edge(path_map, expected):
     builder = wired("START>a b").add_conditional_edges("a", lambda state: "b", path_map)
     assert codes(found(builder.compile(), {"log": []}, {"log": []})) == expected
+    kinds = {edge.kind for edge in Wiring(builder.compile()).edges if edge.source == "a"}
+    assert kinds == {"conditional" if path_map else "unknown"}
 
 
 @engines
