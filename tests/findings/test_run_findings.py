@@ -12,7 +12,6 @@ from langgraph.graph import MessagesState
 from langgraph.prebuilt import InjectedState
 from langgraph.types import Command
 from pydantic import BaseModel
-from loopscope.structure.wiring import Wiring
 from support.fake_model import LOOKUP, SIX_SEVENS, FakeModel, ask, lookup, multiply, scripted
 from support.foreign import read, record
 from support.parity_cases import CASES
@@ -23,6 +22,7 @@ from loopscope.findings.chat import check_messages
 from loopscope.findings.repair import repaired
 from loopscope.findings.run import Findings
 from loopscope.history.journal import ModelCall
+from loopscope.structure.wiring import Wiring
 
 engines = pytest.mark.parametrize("engine", ENGINES)
 prebuilt = pytest.mark.parametrize("engine", ["v1", "v2"])
