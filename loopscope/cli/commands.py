@@ -86,7 +86,7 @@ def _start(target: Target, text: str | None, config: dict[str, Any], context: An
     info = new_run_info(input, *run_settings(target.graph, config, context), origin=target.origin)
     database = open_database(location)
     active = Run(Wiring(target.graph), database, info, Breakpoints())
-    if has_thread(database, info.thread_id):
+    if has_thread(database, info.thread_id):  # the config names a stored run, so this is another turn of it
         active.open()
     stop = active.begin(input)
     if stop.checkpoint_id is None:

@@ -20,7 +20,14 @@ def to_dot(drawn: Topology, trail: Trail | None = None) -> str:
     trail = trail or Trail()
     ids = {node.id: f"n{number}" for number, node in enumerate(drawn.nodes)}
     graph = graphviz.Digraph(
-        graph_attr={"fontname": _FONT, "fontsize": "11", "ranksep": "0.42", "nodesep": "0.4", "pad": "0.25"},
+        graph_attr={
+            "fontname": _FONT,
+            "fontsize": "11",
+            "ranksep": "0.42",
+            "nodesep": "0.4",
+            "pad": "0.25",
+            "outputorder": "edgesfirst",
+        },
         node_attr={"fontname": _FONT, "fontsize": "13", "fontcolor": _INK, "color": _LINE},
         edge_attr={"fontname": _FONT, "fontsize": "10", "fontcolor": _LINE, "arrowsize": "0.7"},
     )

@@ -12,9 +12,9 @@ def render(dot: str, format: str) -> bytes:
         import pygraphviz
     except (ImportError, OSError) as error:
         raise LoopscopeError(
-            f"Graphviz cannot be loaded: {error}. It needs glib, X11 and a font from the system. On Debian or "
-            "Ubuntu: apt-get install libglib2.0-0 libx11-6 libxext6 libxrender1 libexpat1 fonts-dejavu-core. "
-            "Mermaid, DOT and ASCII export work without it."
+            f"Graphviz cannot be loaded: {error}. It needs glib, X11 and a font from the system. On "
+            "Debian or Ubuntu: apt-get install libglib2.0-0 libx11-6 libxext6 libxrender1 libexpat1 "
+            "fonts-dejavu-core. Mermaid, DOT and ASCII export work without it."
         ) from None
     with _graphviz:
         graph = pygraphviz.AGraph(string=dot)

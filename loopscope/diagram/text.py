@@ -1,4 +1,4 @@
-"""A topology as ASCII art: nodes in one column, with a lane at the side for each edge that skips or returns."""
+"""A topology as ASCII art: a column of nodes, with a lane beside it for each edge that skips or returns."""
 
 import unicodedata
 from collections import defaultdict
@@ -31,7 +31,8 @@ def to_text(drawn: Topology) -> str:
         boxes += [mark.center(width) for mark in down]
     picture = [(box + side).rstrip() for box, side in zip(boxes, _lanes(detours, rows, len(boxes)))]
     legend = [
-        f"{names[e.source]} {_STROKES[e.kind][0] * 2}> {names[e.target]}  ({e.kind}{e.label and ': '}{e.label})"
+        f"{names[e.source]} {_STROKES[e.kind][0] * 2}> {names[e.target]}"
+        f"  ({e.kind}{e.label and ': '}{e.label})"
         for e in drawn.edges
     ]
     return "\n".join([*picture, *legend]) + "\n"
@@ -45,7 +46,7 @@ def _lanes(edges: list[Edge], rows: dict[tuple[Edge, int], int], height: int) ->
         span = set(range(min(tail, head), max(tail, head) + 1))
         column = next(column for column in range(3, 3 * len(edges) + 4, 3) if not busy[column] & span)
         busy[column] |= span
-        across, along = _STROKES[edge.kind]
+        across, along = tuple(_STROKES[edge.kind])
         for row in span:
             cells[row][column] = along
         for row in (tail, head):

@@ -88,8 +88,11 @@ def _parting(left: Side, right: Side) -> Parting | None:
     for position, (a, b) in enumerate(zip_longest(left.steps(), right.steps())):
         if a and b and a.id == b.id:
             continue
-        both = (a and left.history.snapshot(a), b and right.history.snapshot(b))
-        what = _difference(*both) if a and b else "one run is longer"
+        what = (
+            _difference(left.history.snapshot(a), right.history.snapshot(b))
+            if a and b
+            else "one run is longer"
+        )
         if (
             a
             and b

@@ -17,8 +17,8 @@ _PART_MODULES = ("models", "scripted", "tools", "toolbox", "calls", "hooks", "mi
 _LIBRARY = {
     "dataclasses": "dataclass field",
     "langchain.agents": "create_agent",
-    "langchain.agents.middleware": "HumanInTheLoopMiddleware ModelCallLimitMiddleware SummarizationMiddleware "
-    "ToolCallLimitMiddleware ToolErrorMiddleware",
+    "langchain.agents.middleware": "HumanInTheLoopMiddleware ModelCallLimitMiddleware "
+    "SummarizationMiddleware ToolCallLimitMiddleware ToolErrorMiddleware",
     "langchain.chat_models": "init_chat_model",
     "langgraph.graph": "END START MessagesState StateGraph add_messages",
     "langgraph.managed": "RemainingSteps",

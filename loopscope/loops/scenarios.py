@@ -20,7 +20,7 @@ class Scenario:
 
 def _rule(when: str, *replies: Any) -> dict[str, Any]:
     """A reply is its text, a list of calls, or all its fields."""
-    forms = {str: "text", list: "calls"}
+    forms: dict[type, str] = {str: "text", list: "calls"}
     return {"when": when, "replies": [{forms[type(r)]: r} if type(r) in forms else r for r in replies]}
 
 

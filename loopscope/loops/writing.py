@@ -136,7 +136,7 @@ def own_code(reference: str) -> str:
 
 
 def prompt_function(draft: Draft) -> str | None:
-    """An expression for a function from the state to the model's messages, unless the prompt is plain text."""
+    """Source for a function from the state to the model's messages, unless the prompt is plain text."""
     spec = draft.spec
     if not spec.prompt or spec.prompt_kind == "text":
         return None

@@ -33,7 +33,7 @@ class Project:
         path = entry.get("path") if isinstance(entry, dict) else entry
         if not isinstance(path, str):
             raise LoopscopeError(
-                f'graphs.{name} in {self.file.name} must be "./file.py:graph", or an object with such a "path".'
+                f'graphs.{name} in {self.file.name} must be "./file.py:graph", or {{"path": "./file.py:graph"}}.'
             )
         return path
 

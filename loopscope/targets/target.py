@@ -148,7 +148,7 @@ def identify(text: str) -> tuple[LoopSpec | Project | str, str]:
         raise LoopscopeError(
             f"{where} has no {CONFIG_NAME}. Add one, or name a graph as file.py:graph."
             if _exists(path)
-            else f"There is no {where}. Name file.py:graph, package.module:graph, a project's folder, or a design."
+            else f"There is no {where}. Name file.py:graph, module:graph, a project's folder, or a design."
         )
     return where, name
 

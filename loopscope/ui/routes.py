@@ -40,6 +40,11 @@ def routes(sessions: Sessions) -> list[Route]:
         outcome = await run_in_threadpool(outcome_of, work)
         return PlainTextResponse(outcome["error"], 422) if "error" in outcome else Response(outcome["value"])
 
+    async def leave(request: Request) -> Response:
+        if watch := sessions.watch(request.path_params["id"]):
+            watch.leave(request.query_params.get("tab", ""))
+        return Response(status_code=204)
+
     async def component(request: Request) -> Response:
         file = COMPONENTS / f"{request.path_params['name']}.js"
         if file not in COMPONENTS.iterdir():
@@ -49,6 +54,7 @@ def routes(sessions: Sessions) -> list[Route]:
     return [
         Route("/_loopscope/components/{name}.js", component),
         Route("/_loopscope/sessions/{id}", session, methods=["POST"]),
+        Route("/_loopscope/sessions/{id}/leave", leave, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/export.{ending}", session, methods=["POST"]),
     ]
 

@@ -64,7 +64,7 @@ def serve(launch: Launch, host: str, port: int | None) -> None:
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         flat |= _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat
@@ -85,7 +85,7 @@ def _free_port(host: str, wanted: int | None) -> int:
 
 
 def _stop_shadowing() -> None:
-    """Streamlit puts the script's folder first on sys.path, where our app.py and graphs/ would hide the user's."""
+    """Streamlit puts the script's folder first on sys.path, where our app.py would hide the user's."""
     if sys.path and Path(sys.path[0]).resolve() in (ASSETS, Path(sys.argv[0]).resolve().parent):
         del sys.path[0]
     if getattr(sys.modules.get("app"), "__file__", None) == str(ASSETS / "app.py"):

@@ -35,7 +35,7 @@ def _go(session: Session, request: Request) -> Step:
 
 def _advance(command: Command, session: Session, request: Request) -> None:
     _go(session, request)
-    design = session.target and session.target.design
+    design = session.design
     if session.driven.stop.reason == "error" and design and providers_in(design):
         reload(session)  # the user may have added a key or a package since
     if session.driven.advance(command).reason in ("error", "interrupt", "cancelled"):
@@ -149,8 +149,7 @@ def restart(sessions: Sessions, session: Session, request: Request) -> str:
 
 
 def _node(session: Session, request: Request) -> dict[str, Any]:
-    design = session.target and session.target.design
-    return node_details(session.history.wiring, design, request["scope"], request["name"])
+    return node_details(session.history.wiring, session.design, request["scope"], request["name"])
 
 
 def _tools(session: Session, request: Request) -> list[str]:

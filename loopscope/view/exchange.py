@@ -21,9 +21,6 @@ _TAKEN = "Another tab is driving this run. Choose Take over to drive it from her
 def exchange(sessions: Sessions, watch: Watch, request: Mapping[str, Any]) -> dict[str, Any]:
     session, tab = watch.session, str(request["tab"])
     watch.heard = time.monotonic()
-    if request.get("leaving"):
-        watch.driver = None if watch.driver == tab else watch.driver
-        return {}
     if watch.driver == tab:
         watch.driver_heard = watch.heard
     results = watch.results.setdefault(tab, {})

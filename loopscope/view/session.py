@@ -24,6 +24,7 @@ from loopscope.history.database import Database
 from loopscope.history.runs import RunInfo, delete_run
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
+from loopscope.loops.spec import LoopSpec
 from loopscope.redaction import redact
 from loopscope.structure.wiring import Wiring
 from loopscope.targets.inputs import run_settings
@@ -95,6 +96,10 @@ class Session:
                 "This thread is open for reading. Copy it to your runs, with its graph, to go on."
             )
         return self.run
+
+    @property
+    def design(self) -> LoopSpec | None:
+        return self.target.design if self.target else None
 
     @property
     def here(self) -> Step | None:
@@ -178,7 +183,7 @@ class Session:
 
         with self.reading:
             self.log.place(is_settled)
-            self.log.describe(wanted or (self.here and self.here.id), seconds)
+            self.log.describe(wanted or (self.here.id if self.here else None), seconds)
 
     def state(self) -> dict[str, Any]:
         busy, run, here, target = self._busy, self.run, self.here, self.target

@@ -36,6 +36,11 @@ class Watch:
     results: dict[str, dict[int, dict[str, Any]]] = field(default_factory=dict)  # by tab and command number
     accepted: dict[str, int] = field(default_factory=dict)
 
+    def leave(self, tab: str) -> None:
+        self.results.pop(tab, None)
+        if self.driver == tab:
+            self.driver = None
+
     def may_drive(self, tab: str) -> bool:
         return self.driver in (None, tab) or time.monotonic() - self.driver_heard > _LEASE_SECONDS
 

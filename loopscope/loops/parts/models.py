@@ -43,7 +43,7 @@ class HumanModel(LocalModel):
             "must_call_a_tool": bool(kwargs.get("tool_choice")),
         }
         answer = interrupt(request)
-        reply = answer if isinstance(answer, dict) else {"content": str(answer)}
+        reply: Any = answer if isinstance(answer, dict) else {"content": str(answer)}
         calls = [
             {"id": f"call_{uuid4().hex[:8]}", "args": {}, **call} for call in reply.get("tool_calls", [])
         ]

@@ -130,9 +130,10 @@ class ScriptedModel(LocalModel):
         words = re.findall(r"\S+\s*|\s+", plan["text"])
         for word in words:
             time.sleep(plan.get("seconds", 0) / len(words))
-            yield ChatGenerationChunk(message=AIMessageChunk(word))
-        calls = [
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word))
+        calls: Any = [
             {**call, "args": json.dumps(call["args"]), "index": i} for i, call in enumerate(plan["calls"])
         ]
         extra = {"reasoning_content": plan["reasoning"]} if plan.get("reasoning") else {}
-        yield ChatGenerationChunk(message=AIMessageChunk("", tool_call_chunks=calls, additional_kwargs=extra))
+        last = AIMessageChunk(content="", tool_call_chunks=calls, additional_kwargs=extra)
+        yield ChatGenerationChunk(message=last)

@@ -44,7 +44,7 @@ def lookup(term: str) -> str:
 @tool
 def send_email(to: str, body: str) -> str:
     """Draft an email. This sample sends nothing."""
-    return f"Drafted a {len(body.split())}-word email to {to}."
+    return f"Drafted an email of {len(body.split())} words to {to}."
 
 
 @tool

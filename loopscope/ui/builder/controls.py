@@ -74,7 +74,11 @@ class Controls:
     def number(self, label: str, option: str, about: str = "", least: int = 1) -> None:
         value = getattr(self.design, option)
         required = option in ("keep_messages", "timeout")
-        settings = {"value": value and int(value), "min_value": min(least, int(value or least)), "step": 1}
+        settings: dict[str, Any] = {
+            "value": value and int(value),
+            "min_value": min(least, int(value or least)),
+            "step": 1,
+        }
         self.bind(
             st.number_input,
             label,

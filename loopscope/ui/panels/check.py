@@ -13,8 +13,8 @@ _MOST_SHOWN = 100
 
 def panel(space: Workspace) -> None:
     st.caption(
-        "Find the tool calls and results that a provider would refuse. The file can be in OpenAI, Anthropic or "
-        "LangChain form: a list of messages, a request body, or JSON Lines."
+        "Find the tool calls and results that a provider would refuse. The file can be in OpenAI, "
+        "Anthropic or LangChain form: a list of messages, a request body, or JSON Lines."
     )
     file = st.file_uploader("Message history")
     if file is None:

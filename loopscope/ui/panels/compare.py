@@ -58,7 +58,7 @@ def panel(space: Workspace) -> None:
 
 def _offer_variants(space: Workspace) -> None:
     session = space.session
-    design = session and session.target and session.target.design
+    design = session and session.design
     if not (session and design):
         return
     with st.container(horizontal=True, vertical_alignment="center"):

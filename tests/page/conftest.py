@@ -1,0 +1,59 @@
+import json
+import shutil
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import sync_playwright
+from support.screen import Screen
+from support.server import Server
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if chromium is None:
+        pytest.skip("browser tests need Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="session")
+def server(browser, tmp_path_factory):
+    server = Server(home=tmp_path_factory.mktemp("served"))
+    yield server
+    server.stop()
+    assert "Traceback" not in server.log
+
+
+@pytest.fixture
+def start(home):
+    """Starts a server for one test."""
+    started = []
+
+    def start(*words, **options):
+        started.append(Server(*words, home=home, **options))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()
+        assert "Traceback" not in server.log
+
+
+@pytest.fixture
+def visit(browser, request):
+    """Opens the page in a new tab, with design options in its address."""
+    context, screens = browser.new_context(viewport={"width": 1440, "height": 900}), []
+
+    def visit(where=None, ready=True, **options):
+        where = where or request.getfixturevalue("server")
+        query = urlencode({k: v if isinstance(v, str) else json.dumps(v) for k, v in options.items()})
+        screens.append(screen := Screen(context.new_page()))
+        screen.page.goto(getattr(where, "url", where) + (query and f"?{query}"))
+        if ready:
+            screen.page.locator("[data-node]").first.wait_for()
+        return screen
+
+    yield visit
+    context.close()
+    assert [error for screen in screens for error in screen.errors] == []

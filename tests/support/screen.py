@@ -1,0 +1,74 @@
+"""The page, as a browser test drives it."""
+
+import re
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+expect.set_options(timeout=20_000)
+
+
+class Screen:
+    def __init__(self, page):
+        self.page, self.errors, self.requests = page, [], []
+        page.set_default_timeout(20_000)
+        page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.on("request", lambda request: self.requests.append(request))
+        self.status = page.locator("[data-step]")
+        self.sidebar = page.get_by_test_id("stSidebar")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def click(self, *names):
+        for name in names:
+            self.button(name).click()
+
+    def tab(self, name):
+        self.page.get_by_role("tab", name=re.compile(rf"^{name}( \(\d+\))?$")).click()
+
+    def at(self, step, text=""):
+        expect(self.status).to_have_attribute("data-step", str(step))
+        expect(self.status).not_to_have_attribute("data-status", "running")
+        expect(self.status).to_contain_text(text)
+
+    def says(self, text):
+        expect(self.status).to_contain_text(text)
+
+    def shows(self, text):
+        expect(self.page.get_by_text(text).locator("visible=true").first).to_be_visible()
+
+    def node(self, name):
+        return self.page.locator(f'[data-node="{name}"]')
+
+    def messages(self, role):
+        return self.page.locator(f'[data-role="{role}"]')
+
+    def changing(self, action):
+        """Do something in the sidebar, and wait until the page shows the new run."""
+        before = self.page.locator(".loopscope").get_attribute("data-session")
+        action()
+        expect(self.page.locator(".loopscope")).not_to_have_attribute("data-session", before)
+
+    def toggle(self, label):
+        self.changing(self.sidebar.get_by_text(label, exact=True).click)
+
+    def type(self, label, text):
+        field = self.page.get_by_label(label, exact=True)
+        field.fill(text)
+        field.blur()
+
+    def pick(self, label, option):
+        box = self.page.get_by_role("combobox", name=re.compile(f"(^|\\. ){label}$"))
+        box.click()
+        box.fill(option)
+        self.page.get_by_role("option", name=option).first.click()
+
+    def download(self, *buttons):
+        with self.page.expect_download() as waiting:
+            self.click(*buttons)
+        return Path(waiting.value.path()).read_bytes()
+
+    def chat(self, text):
+        self.page.get_by_label("Message", exact=True).fill(text)
+        self.page.keyboard.press("Enter")

@@ -1,0 +1,100 @@
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Annotated, Literal, TypedDict
+
+import pytest
+from langchain_core.messages import AnyMessage
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
+from pydantic import BaseModel
+
+from loopscope import LoopscopeError
+from loopscope.reading import MAX_BYTES
+from loopscope.targets.inputs import parse_input, run_settings
+from loopscope.targets.schemas import input_fields
+from loopscope.targets.target import Target
+
+
+def target(state, **schemas):
+    builder = StateGraph(state, **schemas).add_node("node", lambda state: {}).add_edge(START, "node")
+    return Target(builder.compile(), "it")
+
+
+class Chat(TypedDict):
+    turns: Annotated[list[AnyMessage], add_messages]
+
+
+class Size(Enum):
+    SMALL = "s"
+
+
+class Typed(TypedDict):
+    topic: str
+    depth: int | None
+    tone: Literal["dry", "warm"]
+    size: Size
+    tags: list[str]
+
+
+@dataclass
+class Data:
+    topic: str
+    depth: int | None = 2
+    tone: Literal["dry", "warm"] = "dry"
+    size: Size = Size.SMALL
+    tags: list[str] = field(default_factory=list)
+
+
+class Model(BaseModel):
+    topic: str
+    depth: int | None = 2
+    tone: Literal["dry", "warm"] = "dry"
+    size: Size = Size.SMALL
+    tags: list[str] = []
+
+
+@pytest.mark.parametrize("schema", [Typed, Data, Model])
+def test_each_kind_of_schema_gives_the_same_form(schema):
+    kinds = {one.name: one.kind for one in input_fields(target(schema).graph)}
+    assert kinds == {"topic": "text", "depth": "integer", "tone": "choice", "size": "choice", "tags": "json"}
+
+
+@pytest.mark.parametrize(
+    ("state", "text", "expected"),
+    [
+        (MessagesState, "[urgent] hi\r\n", {"messages": [{"role": "user", "content": "[urgent] hi"}]}),
+        (Chat, "42", {"turns": [{"role": "user", "content": "42"}]}),
+        (Chat, '[["user", "hi"]]', {"turns": [["user", "hi"]]}),
+        (Typed, "owls", {"topic": "owls"}),
+        (Typed, ' {"depth": 1}', {"depth": 1}),
+    ],
+)
+def test_text_and_json_become_the_graphs_input(state, text, expected):
+    assert parse_input(target(state), text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (None, "needs an input"),
+        ("{'messages': []}", "double quotes"),
+        ('{"mesages": []}', "no key 'mesages'"),
+        ('{"messages": [{"text": "hi"}]}', r"messages\[0\] is not a message"),
+        ('{"messages": [], "messages": []}', "twice"),
+        ('{"messages": ' + "[" * 200 + "]" * 200 + "}", "limit of 100 levels"),
+        pytest.param("x" * (MAX_BYTES + 1), "limit of 20 MB", id="oversized"),
+    ],
+)
+def test_bad_input_names_its_cause(text, expected):
+    with pytest.raises(LoopscopeError, match=expected):
+        parse_input(target(MessagesState), text)
+
+
+def test_a_context_schema_gets_an_empty_context_and_its_fields_reach_the_config_too():
+    graph = target(MessagesState, context_schema=Typed).graph
+    assert run_settings(graph, {}, None)[1] == {}
+    assert run_settings(graph, {"configurable": {"depth": 3}}, {"topic": "x"}) == (
+        {"configurable": {"depth": 3, "topic": "x"}},
+        {"depth": 3, "topic": "x"},
+    )
+    with pytest.raises(LoopscopeError, match="no key 'topik'"):
+        run_settings(graph, {}, {"topik": "x"})

@@ -1,0 +1,173 @@
+import json
+import os
+
+import pytest
+from support.running import counter_source
+
+import loopscope
+from loopscope.targets.target import load_target, reloaded
+
+COUNTER = counter_source()
+
+
+def config(graphs, **more):
+    return json.dumps({"dependencies": ["."], "graphs": graphs, **more})
+
+
+def count(target):
+    return loopscope.load(target).invoke({"n": 1})["n"]
+
+
+@pytest.mark.parametrize(
+    ("files", "entry"),
+    [
+        ({"agent.py": COUNTER}, "./agent.py:graph"),
+        ({"agent.py": COUNTER}, {"path": "agent.py:builder", "description": "Not compiled"}),
+        ({"agent.py": COUNTER}, ".\\agent.py:graph"),
+        ({"src/shop/__init__.py": "", "src/shop/graph.py": COUNTER}, "shop.graph:graph"),
+        (
+            {"src/shop/__init__.py": "from shop.graph import graph", "src/shop/graph.py": COUNTER},
+            "shop.graph:graph",
+        ),
+        (
+            {"src/shop/__init__.py": "from .graph import graph", "src/shop/graph.py": COUNTER},
+            "src/shop/graph.py:graph",
+        ),
+        (
+            {"src/shop/parts.py": COUNTER, "src/shop/main.py": "from .parts import graph"},
+            "./src/shop/main.py:graph",
+        ),
+        (
+            {"src/shop/parts.py": COUNTER, "src/shop/main.py": "from shop.parts import graph"},
+            "./src/shop/main.py:graph",
+        ),
+        ({"my-agent/v1.2.py": COUNTER}, "./my-agent/v1.2.py:graph"),
+        ({"json.py": COUNTER}, "./json.py:graph"),
+    ],
+)
+def test_a_projects_graph_loads_however_it_is_laid_out(project, files, entry):
+    project({**files, "langgraph.json": config({"agent": entry})})
+    assert [count(target) for target in (".", "langgraph.json", ".:agent", "langgraph.json:agent")] == [2] * 4
+
+
+def test_a_local_dependency_outside_the_project_can_be_imported(project):
+    project(
+        {
+            "libs/common/src/shared_bits/__init__.py": COUNTER,
+            "app/main.py": "from shared_bits import graph",
+            "app/langgraph.json": config(
+                {"a": "main.py:graph"}, dependencies=[".", "../libs/common", "httpx"]
+            ),
+        }
+    )
+    assert count("app") == 2
+
+
+def test_two_projects_may_use_the_same_module_name(project):
+    project({"one/agent.py": counter_source(1), "two/agent.py": counter_source(10)})
+    assert [count(f"{name}/agent.py:graph") for name in ("one", "two", "one")] == [2, 11, 2]
+
+
+@pytest.mark.parametrize(
+    "factory",
+    [
+        "def make(): return graph",
+        "def make(config): assert 'configurable' in config; return builder",
+        "async def make(config: 'RunnableConfig'): return graph",
+        "def make(rt: 'ServerRuntime'): assert rt.execution_runtime.store; return graph",
+        "def make(runtime, config, debug=False): assert runtime.store and not debug; return graph",
+        "@contextmanager\ndef make(config):\n    yield graph",
+        "@asynccontextmanager\nasync def make():\n    yield graph",
+    ],
+)
+def test_factories_of_every_form_are_called(project, factory):
+    project({"agent.py": f"from contextlib import *\n{COUNTER}\n{factory}\n"})
+    assert count("agent.py:make") == 2
+
+
+def test_a_context_manager_stays_open_until_the_target_is_closed(project):
+    factory = "@asynccontextmanager\nasync def make():\n    graph.events = ['open']\n    yield graph\n    graph.events.append('closed')"
+    project({"agent.py": f"from contextlib import *\n{COUNTER}\n{factory}\n"})
+    target = load_target("agent.py:make")
+    assert target.graph.events == ["open"]
+    target.resources.close()
+    assert target.graph.events == ["open", "closed"]
+
+
+def test_a_graph_that_expects_a_store_gets_one(project):
+    source = """
+        from langgraph.func import entrypoint
+
+        @entrypoint()
+        def graph(value, *, store):
+            store.put(("n",), "k", {"v": value})
+            return store.get(("n",), "k").value["v"]
+    """
+    project({"agent.py": source})
+    assert loopscope.load("agent.py:graph").invoke(5) == 5
+
+
+@pytest.mark.parametrize("env", [".env.local", {"SHOP_STEP": "7"}])
+def test_env_is_a_file_or_a_mapping(project, env):
+    source = "import os\n" + counter_source("int(os.environ['SHOP_STEP'])")
+    project({"agent.py": source, ".env.local": "\ufeff# keys\r\nexport SHOP_STEP='7'\r\n"})
+    project({"langgraph.json": config({"a": "agent.py:graph"}, env=env)})
+    assert count(".") == 8
+
+
+def test_the_shell_wins_over_an_env_file(project, monkeypatch):
+    monkeypatch.setenv("SHOP_MODE", "shell")
+    project({"agent.py": COUNTER, ".env": "SHOP_MODE=file"})
+    count("agent.py:graph")
+    assert os.environ["SHOP_MODE"] == "shell"
+
+
+@pytest.mark.parametrize(
+    ("files", "target", "expected"),
+    [
+        (
+            {"a.py": "import os\nimport not_there.sub"},
+            "a.py:graph",
+            r"(?s)a.py, line 2.*pip install not-there",
+        ),
+        ({"a.py": "import os\nos.environ['SHOP_KEY']"}, "a.py:graph", r"(?s)SHOP_KEY.*line 2.*\.env"),
+        ({"a.py": "def broken(:"}, "a.py:graph", r"(?s)SyntaxError.*a.py, line 1"),
+        ({"a.py": "import sys\nsys.exit(3)"}, "a.py:graph", "SystemExit"),
+        ({"a.py": COUNTER}, "a.py:app", "no attribute 'app'. Its graphs are: builder, graph"),
+        ({"a.py": COUNTER}, "a.py", "Name the graph too.*builder, graph"),
+        ({"a.py": "graph = 3"}, "a.py:graph", "is a int, not a graph"),
+        ({"a.py": "def graph(model, tools): pass"}, "a.py:graph", "needs an argument 'model'"),
+        ({"a.py": COUNTER, ".env": "A=1\n\nnot a setting\n"}, "a.py:graph", "Line 3 of .env"),
+        ({}, "a.py:graph", "no file a.py"),
+        ({}, ".", "has no langgraph.json"),
+        ({"langgraph.json": '{"graphs": {"a": "x",}}'}, ".", "not valid JSON.*line 1"),
+        ({"langgraph.json": "{}"}, ".", "lists no graphs"),
+        ({"langgraph.json": config({"a": "x", "b": "y"})}, ".", "several graphs: a, b"),
+        ({"langgraph.json": config({"a": "x"})}, ".:b", "no graph 'b'"),
+        ({"d.json": "[" * 5000}, "d.json", "nested deeper"),
+    ],
+)
+def test_a_target_that_cannot_load_says_why(project, files, target, expected):
+    project(files)
+    with pytest.raises(loopscope.LoopscopeError, match=expected):
+        loopscope.load(target)
+
+
+def test_a_broken_graph_does_not_hide_the_others(project):
+    graphs = {"bad": "bad.py:graph", "odd": 3, "good": "good.py:graph"}
+    project({"bad.py": "1 / 0", "good.py": COUNTER, "langgraph.json": config(graphs)})
+    assert count(".:good") == 2
+
+
+def test_reloading_reads_changed_helpers_and_a_failed_reload_changes_nothing(project):
+    project({"agent.py": "from helper import graph", "helper.py": counter_source(1)})
+    old = load_target("agent.py:graph")
+    assert old.changed_files() == []
+    project({"helper.py": "oops("})
+    assert old.changed_files() == ["helper.py"]
+    with pytest.raises(loopscope.LoopscopeError, match=r"helper\.py, line 1"):
+        reloaded(old, {}, None)
+    assert count("agent.py:graph") == 2
+    project({"helper.py": counter_source(5)})
+    new = reloaded(old, {}, None)
+    assert (new.graph.invoke({"n": 1})["n"], new.changed_files()) == (6, [])

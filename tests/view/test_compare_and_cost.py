@@ -1,0 +1,80 @@
+import csv
+import io
+from unittest import mock
+
+from langgraph.graph import START, MessagesState, StateGraph
+
+from loopscope.debugger import edits, recorder
+from loopscope.findings.compare import Side, compare
+from loopscope.findings.cost import by_node, cost_table, to_csv
+from loopscope.view.rivals import history_of, run_to_end, variants
+
+
+def against(sessions, session, variant):
+    other = history_of(sessions, run_to_end(sessions, session, variants(session.design)[variant]))
+    return compare(Side(session.history, session.here), Side(other, other.head()))
+
+
+def test_a_mixed_batch_stops_prebuilt_and_not_create_agent(sessions, begin):
+    found = against(sessions, begin(scenario="mixed_batch", return_direct=["lookup"]), "create_agent")
+    assert (found.parting.position, found.parting.left, found.parting.right) == (
+        2,
+        "stops",
+        "goes on to model",
+    )
+    assert [equal for _, _, equal in found.messages] == [True] * 4 + [False]
+
+
+def test_engines_that_behave_alike_do_not_part(sessions, begin):
+    found = against(sessions, begin(), "explicit")
+    assert (found.parting, found.only_left, found.only_right) == (None, [], [])
+
+
+def test_v1_and_v2_part_at_the_number_of_tasks(sessions, begin):
+    assert against(sessions, begin(), "v1").parting.what == "one runs 2 and the other 1 tasks"
+
+
+def test_branches_part_at_the_edit_and_each_has_its_own_cost(begin):
+    session = begin(scenario="one_call")
+    run = session.run
+    asked = run.advance("step")
+    first = run.history.step(run.advance("continue").checkpoint_id)
+    call = asked.values["messages"][1].tool_calls[0]["id"]
+    run.fork(
+        run.history.step(asked.checkpoint_id),
+        lambda s, _: edits.with_message_edited(s, 1, None, {call: {"a": 1, "b": 2}}),
+    )
+    run.advance("step")
+    parting = compare(Side(run.history, first), Side(run.history, run.here)).parting
+    assert (parting.position, parting.what) == (1, "the messages differ")
+    tasks = [list(by_node(cost_table(run.history, tip))["tasks"]) for tip in (first, run.here)]
+    assert tasks == [[2, 1], [1, 1]]
+
+
+def test_time_spent_paused_is_not_counted(begin):
+    now = [1000.0]
+
+    def work(state):
+        now[0] += 2
+
+    graph = StateGraph(MessagesState).add_sequence([("a", work), ("b", work)]).add_edge(START, "a").compile()
+    with mock.patch.object(recorder, "time", mock.Mock(monotonic=lambda: now[0])):
+        session = begin(graph, {"messages": []})
+        for _ in range(2):
+            now[0] += 500
+            session.run.advance("step")
+    table = cost_table(session.history, session.here)
+    assert (list(table["start_ms"]), list(table["ms"])) == ([0, 2000], [2000, 2000])
+
+
+def test_csv_keeps_cells_as_text_and_unknown_tokens_unknown(begin):
+    name = '=HYPERLINK("x"), y'
+    inner = begin().target.graph
+    graph = StateGraph(MessagesState).add_node(name, inner).add_edge(START, name).compile()
+    session = begin(graph, {"messages": ["What is 2 x 2?"]})
+    session.run.advance("continue")
+    rows = list(
+        csv.DictReader(io.StringIO(to_csv(cost_table(session.history, session.here)).decode("utf-8-sig")))
+    )
+    assert rows[0]["node"] == f"'{name}"
+    assert [row["input_tokens"] for row in rows if row["kind"] == "model call"] == ["unknown"] * 2

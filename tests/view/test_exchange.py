@@ -1,0 +1,112 @@
+import json
+import threading
+from pathlib import Path
+
+from langchain_core.messages import AIMessage
+from langgraph.graph import START, MessagesState, StateGraph
+
+from loopscope.history.runs import find_run
+from loopscope.view import sessions as registry
+from loopscope.view.exchange import exchange
+from loopscope.view.share import run_json
+
+
+class Tab:
+    """What the browser does, without a browser."""
+
+    def __init__(self, sessions, session, name="tab"):
+        self.sessions, self.watch, self.name = sessions, sessions.watch(session.id), name
+        self.has, self.number, self.items = {"items": 0, "entries": 0}, 0, []
+
+    def send(self, do=None, **details):
+        self.number += 1
+        commands = [{"number": self.number, "do": do, **details}] if do else []
+        self.size = 0
+        while True:
+            request = {"tab": self.name, "commands": commands, "received": [self.number - 1], **self.has}
+            reply = exchange(self.sessions, self.watch, request)
+            self.size += len(json.dumps([reply["items"], reply["entries"], reply["drawing"]]))
+            self.items += reply["items"]
+            self.has = {key: self.has[key] + len(reply[key]) for key in ("items", "entries")} | {
+                "drawing": (reply["drawing"] or {}).get("key", self.has.get("drawing"))
+            }
+            if not (reply["state"]["busy"] or reply["state"]["loading"]) and (
+                not do or self.number in reply["results"]
+            ):
+                return reply["results"].get(self.number)
+
+
+def talker(text="more"):
+    builder = StateGraph(MessagesState).add_node("talk", lambda state: {"messages": [AIMessage(text)]})
+    return builder.add_edge(START, "talk").add_edge("talk", "talk").compile()
+
+
+def test_a_command_that_is_sent_twice_runs_once(sessions, begin):
+    session = begin(talker(), {"messages": ["hi"]})
+    request = {"tab": "t", "commands": [{"number": 1, "do": "step"}]}
+    for _ in range(3):
+        exchange(sessions, sessions.watch(session.id), request)
+    session.wait()
+    assert session.here.number == 1
+
+
+def test_bytes_for_a_step_do_not_grow_with_the_conversation(sessions, begin):
+    sizes = []
+    for length in (10, 1000):
+        tab = Tab(sessions, begin(talker(), {"messages": ["hi"] * length}))
+        tab.send("step")
+        tab.send("step")
+        sizes.append(tab.size)
+    assert sizes[1] < sizes[0] * 1.1
+
+
+def test_a_huge_message_is_folded_until_it_is_asked_for(sessions, begin):
+    tab = Tab(sessions, begin(talker("x" * 1_000_000), {"messages": ["hi"]}))
+    tab.send("step")
+    assert tab.size < 20_000
+    folded = next(number for number, item in enumerate(tab.items) if item.get("folded"))
+    assert len(tab.send("unfold", item=folded)["value"]["raw"]["content"]) == 1_000_000
+
+
+def test_a_second_tab_must_take_over_before_it_drives(sessions, begin):
+    session = begin()
+    first, second = Tab(sessions, session, "first"), Tab(sessions, session, "second")
+    first.send("step")
+    assert "Another tab" in second.send("step")["error"]
+    second.send("take over")
+    second.send("step")
+    assert "Another tab" in first.send("step")["error"]
+    assert session.here.number == 2
+
+
+def test_an_idle_run_lets_go_of_its_thread_and_then_goes_on(sessions, begin, monkeypatch):
+    before = set(threading.enumerate())
+    session = begin()
+    session.run.advance("step")
+    held = [thread for thread in set(threading.enumerate()) - before if thread.name == "loopscope-run"]
+    monkeypatch.setattr(registry, "IDLE_SECONDS", -1)
+    sessions.tidy()
+    held[0].join(10)
+    assert not held[0].is_alive()
+    assert session.run.advance("continue").reason == "finished"
+
+
+def test_an_unwatched_run_is_kept_only_if_it_was_stepped(sessions, begin, monkeypatch):
+    stepped, untouched = begin(), begin()
+    stepped.run.advance("step")
+    monkeypatch.setattr(registry, "UNWATCHED_SECONDS", -1)
+    sessions.tidy()
+    assert sessions.watch(stepped.id) is None
+    assert find_run(sessions.database, stepped.info.thread_id)
+    assert find_run(sessions.database, untouched.info.thread_id) is None
+
+
+def test_a_shared_run_keeps_every_field_of_format_1(begin):
+    session = begin()
+    session.run.advance("continue")
+    now = json.loads(run_json(session))
+    released = json.loads((Path(__file__).parents[1] / "fixtures" / "shared-run-v1.json").read_text())
+    assert now["format"] == released["format"]
+    assert set(now) >= set(released)
+    assert all(set(new) >= set(old) for new, old in zip(now["entries"], released["entries"], strict=True))
+    assert [item["role"] for item in now["items"] if "role" in item][:2] == ["human", "ai"]
