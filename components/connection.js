@@ -87,7 +87,7 @@ export class Connection {
   close() {
     this.#closed = true;
     clearTimeout(this.#timer);
-    navigator.sendBeacon(this.url, JSON.stringify({ tab: TAB, leaving: true }));
+    navigator.sendBeacon(`${this.url}/leave?tab=${TAB}`);
   }
 }
 

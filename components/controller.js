@@ -59,7 +59,7 @@ export class Controller {
   }
 
   #reset(pinned) {
-    Object.assign(this, { run: new Run(), error: "" });
+    Object.assign(this, { run: new Run(this.session), error: "" });
     this.#pinned = pinned ?? null;
     this.#tip = null;
   }

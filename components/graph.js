@@ -87,7 +87,7 @@ export function graphPane(app) {
     };
     const old = new Set([...before.nodes, ...before.edges].map((part) => part.id));
     if (drawn.nodes.some((node) => !node.terminal && old.has(node.id))) {
-      for (const part of [...drawn.nodes, ...drawn.edges]) set(part.element, { "data-added": !old.has(part.id) });
+      for (const part of [...drawn.nodes, ...drawn.edges]) set(part.element, { "data-added": !old.has(part.id) && !part.id.includes("|") });
     }
     const kinds = [...new Set(drawing.edges.map((edge) => edge.kind))];
     const sample = (kind, label = kind) => h("span", svg("svg", { width: 22, height: 8 }, svg("path", { d: "M0 4H22", class: kind })), label);

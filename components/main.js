@@ -44,6 +44,7 @@ function create(parent, host) {
       set(tab, { "aria-selected": String(name === app.pane), hidden, class: name === "Findings" && counts[name] > 0 && "bad" });
     }
     if (!panes[app.pane] || (app.pane === "Breakpoints" && !app.state.drivable)) app.pane = "Messages";
+    set(element, { "data-session": app.run.session });
     drawNotices(app, notices);
     Object.values(parts).forEach((part) => part.update());
     const arriving = !holder.contains(panes[app.pane].element);

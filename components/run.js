@@ -10,6 +10,10 @@ export class Run {
   #followers = new Map();
   #owned = new Map();
 
+  constructor(session) {
+    this.session = session;
+  }
+
   absorb({ items, entries }) {
     for (const item of items) this.items.push(item);
     this.entries += entries.length;
