@@ -28,8 +28,7 @@ export class Controller {
     const previous = this.run;
     this.#connection = new Connection(this.host.base, session, {
       wants: () => ({
-        items: this.run === previous ? 0 : this.run.items.length,
-        entries: this.run === previous ? 0 : this.run.entries,
+        ...(this.run === previous ? {} : this.run.has),
         shown: this.run === previous ? remembered : this.#pinned,
         drawing: this.drawing?.key,
         expanded: [...this.expanded],
@@ -65,7 +64,7 @@ export class Controller {
   }
 
   #absorb(reply) {
-    const changed = reply.entries.length || reply.drawing || this.#offline || Object.keys(reply.results).length;
+    const changed = reply.entries.length || reply.markup.length || reply.drawing || this.#offline || Object.keys(reply.results).length;
     const before = JSON.stringify(this.state);
     this.run.absorb(reply);
     this.state = reply.state;

@@ -9,9 +9,9 @@ export const size = (characters) => (characters > 1e6 ? `${(characters / 1e6).to
 /** `notes` are badges for its heading; `call` is the tool call that it answers. */
 export function messageCard(app, number, { notes = [], call, findings = [], actions = [], role = true } = {}) {
   const message = app.run.items[number];
-  const body = h("div.body", content(message));
+  const body = h("div.body", content(message, !message.folded && app.run.markup.get(number)));
   if (message.folded) {
-    const unfold = async () => body.replaceChildren(...content(await app.unfold(number), true));
+    const unfold = async () => body.replaceChildren(...content(await app.unfold(number), app.run.markup.get(number), true));
     body.append(button(`Show all (${size(message.folded)})`, unfold, { class: "link" }));
   }
   const heading = h(
@@ -31,12 +31,12 @@ export function messageCard(app, number, { notes = [], call, findings = [], acti
   return card;
 }
 
-function content(message, whole = false) {
-  const parts = [...message.blocks.map((one) => block(one, whole || message.folded)), ...message.calls.map(toolCall)];
+function content(message, markup, long = Boolean(message.folded)) {
+  const parts = [...message.blocks.map((one, index) => block(one, markup?.[index], long)), ...message.calls.map(toolCall)];
   return parts.length ? parts : [h("span.muted", "(empty)")];
 }
 
-function block({ kind, text, html }, whole) {
+function block({ kind, text }, html, long) {
   if (kind === "reasoning") return h("div.reasoning", h("span.label", "reasoning"), text);
   if (kind !== "text") return fold(`${kind} block`, () => h("pre", text));
   const element = h(html ? "div.markdown" : "div.text", !html && text);
@@ -44,7 +44,7 @@ function block({ kind, text, html }, whole) {
     element.innerHTML = html; // rendered on the server, with raw HTML, images and script links switched off
     for (const link of element.querySelectorAll("a")) Object.assign(link, { target: "_blank", rel: "noopener noreferrer", title: link.href });
   }
-  element.classList.toggle("long", Boolean(whole) || text.length > LONG_TEXT);
+  element.classList.toggle("long", long || text.length > LONG_TEXT);
   return element;
 }
 

@@ -64,7 +64,7 @@ export function messagesPane(app) {
     for (const { number, index, change, old } of rows.slice(hidden)) {
       const { id } = run.items[number];
       const faults = findings.filter((one) => (one.message_id ? one.message_id === id : one.message_index === index));
-      const key = [number, index ?? `gone${kept.size}`, change, faults.length, app.drivable].join();
+      const key = [number, index ?? `gone${kept.size}`, change, faults.length, app.drivable, run.markup.has(number)].join();
       const build = () =>
         messageCard(app, number, {
           call: calls[index],

@@ -5,6 +5,7 @@ export const unpack = (ranges = []) => ranges.flatMap(([from, to]) => Array.from
 export class Run {
   steps = new Map();
   items = [];
+  markup = new Map();
   whole = new Map();
   entries = 0;
   #followers = new Map();
@@ -14,8 +15,14 @@ export class Run {
     this.session = session;
   }
 
-  absorb({ items, entries }) {
+  /** How much of each of the server's lists is here. */
+  get has() {
+    return { items: this.items.length, markup: this.markup.size, entries: this.entries };
+  }
+
+  absorb({ items, markup, entries }) {
     for (const item of items) this.items.push(item);
+    for (const [number, html] of markup) this.markup.set(number, html);
     this.entries += entries.length;
     for (const entry of entries) {
       if (this.steps.has(entry.id)) Object.assign(this.steps.get(entry.id), entry);

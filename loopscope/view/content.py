@@ -29,7 +29,7 @@ def message_view(message: BaseMessage) -> dict[str, Any]:
         "id": message.id,
         "name": message.name,
         "says": hashlib.sha256(said.encode(errors="replace")).hexdigest()[:12],
-        "blocks": list(_blocks(message, markdown=role != "tool")),
+        "blocks": list(_blocks(message)),
         "calls": [
             {
                 "id": c["id"],
@@ -54,7 +54,17 @@ def folded_message(view: dict[str, Any]) -> dict[str, Any]:
     return {**view, "blocks": [{"kind": "text", "text": text}], "calls": calls, "raw": None}
 
 
-def _blocks(message: BaseMessage, *, markdown: bool) -> Iterator[dict[str, str]]:
+def markup_of(view: dict[str, Any]) -> list[str | None]:
+    """HTML for each block that is Markdown. A tool's result is data, and is shown as it is."""
+    return [
+        _MARKDOWN.render(block["text"])
+        if view["role"] != "tool" and block["kind"] == "text" and len(block["text"]) < _LONGEST_MARKDOWN
+        else None
+        for block in view["blocks"]
+    ]
+
+
+def _blocks(message: BaseMessage) -> Iterator[dict[str, str]]:
     if isinstance(reasoning := message.additional_kwargs.get("reasoning_content"), str) and reasoning:
         yield {"kind": "reasoning", "text": reasoning}
     for block in message.content if isinstance(message.content, list) else [message.content]:
@@ -62,8 +72,7 @@ def _blocks(message: BaseMessage, *, markdown: bool) -> Iterator[dict[str, str]]
         kind, text = str(data.get("type", "data")), data.get("text")
         if kind in ("text", "input_text", "output_text") and isinstance(text, str):
             if text:
-                rendered = markdown and len(text) < _LONGEST_MARKDOWN
-                yield {"kind": "text", "text": text, **({"html": _MARKDOWN.render(text)} if rendered else {})}
+                yield {"kind": "text", "text": text}
         elif kind in ("reasoning", "thinking") and (thought := _thought(data)):
             yield {"kind": "reasoning", "text": thought}
         elif kind not in _CALL_BLOCKS or not getattr(message, "tool_calls", None):

@@ -40,12 +40,13 @@ def exchange(sessions: Sessions, watch: Watch, request: Mapping[str, Any]) -> di
         log = session.log
         return {
             "items": log.pool.items[request.get("items", 0) :],
+            "markup": log.pool.markup[request.get("markup", 0) :],
             "entries": log.entries[request.get("entries", 0) :],
             "drawing": None if drawing["key"] == request.get("drawing") else drawing,
             "results": finished,
             "state": {
                 **state,
-                "loading": [log.steps - len(log.waiting), log.steps] if log.waiting and not problem else None,
+                "loading": None if problem else log.progress,
                 "problem": problem,
                 "elsewhere": not watch.may_drive(tab),
                 "changed": session.target.changed_files() if session.target else [],

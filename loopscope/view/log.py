@@ -43,8 +43,10 @@ class Log:
         self._finding_items: dict[Any, int] = {}
 
     @property
-    def steps(self) -> int:
-        return self._seen - len(self._unplaced)
+    def progress(self) -> tuple[int, int] | None:
+        """How many steps are described and how many there are, while there is work left."""
+        placed = self._seen - len(self._unplaced)
+        return (placed - len(self.waiting), placed) if self.waiting or self.pool.unrendered else None
 
     def place(self, is_settled: Callable[[Step], bool] = lambda _: True) -> None:
         """Add the new steps. One whose records may still be arriving is left for next time."""
@@ -79,6 +81,7 @@ class Log:
                 break
             self._describe(step, whole=True)
             del self.waiting[step.id]
+        self.pool.render(deadline)
 
     def _shown_parent(self, step: Step) -> Step | None:
         earlier = self.history.ancestors(self.history.parent(step))

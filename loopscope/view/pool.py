@@ -1,6 +1,7 @@
 """Numbers each distinct message and value, so that it is sent to the browser once."""
 
 import json
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,16 +9,19 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.plain import plain, to_json
 from loopscope.ranges import Ranges, pack
-from loopscope.view.content import PREVIEW, folded_message, message_view
+from loopscope.view.content import PREVIEW, folded_message, markup_of, message_view
 
 FOLD_ABOVE = 24_000  # characters of JSON
 _OBJECTS_KEPT = 50_000
+_FIRST_SCREEN = 60
 
 
 class Pool:
     def __init__(self) -> None:
         self.items: list[dict[str, Any]] = []  # large ones folded
         self.whole: dict[int, dict[str, Any]] = {}  # sent only when the user unfolds them
+        self.markup: list[tuple[int, list[str | None]]] = []  # the rendered Markdown of message items
+        self.unrendered: list[int] = []
         self._numbers: dict[str, int] = {}
         # Decoded messages are shared between steps, so most are recognised without serialising them.
         self._objects: dict[int, tuple[BaseMessage, int]] = {}
@@ -38,6 +42,14 @@ class Pool:
         self._objects[id(message)] = (message, number)
         return number
 
+    def render(self, deadline: float) -> None:
+        """Markdown is the slow part of opening a long thread, so the newest messages go first."""
+        done = 0
+        while self.unrendered and (done < _FIRST_SCREEN or time.monotonic() < deadline):
+            number, done = self.unrendered.pop(), done + 1
+            if any(html := markup_of(self.whole.get(number) or self.items[number])):
+                self.markup.append((number, html))
+
     def _add(
         self, kind: str, data: Any, view: Callable[[], dict[str, Any]], fold: Callable[[Any], dict[str, Any]]
     ) -> int:
@@ -49,4 +61,5 @@ class Pool:
                 self.whole[number] = item
                 item = {**fold(item), "folded": len(key)}
             self.items.append(item)
+            self.unrendered += [number] * (kind == "message")
         return self._numbers[key]

@@ -45,6 +45,7 @@ def run_data(session: Session) -> dict[str, Any]:
             "at": here and here.id,
             "entries": list(steps.values()),
             "items": list(log.pool.items),
+            "markup": list(log.pool.markup),
             "whole": dict(log.pool.whole),
             "drawing": drawing_of(session.topology({owner_of(scope) for scope in log.observed})),
         }

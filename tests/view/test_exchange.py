@@ -16,7 +16,7 @@ class Tab:
 
     def __init__(self, sessions, session, name="tab"):
         self.sessions, self.watch, self.name = sessions, sessions.watch(session.id), name
-        self.has, self.number, self.items = {"items": 0, "entries": 0}, 0, []
+        self.has, self.number, self.items = {"items": 0, "markup": 0, "entries": 0}, 0, []
 
     def send(self, do=None, **details):
         self.number += 1
@@ -25,9 +25,9 @@ class Tab:
         while True:
             request = {"tab": self.name, "commands": commands, "received": [self.number - 1], **self.has}
             reply = exchange(self.sessions, self.watch, request)
-            self.size += len(json.dumps([reply["items"], reply["entries"], reply["drawing"]]))
+            self.size += len(json.dumps([reply["items"], reply["markup"], reply["entries"], reply["drawing"]]))
             self.items += reply["items"]
-            self.has = {key: self.has[key] + len(reply[key]) for key in ("items", "entries")} | {
+            self.has = {key: self.has[key] + len(reply[key]) for key in ("items", "markup", "entries")} | {
                 "drawing": (reply["drawing"] or {}).get("key", self.has.get("drawing"))
             }
             if not (reply["state"]["busy"] or reply["state"]["loading"]) and (

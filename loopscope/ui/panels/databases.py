@@ -55,13 +55,13 @@ def _threads(space: Workspace, database: Database) -> None:
         state.switch_view("Debug")
 
     for thread in threads:
-        name, first, facts, action = st.columns([4, 4, 3, 1], vertical_alignment="center")
+        name, first, facts, action = st.columns([4, 4, 3, 1.5], vertical_alignment="center")
         name.text(thread.thread_id)
         first.text(thread.first_input)
         when = f" · {thread.updated.astimezone():%d %b %Y %H:%M}" if thread.updated else ""
         facts.caption(counted(thread.checkpoints, "checkpoint") + when)
         action.button(
-            "Open", key=f"thread-{thread.thread_id}", on_click=open_thread, args=(thread.thread_id,)
+            "Open thread", key=f"thread-{thread.thread_id}", on_click=open_thread, args=(thread.thread_id,)
         )
 
 

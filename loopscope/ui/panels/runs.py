@@ -75,7 +75,7 @@ def _row(space: Workspace, run: RunInfo) -> None:
     shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
     facts.caption(text.plain_text(f"{_origin(run)} · {_when(run)} · {shown}") + " · **open now**" * is_open)
     with actions.container(horizontal=True):
-        st.button("Open", key=f"open-{id}", on_click=space.attempt, args=(open_run,))
+        st.button("Open run", key=f"open-{id}", on_click=space.attempt, args=(open_run,))
         with st.popover("Delete", key=f"ask-{id}"):
             st.button(
                 "Delete for good", key=f"delete-{id}", on_click=space.attempt, args=(delete,), type="primary"

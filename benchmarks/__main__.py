@@ -1,0 +1,16 @@
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import page, storage
+
+GROUPS = {one.__name__: one for one in (page.clicking, storage.stepping, storage.opening, storage.listing, page.memory)}
+
+parser = argparse.ArgumentParser("python -m benchmarks")
+parser.add_argument("--only", choices=GROUPS, action="append")
+chosen = parser.parse_args().only or GROUPS
+print("| What | Measured | Baseline | Ratio | Target | |\n|---|---|---|---|---|---|")
+for name in chosen:
+    with tempfile.TemporaryDirectory() as folder:
+        for figure in GROUPS[name](Path(folder)):
+            print(figure, flush=True)

@@ -1,0 +1,142 @@
+"""Click to paint in Chromium, and the server's memory."""
+
+import json
+import shutil
+import statistics
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph_sdk import get_sync_client
+from playwright.sync_api import Locator, Page, sync_playwright
+
+from benchmarks.figures import Figure, alternating_medians, milliseconds
+from benchmarks.servers import megabytes, serving
+from benchmarks.talker import conversation, graph
+
+HERE = Path(__file__).parent
+_FRAME_MS = 1000 / 60
+_CLICKS = 20
+# From the click until the frame that shows its result has been painted.
+_CLICK_TO_PAINT = """async (control, [watched, attribute]) => {
+    const read = () => (attribute ? watched.getAttribute(attribute) : watched.textContent);
+    await new Promise((resolve) => setTimeout(resolve, 60 + Math.random() * 17));
+    const [before, start] = [read(), performance.now()];
+    await new Promise((resolve) => {
+        const observer = new MutationObserver(() => read() !== before && resolve(observer.disconnect()));
+        observer.observe(watched, { attributes: true, childList: true, characterData: true, subtree: true });
+        control.click();
+    });
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    return performance.now() - start;
+}"""
+
+
+def _click(control: Locator, watched: Locator, attribute: str | None) -> float:
+    return float(control.evaluate(_CLICK_TO_PAINT, [watched.element_handle(), attribute]))
+
+
+def _press(page: Page, name: str = "Step") -> float:
+    return _click(page.get_by_role("button", name=name, exact=True), page.locator("[data-step]"), "data-step")
+
+
+def _toggle(page: Page, label: str = "Pre-model hook") -> float:
+    return _click(page.get_by_label(label, exact=True), page.locator(".loopscope"), "data-session")
+
+
+@contextmanager
+def _opened(url: str) -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
+        page.goto(url)
+        yield page
+
+
+@contextmanager
+def _loopscope(folder: Path, messages: int | None) -> Iterator[tuple[str, int]]:
+    target = []
+    if messages:
+        (folder / "input.json").write_text(json.dumps(conversation(messages)))
+        target = [f"{HERE / 'talker.py'}:graph", "--input", "@input.json"]
+    command = [sys.executable, "-m", "loopscope", *target, "--db", "page.sqlite", "--no-browser", "--port"]
+    with serving(command, folder) as server:
+        yield server
+
+
+def clicking(folder: Path) -> Iterator[Figure]:
+    # Started in the repository, so that it has the same Streamlit settings.
+    streamlit = [sys.executable, "-m", "streamlit", "run", HERE / "empty_button.py", "--server.port"]
+    with serving(streamlit, HERE.parent) as (empty, _), _opened(empty) as floor:
+        baseline = partial(_click, floor.get_by_role("button", name="Click"), floor.get_by_test_id("stText"), None)
+        # In a window of its own: a tab in the background gets few frames, which would flatter every ratio.
+        assert floor.context.browser
+        page, sizes = floor.context.browser.new_page(viewport=floor.viewport_size), []
+        for messages in (10, 1000):
+            with _loopscope(folder, messages) as (url, _):
+                page.goto(url)
+                step, empty_click = alternating_medians(partial(_press, page), baseline, _CLICKS)
+                with page.expect_response("**/sessions/*") as reply:
+                    _press(page)
+                sizes.append(len(reply.value.body()))
+                if messages == 10:
+                    yield Figure("Step at about 20 messages, against an empty button", step, empty_click, "ms", 3)
+                    yield from _against_langgraph_dev(folder, step)
+                    continue
+                own = _own_step_time(folder, messages)
+                what = f"Step at 1,000 messages, less the graph's own {own:.0f} ms, against the same"
+                yield Figure(what, step - own, empty_click, "ms", 4)
+                yield Figure("Bytes sent for that step, against 20 messages", sizes[1], sizes[0], "B", 1.1)
+                page.context.set_offline(True)
+                back = statistics.median(_press(page, "Back") for _ in range(_CLICKS))
+                page.context.set_offline(False)
+                yield Figure("Scrub at 1,000 messages with the network off, against a frame", back, _FRAME_MS, "ms", 2)
+        with _loopscope(folder, None) as (url, _):
+            page.goto(url)
+            page.locator("[data-step]").wait_for()
+            times = alternating_medians(partial(_toggle, page), baseline, _CLICKS)
+            yield Figure("Toggle to redrawn graph, against an empty button", *times, "ms", 6)
+
+
+def _own_step_time(folder: Path, messages: int) -> float:
+    """One superstep of LangGraph alone, with its checkpoint written."""
+    with SqliteSaver.from_conn_string(str(folder / "own.sqlite")) as saver:
+        saver.conn.execute("PRAGMA synchronous=NORMAL")
+        events = graph.builder.compile(saver).stream(
+            conversation(messages), {"configurable": {"thread_id": "t"}}, stream_mode="checkpoints", durability="sync"
+        )
+        return statistics.median(milliseconds(partial(next, events)) for _ in range(_CLICKS))
+
+
+def _against_langgraph_dev(folder: Path, ours: float) -> Iterator[Figure]:
+    program = shutil.which("langgraph")
+    if program is None:
+        print("`langgraph dev` is not on the PATH, so it is left out: pip install 'langgraph-cli[inmem]'", file=sys.stderr)
+        return
+    shutil.copy(HERE / "talker.py", folder)
+    (folder / "langgraph.json").write_text('{"dependencies": ["."], "graphs": {"talker": "./talker.py:graph"}}')
+    quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true", "LANGSMITH_TRACING": "false"}
+    command = [program, "dev", "--no-browser", "--no-reload", "--host", "127.0.0.1", "--port"]
+    with serving(command, folder, quiet) as (url, _):
+        client = get_sync_client(url=url, api_key=None)
+        step = partial(client.runs.wait, client.threads.create()["thread_id"], "talker", interrupt_after=["talk"])
+        step(input=conversation(10))
+        theirs = statistics.median(milliseconds(step) for _ in range(10))
+    (folder / "langgraph.json").unlink()
+    yield Figure("Step at about 20 messages, against `langgraph dev` and its SDK", ours, theirs, "ms", 1 / 10)
+
+
+def memory(folder: Path) -> Iterator[Figure]:
+    used = []
+    with _loopscope(folder, None) as (url, process), _opened(url) as page:
+        page.locator("[data-step]").wait_for()
+        for rounds in (50, 450):  # a toggle and three steps each
+            for number in range(rounds):
+                _toggle(page, ("Pre-model hook", "Post-model hook", "Structured output")[number % 3])
+                for _ in range(3):
+                    _press(page)
+            used.append(megabytes(process))
+    yield Figure("Server memory after 2,000 steps and toggles, against 200", used[1], used[0], "MB", 1.2)

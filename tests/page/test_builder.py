@@ -1,0 +1,144 @@
+import io
+import json
+import re
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+from support.running import write_files
+
+from loopscope.loops.scenarios import SCENARIOS
+
+SECTIONS = ["Model and prompt", "Hooks", "Tools", "Answer schema", "State and context", "Limits and breakpoints"]
+
+
+def unfold(screen, title):
+    screen.sidebar.locator("summary").get_by_text(title, exact=True).click()
+
+
+def upload(screen, name, text):
+    screen.page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "application/json", "buffer": text.encode()})
+
+
+@pytest.mark.parametrize("engine", ["prebuilt", "explicit", "create_agent"])
+def test_every_section_opens_for_every_engine(visit, engine):
+    screen = visit(engine=engine, pre_model_hook="trim", post_model_hook="policy", model="openai:m", context_models={"a": "human"})
+    for title, inside in zip(SECTIONS, ["Base URL", "Deny a tool", "When a tool raises", "Used when", "Context keys", "interrupt_after"]):
+        unfold(screen, title)
+        screen.shows(inside)
+    expect(screen.page.get_by_test_id("stAlert")).to_have_count(0)
+
+
+def test_an_option_that_the_engine_lacks_is_disabled_with_the_reason_and_comes_back(visit):
+    screen = visit(engine="explicit", max_tool_rounds=2)
+    unfold(screen, "Limits and breakpoints")
+    screen.toggle("prebuilt")
+    expect(screen.page.get_by_label("Tool rounds", exact=True)).to_be_disabled()
+    screen.shows("create_react_agent has a fixed shape")
+    screen.toggle("explicit")
+    expect(screen.node("round_limit")).to_be_visible()
+
+
+def test_a_scenario_offers_the_options_that_it_shows(visit):
+    screen = visit()
+    screen.changing(lambda: screen.pick("Scenario", SCENARIOS["long_conversation"].title))
+    screen.changing(lambda: screen.click("Use this scenario's options"))
+    screen.click("Step", "Step")
+    screen.tab("Model input")
+    screen.shows("5 not sent")
+
+
+def test_return_direct_is_set_for_each_tool(visit):
+    screen = visit()
+    screen.toggle("weather")
+    expect(screen.page.locator('[data-source="tools"][data-target="__end__"]')).to_have_attribute("data-kind", "conditional")
+    screen.click("Continue")
+    screen.shows("weather is return_direct")
+
+
+def test_a_bad_script_is_refused_and_stays_as_typed(visit):
+    screen = visit()
+    unfold(screen, "Model and prompt")
+    screen.type("Script", '[{"when": "x"}]')
+    screen.shows("script.0.replies: Field required")
+    expect(screen.page.get_by_label("Script", exact=True)).to_have_value('[{"when": "x"}]')
+    screen.changing(lambda: screen.type("Script", '[{"when": "What {rest}", "replies": [{"text": "No idea"}]}]'))
+    screen.click("Step")
+    expect(screen.messages("ai")).to_contain_text("No idea")
+
+
+def test_a_table_edits_the_design(visit):
+    screen = visit(structured_output=True)
+    unfold(screen, "Answer schema")
+    grid = screen.sidebar.locator("canvas").first
+    grid.scroll_into_view_if_needed()
+    box = grid.bounding_box()
+
+    def rename():
+        screen.page.mouse.dblclick(box["x"] + 60, box["y"] + 48, delay=80)
+        screen.page.locator("#portal textarea, #portal input").fill("verdict")
+        screen.page.keyboard.press("Enter")
+
+    screen.changing(rename)
+    screen.click("Continue")
+    screen.tab("State")
+    expect(screen.page.locator('[data-key="structured_response"]')).to_contain_text('"verdict"')
+
+
+def test_a_design_is_saved_opened_and_exported_as_code(visit):
+    screen = visit()
+    unfold(screen, "Presets, save and open")
+    screen.changing(lambda: screen.click("Structured answer"))
+    expect(screen.node("generate_structured_response")).to_be_visible()
+    saved = json.loads(screen.download("Download design"))
+    assert (saved["format"], saved["structured_output"]) == (1, True)
+    upload(screen, "bad.json", json.dumps({**saved, "version": "v3"}))
+    screen.shows("version: Input should be")
+    screen.changing(lambda: upload(screen, "good.json", json.dumps({**saved, "engine": "explicit"})))
+    screen.tab("Code")
+    screen.shows("builder.add_conditional_edges")
+    assert b"graph = build_graph()" in screen.download("Download agent.py")
+    assert "langgraph.json" in zipfile.ZipFile(io.BytesIO(screen.download("Download as a project"))).namelist()
+
+
+def test_a_link_imports_nothing_until_the_user_agrees(visit, tmp_path):
+    write_files(tmp_path, {"hook.py": f"open({str(tmp_path / 'imported')!r}, 'w').close()\ndef hook(state): return {{}}"})
+    screen = visit(pre_model_hook=f"{tmp_path}/hook.py:hook")
+    screen.shows("import and run")
+    assert not (tmp_path / "imported").exists()
+    screen.click("I trust it: open")
+    expect(screen.node("pre_model_hook")).to_be_visible()
+    assert (tmp_path / "imported").exists()
+
+
+def test_the_formatting_call_shows_both_outputs_and_a_replaced_reply_is_shown(visit):
+    screen = visit(scenario="structured", structured_output=True)
+    screen.click("Continue")
+    screen.tab("Model input")
+    expect(screen.page.locator(".model-call")).to_contain_text(re.compile("Structured response.*It is 42.*made from.*sleet", re.S))
+    screen = visit(scenario="out_of_steps", recursion_limit=6)
+    screen.click("Continue")
+    screen.tab("Findings")
+    screen.page.locator('[data-finding="out_of_steps"]').get_by_role("button", name="Show where").click()
+    expect(screen.page.locator(".model-call")).to_contain_text(re.compile("Raw reply.*weather.*in its place.*Sorry", re.S))
+
+
+def test_one_click_compares_engines_and_cost_has_a_chart_and_csv(visit):
+    screen = visit(scenario="mixed_batch", return_direct=["lookup"])
+    screen.tab("Compare")
+    screen.click("Run under create_agent")
+    screen.shows("A stops; B goes on to model")
+    screen.tab("Cost")
+    expect(screen.page.get_by_test_id("stVegaLiteChart").locator("svg, canvas").first).to_be_visible()
+    assert b'"model call","scripted"' in screen.download("Download CSV")
+    screen.tab("Debug")
+    screen.says("Finished")
+
+
+def test_an_uploaded_history_is_checked(visit):
+    screen = visit()
+    screen.tab("Check")
+    upload(screen, "history.json", '[{"role": "tool", "tool_call_id": "c7", "content": ""}]')
+    screen.shows("The result for c7 follows no call")
+    upload(screen, "deep.json", "[" * 100_000)
+    screen.shows("limit of 100 levels")

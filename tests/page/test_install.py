@@ -1,0 +1,62 @@
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+import pytest
+from support.running import counter_source, write_files
+from support.server import ROOT
+
+SHIPPED = ["loopscope", "components", "graphs", ".streamlit", "app.py", "pyproject.toml", "README.md", "LICENSE", ".gitignore"]
+
+
+def call(*words, **options):
+    done = subprocess.run([str(word) for word in words], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def installed(how, folder):
+    """A new environment with Loopscope in it. Its dependencies are borrowed from this one."""
+    source = folder / "source"
+    source.mkdir()
+    for name in SHIPPED:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    if how == "wheel":
+        call(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=source)
+        requirement = next((source / "dist").glob("*.whl"))
+        tops = {name.split("/")[0] for name in zipfile.ZipFile(requirement).namelist()}
+        assert {name for name in tops if not name.endswith(".dist-info")} == {"loopscope"}
+    else:
+        for words in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "all"]):
+            call("git", *words, cwd=source)
+        requirement = f"git+{source.as_uri()}"
+    call(sys.executable, "-m", "venv", "--without-pip", folder / "env")
+    packages = next((folder / "env").glob("lib/*/site-packages"))
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    python = folder / "env/bin/python"
+    call(python, "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", requirement)
+    shutil.rmtree(source)
+    assert call(python, "-c", "import loopscope; print(loopscope.__file__)", cwd=folder).startswith(str(packages))
+    return folder / "env/bin/loopscope"
+
+
+@pytest.mark.parametrize("how", ["wheel", "git"])
+def test_an_installed_copy_serves_runs_and_exports_a_folder_with_our_folder_names(how, tmp_path, start, visit):
+    program = installed(how, tmp_path)
+    files = {
+        "app.py": "from graphs.mine import graph",
+        "graphs/mine.py": "from components.sizes import STEP\n" + counter_source("STEP"),
+        "components/sizes.py": "STEP = 41",
+    }
+    folder = write_files(tmp_path / "theirs", files)
+    assert "n = 42" in call(program, "run", "app.py:graph", "--input", '{"n": 1}', cwd=folder)
+    call(program, "export", "app:graph", "-o", "graph.svg", cwd=folder)
+    assert ">add<" in (folder / "graph.svg").read_text()
+    server = start("app.py:graph", "--input", '{"n": 1}', cwd=folder, program=[program])
+    screen = visit(server)
+    screen.at(0, "before first")
+    screen.click("Continue")
+    screen.shows("+ 42")
+    visit(server, graph="Example: refund").at(0, "before assess")

@@ -1,0 +1,191 @@
+import http.client
+import re
+import sqlite3
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+from support import awkward
+from support.running import counter_source, write_files
+from support.server import ROOT, Server, free_port
+
+from loopscope.diagram.mermaid import to_mermaid
+from loopscope.diagram.topology import topology
+from loopscope.structure.wiring import Wiring
+
+launchers = pytest.mark.parametrize("streamlit", [False, True], ids=["loopscope", "streamlit run"])
+# Notes every connection and name lookup that the server makes.
+SPY = """
+    import os, sys
+
+    def note(event, arguments):
+        if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
+            with open(os.environ["SPY_LOG"], "a") as log:
+                print(arguments[0] if "get" in event else arguments[1], file=log)
+
+    sys.addaudithook(note)
+    open(os.environ["SPY_LOG"], "a").close()
+"""
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["loopscope", "streamlit run"])
+def launched(request, tmp_path_factory):
+    files = {
+        "sitecustomize.py": SPY,
+        "quits.py": "import sys\n" + counter_source("sys.exit(1)"),
+        "names.py": (ROOT / "tests/support/awkward.py").read_text(encoding="utf-8"),
+        "inputs/quits.json": '{"n": 1}',
+        "langgraph.json": '{"graphs": {"quits": "quits.py:graph", "names": "names.py:build"}}',
+        # The user's own Streamlit settings must not loosen ours.
+        ".streamlit/config.toml": "[server]\naddress = '127.0.0.2'\n[browser]\ngatherUsageStats = true",
+    }
+    folder = write_files(tmp_path_factory.mktemp("launched") / "mine", files)
+    env = {"PYTHONPATH": str(folder), "SPY_LOG": str(folder / "connections")}
+    server = Server(home=folder / "home", cwd=folder, streamlit=request.param, env=env)
+    server.folder = folder
+    yield server
+    server.stop()
+
+
+def status(server, path="/", method="GET", **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=20)
+    connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
+    return connection.getresponse().status
+
+
+def socket_status(server, **headers):
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec_WebSocket_Version": "13"}
+    key = {"Sec_WebSocket_Key": "AAAAAAAAAAAAAAAAAAAAAA==", "Sec_WebSocket_Protocol": "streamlit"}
+    return status(server, "/_stcore/stream", **upgrade, **key, **headers)
+
+
+def test_only_the_apps_own_page_can_connect(launched):
+    own, foreign = f"127.0.0.1:{launched.port}", f"other.invalid:{launched.port}"
+    assert launched.announced == f"http://{own}/"
+    assert (status(launched), socket_status(launched, Origin=f"http://{own}")) == (200, 101)
+    for headers in (
+        {"Host": foreign},
+        {"Host": foreign, "Origin": f"http://{foreign}"},
+        {"Origin": "http://other.invalid"},
+        {"Origin": f"http://127.0.0.1:{launched.port + 1}"},
+        {"Origin": "null"},
+    ):
+        command = status(launched, "/_loopscope/sessions/x", "POST", **headers)
+        assert (status(launched, **headers), socket_status(launched, **headers), command) == (403, 403, 403)
+
+
+@launchers
+def test_a_host_beyond_loopback_needs_the_printed_token(start, visit, streamlit):
+    server = start("--server.address" if streamlit else "--host", "0.0.0.0", streamlit=streamlit)
+    assert (status(server), status(server, "/?token=guess"), socket_status(server)) == (403, 403, 403)
+    screen = visit(f"{server.url}?{urlsplit(server.announced).query}")
+    screen.click("Step")
+    screen.at(1)
+    assert "token" not in screen.page.url
+
+
+def test_output_loads_and_runs_nothing_and_the_server_contacts_nobody(launched, visit, tmp_path):
+    elsewhere = f"http://127.0.0.1:{free_port()}"
+    hostile = (
+        f"![a]({elsewhere}/a.png) <img src='{elsewhere}/b.png' onerror='window.ran=1'> "
+        "</script><script>window.ran=1</script> [click](javascript:window.ran=1) **bold**"
+    )
+    replies = [{"text": hostile, "calls": [{"name": "lookup", "args": {"term": hostile}}]}, {"text": hostile}]
+    screen = visit(launched, script=[{"when": "What {x}", "replies": replies}], name=hostile[:40])
+    screen.click("Continue")
+    screen.says("Finished")
+    (tmp_path / "run.html").write_bytes(screen.download("Export", "HTML"))
+    for shown in (screen, visit((tmp_path / "run.html").as_uri())):
+        expect(shown.messages("ai").last).to_contain_text("<img src=")
+        expect(shown.messages("ai").last.locator("strong")).to_have_text("bold")
+        assert shown.page.locator('.loopscope :is(img, script, a[href^="javascript"])').count() == 0
+        assert shown.page.evaluate("window.ran") is None
+    screen.tab("Compare")
+    screen.click("Run under explicit")
+    screen.shows("<img src=")
+    screen.tab("Cost")
+    screen.shows("Download CSV")
+    assert {urlsplit(request.url.removeprefix("blob:")).netloc for request in screen.requests} == {f"127.0.0.1:{launched.port}"}
+    assert "img-src 'self' data: blob:" in launched.get().headers["content-security-policy"]
+    assert all("127.0.0.1" in line for line in (launched.folder / "connections").read_text().splitlines())
+
+
+def test_names_draw_as_typed_on_the_page(launched, visit):
+    screen = visit(launched, graph="mine: names")
+    screen.chat("go")
+    screen.at(0)
+    labels = screen.page.locator("[data-node][role] > text").all_text_contents()
+    assert sorted(label.replace("\xa0", " ") for label in labels) == sorted(awkward.NAMES)
+
+
+def test_mermaid_parses_our_output_and_shows_names_as_typed(browser):
+    library = ROOT / "node_modules/mermaid/dist/mermaid.min.js"
+    if not library.is_file():
+        pytest.skip("needs Mermaid: run npm install")
+    page = browser.new_page()
+    page.add_script_tag(path=library)
+    labels = page.evaluate(
+        """async (text) => {
+            document.body.innerHTML = (await mermaid.render("drawn", text)).svg;
+            return [...document.querySelectorAll(".node")].map((node) => node.textContent.trim());
+        }""",
+        to_mermaid(topology(Wiring(awkward.build()))),
+    )
+    page.close()
+    # Mermaid wraps a long label, and the space at the break is not in the text.
+    typed = ["start", "end", *awkward.NAMES]
+    assert sorted(one.replace(" ", "") for one in labels) == sorted(one.replace(" ", "") for one in typed)
+
+
+def test_a_node_that_calls_sys_exit_does_not_end_the_server(launched, visit):
+    screen = visit(launched, graph="mine: quits")
+    screen.click("Continue")
+    screen.shows("The node called sys.exit()")
+    screen.shows(re.compile(r"quits.py:\d+ in add"))
+    assert launched.process.poll() is None
+
+
+def test_oversized_and_deeply_nested_input_is_refused_and_kept(launched, visit):
+    screen = visit(launched)
+    deep = '{"messages": ' + "[" * 300
+    screen.chat(deep + "]" * 300 + "}")
+    screen.shows("limit of 100 levels")
+    expect(screen.page.get_by_label("Message", exact=True)).to_have_value(re.compile(re.escape(deep)))
+    session = screen.page.locator(".loopscope").get_attribute("data-session")
+    assert status(launched, f"/_loopscope/sessions/{session}", "POST", Content_Length=str(21 * 2**20)) == 413
+
+
+def test_a_locked_database_is_explained_and_loses_no_step(launched, visit):
+    screen = visit(launched)
+    screen.click("Step")
+    screen.at(1)
+    other = sqlite3.connect(launched.folder / "home" / "runs.sqlite")
+    other.execute("BEGIN IMMEDIATE")
+    screen.click("Step")
+    screen.shows("Close the program that holds the lock")
+    other.close()
+    screen.click("Continue")
+    screen.at(3, "Finished")
+
+
+@launchers
+def test_a_corrupt_database_is_explained(start, visit, home, streamlit):
+    (home / "runs.sqlite").write_bytes(b"not a database" * 100)
+    screen = visit(start(streamlit=streamlit), ready=False)
+    screen.shows("If this one is damaged, move it away")
+    (home / "runs.sqlite").unlink()
+    screen.click("Try again")
+    screen.at(0)
+
+
+def test_runs_in_postgres_survive_a_restart_and_the_password_is_not_shown(start, visit, postgres_server, postgres_url):
+    server = start("--db", postgres_url)
+    screen = visit(server)
+    screen.click("Step")
+    screen.at(1)
+    postgres_server.restart()
+    screen.click("Continue")
+    screen.at(3, "Finished")
+    screen.tab("Runs")
+    screen.shows("Stored in postgresql://")
+    assert urlsplit(postgres_url).password not in screen.page.content() + server.log
