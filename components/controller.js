@@ -22,7 +22,8 @@ export class Controller {
     this.host = host;
   }
 
-  connect(session, remembered) {
+  /** `first` is the server's first reply, if it came along with the session's id. */
+  connect(session, remembered, first) {
     if (session === this.#connection?.session) return;
     this.#connection?.close();
     const previous = this.run;
@@ -41,6 +42,7 @@ export class Controller {
       trouble: (text) => this.#change(() => (this.#offline = text)),
       gone: this.host.gone,
     });
+    if (first) this.#connection.page.absorb(JSON.parse(first));
     this.#connection.sync();
   }
 

@@ -111,8 +111,9 @@ export function mount({ parentElement, data, setStateValue }) {
     const remembered = sessionStorage.getItem("loopscope-step") || null;
     mounted = { parent: parentElement, remembered, ...create(parentElement, host) };
   }
+  history.replaceState(history.state, "", `?${new URLSearchParams(data.link)}`);
   mounted.setStateValue = setStateValue;
   // After Restart the component is ahead of Streamlit, whose data still names an earlier session.
-  if (mounted.given !== data.opened) mounted.app.connect(data.session, mounted.remembered);
+  if (mounted.given !== data.opened) mounted.app.connect(data.session, mounted.remembered, data.first);
   Object.assign(mounted, { given: data.opened, remembered: null });
 }

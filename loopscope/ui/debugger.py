@@ -1,5 +1,6 @@
 """Mounts the browser component."""
 
+import json
 from functools import cache
 from typing import Any
 
@@ -7,6 +8,7 @@ import streamlit as st
 
 from loopscope.ui import state, text
 from loopscope.ui.workspace import Workspace
+from loopscope.view.exchange import exchange
 from loopscope.view.share import stylesheet
 
 _KEY = "debugger"
@@ -32,11 +34,15 @@ def debugger(space: Workspace) -> None:
             space.show(watch.session, by_component=True)
 
     space.refresh()
-    if st.query_params.to_dict() != space.link():
-        st.query_params.from_dict(space.link())
     if space.session:
-        data = {"session": space.session.id, "opened": f"{space.id} {space.opened}"}
+        # The component sets the address itself. st.query_params adds a history entry and a redraw each time.
+        data: dict[str, Any] = {"session": space.session.id, "opened": f"{space.id} {space.opened}", "link": space.link()}
+        watch = space.sessions.watch(space.session.id)
+        if watch and not watch.accepted and not space.session.info.stepped and space.session.run:
+            # Sent along, so that a toggle is drawn in the same frame and not a request later.
+            data["first"] = json.dumps(exchange(space.sessions, watch, {"tab": ""}))
         _component()(key=_KEY, data=data, on_session_change=follow)
     else:
+        st.query_params.from_dict(space.link())
         text.error(space.problem or "")
         st.button("Try again")

@@ -30,8 +30,7 @@ _STYLE = """<style>
 [data-testid="stSidebarHeader"] { position: absolute; right: 0.6rem; z-index: 1; }
 [data-testid="stSidebarUserContent"] { padding: 0.6rem 0 2rem; }
 [data-testid="stSidebar"] [data-testid="stVerticalBlock"] { gap: 0.55rem; }
-[data-testid="stSidebar"] [class*="st-key-explained"] { gap: 0.15rem; }
-[data-testid="stSidebar"] [data-testid="stCaptionContainer"] { line-height: 1.3; }
+[data-testid="stSidebar"] [data-testid="stCaptionContainer"] { margin-top: -0.35rem; line-height: 1.3; }
 [data-testid="stElementContainer"][data-stale="true"] { opacity: 1; }
 </style>"""
 _ICON = (

@@ -9,11 +9,11 @@ from support.running import write_files
 
 from loopscope.loops.scenarios import SCENARIOS
 
-SECTIONS = ["Model and prompt", "Hooks", "Tools", "Answer schema", "State and context", "Limits and breakpoints"]
+SECTIONS = ["Model", "Hooks", "Tools", "Schema", "State", "Limits"]
 
 
 def unfold(screen, title):
-    screen.sidebar.locator("summary").get_by_text(title, exact=True).click()
+    screen.sidebar.locator(".st-key-section").get_by_text(title, exact=True).click()
 
 
 def upload(screen, name, text):
@@ -31,7 +31,7 @@ def test_every_section_opens_for_every_engine(visit, engine):
 
 def test_an_option_that_the_engine_lacks_is_disabled_with_the_reason_and_comes_back(visit):
     screen = visit(engine="explicit", max_tool_rounds=2)
-    unfold(screen, "Limits and breakpoints")
+    unfold(screen, "Limits")
     screen.toggle("prebuilt")
     expect(screen.page.get_by_label("Tool rounds", exact=True)).to_be_disabled()
     screen.shows("create_react_agent has a fixed shape")
@@ -58,7 +58,7 @@ def test_return_direct_is_set_for_each_tool(visit):
 
 def test_a_bad_script_is_refused_and_stays_as_typed(visit):
     screen = visit()
-    unfold(screen, "Model and prompt")
+    unfold(screen, "Model")
     screen.type("Script", '[{"when": "x"}]')
     screen.shows("script.0.replies: Field required")
     expect(screen.page.get_by_label("Script", exact=True)).to_have_value('[{"when": "x"}]')
@@ -69,7 +69,7 @@ def test_a_bad_script_is_refused_and_stays_as_typed(visit):
 
 def test_a_table_edits_the_design(visit):
     screen = visit(structured_output=True)
-    unfold(screen, "Answer schema")
+    unfold(screen, "Schema")
     grid = screen.sidebar.locator("canvas").first
     grid.scroll_into_view_if_needed()
     box = grid.bounding_box()
@@ -87,7 +87,7 @@ def test_a_table_edits_the_design(visit):
 
 def test_a_design_is_saved_opened_and_exported_as_code(visit):
     screen = visit()
-    unfold(screen, "Presets, save and open")
+    unfold(screen, "Presets and files")
     screen.changing(lambda: screen.click("Structured answer"))
     expect(screen.node("generate_structured_response")).to_be_visible()
     saved = json.loads(screen.download("Download design"))

@@ -40,13 +40,11 @@ class Controls:
             except LoopscopeError as error:
                 space.refused[option] = str(error)
 
-        note = reason or about
-        with st.container(key=f"explained-{option}-{label}"):
-            widget(label, key=key, on_change=changed, disabled=bool(reason), **settings)
-            if note:
-                text.caption(note)
-            if option in space.refused:
-                text.error(space.refused[option])
+        widget(label, key=key, on_change=changed, disabled=bool(reason), **settings)
+        if reason or about:
+            text.caption(reason or about)
+        if option in space.refused:
+            text.error(space.refused[option])
 
     def toggle(self, label: str, option: str, about: str, on: Any = True, off: Any = False) -> None:
         value = bool(getattr(self.design, option))

@@ -21,13 +21,13 @@ _VERSIONS = {
     "v2": "Each tool call is a task of its own. It draws like v1.",
 }
 _SECTIONS = {
-    "Model and prompt": sections.model,
+    "Model": sections.model,
     "Hooks": sections.hooks,
     "Tools": sections.tools,
-    "Answer schema": sections.answer,
-    "State and context": sections.state_and_context,
-    "Limits and breakpoints": sections.limits,
-    "Presets, save and open": sections.files,
+    "Schema": sections.answer,
+    "State": sections.state_and_context,
+    "Limits": sections.limits,
+    "Presets and files": sections.files,
 }
 
 
@@ -65,10 +65,10 @@ def builder(space: Workspace) -> None:
         selection_mode="multi",
     )
     _scenario(form)
-    for title, section in _SECTIONS.items():
-        if (fold := st.expander(title, key=f"section-{title}", on_change="rerun")).open:
-            with fold:
-                section(form)
+    # One widget, not an expander each: Streamlit redraws every element on every toggle.
+    if section := st.pills("More options", list(_SECTIONS), key="section"):
+        with st.container(border=True):
+            _SECTIONS[section](form)
 
 
 def _hook(form: Controls, label: str, option: str, stock: str, about: str) -> None:

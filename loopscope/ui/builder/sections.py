@@ -1,4 +1,4 @@
-"""The folded sections of the builder. Each function draws one."""
+"""The sections under "More options". Each function draws one."""
 
 from typing import Any
 
