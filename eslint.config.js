@@ -3,5 +3,9 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
-  { files: ["components/*.js"], languageOptions: { globals: globals.browser }, rules: { eqeqeq: "error", "prefer-const": "error" } },
+  {
+    files: ["components/*.js"],
+    languageOptions: { globals: globals.browser },
+    rules: { eqeqeq: "error", "prefer-const": "error" },
+  },
 ];

@@ -4,7 +4,10 @@ from pathlib import Path
 
 from benchmarks import page, storage
 
-GROUPS = {one.__name__: one for one in (page.clicking, storage.stepping, storage.opening, storage.listing, page.memory)}
+GROUPS = {
+    one.__name__: one
+    for one in (page.clicking, storage.stepping, storage.opening, storage.listing, page.memory)
+}
 
 parser = argparse.ArgumentParser("python -m benchmarks")
 parser.add_argument("--only", choices=GROUPS, action="append")

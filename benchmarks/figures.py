@@ -16,7 +16,9 @@ class Figure:
 
     def __str__(self) -> str:
         ratio = self.measured / self.baseline
-        shown, target = (f"{r:.2f}x" if self.most >= 1 else f"{1 / r:.0f}x faster" for r in (ratio, self.most))
+        shown, target = (
+            f"{r:.2f}x" if self.most >= 1 else f"{1 / r:.0f}x faster" for r in (ratio, self.most)
+        )
         verdict = "met" if ratio <= self.most else "MISSED"
         amounts = " | ".join(f"{value:,.1f} {self.unit}" for value in (self.measured, self.baseline))
         return f"| {self.what} | {amounts} | {shown} | {target} | {verdict} |"
@@ -28,7 +30,9 @@ def milliseconds(work: Callable[[], object]) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def alternating_medians(first: Callable[[], float], second: Callable[[], float], times: int) -> tuple[float, float]:
+def alternating_medians(
+    first: Callable[[], float], second: Callable[[], float], times: int
+) -> tuple[float, float]:
     """Taken in turns, so that a busy moment on the machine costs both alike."""
     pairs = [(first(), second()) for _ in range(times + 1)][1:]
     return statistics.median(a for a, _ in pairs), statistics.median(b for _, b in pairs)

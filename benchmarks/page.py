@@ -71,7 +71,9 @@ def clicking(folder: Path) -> Iterator[Figure]:
     # Started in the repository, so that it has the same Streamlit settings.
     streamlit = [sys.executable, "-m", "streamlit", "run", HERE / "empty_button.py", "--server.port"]
     with serving(streamlit, HERE.parent) as (empty, _), _opened(empty) as floor:
-        baseline = partial(_click, floor.get_by_role("button", name="Click"), floor.get_by_test_id("stText"), None)
+        baseline = partial(
+            _click, floor.get_by_role("button", name="Click"), floor.get_by_test_id("stText"), None
+        )
         # In a window of its own: a tab in the background gets few frames, which would flatter every ratio.
         assert floor.context.browser
         page, sizes = floor.context.browser.new_page(viewport=floor.viewport_size), []
@@ -83,7 +85,9 @@ def clicking(folder: Path) -> Iterator[Figure]:
                     _press(page)
                 sizes.append(len(reply.value.body()))
                 if messages == 10:
-                    yield Figure("Step at about 20 messages, against an empty button", step, empty_click, "ms", 3)
+                    yield Figure(
+                        "Step at about 20 messages, against an empty button", step, empty_click, "ms", 3
+                    )
                     yield from _against_langgraph_dev(folder, step)
                     continue
                 own = _own_step_time(folder, messages)
@@ -93,7 +97,9 @@ def clicking(folder: Path) -> Iterator[Figure]:
                 page.context.set_offline(True)
                 back = statistics.median(_press(page, "Back") for _ in range(_CLICKS))
                 page.context.set_offline(False)
-                yield Figure("Scrub at 1,000 messages with the network off, against a frame", back, _FRAME_MS, "ms", 2)
+                yield Figure(
+                    "Scrub at 1,000 messages with the network off, against a frame", back, _FRAME_MS, "ms", 2
+                )
         with _loopscope(folder, None) as (url, _):
             page.goto(url)
             page.locator("[data-step]").wait_for()
@@ -106,7 +112,10 @@ def _own_step_time(folder: Path, messages: int) -> float:
     with SqliteSaver.from_conn_string(str(folder / "own.sqlite")) as saver:
         saver.conn.execute("PRAGMA synchronous=NORMAL")
         events = graph.builder.compile(saver).stream(
-            conversation(messages), {"configurable": {"thread_id": "t"}}, stream_mode="checkpoints", durability="sync"
+            conversation(messages),
+            {"configurable": {"thread_id": "t"}},
+            stream_mode="checkpoints",
+            durability="sync",
         )
         return statistics.median(milliseconds(partial(next, events)) for _ in range(_CLICKS))
 
@@ -114,15 +123,26 @@ def _own_step_time(folder: Path, messages: int) -> float:
 def _against_langgraph_dev(folder: Path, ours: float) -> Iterator[Figure]:
     program = shutil.which("langgraph")
     if program is None:
-        print("`langgraph dev` is not on the PATH, so it is left out: pip install 'langgraph-cli[inmem]'", file=sys.stderr)
+        print(
+            "`langgraph dev` is not on the PATH, so it is left out: pip install 'langgraph-cli[inmem]'",
+            file=sys.stderr,
+        )
         return
     shutil.copy(HERE / "talker.py", folder)
-    (folder / "langgraph.json").write_text('{"dependencies": ["."], "graphs": {"talker": "./talker.py:graph"}}')
-    quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true", "LANGSMITH_TRACING": "false"}
+    (folder / "langgraph.json").write_text(
+        '{"dependencies": ["."], "graphs": {"talker": "./talker.py:graph"}}'
+    )
+    quiet = {
+        "LANGGRAPH_CLI_NO_ANALYTICS": "1",
+        "LANGGRAPH_NO_VERSION_CHECK": "true",
+        "LANGSMITH_TRACING": "false",
+    }
     command = [program, "dev", "--no-browser", "--no-reload", "--host", "127.0.0.1", "--port"]
     with serving(command, folder, quiet) as (url, _):
         client = get_sync_client(url=url, api_key=None)
-        step = partial(client.runs.wait, client.threads.create()["thread_id"], "talker", interrupt_after=["talk"])
+        step = partial(
+            client.runs.wait, client.threads.create()["thread_id"], "talker", interrupt_after=["talk"]
+        )
         step(input=conversation(10))
         theirs = statistics.median(milliseconds(step) for _ in range(10))
     (folder / "langgraph.json").unlink()

@@ -69,7 +69,13 @@ def opening(folder: Path) -> Iterator[Figure]:
         graph.invoke(conversation(1), _thread("t"))
         baseline = milliseconds(lambda: list(graph.get_state_history(_thread("t"))))
     first, whole, memory = map(float, subprocess.check_output([sys.executable, "-c", _OPEN, path]).split())
-    yield Figure("Open 1,000 checkpoints (timeline and head), against `get_state_history`", first, baseline, "ms", 1 / 50)
+    yield Figure(
+        "Open 1,000 checkpoints (timeline and head), against `get_state_history`",
+        first,
+        baseline,
+        "ms",
+        1 / 50,
+    )
     yield Figure("Then read every step and its findings, against the same", whole, baseline, "ms", 1)
     yield Figure("Memory of that process, against the limit", memory, 350, "MB", 1)
 
@@ -81,8 +87,14 @@ def listing(folder: Path) -> Iterator[Figure]:
         with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
             talker(3).compile(SqliteSaver(connection)).invoke(conversation(1), _thread("first"))
             rows = connection.execute("SELECT * FROM checkpoints").fetchall()
-            copies = [(id, *row[1:]) for id in (str(uuid.uuid4()) for _ in range(threads - 1)) for row in rows]
-            connection.executemany(f"INSERT INTO checkpoints VALUES ({', '.join('?' * len(rows[0]))})", copies)
+            copies = [
+                (id, *row[1:]) for id in (str(uuid.uuid4()) for _ in range(threads - 1)) for row in rows
+            ]
+            connection.executemany(
+                f"INSERT INTO checkpoints VALUES ({', '.join('?' * len(rows[0]))})", copies
+            )
             connection.commit()
         pages.append(partial(milliseconds, partial(list_threads, open_database(path, read_only=True))))
-    yield Figure("First page of 10,000 threads, against 100", *alternating_medians(pages[0], pages[1], 15), "ms", 3)
+    yield Figure(
+        "First page of 10,000 threads, against 100", *alternating_medians(pages[0], pages[1], 15), "ms", 3
+    )

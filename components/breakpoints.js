@@ -4,7 +4,10 @@ import { badge, button, empty, fill, h, refill } from "./dom.js";
 
 /** A checkbox and a condition for the breakpoint at `place`: its kind, target and path. */
 export function breakpointRow(app, label, place, removable = false) {
-  const same = (point) => point.kind === place.kind && point.target === place.target && point.path.join(":") === place.path.join(":");
+  const same = (point) =>
+    point.kind === place.kind &&
+    point.target === place.target &&
+    point.path.join(":") === place.path.join(":");
   const current = () => app.state.breakpoints?.find(same);
   const on = h("input", { type: "checkbox", checked: Boolean(current()?.enabled), disabled: !app.drivable });
   const when = h("input.condition", {
@@ -29,8 +32,13 @@ export function breakpointRow(app, label, place, removable = false) {
     on.checked = true;
     save();
   };
-  const remove = removable && !current()?.compiled && button("Remove", () => save({ remove: true }), { class: "link" });
-  const row = h("div.breakpoint", h("div.row", h("label", on, label), current()?.compiled && badge("compiled in"), when, remove), error);
+  const remove =
+    removable && !current()?.compiled && button("Remove", () => save({ remove: true }), { class: "link" });
+  const row = h(
+    "div.breakpoint",
+    h("div.row", h("label", on, label), current()?.compiled && badge("compiled in"), when, remove),
+    error,
+  );
   row.refresh = () => (on.checked = Boolean(current()?.enabled));
   return row;
 }
@@ -40,7 +48,9 @@ export function breakpointsPane(app) {
   const update = () => {
     const points = (app.state.breakpoints ?? []).filter((point) => point.target);
     refill(element, [points.map((point) => point.label), app.drivable, app.session], () => [
-      points.map(({ kind, target, path, label }) => breakpointRow(app, `Break ${label}`, { kind, target, path }, true)),
+      points.map(({ kind, target, path, label }) =>
+        breakpointRow(app, `Break ${label}`, { kind, target, path }, true),
+      ),
       !points.length && empty("Click a node in the diagram to break before or after it."),
       h("h4", "On events"),
       breakpointRow(app, "Break on an error result", { kind: "tool_error", target: "", path: [] }),
@@ -54,11 +64,28 @@ export function breakpointsPane(app) {
 
 function toolForm(app) {
   const names = h("datalist", { id: "tool-names" });
-  const name = h("input", { type: "text", list: "tool-names", required: true, placeholder: "tool name", "aria-label": "Tool name" });
-  name.onfocus = async () => fill(names, (await app.ask({ do: "tools" })).map((tool) => h("option", tool)));
+  const name = h("input", {
+    type: "text",
+    list: "tool-names",
+    required: true,
+    placeholder: "tool name",
+    "aria-label": "Tool name",
+  });
+  name.onfocus = async () =>
+    fill(
+      names,
+      (await app.ask({ do: "tools" })).map((tool) => h("option", tool)),
+    );
   const onsubmit = (event) => {
     event.preventDefault();
     app.tell({ do: "breakpoint", kind: "tool", target: name.value.trim() });
   };
-  return h("form.row", { onsubmit }, "Break on a call to", name, names, h("button", { disabled: !app.drivable }, "Add"));
+  return h(
+    "form.row",
+    { onsubmit },
+    "Break on a call to",
+    name,
+    names,
+    h("button", { disabled: !app.drivable }, "Add"),
+  );
 }

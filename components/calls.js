@@ -14,7 +14,11 @@ export function callsPane(app) {
     refill(element, [step?.id, found?.calls, step?.findings], () => {
       if (found) return found.calls.map((call) => modelCall(app, call, found));
       const recorded = [...run.steps.values()].some((one) => one.calls?.length);
-      return empty(app.state.drivable || recorded ? "No model has been called up to this step." : "Model calls are recorded only for runs that Loopscope drove.");
+      return empty(
+        app.state.drivable || recorded
+          ? "No model has been called up to this step."
+          : "Model calls are recorded only for runs that Loopscope drove.",
+      );
     });
   };
   return { element, update };
@@ -31,26 +35,49 @@ function modelCall(app, call, { before, after }) {
   const sent = unpack(call.input);
   const rows = againstState(run, sent, run.messages(before));
   const count = (kind) => rows.filter((row) => row.kind === kind).length;
-  const differences = ["injected", "rewritten", "not sent"].filter(count).map((kind) => `${count(kind)} ${kind}`);
+  const differences = ["injected", "rewritten", "not sent"]
+    .filter(count)
+    .map((kind) => `${count(kind)} ${kind}`);
   const answered = callsAnswered(run, sent);
-  const faults = run.findings(step).filter((finding) => finding.where === "model_input" && finding.checkpoint_id === (after ?? before).id);
+  const faults = run
+    .findings(step)
+    .filter((finding) => finding.where === "model_input" && finding.checkpoint_id === (after ?? before).id);
   const card = ({ number, kind, index }) => {
     const findings = faults.filter((finding) => finding.message_index === index);
-    const element = messageCard(app, number, { role: false, call: answered[index], findings, notes: [kind && badge(kind, kind === "not sent" ? "removed" : "changed")] });
+    const element = messageCard(app, number, {
+      role: false,
+      call: answered[index],
+      findings,
+      notes: [kind && badge(kind, kind === "not sent" ? "removed" : "changed")],
+    });
     if (kind) element.dataset.change = kind === "not sent" ? "removed" : "changed";
     return element;
   };
   const hidden = rows.slice(0, -MOST_SHOWN);
   const tools = call.tools === null ? [] : run.value(call.tools);
-  const tokens = call.input_tokens === null ? "tokens unknown" : `${call.input_tokens} tokens in, ${call.output_tokens ?? "unknown"} out`;
+  const tokens =
+    call.input_tokens === null
+      ? "tokens unknown"
+      : `${call.input_tokens} tokens in, ${call.output_tokens ?? "unknown"} out`;
   return h(
     "section.model-call",
-    h("h3", h("code", call.node), ` called ${call.model}${after ? ` in step ${after.number}` : ""}`, h("span.muted", `${(call.seconds * 1000).toFixed(0)} ms, ${tokens}`)),
-    h("h4", `Sent ${counted(sent.length, "message")}`, h("span.muted", differences.join(", ") || "the same as the stored state")),
+    h(
+      "h3",
+      h("code", call.node),
+      ` called ${call.model}${after ? ` in step ${after.number}` : ""}`,
+      h("span.muted", `${(call.seconds * 1000).toFixed(0)} ms, ${tokens}`),
+    ),
+    h(
+      "h4",
+      `Sent ${counted(sent.length, "message")}`,
+      h("span.muted", differences.join(", ") || "the same as the stored state"),
+    ),
     hidden.length > 0 && fold(counted(hidden.length, "earlier message"), () => hidden.map(card)),
     rows.slice(-MOST_SHOWN).map(card),
     Array.isArray(tools) && tools.length === 0 ? h("h4", "No tools offered") : toolSchemas(app, call.tools),
-    call.error ? [h("h4", "It failed"), h("pre.bad", call.error)] : call.reply !== null && reply(app, call, before, after),
+    call.error
+      ? [h("h4", "It failed"), h("pre.bad", call.error)]
+      : call.reply !== null && reply(app, call, before, after),
   );
 }
 
@@ -68,7 +95,11 @@ function againstState(run, sent, stored) {
     const at = byId >= 0 ? byId : find((other) => other.says === says);
     leaveOut(at);
     if (at >= 0) passed++;
-    rows.push({ number, index, kind: at < 0 ? "injected" : run.items[stored[at]].says === says ? "" : "rewritten" });
+    rows.push({
+      number,
+      index,
+      kind: at < 0 ? "injected" : run.items[stored[at]].says === says ? "" : "rewritten",
+    });
   });
   leaveOut(stored.length);
   return rows;
@@ -76,10 +107,13 @@ function againstState(run, sent, stored) {
 
 function toolSchemas(app, number) {
   const tools = app.run.value(number);
-  const names = Array.isArray(tools) ? tools.map((tool) => tool.function?.name ?? tool.name ?? tool.type).join(", ") : "";
+  const names = Array.isArray(tools)
+    ? tools.map((tool) => tool.function?.name ?? tool.name ?? tool.type).join(", ")
+    : "";
   return fold(`Tool schemas: ${names || "large"}`, () => {
     const view = h("pre", json(tools));
-    if (app.run.items[number].folded) app.unfold(number).then((item) => view.replaceChildren(json(item.value)));
+    if (app.run.items[number].folded)
+      app.unfold(number).then((item) => view.replaceChildren(json(item.value)));
     return view;
   });
 }
@@ -88,19 +122,37 @@ function reply(app, call, before, after) {
   const { run } = app;
   const raw = run.items[call.reply];
   const stored = run.messages(after);
-  const kept = stored.find((number) => raw.id && run.items[number].id === raw.id) ?? stored.findLast((number) => run.items[number].says === raw.says);
+  const kept =
+    stored.find((number) => raw.id && run.items[number].id === raw.id) ??
+    stored.findLast((number) => run.items[number].says === raw.says);
   const replaced = kept !== undefined && run.items[kept].says !== raw.says;
-  const fate = !after ? "" : kept === undefined ? "not stored as a message" : replaced ? "replaced before it was stored" : "stored as it is";
+  const fate = !after
+    ? ""
+    : kept === undefined
+      ? "not stored as a message"
+      : replaced
+        ? "replaced before it was stored"
+        : "stored as it is";
   const structured = after?.wrote.structured_response && after.values.structured_response;
-  const spoken = run.messages(before).findLast((number) => run.items[number].role === "ai" && !run.items[number].calls.length);
+  const spoken = run
+    .messages(before)
+    .findLast((number) => run.items[number].role === "ai" && !run.items[number].calls.length);
   return [
     h("h4", "Raw reply", h("span.muted", fate)),
     messageCard(app, call.reply, { role: false }),
-    replaced && [h("h4", "Stored in its place"), messageCard(app, kept, { role: false, notes: [badge("replaced", "changed")] })],
-    structured?.item !== undefined && run.value(structured.item) !== null && [
-      h("h4", "Structured response"),
-      h("pre", json(run.value(structured.item))),
-      spoken !== undefined && spoken === run.messages(before).at(-1) && [h("h4", "The text answer that it was made from"), messageCard(app, spoken, { role: false })],
+    replaced && [
+      h("h4", "Stored in its place"),
+      messageCard(app, kept, { role: false, notes: [badge("replaced", "changed")] }),
     ],
+    structured?.item !== undefined &&
+      run.value(structured.item) !== null && [
+        h("h4", "Structured response"),
+        h("pre", json(run.value(structured.item))),
+        spoken !== undefined &&
+          spoken === run.messages(before).at(-1) && [
+            h("h4", "The text answer that it was made from"),
+            messageCard(app, spoken, { role: false }),
+          ],
+      ],
   ];
 }

@@ -53,7 +53,8 @@ export class Connection {
       response = await post(this.url, { tab: TAB, idle, commands, received, ...this.page.wants() });
       reply = response.ok ? await response.json() : await response.text();
     } catch {
-      if (!this.#closed) this.page.trouble("The server is not answering. Start Loopscope again; your run is stored.");
+      if (!this.#closed)
+        this.page.trouble("The server is not answering. Start Loopscope again; your run is stored.");
       return RETRY_MS;
     }
     if (this.#closed) return IDLE_MS;

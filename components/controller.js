@@ -66,7 +66,12 @@ export class Controller {
   }
 
   #absorb(reply) {
-    const changed = reply.entries.length || reply.markup.length || reply.drawing || this.#offline || Object.keys(reply.results).length;
+    const changed =
+      reply.entries.length ||
+      reply.markup.length ||
+      reply.drawing ||
+      this.#offline ||
+      Object.keys(reply.results).length;
     const before = JSON.stringify(this.state);
     this.run.absorb(reply);
     this.state = reply.state;
@@ -79,7 +84,9 @@ export class Controller {
   #change(action) {
     action?.();
     const around = this.step ? this.run.enclosing(this.step) : [];
-    const closed = around.map((step) => step.scope?.replace(/\|[^|]*$/, "")).filter((id) => id && !this.expanded.has(id));
+    const closed = around
+      .map((step) => step.scope?.replace(/\|[^|]*$/, ""))
+      .filter((id) => id && !this.expanded.has(id));
     closed.forEach((id) => this.expanded.add(id));
     if (closed.length || (this.step && !this.step.values)) this.#connection?.sync();
     this.host.redraw();
@@ -171,7 +178,10 @@ export class Controller {
       step: () => this.later,
       into: () => run.children(step)[0]?.[0] ?? this.later,
       out: () => this.#afterOwner(step),
-      continue: () => run.tip(run.enclosing(this.branch.at(-1)).findLast((at) => run.outcome(at) || at === this.branch.at(-1))),
+      continue: () =>
+        run.tip(
+          run.enclosing(this.branch.at(-1)).findLast((at) => run.outcome(at) || at === this.branch.at(-1)),
+        ),
     }[command]();
     if (recorded && recorded !== step) this.show(recorded);
     if (recorded && command !== "continue") return undefined;
@@ -211,12 +221,14 @@ export class Controller {
   }
 
   async unfold(number) {
-    if (!this.run.whole.has(number)) this.run.whole.set(number, await this.ask({ do: "unfold", item: number }));
+    if (!this.run.whole.has(number))
+      this.run.whole.set(number, await this.ask({ do: "unfold", item: number }));
     return this.run.item(number);
   }
 
   toggleExpanded(id) {
-    if (this.expanded.delete(id)) this.show(this.step && this.run.enclosing(this.step).find((at) => !at.scope?.startsWith(`${id}|`)));
+    if (this.expanded.delete(id))
+      this.show(this.step && this.run.enclosing(this.step).find((at) => !at.scope?.startsWith(`${id}|`)));
     else this.expanded.add(id);
     this.#connection?.sync();
   }

@@ -17,7 +17,8 @@ export function set(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on") || name === "value" || name === "checked") element[name] = value;
     else if (value === false || value === null || value === undefined) element.removeAttribute(name);
-    else if (element.getAttribute(name) !== String(value)) element.setAttribute(name, value === true ? "" : value);
+    else if (element.getAttribute(name) !== String(value))
+      element.setAttribute(name, value === true ? "" : value);
   }
   return element;
 }
@@ -47,7 +48,8 @@ export function refill(element, key, build) {
   return element;
 }
 
-export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
+export const button = (label, onclick, attributes = {}) =>
+  h("button", { type: "button", onclick, ...attributes }, label);
 export const badge = (text, kind = "plain") => h(`span.badge.${kind}`, text);
 export const empty = (text) => h("p.empty", text);
 export const json = (value, indent = 2) => JSON.stringify(value, null, indent) ?? "null";
@@ -64,13 +66,16 @@ export function nodeList(names) {
 /** A fold whose content is built when it is first opened. */
 export function fold(summary, build, open = false) {
   const details = h("details", { open }, h("summary", summary));
-  const load = () => details.open && details.children.length === 1 && fill(details, details.firstChild, build());
+  const load = () =>
+    details.open && details.children.length === 1 && fill(details, details.firstChild, build());
   details.ontoggle = load;
   load();
   return details;
 }
 
 export function sourceCode(source) {
-  const lines = source.text.split("\n").map((line, index) => h("span", { "data-line": source.line + index }, `${line}\n`));
+  const lines = source.text
+    .split("\n")
+    .map((line, index) => h("span", { "data-line": source.line + index }, `${line}\n`));
   return h("pre.source", lines);
 }

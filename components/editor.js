@@ -8,12 +8,20 @@ const PLAN_DELAY_MS = 250;
 export function textarea(label, value) {
   const rows = Math.min(Math.max(value.split("\n").length, 2), 14);
   const input = h("textarea", { value, rows, spellcheck: "false" });
-  return { input, element: h("label.field", h("span", label), input), changed: () => input.value !== value.replaceAll(/\r\n?/g, "\n") };
+  return {
+    input,
+    element: h("label.field", h("span", label), input),
+    changed: () => input.value !== value.replaceAll(/\r\n?/g, "\n"),
+  };
 }
 
 function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, extra } = {}) {
   const { id: at, number } = app.step;
-  const preview = h("div.preview", { role: "status" }, !ready && h("span.muted", "Change something to see what would run next."));
+  const preview = h(
+    "div.preview",
+    { role: "status" },
+    !ready && h("span.muted", "Change something to see what would run next."),
+  );
   const submit = h("button.primary", { disabled: true }, verb);
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() });
   let [timer, asked] = [0, 0];
@@ -24,8 +32,14 @@ function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, 
     try {
       const { next, warnings } = await app.ask({ do: "plan", at, change: change() });
       if (mine !== asked) return;
-      const outcome = next.length ? ["Runs next: ", h("b", nodeList(next))] : "Nothing runs next: the new branch ends here.";
-      fill(preview, h("p", outcome), warnings.map((warning) => h("p.warn", `Warning: ${warning}`)));
+      const outcome = next.length
+        ? ["Runs next: ", h("b", nodeList(next))]
+        : "Nothing runs next: the new branch ends here.";
+      fill(
+        preview,
+        h("p", outcome),
+        warnings.map((warning) => h("p.warn", `Warning: ${warning}`)),
+      );
       set(submit, { disabled: false });
     } catch (error) {
       if (mine === asked) refuse(error);
@@ -45,8 +59,24 @@ function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, 
     forked.then(() => dialog.close(), refuse);
   };
   const note = h("p.muted", `This makes a new branch from step ${number}. The old branch stays whole.`);
-  const buttons = h("div.row", submit, button("Close", () => dialog.close()), extra?.(dialog));
-  fill(dialog, h("form", { oninput, onsubmit }, h("h3", title), note, fields.map((field) => field.element), preview, buttons));
+  const buttons = h(
+    "div.row",
+    submit,
+    button("Close", () => dialog.close()),
+    extra?.(dialog),
+  );
+  fill(
+    dialog,
+    h(
+      "form",
+      { oninput, onsubmit },
+      h("h3", title),
+      note,
+      fields.map((field) => field.element),
+      preview,
+      buttons,
+    ),
+  );
   app.host.element.append(dialog);
   dialog.showModal();
   if (ready) plan();
@@ -55,24 +85,36 @@ function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, 
 export async function editMessage(app, number, index) {
   const message = app.run.items[number].folded ? await app.unfold(number) : app.run.item(number);
   const isText = typeof message.raw.content === "string";
-  const content = isText ? textarea(message.role === "tool" ? "Result" : "Text", message.raw.content) : textarea("Content blocks (JSON)", json(message.raw.content));
-  const calls = message.calls.map((call) => ({ id: call.id, ...textarea(`Arguments of ${call.name} (JSON)`, call.invalid ? String(call.args) : json(call.args)) }));
+  const content = isText
+    ? textarea(message.role === "tool" ? "Result" : "Text", message.raw.content)
+    : textarea("Content blocks (JSON)", json(message.raw.content));
+  const calls = message.calls.map((call) => ({
+    id: call.id,
+    ...textarea(`Arguments of ${call.name} (JSON)`, call.invalid ? String(call.args) : json(call.args)),
+  }));
   const change = () => ({
     kind: "message",
     index,
     [isText ? "content" : "blocks"]: content.changed() ? content.input.value : null,
-    args: Object.fromEntries(calls.filter((call) => call.changed()).map((call) => [call.id, call.input.value])),
+    args: Object.fromEntries(
+      calls.filter((call) => call.changed()).map((call) => [call.id, call.input.value]),
+    ),
   });
   const remove = (dialog) => () => {
     dialog.close();
-    forkDialog(app, `Delete this ${message.role} message`, [], () => ({ kind: "delete", index }), { ready: true });
+    forkDialog(app, `Delete this ${message.role} message`, [], () => ({ kind: "delete", index }), {
+      ready: true,
+    });
   };
   const extra = (dialog) => button("Delete this message", remove(dialog), { class: "link apart" });
   forkDialog(app, `Edit this ${message.role} message`, [content, ...calls], change, { extra });
 }
 
 export async function editKey(app, key, stored) {
-  const field = textarea("New value (JSON). It replaces the old one; no reducer is applied.", json(await wholeValue(app, stored)));
+  const field = textarea(
+    "New value (JSON). It replaces the old one; no reducer is applied.",
+    json(await wholeValue(app, stored)),
+  );
   forkDialog(app, `Edit ${key}`, [field], () => ({ kind: "state", key, text: field.input.value }));
 }
 
@@ -81,11 +123,18 @@ export function setKey(app) {
   const name = h("input", { type: "text", required: true });
   const field = textarea("Value (JSON)", "");
   const fields = [{ element: h("label.field", h("span", "Key"), name) }, field];
-  forkDialog(app, "Set a key", fields, () => ({ kind: "state", key: name.value.trim(), text: field.input.value }));
+  forkDialog(app, "Set a key", fields, () => ({
+    kind: "state",
+    key: name.value.trim(),
+    text: field.input.value,
+  }));
 }
 
 export function repair(app) {
-  const what = h("p", "Every call gets exactly one result, directly after it. Missing results become errors, and extra ones are dropped.");
+  const what = h(
+    "p",
+    "Every call gets exactly one result, directly after it. Missing results become errors, and extra ones are dropped.",
+  );
   forkDialog(app, "Repair the messages", [{ element: what }], () => ({ kind: "repair" }), { ready: true });
 }
 

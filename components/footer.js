@@ -15,13 +15,28 @@ export function footer(app) {
     const settled = Boolean(step?.values) && !running;
     fill(live, running && progress(state));
     set(stop, { hidden: !settled });
-    refill(stop, [step?.id, step?.status, step?.failure, step?.interrupts, Boolean(step && run.outcome(step)), app.drivable], () => {
-      if (step?.problem) return h("div.box.failure", step.problem);
-      if (step?.status === "error") return failure(app, run.value(step.failure));
-      return step?.status === "interrupt" && interruptForm(app, step);
-    });
+    refill(
+      stop,
+      [
+        step?.id,
+        step?.status,
+        step?.failure,
+        step?.interrupts,
+        Boolean(step && run.outcome(step)),
+        app.drivable,
+      ],
+      () => {
+        if (step?.problem) return h("div.box.failure", step.problem);
+        if (step?.status === "error") return failure(app, run.value(step.failure));
+        return step?.status === "interrupt" && interruptForm(app, step);
+      },
+    );
     const past = settled && app.drivable && Boolean(app.later) && step.next.length > 0;
-    refill(why, [settled && step.id, past], () => settled && [reasons(run, step), past && button("Rerun from here", () => rerun(app))]);
+    refill(
+      why,
+      [settled && step.id, past],
+      () => settled && [reasons(run, step), past && button("Rerun from here", () => rerun(app))],
+    );
     chat.update();
   }
 
@@ -31,8 +46,12 @@ export function footer(app) {
 function progress({ running = [], tokens = [], cancelling }) {
   return [
     tokens.map(({ node, text }) => h("div.streaming", h("span.role", node), h("div.text", text))),
-    running.map(({ node, seconds }) => h("p.running", h("span.spinner"), h("code", node), ` has run for ${seconds.toFixed(1)} s`)),
-    cancelling && running.length > 0 && h("p.warn", "A sync node cannot be stopped, so it runs to its end first. Async nodes stop at once."),
+    running.map(({ node, seconds }) =>
+      h("p.running", h("span.spinner"), h("code", node), ` has run for ${seconds.toFixed(1)} s`),
+    ),
+    cancelling &&
+      running.length > 0 &&
+      h("p.warn", "A sync node cannot be stopped, so it runs to its end first. Async nodes stop at once."),
   ];
 }
 
@@ -41,13 +60,19 @@ function reasons(run, step) {
     "div.reasons",
     step.why.map(run.value).map(({ node, text, source }) => {
       const line = [h("b", node === "__end__" ? "Why it stopped: " : `Why ${nodeName(node)}: `), `${text}.`];
-      return source ? fold(line, () => [h("p.muted", `${source.name}, ${source.file}:${source.line}`), sourceCode(source)]) : h("p", line);
+      return source
+        ? fold(line, () => [
+            h("p.muted", `${source.name}, ${source.file}:${source.line}`),
+            sourceCode(source),
+          ])
+        : h("p", line);
     }),
   );
 }
 
 function failure(app, { kind, message, hint, frames = [] }) {
-  const frame = (one) => h("div.frame", h("span.muted", `${one.file}:${one.line} in ${one.function}`), h("code", one.code));
+  const frame = (one) =>
+    h("div.frame", h("span.muted", `${one.file}:${one.line} in ${one.function}`), h("code", one.code));
   const own = frames.filter((one) => one.user);
   return h(
     "div.box.failure",
@@ -55,8 +80,14 @@ function failure(app, { kind, message, hint, frames = [] }) {
     h("pre", h("b", kind && `${kind}: `), message),
     hint && h("p", hint),
     own.map(frame),
-    frames.length > own.length && fold(`Whole traceback (${counted(frames.length, "frame")})`, () => frames.map(frame)),
-    app.drivable && h("div.row", button("Retry", () => app.advance("step"), { class: "primary" }), h("span.muted", "The state above is intact. Finished tasks do not run again.")),
+    frames.length > own.length &&
+      fold(`Whole traceback (${counted(frames.length, "frame")})`, () => frames.map(frame)),
+    app.drivable &&
+      h(
+        "div.row",
+        button("Retry", () => app.advance("step"), { class: "primary" }),
+        h("span.muted", "The state above is intact. Finished tasks do not run again."),
+      ),
   );
 }
 
@@ -75,14 +106,21 @@ function chatBox(app) {
       if (input.value === text) input.value = "";
       input.blur(); // so that the stepping keys work
     };
-    (continues() ? app.drive({ do: "send", text }) : app.restart(text)).then(sent, (problem) => fill(error, problem.message));
+    (continues() ? app.drive({ do: "send", text }) : app.restart(text)).then(sent, (problem) =>
+      fill(error, problem.message),
+    );
   };
-  input.onkeydown = (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && onsubmit(event);
+  input.onkeydown = (event) =>
+    event.key === "Enter" && !event.shiftKey && !event.isComposing && onsubmit(event);
   const element = h("form.chat", { onsubmit }, error, h("div.row", input, send));
 
   function update() {
     const what = app.state.chat ? "message" : "input (JSON)";
-    const placeholder = !app.step ? `The first ${what}` : continues() ? `Another ${what} on this thread` : `Start a new run with a different ${what}`;
+    const placeholder = !app.step
+      ? `The first ${what}`
+      : continues()
+        ? `Another ${what} on this thread`
+        : `Start a new run with a different ${what}`;
     set(element, { hidden: !app.drivable });
     set(input, { placeholder });
     set(fill(send, continues() ? "Send" : "New run"), { disabled: Boolean(app.state.busy) });

@@ -36,7 +36,10 @@ export function graphPane(app) {
   }
 
   function fit(smallest = READABLE) {
-    const scale = Math.max(smallest, Math.min(LARGEST_FIT, size.width / extent.width, size.height / extent.height));
+    const scale = Math.max(
+      smallest,
+      Math.min(LARGEST_FIT, size.width / extent.width, size.height / extent.height),
+    );
     const y = Math.max((size.height - extent.height * scale) / 2, 0);
     move({ scale, x: (size.width - extent.width * scale) / 2, y });
     followed = smallest ? null : followed;
@@ -59,9 +62,11 @@ export function graphPane(app) {
     const box = viewport.getBoundingClientRect();
     zoom(Math.exp(-event.deltaY / 400), event.clientX - box.left, event.clientY - box.top);
   };
-  viewport.onpointerdown = (event) => event.target.closest("[data-node]") || viewport.setPointerCapture(event.pointerId);
+  viewport.onpointerdown = (event) =>
+    event.target.closest("[data-node]") || viewport.setPointerCapture(event.pointerId);
   viewport.onpointermove = (event) =>
-    viewport.hasPointerCapture(event.pointerId) && move({ x: view.x + event.movementX, y: view.y + event.movementY });
+    viewport.hasPointerCapture(event.pointerId) &&
+    move({ x: view.x + event.movementX, y: view.y + event.movementY });
 
   function build(drawing) {
     const before = drawn;
@@ -74,24 +79,41 @@ export function graphPane(app) {
     const picture = new DOMParser().parseFromString(drawing.svg, "image/svg+xml").documentElement;
     picture.querySelectorAll("title, .graph > polygon").forEach((part) => part.remove());
     const { width, height } = picture.viewBox.baseVal;
-    const [left, top] = picture.querySelector(".graph").getAttribute("transform").match(/translate\((.*)\)/)[1].split(" ").map(Number);
+    const [left, top] = picture
+      .querySelector(".graph")
+      .getAttribute("transform")
+      .match(/translate\((.*)\)/)[1]
+      .split(" ")
+      .map(Number);
     extent = { width, height, left, top };
     fill(viewport, fill(canvas, set(picture, { width, height })));
     drawn = {
       key: drawing.key,
-      nodes: drawing.nodes.map((node, index) => dressNode(app, node, picture.getElementById(`n${index}`), reveal)),
+      nodes: drawing.nodes.map((node, index) =>
+        dressNode(app, node, picture.getElementById(`n${index}`), reveal),
+      ),
       edges: drawing.edges.map((edge, index) => ({
         id: `${edge.source}\n${edge.target}`,
-        element: set(picture.getElementById(`e${index}`), { "data-source": edge.source, "data-target": edge.target, "data-kind": edge.kind }),
+        element: set(picture.getElementById(`e${index}`), {
+          "data-source": edge.source,
+          "data-target": edge.target,
+          "data-kind": edge.kind,
+        }),
       })),
     };
     const old = new Set([...before.nodes, ...before.edges].map((part) => part.id));
     if (drawn.nodes.some((node) => !node.terminal && old.has(node.id))) {
-      for (const part of [...drawn.nodes, ...drawn.edges]) set(part.element, { "data-added": !old.has(part.id) && !part.id.includes("|") });
+      for (const part of [...drawn.nodes, ...drawn.edges])
+        set(part.element, { "data-added": !old.has(part.id) && !part.id.includes("|") });
     }
     const kinds = [...new Set(drawing.edges.map((edge) => edge.kind))];
-    const sample = (kind, label = kind) => h("span", svg("svg", { width: 22, height: 8 }, svg("path", { d: "M0 4H22", class: kind })), label);
-    fill(legend, kinds.map((kind) => sample(kind)), sample("taken"));
+    const sample = (kind, label = kind) =>
+      h("span", svg("svg", { width: 22, height: 8 }, svg("path", { d: "M0 4H22", class: kind })), label);
+    fill(
+      legend,
+      kinds.map((kind) => sample(kind)),
+      sample("taken"),
+    );
     fit();
   }
 
@@ -108,8 +130,16 @@ export function graphPane(app) {
     const ended = step?.next?.length === 0 && `${step.scope}__end__`;
     for (const node of drawn.nodes) {
       const tasks = next.filter((id) => id === node.id).length;
-      const place = tasks ? "next" : inside.has(node.id) ? "inside" : ran.has(node.id) || node.id === ended ? "ran" : visits.has(node.id) && "visited";
-      const stops = (state.breakpoints ?? []).filter((point) => point.enabled && isAt(point, node)).map((point) => point.kind);
+      const place = tasks
+        ? "next"
+        : inside.has(node.id)
+          ? "inside"
+          : ran.has(node.id) || node.id === ended
+            ? "ran"
+            : visits.has(node.id) && "visited";
+      const stops = (state.breakpoints ?? [])
+        .filter((point) => point.enabled && isAt(point, node))
+        .map((point) => point.kind);
       set(node.element, {
         "data-state": place,
         "data-tasks": tasks || null,
@@ -119,7 +149,9 @@ export function graphPane(app) {
         "data-selected": app.pane === "Node" && app.node?.id === node.id,
       });
       if (node.terminal) continue;
-      const word = failed.has(node.id) ? "failed" : { next: tasks > 1 ? `next: ${tasks} tasks` : "next", ran: "ran", inside: "inside" }[place];
+      const word = failed.has(node.id)
+        ? "failed"
+        : { next: tasks > 1 ? `next: ${tasks} tasks` : "next", ran: "ran", inside: "inside" }[place];
       mark(node, word ?? "", visits.get(node.id) ?? 0, tasks);
     }
     for (const edge of drawn.edges) set(edge.element, { "data-taken": edges.has(edge.id) });
@@ -132,12 +164,18 @@ export function graphPane(app) {
 }
 
 export const isAt = (point, node) =>
-  ["before", "after"].includes(point.kind) && point.target === node.name && point.path.join(":") === node.path.join(":");
+  ["before", "after"].includes(point.kind) &&
+  point.target === node.name &&
+  point.path.join(":") === node.path.join(":");
 
 /** From the outline's own numbers, because getBBox needs the diagram to be visible and laid out. */
 function boxOf(shape) {
-  if (shape.tagName === "ellipse") return { x: Number(shape.getAttribute("cx")), y: Number(shape.getAttribute("cy")), width: 0, height: 0 };
-  const numbers = shape.getAttribute("d").match(/-?[\d.]+/g).map(Number);
+  if (shape.tagName === "ellipse")
+    return { x: Number(shape.getAttribute("cx")), y: Number(shape.getAttribute("cy")), width: 0, height: 0 };
+  const numbers = shape
+    .getAttribute("d")
+    .match(/-?[\d.]+/g)
+    .map(Number);
   const [xs, ys] = [0, 1].map((axis) => numbers.filter((_, index) => index % 2 === axis));
   const [x, y] = [Math.min(...xs), Math.min(...ys)];
   return { x, y, width: Math.max(...xs) - x, height: Math.max(...ys) - y };
@@ -154,17 +192,39 @@ function dressNode(app, node, element, reveal) {
       event.stopPropagation();
       act();
     };
-    return svg("g", { class: kind, transform: `translate(${x} ${y})`, onclick }, svg("title", {}, title), svg("circle", { r: kind === "expand" ? 6.5 : 4.5 }), content);
+    return svg(
+      "g",
+      { class: kind, transform: `translate(${x} ${y})`, onclick },
+      svg("title", {}, title),
+      svg("circle", { r: kind === "expand" ? 6.5 : 4.5 }),
+      content,
+    );
   };
   const gutter = (kind, y) =>
     control(`gutter ${kind}`, box.x, y, `Break ${kind} ${node.name}`, () => {
-      const remove = app.state.breakpoints.some((point) => point.enabled && point.kind === kind && isAt(point, node));
+      const remove = app.state.breakpoints.some(
+        (point) => point.enabled && point.kind === kind && isAt(point, node),
+      );
       app.tell({ do: "breakpoint", kind, target: node.name, path: node.path, remove });
     });
   const sign = svg("text", { y: 3.6 }, node.expanded ? "−" : "+");
-  const expand = control("expand", box.x + box.width, box.y + box.height - 4, "Show or hide the subgraph", () => app.toggleExpanded(node.id), sign);
+  const expand = control(
+    "expand",
+    box.x + box.width,
+    box.y + box.height - 4,
+    "Show or hide the subgraph",
+    () => app.toggleExpanded(node.id),
+    sign,
+  );
   const drivable = app.state.drivable;
-  fill(element, dressed.stack, [...element.children], dressed.tags, drivable && [gutter("before", box.y + 9), gutter("after", box.y + box.height - 9)], app.live && node.expandable && expand);
+  fill(
+    element,
+    dressed.stack,
+    [...element.children],
+    dressed.tags,
+    drivable && [gutter("before", box.y + 9), gutter("after", box.y + box.height - 9)],
+    app.live && node.expandable && expand,
+  );
   set(element, {
     tabindex: 0,
     role: "link",
@@ -183,10 +243,24 @@ function mark(node, word, visits, tasks) {
   const tag = (kind, text, left) => {
     const room = text.length * 4.7 + 8;
     const start = left ? x + 7 : x + width + 5 - room;
-    return svg("g", { class: `tag ${kind}` }, svg("rect", { x: start, y: y - 7, width: room, height: 12, rx: 6 }), svg("text", { x: start + room / 2, y: y + 2 }, text));
+    const top = left ? y + height - 5 : y - 7; // the word is below, clear of the arrowheads that arrive
+    return svg(
+      "g",
+      { class: `tag ${kind}` },
+      svg("rect", { x: start, y: top, width: room, height: 12, rx: 6 }),
+      svg("text", { x: start + room / 2, y: top + 9 }, text),
+    );
   };
   fill(node.tags, word && tag("word", word, true), visits > 0 && tag("count", `×${visits}`, false));
   // One card for each task, as v2 makes one for each tool call.
-  const cards = Array.from({ length: Math.max(Math.min(tasks, MOST_TASKS) - 1, 0) }, (_, index) => (index + 1) * 3.5).reverse();
-  fill(node.stack, cards.map((offset) => svg("rect", { class: "shape", x: x + offset, y: y + offset, width, height, rx: 10 })));
+  const cards = Array.from(
+    { length: Math.max(Math.min(tasks, MOST_TASKS) - 1, 0) },
+    (_, index) => (index + 1) * 3.5,
+  ).reverse();
+  fill(
+    node.stack,
+    cards.map((offset) =>
+      svg("rect", { class: "shape", x: x + offset, y: y + offset, width, height, rx: 10 }),
+    ),
+  );
 }

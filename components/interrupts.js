@@ -14,7 +14,9 @@ export function interruptForm(app, step) {
     event?.preventDefault();
     try {
       fill(error);
-      const answers = Object.fromEntries(forms.map((form, index) => [step.interrupts[index].id, form.read()]));
+      const answers = Object.fromEntries(
+        forms.map((form, index) => [step.interrupts[index].id, form.read()]),
+      );
       await app.drive({ do: "answer", at: step.id, answers });
     } catch (problem) {
       fill(error, problem.message);
@@ -22,17 +24,32 @@ export function interruptForm(app, step) {
   }
 
   const send = h("button.primary", "Answer");
-  const payloads = step.interrupts.map(async ({ value }) => (app.run.items[value].folded ? (await app.unfold(value)).value : app.run.value(value)));
+  const payloads = step.interrupts.map(async ({ value }) =>
+    app.run.items[value].folded ? (await app.unfold(value)).value : app.run.value(value),
+  );
   Promise.all(payloads).then((values) => {
     const alone = values.length === 1;
     forms = values.map((value) => {
-      if (Array.isArray(value?.action_requests)) return approvals(value, alone && value.action_requests.length === 1 && submit, send);
+      if (Array.isArray(value?.action_requests))
+        return approvals(value, alone && value.action_requests.length === 1 && submit, send);
       return Array.isArray(value?.model_request) ? modelTurn(value) : question(value);
     });
-    fill(holder, forms.map((form) => form.element));
+    fill(
+      holder,
+      forms.map((form) => form.element),
+    );
   });
-  const title = answered ? "This was answered. A new answer makes a branch." : step.interrupts.length > 1 ? `${step.interrupts.length} questions are waiting` : "Waiting for your answer";
-  return h("form.box.asking", { onsubmit: submit }, h("h4", title), h("fieldset", { disabled: !app.drivable }, holder, error, send));
+  const title = answered
+    ? "This was answered. A new answer makes a branch."
+    : step.interrupts.length > 1
+      ? `${step.interrupts.length} questions are waiting`
+      : "Waiting for your answer";
+  return h(
+    "form.box.asking",
+    { onsubmit: submit },
+    h("h4", title),
+    h("fieldset", { disabled: !app.drivable }, holder, error, send),
+  );
 }
 
 function parsed(text, what) {
@@ -48,7 +65,10 @@ function parsed(text, what) {
 
 function question(payload) {
   const field = textarea("Your answer: text, or JSON", "");
-  return { element: [h("pre", typeof payload === "string" ? payload : json(payload)), field.element], read: () => field.input.value };
+  return {
+    element: [h("pre", typeof payload === "string" ? payload : json(payload)), field.element],
+    read: () => field.input.value,
+  };
 }
 
 /** With one request, Approve answers at once. */
@@ -70,17 +90,32 @@ function approvals(payload, submitNow, send) {
       if (type === "approve" && submitNow) submitNow();
       else set(send, { hidden: false });
     };
-    const buttons = allowed.map((type) => button(type[0].toUpperCase() + type.slice(1), () => choose(type), { "aria-pressed": "false" }));
+    const buttons = allowed.map((type) =>
+      button(type[0].toUpperCase() + type.slice(1), () => choose(type), { "aria-pressed": "false" }),
+    );
     const read = () => {
       if (!choice) throw new Error(`Choose what to do with ${request.name}.`);
       const text = fields[choice]?.input.value;
-      if (choice === "edit") return { type: choice, edited_action: { name: request.name, args: parsed(text, "The arguments") } };
+      if (choice === "edit")
+        return { type: choice, edited_action: { name: request.name, args: parsed(text, "The arguments") } };
       return text || choice === "respond" ? { type: choice, message: text } : { type: choice };
     };
-    return { read, element: h("div.request", h("div.call", h("code", h("b", request.name), " ", json(request.args, 0))), h("div.row", buttons), detail) };
+    return {
+      read,
+      element: h(
+        "div.request",
+        h("div.call", h("code", h("b", request.name), " ", json(request.args, 0))),
+        h("div.row", buttons),
+        detail,
+      ),
+    };
   });
   return {
-    element: [payload.problem && h("p.bad", payload.problem), rows.map((row) => row.element), fold("Payload", () => h("pre", json(payload)))],
+    element: [
+      payload.problem && h("p.bad", payload.problem),
+      rows.map((row) => row.element),
+      fold("Payload", () => h("pre", json(payload))),
+    ],
     read: () => json({ decisions: rows.map((row) => row.read()) }),
   };
 }
@@ -91,7 +126,10 @@ function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }) {
   const calls = new Set();
   const add = ({ name, parameters }) => {
     const blanks = { string: "", number: 0, integer: 0, boolean: false, array: [], object: {} };
-    const blank = Object.entries(parameters?.properties ?? {}).map(([key, schema]) => [key, blanks[schema.type] ?? null]);
+    const blank = Object.entries(parameters?.properties ?? {}).map(([key, schema]) => [
+      key,
+      blanks[schema.type] ?? null,
+    ]);
     const call = { name, ...textarea(`Arguments of ${name} (JSON)`, json(Object.fromEntries(blank), 0)) };
     const remove = () => calls.delete(call) && row.remove();
     const row = h("div", call.element, button("Remove", remove, { class: "link" }));
@@ -100,7 +138,11 @@ function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }) {
   };
   const said = ({ role, content, tool_calls: made = [] }) =>
     `${role}: ${typeof content === "string" ? content : json(content, 0)}${made.map((call) => ` ${call.function.name}(${call.function.arguments})`).join("")}`;
-  const pickers = tools.filter((tool) => tool.function).map((tool) => button(`Call ${tool.function.name}`, () => add(tool.function), { title: tool.function.description }));
+  const pickers = tools
+    .filter((tool) => tool.function)
+    .map((tool) =>
+      button(`Call ${tool.function.name}`, () => add(tool.function), { title: tool.function.description }),
+    );
   return {
     element: [
       fold("The exact prompt", () => h("pre", prompt.map(said).join("\n")), true),
@@ -110,8 +152,12 @@ function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }) {
       list,
     ],
     read() {
-      if (forced && !calls.size) throw new Error("This request needs a tool call. The last tool is the structured answer.");
-      const made = [...calls].map((call) => ({ name: call.name, args: parsed(call.input.value, `The arguments of ${call.name}`) }));
+      if (forced && !calls.size)
+        throw new Error("This request needs a tool call. The last tool is the structured answer.");
+      const made = [...calls].map((call) => ({
+        name: call.name,
+        args: parsed(call.input.value, `The arguments of ${call.name}`),
+      }));
       return json({ content: reply.input.value, tool_calls: made });
     },
   };

@@ -26,12 +26,34 @@ const TYPING = "textarea, select, input:not([type=checkbox], [type=radio]), [con
 function create(parent, host) {
   const element = h("div.loopscope");
   const app = new Controller({ ...host, element, redraw });
-  const parts = { toolbar: toolbar(app), timeline: timeline(app), graph: graphPane(app), footer: footer(app) };
+  const parts = {
+    toolbar: toolbar(app),
+    timeline: timeline(app),
+    graph: graphPane(app),
+    footer: footer(app),
+  };
   const panes = Object.fromEntries(Object.entries(PANES).map(([name, make]) => [name, make(app)]));
   const tabs = Object.keys(PANES).map((name) => [name, button(name, () => app.open(name), { role: "tab" })]);
   const [notices, holder] = [h("div.notices"), h("div.holder", { role: "tabpanel" })];
-  const side = h("section.inspector", h("div.tabs", { role: "tablist" }, tabs.map(([, tab]) => tab)), holder, parts.footer.element);
-  parent.append(fill(element, parts.toolbar.element, parts.timeline.element, notices, h("div.split", parts.graph.element, side)));
+  const side = h(
+    "section.inspector",
+    h(
+      "div.tabs",
+      { role: "tablist" },
+      tabs.map(([, tab]) => tab),
+    ),
+    holder,
+    parts.footer.element,
+  );
+  parent.append(
+    fill(
+      element,
+      parts.toolbar.element,
+      parts.timeline.element,
+      notices,
+      h("div.split", parts.graph.element, side),
+    ),
+  );
 
   function redraw() {
     const counts = {
@@ -41,7 +63,11 @@ function create(parent, host) {
     for (const [name, tab] of tabs) {
       const hidden = (name === "Breakpoints" && !app.state.drivable) || (name === "Node" && !app.live);
       refill(tab, counts[name] ?? 0, () => (counts[name] ? `${name} (${counts[name]})` : name));
-      set(tab, { "aria-selected": String(name === app.pane), hidden, class: name === "Findings" && counts[name] > 0 && "bad" });
+      set(tab, {
+        "aria-selected": String(name === app.pane),
+        hidden,
+        class: name === "Findings" && counts[name] > 0 && "bad",
+      });
     }
     if (!panes[app.pane] || (app.pane === "Breakpoints" && !app.state.drivable)) app.pane = "Messages";
     set(element, { "data-session": app.run.session });
@@ -55,10 +81,12 @@ function create(parent, host) {
 
   function onKey(event) {
     const [target] = event.composedPath();
-    const elsewhere = !element.checkVisibility() || target.closest?.(TYPING) || element.querySelector("dialog");
+    const elsewhere =
+      !element.checkVisibility() || target.closest?.(TYPING) || element.querySelector("dialog");
     if (elsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
     // Arrow keys belong to whichever of Streamlit's widgets has the focus.
-    const ours = target === document.body || element.contains(target) || target.contains?.(parent.host ?? parent);
+    const ours =
+      target === document.body || element.contains(target) || target.contains?.(parent.host ?? parent);
     if (parts.toolbar.press(event.key.toLowerCase()) || (ours && parts.timeline.press(event.key))) {
       event.preventDefault();
       event.stopPropagation();
@@ -66,27 +94,44 @@ function create(parent, host) {
   }
   document.addEventListener("keydown", onKey, true);
   redraw();
-  return { app, remove: () => (document.removeEventListener("keydown", onKey, true), element.remove(), app.disconnect()) };
+  return {
+    app,
+    remove: () => (document.removeEventListener("keydown", onKey, true), element.remove(), app.disconnect()),
+  };
 }
 
 function drawNotices(app, notices) {
   const { state, step } = app;
   const note = step?.id === state.at && !state.busy && state.note;
-  const line = (kind, text, ...extra) => text && h(`div.notice.${kind}`, { role: kind === "bad" ? "alert" : "status" }, h("span", text), extra);
+  const line = (kind, text, ...extra) =>
+    text && h(`div.notice.${kind}`, { role: kind === "bad" ? "alert" : "status" }, h("span", text), extra);
   const loading = state.loading && state.loading[1] - state.loading[0] > 10 && !state.busy && state.loading;
-  refill(notices, [app.problem, app.error, note, state.notice, state.elsewhere, state.changed, loading], () => [
-    line("bad", app.problem),
-    line("bad", app.error),
-    line(state.reason === "error" ? "bad" : "warn", note),
-    line("plain", state.notice),
-    line("warn", state.elsewhere && "Another tab is driving this run.", button("Take over", () => app.tell({ do: "take over" }))),
-    line(
-      "warn",
-      state.changed?.length > 0 && `${state.changed.join(", ")} changed. Reload to go on from the shown step with the new code.`,
-      button("Reload code", () => app.tell({ do: "reload", at: app.step?.id })),
-    ),
-    line("plain", loading && `Reading steps: ${loading[0]} of ${loading[1]}`, loading && h("progress", { max: loading[1], value: loading[0] })),
-  ]);
+  refill(
+    notices,
+    [app.problem, app.error, note, state.notice, state.elsewhere, state.changed, loading],
+    () => [
+      line("bad", app.problem),
+      line("bad", app.error),
+      line(state.reason === "error" ? "bad" : "warn", note),
+      line("plain", state.notice),
+      line(
+        "warn",
+        state.elsewhere && "Another tab is driving this run.",
+        button("Take over", () => app.tell({ do: "take over" })),
+      ),
+      line(
+        "warn",
+        state.changed?.length > 0 &&
+          `${state.changed.join(", ")} changed. Reload to go on from the shown step with the new code.`,
+        button("Reload code", () => app.tell({ do: "reload", at: app.step?.id })),
+      ),
+      line(
+        "plain",
+        loading && `Reading steps: ${loading[0]} of ${loading[1]}`,
+        loading && h("progress", { max: loading[1], value: loading[0] }),
+      ),
+    ],
+  );
 }
 
 export function mountOffline(parent, shared) {

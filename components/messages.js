@@ -15,7 +15,8 @@ export function changes(run, before, now) {
   const rows = [];
   let passed = 0;
   const removed = () => {
-    for (; passed < before.length && !present.has(identity(before[passed])); passed++) rows.push({ number: before[passed], change: "removed" });
+    for (; passed < before.length && !present.has(identity(before[passed])); passed++)
+      rows.push({ number: before[passed], change: "removed" });
   };
   now.forEach((number, index) => {
     removed();
@@ -49,12 +50,30 @@ export function messagesPane(app) {
   function update(arriving) {
     const { run, step } = app;
     if (shown.run !== run) [cards, shown] = [new Map(), { run, limit: WINDOW }];
-    if (!step?.values) return fill(element, empty(step ? "Loading this step…" : "Nothing has run yet. Give the graph an input below, or in the sidebar."));
+    if (!step?.values)
+      return fill(
+        element,
+        empty(
+          step
+            ? "Loading this step…"
+            : "Nothing has run yet. Give the graph an input below, or in the sidebar.",
+        ),
+      );
     const parent = run.parent(step);
     const now = run.messages(step);
-    const before = parent?.values ? run.messages(parent, step.conversation ?? parent.conversation) : parent ? now : [];
+    const before = parent?.values
+      ? run.messages(parent, step.conversation ?? parent.conversation)
+      : parent
+        ? now
+        : [];
     if (!now.length && !before.length) {
-      return fill(element, refill(plain, [step.id, step.remaining, app.drivable], () => [h("p.muted", "This state holds no messages."), stateRows(app)]));
+      return fill(
+        element,
+        refill(plain, [step.id, step.remaining, app.drivable], () => [
+          h("p.muted", "This state holds no messages."),
+          stateRows(app),
+        ]),
+      );
     }
     const rows = changes(run, before, now);
     const calls = callsAnswered(run, now);
@@ -63,19 +82,33 @@ export function messagesPane(app) {
     const kept = new Map();
     for (const { number, index, change, old } of rows.slice(hidden)) {
       const { id } = run.items[number];
-      const faults = findings.filter((one) => (one.message_id ? one.message_id === id : one.message_index === index));
-      const key = [number, index ?? `gone${kept.size}`, change, faults.length, app.drivable, run.markup.has(number)].join();
+      const faults = findings.filter((one) =>
+        one.message_id ? one.message_id === id : one.message_index === index,
+      );
+      const key = [
+        number,
+        index ?? `gone${kept.size}`,
+        change,
+        faults.length,
+        app.drivable,
+        run.markup.has(number),
+      ].join();
       const build = () =>
         messageCard(app, number, {
           call: calls[index],
           findings: faults,
           role: change !== "removed",
           notes: [change && badge(change, change)],
-          actions: [app.drivable && change !== "removed" && button("Edit", () => editMessage(app, number, index), { class: "link" })],
+          actions: [
+            app.drivable &&
+              change !== "removed" &&
+              button("Edit", () => editMessage(app, number, index), { class: "link" }),
+          ],
         });
       const card = cards.get(key) ?? build();
       if (!cards.has(key) && change) card.dataset.change = change;
-      if (!cards.has(key) && change === "changed") card.querySelector(".content").append(earlierVersion(app, old));
+      if (!cards.has(key) && change === "changed")
+        card.querySelector(".content").append(earlierVersion(app, old));
       kept.set(key, card);
     }
     cards = kept;
@@ -83,7 +116,11 @@ export function messagesPane(app) {
       shown.limit += WINDOW * 4;
       update();
     };
-    refill(more, hidden, () => hidden > 0 && button(`Show earlier (${counted(hidden, "message")})`, widen, { class: "link" }));
+    refill(
+      more,
+      hidden,
+      () => hidden > 0 && button(`Show earlier (${counted(hidden, "message")})`, widen, { class: "link" }),
+    );
     fill(element, more, [...cards.values()]);
     if (shown.step !== step.id || arriving) element.scrollTop = element.scrollHeight;
     shown.step = step.id;

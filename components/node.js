@@ -8,7 +8,9 @@ export function nodePane(app) {
   const update = () => {
     const node = app.drawing?.nodes.find((one) => one.id === app.node?.id);
     refill(element, [node, app.session, app.drivable, app.state.notice, app.state.changed], () =>
-      node ? describe(app, node) : empty("Click a node in the diagram to see what it does, and to set breakpoints."),
+      node
+        ? describe(app, node)
+        : empty("Click a node in the diagram to see what it does, and to set breakpoints."),
     );
     element.querySelectorAll(".breakpoint").forEach((row) => row.refresh());
   };
@@ -17,21 +19,39 @@ export function nodePane(app) {
 
 function describe(app, node) {
   const [summary, details] = [h("p"), h("div")];
-  const expand = app.live && node.expandable && button(node.expanded ? "Collapse" : "Expand", () => app.toggleExpanded(node.id));
+  const expand =
+    app.live &&
+    node.expandable &&
+    button(node.expanded ? "Collapse" : "Expand", () => app.toggleExpanded(node.id));
   if (app.live) {
     app.ask({ do: "node", scope: node.scope, name: node.name }).then((found) => {
       const options = Object.entries(found.options ?? {});
       fill(summary, found.summary);
       fill(
         details,
-        options.length > 0 && [h("h4", "Options"), h("ul", options.map(([name, value]) => h("li", h("code", `${name} = ${json(value, 0)}`))))],
+        options.length > 0 && [
+          h("h4", "Options"),
+          h(
+            "ul",
+            options.map(([name, value]) => h("li", h("code", `${name} = ${json(value, 0)}`))),
+          ),
+        ],
         found.sources.length > 0 && h("h4", "Source"),
         found.sources.map((source, index) =>
-          fold([`${source.kind} `, h("code", source.name), h("span.muted", ` ${source.file}:${source.line}`)], () => sourceCode(source), index === 0),
+          fold(
+            [`${source.kind} `, h("code", source.name), h("span.muted", ` ${source.file}:${source.line}`)],
+            () => sourceCode(source),
+            index === 0,
+          ),
         ),
       );
     });
   }
   const row = (kind) => breakpointRow(app, `Break ${kind}`, { kind, target: node.name, path: node.path });
-  return [h("h3", h("code", [...node.path, node.name].join(" › ")), expand), summary, app.state.drivable && ["before", "after"].map(row), details];
+  return [
+    h("h3", h("code", [...node.path, node.name].join(" › ")), expand),
+    summary,
+    app.state.drivable && ["before", "after"].map(row),
+    details,
+  ];
 }

@@ -1,6 +1,7 @@
 // The browser's copy of a run: its steps, and the numbered messages and values that they refer to.
 
-export const unpack = (ranges = []) => ranges.flatMap(([from, to]) => Array.from({ length: to - from }, (_, i) => from + i));
+export const unpack = (ranges = []) =>
+  ranges.flatMap(([from, to]) => Array.from({ length: to - from }, (_, i) => from + i));
 
 export class Run {
   steps = new Map();
@@ -74,7 +75,7 @@ export class Run {
   /** The newest end of a branch that passes through a step. */
   tip(step) {
     let newest = step;
-    for (const queue = [step]; queue.length; ) {
+    for (const queue = [step]; queue.length;) {
       const at = queue.pop();
       if (at.version > newest.version) newest = at;
       queue.push(...this.followers(at));
@@ -94,9 +95,12 @@ export class Run {
     const edges = new Set();
     const walk = (last) => {
       for (const at of this.ancestors(last)) {
-        for (const node of new Set(at.ran)) visits.set(at.scope + node, (visits.get(at.scope + node) ?? 0) + 1);
-        for (const [source, target] of at.edges ?? []) edges.add(`${at.scope}${source}\n${at.scope}${target}`);
-        if (at.ran?.length && at.parent) for (const child of this.children(this.parent(at))) walk(child.at(-1));
+        for (const node of new Set(at.ran))
+          visits.set(at.scope + node, (visits.get(at.scope + node) ?? 0) + 1);
+        for (const [source, target] of at.edges ?? [])
+          edges.add(`${at.scope}${source}\n${at.scope}${target}`);
+        if (at.ran?.length && at.parent)
+          for (const child of this.children(this.parent(at))) walk(child.at(-1));
       }
     };
     this.enclosing(step).forEach(walk);

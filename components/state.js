@@ -11,8 +11,17 @@ export function statePane(app) {
   const element = h("div.pane");
   const update = () => {
     const { step } = app;
-    const key = [step?.id, Boolean(step?.values), step?.remaining, step?.done, app.drivable, Boolean(app.state.loading)];
-    refill(element, key, () => (step?.values ? [stateRows(app), tasks(step), rawJson(app, step)] : empty("No state yet.")));
+    const key = [
+      step?.id,
+      Boolean(step?.values),
+      step?.remaining,
+      step?.done,
+      app.drivable,
+      Boolean(app.state.loading),
+    ];
+    refill(element, key, () =>
+      step?.values ? [stateRows(app), tasks(step), rawJson(app, step)] : empty("No state yet."),
+    );
   };
   return { element, update };
 }
@@ -20,12 +29,18 @@ export function statePane(app) {
 const numbersIn = (stored) => ("item" in stored ? [stored.item] : unpack(stored.list ?? stored.messages));
 
 export function valueOf(run, stored) {
-  const parts = numbersIn(stored).map((number) => (stored.messages ? run.item(number).raw : run.value(number)));
+  const parts = numbersIn(stored).map((number) =>
+    stored.messages ? run.item(number).raw : run.value(number),
+  );
   return "item" in stored ? parts[0] : parts;
 }
 
 export async function wholeValue(app, stored) {
-  await Promise.all(numbersIn(stored).filter((number) => app.run.items[number].folded).map((number) => app.unfold(number)));
+  await Promise.all(
+    numbersIn(stored)
+      .filter((number) => app.run.items[number].folded)
+      .map((number) => app.unfold(number)),
+  );
   return valueOf(app.run, stored);
 }
 
@@ -33,7 +48,9 @@ export function stateRows(app) {
   const { run, step } = app;
   const before = run.parent(step) ? (run.parent(step).values ?? step.values) : {};
   const rows = [...new Set([...Object.keys(step.values), ...Object.keys(before)])].map((key) => {
-    const [old, now] = [before, step.values].map((values) => (Object.hasOwn(values, key) ? values[key] : undefined));
+    const [old, now] = [before, step.values].map((values) =>
+      Object.hasOwn(values, key) ? values[key] : undefined,
+    );
     const change = !now ? "removed" : !old ? "new" : json(old) === json(now) ? "" : "changed";
     return h(
       "section.key",
@@ -43,12 +60,19 @@ export function stateRows(app) {
         h("code.name", key),
         change && badge(change, change),
         h("span.muted", lastWriter(run, step, key)),
-        app.drivable && now && button("Edit", () => editKey(app, key, now), { class: "link", "aria-label": `Edit ${key}` }),
+        app.drivable &&
+          now &&
+          button("Edit", () => editKey(app, key, now), { class: "link", "aria-label": `Edit ${key}` }),
       ),
       shownValue(app, step, key, now ?? old, change === "changed" && old),
     );
   });
-  const add = app.drivable && h("section.key", button("Set another key", () => setKey(app), { class: "link" }));
+  const add =
+    app.drivable &&
+    h(
+      "section.key",
+      button("Set another key", () => setKey(app), { class: "link" }),
+    );
   return [rows.length ? rows : empty(step.problem ?? "The state is empty."), add];
 }
 
@@ -57,7 +81,8 @@ function lastWriter(run, step, key) {
     if (!at.values) return "";
     const edited = at.source === "update" && json(at.values[key]) !== json(run.parent(at)?.values?.[key]);
     const writers = Object.hasOwn(at.wrote, key) && nodeList(at.wrote[key]).replace(/^start$/, "the input");
-    if (edited || writers) return `${edited ? "edited" : `written by ${writers}`} at step ${at.number}, turn ${at.turn}`;
+    if (edited || writers)
+      return `${edited ? "edited" : `written by ${writers}`} at step ${at.number}, turn ${at.turn}`;
   }
   return "no stored write";
 }
@@ -71,7 +96,12 @@ function shownValue(app, step, key, stored, old) {
     return fold(count, () => numbers.map((number) => messageCard(app, number, { role: false })));
   }
   const text = (value) => (typeof value === "string" && value.includes("\n") ? value : json(value));
-  const view = h("pre", old && !old.messages ? lineDiff(text(valueOf(run, old)), text(valueOf(run, stored))) : text(valueOf(run, stored)));
+  const view = h(
+    "pre",
+    old && !old.messages
+      ? lineDiff(text(valueOf(run, old)), text(valueOf(run, stored)))
+      : text(valueOf(run, stored)),
+  );
   const folded = numbers.reduce((sum, number) => sum + (run.items[number].folded ?? 0), 0);
   const unfold = async (event) => {
     view.replaceChildren(text(await wholeValue(app, stored)));
@@ -87,7 +117,8 @@ function lineDiff(before, after) {
   let [head, tail] = [0, 0];
   while (same(a[head], b[head])) head++;
   while (tail < Math.min(a.length, b.length) - head && same(a.at(-1 - tail), b.at(-1 - tail))) tail++;
-  const lines = (tag, sign, list) => list.length > 0 && h(tag, list.map((line) => `${sign} ${line}\n`).join(""));
+  const lines = (tag, sign, list) =>
+    list.length > 0 && h(tag, list.map((line) => `${sign} ${line}\n`).join(""));
   const skipped = Math.max(head - MOST_LINES, 0);
   return [
     skipped > 0 && h("span.muted", `  … ${counted(skipped, "unchanged line")}\n`),
@@ -101,20 +132,42 @@ function lineDiff(before, after) {
 function tasks(step) {
   const done = [...step.done];
   const rows = step.next.map((node, index) => {
-    const finished = done.includes(node) && step.next.filter((other) => other === node).length === done.filter((other) => other === node).length;
-    return h("li", h("code", nodeName(node)), step.sends[index] && h("span.muted", " ← Send ", h("code", step.sends[index])), finished && badge("finished"));
+    const finished =
+      done.includes(node) &&
+      step.next.filter((other) => other === node).length === done.filter((other) => other === node).length;
+    return h(
+      "li",
+      h("code", nodeName(node)),
+      step.sends[index] && h("span.muted", " ← Send ", h("code", step.sends[index])),
+      finished && badge("finished"),
+    );
   });
   return [
-    h("section.key", h("div.heading", h("span.name", "Next tasks")), rows.length ? h("ul", rows) : h("p.muted", "None.")),
+    h(
+      "section.key",
+      h("div.heading", h("span.name", "Next tasks")),
+      rows.length ? h("ul", rows) : h("p.muted", "None."),
+    ),
     Number.isInteger(step.remaining) &&
-      h("section.key", h("div.heading", h("span.name", "Remaining steps"), h("code", step.remaining), h("span.muted", "before the recursion limit"))),
+      h(
+        "section.key",
+        h(
+          "div.heading",
+          h("span.name", "Remaining steps"),
+          h("code", step.remaining),
+          h("span.muted", "before the recursion limit"),
+        ),
+      ),
   ];
 }
 
 function rawJson(app, step) {
   return fold("Raw JSON", () => {
     const view = h("pre.raw", "Loading…");
-    const entries = Object.entries(step.values).map(async ([key, stored]) => [key, await wholeValue(app, stored)]);
+    const entries = Object.entries(step.values).map(async ([key, stored]) => [
+      key,
+      await wholeValue(app, stored),
+    ]);
     Promise.all(entries).then((pairs) => view.replaceChildren(json(Object.fromEntries(pairs))));
     return [h("p.muted", "checkpoint ", h("code", step.id)), view];
   });

@@ -22,8 +22,11 @@ export function timeline(app) {
 
   function scrub(event) {
     const box = picture.getBoundingClientRect();
-    const distance = ({ x, y }) => Math.abs(x - event.clientX + box.left) + Math.abs(y - event.clientY + box.top) / 2;
-    const nearest = [...places].reduce((best, other) => (distance(other[1]) < distance(best[1]) ? other : best));
+    const distance = ({ x, y }) =>
+      Math.abs(x - event.clientX + box.left) + Math.abs(y - event.clientY + box.top) / 2;
+    const nearest = [...places].reduce((best, other) =>
+      distance(other[1]) < distance(best[1]) ? other : best,
+    );
     if (nearest[0] !== app.step) app.show(nearest[0]);
   }
   track.onpointerdown = (event) => {
@@ -35,7 +38,10 @@ export function timeline(app) {
   function otherBranch(direction) {
     const tips = [...places.keys()].filter((step) => !app.run.followers(step).length);
     const tip = tips.at((tips.indexOf(app.branch.at(-1)) + direction) % tips.length);
-    app.show(app.run.ancestors(tip).find((step) => step.depth <= app.step.depth), tip);
+    app.show(
+      app.run.ancestors(tip).find((step) => step.depth <= app.step.depth),
+      tip,
+    );
   }
 
   function press(key) {
@@ -47,7 +53,8 @@ export function timeline(app) {
       ArrowUp: () => otherBranch(-1),
       ArrowDown: () => otherBranch(1),
     };
-    const allowed = app.step && key in moves && (track.matches(":focus") || ["ArrowLeft", "ArrowRight"].includes(key));
+    const allowed =
+      app.step && key in moves && (track.matches(":focus") || ["ArrowLeft", "ArrowRight"].includes(key));
     if (allowed) moves[key]();
     return allowed;
   }
@@ -87,23 +94,34 @@ function draw(app, places, branch, gap) {
   const lines = { on: "", off: "" };
   const marks = [];
   const tips = [...places.keys()].filter((step) => !run.followers(step).length);
-  const faulty = new Set(tips.flatMap(run.findings).flatMap((finding) => enclosingIds(run, finding.checkpoint_id)));
+  const faulty = new Set(
+    tips.flatMap(run.findings).flatMap((finding) => enclosingIds(run, finding.checkpoint_id)),
+  );
   for (const [step, { x, y }] of places) {
     const from = places.get(run.parent(step));
     const on = branch.has(step) ? "on" : "off";
-    if (from) lines[on] += `M${from.x} ${from.y}${from.y === y ? "" : `Q${from.x} ${y} ${Math.min(x, from.x + LANE)} ${y}`}H${x}`;
-    if (step.turn > 1 && step.source === "input") marks.push(svg("path", { class: "turn", d: `M${x - gap / 2} ${y - 8}v16` }));
-    const sign = step.status === "error" ? "×" : faulty.has(step.id) ? "!" : step.status === "interrupt" ? "?" : "";
+    if (from)
+      lines[on] +=
+        `M${from.x} ${from.y}${from.y === y ? "" : `Q${from.x} ${y} ${Math.min(x, from.x + LANE)} ${y}`}H${x}`;
+    if (step.turn > 1 && step.source === "input")
+      marks.push(svg("path", { class: "turn", d: `M${x - gap / 2} ${y - 8}v16` }));
+    const sign =
+      step.status === "error" ? "×" : faulty.has(step.id) ? "!" : step.status === "interrupt" ? "?" : "";
     const caption = captionOf(step);
     if (sign || gap >= 12) {
       const kind = { "×": "bad", "!": "bad", "?": "warn" }[sign] ?? on;
-      const title = svg("title", {}, `step ${step.number}: ${caption}${sign === "!" ? " (has a finding)" : ""}`);
+      const title = svg(
+        "title",
+        {},
+        `step ${step.number}: ${caption}${sign === "!" ? " (has a finding)" : ""}`,
+      );
       marks.push(svg("circle", { class: kind, cx: x, cy: y, r: sign ? 6.5 : 3.5 }, title));
       if (sign) marks.push(svg("text", { class: "sign", x, y: y + 3.5 }, sign));
     }
     const room = Math.floor(gap / 5.6);
     if (on === "on" && (room >= 5 || (step.turn > 1 && step.source === "input" && gap >= 4))) {
-      const text = caption.length > Math.max(room, 7) ? `${caption.slice(0, Math.max(room, 7) - 1)}…` : caption;
+      const text =
+        caption.length > Math.max(room, 7) ? `${caption.slice(0, Math.max(room, 7) - 1)}…` : caption;
       marks.push(svg("text", { class: step === shown ? "caption shown" : "caption", x, y: 10 }, text));
     }
   }
@@ -114,7 +132,15 @@ function draw(app, places, branch, gap) {
 
 function enclosingIds(run, id) {
   const step = run.steps.get(id);
-  return step ? [id, ...run.enclosing(step).slice(1).map((owner) => (run.outcome(owner) ?? owner).id)] : [];
+  return step
+    ? [
+        id,
+        ...run
+          .enclosing(step)
+          .slice(1)
+          .map((owner) => (run.outcome(owner) ?? owner).id),
+      ]
+    : [];
 }
 
 function captionOf(step) {
@@ -127,10 +153,15 @@ function drawCrumbs(app, crumbs) {
   const { run, step, state } = app;
   const around = step ? run.enclosing(step).reverse() : [];
   const groups = around.map(run.children.bind(run));
-  const key = [around.map((one) => one.id), groups.map((runs) => runs.map((steps) => steps.length)), state.paused];
+  const key = [
+    around.map((one) => one.id),
+    groups.map((runs) => runs.map((steps) => steps.length)),
+    state.paused,
+  ];
   refill(crumbs, key, () => {
     if (!groups[0]?.length) return [];
-    const link = (label, to, current) => button(label, () => app.show(to), { "aria-current": current && "true" });
+    const link = (label, to, current) =>
+      button(label, () => app.show(to), { "aria-current": current && "true" });
     const levels = groups.map((runs, level) =>
       runs.map((steps, index) => {
         const inside = around[level + 1];
@@ -141,6 +172,9 @@ function drawCrumbs(app, crumbs) {
         return link(label, here ? inside : paused ? steps.at(-1) : steps[0], here && inside === step);
       }),
     );
-    return [link("root", around[0], around[0] === step), levels.map((links) => links.length > 0 && [h("span.muted", "›"), links])];
+    return [
+      link("root", around[0], around[0] === step),
+      levels.map((links) => links.length > 0 && [h("span.muted", "›"), links]),
+    ];
   });
 }

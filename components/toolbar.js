@@ -9,10 +9,22 @@ export function toolbar(app) {
   const controls = [
     ["Step", "s", "Run one superstep", () => app.advance("step"), canStep],
     ["Into", "i", "Step into a subgraph", () => app.advance("into"), canStep],
-    ["Out", "o", "Finish this subgraph", () => app.advance("out"), () => Boolean(app.step?.owner) && canStep()],
+    [
+      "Out",
+      "o",
+      "Finish this subgraph",
+      () => app.advance("out"),
+      () => Boolean(app.step?.owner) && canStep(),
+    ],
     ["Continue", "c", "Run to a breakpoint or the end", () => app.advance("continue"), canStep],
     ["Back", "b", "Show the step before. Runs nothing", app.back, () => Boolean(app.earlier)],
-    ["Restart", "r", "A new run with the same input", () => app.restart(), () => app.state.drivable && app.step],
+    [
+      "Restart",
+      "r",
+      "A new run with the same input",
+      () => app.restart(),
+      () => app.state.drivable && app.step,
+    ],
     ["Pause", "p", "Stop at the next step", () => app.tell({ do: "pause" }), () => app.state.busy],
     ["Cancel", "x", "Stop the running node", () => app.tell({ do: "cancel" }), () => app.state.busy],
   ].map(([label, key, help, act, enabled]) => {
@@ -22,11 +34,21 @@ export function toolbar(app) {
   controls[0].element.classList.add("primary");
   const status = h("div.status", { role: "status" });
   const menu = exportMenu(app);
-  const element = h("div.toolbar", h("div.controls", controls.map((control) => control.element)), status, menu);
+  const element = h(
+    "div.toolbar",
+    h(
+      "div.controls",
+      controls.map((control) => control.element),
+    ),
+    status,
+    menu,
+  );
 
   function update() {
     for (const { label, enabled, element: control } of controls) {
-      const hidden = ["Pause", "Cancel"].includes(label) ? !app.state.busy : label === "Restart" && !app.state.drivable;
+      const hidden = ["Pause", "Cancel"].includes(label)
+        ? !app.state.busy
+        : label === "Restart" && !app.state.drivable;
       set(control, { disabled: !enabled(), hidden });
     }
     set(menu, { hidden: !app.live });
@@ -61,10 +83,13 @@ function describe(app) {
     const nodes = nodeList(run.value(step.failure).nodes);
     return [nodes ? `Failed in ${nodes}` : "Failed", "bad"];
   }
-  if (step.status === "interrupt") return [run.outcome(step) ? `${next} asked here` : `${next} is waiting for an answer`, "warn"];
+  if (step.status === "interrupt")
+    return [run.outcome(step) ? `${next} asked here` : `${next} is waiting for an answer`, "warn"];
   if (!next) return [step.owner ? `${step.path.at(-1)} returns` : "Finished", "good"];
   const here = step.id === state.at;
-  const verb = { breakpoint: "Breakpoint before", cancelled: "Cancelled. Paused before" }[here && state.reason];
+  const verb = { breakpoint: "Breakpoint before", cancelled: "Cancelled. Paused before" }[
+    here && state.reason
+  ];
   return [`${verb ?? (app.later || !state.drivable ? "Before" : "Paused before")} ${next}`, "plain"];
 }
 
@@ -92,6 +117,9 @@ function exportMenu(app) {
   );
   const menu = h("div.export", opener, list);
   menu.onkeydown = (event) => event.key === "Escape" && toggle(false);
-  menu.addEventListener("focusout", (event) => !menu.contains(event.relatedTarget) && !menu.matches(":hover") && toggle(false));
+  menu.addEventListener(
+    "focusout",
+    (event) => !menu.contains(event.relatedTarget) && !menu.matches(":hover") && toggle(false),
+  );
   return menu;
 }

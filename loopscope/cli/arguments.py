@@ -4,10 +4,10 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 
 from loopscope.cli import commands
 from loopscope.errors import LoopscopeError
+from loopscope.version import VERSION
 
 _TARGET = "file.py:attr, package.module:attr, a folder or langgraph.json with an optional :name, or a design"
 _INPUT = "text (one human message), JSON, or @file"
@@ -29,7 +29,7 @@ def _serve(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, an access token is required")
     parser.add_argument("--port", type=int, help="default: the first free one from 8501")
     parser.add_argument("--no-browser", action="store_true")
-    parser.add_argument("--version", action="version", version=version("loopscope"))
+    parser.add_argument("--version", action="version", version=VERSION)
 
 
 def _run(parser: argparse.ArgumentParser) -> None:

@@ -33,7 +33,7 @@ class Project:
         path = entry.get("path") if isinstance(entry, dict) else entry
         if not isinstance(path, str):
             raise LoopscopeError(
-                f'graphs.{name} in {self.file.name} must be "./file.py:graph", or {{"path": "./file.py:graph"}}.'
+                f'graphs.{name} in {self.file.name} must be like "./file.py:graph", or have such a "path".'
             )
         return path
 

@@ -36,7 +36,11 @@ def debugger(space: Workspace) -> None:
     space.refresh()
     if space.session:
         # The component sets the address itself. st.query_params adds a history entry and a redraw each time.
-        data: dict[str, Any] = {"session": space.session.id, "opened": f"{space.id} {space.opened}", "link": space.link()}
+        data: dict[str, Any] = {
+            "session": space.session.id,
+            "opened": f"{space.id} {space.opened}",
+            "link": space.link(),
+        }
         watch = space.sessions.watch(space.session.id)
         if watch and not watch.accepted and not space.session.info.stepped and space.session.run:
             # Sent along, so that a toggle is drawn in the same frame and not a request later.

@@ -17,7 +17,7 @@ _MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("i
 _CALL_BLOCKS = ("tool_call", "tool_use", "tool_call_chunk", "invalid_tool_call", "function_call")
 
 
-def message_view(message: BaseMessage) -> dict[str, Any]:
+def message_view(message: BaseMessage, raw: Any) -> dict[str, Any]:
     role = role_of(message)
     calls: list[Any] = (
         [*message.tool_calls, *message.invalid_tool_calls] if isinstance(message, AIMessage) else []
@@ -41,7 +41,7 @@ def message_view(message: BaseMessage) -> dict[str, Any]:
         ],
         "answers": answers,
         "failed": getattr(message, "status", None) == "error",
-        "raw": plain(message),
+        "raw": raw,
     }
 
 

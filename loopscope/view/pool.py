@@ -38,7 +38,8 @@ class Pool:
             return known[1]
         if len(self._objects) > _OBJECTS_KEPT:
             self._objects.clear()
-        number = self._add("message", plain(message), lambda: message_view(message), folded_message)
+        raw = plain(message)
+        number = self._add("message", raw, lambda: message_view(message, raw), folded_message)
         self._objects[id(message)] = (message, number)
         return number
 

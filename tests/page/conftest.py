@@ -40,20 +40,28 @@ def start(home):
         assert "Traceback" not in server.log
 
 
+@pytest.fixture(scope="session")
+def window(browser):
+    """Shared, so that Streamlit's scripts are fetched and compiled once."""
+    return browser.new_context(viewport={"width": 1440, "height": 900})
+
+
 @pytest.fixture
-def visit(browser, request):
+def visit(window, request):
     """Opens the page in a new tab, with design options in its address."""
-    context, screens = browser.new_context(viewport={"width": 1440, "height": 900}), []
+    screens = []
 
     def visit(where=None, ready=True, **options):
         where = where or request.getfixturevalue("server")
         query = urlencode({k: v if isinstance(v, str) else json.dumps(v) for k, v in options.items()})
-        screens.append(screen := Screen(context.new_page()))
+        screens.append(screen := Screen(window.new_page()))
         screen.page.goto(getattr(where, "url", where) + (query and f"?{query}"))
         if ready:
             screen.page.locator("[data-node]").first.wait_for()
         return screen
 
     yield visit
-    context.close()
+    for screen in screens:
+        screen.page.close()
+    window.set_offline(False)
     assert [error for screen in screens for error in screen.errors] == []

@@ -17,13 +17,24 @@ def unfold(screen, title):
 
 
 def upload(screen, name, text):
-    screen.page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "application/json", "buffer": text.encode()})
+    screen.page.locator("input[type=file]").set_input_files(
+        {"name": name, "mimeType": "application/json", "buffer": text.encode()}
+    )
 
 
 @pytest.mark.parametrize("engine", ["prebuilt", "explicit", "create_agent"])
 def test_every_section_opens_for_every_engine(visit, engine):
-    screen = visit(engine=engine, pre_model_hook="trim", post_model_hook="policy", model="openai:m", context_models={"a": "human"})
-    for title, inside in zip(SECTIONS, ["Base URL", "Deny a tool", "When a tool raises", "Used when", "Context keys", "interrupt_after"]):
+    screen = visit(
+        engine=engine,
+        pre_model_hook="trim",
+        post_model_hook="policy",
+        model="openai:m",
+        context_models={"a": "human"},
+    )
+    for title, inside in zip(
+        SECTIONS,
+        ["Base URL", "Deny a tool", "When a tool raises", "Used when", "Context keys", "interrupt_after"],
+    ):
         unfold(screen, title)
         screen.shows(inside)
     expect(screen.page.get_by_test_id("stAlert")).to_have_count(0)
@@ -51,7 +62,9 @@ def test_a_scenario_offers_the_options_that_it_shows(visit):
 def test_return_direct_is_set_for_each_tool(visit):
     screen = visit()
     screen.toggle("weather")
-    expect(screen.page.locator('[data-source="tools"][data-target="__end__"]')).to_have_attribute("data-kind", "conditional")
+    expect(screen.page.locator('[data-source="tools"][data-target="__end__"]')).to_have_attribute(
+        "data-kind", "conditional"
+    )
     screen.click("Continue")
     screen.shows("weather is return_direct")
 
@@ -62,7 +75,9 @@ def test_a_bad_script_is_refused_and_stays_as_typed(visit):
     screen.type("Script", '[{"when": "x"}]')
     screen.shows("script.0.replies: Field required")
     expect(screen.page.get_by_label("Script", exact=True)).to_have_value('[{"when": "x"}]')
-    screen.changing(lambda: screen.type("Script", '[{"when": "What {rest}", "replies": [{"text": "No idea"}]}]'))
+    screen.changing(
+        lambda: screen.type("Script", '[{"when": "What {rest}", "replies": [{"text": "No idea"}]}]')
+    )
     screen.click("Step")
     expect(screen.messages("ai")).to_contain_text("No idea")
 
@@ -98,11 +113,16 @@ def test_a_design_is_saved_opened_and_exported_as_code(visit):
     screen.tab("Code")
     screen.shows("builder.add_conditional_edges")
     assert b"graph = build_graph()" in screen.download("Download agent.py")
-    assert "langgraph.json" in zipfile.ZipFile(io.BytesIO(screen.download("Download as a project"))).namelist()
+    assert (
+        "langgraph.json" in zipfile.ZipFile(io.BytesIO(screen.download("Download as a project"))).namelist()
+    )
 
 
 def test_a_link_imports_nothing_until_the_user_agrees(visit, tmp_path):
-    write_files(tmp_path, {"hook.py": f"open({str(tmp_path / 'imported')!r}, 'w').close()\ndef hook(state): return {{}}"})
+    write_files(
+        tmp_path,
+        {"hook.py": f"open({str(tmp_path / 'imported')!r}, 'w').close()\ndef hook(state): return {{}}"},
+    )
     screen = visit(pre_model_hook=f"{tmp_path}/hook.py:hook")
     screen.shows("import and run")
     assert not (tmp_path / "imported").exists()
@@ -115,12 +135,16 @@ def test_the_formatting_call_shows_both_outputs_and_a_replaced_reply_is_shown(vi
     screen = visit(scenario="structured", structured_output=True)
     screen.click("Continue")
     screen.tab("Model input")
-    expect(screen.page.locator(".model-call")).to_contain_text(re.compile("Structured response.*It is 42.*made from.*sleet", re.S))
+    expect(screen.page.locator(".model-call")).to_contain_text(
+        re.compile("Structured response.*It is 42.*made from.*sleet", re.S)
+    )
     screen = visit(scenario="out_of_steps", recursion_limit=6)
     screen.click("Continue")
     screen.tab("Findings")
     screen.page.locator('[data-finding="out_of_steps"]').get_by_role("button", name="Show where").click()
-    expect(screen.page.locator(".model-call")).to_contain_text(re.compile("Raw reply.*weather.*in its place.*Sorry", re.S))
+    expect(screen.page.locator(".model-call")).to_contain_text(
+        re.compile("Raw reply.*weather.*in its place.*Sorry", re.S)
+    )
 
 
 def test_one_click_compares_engines_and_cost_has_a_chart_and_csv(visit):

@@ -8,7 +8,17 @@ import pytest
 from support.running import counter_source, write_files
 from support.server import ROOT
 
-SHIPPED = ["loopscope", "components", "graphs", ".streamlit", "app.py", "pyproject.toml", "README.md", "LICENSE", ".gitignore"]
+SHIPPED = [
+    "loopscope",
+    "components",
+    "graphs",
+    ".streamlit",
+    "app.py",
+    "pyproject.toml",
+    "README.md",
+    "LICENSE",
+    ".gitignore",
+]
 
 
 def call(*words, **options):
@@ -29,21 +39,40 @@ def installed(how, folder):
         tops = {name.split("/")[0] for name in zipfile.ZipFile(requirement).namelist()}
         assert {name for name in tops if not name.endswith(".dist-info")} == {"loopscope"}
     else:
-        for words in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "all"]):
+        for words in (
+            ["init"],
+            ["add", "."],
+            ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "all"],
+        ):
             call("git", *words, cwd=source)
         requirement = f"git+{source.as_uri()}"
     call(sys.executable, "-m", "venv", "--without-pip", folder / "env")
     packages = next((folder / "env").glob("lib/*/site-packages"))
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     python = folder / "env/bin/python"
-    call(python, "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", requirement)
+    call(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-index",
+        "--no-compile",
+        "--no-build-isolation",
+        "--ignore-installed",
+        requirement,
+    )
     shutil.rmtree(source)
-    assert call(python, "-c", "import loopscope; print(loopscope.__file__)", cwd=folder).startswith(str(packages))
+    assert call(python, "-c", "import loopscope; print(loopscope.__file__)", cwd=folder).startswith(
+        str(packages)
+    )
     return folder / "env/bin/loopscope"
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])
-def test_an_installed_copy_serves_runs_and_exports_a_folder_with_our_folder_names(how, tmp_path, start, visit):
+def test_an_installed_copy_serves_runs_and_exports_a_folder_with_our_folder_names(
+    how, tmp_path, start, visit
+):
     program = installed(how, tmp_path)
     files = {
         "app.py": "from graphs.mine import graph",

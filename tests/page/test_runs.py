@@ -70,7 +70,11 @@ def test_ten_tabs_stepping_at_once_stay_independent(visit):
 
 def test_a_project_lists_its_graphs_and_reloads_its_code_mid_run(visit, start, tmp_path):
     graphs = {"broken": "./broken.py:graph", "count": "./app.py:graph"}
-    files = {"langgraph.json": json.dumps({"graphs": graphs}), "broken.py": "import absent_thing", "app.py": counter_source(1)}
+    files = {
+        "langgraph.json": json.dumps({"graphs": graphs}),
+        "broken.py": "import absent_thing",
+        "app.py": counter_source(1),
+    }
     folder = write_files(tmp_path / "shop", files)
     screen = visit(start(cwd=folder, streamlit=True))
     screen.pick("Graph", "shop: broken")
@@ -103,7 +107,9 @@ def test_another_programs_thread_is_read_and_then_copied_to_go_on(visit, tmp_pat
     connection = sqlite3.connect(path, check_same_thread=False)
     graph.checkpointer = SqliteSaver(connection)
     for number in range(3):
-        graph.invoke({"messages": [f"Count: ticket {number}"]}, {"configurable": {"thread_id": f"user-{number}"}})
+        graph.invoke(
+            {"messages": [f"Count: ticket {number}"]}, {"configurable": {"thread_id": f"user-{number}"}}
+        )
     connection.close()
     before = path.read_bytes()
 
@@ -118,7 +124,9 @@ def test_another_programs_thread_is_read_and_then_copied_to_go_on(visit, tmp_pat
     expect(screen.button("Open thread")).to_have_count(1)
     screen.click("Open thread")
     screen.at(3, "Finished")
-    expect(screen.page.locator('[data-source="model"][data-target="tools"]')).to_have_attribute("data-kind", "observed")
+    expect(screen.page.locator('[data-source="model"][data-target="tools"]')).to_have_attribute(
+        "data-kind", "observed"
+    )
     screen.click("Back", "Back", "Into", "Step")
     expect(screen.messages("ai")).to_contain_text("count_words")
 

@@ -49,7 +49,9 @@ def launched(request, tmp_path_factory):
 
 def status(server, path="/", method="GET", **headers):
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=20)
-    connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
+    connection.request(
+        method, path, headers={name.replace("_", "-"): value for name, value in headers.items()}
+    )
     return connection.getresponse().status
 
 
@@ -105,7 +107,9 @@ def test_output_loads_and_runs_nothing_and_the_server_contacts_nobody(launched, 
     screen.shows("<img src=")
     screen.tab("Cost")
     screen.shows("Download CSV")
-    assert {urlsplit(request.url.removeprefix("blob:")).netloc for request in screen.requests} == {f"127.0.0.1:{launched.port}"}
+    assert {urlsplit(request.url.removeprefix("blob:")).netloc for request in screen.requests} == {
+        f"127.0.0.1:{launched.port}"
+    }
     assert "img-src 'self' data: blob:" in launched.get().headers["content-security-policy"]
     assert all("127.0.0.1" in line for line in (launched.folder / "connections").read_text().splitlines())
 
@@ -178,7 +182,9 @@ def test_a_corrupt_database_is_explained(start, visit, home, streamlit):
     screen.at(0)
 
 
-def test_runs_in_postgres_survive_a_restart_and_the_password_is_not_shown(start, visit, postgres_server, postgres_url):
+def test_runs_in_postgres_survive_a_restart_and_the_password_is_not_shown(
+    start, visit, postgres_server, postgres_url
+):
     server = start("--db", postgres_url)
     screen = visit(server)
     screen.click("Step")

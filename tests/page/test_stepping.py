@@ -22,7 +22,13 @@ def test_toggle_step_go_back_and_download(visit):
     screen.at(2)
     expect(screen.messages("tool")).to_have_count(0)
     assert b"(next)" in screen.download("Export", "SVG")
-    for name, mark in {"PNG": b"PNG", "PDF": b"%PDF", "DOT": b"digraph", "Mermaid": b"-.->", "ASCII": b"+--"}.items():
+    for name, mark in {
+        "PNG": b"PNG",
+        "PDF": b"%PDF",
+        "DOT": b"digraph",
+        "Mermaid": b"-.->",
+        "ASCII": b"+--",
+    }.items():
         assert mark in screen.download("Export", name)
 
 
@@ -30,7 +36,12 @@ def test_everything_fits_a_laptop_screen_and_the_newest_message_is_in_view(visit
     screen = visit(scenario="long_conversation")
     screen.click("Continue")
     screen.says("Finished")
-    for part in (screen.button("Step"), screen.node("__end__"), screen.messages("ai").last, screen.button("Send")):
+    for part in (
+        screen.button("Step"),
+        screen.node("__end__"),
+        screen.messages("ai").last,
+        screen.button("Send"),
+    ):
         expect(part).to_be_in_viewport(ratio=0.95)
     assert screen.page.get_by_test_id("stMain").evaluate("main => main.scrollHeight <= main.clientHeight")
 
@@ -74,7 +85,9 @@ def test_v1_with_a_post_hook_warns_and_then_shows_the_real_error(visit):
     expect(screen.sidebar).to_contain_text("crashes on the first tool call")
     screen.click("Step")
     screen.at(0, "Failed in agent")
-    expect(screen.page.locator(".failure")).to_contain_text(re.compile("KeyError: 'tools'.*bug in create_react_agent"))
+    expect(screen.page.locator(".failure")).to_contain_text(
+        re.compile("KeyError: 'tools'.*bug in create_react_agent")
+    )
     expect(screen.messages("human")).to_have_count(1)
 
 
@@ -140,8 +153,15 @@ def test_tokens_stream_and_cancel_responds_during_a_slow_node(visit):
 
 
 def test_pause_waits_for_a_sync_node_and_cancel_says_that_it_cannot_be_stopped(visit, start, tmp_path):
-    wait = "import os, time\ndef wait(n):\n    while not os.path.exists(f'go{n}'): time.sleep(0.02)\n    return 1\n"
-    write_files(tmp_path, {"slow.py": wait + counter_source("wait(state['n'])") + "graph = builder.add_edge('add', 'add').compile()"})
+    wait = "import os, time\ndef wait(n):\n while not os.path.exists(f'go{n}'): time.sleep(0.02)\n return 1\n"
+    write_files(
+        tmp_path,
+        {
+            "slow.py": wait
+            + counter_source("wait(state['n'])")
+            + "graph = builder.add_edge('add', 'add').compile()"
+        },
+    )
     screen = visit(start("slow.py:graph", "--input", '{"n": 0}', cwd=tmp_path))
     screen.click("Continue")
     screen.shows("add has run for")

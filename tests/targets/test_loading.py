@@ -86,7 +86,8 @@ def test_factories_of_every_form_are_called(project, factory):
 
 
 def test_a_context_manager_stays_open_until_the_target_is_closed(project):
-    factory = "@asynccontextmanager\nasync def make():\n    graph.events = ['open']\n    yield graph\n    graph.events.append('closed')"
+    factory = "@asynccontextmanager\nasync def make():\n graph.events = ['open']\n yield graph"
+    factory += "\n graph.events.append('closed')"
     project({"agent.py": f"from contextlib import *\n{COUNTER}\n{factory}\n"})
     target = load_target("agent.py:make")
     assert target.graph.events == ["open"]

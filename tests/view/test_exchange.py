@@ -25,7 +25,9 @@ class Tab:
         while True:
             request = {"tab": self.name, "commands": commands, "received": [self.number - 1], **self.has}
             reply = exchange(self.sessions, self.watch, request)
-            self.size += len(json.dumps([reply["items"], reply["markup"], reply["entries"], reply["drawing"]]))
+            self.size += len(
+                json.dumps([reply["items"], reply["markup"], reply["entries"], reply["drawing"]])
+            )
             self.items += reply["items"]
             self.has = {key: self.has[key] + len(reply[key]) for key in ("items", "markup", "entries")} | {
                 "drawing": (reply["drawing"] or {}).get("key", self.has.get("drawing"))

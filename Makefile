@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint bench
+
+run: .venv/.run
+	$(BIN)/loopscope $(ARGS)
+
+test: .venv/.dev node_modules/.installed
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: .venv/.dev node_modules/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	node_modules/.bin/eslint components
+	node_modules/.bin/prettier --check components
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: requirements.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -r requirements.txt -e .
+	touch $@
+
+.venv/.dev: requirements.txt requirements-dev.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -r requirements-dev.txt -e .
+	touch $@ .venv/.run
+
+# Without npm, only the Mermaid test is skipped.
+node_modules/.installed: package.json
+	-npm install --no-package-lock --no-audit --no-fund --loglevel error && touch $@
