@@ -3,7 +3,8 @@
 import { button, empty, fill, h, nodeName, set, svg } from "./dom.js";
 
 const LARGEST_FIT = 1.7;
-const READABLE = 0.72; // below this the labels are too small, so the view follows the run instead
+const SMALLEST_FIT = 0.6; // below this the labels are too small, so the view follows the run instead
+const READABLE = 0.9;
 const MOST_TASKS = 4;
 
 export function graphPane(app) {
@@ -15,7 +16,7 @@ export function graphPane(app) {
     "div.zoom",
     button("−", zoomBy(0.8), { "aria-label": "Zoom out" }),
     button("+", zoomBy(1.25), { "aria-label": "Zoom in" }),
-    button("Fit", () => fit(0)),
+    button("Fit", () => fit(true)),
   );
   const element = h("section.graph", { "aria-label": "Graph" }, viewport, zooms, legend);
   let drawn = { nodes: [], edges: [] };
@@ -35,14 +36,12 @@ export function graphPane(app) {
     canvas.style.transform = `translate(${view.x}px, ${view.y}px) scale(${view.scale})`;
   }
 
-  function fit(smallest = READABLE) {
-    const scale = Math.max(
-      smallest,
-      Math.min(LARGEST_FIT, size.width / extent.width, size.height / extent.height),
-    );
+  function fit(whole = false) {
+    const fitting = Math.min(LARGEST_FIT, size.width / extent.width, size.height / extent.height);
+    const scale = whole || fitting >= SMALLEST_FIT ? fitting : READABLE;
     const y = Math.max((size.height - extent.height * scale) / 2, 0);
     move({ scale, x: (size.width - extent.width * scale) / 2, y });
-    followed = smallest ? null : followed;
+    followed = whole ? followed : null;
   }
 
   function zoom(factor, x, y) {
@@ -102,7 +101,7 @@ export function graphPane(app) {
       })),
     };
     const old = new Set([...before.nodes, ...before.edges].map((part) => part.id));
-    if (drawn.nodes.some((node) => !node.terminal && old.has(node.id))) {
+    if (app.state.drivable && drawn.nodes.some((node) => !node.terminal && old.has(node.id))) {
       for (const part of [...drawn.nodes, ...drawn.edges])
         set(part.element, { "data-added": !old.has(part.id) && !part.id.includes("|") });
     }

@@ -39,6 +39,8 @@ def decode(data: bytes, what: str) -> str:
 
 def parse_json(text: str, what: str) -> Any:
     check_size(len(text), what)
+    if not text.strip():
+        raise LoopscopeError(f"{what} is empty. It must hold JSON.")
 
     def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = dict(pairs)

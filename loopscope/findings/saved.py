@@ -154,8 +154,8 @@ def _reply(calls: list[tuple[Any, Any, Any]]) -> AIMessage:
         text = isinstance(arguments, str)
         parsed = json.loads(arguments or "{}") if text and _is_json(arguments or "{}") else arguments
         if isinstance(parsed, dict):
-            valid.append({"id": id, "name": name, "args": parsed})
+            valid.append({"id": id, "name": name or "", "args": parsed})
         else:
             shown = arguments[0] if isinstance(arguments, list) and arguments else arguments
-            invalid.append({"id": id, "name": name, "args": str(shown), "error": None})
+            invalid.append({"id": id, "name": name or "", "args": str(shown), "error": None})
     return AIMessage("", tool_calls=valid, invalid_tool_calls=invalid)

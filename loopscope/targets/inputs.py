@@ -1,7 +1,7 @@
 """Turns what the user typed into a graph's input, config and context."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,29 @@ from loopscope.errors import LoopscopeError
 from loopscope.internals import ROOT
 from loopscope.loops.designs import default_input
 from loopscope.messages import as_message
+from loopscope.plain import shorten, to_json
 from loopscope.reading import check_size, parse_json, read_file
 from loopscope.targets.schemas import context_fields, input_fields, messages_key
 from loopscope.targets.target import Target
 
 _CONFIG_KEYS = ("configurable", "recursion_limit", "max_concurrency", "tags", "metadata", "run_name")
+_FITS: dict[str, Callable[[Any], bool]] = {
+    "text": lambda value: isinstance(value, str),
+    "integer": lambda value: type(value) is int or (type(value) is float and value.is_integer()),
+    "number": lambda value: type(value) in (int, float),
+    "flag": lambda value: type(value) is bool,
+}
 _LOOKS_LIKE_JSON = re.compile(r"\{|\[\s*[\[\]{\"'\d-]")
 
 
 def read_argument(text: str) -> str:
     """`@file` stands for that file's text."""
-    return read_file(Path(text[1:]).expanduser()) if text.startswith("@") else text
+    if not text.startswith("@"):
+        return text
+    content = read_file(Path(text[1:]).expanduser())
+    if text.lower().endswith(".json"):  # broken JSON must not pass as a message
+        parse_json(content, text[1:])
+    return content
 
 
 def parse_input(target: Target, text: str | None) -> Any:
@@ -46,7 +58,7 @@ def parse_turn(target: Target, text: str | None) -> Any:
 
 
 def _tidied(text: str) -> str:
-    return text.replace("\r\n", "\n").strip()
+    return re.sub(r"\r\n?", "\n", text).strip()
 
 
 def text_input(graph: Pregel, text: str) -> Any:
@@ -68,7 +80,7 @@ def text_input(graph: Pregel, text: str) -> Any:
 
 
 def checked_input(graph: Pregel, value: Any) -> Any:
-    """LangGraph silently ignores keys that the input schema lacks."""
+    """LangGraph silently ignores keys that the input schema lacks, and checks no TypedDict's types."""
     names, key = [field.name for field in input_fields(graph)], messages_key(graph)
     if key and isinstance(value, list):
         value = {key: value}
@@ -77,6 +89,12 @@ def checked_input(graph: Pregel, value: Any) -> Any:
     for name in value if names else ():
         if name not in names:
             raise LoopscopeError(f"The graph's input has no key {name!r}. Its keys are: {', '.join(names)}.")
+    for field in input_fields(graph):
+        given = value.get(field.name)
+        if given is not None and not _FITS.get(field.kind, lambda _: True)(given):
+            raise LoopscopeError(
+                f"{field.name} must be of type {field.type_name}, not {shorten(to_json(given), 40)}."
+            )
     said = value.get(key, []) if key else []
     for position, item in enumerate(said if isinstance(said, list) else [said]):
         try:

@@ -1,6 +1,7 @@
 """Puts the page, its routes and its guard together, and starts them."""
 
 import asyncio
+import gc
 import secrets
 import socket
 import sys
@@ -40,6 +41,8 @@ def app_options(launch: Launch | None = None) -> dict[str, Any]:
     @asynccontextmanager
     async def lifespan(app: Any) -> AsyncIterator[None]:
         _stop_shadowing()
+        # A full collection of all that is imported takes about 0.1 s, which would be timed as some node's.
+        gc.freeze()
         _announce(token(), launch.open_browser)
         tidying = asyncio.create_task(_tidy(sessions))
         yield

@@ -63,6 +63,7 @@ class Workspace:
         space.attempt(lambda: space._list_graphs(launch))
         space.attempt(space._list_local_project)
         space._add_project(read_project(EXAMPLES / CONFIG_NAME), "Example")
+        launched = (space.choice, space.design)
         if "run" in link:
             try:
                 space.show(sessions.open(link["run"], space.preferences))
@@ -80,7 +81,7 @@ class Workspace:
             and space.choices[space.choice].reference == launch.loaded.reference
         ):
             space.target = launch.loaded
-        if launch.input and not link:
+        if launch.input and (space.choice, space.design) == launched:
             space.attempt(lambda: setattr(space, "input", parse_input(space.load(), launch.input)))
         return space
 

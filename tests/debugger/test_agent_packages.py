@@ -1,11 +1,10 @@
 """Agents built with deepagents and langgraph-supervisor."""
 
 import pytest
-from deepagents import create_deep_agent
-from langgraph_supervisor import create_supervisor
-from support.fake_model import SIX_SEVENS, ask, multiply, scripted
+from support.agent_packages import deep_agent, supervisor
+from support.fake_model import ask
 from support.foreign import read, record
-from support.small_graphs import agent, run_to, texts, walk
+from support.small_graphs import run_to, texts, walk
 
 from loopscope import Debugger
 from loopscope.findings.run import Findings
@@ -14,23 +13,6 @@ from loopscope.history.opening import open_database
 from loopscope.history.runs import RunInfo
 from loopscope.messages import signature
 from loopscope.structure.wiring import Wiring
-
-
-def deep_agent():
-    maths = {"name": "maths", "description": "Multiplies", "system_prompt": "Multiply.", "tools": [multiply]}
-    model = scripted(
-        [("write_file", {"file_path": "/plan.txt", "content": "delegate"})],
-        [("task", {"description": "Work out 6 x 7", "subagent_type": "maths"})],
-        "Told: {}",
-    )
-    return create_deep_agent(model, subagents=[{**maths, "model": scripted([SIX_SEVENS], "It is {}")}])
-
-
-def supervisor():
-    maths = agent("v2", scripted("", [SIX_SEVENS], "It is {}"), name="maths")
-    poet = agent("v2", scripted("Roses"), [], name="poet")
-    return create_supervisor([maths, poet], model=scripted([("transfer_to_maths", {})], "Done")).compile()
-
 
 both = pytest.mark.parametrize("build", [deep_agent, supervisor])
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from loopscope import LoopscopeError
 from loopscope.reading import MAX_BYTES
-from loopscope.targets.inputs import parse_input, run_settings
+from loopscope.targets.inputs import parse_input, read_argument, run_settings
 from loopscope.targets.schemas import input_fields
 from loopscope.targets.target import Target
 
@@ -87,6 +87,17 @@ def test_text_and_json_become_the_graphs_input(state, text, expected):
 def test_bad_input_names_its_cause(text, expected):
     with pytest.raises(LoopscopeError, match=expected):
         parse_input(target(MessagesState), text)
+
+
+def test_a_value_of_the_wrong_type_is_refused():
+    with pytest.raises(LoopscopeError, match='depth must be of type int, not "12"'):
+        parse_input(target(Typed), '{"depth": "12"}')
+
+
+def test_a_json_file_that_is_not_json_does_not_pass_as_text(tmp_path):
+    (tmp_path / "input.json").write_text('// saved today\n{"topic": "owls"}')
+    with pytest.raises(LoopscopeError, match="allows no comments"):
+        read_argument(f"@{tmp_path}/input.json")
 
 
 def test_a_context_schema_gets_an_empty_context_and_its_fields_reach_the_config_too():

@@ -12,6 +12,8 @@ from loopscope.reading import parse_json
 from loopscope.ui import state, text
 from loopscope.ui.workspace import Workspace
 
+_COLUMN_WIDTH = 84  # three fit the sidebar
+
 
 class Controls:
     def __init__(self, space: Workspace) -> None:
@@ -130,10 +132,11 @@ class Controls:
             except LoopscopeError as error:
                 space.refused[option] = str(error)
 
+        narrow = {name: {**column, "width": _COLUMN_WIDTH} for name, column in columns.items()}
         kinds = {name: bool if name == "required" else "string" for name in columns}
         frame = pd.DataFrame(first, columns=list(columns)).astype(kinds)
         st.data_editor(
-            frame, key=key, on_change=changed, num_rows="dynamic", column_config=columns, hide_index=True
+            frame, key=key, on_change=changed, num_rows="dynamic", column_config=narrow, hide_index=True
         )
         if option in space.refused:
             text.error(space.refused[option])

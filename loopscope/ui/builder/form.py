@@ -67,8 +67,8 @@ def builder(space: Workspace) -> None:
     _scenario(form)
     # One widget, not an expander each: Streamlit redraws every element on every toggle.
     if section := st.pills("More options", list(_SECTIONS), key="section"):
-        with st.container(border=True):
-            _SECTIONS[section](form)
+        _SECTIONS[section](form)
+        st.divider()
 
 
 def _hook(form: Controls, label: str, option: str, stock: str, about: str) -> None:
