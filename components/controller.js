@@ -54,7 +54,7 @@ export class Controller {
   load(shared) {
     this.run.absorb(shared);
     this.run.whole = new Map(Object.entries(shared.whole).map(([number, item]) => [Number(number), item]));
-    this.state = { at: shared.at, title: shared.title };
+    this.state = { at: shared.at, scripted: shared.scripted };
     this.drawing = shared.drawing;
     this.host.redraw();
   }

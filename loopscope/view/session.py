@@ -188,7 +188,6 @@ class Session:
     def state(self) -> dict[str, Any]:
         busy, run, here, target = self._busy, self.run, self.here, self.target
         state = {
-            "title": target.label if target else self.info.name,
             "at": here and here.id,
             "busy": busy,
             "notice": self.notice,

@@ -42,6 +42,7 @@ def run_data(session: Session) -> dict[str, Any]:
         return {
             "format": FORMAT_VERSION,
             "title": session.info.name,
+            "scripted": session.state().get("scripted", False),
             "at": here and here.id,
             "entries": list(steps.values()),
             "items": list(log.pool.items),

@@ -132,7 +132,7 @@ class Controls:
             except LoopscopeError as error:
                 space.refused[option] = str(error)
 
-        narrow = {name: {**column, "width": _COLUMN_WIDTH} for name, column in columns.items()}
+        narrow: Any = {name: {**column, "width": _COLUMN_WIDTH} for name, column in columns.items()}
         kinds = {name: bool if name == "required" else "string" for name in columns}
         frame = pd.DataFrame(first, columns=list(columns)).astype(kinds)
         st.data_editor(
