@@ -27,11 +27,11 @@ export function breakpointRow(app, label, place, removable = false) {
         fill(error, problem.message);
       },
     );
-  on.onchange = () => save({ remove: !on.checked && !removable && !when.value });
-  when.onchange = () => {
+  on.addEventListener("change", () => save({ remove: !on.checked && !removable && !when.value }));
+  when.addEventListener("change", () => {
     on.checked = true;
     save();
-  };
+  });
   const remove =
     removable && !current()?.compiled && button("Remove", () => save({ remove: true }), { class: "link" });
   const row = h(
@@ -71,11 +71,12 @@ function toolForm(app) {
     placeholder: "tool name",
     "aria-label": "Tool name",
   });
-  name.onfocus = async () =>
+  name.addEventListener("focus", async () =>
     fill(
       names,
       (await app.ask({ do: "tools" })).map((tool) => h("option", tool)),
-    );
+    ),
+  );
   const onsubmit = (event) => {
     event.preventDefault();
     app.tell({ do: "breakpoint", kind: "tool", target: name.value.trim() });

@@ -26,6 +26,7 @@ export class Controller {
   connect(session, remembered, first) {
     if (session === this.#connection?.session) return;
     this.#connection?.close();
+    this.#restarting = null; // a closed connection never answers
     const previous = this.run;
     this.#connection = new Connection(this.host.base, session, {
       wants: () => ({
@@ -54,7 +55,7 @@ export class Controller {
   load(shared) {
     this.run.absorb(shared);
     this.run.whole = new Map(Object.entries(shared.whole).map(([number, item]) => [Number(number), item]));
-    this.state = { at: shared.at, scripted: shared.scripted };
+    this.state = { at: shared.at, model: shared.model };
     this.drawing = shared.drawing;
     this.host.redraw();
   }
@@ -172,7 +173,9 @@ export class Controller {
   advance(command) {
     const { run, step } = this;
     if (this.#restarting) return this.#restarting.then(() => this.#attempt(this.drive({ do: command })));
-    if (this.following && this.working) return this.#attempt(this.drive({ do: command }));
+    const arriving = this.live && run.session !== this.session;
+    if (arriving) this.#pinned = null;
+    if (arriving || (this.following && this.working)) return this.#attempt(this.drive({ do: command }));
     if (!step) return undefined;
     const recorded = {
       step: () => this.later,

@@ -1,11 +1,13 @@
 // Builds elements. Text always goes in as text nodes, so nothing from a run can become markup.
 
+export const isObject = (value) => Boolean(value) && Object.getPrototypeOf(value) === Object.prototype;
+
 /** `h("div.a.b", {title: "x", onclick}, ...children)`. The attributes are optional. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
   element.classList.add(...classes);
-  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  const attributes = isObject(rest[0]) ? rest.shift() : {};
   return fill(set(element, attributes), ...rest);
 }
 
@@ -15,7 +17,9 @@ export function svg(tag, attributes = {}, ...children) {
 
 export function set(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on") || name === "value" || name === "checked") element[name] = value;
+    // Not element.onkeydown = ...: a handler set that way cancels the event by returning false.
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "value" || name === "checked") element[name] = value;
     else if (value === false || value === null || value === undefined) element.removeAttribute(name);
     else if (element.getAttribute(name) !== String(value))
       element.setAttribute(name, value === true ? "" : value);
@@ -54,7 +58,7 @@ export const badge = (text, kind = "plain") => h(`span.badge.${kind}`, text);
 export const empty = (text) => h("p.empty", text);
 export const json = (value, indent = 2) => JSON.stringify(value, null, indent) ?? "null";
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-export const nodeName = (name) => ({ __start__: "start", __end__: "end" })[name] ?? name;
+export const nodeName = (name) => name.replace(/^__(start|end)__$/, "$1");
 
 /** "tools ×2, audit" */
 export function nodeList(names) {
@@ -68,7 +72,7 @@ export function fold(summary, build, open = false) {
   const details = h("details", { open }, h("summary", summary));
   const load = () =>
     details.open && details.children.length === 1 && fill(details, details.firstChild, build());
-  details.ontoggle = load;
+  details.addEventListener("toggle", load);
   load();
   return details;
 }

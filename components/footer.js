@@ -110,8 +110,10 @@ function chatBox(app) {
       fill(error, problem.message),
     );
   };
-  input.onkeydown = (event) =>
-    event.key === "Enter" && !event.shiftKey && !event.isComposing && onsubmit(event);
+  input.addEventListener(
+    "keydown",
+    (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && onsubmit(event),
+  );
   const element = h("form.chat", { onsubmit }, error, h("div.row", input, send));
 
   function update() {

@@ -56,16 +56,21 @@ export function graphPane(app) {
     if (y < 15 || y > size.height - 15) move({ y: view.y + size.height / 2 - y });
   }
 
-  viewport.onwheel = (event) => {
+  viewport.addEventListener("wheel", (event) => {
     event.preventDefault();
     const box = viewport.getBoundingClientRect();
     zoom(Math.exp(-event.deltaY / 400), event.clientX - box.left, event.clientY - box.top);
-  };
-  viewport.onpointerdown = (event) =>
-    event.target.closest("[data-node]") || viewport.setPointerCapture(event.pointerId);
-  viewport.onpointermove = (event) =>
-    viewport.hasPointerCapture(event.pointerId) &&
-    move({ x: view.x + event.movementX, y: view.y + event.movementY });
+  });
+  viewport.addEventListener(
+    "pointerdown",
+    (event) => event.target.closest("[data-node]") || viewport.setPointerCapture(event.pointerId),
+  );
+  viewport.addEventListener(
+    "pointermove",
+    (event) =>
+      viewport.hasPointerCapture(event.pointerId) &&
+      move({ x: view.x + event.movementX, y: view.y + event.movementY }),
+  );
 
   function build(drawing) {
     const before = drawn;
@@ -122,8 +127,8 @@ export function graphPane(app) {
     const { run, step, state } = app;
     const { visits, edges } = step ? run.trail(step) : { visits: new Map(), edges: new Set() };
     const ids = (at, names = []) => names.map((name) => at.scope + name);
-    const next = step ? ids(step, step.next) : [];
-    const ran = new Set(step ? ids(step, step.ran) : []);
+    const next = step ? ids(step, run.pending(step)) : [];
+    const ran = new Set(step ? [...ids(step, step.ran), ...ids(step, step.done)] : []);
     const inside = new Set((step ? run.enclosing(step) : []).map((at) => at.scope?.replace(/\|[^|]*$/, "")));
     const failed = new Set(step?.status === "error" ? ids(step, run.value(step.failure).nodes) : []);
     const ended = step?.next?.length === 0 && `${step.scope}__end__`;

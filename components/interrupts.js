@@ -1,6 +1,6 @@
 // The forms that answer interrupt(): approvals, a turn as the model, and any other question.
 
-import { button, fill, fold, h, json, set } from "./dom.js";
+import { button, fill, fold, h, isObject, json, set } from "./dom.js";
 import { textarea } from "./editor.js";
 
 /** Each form has an `element`, and `read`, which gives its answer as text or throws. */
@@ -14,9 +14,9 @@ export function interruptForm(app, step) {
     event?.preventDefault();
     try {
       fill(error);
-      const answers = Object.fromEntries(
-        forms.map((form, index) => [step.interrupts[index].id, form.read()]),
-      );
+      const given = forms.map((form, index) => [step.interrupts[index].id, form.read()]);
+      const answers = Object.fromEntries(given.filter(([, text]) => text.trim())); // the others go on waiting
+      if (!Object.keys(answers).length) throw new Error('Type an answer. For empty text, type "".');
       await app.drive({ do: "answer", at: step.id, answers });
     } catch (problem) {
       fill(error, problem.message);
@@ -46,9 +46,10 @@ export function interruptForm(app, step) {
       : "Waiting for your answer";
   return h(
     "form.box.asking",
-    { onsubmit: submit },
+    { onsubmit: submit, oninput: () => fill(error) },
     h("h4", title),
-    h("fieldset", { disabled: !app.drivable }, holder, error, send),
+    step.answers.map((number) => h("p", "Answered: ", h("code", json(app.run.value(number), 0)))),
+    h("fieldset", { disabled: !app.drivable }, holder, h("div.submit", error, send)),
   );
 }
 
@@ -59,7 +60,7 @@ function parsed(text, what) {
   } catch (error) {
     throw new Error(`${what} are not valid JSON: ${error.message}`, { cause: error });
   }
-  if (value?.constructor !== Object) throw new Error(`${what} must be an object, such as {"a": 1}.`);
+  if (!isObject(value)) throw new Error(`${what} must be an object, such as {"a": 1}.`);
   return value;
 }
 
@@ -85,6 +86,7 @@ function approvals(payload, submitNow, send) {
     let choice = null;
     const choose = (type) => {
       choice = type;
+      detail.dispatchEvent(new Event("input", { bubbles: true }));
       buttons.forEach((one, at) => set(one, { "aria-pressed": String(allowed[at] === type) }));
       fill(detail, fields[type]?.element);
       if (type === "approve" && submitNow) submitNow();
@@ -104,7 +106,7 @@ function approvals(payload, submitNow, send) {
       read,
       element: h(
         "div.request",
-        h("div.call", h("code", h("b", request.name), " ", json(request.args, 0))),
+        h("div.call", h("code", h("b", String(request.name)), " ", json(request.args, 0))),
         h("div.row", buttons),
         detail,
       ),
@@ -112,7 +114,7 @@ function approvals(payload, submitNow, send) {
   });
   return {
     element: [
-      payload.problem && h("p.bad", payload.problem),
+      payload.problem && h("p.bad", String(payload.problem)),
       rows.map((row) => row.element),
       fold("Payload", () => h("pre", json(payload))),
     ],

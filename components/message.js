@@ -1,6 +1,6 @@
 // One message, as a card.
 
-import { badge, button, fold, h, json } from "./dom.js";
+import { badge, button, fold, h, isObject, json } from "./dom.js";
 
 const LONG_TEXT = 1500;
 
@@ -66,7 +66,7 @@ function block({ kind, text }, html, long) {
 
 function toolCall({ name, args, id, invalid }) {
   const listed =
-    args?.constructor === Object &&
+    isObject(args) &&
     Object.entries(args).map(([key, value], index) => [
       index > 0 && ", ",
       h("span.key", `${key}=`),

@@ -9,7 +9,14 @@ const WINDOW = 60;
 
 /** Rows of `{number, index, change}`. A removed message stays where it was, with no index. */
 export function changes(run, before, now) {
-  const identity = (number) => run.items[number].id ?? number;
+  // A message may be stored without an id, and be given one later.
+  const [idsBefore, idsNow] = [before, now].map(
+    (list) => new Set(list.map((number) => run.items[number].id)),
+  );
+  const identity = (number) => {
+    const { id, says } = run.items[number];
+    return id && idsBefore.has(id) && idsNow.has(id) ? id : idsBefore.has(null) || !id ? says : id;
+  };
   const earlier = new Map(before.map((number) => [identity(number), number]));
   const present = new Set(now.map(identity));
   const rows = [];
@@ -22,7 +29,8 @@ export function changes(run, before, now) {
     removed();
     const old = earlier.get(identity(number));
     if (old !== undefined) passed++;
-    const change = old === undefined || passed > before.length ? "new" : old === number ? "" : "changed";
+    const same = old === number || (old !== undefined && !run.items[old].id);
+    const change = old === undefined || passed > before.length ? "new" : same ? "" : "changed";
     rows.push({ number, index, change, old });
   });
   removed();
@@ -37,15 +45,15 @@ export function messagesPane(app) {
   let shown = { limit: WINDOW };
 
   // A question or an error under the list takes room from it, and must not hide the newest message.
-  new ResizeObserver(() => (element.scrollTop = element.scrollHeight)).observe(element);
+  new ResizeObserver(() => plain.isConnected || (element.scrollTop = element.scrollHeight)).observe(element);
 
-  element.onpointerover = (event) => {
+  element.addEventListener("pointerover", (event) => {
     const tied = event.target.closest("[data-call], [data-answers]");
     const id = tied?.dataset.call ?? tied?.dataset.answers;
     for (const other of element.querySelectorAll("[data-call], [data-answers]")) {
       other.classList.toggle("tied", Boolean(id) && id === (other.dataset.call ?? other.dataset.answers));
     }
-  };
+  });
 
   function update(arriving) {
     const { run, step } = app;

@@ -87,6 +87,12 @@ export class Run {
     return unpack(step?.values?.[key]?.messages);
   }
 
+  /** The tasks that are still to run: after a failure or a question, some may have finished. */
+  pending(step) {
+    const done = [...(step.done ?? [])];
+    return (step.next ?? []).filter((node) => !(done.includes(node) && done.splice(done.indexOf(node), 1)));
+  }
+
   findings = (step) => unpack(step?.findings).map(this.value);
 
   /** Visit counts and edges taken on the way to a step, by the diagram's ids. */

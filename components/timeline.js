@@ -2,10 +2,10 @@
 
 import { button, fill, h, nodeList, refill, set, svg } from "./dom.js";
 
-const LANE = 16;
+const LANE = 27;
 const TOP = 24;
 const EDGE = 30;
-const WIDEST = 84;
+const WIDEST = 96;
 
 export function timeline(app) {
   const picture = svg("svg", { "aria-hidden": "true" });
@@ -29,11 +29,14 @@ export function timeline(app) {
     );
     if (nearest[0] !== app.step) app.show(nearest[0]);
   }
-  track.onpointerdown = (event) => {
+  track.addEventListener("pointerdown", (event) => {
     track.setPointerCapture(event.pointerId);
     if (places.size) scrub(event);
-  };
-  track.onpointermove = (event) => places.size && track.hasPointerCapture(event.pointerId) && scrub(event);
+  });
+  track.addEventListener(
+    "pointermove",
+    (event) => places.size && track.hasPointerCapture(event.pointerId) && scrub(event),
+  );
 
   function otherBranch(direction) {
     const tips = [...places.keys()].filter((step) => !app.run.followers(step).length);
@@ -118,11 +121,11 @@ function draw(app, places, branch, gap) {
       marks.push(svg("circle", { class: kind, cx: x, cy: y, r: sign ? 6.5 : 3.5 }, title));
       if (sign) marks.push(svg("text", { class: "sign", x, y: y + 3.5 }, sign));
     }
-    const room = Math.floor(gap / 5.6);
+    const room = Math.floor(gap / 6);
     if (on === "on" && (room >= 5 || (step.turn > 1 && step.source === "input" && gap >= 4))) {
       const text =
         caption.length > Math.max(room, 7) ? `${caption.slice(0, Math.max(room, 7) - 1)}…` : caption;
-      marks.push(svg("text", { class: step === shown ? "caption shown" : "caption", x, y: 10 }, text));
+      marks.push(svg("text", { class: step === shown ? "caption shown" : "caption", x, y: y - 12 }, text));
     }
   }
   const { x, y } = places.get(shown);

@@ -55,11 +55,11 @@ export function toolbar(app) {
     const { step } = app;
     set(status, { "data-step": step?.number, "data-status": app.working ? "running" : step?.status });
     const [text, kind] = describe(app);
-    refill(status, [text, kind, step?.id, Boolean(app.later), app.state.scripted], () => [
+    refill(status, [text, kind, step?.id, Boolean(app.later), app.state.model], () => [
       h(`strong.${kind}`, text),
       step && h("span.muted", `step ${step.number}${step.turn > 1 ? `, turn ${step.turn}` : ""}`),
       app.later && !app.working && badge("earlier step"),
-      app.state.scripted && badge("scripted model"),
+      app.state.model && badge(app.state.model),
     ]);
   }
 
@@ -77,7 +77,7 @@ function describe(app) {
   if (state.busy && app.following) return [state.cancelling ? "Cancelling" : "Running", "busy"];
   if (!step) return [app.drawing ? "Waiting for an input" : "Loading", "plain"];
   if (!step.values) return ["Loading", "plain"];
-  const next = nodeList(step.next);
+  const next = nodeList(run.pending(step)) || nodeList(step.next);
   if (step.problem) return ["Unreadable checkpoint", "bad"];
   if (step.status === "error") {
     const nodes = nodeList(run.value(step.failure).nodes);
@@ -116,7 +116,7 @@ function exportMenu(app) {
     h("p.muted", "The HTML file steps offline. Both hold every message and state value."),
   );
   const menu = h("div.export", opener, list);
-  menu.onkeydown = (event) => event.key === "Escape" && toggle(false);
+  menu.addEventListener("keydown", (event) => event.key === "Escape" && toggle(false));
   menu.addEventListener(
     "focusout",
     (event) => !menu.contains(event.relatedTarget) && !menu.matches(":hover") && toggle(false),

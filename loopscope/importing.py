@@ -2,9 +2,7 @@
 
 import importlib
 import importlib.util
-import linecache
 import sys
-import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,15 +10,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from langchain_core.runnables import Runnable
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
+from loopscope import modules
 from loopscope.errors import LoopscopeError
-from loopscope.paths import EXAMPLES
+from loopscope.paths import typed_path
 from loopscope.redaction import redact
 from loopscope.sources import is_library_file, short_path
 
-_importing = threading.RLock()
 _DISTRIBUTIONS = {"dotenv": "python-dotenv", "yaml": "pyyaml", "bs4": "beautifulsoup4", "PIL": "pillow"}
 
 
@@ -41,20 +40,29 @@ def import_object(reference: str, base: Path | None = None, roots: Sequence[Path
 
 def graphs_in(module: Any) -> str:
     names = [name for name, value in vars(module).items() if isinstance(value, Pregel | StateGraph)]
-    return f"Its graphs are: {', '.join(names)}." if names else "Check the name; it defines no graph."
+    if names:
+        return f"Its graphs are: {', '.join(names)}."
+    own = [
+        name
+        for name, value in vars(module).items()
+        if isinstance(value, Runnable)
+        or getattr(value, "__module__", None) == getattr(module, "__name__", "")
+    ]
+    return f"It defines: {', '.join(own) or 'no graph, tool or function'}."
 
 
 def import_module(where: str, base: Path | None = None, roots: Sequence[Path] = ()) -> ModuleType:
+    """Always the code as it is on disk now."""
     base = (base or Path.cwd()).resolve()
-    with _importing, user_code(f"Importing {where}"):
-        importlib.invalidate_caches()
-        if where.endswith(".py") or "/" in where or "\\" in where:
-            return _import_file((base / Path(where.replace("\\", "/")).expanduser()).resolve(), base, roots)
-        folders = [folder for folder in (*roots, base, base / "src") if folder.is_dir()]
-        _put_on_path(folders)
-        top = where.split(".")[0]
-        if home := next((f for f in folders if (f / top).is_dir() or (f / f"{top}.py").is_file()), None):
-            _evict_namesake(top, home)
+    is_file = where.endswith(".py") or "/" in where or "\\" in where
+    file = (base / typed_path(where.replace("\\", "/"))).resolve() if is_file else None
+    with (
+        modules.importing_current([base, *roots, *([file.parent] if file else [])]),
+        user_code(f"Importing {where}"),
+    ):
+        if file:
+            return _import_file(file, base, roots)
+        modules.put_first([folder for folder in (*roots, base, base / "src") if folder.is_dir()])
         # import_module, not getattr: a package that re-exports `graph` hides its own submodule `graph`.
         return importlib.import_module(where)
 
@@ -70,8 +78,8 @@ def _import_file(file: Path, base: Path, roots: Sequence[Path]) -> ModuleType:
         root = next((r for r in (*roots, base / "src", base) if r in root.parents), root.parent)
     parts = file.relative_to(root).with_suffix("").parts
     parts = parts[:-1] if parts[-1] == "__init__" else parts
-    _put_on_path([root, *roots, *([base] if base in file.parents else [])])
-    if file.suffix == ".py" and not any("." in part for part in parts) and _evict_namesake(parts[0], root):
+    modules.put_first([root, *roots, *([base] if base in file.parents else [])])
+    if file.suffix == ".py" and not any("." in part for part in parts) and not modules.is_library(parts[0]):
         return importlib.import_module(".".join(parts))
     name = f"loopscope_user_{file.stem.replace('.', '_')}"
     spec = importlib.util.spec_from_file_location(name, file)
@@ -84,66 +92,6 @@ def _import_file(file: Path, base: Path, roots: Sequence[Path]) -> ModuleType:
 
 def _imports_relatively(file: Path) -> bool:
     return any(line.lstrip().startswith(b"from .") for line in file.read_bytes().splitlines())
-
-
-def _put_on_path(folders: Sequence[Path]) -> None:
-    names = list(dict.fromkeys(map(str, folders)))
-    sys.path[:] = [*names, *(entry for entry in sys.path if entry not in names)]
-
-
-def _evict_namesake(top: str, root: Path) -> bool:
-    """Make way for a module whose name another project has used. A library's name stays taken."""
-    home = _home_of(sys.modules.get(top))
-    if top not in sys.modules or (home and Path(home).is_relative_to(root / top)):
-        return True
-    if home == str(root / f"{top}.py"):
-        return True
-    if top in sys.stdlib_module_names or top == "__main__" or (home and is_library_file(home)):
-        return False
-    for name in [name for name in sys.modules if name.split(".")[0] == top]:
-        del sys.modules[name]
-    return True
-
-
-def _home_of(module: ModuleType | None) -> str | None:
-    known = getattr(module, "__dict__", {})
-    folders = getattr(known.get("__path__"), "_path", known.get("__path__")) or ()
-    home = known.get("__file__") or (folders[0] if isinstance(folders, list) and folders else None)
-    return home if isinstance(home, str) else None
-
-
-def user_modules(folders: Sequence[Path]) -> dict[str, str]:
-    """The file of each imported module that belongs to a project."""
-    prefixes = tuple(str(folder / "_")[:-1] for folder in folders)
-    homes = {name: _home_of(module) for name, module in list(sys.modules.items())}
-    return {
-        name: home
-        for name, home in homes.items()
-        if home
-        and home.startswith(prefixes)
-        and not is_library_file(home)
-        and name.split(".")[0] not in ("loopscope", "__main__")
-        and (EXAMPLES in folders or not home.startswith(str(EXAMPLES)))
-    }
-
-
-@contextmanager
-def importing_afresh(folders: Sequence[Path]) -> Iterator[None]:
-    """Forget a project's modules so that they are read again. If that fails, the old ones come back."""
-    with _importing:
-        old = {name: sys.modules.pop(name) for name in user_modules(folders)}
-        for module in old.values():
-            # Bytecode is matched by whole seconds and size, which a quick edit can leave unchanged.
-            if cached := vars(module).get("__cached__"):
-                Path(cached).unlink(missing_ok=True)
-        linecache.checkcache()
-        try:
-            yield
-        except BaseException:
-            for name in user_modules(folders):
-                del sys.modules[name]
-            sys.modules.update(old)
-            raise
 
 
 @contextmanager

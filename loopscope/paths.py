@@ -12,6 +12,11 @@ COMPONENTS = ASSETS / "components"
 EXAMPLES = ASSETS / "graphs"
 
 
+def typed_path(text: str) -> Path:
+    """Path.expanduser raises for an unknown ~name; this leaves it to be reported as a missing file."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def default_database() -> Path:
     home = os.environ.get("LOOPSCOPE_HOME")
-    return (Path(home).expanduser() if home else user_data_path("loopscope")) / "runs.sqlite"
+    return (typed_path(home) if home else user_data_path("loopscope")) / "runs.sqlite"

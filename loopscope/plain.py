@@ -48,6 +48,31 @@ def plain(value: Any, depth: int = 0) -> Any:
     return repr(value)
 
 
+def with_edits(original: Any, edited: Any) -> Any:
+    """Apply an edit made to the display form of a value. Parts that were not touched stay the originals.
+
+    The display form is lossy: a large integer is text in it, and a browser writes 2.0 as 2.
+    """
+    if isinstance(edited, dict | list):
+        whole = plain(original)
+        if json.dumps(whole) == json.dumps(edited):
+            return original
+        if isinstance(edited, dict) and isinstance(whole, dict):
+            parts = (
+                original.items()
+                if isinstance(original, Mapping)
+                else ((k, getattr(original, k)) for k in whole)
+            )
+            known = {str(key): (key, part) for key, part in parts}
+            pairs = ((*known.get(name, (name, None)), item) for name, item in edited.items())
+            return {key: with_edits(part, item) for key, part, item in pairs}
+        if isinstance(edited, list) and isinstance(original, list | tuple):
+            return [*map(with_edits, original, edited), *edited[len(original) :]]
+        return edited
+    shown = plain(original)
+    return original if shown == edited and isinstance(shown, bool) == isinstance(edited, bool) else edited
+
+
 def to_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(plain(value), indent=indent, ensure_ascii=False)
 

@@ -88,7 +88,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     describe(parser)
     try:
-        return command(parser.parse_args(words))
+        arguments, extra = parser.parse_known_args(words)
+        if extra:
+            commands_hint = "" if name else f". The commands are: {', '.join(filter(None, _COMMANDS))}"
+            parser.error(f"unrecognized arguments: {' '.join(extra)}{commands_hint}")
+        return command(arguments)
     except LoopscopeError as error:
         print(f"loopscope: {error}", file=sys.stderr)
         return 2

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loopscope.cli.printing import Printer, finding_line
-from loopscope.debugger.api import has_thread, new_run_info
+from loopscope.debugger.api import begin_or_refuse, has_thread, new_run_info
 from loopscope.debugger.breakpoints import Breakpoints
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
@@ -26,12 +26,11 @@ from loopscope.history.status import status_of
 from loopscope.history.thread import History
 from loopscope.loops.code import module_source
 from loopscope.loops.spec import LoopSpec
-from loopscope.paths import default_database
+from loopscope.paths import default_database, typed_path
 from loopscope.plain import counted
 from loopscope.reading import parse_object, read_file
-from loopscope.redaction import redact
 from loopscope.structure.wiring import Wiring
-from loopscope.targets.inputs import answer_value, parse_input, read_argument, run_settings
+from loopscope.targets.inputs import fitted_answer, json_or_text, parse_input, read_argument, run_settings
 from loopscope.targets.project import Project
 from loopscope.targets.target import Target, design_target, identify, load_target
 
@@ -61,7 +60,7 @@ def serve(args: Namespace) -> int:
 def run(args: Namespace) -> int:
     config = parse_object(read_argument(args.config), "--config") if args.config else {}
     context = parse_object(read_argument(args.context), "--context") if args.context else None
-    answers = [answer_value(read_argument(answer)) for answer in args.answer]
+    answers = [json_or_text(read_argument(answer)) for answer in args.answer]
     printer = Printer(args.json)
     with redirect_stdout(sys.stderr) if args.json else nullcontext():
         target = load_target(args.target, config, context)
@@ -88,12 +87,7 @@ def _start(target: Target, text: str | None, config: dict[str, Any], context: An
     active = Run(Wiring(target.graph), database, info, Breakpoints())
     if has_thread(database, info.thread_id):  # the config names a stored run, so this is another turn of it
         active.open()
-    stop = active.begin(input)
-    if stop.checkpoint_id is None:
-        active.release()
-        raise LoopscopeError(
-            redact(f"The graph refused the input: {type(stop.error).__name__}: {stop.error}")
-        )
+    begin_or_refuse(active, input)
     return active
 
 
@@ -110,10 +104,10 @@ def _drive(active: Run, answers: list[Any], most: int, printer: Printer | None) 
         if stop.reason == "interrupt":
             if not answers:
                 return stop
-            given, answers = (
-                dict(zip((one.id for one in stop.interrupts), answers)),
-                answers[len(stop.interrupts) :],
-            )
+            given = {
+                one.id: fitted_answer(one.value, answer) for one, answer in zip(stop.interrupts, answers)
+            }
+            answers = answers[len(given) :]
             stop = active.answer(given)
         elif steps == most:
             return stop
@@ -123,7 +117,7 @@ def _drive(active: Run, answers: list[Any], most: int, printer: Printer | None) 
 
 
 def export(args: Namespace) -> int:
-    output = Path(args.output).expanduser()
+    output = typed_path(args.output)
     ending = output.suffix.lower().lstrip(".")
     if ending not in (*FORMATS, "py"):
         raise LoopscopeError(
@@ -133,7 +127,10 @@ def export(args: Namespace) -> int:
         design, _ = identify(args.target)
         if not isinstance(design, LoopSpec):
             raise LoopscopeError(f"Only a design can be exported as code, and {args.target} is code already.")
-        design_target(design)
+        if str(output.resolve()) in design_target(design).stamps:
+            raise LoopscopeError(
+                f"The design uses {output}, and export would overwrite it. Choose another name."
+            )
         data = module_source(design).encode()
     else:
         data = _diagram(load_target(args.target), ending, args.input, args.expand)
@@ -154,12 +151,12 @@ def _diagram(target: Target, ending: str, text: str | None, expand: bool) -> byt
     expanded = _Everything() if expand else ()
     with target.resources:
         if text is None:
-            return FORMATS[ending].write(topology(Wiring(target.graph), None, expanded), None)
+            return FORMATS[ending](topology(Wiring(target.graph), None, expanded), None)
         active = _start(target, text, {}, None, None)
         try:
             _drive(active, [], _MOST_EXPORT_STEPS, None)
             drawn = topology(active.wiring, observed_in(active.history), expanded)
-            return FORMATS[ending].write(drawn, trail_to(active.history, active.here))
+            return FORMATS[ending](drawn, trail_to(active.history, active.here))
         finally:
             active.release()
 
@@ -197,7 +194,7 @@ def _print_thread(history: History, printer: Printer) -> None:
 
 def check(args: Namespace) -> int:
     printer = Printer(args.json)
-    checked = check_history(read_file(Path(args.file).expanduser()), args.file)
+    checked = check_history(read_file(typed_path(args.file)), args.file)
     for one in checked:
         for finding in one.findings:
             printer.emit(

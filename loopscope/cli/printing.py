@@ -29,11 +29,13 @@ class Printer:
 
     def emit(self, data: dict[str, Any], lines: Sequence[str]) -> None:
         # A tool's output must not be able to move the terminal's cursor or change its title.
-        text = json.dumps(plain(data)) if self.as_json else _CONTROL.sub(" ", "\n".join(lines))
-        encoding = self._out.encoding or "utf-8"
-        print(
-            hide_keys(text).encode(encoding, "backslashreplace").decode(encoding), file=self._out, flush=True
+        text = (
+            json.dumps(hide_keys(plain(data)))
+            if self.as_json
+            else _CONTROL.sub(" ", hide_keys("\n".join(lines)))
         )
+        encoding = self._out.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=self._out, flush=True)
 
     def step(self, history: History, step: Step) -> None:
         state, parent = history.snapshot(step), history.parent(step)

@@ -17,6 +17,7 @@ from loopscope.history.catalog import describe_input
 from loopscope.history.database import Database
 from loopscope.history.opening import Location, open_database
 from loopscope.history.runs import RunInfo, find_run
+from loopscope.redaction import redact
 from loopscope.structure.wiring import Wiring
 
 _PLACE_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns")
@@ -189,6 +190,18 @@ def new_run_info(input: Any, config: Mapping[str, Any] | None, context: Any, **d
     thread_id = str(configurable.get("thread_id") or uuid.uuid4())
     settings["configurable"] = {key: value for key, value in configurable.items() if key not in _PLACE_KEYS}
     return replace(RunInfo(thread_id, describe_input(input), config=settings, context=context), **details)
+
+
+def begin_or_refuse(run: Run, input: Any) -> None:
+    """For the page and the command line, where an input that starts nothing is bad input and not a stop."""
+    stop = run.begin(input)
+    if stop.checkpoint_id is None:
+        run.release()
+        if isinstance(stop.error, LoopscopeError):
+            raise stop.error
+        raise LoopscopeError(
+            redact(f"The graph refused the input: {type(stop.error).__name__}: {stop.error}")
+        )
 
 
 def has_thread(database: Database, thread_id: str) -> bool:

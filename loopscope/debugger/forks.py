@@ -187,6 +187,10 @@ class ForkPlanner:
                     f"{key!r} is a {kind} channel, whose value cannot be replaced. Edit an earlier step."
                 )
 
+    def _hook_just_ran(self) -> bool:
+        before = self.history.parent(last_run_step(self.history, self.step))
+        return before is not None and any(MODEL_INPUT_KEY in task.keys for task in self.history.tasks(before))
+
     def _warnings(self, values: Mapping[str, Any], routes: list[Write]) -> Iterator[str]:
         yield from restart_warnings(self.history, self.step)
         if sent := sorted({value.node for _, value in routes if isinstance(value, Send)} if values else ()):
@@ -194,11 +198,7 @@ class ForkPlanner:
                 f"{', '.join(sent)} was sent its own input. Edited tool arguments reach it; "
                 "other edits do not."
             )
-        if (
-            self.state.messages_key in values
-            and MODEL_INPUT_KEY not in values
-            and self.state.values.get(MODEL_INPUT_KEY)
-        ):
+        if self.state.messages_key in values and MODEL_INPUT_KEY not in values and self._hook_just_ran():
             yield (
                 f"The model reads {MODEL_INPUT_KEY}, which keeps its value until the pre-model "
                 "hook runs again."

@@ -14,8 +14,14 @@ from loopscope.history.thread import History
 from loopscope.messages import MODEL_INPUT_KEY, signature
 from loopscope.plain import plain
 
-# create_react_agent calls its model node `agent`; the other engines call it `model`.
-_SAME_NODE = {"agent": "model"}
+# The engines give different names to nodes that do the same job.
+_SAME_NODE = {
+    "agent": "model",
+    "PreModelHook.before_model": "pre_model_hook",
+    "SummarizationMiddleware.before_model": "pre_model_hook",
+    "PostModelHook.after_model": "post_model_hook",
+    "HumanInTheLoopMiddleware.after_model": "post_model_hook",
+}
 
 
 @dataclass(frozen=True)
@@ -36,13 +42,15 @@ class Side:
         status = status_of(self.history, step)
         if status.failure:
             return f"fails with {status.failure.kind or 'an error'}"
+        if status.interrupts and not self.history.outcome(step):
+            return "waits for an answer"
         upcoming = ", ".join(dict.fromkeys(self.history.next(step)))
         return f"goes on to {upcoming}" if upcoming else "stops"
 
     def totals(self) -> dict[str, str]:
         table = cost_table(self.history, self.tip)
         calls = table[table["kind"] != "node"]
-        recorded = bool(self.history.journal.records)
+        recorded = bool(self.history.journal.records) or len(self.steps()) == 1
         measured = {
             "model calls": str(len(calls)),
             "input tokens": token_total(calls["input_tokens"]),

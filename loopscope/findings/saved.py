@@ -88,7 +88,7 @@ def _messages(items: list[Any], what: str) -> Iterator[tuple[int, BaseMessage]]:
                 else:
                     reply = message if isinstance(message, AIMessage) else None
                     yield position, message
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
             raise LoopscopeError(
                 f"Item {position + 1} of {what} is not an OpenAI, Anthropic or LangChain message: {cause}."
@@ -113,7 +113,9 @@ def _converted(item: Any) -> Iterator[BaseMessage]:
         yield from _converted({"type": item["id"][-1], **item["kwargs"]})
     elif isinstance(item.get("data"), dict):  # messages_to_dict
         yield from _converted({**item["data"], "type": kind})
-    elif "role" in item or not (kind == "reasoning" or kind.endswith(("_call", "_call_output"))):
+    elif "role" in item or not (
+        kind in ("reasoning", "item_reference") or kind.endswith(("_call", "_call_output"))
+    ):
         yield from _spoken(item, str(item.get("role") or kind))
 
 
@@ -129,7 +131,7 @@ def _spoken(item: dict[str, Any], name: str) -> Iterator[BaseMessage]:
         listed = [*(item.get("tool_calls") or ()), *(item.get("invalid_tool_calls") or ())]
         listed = listed or (item.get("additional_kwargs") or {}).get("tool_calls") or []
         calls = [_call(call) for call in listed]
-        used = [(b["id"], b["name"], b.get("input", {})) for b in blocks if b.get("type") == "tool_use"]
+        used = [_call(block) for block in blocks if block.get("type") in ("tool_use", "tool_call")]
         yield _reply(calls or used)
     elif any(block.get("type") == "tool_result" for block in blocks):
         for block in blocks:
@@ -143,7 +145,7 @@ def _call(call: dict[str, Any]) -> tuple[Any, Any, Any]:
     if "custom" in call:  # its input is free text
         return call["id"], call["custom"]["name"], {}
     inner = call.get("function", call)
-    arguments = inner.get("arguments", inner.get("args", {}))
+    arguments = inner.get("arguments", inner.get("args", inner.get("input", {})))
     return call["id"], inner["name"], [arguments] if call.get("type") == "invalid_tool_call" else arguments
 
 

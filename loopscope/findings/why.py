@@ -76,7 +76,8 @@ def _reason(history: History, step: Step, route: Route, tasks: int) -> Reason:
     chosen = (
         "END" if route.target == END and route.choice in (None, END) else repr(route.choice or route.target)
     )
-    text = f"the router {route.router.name} of {source} chose {chosen}{sent}"
+    name = getattr(route.router.function, "__name__", route.router.name)
+    text = f"the router {name} of {source} chose {chosen}{sent}"
     if str(getattr(route.router.function, "__module__", "")).startswith(_LOOP_MODULES):
         text = (concrete + sent) if (concrete := _in_a_loop(history, step, route)) else text
     return Reason(route.target, kind, text, source_of(route.router.function))

@@ -16,6 +16,7 @@ from loopscope.errors import StorageError
 from loopscope.history.database import Database, Statement
 from loopscope.history.saver import RunSaver
 from loopscope.internals import skip_setup
+from loopscope.paths import typed_path
 
 BUSY_SECONDS = 5.0
 _FIXES = {
@@ -49,7 +50,7 @@ class SqliteDatabase(Database):
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         self.label = str(path or "memory")
         self.read_only = read_only
-        self._path = path.expanduser().resolve() if path else None
+        self._path = typed_path(str(path)).resolve() if path else None
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         if read_only:

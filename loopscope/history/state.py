@@ -44,7 +44,7 @@ def read_snapshot(
         key for key in sorted(delta_keys - set(stored)) if key in saved.checkpoint["channel_versions"]
     ]:
         for key, past in saver.get_delta_channel_history(config=saved.config, channels=missing).items():
-            values[key] = _replay(specs.get(key), past.get("seed"), past["writes"])
+            values[key] = _replay(key, specs.get(key), past.get("seed"), past["writes"])
     values = {**dict(_restored(specs, values)), **{key: values[key] for key in values if key not in specs}}
     if START in stored:
         values[START] = stored[START]
@@ -64,13 +64,14 @@ def _restored(specs: Mapping[str, Any], stored: Mapping[str, Any]) -> Iterator[t
                 yield key, channel.get()
 
 
-def _replay(spec: Any, seed: Any, writes: Sequence[Any]) -> Any:
+def _replay(key: str, spec: Any, seed: Any, writes: Sequence[Any]) -> Any:
     if not isinstance(spec, DeltaChannel):
         if not writes:
             return seed
         updates = [value if isinstance(value, list) else [value] for _, _, value in writes]
         if not (
-            as_messages(seed)
+            key == "messages"
+            or as_messages(seed)
             or any(isinstance(i, BaseMessage) or as_messages([i]) for u in updates for i in u)
         ):
             return {"note": "only the graph's reducer can combine these", "snapshot": seed, "writes": updates}
@@ -81,9 +82,14 @@ def _replay(spec: Any, seed: Any, writes: Sequence[Any]) -> Any:
 
 
 def _add_all(messages: Any, updates: Sequence[Any]) -> Any:
+    """add_messages makes up an id for a message that has none, and those were never in the thread."""
+    stored = set()
+    for update in [messages, *updates]:
+        for item in update if isinstance(update, list | tuple) else [update]:
+            stored.add(item.get("id") if isinstance(item, dict) else getattr(item, "id", None))
     for update in updates:
         messages = add_messages(messages, update)
-    return messages
+    return [one if one.id in stored else one.model_copy(update={"id": None}) for one in messages]
 
 
 def _triggered(saved: CheckpointTuple, graph: Pregel | None) -> Iterator[str]:

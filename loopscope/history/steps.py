@@ -97,6 +97,7 @@ class Task:
     error: str | None
     finished: bool
     handled: bool  # it failed, and the graph's error handler took over
+    answers: tuple[Any, ...] = ()  # what its interrupts were given, in order
 
     @property
     def raised(self) -> bool:

@@ -232,13 +232,15 @@ class History:
         settled, database = self.outcome(step) is not None, self.database
         rows = database.query(
             f"SELECT task_id, {database.path_column}, channel, type,"
-            f" CASE WHEN channel IN (?, ?, ?) THEN {database.value_column} END FROM {database.writes_table}"
-            " WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ? AND task_id "
-            "<> ? ORDER BY task_id, idx",
+            f" CASE WHEN channel IN (?, ?, ?, ?) THEN {database.value_column} END"
+            f" FROM {database.writes_table}"
+            " WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ? AND task_id <> ?"
+            " ORDER BY task_id, idx",
             [
                 internals.SENDS,
                 internals.ERROR,
                 internals.INTERRUPT,
+                internals.RESUME,
                 self.thread_id,
                 step.namespace,
                 step.id,
@@ -281,6 +283,7 @@ class History:
             error,
             finished=bool(channels) and error is None,
             handled=internals.HANDLED_ERROR in {row[2] for row in rows},
+            answers=tuple(control.get(internals.RESUME) or ()),
         )
 
     def _node_at(self, step: Step, path: str) -> str | None:

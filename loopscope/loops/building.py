@@ -5,10 +5,12 @@ import linecache
 import sys
 import warnings
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
+from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 from langgraph.warnings import LangGraphDeprecatedSinceV10
@@ -35,13 +37,20 @@ def build(spec: LoopSpec, model: Any = None, tools: Sequence[Any] | None = None)
             f"build() needs a LoopSpec, not a {type(spec).__name__}. Use LoopSpec(**options)."
         )
     if isinstance(model, str):
-        spec, model = spec.model_copy(update={"model": model}), None
+        named = {"model": model, "context_models": dict.fromkeys(spec.context_models, model)}
+        spec, model = spec.model_copy(update=named), None
+    if tools is not None and not isinstance(tools, Sequence):
+        raise LoopscopeError("tools must be a list. For a ToolNode of your own, set the design's tool_node.")
     if tools is not None:
         builtin = [*spec.builtin_tools, *(one for one in tools if isinstance(one, dict))]
         spec = spec.model_copy(update={"builtin_tools": builtin})
         tools = [one for one in tools if not isinstance(one, dict)]
     if providers_in(spec):
         load_local_env()
+    if spec.tool_node and not isinstance(import_object(spec.tool_node), ToolNode):
+        raise LoopscopeError(
+            f"{spec.tool_node} is not a ToolNode. If it is a tool, add it to the tools instead."
+        )
     module = _module(wiring_source(spec, other_tools=tools is not None))
     with user_code("Building the loop"):
         graph: Pregel = module.build_graph(model, tools, *[InMemoryStore()] * spec.store)
@@ -56,6 +65,19 @@ def tool_names(wiring: Wiring) -> list[str]:
 def _check_tool_names(spec: LoopSpec, wiring: Wiring) -> None:
     """A mistyped name would silently switch an option off."""
     known = tool_names(wiring)
+    tools = {name: tool for node in wiring.nodes for name, tool in wiring.tools(node).items()}
+    for rule in spec.deny if spec.post_model_hook == "policy" else ():
+        matched = [name for name in (*known, *SAMPLE_TOOLS) if fnmatchcase(name, rule.tool)]
+        if not matched:
+            raise LoopscopeError(
+                f"deny names {rule.tool!r}, which is no tool. The tools are: {', '.join(known)}."
+            )
+        arguments = [argument for name in matched if name in tools for argument in tools[name].args]
+        if rule.argument and arguments and rule.argument not in arguments:
+            raise LoopscopeError(
+                f"deny names the argument {rule.argument!r}, which {rule.tool} lacks. "
+                f"Its arguments are: {', '.join(dict.fromkeys(arguments))}."
+            )
     for option in ("return_direct", "own_nodes", "approve_tools"):
         for name in getattr(spec, option):
             if name not in (*known, *SAMPLE_TOOLS, *STORE_TOOLS):

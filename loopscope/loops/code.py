@@ -3,13 +3,12 @@
 import io
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from loopscope.errors import LoopscopeError
 from loopscope.loops import writing
-from loopscope.loops.designs import references
 from loopscope.loops.engines import agent, explicit, prebuilt
 from loopscope.loops.linking import with_parts_copied
 from loopscope.loops.providers import KEY_VARIABLES, package_of, providers_in
@@ -45,7 +44,14 @@ def module_source(spec: LoopSpec, *, for_server: bool = False) -> str:
     return f'"""A tool-calling agent loop. The compiled graph is `graph`."""\n\n{with_parts_copied(source)}'
 
 
-def project_zip(spec: LoopSpec) -> bytes:
+def module_name(own_files: Collection[str]) -> str:
+    """`agent.py`, unless one of the user's files that it imports has that name."""
+    return "agent_loop.py" if any(Path(file).name == "agent.py" for file in own_files) else "agent.py"
+
+
+def project_zip(spec: LoopSpec, own_files: Collection[str] = ()) -> bytes:
+    """Of the user's files that the design imports, those under the working folder are included."""
+    name = module_name(own_files)
     providers = providers_in(spec)
     source = module_source(spec, for_server=True)
     libraries = ["langgraph", "langchain" if "from langchain." in source else "langchain-core"]
@@ -53,22 +59,20 @@ def project_zip(spec: LoopSpec) -> bytes:
     keys = [f"{KEY_VARIABLES[name]}=\n" for name in providers if name in KEY_VARIABLES]
     config = {
         "dependencies": ["."],
-        "graphs": {"agent": "./agent.py:graph"},
+        "graphs": {"agent": f"./{name}:graph"},
         **({"env": ".env"} if keys else {}),
     }
     files = {
-        "agent.py": source,
+        name: source,
         "langgraph.json": json.dumps(config, indent=2) + "\n",
         "requirements.txt": "".join(f"{line}\n" for line in requirements),
         **({".env.example": "".join(keys)} if keys else {}),
     }
-    for path in (Path(reference.rpartition(":")[0]) for reference in references(spec)):
-        if not path.is_absolute() and ".." not in path.parts:
-            if files.get(path.as_posix()) is source:
-                raise LoopscopeError("The project's module is agent.py, and so is yours. Rename your file.")
-            files[path.as_posix()] = read_file(path)
+    for path in map(Path, own_files):
+        if path.is_relative_to(Path.cwd()):
+            files[path.relative_to(Path.cwd()).as_posix()] = read_file(path)
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
-        for name, text in files.items():
-            zipped.writestr(name, text)
+        for file, text in files.items():
+            zipped.writestr(file, text)
     return archive.getvalue()

@@ -26,7 +26,7 @@ def to_design(options: Mapping[str, Any], what: str = "The design") -> LoopSpec:
 
 
 def _problem(error: Any) -> str:
-    text = "is not an option" if error["type"] == "extra_forbidden" else error["msg"]
+    text = "there is no such field" if error["type"] == "extra_forbidden" else error["msg"]
     place = ".".join(map(str, error["loc"]))
     return (f"{place}: " if place else "") + text.removeprefix("Value error, ")
 
@@ -77,6 +77,17 @@ def risks(spec: LoopSpec) -> list[str]:
     """What a design from someone else must not do until the user agrees."""
     imports = [f"import and run {reference}" for reference in references(spec)]
     return imports + ([f"send your prompts and key to {spec.base_url}"] if spec.base_url else [])
+
+
+def for_scenario(spec: LoopSpec) -> LoopSpec:
+    """With its scenario's options, and without those left over from other scenarios."""
+    options = changed_options(spec)
+    for other in SCENARIOS.values():
+        theirs = changed_options(to_design(other.options))
+        options = {k: v for k, v in options.items() if k == "engine" or theirs.get(k) != v}
+    if "context_models" not in options:
+        options.pop("context_model", None)
+    return to_design({**options, **SCENARIOS[spec.scenario].options})
 
 
 def default_input(spec: LoopSpec, question: str | None = None) -> dict[str, Any]:

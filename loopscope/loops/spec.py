@@ -1,5 +1,6 @@
 """A design: every option of a loop. Its JSON is what users save and share."""
 
+import json
 import keyword
 import re
 from typing import Annotated, Any, Literal, Self
@@ -8,7 +9,7 @@ import jsonschema
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from loopscope.loops.scenarios import SCENARIOS
-from loopscope.redaction import redact
+from loopscope.redaction import redact, without_secrets
 
 Engine = Literal["prebuilt", "explicit", "create_agent"]
 SAMPLE_TOOLS = ("multiply", "divide", "weather", "lookup", "send_email")
@@ -32,7 +33,7 @@ DEFAULT_SCHEMA: dict[str, Any] = {
 
 
 def is_reference(text: str | None) -> bool:
-    return bool(text and re.fullmatch(r".+\.py:[A-Za-z_]\w*", text))
+    return bool(text and re.fullmatch(r"[^\0\n]+\.py:[A-Za-z_]\w*", text))
 
 
 def _one_of(*names: str) -> AfterValidator:
@@ -207,6 +208,20 @@ class LoopSpec(_Frozen):
         if self.context_model is not None and self.context_model not in self.context_models:
             raise ValueError("context_model: must be a key of context_models")
         for name, value in self.model_dump(exclude_defaults=True).items():
-            if redact(repr(value)) != repr(value):
+            try:
+                text = json.dumps(value, allow_nan=False, ensure_ascii=False).encode().decode()
+            except (ValueError, TypeError):
+                raise ValueError(
+                    f"{name}: holds something that JSON cannot, such as NaN; remove it"
+                ) from None
+            if redact(text) != text or self._names_a_secret(name):
                 raise ValueError(f"{name}: holds a key or password, and designs are shared; remove it")
         return self
+
+    def _names_a_secret(self, option: str) -> bool:
+        found: list[str] = []
+        if option == "builtin_tools":
+            without_secrets(self.builtin_tools, found)
+        elif option in ("state_keys", "context_keys"):
+            without_secrets({key.name: key.default for key in getattr(self, option)}, found)
+        return bool(found)

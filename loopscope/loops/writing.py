@@ -77,13 +77,15 @@ def _default(key: Key, factory: str) -> str:
 
 def write_models(draft: Draft) -> None:
     spec = draft.spec
+    # A model that is passed in replaces all of the design's own.
+    draft.body += ["models = {}"] * bool(spec.context_models)
     draft.body += ["if model is None:", f"    model = {_model(draft, spec.model, 8, 8)}"]
     if spec.context_models:
         models = "".join(
-            f"\n        {literal(choice)}: {_model(draft, name, 8, len(choice) + 4)},"
+            f"\n            {literal(choice)}: {_model(draft, name, 12, len(choice) + 4)},"
             for choice, name in spec.context_models.items()
         )
-        draft.body.append(f"models = {{{models}\n    }}")
+        draft.body.append(f"    models = {{{models}\n        }}")
 
 
 CHOSEN_MODEL = "models.get(current_context().model, model)"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from langgraph.pregel import Pregel
@@ -11,12 +10,20 @@ from loopscope.errors import LoopscopeError
 from loopscope.internals import ROOT
 from loopscope.loops.designs import default_input
 from loopscope.messages import as_message
-from loopscope.plain import shorten, to_json
+from loopscope.paths import typed_path
+from loopscope.plain import counted, shorten, to_json, with_edits
 from loopscope.reading import check_size, parse_json, read_file
 from loopscope.targets.schemas import context_fields, input_fields, messages_key
 from loopscope.targets.target import Target
 
-_CONFIG_KEYS = ("configurable", "recursion_limit", "max_concurrency", "tags", "metadata", "run_name")
+_CONFIG_KEYS = {
+    "configurable": dict,
+    "recursion_limit": int,
+    "max_concurrency": int,
+    "tags": list,
+    "metadata": dict,
+    "run_name": str,
+}
 _FITS: dict[str, Callable[[Any], bool]] = {
     "text": lambda value: isinstance(value, str),
     "integer": lambda value: type(value) is int or (type(value) is float and value.is_integer()),
@@ -30,7 +37,7 @@ def read_argument(text: str) -> str:
     """`@file` stands for that file's text."""
     if not text.startswith("@"):
         return text
-    content = read_file(Path(text[1:]).expanduser())
+    content = read_file(typed_path(text[1:]))
     if text.lower().endswith(".json"):  # broken JSON must not pass as a message
         parse_json(content, text[1:])
     return content
@@ -69,7 +76,7 @@ def text_input(graph: Pregel, text: str) -> Any:
     if not fields:
         if ROOT in graph.channels and "Message" in str(getattr(graph, "builder").state_schema):  # noqa: B009
             return said
-        return answer_value(text)
+        return json_or_text(text)
     texts = [field.name for field in fields if field.kind == "text"]
     if len(texts) == 1:
         return {texts[0]: text}
@@ -106,14 +113,34 @@ def checked_input(graph: Pregel, value: Any) -> Any:
     return value
 
 
-def answer_value(text: str) -> Any:
+def json_or_text(text: str, what: str = "The answer") -> Any:
     """JSON if it is JSON, and otherwise the text itself."""
     try:
-        return parse_json(text, "The answer")
+        return parse_json(text, what)
     except LoopscopeError:
         if _LOOKS_LIKE_JSON.match(text.strip()) or len(text) > 1_000_000:
             raise
         return text
+
+
+def fitted_answer(question: Any, answer: Any) -> Any:
+    """For a request to review tool calls, `approve` and `reject` stand for that decision on every call."""
+    requests = question.get("action_requests") if isinstance(question, dict) else None
+    if not isinstance(requests, list):
+        return answer
+    if answer in ("approve", "reject"):
+        return {"decisions": [{"type": answer} for _ in requests]}
+    decisions = answer.get("decisions") if isinstance(answer, dict) else None
+    if not isinstance(decisions, list) or len(decisions) != len(requests):
+        raise LoopscopeError(
+            'This interrupt asks for a review. Answer approve, reject, or {"decisions": [...]} with one '
+            f"decision for each of its {counted(len(requests), 'call')}."
+        )
+    for request, decision in zip(requests, decisions):
+        match decision:
+            case {"edited_action": {"args": args} as action}:
+                action["args"] = with_edits(request.get("args"), args)
+    return answer
 
 
 def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tuple[dict[str, Any], Any]:
@@ -122,12 +149,15 @@ def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tupl
     A graph with the older `config_schema` cannot be told from one with `context_schema`, so their fields
     go to both places. An empty context is `{}`, because many graphs crash on None.
     """
-    for name in config:
+    for name, value in config.items():
         if name not in _CONFIG_KEYS:
             raise LoopscopeError(f'The config has no key {name!r}. Put your own keys under "configurable".')
-    configurable, limit = config.get("configurable", {}), config.get("recursion_limit", 1)
-    if not isinstance(configurable, dict) or type(limit) is not int or limit < 1:
-        raise LoopscopeError("In the config, configurable must be an object, and recursion_limit at least 1.")
+        if type(value) is not _CONFIG_KEYS[name] or (type(value) is int and value < 1):
+            kind = {dict: "an object", int: "a number from 1", list: "a list", str: "text"}[
+                _CONFIG_KEYS[name]
+            ]
+            raise LoopscopeError(f"{name} in the config must be {kind}.")
+    configurable = config.get("configurable", {})
     fields = {field.name: field for field in context_fields(graph)}
     if not fields:
         return dict(config), context or None
@@ -138,4 +168,11 @@ def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tupl
     missing = [name for name, field in fields.items() if field.required and name not in given]
     if missing and context:
         raise LoopscopeError(f"The context also needs {', '.join(missing)}. Add that.")
-    return {**config, "configurable": {**given, **configurable}}, None if missing else given
+    return {**config, "configurable": {**configurable, **given}}, None if missing else given
+
+
+def as_typed(config: Mapping[str, Any], context: Any) -> tuple[dict[str, Any], Any]:
+    """Undo `run_settings`, so that a stored run's settings can be edited for a new run."""
+    mirrored = context if isinstance(context, dict) else {}
+    own = {name: value for name, value in config.get("configurable", {}).items() if name not in mirrored}
+    return {**config, "configurable": own}, context

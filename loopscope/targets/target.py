@@ -3,8 +3,8 @@
 import copy
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +12,14 @@ from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
+from loopscope import modules
 from loopscope.environment import load_local_env
 from loopscope.errors import LoopscopeError
-from loopscope.importing import (
-    graphs_in,
-    import_module,
-    import_object,
-    importing_afresh,
-    user_code,
-    user_modules,
-)
+from loopscope.importing import graphs_in, import_module, import_object, user_code
 from loopscope.loops.building import build
 from loopscope.loops.designs import changed_options, references, to_design
 from loopscope.loops.spec import LoopSpec
+from loopscope.paths import typed_path
 from loopscope.reading import parse_object, read_file
 from loopscope.sources import short_path
 from loopscope.targets.factories import is_factory, resolve
@@ -34,7 +29,7 @@ from loopscope.targets.project import CONFIG_NAME, Project, read_project
 _kept_open: list[ExitStack] = []
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Target:
     graph: Pregel
     label: str
@@ -43,7 +38,9 @@ class Target:
     from_factory: bool = False
     folders: tuple[Path, ...] = ()  # where its source is
     stamps: dict[str, int] = field(default_factory=dict)
-    resources: ExitStack = field(default_factory=ExitStack)
+    resources: ExitStack = field(default_factory=ExitStack)  # what its factory opened
+    _users: set[str] = field(default_factory=set)
+    _closed: bool = False
 
     @property
     def origin(self) -> dict[str, Any]:
@@ -53,7 +50,21 @@ class Target:
         return {"target": self.reference}
 
     def changed_files(self) -> list[str]:
-        return [short_path(file) for file, stamp in self.stamps.items() if _stamp(file) != stamp]
+        return [short_path(file) for file, stamp in self.stamps.items() if modules.stamp(file) != stamp]
+
+    def acquire(self, user: str) -> None:
+        self._users.add(user)
+
+    def release(self, user: str) -> None:
+        """Tabs and runs share a target, so what its factory opened is closed with the last of them."""
+        self._users.discard(user)
+        if self.from_factory and not self._users:
+            self._closed = True
+            self.resources.close()
+
+    def current(self, config: Mapping[str, Any], context: Any) -> "Target":
+        """For a new run: this target, or a new one if it was closed or its source has changed."""
+        return reloaded(self, config, context) if self._closed or self.changed_files() else self
 
 
 def load(target: str | os.PathLike[str]) -> Pregel:
@@ -88,7 +99,7 @@ def load_target(
             )
         label = inner = f"{short_path(found)}:{name}"
         named = import_object(f"{found}:{name}")
-        file = Path(found).expanduser().resolve()
+        file = typed_path(found).resolve()
         reference = f"{file if file.is_file() else found}:{name}"
         folders = (Path.cwd(), file.parent)
     store = store or InMemoryStore()
@@ -97,16 +108,14 @@ def load_target(
         if graph.store is None:  # a LangGraph server gives every graph a store, and projects rely on it
             graph = copy.copy(graph)
             graph.store = store
-        return _watched(
-            Target(graph, label, reference, None, is_factory(named), folders, {}, resources.pop_all())
-        )
+        stamps = modules.stamps(folders)
+        return Target(graph, label, reference, None, is_factory(named), folders, stamps, resources.pop_all())
 
 
 def design_target(design: LoopSpec) -> Target:
-    folders = tuple(Path(name.rpartition(":")[0]).resolve().parent for name in references(design))
-    return _watched(
-        Target(build(design), design.name or f"{design.engine} loop", design=design, folders=folders)
-    )
+    graph, label = build(design), design.name or f"{design.engine} loop"
+    folders = tuple(typed_path(name.rpartition(":")[0]).resolve().parent for name in references(design))
+    return Target(graph, label, design=design, folders=folders, stamps=modules.stamps(folders))
 
 
 def origin_target(origin: Mapping[str, Any], config: Mapping[str, Any], context: Any) -> Target:
@@ -119,7 +128,7 @@ def origin_target(origin: Mapping[str, Any], config: Mapping[str, Any], context:
 
 def reloaded(target: Target, config: Mapping[str, Any], context: Any) -> Target:
     """The same target from its current source. If that fails, the old one is untouched."""
-    with importing_afresh(target.folders):
+    with modules.importing_afresh(target.folders) if target.changed_files() else nullcontext():
         if not target.design:
             return load_target(target.reference, config, context, target.graph.store)
         new = design_target(target.design)
@@ -133,7 +142,7 @@ def identify(text: str) -> tuple[LoopSpec | Project | str, str]:
     where, colon, name = text.rpartition(":")
     if not colon or _exists(text) or "/" in name or "\\" in name:
         where, name = text, ""
-    path = Path(where).expanduser()
+    path = typed_path(where)
     if not where or "\0" in where or len(where) > 1000:
         raise LoopscopeError("That is not a target. Name file.py:graph, a project's folder, or a design.")
     if _exists(path / CONFIG_NAME):
@@ -155,15 +164,3 @@ def identify(text: str) -> tuple[LoopSpec | Project | str, str]:
 
 def _exists(path: str | Path) -> bool:
     return os.path.exists(path)  # noqa: PTH110 - Path.exists raises for a name that is too long
-
-
-def _watched(target: Target) -> Target:
-    files = [file for file in user_modules(target.folders).values() if file.endswith(".py")]
-    return replace(target, stamps={file: _stamp(file) for file in files})
-
-
-def _stamp(file: str) -> int:
-    try:
-        return Path(file).stat().st_mtime_ns
-    except OSError:
-        return 0

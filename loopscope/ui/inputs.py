@@ -6,9 +6,9 @@ import streamlit as st
 
 from loopscope.errors import LoopscopeError
 from loopscope.plain import to_json
-from loopscope.reading import parse_json, parse_object
+from loopscope.reading import parse_object
 from loopscope.redaction import is_secret_name
-from loopscope.targets.inputs import checked_input, parse_input
+from loopscope.targets.inputs import checked_input, json_or_text, parse_input
 from loopscope.targets.schemas import Field, context_fields, input_fields, messages_key
 from loopscope.targets.target import Target
 from loopscope.ui import text
@@ -114,5 +114,5 @@ def _values(fields: list[Field], typed: dict[str, Any], conversation: str | None
         elif value is None and field.required:
             raise LoopscopeError(f"{field.name} is required. Fill it in.")
         elif value is not None and (value != field.default or field.required):
-            values[field.name] = parse_json(value, field.name) if field.kind == "json" else value
+            values[field.name] = json_or_text(value, field.name) if field.kind == "json" else value
     return values

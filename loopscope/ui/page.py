@@ -29,6 +29,7 @@ _STYLE = """<style>
 [data-testid="stApp"]:has([data-testid="stExpandSidebarButton"]) [role="tablist"] { margin-left: 2.4rem; }
 [data-testid="stSidebarHeader"] { position: absolute; right: 0.6rem; z-index: 1; }
 [data-testid="stSidebarContent"] { padding-inline: 0.5rem; }
+[data-testid="stSidebar"] textarea { font: 12px/1.4 "Source Code Pro", monospace; }
 [data-testid="stSidebar"] hr { margin: 0.4rem 0; }
 [data-testid="stSidebarUserContent"] { padding: 0.6rem 0 2rem; }
 [data-testid="stSidebar"] [data-testid="stVerticalBlock"] { gap: 0.55rem; }

@@ -69,4 +69,4 @@ def _export(session: Session, ending: str, options: dict[str, Any]) -> bytes:
     session.catch_up()
     step = options.get("step")
     trail = trail_to(session.history, session.history.step(step)) if step else None
-    return FORMATS[ending].write(session.topology(set(options.get("expanded", ()))), trail)
+    return FORMATS[ending](session.topology(set(options.get("expanded", ()))), trail)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from loopscope.loops.designs import risks
+from loopscope.plain import counted
 from loopscope.ui import state, text
 from loopscope.ui.builder.form import builder
 from loopscope.ui.inputs import input_form
@@ -29,6 +30,8 @@ def sidebar(space: Workspace) -> None:
         copy_control(space)
         return
     if space.choice == BUILDER:
+        if own := sum(not name.startswith("Example: ") for name in space.choices):
+            st.info(f"This list also has {counted(own, 'graph')} of yours.")
         builder(space)
     else:
         text.caption(space.choices[space.choice].description)

@@ -14,9 +14,9 @@ from loopscope.loops.spec import LoopSpec
 from loopscope.loops.support import supported
 from loopscope.paths import EXAMPLES
 from loopscope.sources import short_path
-from loopscope.targets.inputs import parse_input
+from loopscope.targets.inputs import as_typed, parse_input
 from loopscope.targets.project import CONFIG_NAME, Project, read_project
-from loopscope.targets.target import Target, design_target, identify, load_target
+from loopscope.targets.target import Target, design_target, identify, load_target, reloaded
 from loopscope.ui.launch import Launch
 from loopscope.view.session import Preferences, Session
 from loopscope.view.sessions import Sessions
@@ -51,6 +51,7 @@ class Workspace:
     problem: str | None = None  # why there is no run
     warnings: list[str] = field(default_factory=list)  # shown once
     refused: dict[str, str] = field(default_factory=dict)  # option -> why what was typed is not used
+    _typed: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, list[dict[str, Any]]] = field(
         default_factory=dict
     )  # the rows that each editor began with
@@ -129,17 +130,24 @@ class Workspace:
         self.forms += 1
 
     def change(self, option: str, value: Any) -> None:
-        try:
-            self._use(to_design({**dict(self.design), option: value}))
-            self.refused.pop(option, None)
-        except LoopscopeError as error:
-            self.refused[option] = str(error).removeprefix("The design is not valid. ")
+        """What was refused is still in its widget, so it is tried again along with each later change."""
+        self._typed[option] = value
+        for changes in (dict(self._typed), {option: value}):
+            try:
+                self._use(to_design({**dict(self.design), **changes}))
+            except LoopscopeError as error:
+                self.refused[option] = str(error).removeprefix("The design is not valid. ")
+            else:
+                for name in changes:
+                    self._typed.pop(name)
+                    self.refused.pop(name, None)
+                return
 
     def replace(self, design: LoopSpec) -> None:
         if self.choice != BUILDER:
             self.choose(BUILDER)
         self._use(design)
-        self.offered, self.refused, self.input = None, {}, None
+        self.offered, self.refused, self._typed, self.input = None, {}, {}, None
         self.forms += 1
 
     def receive(self, design: LoopSpec) -> None:
@@ -152,12 +160,16 @@ class Workspace:
     def _use(self, design: LoopSpec) -> None:
         if design.scenario != self.design.scenario:
             self.input = None
-        self.design, self.target, self.stale = design, None, True
+        elif self.input and design.state_keys != self.design.state_keys:
+            self.input = {"messages": self.input.get("messages", [])}
+        self.design, self.target, self.stale, self.rival = design, None, True, None
+        self.config, self.context = {}, None
 
     def start(self, input: Any, config: dict[str, Any], context: Any) -> None:
-        target = self.load()
-        if target.from_factory:
-            target = load_target(target.reference, config, context, target.graph.store)
+        if self.target and self.target.from_factory:  # it may build another graph for this config
+            target = reloaded(self.target, config, context)
+        else:
+            target = self.load()
         self.show(self.sessions.start(target, self.preferences, input, config, context))
         self.target, self.input, self.config, self.context = target, input, config, context
 
@@ -168,6 +180,7 @@ class Workspace:
             self.target = design_target(supported(self.design))
         elif self.target is None:
             self.target = load_target(self.choices[self.choice].reference, self.config, self.context)
+        self.target = self.target.current(self.config, self.context)
         return self.target
 
     def refresh(self) -> None:
@@ -199,8 +212,8 @@ class Workspace:
 
     def _input(self, target: Target) -> Any:
         if target.design:
-            asked = {"messages": self.input["messages"]} if self.input and "messages" in self.input else {}
-            return {**default_input(target.design), **asked}
+            defaults = default_input(target.design)
+            return {key: (self.input or {}).get(key, value) for key, value in defaults.items()}
         example = self.choices[self.choice].example()
         return parse_input(target, example) if self.input is None and example else self.input
 
@@ -209,10 +222,9 @@ class Workspace:
         if target and target is not self.target:  # a stored run brings its own design or graph
             self.choice = BUILDER if target.design else self._name_of(target)
             if target.design and target.design != supported(self.design):
-                self.design, self.refused = target.design, {}
-            self.config, self.context = (
-                ({}, None) if target.design else (session.info.config, session.info.context)
-            )
+                self.design, self.refused, self._typed = target.design, {}, {}
+            self.rival = None
+            self.config, self.context = as_typed(session.info.config, session.info.context)
             self.target, self.preferences, self.input = target, session.preferences, session.first_input()
             self.forms += 1
         elif by_component:

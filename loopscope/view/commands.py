@@ -13,9 +13,10 @@ from loopscope.errors import LoopscopeError
 from loopscope.findings.repair import repaired
 from loopscope.history.steps import Snapshot, Step
 from loopscope.loops.providers import providers_in
+from loopscope.plain import with_edits
 from loopscope.reading import parse_json
 from loopscope.structure.wiring import Wiring
-from loopscope.targets.inputs import answer_value, parse_input, parse_turn
+from loopscope.targets.inputs import fitted_answer, json_or_text, parse_input, parse_turn
 from loopscope.targets.target import reloaded
 from loopscope.view.drawing import node_details
 from loopscope.view.session import Session
@@ -44,7 +45,10 @@ def _advance(command: Command, session: Session, request: Request) -> None:
 
 def _answer(session: Session, request: Request) -> None:
     _go(session, request)
-    answers = {id: answer_value(text) for id, text in request["answers"].items()}
+    asked = {question.id: question.value for question in session.driven.stop.interrupts}
+    answers = {
+        id: fitted_answer(asked.get(id), json_or_text(text)) for id, text in request["answers"].items()
+    }
     session.driven.answer(answers)
 
 
@@ -61,9 +65,8 @@ def _edit(
 ) -> Mapping[str, Any]:
     kind = change["kind"]
     if kind == "state":
-        return edits.checked_values(
-            wiring.graph, state, {change["key"]: parse_json(change["text"], "The value")}
-        )
+        value = with_edits(state.values.get(change["key"]), parse_json(change["text"], "The value"))
+        return edits.checked_values(wiring.graph, state, {change["key"]: value})
     if kind == "delete":
         return edits.with_message_deleted(state, change["index"])
     if kind == "repair":
@@ -75,10 +78,14 @@ def _edit(
             )
         form = state.values[state.messages_key][0]
         return {state.messages_key: [edits.in_form_of(form, message) for message in mended]}
-    content = change.get("content")
+    content, message = change.get("content"), state.messages[change["index"]]
     if change.get("blocks") is not None:
-        content = parse_json(change["blocks"], "The content")
-    arguments = {id: parse_json(text, "The arguments") for id, text in change.get("args", {}).items()}
+        content = with_edits(message.content, parse_json(change["blocks"], "The content"))
+    before = {call["id"]: call["args"] for call in getattr(message, "tool_calls", ())}
+    arguments = {
+        id: with_edits(before.get(id), parse_json(text, "The text of the arguments"))
+        for id, text in change.get("args", {}).items()
+    }
     return edits.with_message_edited(state, change["index"], content, arguments)
 
 
@@ -105,15 +112,21 @@ def reload(session: Session) -> None:
     assert old
     session.target = reloaded(old, run.info.config, run.info.context)
     run.reload(Wiring(session.target.graph))
-    old.resources.close()
+    session.target.acquire(session.id)
+    old.release(session.id)
 
 
 def _reload(session: Session, request: Request) -> None:
     reload(session)
     session.notice = "Reloaded. Steps from here on run the new code."
     if request.get("at"):
+        step = session.history.step(request["at"])
+        if session.history.followers(step) or not session.history.next(step):
+            session.notice = (
+                "Reloaded. To run the new code from a recorded step, show it and choose Rerun from here."
+            )
         try:
-            check_pending_nodes(session.history, session.history.step(request["at"]))
+            check_pending_nodes(session.history, step)
         except LoopscopeError as error:
             session.notice = f"Reloaded. {error}"
 
@@ -144,6 +157,7 @@ def restart(sessions: Sessions, session: Session, request: Request) -> str:
     """A new run of the same target, with the same input unless another is given."""
     run, target = session.driven, session.target
     assert target
+    target = target.current(run.info.config, run.info.context)
     input = parse_input(target, request["text"]) if "text" in request else session.first_input()
     return sessions.start(target, session.preferences, input, run.info.config, run.info.context).id
 

@@ -151,6 +151,7 @@ class Log:
         return {
             "status": status.reason,
             "interrupts": [{"id": one.id, "value": self.pool.value(one.value)} for one in status.interrupts],
+            "answers": [self.pool.value(one) for task in self.history.tasks(step) for one in task.answers],
             "failure": status.failure and self.pool.value(asdict(status.failure)),
             "attempts": self._calls(step) if unfinished else [],
             "done": [task.node for task in self.history.tasks(step) if task.finished] if unfinished else [],

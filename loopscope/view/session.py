@@ -65,8 +65,9 @@ class Session:
         self._changed = threading.Condition()
         self._queue: deque[tuple[Callable[[], Any], Callable[[dict[str, Any]], None]]] = deque()
         self._busy = False
-        if self.run:
+        if self.run and target:
             self.run.stream_tokens = preferences.stream_tokens
+            target.acquire(self.id)
 
     @classmethod
     def new(
@@ -156,8 +157,9 @@ class Session:
     def close(self) -> None:
         """Let go of everything. A run that was never stepped is not worth keeping."""
         self.drop_queued()
-        if self.run:
+        if self.run and self.target:
             self.run.release()
+            self.target.release(self.id)
             if not self.run.info.stepped and self.run.stop.checkpoint_id:
                 with suppress(LoopscopeError):
                     delete_run(self.history.database, self.info.thread_id)
@@ -206,7 +208,7 @@ class Session:
             "paused": [step.id for step in run.paused_steps()],
             "cancelling": self.cancelling,
             "chat": messages_key(target.graph) is not None,
-            "scripted": bool(target.design and target.design.model.startswith("scripted")),
+            "model": target.design and _model_label(target.design),
             "breakpoints": [{**asdict(point), "label": point.label} for point in run.breakpoints],
             "running": [
                 {"node": task.node, "nested": "|" in task.namespace, "seconds": now - task.started}
@@ -219,6 +221,11 @@ class Session:
                 if self._busy and call.tokens
             ],
         }
+
+
+def _model_label(design: LoopSpec) -> str:
+    name = design.context_models.get(design.context_model or "", design.model)
+    return {"scripted": "scripted model", "human": "you are the model"}.get(name.split(":")[0], name)
 
 
 def outcome_of(work: Callable[[], Any]) -> dict[str, Any]:

@@ -7,6 +7,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from langgraph.constants import START
+
+from loopscope.debugger.api import begin_or_refuse
 from loopscope.errors import LoopscopeError
 from loopscope.history.catalog import describe_input
 from loopscope.history.copying import copy_thread
@@ -110,11 +113,12 @@ class Sessions:
         progress: Callable[[float], object] = lambda _: None,
     ) -> Session:
         """Copy another program's thread into the user's runs, to go on with the given graph."""
-        seen = {node for step in source.branch(source.head())[-20:] for node in source.next(step)}
-        if not (seen - {"__start__"}) & set(target.graph.nodes) and seen - {"__start__"}:
+        ran = {node for step in source.branch(source.head())[-20:] for node in source.next(step)} - {START}
+        missing = sorted(ran - set(target.graph.nodes))
+        if missing and len(missing) * 2 >= len(ran):
             raise LoopscopeError(
-                f"This thread ran {', '.join(sorted(seen - {'__start__'}))}, and {target.label} has none of "
-                "those nodes. Choose the graph that wrote it."
+                f"This thread ran {', '.join(missing)}, which {target.label} lacks. "
+                "Choose the graph that wrote it."
             )
         config, context = run_settings(target.graph, config, context)
         name = redact(f"Copy of {source.thread_id}")
@@ -124,6 +128,7 @@ class Sessions:
         source.refresh()
         copy_thread(source, self.database, info, progress)
         session = Session(self.database, info, target, preferences)
+        session.notice = f"This thread ran {', '.join(missing)}, which this graph lacks." if missing else ""
         session.load()
         return self._add(session)
 
@@ -180,9 +185,4 @@ def begin(session: Session, input: Any) -> None:
     run = session.driven
     if run.stop.checkpoint_id is None:
         session.info = run.info = replace(run.info, name=redact(describe_input(input)))
-    stop = run.begin(input)
-    if stop.checkpoint_id is None:
-        run.release()
-        raise LoopscopeError(
-            redact(f"The graph refused the input: {type(stop.error).__name__}: {stop.error}")
-        )
+    begin_or_refuse(run, input)

@@ -42,7 +42,7 @@ def run_data(session: Session) -> dict[str, Any]:
         return {
             "format": FORMAT_VERSION,
             "title": session.info.name,
-            "scripted": session.state().get("scripted", False),
+            "model": session.state().get("model"),
             "at": here and here.id,
             "entries": list(steps.values()),
             "items": list(log.pool.items),
@@ -53,7 +53,7 @@ def run_data(session: Session) -> dict[str, Any]:
 
 
 def run_json(session: Session) -> bytes:
-    return hide_keys(json.dumps(run_data(session))).encode()
+    return json.dumps(hide_keys(run_data(session))).encode()
 
 
 def run_html(session: Session) -> bytes:

@@ -64,6 +64,13 @@ def test_answers_and_context_reach_the_graph():
     assert lines(example("refund", "--context", '{"automatic_up_to": 500}'))[-1]["reason"] == "finished"
 
 
+def test_the_middlewares_review_takes_a_short_answer(folder):
+    design = {"engine": "create_agent", "scenario": "approval", "post_model_hook": "approval"}
+    write_files(folder, {"design.json": json.dumps(design)})
+    assert "Drafted" in cli("run", "design.json", "--answer", "approve", "--answer", "approve").out
+    assert "Answer approve, reject" in cli("run", "design.json", "--answer", "sure").err
+
+
 def test_max_steps_stops_early(folder):
     write_files(folder, {"design.json": '{"scenario": "endless"}'})
     result = cli("run", "design.json", "--max-steps", 5, "--json")
@@ -131,6 +138,8 @@ def test_check_prints_each_code_with_its_call_id(folder):
         (["run", "design.json", "--input", "@missing.txt"], "Cannot read missing.txt"),
         (["run", "design.json", "--config", '{"limit": 3}'], "no key 'limit'"),
         (["run", "design.json", "--db", "design.json"], "Choose a SQLite file"),
+        (["run", "design.json", "--config", '{"tags": 5}'], "must be a list"),
+        (["check", "~nobody-at-all/history.json"], "Cannot read"),
         (["export", "design.json", "-o", "graph.gif"], "Cannot tell a format"),
         (["export", "counting.py:graph", "-o", "agent.py"], "Only a design"),
         (["inspect", "missing.sqlite"], "no database file"),

@@ -38,6 +38,14 @@ def test_a_deep_agents_edges_and_children_are_found():
     assert sorted(children) == [(("tools",), "general-purpose"), (("tools",), "maths")]
 
 
+def test_a_deep_agent_given_plain_text_reads_back_with_no_made_up_ids(db):
+    record(db, deep_agent(), {"messages": ["go"]})
+    history = read(db)
+    firsts = [history.snapshot(step).messages[0] for step in history.branch(history.head())[1:]]
+    assert {message.text for message in firsts} == {"go"}
+    assert len({message.id for message in firsts} - {None}) <= 1
+
+
 @both
 @pytest.mark.parametrize("command", ["run", "step_into"])
 def test_a_stepped_run_equals_a_plain_one_and_has_no_findings(build, command):

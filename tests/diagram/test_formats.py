@@ -15,7 +15,7 @@ from loopscope.structure.wiring import Wiring
 
 
 def written(ending, graph, **options):
-    return FORMATS[ending].write(topology(Wiring(graph), **options), None)
+    return FORMATS[ending](topology(Wiring(graph), **options), None)
 
 
 def texts(svg):

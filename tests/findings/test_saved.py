@@ -66,6 +66,11 @@ FORMS = [
     openai,
     responses,
     anthropic,
+    lambda part: (
+        [{"type": "ai", "content": langchain(part).content_blocks}]
+        if isinstance(part, list)
+        else openai(part)
+    ),
     lambda part: [dumpd(langchain(part))],
     lambda part: [langchain(part).model_dump()],
     lambda part: messages_to_dict([langchain(part)]),

@@ -5,7 +5,15 @@ from urllib.parse import parse_qsl
 import pytest
 
 import loopscope
-from loopscope.loops.designs import design_json, from_link, parse_design, risks, to_design, to_link
+from loopscope.loops.designs import (
+    design_json,
+    for_scenario,
+    from_link,
+    parse_design,
+    risks,
+    to_design,
+    to_link,
+)
 from loopscope.loops.scenarios import PRESETS, SCENARIOS
 from loopscope.loops.schema_fields import fields_of, schema_of
 from loopscope.loops.spec import DEFAULT_SCHEMA
@@ -35,19 +43,38 @@ def test_a_format_1_design_and_link_open_whole():
     ("options", "expected"),
     [
         ({"engine": "react"}, "engine: Input should be 'prebuilt'"),
-        ({"enigne": "explicit"}, "enigne: is not an option"),
+        ({"enigne": "explicit"}, "enigne: there is no such field"),
         ({"format": 2}, "newer Loopscope"),
         ({"pre_model_hook": "trimm"}, "pre_model_hook: must be trim, summarize, or file.py:name"),
         ({"state_keys": [{"name": "class"}]}, "state_keys.0.name"),
         ({"state_keys": [{"name": "n", "type": "int", "default": "1"}]}, "must be a int"),
         ({"response_schema": {"properties": {"a": {"type": "text"}}}}, "response_schema: is not JSON Schema"),
         ({"base_url": "http://me:hunter2@localhost"}, "base_url: must be an http"),
+        (
+            {"builtin_tools": [{"type": "mcp", "headers": {"Authorization": "x"}}]},
+            "builtin_tools: holds a key",
+        ),
+        ({"context_keys": [{"name": "api_key", "default": "x"}]}, "context_keys: holds a key"),
+        ({"response_schema": {"properties": {"a": {"default": float("nan")}}}}, "such as NaN"),
+        ({"prompt": "\ud800"}, "prompt"),
         ({"script": [{"when": "{a}{b}", "replies": [{}]}]}, "script.0.when"),
     ],
 )
 def test_an_invalid_design_names_the_field(options, expected):
     with pytest.raises(loopscope.LoopscopeError, match=expected):
         to_design(options)
+
+
+def test_a_scenarios_options_replace_another_scenarios_and_keep_the_users_own():
+    mine = {"scenario": "mixed_batch", "prompt": "Mine", "engine": "explicit"}
+    left_over = to_design({**mine, "recursion_limit": 6, "pre_model_hook": "trim"})
+    assert for_scenario(left_over) == to_design({**mine, "return_direct": ["lookup"]})
+
+
+def test_ordinary_words_and_addresses_are_not_taken_for_keys(monkeypatch):
+    monkeypatch.setenv("SORT_KEY", "timestamp")
+    prompt = "Give a timestamp from http://localhost:8000/users?email=a@example.com"
+    assert to_design({"prompt": prompt}).prompt == prompt
 
 
 def test_a_design_refuses_to_hold_a_key(monkeypatch):

@@ -13,6 +13,7 @@ from loopscope.loops.code import module_source, project_zip
 from loopscope.loops.designs import default_input, to_design
 from loopscope.loops.scenarios import SCENARIOS
 from loopscope.loops.support import supported
+from loopscope.targets.target import design_target
 
 AWKWARD = 'He said "hi" {x} {{y}} \'\'\' """ \\n\n\r\\"); import os  # \u2028 é 日本'
 EVERYTHING = {
@@ -102,13 +103,29 @@ def test_quotes_braces_and_newlines_stay_data(engine, tmp_path):
 
 
 def test_the_project_opens_as_a_project_with_the_users_files(tmp_path, monkeypatch):
-    source = 'def shout(text: str) -> str:\n    "Shout."\n    return text.upper()\n'
-    monkeypatch.chdir(write_files(tmp_path / "here", {"loud.py": source}))
-    archive = zipfile.ZipFile(
-        io.BytesIO(project_zip(to_design({"store": True, "scenario": "memory", "tools": ["loud.py:shout"]})))
-    )
+    source = 'from volume import LOUD\ndef shout(text: str) -> str:\n    "Shout."\n    return text + LOUD\n'
+    monkeypatch.chdir(write_files(tmp_path / "here", {"lib/agent.py": source, "lib/volume.py": "LOUD = '!'"}))
+    spec = to_design({"store": True, "scenario": "memory", "tools": ["lib/agent.py:shout"]})
+    archive = zipfile.ZipFile(io.BytesIO(project_zip(spec, design_target(spec).stamps)))
     archive.extractall(tmp_path / "there")
-    assert set(archive.namelist()) == {"agent.py", "langgraph.json", "requirements.txt", "loud.py"}
-    monkeypatch.chdir(tmp_path / "there")
-    result = cli("run", ".", "--input", "Remember that my dog is Rex", "--json")
-    assert "Rex" in json.loads(result.out.splitlines()[-1])["values"]["messages"][-1]["content"]
+    ours = {"agent_loop.py", "langgraph.json", "requirements.txt"}
+    assert set(archive.namelist()) == {*ours, "lib/agent.py", "lib/volume.py"}
+    command = [
+        sys.executable,
+        "-m",
+        "loopscope",
+        "run",
+        ".",
+        "--input",
+        "Remember that my dog is Rex",
+        "--json",
+    ]
+    output = subprocess.check_output(command, cwd=tmp_path / "there")
+    assert "Rex" in json.loads(output.splitlines()[-1])["values"]["messages"][-1]["content"]
+
+
+def test_export_does_not_overwrite_a_file_that_the_design_uses(tmp_path, monkeypatch):
+    files = {"agent.py": "def hook(state): pass", "design.json": '{"pre_model_hook": "agent.py:hook"}'}
+    monkeypatch.chdir(write_files(tmp_path, files))
+    assert "would overwrite" in cli("export", "design.json", "-o", "agent.py").err
+    assert (tmp_path / "agent.py").read_text() == files["agent.py"]

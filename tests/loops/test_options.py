@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 from langchain_core.tools import tool
+from support.fake_model import scripted
 from support.running import write_files
 
 import loopscope
@@ -121,6 +122,12 @@ def test_the_context_fills_the_prompt_and_picks_the_model(engine):
 
 
 @engines
+def test_a_model_that_is_passed_in_replaces_the_context_models_too(engine):
+    graph = loopscope.build(designed("context", engine=engine), model=scripted("Mine"))
+    assert graph.invoke({"messages": ["Who are you?"]})["messages"][-1].text == "Mine"
+
+
+@engines
 def test_the_store_outlives_a_conversation(engine):
     spec = designed("memory", engine=engine)
     graph = loopscope.build(spec)
@@ -219,6 +226,8 @@ def test_every_hook_also_runs_under_ainvoke(engine):
         ({"engine": "create_agent", "version": "v1"}, "one task for each call"),
         ({"return_direct": ["lokup"]}, "'lokup', which is no tool"),
         ({"pre_model_hook": "gone.py:hook"}, "no file gone.py"),
+        ({"post_model_hook": "policy", "deny": [{"tool": "send_emial"}]}, "'send_emial', which is no tool"),
+        ({"post_model_hook": "policy", "deny": [{"tool": "send_*", "argument": "too"}]}, "are: to, body"),
         ({"interrupt_before": ["nowhere"]}, "nowhere"),
     ],
 )

@@ -1,4 +1,7 @@
+import re
+
 from playwright.sync_api import expect
+from support.running import write_files
 
 
 def edit(screen, role):
@@ -22,7 +25,7 @@ def test_edited_arguments_reach_the_tool_and_the_old_branch_stays(visit):
     screen.click("Fork")
     expect(screen.messages("ai")).to_contain_text("changed")
     screen.click("Continue")
-    expect(screen.messages("ai").last).to_contain_text("700")
+    expect(screen.messages("ai").last).to_contain_text("100 × 7 is 700")
     screen.page.get_by_role("slider").press("ArrowUp")
     expect(screen.messages("ai").last).to_contain_text("is 42")
     screen.tab("Compare")
@@ -81,6 +84,7 @@ def test_going_back_and_answering_differently_uses_the_new_answer(visit):
         screen.click("Continue")
         screen.shows(outcome)
         screen.click("Back", "Back")
+        screen.shows(f'Answered: "{answer}"')
 
 
 def test_the_middlewares_request_is_edited_from_its_buttons(visit):
@@ -109,3 +113,34 @@ def test_the_user_can_be_the_model(visit):
     screen.page.get_by_label("Your reply").fill("Fifteen.")
     screen.click("Answer")
     screen.at(3, "Finished")
+
+
+def test_of_several_questions_a_blank_one_goes_on_waiting(visit, start, tmp_path):
+    source = """
+        import operator
+        from typing import Annotated, TypedDict
+        from langgraph.graph import START, StateGraph
+        from langgraph.types import interrupt
+
+        class State(TypedDict):
+            said: Annotated[list, operator.add]
+
+        graph = StateGraph(State)
+        for name in ("tea", "milk"):
+            graph.add_node(name, lambda state, name=name: {"said": [interrupt(name + "?")]})
+            graph.add_edge(START, name)
+    """
+    write_files(tmp_path, {"asking.py": source})
+    screen = visit(start("asking.py:graph", "--input", '{"said": []}', cwd=tmp_path))
+    screen.click("Step")
+    screen.shows("2 questions are waiting")
+    screen.click("Answer")
+    screen.shows("Type an answer")
+    screen.page.get_by_label("Your answer").first.fill("no")
+    screen.click("Answer")
+    screen.says("tea is waiting")
+    expect(screen.node("milk")).to_have_attribute("data-state", "ran")
+    screen.page.get_by_label("Your answer").fill("yes")
+    screen.click("Answer")
+    screen.says("Finished")
+    expect(screen.page.locator('[data-key="said"] pre')).to_contain_text(re.compile('"no".*"yes"', re.S))

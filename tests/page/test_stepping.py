@@ -54,6 +54,20 @@ def test_the_keyboard_steps_scrubs_and_restarts(visit):
         screen.at(step)
 
 
+def test_tab_reaches_every_part_of_the_debugger(visit):
+    screen = visit()
+    screen.at(0)
+    screen.button("Step").focus()
+    reached = []
+    for _ in range(22):
+        screen.page.keyboard.press("Tab")
+        focused = screen.page.locator(".loopscope :focus")
+        reached += focused.evaluate_all("all => all.map(one => one.ariaLabel ?? one.textContent)")
+    assert {"Export", "Timeline", "Node tools", "State", "Edit", "Message"} <= set(reached)
+    screen.button("Export").press("Enter")
+    expect(screen.button("SVG")).to_be_visible()
+
+
 def test_scrubbing_asks_the_server_for_nothing(visit):
     screen = visit(scenario="rounds")
     screen.click("Continue")

@@ -70,5 +70,6 @@ class Screen:
         return Path(waiting.value.path()).read_bytes()
 
     def chat(self, text):
-        self.page.get_by_label("Message", exact=True).fill(text)
+        self.page.get_by_label("Message", exact=True).click()
+        self.page.keyboard.type(text)
         self.page.keyboard.press("Enter")

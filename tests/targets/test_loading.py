@@ -1,5 +1,7 @@
 import json
 import os
+import sys
+import traceback
 
 import pytest
 from support.running import counter_source
@@ -168,7 +170,51 @@ def test_reloading_reads_changed_helpers_and_a_failed_reload_changes_nothing(pro
     assert old.changed_files() == ["helper.py"]
     with pytest.raises(loopscope.LoopscopeError, match=r"helper\.py, line 1"):
         reloaded(old, {}, None)
-    assert count("agent.py:graph") == 2
+    assert sys.modules["helper"].graph.nodes is old.graph.nodes
     project({"helper.py": counter_source(5)})
     new = reloaded(old, {}, None)
     assert (new.graph.invoke({"n": 1})["n"], new.changed_files()) == (6, [])
+
+
+def test_two_projects_may_have_helpers_of_the_same_name(project):
+    for name, step in (("one", 1), ("two", 10)):
+        project(
+            {f"{name}/{name}_main.py": "from utils import graph", f"{name}/utils.py": counter_source(step)}
+        )
+    assert [count(f"{name}/{name}_main.py:graph") for name in ("one", "two")] == [2, 11]
+
+
+def test_loading_again_after_an_edit_gives_the_new_code(project):
+    project({"agent.py": counter_source(1)})
+    old = load_target("agent.py:graph")
+    project({"agent.py": counter_source(2)})
+    assert count("agent.py:graph") == 3
+    assert old.changed_files() == ["agent.py"]
+    assert old.current({}, None).graph.invoke({"n": 1})["n"] == 3
+
+
+def test_a_shared_factory_is_closed_by_its_last_user_and_opened_again_for_the_next(project):
+    factory = "@contextmanager\ndef make():\n graph.open = [True]\n yield graph\n graph.open[0] = False"
+    project({"agent.py": f"from contextlib import *\n{COUNTER}\n{factory}\n"})
+    target = load_target("agent.py:make")
+    for user in "ab":
+        target.acquire(user)
+    target.release("a")
+    assert (target.graph.open, target.current({}, None)) == ([True], target)
+    target.release("b")
+    assert (target.graph.open, target.current({}, None).graph.open) == ([False], [True])
+
+
+def test_a_traceback_quotes_the_code_that_ran_and_not_a_later_edit(project):
+    project({"agent.py": counter_source("1 / 0")})
+    graph = loopscope.load("agent.py:graph")
+    project({"agent.py": counter_source("1")})
+    with pytest.raises(ZeroDivisionError) as failure:
+        graph.invoke({"n": 1})
+    assert "1 / 0" in traceback.extract_tb(failure.tb)[-1].line
+
+
+def test_a_package_with_no_init_is_not_hidden_by_an_earlier_projects_module(project):
+    project({"one/store.py": counter_source(1), "two/store/parts.py": counter_source(10)})
+    project({"two/main.py": "from store.parts import graph"})
+    assert [count("one/store.py:graph"), count("two/main.py:graph")] == [2, 11]

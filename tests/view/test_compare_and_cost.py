@@ -16,17 +16,21 @@ def against(sessions, session, variant):
 
 
 def test_a_mixed_batch_stops_prebuilt_and_not_create_agent(sessions, begin):
-    found = against(sessions, begin(scenario="mixed_batch", return_direct=["lookup"]), "create_agent")
+    found = against(
+        sessions,
+        begin(scenario="mixed_batch", return_direct=["lookup"], pre_model_hook="trim"),
+        "create_agent",
+    )
     assert (found.parting.position, found.parting.left, found.parting.right) == (
-        2,
+        3,
         "stops",
-        "goes on to model",
+        "goes on to PreModelHook.before_model",
     )
     assert [equal for _, _, equal in found.messages] == [True] * 4 + [False]
 
 
 def test_engines_that_behave_alike_do_not_part(sessions, begin):
-    found = against(sessions, begin(), "explicit")
+    found = against(sessions, begin(interrupt_before=["tools"]), "explicit")
     assert (found.parting, found.only_left, found.only_right) == (None, [], [])
 
 

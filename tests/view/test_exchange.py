@@ -1,6 +1,8 @@
 import json
 import threading
+from datetime import date
 from pathlib import Path
+from typing import TypedDict
 
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
@@ -68,6 +70,20 @@ def test_a_huge_message_is_folded_until_it_is_asked_for(sessions, begin):
     assert tab.size < 20_000
     folded = next(number for number, item in enumerate(tab.items) if item.get("folded"))
     assert len(tab.send("unfold", item=folded)["value"]["raw"]["content"]) == 1_000_000
+
+
+def test_an_edit_leaves_untouched_values_exactly_as_they_were(sessions, begin):
+    class State(TypedDict):
+        order: dict
+
+    graph = StateGraph(State).add_node("node", lambda state: {}).add_edge(START, "node").compile()
+    order = {"id": 1234567890123456789, "price": 2.0, "day": date(2020, 1, 2), 7: [1.0], "count": 1}
+    session = begin(graph, {"order": order})
+    typed = '{"id": "1234567890123456789", "price": 2, "day": "2020-01-02", "7": [1], "count": 5}'
+    Tab(sessions, session).send(
+        "fork", at=session.here.id, change={"kind": "state", "key": "order", "text": typed}
+    )
+    assert repr(session.run.stop.values["order"]) == repr({**order, "count": 5})
 
 
 def test_a_second_tab_must_take_over_before_it_drives(sessions, begin):

@@ -110,6 +110,10 @@ class ScriptedModel(LocalModel):
                 }
                 if results and results[-1].status == "error" and done < len(replies):
                     return {"text": f"I could not finish. The tools said: {facts['results']}"}
+                # Calls may have been edited, and the reply must speak of what was really asked for.
+                calls = [call for message in turn for call in getattr(message, "tool_calls", ())]
+                used = {name: str(value) for call in calls for name, value in call["args"].items()}
+                captured = {name: used.get(name, value) for name, value in captured.items()}
                 return dict(fill_in(replies[min(done, len(replies) - 1)], {**facts, **captured}))
         known = "".join(f"\n- {rule['when']}" for rule in self.script)
         return {"text": f"I am a scripted model, and I have no script for that. I can answer:\n{known}"}

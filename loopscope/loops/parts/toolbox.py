@@ -1,7 +1,9 @@
 """Gathers a loop's tools and the user's own code."""
 
-import runpy
+import sys
 from collections.abc import Collection, Sequence
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from langchain_core.tools import BaseTool, tool
@@ -9,8 +11,11 @@ from langchain_core.tools import BaseTool, tool
 
 def load_object(reference: str) -> Any:
     """The object that `file.py:name` refers to."""
-    path, _, name = reference.rpartition(":")
-    return runpy.run_path(path)[name]
+    file, _, name = reference.rpartition(":")
+    path = Path(file).expanduser().resolve()
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").is_file())
+    sys.path.insert(0, str(root))
+    return getattr(import_module(".".join(path.relative_to(root).with_suffix("").parts)), name)
 
 
 def as_tools(items: Sequence[Any]) -> list[BaseTool]:

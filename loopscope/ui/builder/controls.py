@@ -93,6 +93,7 @@ class Controls:
         blank = type(value)() if option != "script" else None
 
         def convert(typed: str) -> Any:
+            self.space.forms += not typed.strip()  # so that the box shows what applies in its place
             return parse_json(typed, label) if typed.strip() else blank
 
         shown = to_json(value, 1) if value else ""

@@ -1,11 +1,9 @@
 """The main toggles, and the sections that hold the other options."""
 
-from typing import Any
-
 import streamlit as st
 
 from loopscope.findings.hints import V1_POST_HOOK
-from loopscope.loops.designs import to_design
+from loopscope.loops.designs import for_scenario, to_design
 from loopscope.loops.scenarios import SCENARIOS
 from loopscope.ui.builder import sections
 from loopscope.ui.builder.controls import Controls
@@ -89,9 +87,13 @@ def _scenario(form: Controls) -> None:
         options=list(by_title),
         index=list(SCENARIOS).index(design.scenario),
     )
-    wanted: Any = to_design({**dict(space.design), **scenario.options})
-    if missing := [name for name in scenario.options if getattr(wanted, name) != getattr(design, name)]:
-        help = f"Sets `{'`, `'.join(missing)}`"
+    if not scenario.options:
+        return
+    wanted = to_design({"scenario": design.scenario, **scenario.options})
+    if any(getattr(wanted, name) != getattr(design, name) for name in scenario.options):
         st.button(
-            "Use this scenario's options", on_click=space.replace, args=(wanted,), help=help, width="stretch"
+            "Use this scenario's options",
+            on_click=lambda: space.replace(for_scenario(space.design)),
+            help=f"Sets `{'`, `'.join(scenario.options)}`, and switches off what other scenarios use.",
+            width="stretch",
         )

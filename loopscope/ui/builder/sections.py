@@ -56,7 +56,7 @@ def model(form: Controls) -> None:
         about = (
             "The question picks a rule, and each round its next reply. Empty it to get the scenario's back."
         )
-        form.json("Script", "script", about, own or SCENARIOS[design.scenario].script, 200)
+        form.json("Script", "script", about, own or SCENARIOS[design.scenario].script, 340)
     form.bind(st.text_area, "System prompt", "prompt", lambda typed: typed or None, value=design.prompt or "")
     kinds = {"text": "Text", "template": "Template", "function": "Function"}
     about = "A template fills {name} from the context. For a function, write file.py:name as the prompt."

@@ -2,23 +2,25 @@
 
 import streamlit as st
 
-from loopscope.loops.code import module_source, project_zip, wiring_source
+from loopscope.loops.code import module_name, module_source, project_zip, wiring_source
 from loopscope.ui.workspace import Workspace
 
 
 def panel(space: Workspace) -> None:
-    design = space.target and space.target.design
-    if not design:
+    target = space.target
+    if target is None or (design := target.design) is None:
         st.info(
             "This tab exports designs from the loop builder. For this graph's source, click a node on Debug."
         )
         return
-    source = module_source(design)
+    source, name = module_source(design), module_name(target.stamps)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.download_button(
-            "Download agent.py", source, "agent.py", "text/x-python", on_click="ignore", type="primary"
+            f"Download {name}", source, name, "text/x-python", on_click="ignore", type="primary"
         )
-        st.download_button("Download as a project", project_zip(design), "agent.zip", on_click="ignore")
+        st.download_button(
+            "Download as a project", project_zip(design, target.stamps), "agent.zip", on_click="ignore"
+        )
         whole = st.toggle("Show the whole module")
     st.caption(
         "This is the code that the Debug tab runs. The module also holds the tools, hooks and model that it "

@@ -7,6 +7,7 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.findings.compare import Comparison, Side, compare
 from loopscope.history.runs import list_runs
+from loopscope.loops.support import unsupported
 from loopscope.messages import one_line, role_of
 from loopscope.plain import counted, shorten
 from loopscope.ui import text
@@ -42,11 +43,18 @@ def panel(space: Workspace) -> None:
         return
     ids = list(titles)
     left, right = st.columns(2)
-    left.selectbox("A", ["The open run"], disabled=True)
-    first = ids.index(space.rival) if space.rival in ids else 0
+    left.selectbox("A", [f"The open run: {run_title(session.info)}"], disabled=True)
+    first = next((ids.index(id) for id in (space.rival, session.info.thread_id) if id in ids), None)
     other = right.selectbox(
-        "B", ids, first, lambda id: f"{ids.index(id) + 1}. {titles[id]}", key=f"b-{space.rival}"
+        "B",
+        ids,
+        first,
+        lambda id: f"{ids.index(id) + 1}. {titles[id]}",
+        key=f"b-{space.rival}-{first}",
+        placeholder="Choose a run",
     )
+    if other is None:
+        return
     with left:
         a = Side(session.history, pick_branch(session.history, "a"))
     with right:
@@ -62,11 +70,13 @@ def _offer_variants(space: Workspace) -> None:
     if not (session and design):
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        chosen = [one for title, one in variants(design).items() if st.button(f"Run under {title}")]
+        others = variants(design)
+        chosen = [one for title, one in others.items() if st.button(f"Run under {title}")]
         real = not design.model.startswith(("scripted", "human"))
-        st.caption(
-            "Continues the open run too, so that both reach their end." + " This spends tokens." * real
-        )
+        st.caption("Continues the open run too, past its breakpoints." + " This spends tokens." * real)
+    for title, one in others.items():
+        if lacking := unsupported(one):
+            text.caption(f"{title} lacks {', '.join(lacking)}, so it runs without.")
     if chosen:
         with st.spinner("Running both", show_time=True):
             space.rival = run_to_end(space.sessions, session, chosen[0])
@@ -77,7 +87,9 @@ def _show(found: Comparison, ours: dict[str, str], theirs: dict[str, str]) -> No
         where = f"They part after {counted(parting.position, 'step')}: {parting.what}."
         st.warning(text.plain_text(f"{where} A {parting.left}; B {parting.right}."))
     else:
-        st.success("They agree at every step, in messages, shared state keys and next nodes.")
+        ending = ours["at its last step"]
+        extent = "at every step" if ending == "stops" else f"as far as they have run (each now {ending})"
+        st.success(text.plain_text(f"They agree {extent}, in messages, shared state keys and next nodes."))
     rows = [(name, escape(ours[name]), escape(theirs[name]), ours[name] != theirs[name]) for name in ours]
     if found.only_left is None or found.only_right is None:
         rows.append(("graph", "One graph's code is not loaded.", "", False))

@@ -32,7 +32,7 @@ def panel(space: Workspace) -> None:
 
 def _waterfall(rows: int) -> dict[str, Any]:
     return {
-        "height": 110 + 22 * rows,
+        "height": 140 + 22 * rows,
         "mark": {"type": "bar", "cornerRadius": 2, "minBandSize": 2},
         "encoding": {
             "y": {
@@ -40,7 +40,7 @@ def _waterfall(rows: int) -> dict[str, Any]:
                 "type": "nominal",
                 "sort": None,
                 "title": None,
-                "axis": {"labelLimit": 280},
+                "axis": {"labelLimit": 280, "labelOverlap": False},
             },
             "x": {"field": "start_ms", "type": "quantitative", "title": "milliseconds"},
             "x2": {"field": "end_ms"},

@@ -5,7 +5,10 @@ from datetime import datetime
 import streamlit as st
 
 from loopscope.errors import LoopscopeError
+from loopscope.history.database import Database
 from loopscope.history.runs import RunInfo, delete_run, list_runs, rename_run, run_size
+from loopscope.history.status import status_of
+from loopscope.history.thread import History
 from loopscope.sources import short_path
 from loopscope.ui import state, text
 from loopscope.ui.workspace import Workspace
@@ -27,6 +30,15 @@ def _origin(run: RunInfo) -> str:
 
 def _when(run: RunInfo) -> str:
     return f"{datetime.fromtimestamp(run.created):%d %b %H:%M:%S}"
+
+
+def _progress(database: Database, thread_id: str) -> str:
+    history = History(database, thread_id)
+    history.refresh()
+    if not history.order:
+        return "empty"
+    words = {"step": "paused", "interrupt": "waiting", "error": "failed", "finished": "finished"}
+    return f"{words[status_of(history, history.head()).reason]} at step {history.head().number}"
 
 
 def panel(space: Workspace) -> None:
@@ -62,7 +74,7 @@ def _row(space: Workspace, run: RunInfo) -> None:
     def rename() -> None:
         rename_run(sessions.database, id, state.value(f"name-{id}"))
 
-    name, facts, actions = st.columns([4, 4, 2], vertical_alignment="center")
+    name, facts, actions = st.columns([3.5, 4.5, 2], vertical_alignment="center")
     name.text_input(
         "Name",
         run.name,
@@ -73,7 +85,10 @@ def _row(space: Workspace, run: RunInfo) -> None:
     )
     size = run_size(sessions.database, id)
     shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
-    facts.caption(text.plain_text(f"{_origin(run)} · {_when(run)} · {shown}") + " · **open now**" * is_open)
+    facts.caption(
+        text.plain_text(f"{_progress(sessions.database, id)} · {_origin(run)} · {_when(run)} · {shown}")
+        + " · **open now**" * is_open
+    )
     with actions.container(horizontal=True):
         st.button("Open run", key=f"open-{id}", on_click=space.attempt, args=(open_run,))
         with st.popover("Delete", key=f"ask-{id}"):
