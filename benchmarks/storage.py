@@ -44,22 +44,30 @@ def _thread(id: str) -> Any:
 
 
 def stepping(folder: Path) -> Iterator[Figure]:
+    # NORMAL is what Loopscope sets on its own connection, and FULL is SQLite's default.
+    for synchronous, saver in (("NORMAL", "the same saver settings"), ("FULL", "a default `SqliteSaver`")):
+        times = _stepped_and_invoked(folder, synchronous)
+        yield Figure(f"100 steps with records and findings, against `invoke` with {saver}", *times, "ms", 1.5)
+
+
+def _stepped_and_invoked(folder: Path, synchronous: str) -> tuple[float, float]:
     builder = talker(101)
-    with closing(sqlite3.connect(folder / "plain.sqlite", check_same_thread=False)) as connection:
-        connection.execute("PRAGMA synchronous=NORMAL")  # as Loopscope sets it
+    with (
+        closing(sqlite3.connect(folder / "plain.sqlite", check_same_thread=False)) as connection,
+        Debugger(builder.compile(), folder / "stepped.sqlite") as debugger,
+    ):
+        connection.execute(f"PRAGMA synchronous={synchronous}")
         plain = builder.compile(SqliteSaver(connection))
-        with Debugger(builder.compile(), folder / "stepped.sqlite") as debugger:
 
-            def stepped() -> None:
-                debugger.start(conversation(1))
-                while debugger.step().reason != "finished":
-                    debugger.findings()
+        def stepped() -> None:
+            debugger.start(conversation(1))
+            while debugger.step().reason != "finished":
+                debugger.findings()
 
-            def invoked() -> None:
-                plain.invoke(conversation(1), _thread(uuid.uuid4().hex))
+        def invoked() -> None:
+            plain.invoke(conversation(1), _thread(uuid.uuid4().hex))
 
-            times = alternating_medians(partial(milliseconds, stepped), partial(milliseconds, invoked), 9)
-    yield Figure("100 steps with records and findings, against `invoke`", *times, "ms", 1.5)
+        return alternating_medians(partial(milliseconds, stepped), partial(milliseconds, invoked), 9)
 
 
 def opening(folder: Path) -> Iterator[Figure]:

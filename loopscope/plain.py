@@ -21,6 +21,10 @@ _LARGEST_EXACT = 2**53
 
 
 def plain(value: Any, depth: int = 0) -> Any:
+    if type(value) is str or value is None:  # most of any state, so before the slower checks
+        return value
+    if type(value) in (dict, list) and not value:
+        return type(value)()
     if isinstance(value, Enum):
         value = value.value
     if value is None or isinstance(value, str | bool):

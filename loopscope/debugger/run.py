@@ -202,7 +202,8 @@ class Run:
             if self._unlock:
                 self._unlock()
                 self._unlock = None
-            self.history.database.release()
+            if not self.history.database.shared:
+                self.history.database.release()
 
     # The stream
 

@@ -18,6 +18,7 @@ class Database(ABC):
 
     label: str  # safe to show: no password
     read_only: bool
+    shared = False  # by many runs, so that one of them going idle is no reason to disconnect
     # The two savers name a few things differently.
     writes_table: str
     value_column: str

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from markdown_it import MarkdownIt
 
-from loopscope.messages import role_of, signature
+from loopscope.messages import role_of
 from loopscope.plain import plain, to_json
 
 PREVIEW = 1200
@@ -23,7 +23,7 @@ def message_view(message: BaseMessage, raw: Any) -> dict[str, Any]:
         [*message.tool_calls, *message.invalid_tool_calls] if isinstance(message, AIMessage) else []
     )
     answers = message.tool_call_id if isinstance(message, ToolMessage) else None
-    said = f"{signature(message)}{answers}{[call['id'] for call in calls]}"
+    said = repr((role, raw["content"], answers, [(c["id"], c["name"], c["args"]) for c in calls]))
     return {
         "role": role,
         "id": message.id,

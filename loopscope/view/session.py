@@ -163,7 +163,7 @@ class Session:
             if not self.run.info.stepped and self.run.stop.checkpoint_id:
                 with suppress(LoopscopeError):
                     delete_run(self.history.database, self.info.thread_id)
-        else:
+        elif not self.history.database.shared:
             self.history.database.release()
 
     # What the page shows

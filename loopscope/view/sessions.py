@@ -61,6 +61,7 @@ class Sessions:
         with self._lock:
             if self._database is None:
                 database = open_database(self._location)
+                database.shared = True
                 sweep_unstepped(database)
                 self._database = database
             return self._database
@@ -168,12 +169,19 @@ class Sessions:
             if now - watch.heard > UNWATCHED_SECONDS:
                 self.close(session)
             elif session.run and now - session.last_command > IDLE_SECONDS:
-                session.last_command = now
                 session.run.release()
+        in_use = [
+            w.session.busy or now - w.session.last_command <= IDLE_SECONDS
+            for w in list(self._watches.values())
+        ]
+        if self._database and not any(in_use):
+            self._database.release()
 
     def close_all(self) -> None:
         for watch in list(self._watches.values()):
             self.close(watch.session)
+        if self._database:
+            self._database.release()
 
     def _add(self, session: Session) -> Session:
         with self._lock:
