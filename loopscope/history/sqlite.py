@@ -73,7 +73,9 @@ class SqliteDatabase(Database):
                 # Not immutable=1 for reading: that would miss what a live writer has in its WAL file.
                 mode = "ro" if self.read_only else "rwc"
                 uri = f"{self._path.as_uri()}?mode={mode}" if self._path else ":memory:"
-                self._connection = sqlite3.connect(uri, BUSY_SECONDS, uri=True, check_same_thread=False)
+                self._connection = sqlite3.connect(
+                    uri, timeout=BUSY_SECONDS, uri=True, check_same_thread=False
+                )
                 if not self.read_only:
                     # In WAL mode a commit then survives a killed process without waiting for the disk.
                     self._connection.execute("PRAGMA synchronous=NORMAL")

@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 from playwright.sync_api import expect
+from support.provider_server import ProviderServer
 from support.running import write_files
 
 from loopscope.loops.scenarios import SCENARIOS
@@ -166,3 +167,56 @@ def test_an_uploaded_history_is_checked(visit):
     screen.shows("The result for c7 follows no call")
     upload(screen, "deep.json", "[" * 100_000)
     screen.shows("limit of 100 levels")
+
+
+def enter(screen, label, text):
+    """Type a value of one's own into a list."""
+    box = screen.page.get_by_role("combobox", name=re.compile(f"(^|\\. ){label}$"))
+    box.click()
+    box.fill(text)
+    screen.page.keyboard.press("Enter")
+
+
+def test_a_typed_hook_and_a_typed_tool_come_from_the_users_file(visit, tmp_path):
+    source = """
+        def note(state):
+            return {"llm_input_messages": [("system", "From my hook"), *state["messages"]]}
+
+        def shout(text: str) -> str:
+            "Shout."
+    """
+    write_files(tmp_path, {"typed.py": source})
+    screen = visit(pre_model_hook="trim")
+    unfold(screen, "Hooks")
+    screen.changing(lambda: enter(screen, "Before the model", f"{tmp_path}/typed.py:note"))
+    unfold(screen, "Tools")
+    screen.changing(lambda: enter(screen, "Tools", f"{tmp_path}/typed.py:shout"))
+    screen.page.keyboard.press("Escape")
+    screen.click("Step", "Step")
+    screen.tab("Model input")
+    expect(screen.page.locator(".model-call")).to_contain_text(
+        re.compile("From my hook.*injected.*shout", re.S)
+    )
+
+
+def test_a_real_model_is_chosen_on_the_page_and_a_refusal_is_retried(visit, start, tmp_path):
+    provider = ProviderServer()
+    screen = visit(start(cwd=tmp_path, env={"NO_PROXY": "127.0.0.1"}))
+    unfold(screen, "Model")
+    screen.changing(lambda: enter(screen, "Model", "openai:m"))
+    screen.changing(lambda: screen.type("Base URL", provider.url("openai")))
+    screen.says("openai:m")
+    screen.click("Step")
+    screen.shows("Set OPENAI_API_KEY")
+    write_files(tmp_path, {".env": "OPENAI_API_KEY=sk-test-0123456789"})
+    screen.toggle("Pre-model hook")
+    assert provider.requests == []
+    provider.fault = 429
+    screen.click("Continue")
+    screen.shows("rate limit")
+    provider.fault = None
+    screen.click("Retry")
+    screen.at(2)
+    screen.click("Continue")
+    expect(screen.messages("ai").last).to_contain_text("It is 42.")
+    provider.close()

@@ -59,15 +59,6 @@ def test_two_tabs_never_drive_one_run(visit):
     first.at(2)
 
 
-def test_ten_tabs_stepping_at_once_stay_independent(visit):
-    screens = [visit(scenario="endless", name=f"tab{number}") for number in range(10)]
-    for number, screen in enumerate(screens):
-        screen.button("Step").evaluate(f"button => {{ for (let i = 0; i <= {number}; i++) button.click(); }}")
-    for number, screen in enumerate(screens):
-        screen.at(number + 1)
-        assert set(screen.messages("ai").locator(".name").all_inner_texts()) == {f"tab{number}"}
-
-
 def test_a_project_lists_its_graphs_and_reloads_its_code_mid_run(visit, start, tmp_path):
     graphs = {"broken": "./broken.py:graph", "count": "./app.py:graph"}
     files = {

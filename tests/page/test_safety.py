@@ -1,5 +1,6 @@
 import http.client
 import re
+import resource
 import sqlite3
 from urllib.parse import urlsplit
 
@@ -170,6 +171,46 @@ def test_a_locked_database_is_explained_and_loses_no_step(launched, visit):
     other.close()
     screen.click("Continue")
     screen.at(3, "Finished")
+
+
+def test_ten_tabs_stepping_at_once_stay_independent(launched, visit):
+    screens = [visit(launched, scenario="endless", name=f"tab{number}") for number in range(10)]
+    for number, screen in enumerate(screens):
+        screen.button("Step").evaluate(f"button => {{ for (let i = 0; i <= {number}; i++) button.click(); }}")
+    for number, screen in enumerate(screens):
+        screen.at(number + 1)
+        assert set(screen.messages("ai").locator(".name").all_inner_texts()) == {f"tab{number}"}
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux, to limit the server's file sizes")
+def test_a_disk_that_takes_no_more_is_explained_and_loses_no_step(launched, visit):
+    screen = visit(launched)
+    screen.click("Step")
+    screen.at(1)
+    limits = resource.prlimit(launched.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(launched.process.pid, resource.RLIMIT_FSIZE, (1, limits[1]))
+    try:
+        screen.click("Step")
+        screen.shows("has free space")
+    finally:
+        resource.prlimit(launched.process.pid, resource.RLIMIT_FSIZE, limits)
+    screen.at(1)
+    screen.click("Continue")
+    screen.says("Finished")
+    expect(screen.messages("tool")).to_have_count(2)
+
+
+@launchers
+def test_without_graphvizs_libraries_the_page_gives_the_fix_and_still_steps(
+    start, visit, tmp_path, streamlit
+):
+    write_files(
+        tmp_path, {"pygraphviz.py": "raise ImportError('libXrender.so.1: cannot open shared object')"}
+    )
+    screen = visit(start(streamlit=streamlit, env={"PYTHONPATH": str(tmp_path)}), ready=False)
+    screen.shows("apt-get install")
+    screen.click("Step")
+    screen.at(1)
 
 
 @launchers

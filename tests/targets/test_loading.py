@@ -147,7 +147,7 @@ def test_the_shell_wins_over_an_env_file(project, monkeypatch):
         ({"langgraph.json": "{}"}, ".", "lists no graphs"),
         ({"langgraph.json": config({"a": "x", "b": "y"})}, ".", "several graphs: a, b"),
         ({"langgraph.json": config({"a": "x"})}, ".:b", "no graph 'b'"),
-        ({"d.json": "[" * 5000}, "d.json", "nested deeper"),
+        ({"d.json": "[" * 5000 + "]" * 5000}, "d.json", "nested deeper"),
     ],
 )
 def test_a_target_that_cannot_load_says_why(project, files, target, expected):
