@@ -1,7 +1,7 @@
 // Which step is shown, and what each control does. Moving over recorded steps never asks the server.
 
 import { Connection } from "./connection.js";
-import { Run } from "./run.js";
+import { hostNode, Run } from "./run.js";
 
 export class Controller {
   run = new Run();
@@ -85,9 +85,7 @@ export class Controller {
   #change(action) {
     action?.();
     const around = this.step ? this.run.enclosing(this.step) : [];
-    const closed = around
-      .map((step) => step.scope?.replace(/\|[^|]*$/, ""))
-      .filter((id) => id && !this.expanded.has(id));
+    const closed = around.map(hostNode).filter((id) => id && !this.expanded.has(id));
     closed.forEach((id) => this.expanded.add(id));
     if (closed.length || (this.step && !this.step.values)) this.#connection?.sync();
     this.host.redraw();

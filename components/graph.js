@@ -1,6 +1,7 @@
 // The diagram. The server lays it out once; this marks the shown step on it, and pans and zooms.
 
 import { button, empty, fill, h, nodeName, set, svg } from "./dom.js";
+import { hostNode } from "./run.js";
 
 const LARGEST_FIT = 1.7;
 const SMALLEST_FIT = 0.6; // below this the labels are too small, so the view follows the run instead
@@ -129,7 +130,7 @@ export function graphPane(app) {
     const ids = (at, names = []) => names.map((name) => at.scope + name);
     const next = step ? ids(step, run.pending(step)) : [];
     const ran = new Set(step ? [...ids(step, step.ran), ...ids(step, step.done)] : []);
-    const inside = new Set((step ? run.enclosing(step) : []).map((at) => at.scope?.replace(/\|[^|]*$/, "")));
+    const inside = new Set((step ? run.enclosing(step) : []).map(hostNode));
     const failed = new Set(step?.status === "error" ? ids(step, run.value(step.failure).nodes) : []);
     const ended = step?.next?.length === 0 && `${step.scope}__end__`;
     for (const node of drawn.nodes) {

@@ -3,6 +3,9 @@
 export const unpack = (ranges = []) =>
   ranges.flatMap(([from, to]) => Array.from({ length: to - from }, (_, i) => from + i));
 
+/** The id of the diagram's node that runs a step's subgraph. Empty at the root. */
+export const hostNode = (step) => step.scope?.replace(/\|[^|]*$/, "");
+
 export class Run {
   steps = new Map();
   items = [];

@@ -31,7 +31,7 @@ from loopscope.plain import counted
 from loopscope.reading import parse_object, read_file
 from loopscope.structure.wiring import Wiring
 from loopscope.targets.inputs import fitted_answer, json_or_text, parse_input, read_argument, run_settings
-from loopscope.targets.project import Project
+from loopscope.targets.project import CONFIG_NAME, Project
 from loopscope.targets.target import Target, design_target, identify, load_target
 
 _STATUS = {"finished": 0, "error": 1}
@@ -44,7 +44,7 @@ def serve(args: Namespace) -> int:
     from loopscope.ui.launch import Launch
 
     text, loaded = args.input and read_argument(args.input), None
-    target = args.target or ("." if text and Path("langgraph.json").is_file() else None)
+    target = args.target or ("." if text and Path(CONFIG_NAME).is_file() else None)
     if target:
         found, name = identify(target)
         if name or text or not isinstance(found, Project):
@@ -97,8 +97,9 @@ def _drive(active: Run, answers: list[Any], most: int, printer: Printer | None) 
     while True:
         new = history.order[printed:]
         printed += len(new)
-        for step in filter(history.is_shown, new) if printer else ():
-            printer.step(history, step)  # type: ignore[union-attr]
+        if printer:
+            for step in filter(history.is_shown, new):
+                printer.step(history, step)
         if stop.reason in ("finished", "error"):
             return stop
         if stop.reason == "interrupt":
@@ -142,7 +143,7 @@ def export(args: Namespace) -> int:
     return 0
 
 
-class _Everything(frozenset[str]):
+class _Everything:
     def __contains__(self, id: object) -> bool:
         return str(id).count("|") < 5  # a graph may hold itself
 

@@ -95,7 +95,7 @@ class Printer:
             "next": history.next(step),
             "values": {**values, **message_lists(values)} if isinstance(values, dict) else values,
             "interrupts": [{"id": one.id, "value": one.value} for one in status.interrupts],
-            "error": failure and f"{failure.kind}: {failure.message}".removeprefix(": "),
+            "error": failure and failure.summary,
             "failure": failure and asdict(failure),
             "findings": [finding_data(finding) for finding in findings],
         }

@@ -29,7 +29,7 @@ class StopReader:
     def stored(self, step: Step) -> Stop:
         status = status_of(self._history, step)
         failure = status.failure
-        error = StoredError(f"{failure.kind}: {failure.message}".removeprefix(": ")) if failure else None
+        error = StoredError(failure.summary) if failure else None
         # A subgraph that has finished is only a pause in the run around it.
         reason = "step" if status.reason == "finished" and step.namespace else status.reason
         return self._stop(step, reason, self._history.next(step), interrupts=status.interrupts, error=error)

@@ -1,11 +1,11 @@
 """The nodes and edges to draw, with subgraphs opened up as asked."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass
 
 from langgraph.constants import END, START
 
-from loopscope.structure.wiring import Edge, EdgeKind, Wiring
+from loopscope.structure.wiring import Edge, Wiring
 
 # A scope is one graph in the drawing. The root's is empty, and a child's is `<node id>|<which child>:`.
 # A node's id is its scope and its name. LangGraph allows neither `|` nor `:` in a name.
@@ -73,7 +73,7 @@ def wiring_at(root: Wiring | None, scope: str) -> Wiring | None:
 
 
 def topology(
-    wiring: Wiring | None, observed: Observed | None = None, expanded: Collection[str] = ()
+    wiring: Wiring | None, observed: Observed | None = None, expanded: Container[str] = ()
 ) -> Topology:
     """Without the graph's wiring, only what was observed is drawn."""
     parts = list(_parts(wiring, "", observed or {}, expanded))
@@ -85,12 +85,11 @@ def topology(
 
 
 def _parts(
-    wiring: Wiring | None, scope: str, observed: Observed, expanded: Collection[str]
+    wiring: Wiring | None, scope: str, observed: Observed, expanded: Container[str]
 ) -> Iterator[Node | Edge | Group]:
     edges = {(edge.source, edge.target): edge for edge in wiring.edges} if wiring else {}
-    kind: EdgeKind = "observed"
     for source, target in observed.get(scope, ()):
-        edges.setdefault((source, target), Edge(source, target, kind))
+        edges.setdefault((source, target), Edge(source, target, "observed"))
     names = dict.fromkeys(
         [START, *(wiring.nodes if wiring else ()), *(name for pair in edges for name in pair)]
     )

@@ -36,6 +36,9 @@ class Side:
             steps[len(steps) - (step.source in ("update", "fork")) :] = [step]
         return steps
 
+    def fails(self, step: Step) -> bool:
+        return status_of(self.history, step).failure is not None
+
     def describe(self, step: Step | None) -> str:
         if step is None:
             return "was not stepped this far"
@@ -94,20 +97,14 @@ def compare(left: Side, right: Side) -> Comparison:
 
 def _parting(left: Side, right: Side) -> Parting | None:
     for position, (a, b) in enumerate(zip_longest(left.steps(), right.steps())):
-        if a and b and a.id == b.id:
+        if a is None or b is None:
+            what = "one run is longer"
+        elif a.id == b.id:
             continue
-        what = (
-            _difference(left.history.snapshot(a), right.history.snapshot(b))
-            if a and b
-            else "one run is longer"
-        )
-        if (
-            a
-            and b
-            and not what
-            and left.describe(a).startswith("fails") != right.describe(b).startswith("fails")
-        ):
-            what = "only one of them fails"
+        else:
+            what = _difference(left.history.snapshot(a), right.history.snapshot(b))
+            if not what and left.fails(a) != right.fails(b):
+                what = "only one of them fails"
         if what:
             return Parting(position, what, left.describe(a), right.describe(b))
     return None

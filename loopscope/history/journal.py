@@ -52,6 +52,11 @@ class Failure:
     frames: list[dict[str, Any]]  # file, line, function, code, and whether it is the user's
     hint: str = ""
 
+    @property
+    def summary(self) -> str:
+        """Another program's database keeps no class name."""
+        return f"{self.kind}: {self.message}" if self.kind else self.message
+
 
 Record = TaskRecord | ModelCall | Failure
 R = TypeVar("R", TaskRecord, ModelCall, Failure)

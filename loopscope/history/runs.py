@@ -17,7 +17,15 @@ from loopscope.redaction import without_secrets
 _UNSTEPPED_SECONDS = 24 * 3600
 _DEEPEST = 10
 _COLUMNS = "thread_id, name, created, stepped, body"
-_STORED_CONFIG = ("configurable", "recursion_limit", "max_concurrency", "tags", "metadata", "run_name")
+# The parts of a config that are data, and so can be typed in and stored.
+CONFIG_KEYS = {
+    "configurable": dict,
+    "recursion_limit": int,
+    "max_concurrency": int,
+    "tags": list,
+    "metadata": dict,
+    "run_name": str,
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ def save_run(database: Database, run: RunInfo) -> None:
     """Store a new run. Of one that is stored already, only the origin, config and context are replaced."""
     withheld = list(run.withheld)
     settings = {
-        "config": {k: v for k, v in run.config.items() if k in _STORED_CONFIG},
+        "config": {k: v for k, v in run.config.items() if k in CONFIG_KEYS},
         "context": run.context,
     }
     kept = without_secrets(_data_only(settings, withheld), withheld)

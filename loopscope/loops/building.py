@@ -58,19 +58,14 @@ def build(spec: LoopSpec, model: Any = None, tools: Sequence[Any] | None = None)
     return graph
 
 
-def tool_names(wiring: Wiring) -> list[str]:
-    return list(dict.fromkeys(name for node in wiring.nodes for name in wiring.tools(node)))
-
-
 def _check_tool_names(spec: LoopSpec, wiring: Wiring) -> None:
     """A mistyped name would silently switch an option off."""
-    known = tool_names(wiring)
-    tools = {name: tool for node in wiring.nodes for name, tool in wiring.tools(node).items()}
+    tools = wiring.all_tools
     for rule in spec.deny if spec.post_model_hook == "policy" else ():
-        matched = [name for name in (*known, *SAMPLE_TOOLS) if fnmatchcase(name, rule.tool)]
+        matched = [name for name in (*tools, *SAMPLE_TOOLS) if fnmatchcase(name, rule.tool)]
         if not matched:
             raise LoopscopeError(
-                f"deny names {rule.tool!r}, which is no tool. The tools are: {', '.join(known)}."
+                f"deny names {rule.tool!r}, which is no tool. The tools are: {', '.join(tools)}."
             )
         arguments = [argument for name in matched if name in tools for argument in tools[name].args]
         if rule.argument and arguments and rule.argument not in arguments:
@@ -80,9 +75,9 @@ def _check_tool_names(spec: LoopSpec, wiring: Wiring) -> None:
             )
     for option in ("return_direct", "own_nodes", "approve_tools"):
         for name in getattr(spec, option):
-            if name not in (*known, *SAMPLE_TOOLS, *STORE_TOOLS):
+            if name not in (*tools, *SAMPLE_TOOLS, *STORE_TOOLS):
                 raise LoopscopeError(
-                    f"{option} names {name!r}, which is no tool. The tools are: {', '.join(known)}."
+                    f"{option} names {name!r}, which is no tool. The tools are: {', '.join(tools)}."
                 )
 
 

@@ -105,6 +105,11 @@ class Wiring:
         return bound.tools_by_name if isinstance(bound, ToolNode) else {}
 
     @cached_property
+    def all_tools(self) -> Mapping[str, BaseTool]:
+        """Those of every node, without the subgraphs' own."""
+        return {name: tool for node in self.nodes for name, tool in self.tools(node).items()}
+
+    @cached_property
     def direct_tools(self) -> frozenset[str]:
         return frozenset(
             name for node in self.nodes for name, t in self.tools(node).items() if t.return_direct

@@ -7,6 +7,7 @@ from typing import Any
 from langgraph.pregel import Pregel
 
 from loopscope.errors import LoopscopeError
+from loopscope.history.runs import CONFIG_KEYS
 from loopscope.internals import ROOT
 from loopscope.loops.designs import default_input
 from loopscope.messages import as_message
@@ -16,14 +17,7 @@ from loopscope.reading import check_size, parse_json, read_file
 from loopscope.targets.schemas import context_fields, input_fields, messages_key
 from loopscope.targets.target import Target
 
-_CONFIG_KEYS = {
-    "configurable": dict,
-    "recursion_limit": int,
-    "max_concurrency": int,
-    "tags": list,
-    "metadata": dict,
-    "run_name": str,
-}
+_TYPE_WORDS = {dict: "an object", int: "a number from 1", list: "a list", str: "text"}
 _FITS: dict[str, Callable[[Any], bool]] = {
     "text": lambda value: isinstance(value, str),
     "integer": lambda value: type(value) is int or (type(value) is float and value.is_integer()),
@@ -150,13 +144,10 @@ def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tupl
     go to both places. An empty context is `{}`, because many graphs crash on None.
     """
     for name, value in config.items():
-        if name not in _CONFIG_KEYS:
+        if name not in CONFIG_KEYS:
             raise LoopscopeError(f'The config has no key {name!r}. Put your own keys under "configurable".')
-        if type(value) is not _CONFIG_KEYS[name] or (type(value) is int and value < 1):
-            kind = {dict: "an object", int: "a number from 1", list: "a list", str: "text"}[
-                _CONFIG_KEYS[name]
-            ]
-            raise LoopscopeError(f"{name} in the config must be {kind}.")
+        if type(value) is not CONFIG_KEYS[name] or (type(value) is int and value < 1):
+            raise LoopscopeError(f"{name} in the config must be {_TYPE_WORDS[CONFIG_KEYS[name]]}.")
     configurable = config.get("configurable", {})
     fields = {field.name: field for field in context_fields(graph)}
     if not fields:

@@ -167,8 +167,7 @@ def _node(session: Session, request: Request) -> dict[str, Any]:
 
 
 def _tools(session: Session, request: Request) -> list[str]:
-    graphs = [inner for _, inner in session.driven.wiring.walk()]
-    return sorted({name for graph in graphs for node in graph.nodes for name in graph.tools(node)})
+    return sorted({name for _, inner in session.driven.wiring.walk() for name in inner.all_tools})
 
 
 Handler = Callable[[Session, Request], Any]

@@ -94,15 +94,10 @@ class Sessions:
             notice = (
                 f"{', '.join(dict.fromkeys(info.withheld))} held a secret and was not stored, so it is unset."
             )
-        session = Session(self.database, info, target, preferences)
-        session.notice = notice
-        session.load()
-        return self._add(session)
+        return self._add_stored(Session(self.database, info, target, preferences), notice)
 
     def inspect(self, database: Database, thread_id: str, preferences: Preferences) -> Session:
-        session = Session(database, RunInfo(thread_id, thread_id), None, preferences)
-        session.load()
-        return self._add(session)
+        return self._add_stored(Session(database, RunInfo(thread_id, thread_id), None, preferences))
 
     def adopt(
         self,
@@ -128,10 +123,8 @@ class Sessions:
         )
         source.refresh()
         copy_thread(source, self.database, info, progress)
-        session = Session(self.database, info, target, preferences)
-        session.notice = f"This thread ran {', '.join(missing)}, which this graph lacks." if missing else ""
-        session.load()
-        return self._add(session)
+        notice = f"This thread ran {', '.join(missing)}, which this graph lacks." if missing else ""
+        return self._add_stored(Session(self.database, info, target, preferences), notice)
 
     def showing(self, thread_id: str) -> Session | None:
         ours = [
@@ -182,6 +175,11 @@ class Sessions:
             self.close(watch.session)
         if self._database:
             self._database.release()
+
+    def _add_stored(self, session: Session, notice: str = "") -> Session:
+        session.notice = notice
+        session.load()
+        return self._add(session)
 
     def _add(self, session: Session) -> Session:
         with self._lock:

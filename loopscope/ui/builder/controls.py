@@ -1,12 +1,13 @@
 """Widgets that are each bound to one option of the design."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from loopscope.errors import LoopscopeError
-from loopscope.loops.support import supported, why_not
+from loopscope.loops.support import default_of, supported, why_not
 from loopscope.plain import plain, to_json
 from loopscope.reading import parse_json
 from loopscope.ui import state, text
@@ -36,17 +37,18 @@ class Controls:
         shown = settings.pop("shows", "")
         key = f"{option}-{label}-{space.forms}-{bool(reason)}-{shown}"
 
-        def changed() -> None:
-            try:
-                space.change(option, convert(state.value(key)))
-            except LoopscopeError as error:
-                space.refused[option] = str(error)
-
+        changed = partial(self._change, option, convert, lambda: state.value(key))
         widget(label, key=key, on_change=changed, disabled=bool(reason), **settings)
         if reason or about:
             text.caption(reason or about)
         if option in space.refused:
             text.error(space.refused[option])
+
+    def _change(self, option: str, convert: Callable[[Any], Any], typed: Callable[[], Any]) -> None:
+        try:
+            self.space.change(option, convert(typed()))
+        except LoopscopeError as error:
+            self.space.refused[option] = str(error)
 
     def toggle(self, label: str, option: str, about: str, on: Any = True, off: Any = False) -> None:
         value = bool(getattr(self.design, option))
@@ -73,7 +75,7 @@ class Controls:
 
     def number(self, label: str, option: str, about: str = "", least: int = 1) -> None:
         value = getattr(self.design, option)
-        required = option in ("keep_messages", "timeout")
+        required = default_of(option) is not None
         settings: dict[str, Any] = {
             "value": value and int(value),
             "min_value": min(least, int(value or least)),
@@ -90,7 +92,7 @@ class Controls:
 
     def json(self, label: str, option: str, about: str = "", value: Any = None, height: int = 100) -> None:
         value = getattr(self.design, option) if value is None else value
-        blank = type(value)() if option != "script" else None
+        blank = None if default_of(option) is None else type(value)()
 
         def convert(typed: str) -> Any:
             self.space.forms += not typed.strip()  # so that the box shows what applies in its place
@@ -116,26 +118,23 @@ class Controls:
             space.tables[key] = plain(rows)
         first = space.tables[key]
 
-        def changed() -> None:
+        def typed() -> list[dict[str, Any]]:
             edits = state.value(key)
             kept = [
                 {**row, **edits["edited_rows"].get(index, {})}
                 for index, row in enumerate(first)
                 if index not in edits["deleted_rows"]
             ]
-            filled = [
+            return [
                 {name: value for name, value in row.items() if value not in (None, "")}
                 for row in [*kept, *edits["added_rows"]]
                 if row.get(next(iter(columns)))
             ]
-            try:
-                space.change(option, convert(filled))
-            except LoopscopeError as error:
-                space.refused[option] = str(error)
 
         narrow: Any = {name: {**column, "width": _COLUMN_WIDTH} for name, column in columns.items()}
         kinds = {name: bool if name == "required" else "string" for name in columns}
         frame = pd.DataFrame(first, columns=list(columns)).astype(kinds)
+        changed = partial(self._change, option, convert, typed)
         st.data_editor(
             frame, key=key, on_change=changed, num_rows="dynamic", column_config=narrow, hide_index=True
         )

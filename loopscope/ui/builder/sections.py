@@ -4,7 +4,6 @@ from typing import Any
 
 import streamlit as st
 
-from loopscope.loops import building
 from loopscope.loops.designs import design_json, parse_design, to_design
 from loopscope.loops.scenarios import PRESETS, SCENARIOS
 from loopscope.loops.schema_fields import FIELD_TYPES, fields_of, schema_of
@@ -20,7 +19,7 @@ _column = st.column_config
 
 
 def tool_names(space: Workspace) -> list[str]:
-    return building.tool_names(Wiring(space.target.graph)) if space.target else list(SAMPLE_TOOLS)
+    return list(Wiring(space.target.graph).all_tools) if space.target else list(SAMPLE_TOOLS)
 
 
 def _open_choice(form: Controls, label: str, option: str, titles: dict[str, str], about: str) -> None:
