@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from loopscope.ui import state, text
+from loopscope.ui.address import link_to
 from loopscope.ui.workspace import Workspace
 from loopscope.view.exchange import exchange
 from loopscope.view.share import stylesheet
@@ -39,7 +40,7 @@ def debugger(space: Workspace) -> None:
         data: dict[str, Any] = {
             "session": space.session.id,
             "opened": f"{space.id} {space.opened}",
-            "link": space.link(),
+            "link": link_to(space),
         }
         watch = space.sessions.watch(space.session.id)
         if watch and not watch.accepted and not space.session.info.stepped and space.session.run:
@@ -47,6 +48,6 @@ def debugger(space: Workspace) -> None:
             data["first"] = json.dumps(exchange(space.sessions, watch, {"tab": ""}))
         _component()(key=_KEY, data=data, on_session_change=follow)
     else:
-        st.query_params.from_dict(space.link())
+        st.query_params.from_dict(link_to(space))
         text.error(space.problem or "")
         st.button("Try again")

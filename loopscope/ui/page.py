@@ -4,12 +4,12 @@ import streamlit as st
 
 from loopscope.errors import LoopscopeError
 from loopscope.ui import state, text
+from loopscope.ui.address import workspace_at
 from loopscope.ui.debugger import debugger
 from loopscope.ui.launch import Launch
 from loopscope.ui.panels import check, code, compare, cost, databases, runs
 from loopscope.ui.sidebar import consent, sidebar
-from loopscope.ui.workspace import Workspace
-from loopscope.view.session import unexpected
+from loopscope.view.outcomes import unexpected
 from loopscope.view.sessions import Sessions
 
 _PANELS = {
@@ -45,7 +45,7 @@ _ICON = (
 def page(launch: Launch, sessions: Sessions) -> None:
     st.set_page_config("Loopscope", _ICON, layout="wide", initial_sidebar_state=320)
     st.html(_STYLE)
-    space = state.workspace(lambda: Workspace.opening(launch, sessions, st.query_params.to_dict()))
+    space = state.workspace(lambda: workspace_at(st.query_params.to_dict(), launch, sessions))
     space.refresh()
     with st.container():
         while space.warnings:

@@ -17,7 +17,8 @@ from loopscope.diagram.trail import trail_to
 from loopscope.paths import COMPONENTS
 from loopscope.reading import MAX_BYTES, MAX_MEGABYTES
 from loopscope.view.exchange import exchange
-from loopscope.view.session import Session, outcome_of
+from loopscope.view.outcomes import outcome_of
+from loopscope.view.session import Session
 from loopscope.view.sessions import Sessions
 from loopscope.view.share import run_html, run_json
 

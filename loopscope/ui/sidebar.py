@@ -8,9 +8,10 @@ from loopscope.loops.designs import risks
 from loopscope.plain import counted
 from loopscope.ui import state, text
 from loopscope.ui.builder.form import builder
+from loopscope.ui.choices import BUILDER
 from loopscope.ui.inputs import input_form
 from loopscope.ui.panels.databases import copy_control
-from loopscope.ui.workspace import BUILDER, Workspace
+from loopscope.ui.workspace import Workspace
 
 
 def sidebar(space: Workspace) -> None:
@@ -30,7 +31,7 @@ def sidebar(space: Workspace) -> None:
         copy_control(space)
         return
     if space.choice == BUILDER:
-        if own := sum(not name.startswith("Example: ") for name in space.choices):
+        if own := space.choices.count_own():
             st.info(f"This list also has {counted(own, 'graph')} of yours.")
         builder(space)
     else:

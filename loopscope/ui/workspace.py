@@ -1,41 +1,27 @@
 """What one browser tab has chosen, and the run that follows from it."""
 
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from loopscope.errors import LoopscopeError
 from loopscope.history.database import Database
-from loopscope.loops.designs import default_input, from_link, risks, to_design, to_link
+from loopscope.loops.designs import default_input, risks, to_design
 from loopscope.loops.spec import LoopSpec
 from loopscope.loops.support import supported
-from loopscope.paths import EXAMPLES
-from loopscope.sources import short_path
 from loopscope.targets.inputs import as_typed, parse_input
-from loopscope.targets.project import CONFIG_NAME, Project, read_project
-from loopscope.targets.target import Target, design_target, identify, load_target, reloaded
-from loopscope.ui.launch import Launch
+from loopscope.targets.target import Target, design_target, load_target, reloaded
+from loopscope.ui.choices import BUILDER, Choices
 from loopscope.view.session import Preferences, Session
 from loopscope.view.sessions import Sessions
-
-BUILDER = "Loop builder"
-
-
-@dataclass(frozen=True)
-class Choice:
-    reference: str
-    description: str = ""
-    example: Callable[[], str | None] = lambda: None  # an input to start with
 
 
 @dataclass
 class Workspace:
     sessions: Sessions
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    choices: dict[str, Choice] = field(default_factory=dict)
+    choices: Choices = field(default_factory=Choices)
     choice: str = BUILDER
     design: LoopSpec = field(default_factory=LoopSpec)  # may hold options that its engine lacks
     offered: LoopSpec | None = None  # from a link or file, and waiting for the user's consent
@@ -52,68 +38,9 @@ class Workspace:
     warnings: list[str] = field(default_factory=list)  # shown once
     refused: dict[str, str] = field(default_factory=dict)  # option -> why what was typed is not used
     _typed: dict[str, Any] = field(default_factory=dict)
-    tables: dict[str, list[dict[str, Any]]] = field(
-        default_factory=dict
-    )  # the rows that each editor began with
+    tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # each editor's first rows
     database: Database | None = None  # another program's
     rival: str | None = None  # the run that Compare last made
-
-    @classmethod
-    def opening(cls, launch: Launch, sessions: Sessions, link: Mapping[str, str]) -> "Workspace":
-        space = cls(sessions)
-        space.attempt(lambda: space._list_graphs(launch))
-        space.attempt(space._list_local_project)
-        space._add_project(read_project(EXAMPLES / CONFIG_NAME), "Example")
-        launched = (space.choice, space.design)
-        if "run" in link:
-            try:
-                space.show(sessions.open(link["run"], space.preferences))
-                return space
-            except LoopscopeError:  # a link from another machine: its design still opens
-                pass
-        if link.get("graph") in space.choices:  # only ever one of the listed graphs
-            space.choose(link["graph"])
-        elif "format" in link or link.get("graph") == BUILDER or set(link) & set(LoopSpec.model_fields):
-            space.choice = BUILDER
-            space.attempt(lambda: space.receive(from_link(link)))
-        if (
-            space.choice != BUILDER
-            and launch.loaded
-            and space.choices[space.choice].reference == launch.loaded.reference
-        ):
-            space.target = launch.loaded
-        if launch.input and (space.choice, space.design) == launched:
-            space.attempt(lambda: setattr(space, "input", parse_input(space.load(), launch.input)))
-        return space
-
-    def _list_graphs(self, launch: Launch) -> None:
-        found = identify(launch.target)[0] if launch.target else None
-        if isinstance(found, LoopSpec):
-            self.design = found
-        elif isinstance(found, Project):
-            self.choice = self._add_project(found, found.folder.name)[0]
-        if launch.loaded and not launch.loaded.design:
-            self.choice = self._name_of(launch.loaded)
-
-    def _list_local_project(self) -> None:
-        if Path(CONFIG_NAME).is_file():
-            project = read_project(Path(CONFIG_NAME))
-            self._add_project(project, project.folder.name)
-
-    def _add_project(self, project: Project, title: str) -> list[str]:
-        known = {choice.reference for choice in self.choices.values()}
-        for name in project.entries:
-            if (reference := f"{project.file}:{name}") not in known:
-                self.choices[f"{title}: {name}"] = Choice(
-                    reference, project.description(name), partial(project.example, name)
-                )
-        return [f"{title}: {name}" for name in project.entries]
-
-    def _name_of(self, target: Target) -> str:
-        name = next((name for name, one in self.choices.items() if one.reference == target.reference), None)
-        if name is None:
-            self.choices[name := short_path(target.reference)] = Choice(target.reference)
-        return name
 
     def attempt(self, action: Callable[[], object]) -> None:
         try:
@@ -220,7 +147,7 @@ class Workspace:
     def show(self, session: Session, *, by_component: bool = False) -> None:
         target = session.target
         if target and target is not self.target:  # a stored run brings its own design or graph
-            self.choice = BUILDER if target.design else self._name_of(target)
+            self.choice = BUILDER if target.design else self.choices.name_of(target)
             if target.design and target.design != supported(self.design):
                 self.design, self.refused, self._typed = target.design, {}, {}
             self.rival = None
@@ -232,12 +159,3 @@ class Workspace:
         self.session, self.problem, self.stale = session, None, False
         self.opened += not by_component
         self.sessions.hold(self.id, session)
-
-    def link(self) -> dict[str, str]:
-        chosen = (
-            to_link(self.offered or supported(self.design))
-            if self.choice == BUILDER
-            else {"graph": self.choice}
-        )
-        ours = self.session and not self.session.history.database.read_only and not self.offered
-        return {**chosen, **({"run": self.session.info.thread_id} if ours and self.session else {})}

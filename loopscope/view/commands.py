@@ -40,7 +40,7 @@ def _advance(command: Command, session: Session, request: Request) -> None:
     if session.driven.stop.reason == "error" and design and providers_in(design):
         reload(session)  # the user may have added a key or a package since
     if session.driven.advance(command).reason in ("error", "interrupt", "cancelled"):
-        session.drop_queued()  # clicks that were meant as steps must not become retries
+        session.queue.drop_waiting()  # clicks that were meant as steps must not become retries
 
 
 def _answer(session: Session, request: Request) -> None:
@@ -132,15 +132,15 @@ def _reload(session: Session, request: Request) -> None:
 
 
 def _pause(session: Session, request: Request) -> None:
-    session.drop_queued()
-    if session.busy:
+    session.queue.drop_waiting()
+    if session.queue.busy:
         session.driven.pause()
 
 
 def _cancel(session: Session, request: Request) -> None:
-    session.drop_queued()
-    if session.busy:
-        session.cancelling = True
+    session.queue.drop_waiting()
+    if session.queue.busy:
+        session.queue.cancelling = True
         session.driven.cancel()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from loopscope.view import commands
 from loopscope.view.drawing import drawing_of
-from loopscope.view.session import outcome_of
+from loopscope.view.outcomes import outcome_of
 from loopscope.view.sessions import Sessions, Watch
 
 _WAIT_SECONDS = 0.08  # for a command to end, before the page is told that it is still running
@@ -30,7 +30,7 @@ def exchange(sessions: Sessions, watch: Watch, request: Mapping[str, Any]) -> di
         if command["number"] > watch.accepted.get(tab, 0):
             watch.accepted[tab] = command["number"]
             _accept(sessions, watch, tab, command)
-    session.wait(_WAIT_SECONDS)
+    session.queue.wait(_WAIT_SECONDS)
     idle = bool(request.get("idle"))
     # In this order: a result is then never ahead of the state, nor the state ahead of the log.
     finished, state = dict(results), session.state()
@@ -74,7 +74,7 @@ def _accept(sessions: Sessions, watch: Watch, tab: str, command: Mapping[str, An
     else:
         watch.driver, watch.driver_heard = tab, time.monotonic()
         if name in commands.QUEUED:
-            session.submit(partial(commands.QUEUED[name], session, command), report)
+            session.queue.submit(partial(commands.QUEUED[name], session, command), report)
         elif name in commands.URGENT:
             report(outcome_of(partial(commands.URGENT[name], session, command)))
         else:

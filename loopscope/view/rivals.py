@@ -29,8 +29,8 @@ def variants(design: LoopSpec) -> dict[str, LoopSpec]:
 
 def run_to_end(sessions: Sessions, session: Session, design: LoopSpec) -> str:
     """Continue the open run, and run the other design on the same input. Gives the new run's id."""
-    session.submit(partial(_past_breakpoints, session.driven), lambda _: None)
-    session.wait()
+    session.queue.submit(partial(_past_breakpoints, session.driven), lambda _: None)
+    session.queue.wait()
     rival = sessions.start(design_target(supported(design)), Preferences(), session.first_input(), {}, None)
     try:
         _past_breakpoints(rival.driven)

@@ -1,13 +1,9 @@
-"""One run as the page holds it: its log, and a queue of commands that run off the page's thread."""
+"""One run as the page holds it: its log, its commands, and what it is doing now."""
 
 import copy
-import logging
 import threading
-import time
-import traceback
 import uuid
-from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -31,9 +27,9 @@ from loopscope.targets.inputs import run_settings
 from loopscope.targets.schemas import messages_key
 from loopscope.targets.target import Target
 from loopscope.view.log import Log
+from loopscope.view.queue import CommandQueue
 
 _LONGEST_LIVE_TEXT = 4000
-_logger = logging.getLogger("loopscope")
 
 
 @dataclass
@@ -59,12 +55,8 @@ class Session:
         findings = self.run.findings if self.run else Findings(self.history)
         self.log = Log(self.history, findings, self.run.limit if self.run else None)
         self.notice = ""
-        self.cancelling = False
-        self.last_command = time.monotonic()
         self.reading = threading.RLock()  # guards the log
-        self._changed = threading.Condition()
-        self._queue: deque[tuple[Callable[[], Any], Callable[[dict[str, Any]], None]]] = deque()
-        self._busy = False
+        self.queue = CommandQueue(self._revisit_here)
         if self.run and target:
             self.run.stream_tokens = preferences.stream_tokens
             target.acquire(self.id)
@@ -116,47 +108,17 @@ class Session:
         with self.reading:
             return topology(self.history.wiring, self.log.observed, expanded)
 
-    # Commands
-
-    @property
-    def busy(self) -> bool:
-        return self._busy
-
-    def submit(self, work: Callable[[], Any], report: Callable[[dict[str, Any]], None]) -> None:
-        with self._changed:
-            self._queue.append((work, report))
-            if not self._busy:
-                self._busy = True
-                threading.Thread(target=self._work, name="loopscope-session", daemon=True).start()
-
-    def drop_queued(self) -> None:
-        with self._changed:
-            while self._queue:
-                self._queue.popleft()[1]({"value": None})
-
-    def wait(self, seconds: float | None = None) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._busy, seconds)
-
-    def _work(self) -> None:
-        while True:
-            with self._changed:
-                if not self._queue:
-                    self._busy = self.cancelling = False
-                    self.last_command = time.monotonic()
-                    self._changed.notify_all()
-                    return
-                work, report = self._queue.popleft()
-            report(outcome_of(work))
-            with self.reading, suppress(LoopscopeError):
-                step = self.here
-                while step:
-                    self.log.revisit(step)
-                    step = self.history.owner(step)
+    def _revisit_here(self) -> None:
+        """A command may change what a step amounts to without adding one, as a failure does."""
+        with self.reading, suppress(LoopscopeError):
+            step = self.here
+            while step:
+                self.log.revisit(step)
+                step = self.history.owner(step)
 
     def close(self) -> None:
         """Let go of everything. A run that was never stepped is not worth keeping."""
-        self.drop_queued()
+        self.queue.drop_waiting()
         if self.run and self.target:
             self.run.release()
             self.target.release(self.id)
@@ -170,14 +132,14 @@ class Session:
 
     def catch_up(self, wanted: str | None = None, seconds: float = float("inf")) -> None:
         run, history = self.run, self.history
-        known, idle = len(history.order), not self._busy
+        known, idle = len(history.order), not self.queue.busy
         held = {step.id for step in run.paused_steps()} if run else set()
         # Tasks start only after the records of the step before them are stored.
         running = bool(run and run.recorder.tasks)
         fresh = {step.id for step in history.order[known:]}
 
         def is_settled(step: Step) -> bool:
-            if step.id in held or history.followers(step) or (idle and not held and not self._busy):
+            if step.id in held or history.followers(step) or (idle and not held and not self.queue.busy):
                 return True
             if step.namespace:
                 return history.outcome(history.root_of(step)) is not None or (idle and not history.next(step))
@@ -188,7 +150,7 @@ class Session:
             self.log.describe(wanted or (self.here.id if self.here else None), seconds)
 
     def state(self) -> dict[str, Any]:
-        busy, run, here, target = self._busy, self.run, self.here, self.target
+        busy, run, here, target = self.queue.busy, self.run, self.here, self.target
         state = {
             "at": here and here.id,
             "busy": busy,
@@ -206,19 +168,19 @@ class Session:
             "reason": stop.reason,
             "note": redact(str(stop.error)) if lost else stop.note,
             "paused": [step.id for step in run.paused_steps()],
-            "cancelling": self.cancelling,
+            "cancelling": self.queue.cancelling,
             "chat": messages_key(target.graph) is not None,
             "model": target.design and _model_label(target.design),
             "breakpoints": [{**asdict(point), "label": point.label} for point in run.breakpoints],
             "running": [
                 {"node": task.node, "nested": "|" in task.namespace, "seconds": now - task.started}
                 for task in list(run.recorder.tasks.values())
-                if self._busy
+                if self.queue.busy
             ],
             "tokens": [
                 {"node": call.node, "text": "".join(call.tokens)[-_LONGEST_LIVE_TEXT:]}
                 for call in list(run.recorder.calls.values())
-                if self._busy and call.tokens
+                if self.queue.busy and call.tokens
             ],
         }
 
@@ -226,20 +188,3 @@ class Session:
 def _model_label(design: LoopSpec) -> str:
     name = design.context_models.get(design.context_model or "", design.model)
     return {"scripted": "scripted model", "human": "you are the model"}.get(name.split(":")[0], name)
-
-
-def outcome_of(work: Callable[[], Any]) -> dict[str, Any]:
-    try:
-        return {"value": work()}
-    except LoopscopeError as error:
-        return {"error": str(error)}
-    except Exception as error:
-        return {"error": unexpected(error)}
-
-
-def unexpected(error: BaseException) -> str:
-    _logger.error(redact("".join(traceback.format_exception(error))))
-    return redact(
-        f"Loopscope hit a fault of its own ({type(error).__name__}: {error}). Your run is stored, and the "
-        "details are in the terminal. Reload the page to go on."
-    )

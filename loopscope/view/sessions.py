@@ -157,14 +157,14 @@ class Sessions:
         now = time.monotonic()
         for watch in list(self._watches.values()):
             session = watch.session
-            if session.busy:
+            if session.queue.busy:
                 continue
             if now - watch.heard > UNWATCHED_SECONDS:
                 self.close(session)
-            elif session.run and now - session.last_command > IDLE_SECONDS:
+            elif session.run and now - session.queue.last_command > IDLE_SECONDS:
                 session.run.release()
         in_use = [
-            w.session.busy or now - w.session.last_command <= IDLE_SECONDS
+            w.session.queue.busy or now - w.session.queue.last_command <= IDLE_SECONDS
             for w in list(self._watches.values())
         ]
         if self._database and not any(in_use):

@@ -50,7 +50,7 @@ def test_a_command_that_is_sent_twice_runs_once(sessions, begin):
     request = {"tab": "t", "commands": [{"number": 1, "do": "step"}]}
     for _ in range(3):
         exchange(sessions, sessions.watch(session.id), request)
-    session.wait()
+    session.queue.wait()
     assert session.here.number == 1
 
 

@@ -66,7 +66,7 @@ def _row(space: Workspace, run: RunInfo) -> None:
 
     def delete() -> None:
         if session := sessions.showing(id):
-            if session.busy:
+            if session.queue.busy:
                 raise LoopscopeError("This run is running. Pause it, then delete it.")
             sessions.close(session)
         delete_run(sessions.database, id)

@@ -1,0 +1,42 @@
+"""The graphs that the sidebar lists."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from loopscope.sources import short_path
+from loopscope.targets.project import Project
+from loopscope.targets.target import Target
+
+BUILDER = "Loop builder"
+EXAMPLE = "Example"
+
+
+@dataclass(frozen=True)
+class Choice:
+    reference: str
+    description: str = ""
+    example: Callable[[], str | None] = lambda: None  # an input to start with
+
+
+class Choices(dict[str, Choice]):
+    """By the name that the list shows. The builder is not among them."""
+
+    def add_project(self, project: Project, title: str) -> list[str]:
+        known = {choice.reference for choice in self.values()}
+        for name in project.entries:
+            if (reference := f"{project.file}:{name}") not in known:
+                self[f"{title}: {name}"] = Choice(
+                    reference, project.description(name), partial(project.example, name)
+                )
+        return [f"{title}: {name}" for name in project.entries]
+
+    def name_of(self, target: Target) -> str:
+        """A target that is not listed yet is added."""
+        name = next((name for name, one in self.items() if one.reference == target.reference), None)
+        if name is None:
+            self[name := short_path(target.reference)] = Choice(target.reference)
+        return name
+
+    def count_own(self) -> int:
+        return sum(not name.startswith(f"{EXAMPLE}: ") for name in self)
