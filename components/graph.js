@@ -25,10 +25,12 @@ export function graphPane(app) {
   let size = { width: 0, height: 0 };
   let view = { x: 0, y: 0, scale: 1 };
   let followed = null;
+  let chosen = null; // what the user asked for: "whole" by Fit, or "own" by panning or zooming
 
   new ResizeObserver(([{ contentRect }]) => {
     size = contentRect;
-    fit();
+    // A notice that appears resizes the pane too, and must not undo the user's view.
+    if (chosen !== "own") fit(chosen === "whole");
     update();
   }).observe(viewport);
 
@@ -43,11 +45,13 @@ export function graphPane(app) {
     const y = Math.max((size.height - extent.height * scale) / 2, 0);
     move({ scale, x: (size.width - extent.width * scale) / 2, y });
     followed = whole ? followed : null;
+    chosen = whole ? "whole" : null;
   }
 
   function zoom(factor, x, y) {
     const by = Math.min(4, Math.max(0.02, view.scale * factor)) / view.scale;
     move({ scale: view.scale * by, x: x - (x - view.x) * by, y: y - (y - view.y) * by });
+    chosen = "own";
   }
 
   function reveal(node) {
@@ -66,12 +70,11 @@ export function graphPane(app) {
     "pointerdown",
     (event) => event.target.closest("[data-node]") || viewport.setPointerCapture(event.pointerId),
   );
-  viewport.addEventListener(
-    "pointermove",
-    (event) =>
-      viewport.hasPointerCapture(event.pointerId) &&
-      move({ x: view.x + event.movementX, y: view.y + event.movementY }),
-  );
+  viewport.addEventListener("pointermove", (event) => {
+    if (!viewport.hasPointerCapture(event.pointerId)) return;
+    move({ x: view.x + event.movementX, y: view.y + event.movementY });
+    chosen = "own";
+  });
 
   function build(drawing) {
     const before = drawn;

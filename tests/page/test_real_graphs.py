@@ -57,6 +57,31 @@ def test_a_200_node_graph_stays_readable_and_the_view_follows_the_run(visit, pro
     expect(screen.node("stage_199")).to_be_in_viewport()
 
 
+def test_a_view_that_the_user_chose_survives_a_resize(visit, project):
+    screen = started(visit, project, "many")
+    page, canvas = screen.page, screen.page.locator(".canvas")
+
+    def resize(height):
+        page.set_viewport_size({"width": 1440, "height": height})
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+    screen.click("Fit")
+    resize(800)
+    expect(screen.node("stage_199")).to_be_in_viewport()
+
+    fitted = canvas.bounding_box()
+    screen.click("Zoom in")
+    zoomed = canvas.bounding_box()
+    assert zoomed["height"] == pytest.approx(fitted["height"] * 1.25, abs=1)
+    pane = page.locator(".viewport").bounding_box()
+    page.mouse.move(pane["x"] + 20, pane["y"] + 200)
+    page.mouse.down()
+    page.mouse.move(pane["x"] + 60, pane["y"] + 200)
+    page.mouse.up()
+    resize(900)
+    assert canvas.bounding_box() == pytest.approx({**zoomed, "x": zoomed["x"] + 40}, abs=1)
+
+
 def test_a_1_mb_result_is_folded(visit, project):
     screen = started(visit, project, "huge")
     screen.click("Step")
