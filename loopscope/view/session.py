@@ -132,18 +132,17 @@ class Session:
 
     def catch_up(self, wanted: str | None = None, seconds: float = float("inf")) -> None:
         run, history = self.run, self.history
-        known, idle = len(history.order), not self.queue.busy
+        known, idle = {step.id for step in list(history.order)}, not self.queue.busy
         held = {step.id for step in run.paused_steps()} if run else set()
-        # Tasks start only after the records of the step before them are stored.
+        # Tasks start only after the records of the step before them are stored. Read after `known`.
         running = bool(run and run.recorder.tasks)
-        fresh = {step.id for step in history.order[known:]}
 
         def is_settled(step: Step) -> bool:
             if step.id in held or history.followers(step) or (idle and not held and not self.queue.busy):
                 return True
             if step.namespace:
                 return history.outcome(history.root_of(step)) is not None or (idle and not history.next(step))
-            return running and step.id not in fresh
+            return running and step.id in known
 
         with self.reading:
             self.log.place(is_settled)
