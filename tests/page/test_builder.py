@@ -160,6 +160,12 @@ def test_one_click_compares_engines_and_cost_has_a_chart_and_csv(visit):
     screen.says("Finished")
 
 
+def test_compare_warns_of_tokens_when_the_context_picks_a_real_model(visit):
+    screen = visit(context_models={"real": "openai:gpt-5"}, context_model="real")
+    screen.tab("Compare")
+    screen.shows("This spends tokens")
+
+
 def test_an_uploaded_history_is_checked(visit):
     screen = visit()
     screen.tab("Check")

@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from loopscope.loops.designs import design_json, parse_design, to_design
+from loopscope.loops.providers import providers_in
 from loopscope.loops.scenarios import PRESETS, SCENARIOS
 from loopscope.loops.schema_fields import FIELD_TYPES, fields_of, schema_of
 from loopscope.loops.spec import KEY_TYPES, SAMPLE_TOOLS
@@ -46,8 +47,7 @@ def model(form: Controls) -> None:
     titles = {"scripted": "Scripted", "human": "I am the model"}
     about = "Or type provider:model, such as openai:gpt-5. Keys come from the environment or .env."
     _open_choice(form, "Model", "model", titles, about)
-    names = [design.model, *design.context_models.values()]
-    if any(not name.startswith(("scripted", "human")) for name in names):
+    if providers_in(design):
         form.line("Base URL", "base_url", "For a local server.", placeholder="http://localhost:11434/v1")
         form.number("Timeout in seconds", "timeout")
     if design.model.startswith("scripted"):
