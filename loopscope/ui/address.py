@@ -38,6 +38,8 @@ def workspace_at(link: Mapping[str, str], launch: Launch, sessions: Sessions) ->
         space.target = launch.loaded
     if launch.input and (space.choice, space.design) == launched:
         space.attempt(lambda: setattr(space, "input", parse_input(space.load(), launch.input)))
+    if "reading" in link:
+        _resume_reading(space, link["reading"])
     return space
 
 
@@ -47,9 +49,19 @@ def link_to(space: Workspace) -> dict[str, str]:
         link = to_link(space.offered or supported(space.design))
     else:
         link = {"graph": space.choice}
-    if session and not session.history.database.read_only and not space.offered:
+    if session and session.history.database.read_only:
+        link["reading"] = session.id  # not the database's location, which may hold a password
+    elif session and not space.offered:
         link["run"] = session.info.thread_id
     return link
+
+
+def _resume_reading(space: Workspace, session_id: str) -> None:
+    if watch := space.sessions.watch(session_id):
+        space.show(watch.session)
+        space.database = watch.session.history.database
+    else:
+        space.warnings.append("The thread that this page showed was closed. Open it on the Databases tab.")
 
 
 def _choose_launched(space: Workspace, launch: Launch) -> None:

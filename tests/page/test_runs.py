@@ -120,6 +120,9 @@ def test_another_programs_thread_is_read_and_then_copied_to_go_on(visit, tmp_pat
     )
     screen.click("Back", "Back", "Into", "Step")
     expect(screen.messages("ai")).to_contain_text("count_words")
+    screen.page.reload()
+    screen.shows("Reading thread user-2")
+    expect(screen.messages("ai")).to_contain_text("count_words")
 
     screen.pick("Graph", "Example: refund")
     screen.click("Copy to my runs")
@@ -129,6 +132,7 @@ def test_another_programs_thread_is_read_and_then_copied_to_go_on(visit, tmp_pat
     screen.click("Back", "Rerun from here", "Rerun")
     screen.at(4, "Finished")
     assert path.read_bytes() == before
+    visit(reading="closed since").shows("Open it on the Databases tab")
 
 
 def test_a_shared_run_steps_offline(visit, tmp_path):
