@@ -30,7 +30,14 @@ from loopscope.paths import default_database, typed_path
 from loopscope.plain import counted
 from loopscope.reading import parse_object, read_file
 from loopscope.structure.wiring import Wiring
-from loopscope.targets.inputs import fitted_answer, json_or_text, parse_input, read_argument, run_settings
+from loopscope.targets.inputs import (
+    context_warning,
+    fitted_answer,
+    json_or_text,
+    parse_input,
+    read_argument,
+    run_settings,
+)
 from loopscope.targets.project import CONFIG_NAME, Project
 from loopscope.targets.target import Target, design_target, identify, load_target
 
@@ -83,6 +90,8 @@ def run(args: Namespace) -> int:
 def _start(target: Target, text: str | None, config: dict[str, Any], context: Any, location: Location) -> Run:
     input = parse_input(target, None if text is None else read_argument(text))
     info = new_run_info(input, *run_settings(target.graph, config, context), origin=target.origin)
+    if warning := context_warning(target.graph, info.context):
+        print(f"loopscope: {warning} Pass --context to `loopscope run`.", file=sys.stderr)
     database = open_database(location)
     active = Run(Wiring(target.graph), database, info, Breakpoints())
     if has_thread(database, info.thread_id):  # the config names a stored run, so this is another turn of it

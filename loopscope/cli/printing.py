@@ -84,7 +84,7 @@ class Printer:
             frames = [frame for frame in failure.frames if frame["user"]]
             lines += [f"  {f['file']}, line {f['line']}, in {f['function']}: {f['code']}" for f in frames]
             lines += [
-                f"  {failure.kind}: {failure.message}",
+                f"  {failure.summary}",
                 *([f"  {failure.hint}"] if failure.hint else []),
             ]
         lines += [f"  asks: {shorten(to_json(one.value), 1000)}" for one in status.interrupts]

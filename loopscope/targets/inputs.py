@@ -162,6 +162,12 @@ def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tupl
     return {**config, "configurable": {**configurable, **given}}, None if missing else given
 
 
+def context_warning(graph: Pregel, context: Any) -> str:
+    """A run without its context is not refused: `invoke` allows it, and the graph may not read it."""
+    needed = [field.name for field in context_fields(graph) if field.required] if context is None else []
+    return f"This run has no context, and the graph's context needs {', '.join(needed)}." if needed else ""
+
+
 def as_typed(config: Mapping[str, Any], context: Any) -> tuple[dict[str, Any], Any]:
     """Undo `run_settings`, so that a stored run's settings can be edited for a new run."""
     mirrored = context if isinstance(context, dict) else {}

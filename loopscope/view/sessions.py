@@ -18,7 +18,7 @@ from loopscope.history.opening import Location, open_database
 from loopscope.history.runs import RunInfo, find_run, sweep_unstepped
 from loopscope.history.thread import History
 from loopscope.redaction import redact
-from loopscope.targets.inputs import run_settings
+from loopscope.targets.inputs import context_warning, run_settings
 from loopscope.targets.target import Target, origin_target
 from loopscope.view.session import Preferences, Session
 
@@ -74,6 +74,8 @@ class Sessions:
     ) -> Session:
         """A new run. Without an input it waits for one."""
         session = Session.new(self.database, target, preferences, config, context)
+        if warning := context_warning(target.graph, session.info.context):
+            session.notice = f"{warning} Fill it in on the left, and choose Start a run."
         if input is not None:
             begin(session, input)
         return self._add(session)

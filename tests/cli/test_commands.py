@@ -2,8 +2,10 @@ import json
 import socket
 
 import pytest
+from support import foreign
 from support.running import cli, counter_source, write_files
 
+import loopscope
 from loopscope.paths import EXAMPLES
 
 
@@ -83,6 +85,31 @@ def test_a_failure_shows_the_users_line(folder):
     assert result.status == 1
     assert "failing.py, line 8, in add" in result.out
     assert "ZeroDivisionError" in result.out
+
+
+def test_a_run_without_its_required_context_says_so(folder):
+    source = """
+        from dataclasses import dataclass
+        from langgraph.graph import START, MessagesState, StateGraph
+
+        @dataclass
+        class Context:
+            user: str
+
+        graph = StateGraph(MessagesState, Context).add_node("idle", lambda state: {}).add_edge(START, "idle")
+    """
+    write_files(folder, {"personal.py": source})
+    result = cli("run", "personal.py:graph", "--input", "hi")
+    assert result.status == 0
+    assert "context needs user. Pass --context" in result.err
+    assert cli("run", "personal.py:graph", "--input", "hi", "--context", '{"user": "u"}').err == ""
+
+
+def test_inspect_prints_the_error_that_another_program_stored(folder, db):
+    write_files(folder, {"failing.py": counter_source("1 / 0")})
+    with pytest.raises(ZeroDivisionError):
+        foreign.record(db, loopscope.load("failing.py:graph"), {"n": 1})
+    assert "\n  ZeroDivisionError(" in cli("inspect", db, "--thread", "t").out
 
 
 def test_inspect_lists_threads_and_prints_one_with_its_findings(db):

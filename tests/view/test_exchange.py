@@ -1,5 +1,6 @@
 import json
 import threading
+from dataclasses import make_dataclass
 from datetime import date
 from pathlib import Path
 from typing import TypedDict
@@ -52,6 +53,13 @@ def test_a_command_that_is_sent_twice_runs_once(sessions, begin):
         exchange(sessions, sessions.watch(session.id), request)
     session.queue.wait()
     assert session.here.number == 1
+
+
+def test_a_run_without_its_required_context_has_a_notice(begin):
+    context = make_dataclass("Context", [("user", str)])
+    builder = StateGraph(MessagesState, context).add_node("idle", lambda state: {}).add_edge(START, "idle")
+    assert "context needs user" in begin(builder.compile(), {"messages": ["hi"]}).state()["notice"]
+    assert begin(talker(), {"messages": ["hi"]}).state()["notice"] == ""
 
 
 def test_bytes_for_a_step_do_not_grow_with_the_conversation(sessions, begin):
