@@ -29,9 +29,8 @@ DEFAULT_PORT = 8501
 _TIDY_SECONDS = 15
 
 
-def app_options(launch: Launch | None = None) -> dict[str, Any]:
+def app_options(launch: Launch) -> dict[str, Any]:
     """The arguments of `st.App`."""
-    launch = launch or Launch()
     sessions = Sessions(launch.database or default_database())
     secret = secrets.token_urlsafe(24)
 

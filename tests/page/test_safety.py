@@ -213,6 +213,17 @@ def test_without_graphvizs_libraries_the_page_gives_the_fix_and_still_steps(
     screen.at(1)
 
 
+def test_app_py_refuses_arguments_that_it_would_ignore(home):
+    with pytest.raises(RuntimeError, match="takes only --db") as refusal:
+        Server("--", "agent.py:graph", home=home, streamlit=True)
+    assert "Traceback" not in str(refusal.value)
+
+
+def test_streamlit_names_a_port_in_use(home, launched):
+    with pytest.raises(RuntimeError, match=f"Port {launched.port} is not available"):
+        Server(home=home, streamlit=True, port=launched.port)
+
+
 @launchers
 def test_a_corrupt_database_is_explained(start, visit, home, streamlit):
     (home / "runs.sqlite").write_bytes(b"not a database" * 100)
@@ -223,10 +234,11 @@ def test_a_corrupt_database_is_explained(start, visit, home, streamlit):
     screen.at(0)
 
 
+@launchers
 def test_runs_in_postgres_survive_a_restart_and_the_password_is_not_shown(
-    start, visit, postgres_server, postgres_url
+    start, visit, postgres_server, postgres_url, streamlit
 ):
-    server = start("--db", postgres_url)
+    server = start(*["--"] * streamlit, "--db", postgres_url, streamlit=streamlit)
     screen = visit(server)
     screen.click("Step")
     screen.at(1)
