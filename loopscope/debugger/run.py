@@ -40,6 +40,7 @@ from loopscope.internals import allow_state_types
 from loopscope.structure.wiring import Wiring
 
 _UNWIND_SECONDS = 2.0
+_OVERTAKEN = "LangGraph cancelled the paused subgraph: a node beside it failed, or its time ran out."
 
 
 class Run:
@@ -112,12 +113,15 @@ class Run:
             if self.stop.reason == "finished" or (waiting and not self.history.outcome(here)):
                 return self.stop
             self._goal = Goal.of(command, here)
-            if self._stream and self._is_live(self._stream, here):
-                self._mark_stepped()
-                self._goal.release(self._stream, here)
-            else:
+            if not (self._stream and self._stream.stands_at(here)):
                 self._resume(here)
-            return self._wait(here)
+                return self._wait(here)
+            overtaken = here.id in self._stream.overtaken
+            self._mark_stepped()
+            self._goal.release(self._stream, here)
+            if self._wait(here).reason != "error" and overtaken:
+                self.stop = replace(self.stop, note=self.stop.note or _OVERTAKEN)
+            return self.stop
 
     def answer(self, value: Any) -> Stop:
         with self._driving():
@@ -197,8 +201,11 @@ class Run:
 
     def _release_when_idle(self) -> None:
         with self._commands:
+            stream = self._stream
             with suppress(StorageError):
                 self._close_stream()
+            if stream and stream.failed:  # it holds nothing now, and the next command reports it
+                self._stream = stream
             if self._unlock:
                 self._unlock()
                 self._unlock = None
@@ -233,10 +240,6 @@ class Run:
         if not self.info.stepped:
             mark_stepped(self.history.database, self.info.thread_id)
             self.info = replace(self.info, stepped=True)
-
-    def _is_live(self, stream: HeldStream, here: Step) -> bool:
-        current = stream.boundaries.get(here.namespace)
-        return not stream.ended and not stream.abandoned and current is not None and current.step == here
 
     def _resume(self, here: Step, *, afresh: bool = False) -> None:
         self._close_stream()

@@ -51,6 +51,7 @@ class Goal:
                 unseen = boundary.reason == "breakpoint" and not boundary.reported
                 if not unseen and (boundary.step == here or len(boundary.step.enclosing) > self.depth):
                     boundary.reason = None
+            stream.overtaken.clear()
             stream.changed.notify_all()
 
     def wait(self, stream: HeldStream) -> Boundary | None:

@@ -1,13 +1,11 @@
 """Builds the Stop for a step that is held, stored, or the last of a stream."""
 
-import asyncio
 from dataclasses import replace
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from loopscope.debugger.failures import StoredError, describe, forget_failed_attempts
-from loopscope.debugger.gate import Abandoned
 from loopscope.debugger.stop import Reason, Stop
 from loopscope.debugger.stream import Boundary, HeldStream
 from loopscope.errors import StorageError
@@ -46,7 +44,7 @@ class StopReader:
             waiting = last.next if last and last.step == root else ()
             return self._stop(root, "error", waiting, error=explained)
         stream.flush_records()
-        if stream.abandoned and isinstance(error, Abandoned | asyncio.CancelledError):
+        if error and not stream.failed:
             forget_failed_attempts(history, root)
             return replace(self.stored(root), reason="cancelled")
         if error:

@@ -48,6 +48,7 @@ class HeldStream:
         self.changed = threading.Condition()
         self.boundaries: dict[str, Boundary] = {}  # the latest of each namespace
         self.left: set[str] = set()  # namespaces of subgraphs that have returned
+        self.overtaken: set[str] = set()  # ids of the steps whose subgraph was cancelled while held there
         self.last_root: Step | None = None
         self.ended = False
         self.abandoned = False
@@ -99,6 +100,18 @@ class HeldStream:
             self.changed.notify_all()
         if self._task and not again:
             event_loop.shared_loop().call_soon_threadsafe(self._task.cancel)
+
+    @property
+    def failed(self) -> bool:
+        """It ended with an error of the graph's, and not by being unwound."""
+        unwound = self.abandoned and isinstance(self.error, Abandoned | asyncio.CancelledError)
+        return self.error is not None and not unwound
+
+    def stands_at(self, step: Step) -> bool:
+        """Also if a node beside a paused subgraph has failed since: a resume would silently retry it."""
+        current = self.boundaries.get(step.namespace)
+        held = step.id in self.overtaken or (current is not None and current.step == step)
+        return held and (self.failed or not self.abandoned)
 
     def parked(self) -> list[Boundary]:
         return [b for b in list(self.boundaries.values()) if b.parked and b.reason]
@@ -219,6 +232,9 @@ class HeldStream:
                 self.unwind(namespace)
         finally:
             with self.changed:
+                if (held := self.boundaries.get(namespace)) and held.reason:
+                    held.reason = None  # frees the gate's thread, which cancelling does not reach
+                    self.overtaken.add(held.step.id)
                 self.left.add(namespace)
                 self.changed.notify_all()
 

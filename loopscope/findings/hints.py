@@ -21,6 +21,7 @@ _BY_CLASS = {
     "APIConnectionError": (
         "The model's server cannot be reached, or it hung up. Check the base URL, then retry."
     ),
+    "NodeTimeoutError": "Time paused inside a subgraph counts too. Retry, or raise the node's timeout.",
     "SystemExit": "The node called sys.exit(). Return or raise an exception instead.",
 }
 _BY_WORDS = {

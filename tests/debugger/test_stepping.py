@@ -1,7 +1,10 @@
 """Step, Into, Out and Continue; going back; further turns."""
 
+import contextlib
 import copy
 import sqlite3
+import threading
+import time
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -10,7 +13,20 @@ from langgraph.types import Send
 from support.fake_model import ask
 from support.foreign import read
 from support.parity_cases import fails
-from support.small_graphs import ENGINES, Log, agent, chain, delegating, nested, run_to, texts, walk, wired
+from support.small_graphs import (
+    ENGINES,
+    PATIENCE,
+    Inner,
+    Log,
+    agent,
+    chain,
+    delegating,
+    nested,
+    run_to,
+    texts,
+    walk,
+    wired,
+)
 
 from loopscope import Debugger, LoopscopeError
 
@@ -131,6 +147,52 @@ def test_a_failure_in_one_of_two_paused_subgraphs_is_reported(is_async):
     with Debugger(graph) as d:
         d.start({"value": 1})
         assert repr(walk(d.step_into)[-1].error) == "ValueError('boom')"
+
+
+@both_drivers
+@pytest.mark.parametrize("idle", [False, True], ids=["held", "released"])
+def test_a_sibling_that_fails_during_a_pause_is_reported_and_not_run_again(is_async, idle):
+    paused, attempts = threading.Event(), []
+
+    def sibling(state):
+        attempts.append(paused.wait(PATIENCE))
+        if len(attempts) == 1:
+            raise ValueError("first try")
+
+    with Debugger(wired("START>p START>q", p=nested(None, is_async), q=sibling).compile()) as d:
+        d.start({"value": 1})
+        assert d.step_into().path == ("p",)
+        paused.set()
+        time.sleep(0.5)  # nothing public tells when the failure has reached the stream
+        if idle:
+            d.close()
+        assert (repr(walk(d.step)[-1].error), len(attempts)) == ("ValueError('first try')", 1)
+        assert (d.run().values["value"], len(attempts)) == (2, 2)
+
+
+@pytest.mark.parametrize("wrapped", [False, True], ids=["root", "subgraph"])
+def test_a_step_from_a_subgraph_that_was_cancelled_during_a_pause_goes_to_where_the_run_is(wrapped):
+    paused, effects = threading.Event(), []
+
+    def sibling(state):
+        effects.append("q")
+        fails(paused.wait(PATIENCE))
+
+    child = wired("START>p START>q", p=wired("START>x", Inner, effects, True).compile(), q=sibling).compile()
+
+    async def careful(state):
+        with contextlib.suppress(ValueError):
+            await child.ainvoke(state)
+
+    graph = wired("START>careful>b", Log, effects, careful=careful).compile()
+    with Debugger(wired("START>outer", outer=graph).compile() if wrapped else graph) as d:
+        d.start({"value": 1})
+        run_to(d, "x")
+        paused.set()
+        time.sleep(0.5)
+        stop = d.step()
+        assert (stop.next, "cancelled the paused subgraph" in stop.note) == (("b",), True)
+        assert (d.run().reason, effects) == ("finished", ["q", "b"])
 
 
 @both_drivers
