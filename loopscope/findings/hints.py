@@ -32,7 +32,7 @@ _BY_WORDS = {
         "Nodes run on worker threads here. Open the connection with check_same_thread=False, "
         "or inside the node."
     ),
-    "TranscriptChannel": (
+    "does not store transcripts": (
         "A TranscriptChannel works only with InMemorySaver, and runs here are kept in SQL. Use add_messages."
     ),
 }

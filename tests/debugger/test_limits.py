@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypedDict
 
 import pytest
 from langgraph.channels import UntrackedValue
+from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.errors import NodeTimeoutError
@@ -15,6 +16,7 @@ from langgraph.store.memory import InMemoryStore
 from support.small_graphs import Inner, Log, nested, run_to, walk, wired
 
 from loopscope import Debugger
+from loopscope.findings.hints import hint_for
 
 THREAD = {"configurable": {"thread_id": "t"}}
 
@@ -38,13 +40,25 @@ def test_the_graphs_own_serializer_is_not_used():
         assert "not msgpack serializable" in str(d.run().error)
 
 
+def test_a_transcript_channel_fails_with_a_hint():
+    class Chat(TypedDict):
+        messages: Annotated[list, TranscriptChannel]
+
+    graph = wired("START>a", Chat, a=lambda _: {"messages": [("ai", "hello")]}).compile(InMemorySaver())
+    assert len(graph.invoke({"messages": ["hi"]}, THREAD)["messages"]) == 2
+    with Debugger(graph) as d:
+        assert "Use add_messages" in hint_for(d.start({"messages": ["hi"]}).error, None)
+
+
 def test_a_connection_that_is_bound_to_the_importing_thread_fails():
     with closing(sqlite3.connect(":memory:")) as connection:
         graph = wired("START>a", a=lambda state: {"value": connection.execute("SELECT 1").fetchone()[0]})
         assert graph.compile().invoke({"value": 0})["value"] == 1
         with Debugger(graph.compile()) as d:
             d.start({"value": 0})
-            assert isinstance(d.run().error, sqlite3.ProgrammingError)
+            error = d.run().error
+    assert isinstance(error, sqlite3.ProgrammingError)
+    assert "check_same_thread=False" in hint_for(error, None)
 
 
 def test_time_paused_in_a_subgraph_counts_against_the_enclosing_timeout():
