@@ -7,6 +7,8 @@ from typing import TypedDict
 
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
+from support.fake_model import scripted
+from support.small_graphs import PATIENCE, wired
 
 from loopscope.history.runs import find_run
 from loopscope.view import sessions as registry
@@ -53,6 +55,38 @@ def test_a_command_that_is_sent_twice_runs_once(sessions, begin):
         exchange(sessions, sessions.watch(session.id), request)
     session.queue.wait()
     assert session.here.number == 1
+
+
+def test_a_step_that_is_stored_while_the_page_reads_keeps_its_model_call(begin, monkeypatch):
+    running, reading, stored, read = (threading.Event() for _ in range(4))
+
+    def ask(state):
+        running.set()
+        reading.wait(PATIENCE)
+        return {"messages": [scripted("hello").invoke(state["messages"])]}
+
+    session = begin(wired("START>ask", MessagesState, ask=ask).compile(), {"messages": ["hi"]})
+    flush, place = session.run.recorder.flush, session.log.place
+
+    def late_flush(*arguments):
+        stored.set()
+        read.wait(PATIENCE)
+        flush(*arguments)
+
+    def late_place(is_settled):
+        reading.set()
+        stored.wait(PATIENCE)
+        place(is_settled)
+
+    monkeypatch.setattr(session.run.recorder, "flush", late_flush)
+    monkeypatch.setattr(session.log, "place", late_place)
+    session.queue.submit(lambda: session.run.advance("step"), lambda outcome: None)
+    assert running.wait(PATIENCE)
+    session.catch_up()  # between the checkpoint and its records
+    read.set()
+    session.queue.wait()
+    session.catch_up()
+    assert [len(entry["calls"]) for entry in session.log.entries if "calls" in entry] == [0, 1]
 
 
 def test_a_run_without_its_required_context_has_a_notice(begin):
