@@ -81,6 +81,7 @@ def _messages(items: list[Any], what: str) -> Iterator[tuple[int, BaseMessage]]:
     for position, item in enumerate(items):
         try:
             for message in _converted(item):
+                message.id = _id_of(item)  # in place of the one that LangChain makes up
                 # The Responses API lists each call of one reply as an item of its own.
                 if reply and isinstance(message, AIMessage) and _kind(item) == "function_call":
                     reply.tool_calls += message.tool_calls
@@ -97,6 +98,11 @@ def _messages(items: list[Any], what: str) -> Iterator[tuple[int, BaseMessage]]:
 
 def _kind(item: Any) -> str:
     return str(item.get("type", "")) if isinstance(item, dict) else ""
+
+
+def _id_of(item: Any) -> str | None:
+    fields = (item.get("kwargs") or item.get("data") or item) if isinstance(item, dict) else None
+    return fields["id"] if isinstance(fields, dict) and isinstance(fields.get("id"), str) else None
 
 
 def _converted(item: Any) -> Iterator[BaseMessage]:

@@ -122,3 +122,15 @@ def test_each_request_body_of_a_json_lines_file_is_checked_alone():
 def test_a_file_that_is_no_history_says_why(text, expected):
     with pytest.raises(LoopscopeError, match=expected):
         check_history(text, "file")
+
+
+@pytest.mark.parametrize("id", ["m1", None])
+@pytest.mark.parametrize(
+    "saved",
+    [lambda m: [dumpd(m)], lambda m: messages_to_dict([m]), lambda m: [m.model_dump()]],
+    ids=["dumpd", "messages_to_dict", "model_dump"],
+)
+def test_a_finding_names_the_files_own_message_id_or_none(saved, id):
+    message = ToolMessage("ok", tool_call_id="a", id=id)
+    (checked,) = check_history(json.dumps(saved(message)), "history.json")
+    assert [finding.message_id for finding in checked.findings] == [id]
