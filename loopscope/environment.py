@@ -35,4 +35,10 @@ def set_variables(variables: Mapping[str, str]) -> None:
         if not name or "=" in name or "\0" in name + value:
             raise LoopscopeError(f"{name!r} cannot be set as an environment variable. Rename it.")
         if not os.environ.get(name) or os.environ[name] == _ours.get(name):
-            os.environ[name] = _ours[name] = value
+            try:
+                os.environ[name] = _ours[name] = value
+            except UnicodeEncodeError as error:
+                raise LoopscopeError(
+                    f"The variable {name} has a character that this locale ({error.encoding}) cannot hold. "
+                    "Remove it, or start Loopscope with PYTHONUTF8=1."
+                ) from None

@@ -1,5 +1,8 @@
 import json
+import os
 import socket
+import subprocess
+import sys
 
 import pytest
 from support import foreign
@@ -185,3 +188,14 @@ def test_a_port_in_use_names_the_flag():
         result = cli("--port", taken.getsockname()[1], "--no-browser")
     assert result.status == 2
     assert "Choose another with --port" in result.err
+
+
+def test_a_variable_that_the_locale_cannot_hold_is_named_without_its_value(folder):
+    write_files(folder, {".env": "GREETING=héllo\n"})
+    ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "loopscope", "run", "counting.py:graph", "--input", '{"n": 1}']
+    refused = subprocess.run(command, env=ascii_only, capture_output=True, text=True, check=False)
+    assert refused.returncode == 2
+    assert "GREETING" in refused.stderr
+    assert "llo" not in refused.stderr
+    assert subprocess.run(command, env={**ascii_only, "PYTHONUTF8": "1"}, check=False).returncode == 0
