@@ -11,8 +11,9 @@ from langchain_core.messages import (
     convert_to_messages,
     messages_from_dict,
 )
+from pydantic import ValidationError
 
-from loopscope.plain import plain
+from loopscope.plain import plain, shorten
 
 # What create_react_agent's pre-model hook hands to the model: a copy, not the conversation.
 MODEL_INPUT_KEY = "llm_input_messages"
@@ -33,7 +34,7 @@ def role_of(message: BaseMessage) -> str:
 
 
 def as_message(item: Any) -> BaseMessage:
-    """Convert one message in any form that LangChain accepts. Raises ValueError for anything else."""
+    """Convert one message in any form that LangChain accepts. Otherwise a ValueError says why not."""
     if isinstance(item, BaseMessage):
         return item
     try:
@@ -41,8 +42,18 @@ def as_message(item: Any) -> BaseMessage:
             # convert_to_messages would move usage and invalid tool calls into additional_kwargs.
             return messages_from_dict([item if "data" in item else {"type": item["type"], "data": item}])[0]
         return convert_to_messages([item])[0]
-    except (KeyError, TypeError, AttributeError, NotImplementedError) as error:
-        raise ValueError(f"not a message ({error})") from error
+    except (ValueError, KeyError, TypeError, AttributeError, NotImplementedError) as error:
+        raise ValueError(_fault(item, error)) from error
+
+
+def _fault(item: Any, error: Exception) -> str:
+    if isinstance(item, dict) and not item.keys() & {"role", "type"}:
+        return "it has no 'role'"
+    if isinstance(missing := error.__cause__ or error, KeyError):
+        return f"it has no {missing}"
+    if isinstance(error, ValidationError) and (field := error.errors()[0]["loc"]):
+        return f"its {field[0]!r} is missing or of the wrong type"
+    return shorten(str(error).partition("\n")[0].rstrip("."), 200)
 
 
 def as_messages(value: Any) -> list[BaseMessage] | None:

@@ -138,8 +138,7 @@ def _as_message_list(key: str, value: Any) -> list[BaseMessage]:
         messages = [as_message(item) for item in value]
     except ValueError as error:
         raise LoopscopeError(
-            f'{key!r} must be a list of messages, such as [{{"role": "user", "content": "Hi"}}]: '
-            f"{str(error).splitlines()[0]}"
+            f'{key!r} must be a list of messages, such as [{{"role": "user", "content": "Hi"}}]: {error}'
         ) from None
     return [m if m.id else m.model_copy(update={"id": str(uuid.uuid4())}) for m in messages]
 

@@ -100,9 +100,10 @@ def checked_input(graph: Pregel, value: Any) -> Any:
     for position, item in enumerate(said if isinstance(said, list) else [said]):
         try:
             as_message(item)
-        except ValueError:
+        except ValueError as error:
             raise LoopscopeError(
-                f'{key}[{position}] is not a message. Write one as {{"role": "user", "content": "Hi"}}.'
+                f"{key}[{position}] is not a message: {error}. "
+                'Write one as {"role": "user", "content": "Hi"}.'
             ) from None
     return value
 
