@@ -49,7 +49,7 @@ def builder(space: Workspace) -> None:
     _hook(form, "Pre-model hook", "pre_model_hook", "trim", "Adds a node before each model call")
     _hook(form, "Post-model hook", "post_model_hook", "policy", "Adds a node between the reply and its tools")
     if design.engine == "prebuilt" and design.version == "v1" and design.post_model_hook:
-        st.warning(f"This crashes on the first tool call. {V1_POST_HOOK}")
+        st.warning(f"The run crashes on the first tool call. {V1_POST_HOOK}")
     form.toggle("Structured output", "structured_output", "Makes the final answer data in a schema.")
     known = sections.tool_names(space)
     form.bind(
