@@ -118,6 +118,8 @@ def test_another_programs_thread_is_read_and_then_copied_to_go_on(visit, tmp_pat
     expect(screen.page.locator('[data-source="model"][data-target="tools"]')).to_have_attribute(
         "data-kind", "observed"
     )
+    taken = screen.page.locator("[data-taken] path").first.evaluate("edge => getComputedStyle(edge).stroke")
+    expect(screen.page.locator(".legend .taken")).to_have_css("stroke", taken)
     screen.click("Back", "Back", "Into", "Step")
     expect(screen.messages("ai")).to_contain_text("count_words")
     screen.page.reload()
