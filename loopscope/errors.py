@@ -1,5 +1,7 @@
 """The errors that users see. Each message names the cause and the fix."""
 
+from collections.abc import Callable
+
 
 class LoopscopeError(ValueError):
     """Bad input: a target, design, file, edit or command that cannot be used as given."""
@@ -7,3 +9,15 @@ class LoopscopeError(ValueError):
 
 class StorageError(LoopscopeError):
     """A database that cannot be opened, read or written."""
+
+
+def text_of(value: object, show: Callable[[object], str] = str) -> str:
+    """`str` or `repr` of one of the user's objects, whose own method for that may raise."""
+    try:
+        return show(value)
+    except Exception as error:
+        return f"({show.__name__}() of this {type(value).__name__} raised {type(error).__name__})"
+
+
+def summary_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {text_of(error)}"

@@ -15,7 +15,7 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from loopscope import modules
-from loopscope.errors import LoopscopeError
+from loopscope.errors import LoopscopeError, text_of
 from loopscope.paths import typed_path
 from loopscope.redaction import redact
 from loopscope.sources import is_library_file, short_path
@@ -106,7 +106,8 @@ def user_code(doing: str, passing: type[Exception] = LoopscopeError) -> Iterator
 
 
 def _describe(error: BaseException) -> str:
-    lines = [f"{type(error).__name__}: {getattr(error, 'msg', None) or error}"]
+    text = text_of(error)
+    lines = [f"{type(error).__name__}: {getattr(error, 'msg', None) or text}"]
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not is_library_file(f.filename)]
     if isinstance(error, SyntaxError) and error.filename:
         lines.append(f"  {short_path(error.filename)}, line {error.lineno}: {(error.text or '').strip()}")
@@ -116,6 +117,6 @@ def _describe(error: BaseException) -> str:
         top = error.name.split(".")[0]
         package = _DISTRIBUTIONS.get(top, top.replace("_", "-"))
         lines.append(f"If it is a package, install it into this environment: pip install {package}")
-    elif "api_key" in str(error).lower() or (isinstance(error, KeyError) and str(error).isupper()):
+    elif "api_key" in text.lower() or (isinstance(error, KeyError) and text.isupper()):
         lines.append("Set that variable in the environment, or in the project's .env file.")
     return "\n".join(lines)

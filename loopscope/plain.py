@@ -14,6 +14,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
+from loopscope.errors import text_of
 from loopscope.reading import MAX_DEPTH
 
 # JavaScript rounds integers past this, and the page must not show a different number.
@@ -42,14 +43,14 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, Mapping):
         return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, set | frozenset):
-        value = sorted(value, key=repr)
+        value = sorted(value, key=lambda item: text_of(item, repr))
     if isinstance(value, list | tuple | deque):
         return [plain(item, depth + 1) for item in value]
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Decimal | UUID | PurePath | timedelta):
         return str(value)
-    return repr(value)
+    return text_of(value, repr)
 
 
 def with_edits(original: Any, edited: Any) -> Any:

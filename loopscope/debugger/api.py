@@ -11,7 +11,7 @@ from loopscope.debugger import edits
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Kind
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
-from loopscope.errors import LoopscopeError
+from loopscope.errors import LoopscopeError, summary_of
 from loopscope.findings.finding import Finding
 from loopscope.history.catalog import describe_input
 from loopscope.history.database import Database
@@ -195,13 +195,11 @@ def new_run_info(input: Any, config: Mapping[str, Any] | None, context: Any, **d
 def begin_or_refuse(run: Run, input: Any) -> None:
     """For the page and the command line, where an input that starts nothing is bad input and not a stop."""
     stop = run.begin(input)
-    if stop.checkpoint_id is None:
+    if stop.checkpoint_id is None and stop.error is not None:
         run.release()
         if isinstance(stop.error, LoopscopeError):
             raise stop.error
-        raise LoopscopeError(
-            redact(f"The graph refused the input: {type(stop.error).__name__}: {stop.error}")
-        )
+        raise LoopscopeError(redact(f"The graph refused the input: {summary_of(stop.error)}"))
 
 
 def has_thread(database: Database, thread_id: str) -> bool:

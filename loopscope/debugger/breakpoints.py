@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.constants import START
 from simpleeval import DEFAULT_FUNCTIONS, EvalWithCompoundTypes
 
-from loopscope.errors import LoopscopeError
+from loopscope.errors import LoopscopeError, text_of
 from loopscope.findings.run import Findings
 from loopscope.history.status import added_messages
 from loopscope.history.steps import Step
@@ -97,7 +97,7 @@ class Breakpoints:
                 except Exception as error:
                     return (
                         f"The condition {point.when} of the breakpoint {point.label} failed: "
-                        f"{shorten(str(error), 200)}. Correct it and continue."
+                        f"{shorten(text_of(error), 200)}. Correct it and continue."
                     )
         return None
 

@@ -3,6 +3,7 @@
 import traceback
 
 from loopscope import internals
+from loopscope.errors import summary_of, text_of
 from loopscope.findings.hints import hint_for
 from loopscope.history.journal import Failure
 from loopscope.history.steps import Step
@@ -30,9 +31,9 @@ def describe(error: BaseException, history: History, step: Step) -> Failure:
         for frame in traceback.extract_tb(error.__traceback__)[-_MOST_FRAMES:]
         if "loopscope/debugger/" not in frame.filename.replace("\\", "/")
     ]
-    message = str(error)
-    if error.__cause__ and str(error.__cause__) not in message:
-        message += f"\nCaused by {type(error.__cause__).__name__}: {error.__cause__}"
+    message, cause = text_of(error), error.__cause__
+    if cause is not None and text_of(cause) not in message:
+        message += f"\nCaused by {summary_of(cause)}"
     failed = [task.node for task in history.tasks(step) if task.raised and not task.handled]
     return Failure(
         step.id,

@@ -33,7 +33,7 @@ from loopscope import event_loop, internals
 from loopscope.debugger.edits import with_current_arguments
 from loopscope.debugger.prepare import Allowance, runnable_copy
 from loopscope.debugger.rerouting import Write, router_views, writes_by_task
-from loopscope.errors import LoopscopeError
+from loopscope.errors import LoopscopeError, summary_of
 from loopscope.history.routes import last_run_step, routes_into
 from loopscope.history.saver import address
 from loopscope.history.state import read_snapshot
@@ -125,8 +125,7 @@ class ForkPlanner:
                 return graph.update_state(config, {}, as_node=_STAND_IN)
         except Exception as error:
             raise self.history.database.explain(error) or LoopscopeError(
-                f"The graph cannot route from the edited state: {type(error).__name__}: "
-                f"{redact(str(error))}. "
+                f"The graph cannot route from the edited state: {redact(summary_of(error))}. "
                 "Nothing was changed. Correct the edit, or make it at an earlier step."
             ) from None
 

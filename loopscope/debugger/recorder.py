@@ -13,6 +13,7 @@ from langgraph.constants import START
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command, Send
 
+from loopscope.errors import summary_of
 from loopscope.history.journal import Journal, ModelCall, TaskRecord
 from loopscope.ranges import pack
 from loopscope.redaction import redact
@@ -190,7 +191,7 @@ class Recorder(BaseCallbackHandler):
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         if (call := self.calls.pop(run_id, None)) and not isinstance(error, GraphBubbleUp):
-            self._finish(call, ModelCall, **call.details, error=redact(f"{type(error).__name__}: {error}"))
+            self._finish(call, ModelCall, **call.details, error=redact(summary_of(error)))
 
     def _finish(self, work: RunningTask | RunningCall, kind: Any, **fields: Any) -> None:
         timing = {"node": work.node, "started": work.started, "seconds": self._clock.now() - work.started}

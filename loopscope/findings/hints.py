@@ -2,6 +2,7 @@
 
 import traceback
 
+from loopscope.errors import text_of
 from loopscope.structure.wiring import Wiring
 
 V1_POST_HOOK = (
@@ -46,10 +47,10 @@ def hint_for(error: BaseException, wiring: Wiring | None) -> str:
         )
         if prebuilt and error.args == ("tools",):
             return V1_POST_HOOK
-        return f"A router returned {error}, which is not in its path map. Add it there."
+        return f"A router returned {text_of(error)}, which is not in its path map. Add it there."
     status = getattr(error, "status_code", None)
     if isinstance(status, int) and (status in _BY_STATUS or status >= 500):
         return _BY_STATUS.get(status, "The provider had a fault of its own. Retry.")
     hints = [_BY_CLASS.get(kind.__name__) for kind in type(error).__mro__]
-    hints += [hint for words, hint in _BY_WORDS.items() if words in str(error)]
+    hints += [hint for words, hint in _BY_WORDS.items() if words in text_of(error)]
     return next(filter(None, hints), "")

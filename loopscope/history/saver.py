@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
+from loopscope.errors import text_of
 from loopscope.internals import ERROR, RESUME
 from loopscope.redaction import is_secret_name, redact
 
@@ -60,7 +61,7 @@ class RunSaver(BaseCheckpointSaver[str]):
             writes = [(name, value) for name, value in writes if name == RESUME]
         # Errors are stored as their repr, and a provider's error can quote the key it refused.
         writes = [
-            (name, redact(repr(v)) if isinstance(v, BaseException) and name == ERROR else v)
+            (name, redact(text_of(v, repr)) if isinstance(v, BaseException) and name == ERROR else v)
             for name, v in writes
         ]
         with self._reporting_failure():

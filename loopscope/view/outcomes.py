@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from loopscope.errors import LoopscopeError
+from loopscope.errors import LoopscopeError, summary_of
 from loopscope.redaction import redact
 
 Outcome = dict[str, Any]  # has either `value` or `error`
@@ -24,6 +24,6 @@ def outcome_of(work: Callable[[], Any]) -> Outcome:
 def unexpected(error: BaseException) -> str:
     _logger.error(redact("".join(traceback.format_exception(error))))
     return redact(
-        f"Loopscope hit a fault of its own ({type(error).__name__}: {error}). Your run is stored, and the "
+        f"Loopscope hit a fault of its own ({summary_of(error)}). Your run is stored, and the "
         "details are in the terminal. Reload the page to go on."
     )

@@ -293,3 +293,28 @@ def test_new_code_goes_on_from_the_same_step_unless_the_pending_node_is_gone():
         run.advance("step")
     run.reload(Wiring(wired("START>a>b", b=lambda state: {"log": ["new b"]}).compile()))
     assert run.advance("continue").values == {"log": ["a", "new b"]}
+
+
+class Unspeakable(Exception):
+    def __str__(self):
+        raise RuntimeError("no str")
+
+    def __repr__(self):
+        raise RuntimeError("no repr")
+
+
+@both_drivers
+@pytest.mark.parametrize("raised_by", ["node", "subgraph", "model", "cause"])
+def test_an_exception_that_cannot_be_printed_is_an_error_stop(is_async, raised_by, tmp_path):
+    def fail(_):
+        if raised_by == "cause":
+            raise ValueError("outer") from Unspeakable()
+        raise Unspeakable
+
+    nodes = {"subgraph": nested(y=fail), "model": lambda state: FakeModel(respond=fail).invoke("hi")}
+    graph = wired("START>a>b", Log, None, is_async, b=nodes.get(raised_by, fail)).compile()
+    with Debugger(graph, tmp_path / "runs.sqlite") as d:
+        d.start({"value": 1})
+        stop = d.run()
+        assert isinstance(stop.error.__cause__ or stop.error, Unspeakable)
+        assert "str() of this Unspeakable raised RuntimeError" in str(d.open(stop.thread_id).error)
