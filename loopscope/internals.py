@@ -3,7 +3,9 @@
 tests/test_internals.py has a test for each, so a library release that moves one fails there first.
 """
 
+import contextlib
 import inspect
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -48,6 +50,14 @@ PULL_PATH = "~__pregel_pull, "
 PUSH_PATH = "~__pregel_push, "
 HANDLER_PATH = ", node_error_handler, "
 DELTA_COUNTERS = "counters_since_delta_snapshot"
+
+
+def ids_of_other_writers(checkpoint_id: str) -> set[str]:
+    """The task ids under which a Command, an edit and an input leave writes on the checkpoint before them."""
+    ids = {str(uuid.UUID(int=0))}
+    with contextlib.suppress(ValueError):  # another program's checkpoint id may be any text
+        ids |= {str(uuid.uuid5(uuid.UUID(checkpoint_id), name)) for name in (INTERRUPT, "__input__")}
+    return ids
 
 
 def fixed_writes(node: PregelNode) -> Iterator[str]:

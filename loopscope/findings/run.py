@@ -9,7 +9,7 @@ from loopscope.findings.behaviour import STEP_CHECKS, failure_findings
 from loopscope.findings.chat import check_messages, last_reply, open_calls
 from loopscope.findings.finding import Finding
 from loopscope.history.journal import Failure, ModelCall, TaskRecord
-from loopscope.history.status import added_messages, status_of
+from loopscope.history.status import added_messages, recorded_failure, status_of
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
 
@@ -30,7 +30,7 @@ class Findings:
         if not history.outcome(step):  # work that began here and failed, or has not finished
             journal = history.journal
             # Another program's thread has no records, only the error that its saver kept.
-            failure = journal.last_failure(step.id) if journal.records else status_of(history, step).failure
+            failure = recorded_failure(history, step) if journal.records else status_of(history, step).failure
             found = _merged(found, self._from_work(step, failure))
         return list(found.values())
 
@@ -147,11 +147,7 @@ class Findings:
 
 def _raised_in(history: History, step: Step, child: Step) -> bool:
     """Whether the task that ran a subgraph failed, and was not merely cancelled by a sibling's failure."""
-    parts = child.namespace.split("|")  # a subgraph that remembers has no task id in its namespace
-    return any(
-        task.raised and (f"{task.node}:{task.id}" in parts or task.node in parts)
-        for task in history.tasks(step)
-    )
+    return any(task.raised and task.hosts(child) for task in history.tasks(step))
 
 
 def _key(finding: Finding) -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""What Loopscope records about a run and checkpoints do not hold: timings, model calls and failures."""
+"""What Loopscope records about a run and checkpoints do not hold: timings, model calls, questions, failures."""
 
 import json
 import threading
@@ -44,6 +44,14 @@ class ModelCall:
 
 
 @dataclass(frozen=True)
+class Asked:
+    checkpoint_id: str
+    task_id: str
+    position: int  # how many answers the task had been given
+    question: int  # an item number
+
+
+@dataclass(frozen=True)
 class Failure:
     checkpoint_id: str
     kind: str  # the exception's class name
@@ -58,9 +66,9 @@ class Failure:
         return f"{self.kind}: {self.message}" if self.kind else self.message
 
 
-Record = TaskRecord | ModelCall | Failure
-R = TypeVar("R", TaskRecord, ModelCall, Failure)
-_KINDS: dict[str, Any] = {"task": TaskRecord, "model": ModelCall, "failure": Failure}
+Record = TaskRecord | ModelCall | Asked | Failure
+R = TypeVar("R", TaskRecord, ModelCall, Asked, Failure)
+_KINDS: dict[str, Any] = {"task": TaskRecord, "model": ModelCall, "asked": Asked, "failure": Failure}
 _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
@@ -154,4 +162,5 @@ class Journal:
         return [self.message(number) for number in unpack(call.input)]
 
     def elapsed(self) -> float:
-        return max((r.started + r.seconds for r in self.records if not isinstance(r, Failure)), default=0.0)
+        timed = (record for record in self.records if isinstance(record, TaskRecord | ModelCall))
+        return max((record.started + record.seconds for record in timed), default=0.0)

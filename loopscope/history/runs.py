@@ -83,6 +83,19 @@ def mark_stepped(database: Database, thread_id: str) -> None:
     database.write([("UPDATE loopscope_runs SET stepped = 1 WHERE thread_id = ?", [thread_id])])
 
 
+def save_breakpoints(database: Database, thread_id: str, points: list[dict[str, Any]]) -> None:
+    sql = (
+        "INSERT INTO loopscope_breakpoints VALUES (?, ?)"
+        " ON CONFLICT (thread_id) DO UPDATE SET body = excluded.body"
+    )
+    database.write([(sql, [thread_id, json.dumps(points)])])
+
+
+def stored_breakpoints(database: Database, thread_id: str) -> list[dict[str, Any]] | None:
+    rows = database.query("SELECT body FROM loopscope_breakpoints WHERE thread_id = ?", [thread_id])
+    return json.loads(rows[0][0]) if rows else None
+
+
 def rename_run(database: Database, thread_id: str, name: str) -> None:
     if not name.strip():
         raise LoopscopeError("A run's name cannot be empty. Type a name.")

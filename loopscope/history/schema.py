@@ -3,8 +3,8 @@
 from loopscope.errors import StorageError
 from loopscope.history.database import Database
 
-FORMAT_VERSION = 1
-RUN_TABLES = ("loopscope_runs", "loopscope_records", "loopscope_items")
+FORMAT_VERSION = 2
+RUN_TABLES = ("loopscope_runs", "loopscope_records", "loopscope_items", "loopscope_breakpoints")
 _TABLES = (
     "loopscope_format (version INTEGER PRIMARY KEY)",
     "loopscope_runs (thread_id TEXT PRIMARY KEY, name TEXT NOT NULL, created DOUBLE PRECISION NOT NULL,"
@@ -13,6 +13,7 @@ _TABLES = (
     " body TEXT NOT NULL, PRIMARY KEY (thread_id, number))",
     "loopscope_items (thread_id TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,"
     " PRIMARY KEY (thread_id, number))",
+    "loopscope_breakpoints (thread_id TEXT PRIMARY KEY, body TEXT NOT NULL)",
 )
 
 
@@ -20,9 +21,14 @@ def is_ours(database: Database) -> bool:
     return database.has_table("loopscope_format")
 
 
+def _version(database: Database) -> int:
+    """0 for a database with no runs of ours."""
+    rows = database.query("SELECT MAX(version) FROM loopscope_format") if is_ours(database) else [(0,)]
+    return int(rows[0][0] or 0)
+
+
 def check_format(database: Database) -> None:
-    version = database.query("SELECT MAX(version) FROM loopscope_format")[0][0] if is_ours(database) else None
-    if version is not None and version > FORMAT_VERSION:
+    if (version := _version(database)) > FORMAT_VERSION:
         raise StorageError(
             f"{database.label} holds runs in format {version}, and this Loopscope reads up to "
             f"{FORMAT_VERSION}. Upgrade Loopscope."
@@ -30,7 +36,8 @@ def check_format(database: Database) -> None:
 
 
 def create_tables(database: Database) -> None:
-    if not database.has_table("loopscope_items") or not database.query("SELECT 1 FROM loopscope_format"):
+    """This also upgrades format 1, which lacks only a table and a kind of record."""
+    if _version(database) < FORMAT_VERSION:
         database.write(
             [
                 *((f"CREATE TABLE IF NOT EXISTS {table}", ()) for table in _TABLES),

@@ -1,12 +1,14 @@
 """What a stored step amounts to: paused, waiting for an answer, failed or finished."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 from langchain_core.messages import BaseMessage
 from langgraph.types import Interrupt
 
 from loopscope.history.journal import Failure
+from loopscope.history.questions import questions_at
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
 from loopscope.messages import signature
@@ -23,7 +25,7 @@ def status_of(history: History, step: Step) -> Status:
     tasks, went_on = history.tasks(step), history.outcome(step) is not None
     # An answered interrupt still counts: going back to it lets the user answer differently.
     asked = tuple(item for task in tasks if went_on or not task.finished for item in task.interrupts)
-    failure = None if went_on else history.journal.last_failure(step.id)
+    failure = None if went_on else recorded_failure(history, step)
     failed = [task for task in tasks if task.error and not task.handled]
     if failure is None and failed:  # all that another program's database keeps of an exception
         failure = Failure(
@@ -31,10 +33,24 @@ def status_of(history: History, step: Step) -> Status:
         )
     if failure:
         return Status("error", asked, failure)
+    if asked and not went_on:
+        waiting = {question.interrupt_id for question in questions_at(history, step) if question.waiting}
+        asked = tuple(item for item in asked if item.id in waiting)
     if asked:
         return Status("interrupt", asked)
     unknown = not history.next(step) and history.snapshot(step).problem
     return Status("step" if history.next(step) or went_on or unknown else "finished")
+
+
+def recorded_failure(history: History, step: Step) -> Failure | None:
+    """The journal's failure at a step, unless something has run since, from there or in its subgraphs."""
+    failure = history.journal.last_failure(step.id)
+    if failure:
+        later = takewhile(lambda record: record is not failure, reversed(history.journal.records))
+        ran_from = (history.step(r.checkpoint_id) for r in later if r.checkpoint_id in history)
+        if any(history.root_of(other) == step for other in ran_from):
+            return None
+    return failure
 
 
 def added_messages(history: History, step: Step) -> list[BaseMessage]:

@@ -90,7 +90,8 @@ class Task:
     """One node's work from a step, as its stored writes tell it."""
 
     id: str
-    node: str
+    node: str  # empty for the call of a @task function, and where the database does not say
+    path: str  # its place among the step's tasks, which is the same when the step is run again
     keys: tuple[str, ...]  # the state keys that it wrote
     triggers: tuple[Trigger, ...]
     interrupts: tuple[Interrupt, ...]
@@ -103,3 +104,10 @@ class Task:
     def raised(self) -> bool:
         """Async siblings of a failed task are cancelled, and stored as errors too."""
         return self.error is not None and not self.error.startswith("CancelledError")
+
+    def hosts(self, child: Step) -> bool:
+        """Whether this task ran the subgraph of a step that its own step owns."""
+        around = child.enclosing[-1].count("|") + 1 if child.enclosing[-1] else 0
+        parts = child.namespace.split("|")[around:]
+        # A subgraph that remembers has no task id in its namespace.
+        return any(part == self.node or part.endswith(f":{self.id}") for part in parts)

@@ -27,7 +27,6 @@ from loopscope.history.steps import Snapshot, Step, Task, Trigger
 from loopscope.structure.wiring import Wiring
 
 _SNAPSHOTS_KEPT = 16
-_NO_TASK = "00000000-0000-0000-0000-000000000000"
 
 
 class History:
@@ -116,10 +115,13 @@ class History:
     def owner(self, step: Step) -> Step | None:
         return self._steps.get(step.owner or "")
 
+    def enclosing(self, step: Step) -> list[Step]:
+        """The step itself, then the step of each graph around it."""
+        owner = self.owner(step)
+        return [step, *self.enclosing(owner)] if owner else [step]
+
     def root_of(self, step: Step) -> Step:
-        while owner := self.owner(step):
-            step = owner
-        return step
+        return self.enclosing(step)[-1]
 
     def followers(self, step: Step) -> list[Step]:
         return self._followers.get(step.id, [])
@@ -140,9 +142,13 @@ class History:
     def tips(self) -> list[Step]:
         return [step for step in self.order if not step.namespace and not self.followers(step)]
 
+    def children(self, step: Step) -> list[Step]:
+        """Every step of the subgraph runs that this step's tasks started."""
+        return list(self._owned.get(step.id, ()))
+
     def child_heads(self, step: Step) -> list[Step]:
-        """The latest step of each subgraph run that this step's tasks started."""
-        return list({child.namespace: child for child in list(self._owned.get(step.id, ()))}.values())
+        """The latest step of each of those runs."""
+        return list({child.namespace: child for child in self.children(step)}.values())
 
     # State
 
@@ -227,6 +233,10 @@ class History:
 
     def tasks(self, step: Step) -> list[Task]:
         """The tasks that have run, failed or asked a question from this step."""
+        return [task for task in self.tasks_and_calls(step) if task.node]
+
+    def tasks_and_calls(self, step: Step) -> list[Task]:
+        """Those, and the calls of @task functions that they made."""
         if step.id in self._tasks:
             return self._tasks[step.id]
         settled, database = self.outcome(step) is not None, self.database
@@ -234,7 +244,7 @@ class History:
             f"SELECT task_id, {database.path_column}, channel, type,"
             f" CASE WHEN channel IN (?, ?, ?, ?) THEN {database.value_column} END"
             f" FROM {database.writes_table}"
-            " WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ? AND task_id <> ?"
+            " WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
             " ORDER BY task_id, idx",
             [
                 internals.SENDS,
@@ -244,22 +254,21 @@ class History:
                 self.thread_id,
                 step.namespace,
                 step.id,
-                _NO_TASK,
             ],
         )
-        grouped = [(id, list(writes)) for id, writes in groupby(rows, key=lambda row: row[0])]
+        not_tasks = internals.ids_of_other_writers(step.id)
         found = [
-            self._task(step, id, writes) for id, writes in sorted(grouped, key=lambda pair: pair[1][0][1])
+            self._task(step, id, list(writes))
+            for id, writes in groupby(rows, key=lambda row: row[0])
+            if id not in not_tasks
         ]
-        tasks = [task for task in found if task]
-        if settled and len(tasks) >= len(self.next(step)):
+        tasks = sorted(found, key=lambda task: task.path)
+        if settled and sum(bool(task.node) for task in tasks) >= len(self.next(step)):
             self._tasks[step.id] = tasks
         return tasks
 
-    def _task(self, step: Step, id: str, rows: list[tuple[Any, ...]]) -> Task | None:
-        node = self._node_at(step, max(row[1] for row in rows))
-        if node is None:
-            return None
+    def _task(self, step: Step, id: str, rows: list[tuple[Any, ...]]) -> Task:
+        path = max(row[1] for row in rows)
         channels = [row[2] for row in rows if row[2] not in internals.CONTROL]
         values = [(channel, self._decoded(kind, blob)) for _, _, channel, kind, blob in rows]
         control = {channel: value for channel, value in values if channel in internals.CONTROL}
@@ -272,7 +281,8 @@ class History:
         asked = control.get(internals.INTERRUPT) or ()
         return Task(
             id,
-            node,
+            self._node_at(step, path) or "",
+            path,
             tuple(dict.fromkeys(filter(is_state_key, channels))),
             tuple(filter(None, triggers)),
             tuple(

@@ -52,7 +52,7 @@ def test_a_database_without_checkpoints_is_refused(db):
 @pytest.mark.parametrize("read_only", [True, False])
 def test_a_newer_format_is_refused(db, read_only):
     open_database(db).release()
-    execute(db, "INSERT INTO loopscope_format VALUES (2)")
+    execute(db, "INSERT INTO loopscope_format VALUES (99)")
     with pytest.raises(StorageError, match="Upgrade Loopscope"):
         open_database(db, read_only=read_only)
 
