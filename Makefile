@@ -15,6 +15,7 @@ lint: .venv/.dev node_modules/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	node_modules/.bin/eslint components
+	node_modules/.bin/tsc --checkJs
 	node_modules/.bin/prettier --check components
 
 bench: .venv/.dev

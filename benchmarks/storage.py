@@ -25,16 +25,17 @@ import loopscope.ui.server
 from benchmarks.servers import megabytes
 from loopscope.history.opening import open_database
 from loopscope.view.exchange import exchange
+from loopscope.view.protocol import Request
 from loopscope.view.session import Preferences
 from loopscope.view.sessions import Sessions
 
 sessions, start = Sessions(None), time.perf_counter()
 watch = sessions.watch(sessions.inspect(open_database(sys.argv[1], read_only=True), "t", Preferences()).id)
-reply = exchange(sessions, watch, {"tab": "t"})
+reply = exchange(sessions, watch, Request(tab="t"))
 first = time.perf_counter() - start
-assert any(entry["id"] == reply["state"]["at"] and "values" in entry for entry in reply["entries"])
-while reply["state"]["loading"]:
-    reply = exchange(sessions, watch, {"tab": "t"})
+assert any(entry["id"] == reply.state.place.at and "values" in entry for entry in reply.entries)
+while reply.state.loading:
+    reply = exchange(sessions, watch, Request(tab="t", entries=len(watch.session.log.entries)))
 print(first * 1000, (time.perf_counter() - start) * 1000, megabytes(os.getpid()))
 """
 

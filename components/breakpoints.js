@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The list of breakpoints, and the form for one.
 
 import { badge, button, empty, fill, h, refill } from "./dom.js";
@@ -8,7 +9,7 @@ export function breakpointRow(app, label, place, removable = false) {
     point.kind === place.kind &&
     point.target === place.target &&
     point.path.join(":") === place.path.join(":");
-  const current = () => app.state.breakpoints?.find(same);
+  const current = () => app.state.breakpoints.find(same);
   const on = h("input", { type: "checkbox", checked: Boolean(current()?.enabled), disabled: !app.drivable });
   const when = h("input.condition", {
     type: "text",
@@ -46,7 +47,7 @@ export function breakpointRow(app, label, place, removable = false) {
 export function breakpointsPane(app) {
   const element = h("div.pane");
   const update = () => {
-    const points = (app.state.breakpoints ?? []).filter((point) => point.target);
+    const points = app.state.breakpoints.filter((point) => point.target);
     refill(element, [points.map((point) => point.label), app.drivable, app.session], () => [
       points.map(({ kind, target, path, label }) =>
         breakpointRow(app, `Break ${label}`, { kind, target, path }, true),
@@ -74,19 +75,29 @@ function toolForm(app) {
   name.addEventListener("focus", async () =>
     fill(
       names,
-      (await app.ask({ do: "tools" })).map((tool) => h("option", tool)),
+      (await app.ask({ do: "tools" }).catch(() => [])).map((tool) => h("option", tool)),
     ),
   );
+  const error = h("p.bad", { role: "alert" });
+  const add = (anyway) =>
+    app.ask({ do: "breakpoint", kind: "tool", target: name.value.trim(), anyway }).then(
+      () => fill(error),
+      (problem) =>
+        fill(
+          error,
+          `${problem.message} `,
+          // A tool may be added while the graph runs.
+          problem.code === "unknown_tool" && button("Add anyway", () => add(true), { class: "link" }),
+        ),
+    );
   const onsubmit = (event) => {
     event.preventDefault();
-    app.tell({ do: "breakpoint", kind: "tool", target: name.value.trim() });
+    add(false);
   };
   return h(
-    "form.row",
-    { onsubmit },
-    "Break on a call to",
-    name,
-    names,
-    h("button", { disabled: !app.drivable }, "Add"),
+    "form",
+    { onsubmit, oninput: () => fill(error) },
+    h("div.row", "Break on a call to", name, names, h("button", { disabled: !app.drivable }, "Add")),
+    error,
   );
 }

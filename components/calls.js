@@ -1,3 +1,4 @@
+// @ts-nocheck
 // What the model saw: each call's exact input, set against the stored messages, and its raw reply.
 
 import { badge, counted, empty, fold, h, json, refill } from "./dom.js";

@@ -1,130 +1,197 @@
-// Which step is shown, and what each control does. Moving over recorded steps never asks the server.
+// Which step is shown, and the way to the server. Back and the timeline move here, and ask nobody. What
+// Step, Into, Out and Continue do is decided on the server, which knows the breakpoints.
 
-import { Connection } from "./connection.js";
+import { Clicks } from "./clicks.js";
+import { Client } from "./client.js";
+import { NO_STATE } from "./protocol.js";
 import { hostNode, Run } from "./run.js";
 
+/** @import { Command, Drawing, Entry, Moving, Place, Reply, Results, Verb } from "./protocol.js" */
+/** @typedef {Entry & {depth: number}} Step */
+/** @typedef {{id: string, pinned: boolean}} Remembered the step that was shown, and if the user chose it */
+/**
+ * @template {Moving} C
+ * @typedef {C extends unknown ? Omit<C, "revision"> : never} Unrevised
+ */
+/**
+ * @typedef {object} Host
+ * @property {HTMLElement} element
+ * @property {() => void} redraw
+ * @property {() => void} redrawControls
+ * @property {string} [base] this and the rest are there only on the live page
+ * @property {(session: string) => void} [switched]
+ * @property {() => void} [gone]
+ */
+
 export class Controller {
-  run = new Run();
-  state = {};
+  run = new Run(undefined);
+  state = NO_STATE;
+  /** @type {Drawing | null} */
   drawing = null;
+  /** @type {Set<string>} */
   expanded = new Set();
   error = "";
   pane = "Messages";
+  /** @type {object | null} */
   node = null;
-  #connection = null;
-  #pinned = null; // the step that the user moved to; otherwise the page follows the run
+  /** @type {Client | null} */
+  #client = null;
+  #clicks = new Clicks();
+  /** @type {string | null} the step that the user moved to; otherwise the page follows the run */
+  #pinned = null;
+  /** @type {string | null} where the command that is under way began */
+  #from = null;
+  /** @type {Place | null} where the last command ended, if the run itself stands elsewhere */
+  #place = null;
+  /** @type {Step | null} */
   #tip = null;
-  #restarting = null;
   #offline = "";
 
-  /** `host` has `redraw`, and on the live page also `base`, `switched` and `gone`. */
+  /** @param {Host} host */
   constructor(host) {
     this.host = host;
   }
 
-  /** `first` is the server's first reply, if it came along with the session's id. */
+  /**
+   * Show another session. Clicks that were meant for the old one are dropped.
+   * @param {string} session
+   * @param {Remembered | null} remembered
+   * @param {string} [first] the server's first reply, if it came along with the session's id
+   */
   connect(session, remembered, first) {
-    if (session === this.#connection?.session) return;
-    this.#connection?.close();
-    this.#restarting = null; // a closed connection never answers
+    if (session === this.session) return;
+    this.#clicks.drop();
+    this.#clicks.track(this.#switchTo(session, remembered, first)).then(this.host.redrawControls);
+  }
+
+  /**
+   * @param {string} session
+   * @param {Remembered | null} remembered
+   * @param {string} [first]
+   * @returns {Promise<void>} once it is shown
+   */
+  #switchTo(session, remembered, first) {
+    this.#client?.close();
     const previous = this.run;
-    this.#connection = new Connection(this.host.base, session, {
-      wants: () => ({
-        ...(this.run === previous ? {} : this.run.has),
-        shown: this.run === previous ? remembered : this.#pinned,
-        drawing: this.drawing?.key,
-        expanded: [...this.expanded],
-      }),
-      absorb: (reply) => {
-        // The old run stays on screen until the new one is here, so that a toggle does not flicker.
-        if (this.run === previous) this.#reset(remembered);
-        this.#absorb(reply);
-      },
-      trouble: (text) => this.#change(() => (this.#offline = text)),
-      gone: this.host.gone,
+    return new Promise((shown) => {
+      const client = new Client(this.host.base ?? "", session, {
+        wants: () => ({
+          ...(this.run === previous ? {} : this.run.has),
+          shown: this.run === previous ? remembered?.id : this.#pinned,
+          drawing: this.drawing?.key,
+          expanded: [...this.expanded],
+        }),
+        absorb: (reply) => {
+          // The old run stays on screen until the new one is here, so that a toggle does not flicker.
+          this.#absorb(reply, this.run === previous && (() => this.#reset(reply, remembered)));
+          shown();
+        },
+        trouble: (text) => this.#change(() => (this.#offline = text)),
+        gone: () => this.host.gone?.(),
+      });
+      this.#client = client;
+      if (first) client.page.absorb(JSON.parse(first));
+      client.sync();
     });
-    if (first) this.#connection.page.absorb(JSON.parse(first));
-    this.#connection.sync();
   }
 
   disconnect() {
-    this.#connection?.close();
-    this.#connection = null;
+    this.#client?.close();
+    this.#client = null;
   }
 
+  /** @param {any} shared an exported run */
   load(shared) {
     this.run.absorb(shared);
     this.run.whole = new Map(Object.entries(shared.whole).map(([number, item]) => [Number(number), item]));
-    this.state = { at: shared.at, model: shared.model };
+    this.state = { ...NO_STATE, place: { ...NO_STATE.place, at: shared.at }, model: shared.model };
     this.drawing = shared.drawing;
     this.host.redraw();
   }
 
-  #reset(pinned) {
-    Object.assign(this, { run: new Run(this.session), error: "" });
-    this.#pinned = pinned ?? null;
-    this.#tip = null;
+  /**
+   * @param {Reply} reply
+   * @param {Remembered | null} remembered
+   */
+  #reset(reply, remembered) {
+    const run = (this.run = new Run(this.session));
+    run.absorb(reply);
+    // Of subgraphs that are paused side by side, only the page knows which one it showed.
+    const step = run.steps.get(remembered?.id);
+    const waits = step?.owner && !run.enclosing(step).some(run.outcome) && !run.followers(step).length;
+    this.#pinned = step && (remembered?.pinned || waits) ? step.id : null;
+    this.#from = this.#place = this.#tip = null;
+    this.error = "";
   }
 
-  #absorb(reply) {
-    const changed =
-      reply.entries.length ||
-      reply.markup.length ||
-      reply.drawing ||
-      this.#offline ||
-      Object.keys(reply.results).length;
+  /**
+   * @param {Reply} reply
+   * @param {false | (() => void)} reset for a session's first reply
+   */
+  #absorb(reply, reset) {
+    const news = reply.entries.length || reply.markup.length || reply.drawing || this.#offline || reset;
     const before = JSON.stringify(this.state);
-    this.run.absorb(reply);
+    if (reset) reset();
+    else this.run.absorb(reply);
+    if (reply.state.revision !== this.state.revision) this.#place = null;
     this.state = reply.state;
     this.drawing = reply.drawing ?? this.drawing;
     this.#offline = "";
-    if (this.#pinned === this.state.at || !this.run.steps.has(this.#pinned)) this.#pinned = null;
-    if (changed || before !== JSON.stringify(this.state)) this.#change();
+    if (this.#pinned === this.state.place.at && !this.state.busy) this.#pinned = null;
+    if (news || before !== JSON.stringify(this.state)) this.#change();
+    else this.host.redrawControls();
   }
 
+  /** @param {() => void} [action] */
   #change(action) {
     action?.();
     const around = this.step ? this.run.enclosing(this.step) : [];
-    const closed = around.map(hostNode).filter((id) => id && !this.expanded.has(id));
-    closed.forEach((id) => this.expanded.add(id));
-    if (closed.length || (this.step && !this.step.values)) this.#connection?.sync();
+    const closed = around.map(hostNode).filter((/** @type {string} */ id) => id && !this.expanded.has(id));
+    for (const id of closed) this.expanded.add(id);
+    if (closed.length || (this.step && !this.step.values)) this.#client?.sync();
     this.host.redraw();
   }
 
   get live() {
-    return Boolean(this.#connection);
+    return Boolean(this.#client);
   }
   get session() {
-    return this.#connection?.session;
+    return this.#client?.session;
   }
   get drivable() {
-    return this.live && Boolean(this.state.drivable) && !this.state.elsewhere;
+    return this.live && this.state.drivable && !this.state.elsewhere;
   }
   get working() {
-    return Boolean(this.state.busy || this.#connection?.pending);
+    return this.state.busy || this.#clicks.waiting || Boolean(this.#client?.pending);
   }
   get following() {
-    return !this.#pinned;
+    return !this.#pinned || (Boolean(this.#from) && this.state.busy);
+  }
+  get unreachable() {
+    return Boolean(this.#offline);
   }
   get problem() {
     return this.#offline || this.state.problem;
   }
 
+  /** @returns {Step | undefined} */
   get step() {
     const { steps } = this.run;
-    const at = steps.get(this.#pinned ?? this.state.at);
-    if (at && (this.#pinned || !this.state.busy)) return at;
+    const at = steps.get(this.#pinned ?? this.state.place.at);
+    if (at && !(this.state.busy && this.following)) return at;
     // While it runs, show the newest step at the level where the command began.
-    const start = at ?? [...steps.values()].findLast((step) => !step.owner);
-    return start && this.run.tip(this.run.enclosing(start).find((step) => !this.#wentOn(step)) ?? start);
+    const start = steps.get(this.#from) ?? at ?? [...steps.values()].findLast((step) => !step.owner);
+    const level = start && this.run.enclosing(start).find((/** @type {Step} */ s) => !this.#afterOwner(s));
+    return start && this.run.tip(level);
   }
 
-  #wentOn(step) {
-    const owner = this.run.owner(step);
-    return Boolean(owner && this.run.outcome(owner));
+  /** Why a command or the run stopped at the shown step, if one did. */
+  get place() {
+    const id = this.step?.id ?? null;
+    return [this.#place, this.state.place].find((place) => place?.at === id) ?? null;
   }
 
-  /** The steps of the shown branch, at the shown level, oldest first. */
+  /** @returns {Step[]} the steps of the shown branch, at the shown level, oldest first */
   get branch() {
     const { run, step } = this;
     if (!step) return [];
@@ -133,121 +200,179 @@ export class Controller {
     return run.ancestors(this.#tip).reverse();
   }
 
-  /** The recorded step after the shown one, if there is one. */
+  /** @returns {Step | undefined} the recorded step after the shown one */
   get later() {
     const { step } = this;
-    if (!step) return undefined;
-    return this.branch[step.depth + 1] ?? this.#afterOwner(step);
+    return step && (this.branch[step.depth + 1] ?? this.#afterOwner(step));
   }
 
+  /** @returns {Step | undefined} */
   get earlier() {
     return this.step && (this.run.parent(this.step) ?? this.run.owner(this.step));
   }
 
+  /** @param {Step} step */
   #afterOwner(step) {
     const owner = this.run.owner(step);
     return owner && this.run.outcome(owner);
   }
 
-  /** Whether going on from the shown step would run anything. */
-  get canRun() {
-    const { step } = this;
-    const ended = step?.status === "interrupt" || (step?.status === "finished" && !step.owner);
-    return this.drivable && Boolean(step) && (this.working || !ended);
-  }
-
+  /**
+   * @param {Step | undefined} step
+   * @param {Step} [tip] the end of the branch to show it on
+   */
   show(step, tip) {
     if (!step) return;
+    if (this.run.session === this.session) this.#clicks.drop();
     this.#change(() => {
-      this.#pinned = step.id === this.state.at && !this.working ? null : step.id;
+      this.#pinned = step.id === this.state.place.at && !this.state.busy ? null : step.id;
       this.#tip = tip ?? this.#tip;
+      this.#from = this.#place = null;
       this.error = "";
     });
   }
 
   back = () => this.show(this.earlier);
 
-  /** Step, Into, Out and Continue: over what is recorded they only move, and past it they run. */
-  advance(command) {
-    const { run, step } = this;
-    if (this.#restarting) return this.#restarting.then(() => this.#attempt(this.drive({ do: command })));
-    const arriving = this.live && run.session !== this.session;
-    if (arriving) this.#pinned = null;
-    if (arriving || (this.following && this.working)) return this.#attempt(this.drive({ do: command }));
-    if (!step) return undefined;
-    const recorded = {
-      step: () => this.later,
-      into: () => run.children(step)[0]?.[0] ?? this.later,
-      out: () => this.#afterOwner(step),
-      continue: () =>
-        run.tip(
-          run.enclosing(this.branch.at(-1)).findLast((at) => run.outcome(at) || at === this.branch.at(-1)),
-        ),
-    }[command]();
-    if (recorded && recorded !== step) this.show(recorded);
-    if (recorded && command !== "continue") return undefined;
-    return this.canRun ? this.#attempt(this.drive({ do: command })) : undefined;
+  /**
+   * Step, Into, Out or Continue.
+   * @param {Verb} verb
+   * @param {boolean} [repeated] by a double click, or a key that is held down
+   */
+  control(verb, repeated = false) {
+    if (!this.live) return this.show(this.#inSharedRun(verb));
+    const ahead = repeated || this.#clicks.waiting;
+    const send = async () =>
+      this.step &&
+      this.#move({ do: "control", verb, at: this.step.id, toward: this.branch.at(-1)?.id, ahead });
+    return this.attempt(this.#clicks.queue(send));
   }
 
-  /** Send a command that moves the run, from the shown step, and follow where it goes. */
-  async drive(command) {
-    const from = this.#pinned;
-    const sent = this.#connection.send({ at: from, ...command });
-    if (from) this.state.at = from;
-    this.#pinned = null;
-    this.error = "";
+  /**
+   * An exported file has no server, nothing to run and no breakpoints, so its controls only browse.
+   * @param {Verb} verb
+   */
+  #inSharedRun(verb) {
+    const { run, step } = this;
+    if (!step) return undefined;
+    if (verb === "continue") return run.tip(run.enclosing(this.branch.at(-1)).at(-1));
+    if (verb === "out") return this.#afterOwner(step);
+    return (verb === "into" && run.children(step)[0]?.[0]) || this.later;
+  }
+
+  /**
+   * Send a command that moves the run from the state that is shown, and follow where it goes.
+   * @template {Unrevised<Moving>} C
+   * @param {C} command
+   */
+  drive(command) {
+    return this.#clicks.track(this.#move(command));
+  }
+
+  /**
+   * @template {Unrevised<Moving>} C
+   * @param {C} command
+   * @returns {Promise<Results[C["do"]]>}
+   */
+  async #move(command) {
+    const { series } = this.#clicks;
+    this.#report("");
+    this.#from = command.at;
     try {
-      return await sent;
-    } catch (error) {
-      this.#pinned = from;
-      throw error;
+      const result = await this.ask(/** @type {Moving} */ ({ ...command, revision: this.state.revision }));
+      if (series === this.#clicks.series && result && "at" in result) this.#land(result);
+      return /** @type {Results[C["do"]]} */ (result);
+    } finally {
+      if (series === this.#clicks.series) this.#from = null;
     }
   }
 
-  ask = (command) => this.#connection.send(command);
-  tell = (command) => this.#attempt(this.ask(command));
-
-  #attempt(promise) {
-    return promise.catch((error) => this.#change(() => (this.error = error.message)));
+  /** @param {Place} place */
+  #land(place) {
+    const [step, shown, runs] = [this.step, JSON.stringify(this.place), this.state.place];
+    this.#from = null;
+    this.#pinned = place.at === runs.at && !this.state.busy ? null : place.at;
+    this.#place = place.note || place.at !== runs.at ? place : null;
+    if (step !== this.step || shown !== JSON.stringify(this.place)) this.#change();
   }
 
+  /**
+   * @template {Command} C
+   * @param {C} command
+   * @returns {Promise<Results[C["do"]]>}
+   */
+  ask(command) {
+    if (!this.#client) return Promise.reject(new Error("This page is not connected to Loopscope."));
+    const sent = this.#client.send(command);
+    // After the callers that wait for the same promise, which may send the next click.
+    const redraw = () => setTimeout(this.host.redrawControls);
+    sent.then(redraw, redraw);
+    queueMicrotask(this.host.redrawControls);
+    return sent;
+  }
+
+  /** @param {Command} command */
+  tell(command) {
+    if (command.do === "pause" || command.do === "cancel") this.#clicks.drop();
+    return this.attempt(this.ask(command));
+  }
+
+  /**
+   * Show the error of a command that has no form of its own, in place of the last one's.
+   * @param {Promise<unknown>} promise
+   */
+  attempt(promise) {
+    this.#report("");
+    return promise.catch((error) => this.#report(error.message));
+  }
+
+  /** @param {string} error */
+  #report(error) {
+    if (error !== this.error) this.#change(() => (this.error = error));
+  }
+
+  /** @param {string} [text] another first input */
   restart(text) {
+    this.#clicks.drop();
     const started = this.ask({ do: "restart", text }).then((session) => {
-      this.connect(session);
-      this.#pinned = null;
-      this.host.switched(session);
+      const shown = this.#switchTo(session, null);
+      this.host.switched?.(session);
+      return shown;
     });
-    this.#restarting = started.catch(() => {}).finally(() => (this.#restarting = null));
-    return text === undefined ? this.#attempt(started) : started;
+    return this.#clicks.track(started);
   }
 
+  /** @param {number} number */
   async unfold(number) {
     if (!this.run.whole.has(number))
       this.run.whole.set(number, await this.ask({ do: "unfold", item: number }));
     return this.run.item(number);
   }
 
+  /** @param {string} id */
   toggleExpanded(id) {
-    if (this.expanded.delete(id))
-      this.show(this.step && this.run.enclosing(this.step).find((at) => !at.scope?.startsWith(`${id}|`)));
+    const isOutside = (/** @type {Step} */ step) => !step.scope?.startsWith(`${id}|`);
+    if (this.expanded.delete(id)) this.show(this.step && this.run.enclosing(this.step).find(isOutside));
     else this.expanded.add(id);
-    this.#connection?.sync();
+    this.#client?.sync();
   }
 
+  /**
+   * @param {string} pane
+   * @param {object | null} [node]
+   */
   open(pane, node = this.node) {
     this.#change(() => Object.assign(this, { pane, node }));
   }
 
-  save(ending, withPath) {
-    const options = { step: withPath ? this.step?.id : null, expanded: [...this.expanded] };
-    return this.#attempt(
-      this.#connection.download(ending, options).then((blob) => {
-        const link = document.createElement("a");
-        link.download = `${["html", "json"].includes(ending) ? "run" : "graph"}.${ending}`;
-        link.href = URL.createObjectURL(blob);
-        link.click();
-        setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-      }),
-    );
+  /**
+   * @param {string} ending
+   * @param {boolean} withPath
+   */
+  download(ending, withPath) {
+    return this.#client?.download(ending, {
+      step: withPath ? this.step?.id : null,
+      expanded: [...this.expanded],
+    });
   }
 }

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Builds elements. Text always goes in as text nodes, so nothing from a run can become markup.
 
 export const isObject = (value) => Boolean(value) && Object.getPrototypeOf(value) === Object.prototype;

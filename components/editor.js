@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The dialog for a fork. It says what will run next before anything is stored, and keeps what was typed.
 
 import { button, fill, h, json, nodeList, set } from "./dom.js";
@@ -15,6 +16,7 @@ export function textarea(label, value) {
   };
 }
 
+/** `change` gives the edit, or null for a rerun. */
 function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, extra } = {}) {
   const { id: at, number } = app.step;
   const preview = h(
@@ -30,7 +32,7 @@ function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, 
   async function plan() {
     const mine = ++asked;
     try {
-      const { next, warnings } = await app.ask({ do: "plan", at, change: change() });
+      const { next, warnings } = await app.ask({ do: "preview", at, change: change() });
       if (mine !== asked) return;
       const outcome = next.length
         ? ["Runs next: ", h("b", nodeList(next))]
@@ -54,9 +56,15 @@ function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, 
   const onsubmit = (event) => {
     event.preventDefault();
     set(submit, { disabled: true });
-    const forked = app.drive({ do: "fork", at, change: change() });
-    if (change().kind === "rerun") dialog.close();
-    forked.then(() => dialog.close(), refuse);
+    if (!change()) {
+      dialog.close();
+      app.attempt(app.drive({ do: "rerun", at }));
+      return;
+    }
+    app.drive({ do: "fork", at, change: change() }).then(
+      () => dialog.close(),
+      (error) => (refuse(error), set(submit, { disabled: false })),
+    );
   };
   const note = h("p.muted", `This makes a new branch from step ${number}. The old branch stays whole.`);
   const buttons = h(
@@ -139,5 +147,5 @@ export function repair(app) {
 }
 
 export function rerun(app) {
-  forkDialog(app, "Rerun from here", [], () => ({ kind: "rerun" }), { ready: true, verb: "Rerun" });
+  forkDialog(app, "Rerun from here", [], () => null, { ready: true, verb: "Rerun" });
 }

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // What is wrong on the shown branch, up to the shown step.
 
 import { badge, button, empty, h, refill } from "./dom.js";

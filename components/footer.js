@@ -1,11 +1,17 @@
+// @ts-nocheck
 // Under the tabs: what is running, why the run goes where it goes, what stopped it, and the chat box.
 
+import { chatBox } from "./chat.js";
+import { driveWithConsent } from "./confirm.js";
 import { button, counted, fill, fold, h, nodeName, refill, set, sourceCode } from "./dom.js";
 import { rerun } from "./editor.js";
 import { interruptForm } from "./interrupts.js";
 
+const MOST_RUNNING = 6;
+
 export function footer(app) {
-  const [live, stop, why] = [h("div.live"), h("div"), h("div.why")];
+  const [live, failures, questions, why] = [h("div.live"), h("div"), h("div"), h("div.why")];
+  const stop = h("div", failures, questions);
   const chat = chatBox(app);
   const element = h("div.footer", h("div.scroll", stop, live, why), chat.element);
 
@@ -13,24 +19,16 @@ export function footer(app) {
     const { run, step, state } = app;
     const running = state.busy && app.following;
     const settled = Boolean(step?.values) && !running;
-    fill(live, running && progress(state));
+    fill(live, (running || !state.busy) && progress(state));
     set(stop, { hidden: !settled });
-    refill(
-      stop,
-      [
-        step?.id,
-        step?.status,
-        step?.failure,
-        step?.interrupts,
-        Boolean(step && run.outcome(step)),
-        app.drivable,
-      ],
-      () => {
-        if (step?.problem) return h("div.box.failure", step.problem);
-        if (step?.status === "error") return failure(app, run.value(step.failure));
-        return step?.status === "interrupt" && interruptForm(app, step);
-      },
+    const failed = step?.status === "error";
+    const asks = step?.questions?.length > 0 && (failed || step.status === "interrupt");
+    refill(failures, [step?.id, step?.failure, step?.problem, app.drivable], () =>
+      step?.problem ? h("div.box.failure", step.problem) : failed && failure(app, step),
     );
+    // Not by the items' numbers, which change with the server, while what was typed must stay.
+    const asked = asks && step.questions.map(({ key, waiting }) => [key, waiting]);
+    refill(questions, [step?.id, asked, app.drivable], () => asks && interruptForm(app, step));
     const past = settled && app.drivable && Boolean(app.later) && step.next.length > 0;
     refill(
       why,
@@ -43,12 +41,18 @@ export function footer(app) {
   return { element, update };
 }
 
-function progress({ running = [], tokens = [], cancelling }) {
+function progress({ busy, running, tokens, cancelling, waiting_for: awaited }) {
+  const where = busy ? "" : ", beside the paused subgraph";
   return [
     tokens.map(({ node, text }) => h("div.streaming", h("span.role", node), h("div.text", text))),
-    running.map(({ node, seconds }) =>
-      h("p.running", h("span.spinner"), h("code", node), ` has run for ${seconds.toFixed(1)} s`),
-    ),
+    running
+      .slice(-MOST_RUNNING)
+      .map(({ node, seconds }) =>
+        h("p.running", h("span.spinner"), h("code", node), ` has run for ${seconds.toFixed(1)} s${where}`),
+      ),
+    running.length > MOST_RUNNING &&
+      h("p.muted", `and ${counted(running.length - MOST_RUNNING, "more task")}`),
+    busy && awaited && h("p.warn", `Waiting for ${awaited}.`),
     cancelling &&
       running.length > 0 &&
       h("p.warn", "A sync node cannot be stopped, so it runs to its end first. Async nodes stop at once."),
@@ -70,7 +74,9 @@ function reasons(run, step) {
   );
 }
 
-function failure(app, { kind, message, hint, frames = [] }) {
+function failure(app, step) {
+  const { kind, message, hint, frames = [] } = app.run.value(step.failure);
+  const retry = () => app.attempt(driveWithConsent(app, { do: "retry", at: step.id }, "Retry anyway"));
   const frame = (one) =>
     h("div.frame", h("span.muted", `${one.file}:${one.line} in ${one.function}`), h("code", one.code));
   const own = frames.filter((one) => one.user);
@@ -85,48 +91,8 @@ function failure(app, { kind, message, hint, frames = [] }) {
     app.drivable &&
       h(
         "div.row",
-        button("Retry", () => app.advance("step"), { class: "primary" }),
+        button("Retry", retry, { class: "primary" }),
         h("span.muted", "The state above is intact. Finished tasks do not run again."),
       ),
   );
-}
-
-/** After the run has ended it adds a turn; before that it starts a new run. */
-function chatBox(app) {
-  const input = h("textarea", { rows: 1, "aria-label": "Message" });
-  const send = h("button");
-  const error = h("p.bad", { role: "alert" });
-  const continues = () => !app.step || (app.step.status === "finished" && !app.step.owner);
-  const onsubmit = (event) => {
-    event.preventDefault();
-    const text = input.value;
-    if (!text.trim() || send.disabled) return;
-    const sent = () => {
-      fill(error);
-      if (input.value === text) input.value = "";
-      input.blur(); // so that the stepping keys work
-    };
-    (continues() ? app.drive({ do: "send", text }) : app.restart(text)).then(sent, (problem) =>
-      fill(error, problem.message),
-    );
-  };
-  input.addEventListener(
-    "keydown",
-    (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && onsubmit(event),
-  );
-  const element = h("form.chat", { onsubmit }, error, h("div.row", input, send));
-
-  function update() {
-    const what = app.state.chat ? "message" : "input (JSON)";
-    const placeholder = !app.step
-      ? `The first ${what}`
-      : continues()
-        ? `Another ${what} on this thread`
-        : `Start a new run with a different ${what}`;
-    set(element, { hidden: !app.drivable });
-    set(input, { placeholder });
-    set(fill(send, continues() ? "Send" : "New run"), { disabled: Boolean(app.state.busy) });
-  }
-
-  return { element, update };
 }

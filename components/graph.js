@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The diagram. The server lays it out once; this marks the shown step on it, and pans and zooms.
 
 import { button, empty, fill, h, nodeName, set, svg } from "./dom.js";
@@ -145,7 +146,7 @@ export function graphPane(app) {
           : ran.has(node.id) || node.id === ended
             ? "ran"
             : visits.has(node.id) && "visited";
-      const stops = (state.breakpoints ?? [])
+      const stops = state.breakpoints
         .filter((point) => point.enabled && isAt(point, node))
         .map((point) => point.kind);
       set(node.element, {

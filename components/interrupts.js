@@ -1,56 +1,84 @@
+// @ts-nocheck
 // The forms that answer interrupt(): approvals, a turn as the model, and any other question.
 
+import { driveWithConsent } from "./confirm.js";
 import { button, fill, fold, h, isObject, json, set } from "./dom.js";
 import { textarea } from "./editor.js";
 
-/** Each form has an `element`, and `read`, which gives its answer as text or throws. */
+const NOT_RECORDED = "(This question was not recorded.)";
+
+/** Every question of a step, each with its own answer. What is left blank goes on waiting, or stays as it is. */
 export function interruptForm(app, step) {
   const error = h("p.bad", { role: "alert" });
-  const holder = h("div");
-  const answered = Boolean(app.run.outcome(step));
-  let forms = [];
+  const send = h("button.primary", "Answer");
+  const waiting = step.questions.filter((one) => one.waiting).length;
+  const forms = new Map(); // by key. Each has an `element`, and `read`, which gives its answer as text or throws
+  let sending = false;
 
   async function submit(event) {
     event?.preventDefault();
+    if (sending) return;
+    sending = true;
     try {
       fill(error);
-      const given = forms.map((form, index) => [step.interrupts[index].id, form.read()]);
-      const answers = Object.fromEntries(given.filter(([, text]) => text.trim())); // the others go on waiting
+      const given = [...forms].map(([key, form]) => [key, form.read(forms.size > 1)]);
+      const answers = Object.fromEntries(given.filter(([, text]) => text.trim()));
       if (!Object.keys(answers).length) throw new Error('Type an answer. For empty text, type "".');
-      await app.drive({ do: "answer", at: step.id, answers });
+      await driveWithConsent(app, { do: "answer", at: step.id, answers }, "Answer again");
     } catch (problem) {
-      fill(error, problem.message);
+      // The form is gone if the run has moved on.
+      if (error.isConnected) fill(error, problem.message);
+      else app.attempt(Promise.reject(problem));
     }
+    sending = false;
   }
 
-  const send = h("button.primary", "Answer");
-  const payloads = step.interrupts.map(async ({ value }) =>
-    app.run.items[value].folded ? (await app.unfold(value)).value : app.run.value(value),
-  );
-  Promise.all(payloads).then((values) => {
-    const alone = values.length === 1;
-    forms = values.map((value) => {
-      if (Array.isArray(value?.action_requests))
-        return approvals(value, alone && value.action_requests.length === 1 && submit, send);
-      return Array.isArray(value?.model_request) ? modelTurn(value) : question(value);
-    });
-    fill(
-      holder,
-      forms.map((form) => form.element),
-    );
+  const valueOf = async (item) =>
+    app.run.items[item].folded ? (await app.unfold(item)).value : app.run.value(item);
+
+  async function draw(asked, block) {
+    const payload = asked.value === null ? NOT_RECORDED : await valueOf(asked.value);
+    const answer = asked.answer === null ? null : h("code", json(await valueOf(asked.answer), 0));
+    const asker = [...asked.path.slice(step.path.length), asked.node].join(" › ");
+    const heading = (step.questions.length > 1 || asker !== asked.node) && h("p.muted", `${asker} asked`);
+    const answered = !asked.waiting && h("p.answered", "Answered: ", answer ?? "(not recorded)");
+    const open = () => {
+      const alone = asked.waiting ? waiting === 1 : step.questions.length === 1;
+      const form = formFor(payload, alone && submit);
+      forms.set(asked.key, form);
+      set(send, { hidden: forms.size === 1 && form.submitsItself });
+      fill(block, heading, form.question, answered, form.element);
+    };
+    if (asked.waiting || !waiting) return open();
+    answered.append(" ", button("Change", open, { class: "link" }));
+    return fill(block, heading, formFor(payload).question, answered);
+  }
+
+  const blocks = step.questions.map((asked) => {
+    const block = h("div.question");
+    draw(asked, block);
+    return block;
   });
-  const title = answered
+  const title = !waiting
     ? "This was answered. A new answer makes a branch."
-    : step.interrupts.length > 1
-      ? `${step.interrupts.length} questions are waiting`
+    : waiting > 1
+      ? `${waiting} questions are waiting`
       : "Waiting for your answer";
+  const several = !waiting && blocks.length > 1;
   return h(
     "form.box.asking",
-    { onsubmit: submit, oninput: () => fill(error) },
+    { onsubmit: submit, oninput: () => fill(error), onneedsbutton: () => set(send, { hidden: false }) },
     h("h4", title),
-    step.answers.map((number) => h("p", "Answered: ", h("code", json(app.run.value(number), 0)))),
-    h("fieldset", { disabled: !app.drivable }, holder, h("div.submit", error, send)),
+    several && h("p.muted", "A node keeps the answers before the one you change, and asks later ones again."),
+    h("fieldset", { disabled: !app.drivable }, blocks, h("div.submit", error, send)),
   );
+}
+
+/** With `submitNow`, a lone Approve needs no second click. */
+function formFor(payload, submitNow) {
+  if (Array.isArray(payload?.action_requests))
+    return approvals(payload, payload.action_requests.length === 1 && submitNow);
+  return Array.isArray(payload?.model_request) ? modelTurn(payload) : question(payload);
 }
 
 function parsed(text, what) {
@@ -67,14 +95,16 @@ function parsed(text, what) {
 function question(payload) {
   const field = textarea("Your answer: text, or JSON", "");
   return {
-    element: [h("pre", typeof payload === "string" ? payload : json(payload)), field.element],
+    question: h("pre", typeof payload === "string" ? payload : json(payload)),
+    element: field.element,
     read: () => field.input.value,
   };
 }
 
-/** With one request, Approve answers at once. */
-function approvals(payload, submitNow, send) {
-  set(send, { hidden: Boolean(submitNow) });
+const callLine = ({ name, args }) => h("div.call", h("code", h("b", String(name)), " ", json(args, 0)));
+
+function approvals(payload, submitNow) {
+  const alone = payload.action_requests.length === 1;
   const rows = payload.action_requests.map((request, index) => {
     const allowed = payload.review_configs?.[index]?.allowed_decisions ?? ["approve", "edit", "reject"];
     const fields = {
@@ -90,7 +120,7 @@ function approvals(payload, submitNow, send) {
       buttons.forEach((one, at) => set(one, { "aria-pressed": String(allowed[at] === type) }));
       fill(detail, fields[type]?.element);
       if (type === "approve" && submitNow) submitNow();
-      else set(send, { hidden: false });
+      else detail.dispatchEvent(new Event("needsbutton", { bubbles: true }));
     };
     const buttons = allowed.map((type) =>
       button(type[0].toUpperCase() + type.slice(1), () => choose(type), { "aria-pressed": "false" }),
@@ -104,21 +134,24 @@ function approvals(payload, submitNow, send) {
     };
     return {
       read,
-      element: h(
-        "div.request",
-        h("div.call", h("code", h("b", String(request.name)), " ", json(request.args, 0))),
-        h("div.row", buttons),
-        detail,
-      ),
+      isChosen: () => Boolean(choice),
+      element: h("div.request", !alone && callLine(request), h("div.row", buttons), detail),
     };
   });
   return {
+    question: alone
+      ? callLine(payload.action_requests[0])
+      : h("p", payload.action_requests.map(({ name }) => name).join(", ")),
+    submitsItself: Boolean(submitNow),
     element: [
       payload.problem && h("p.bad", String(payload.problem)),
       rows.map((row) => row.element),
       fold("Payload", () => h("pre", json(payload))),
     ],
-    read: () => json({ decisions: rows.map((row) => row.read()) }),
+    read: (mayBeBlank) =>
+      mayBeBlank && !rows.some((row) => row.isChosen())
+        ? ""
+        : json({ decisions: rows.map((row) => row.read()) }),
   };
 }
 
@@ -146,14 +179,10 @@ function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }) {
       button(`Call ${tool.function.name}`, () => add(tool.function), { title: tool.function.description }),
     );
   return {
-    element: [
-      fold("The exact prompt", () => h("pre", prompt.map(said).join("\n")), true),
-      fold("Tool schemas", () => h("pre", json(tools))),
-      reply.element,
-      h("div.row", pickers),
-      list,
-    ],
-    read() {
+    question: fold("The exact prompt", () => h("pre", prompt.map(said).join("\n")), true),
+    element: [fold("Tool schemas", () => h("pre", json(tools))), reply.element, h("div.row", pickers), list],
+    read(mayBeBlank) {
+      if (mayBeBlank && !reply.input.value && !calls.size) return "";
       if (forced && !calls.size)
         throw new Error("This request needs a tool call. The last tool is the structured answer.");
       const made = [...calls].map((call) => ({

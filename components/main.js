@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Lays the debugger out, and mounts it in Streamlit or in an exported file.
 
 import { breakpointsPane } from "./breakpoints.js";
@@ -7,8 +8,10 @@ import { button, fill, h, refill, set } from "./dom.js";
 import { findingsPane } from "./findings.js";
 import { footer } from "./footer.js";
 import { graphPane } from "./graph.js";
+import { ignoreDoubleClicks, listenForKeys } from "./keys.js";
 import { messagesPane } from "./messages.js";
 import { nodePane } from "./node.js";
+import { notices } from "./notices.js";
 import { statePane } from "./state.js";
 import { timeline } from "./timeline.js";
 import { toolbar } from "./toolbar.js";
@@ -21,20 +24,21 @@ const PANES = {
   Node: nodePane,
   Breakpoints: breakpointsPane,
 };
-const TYPING = "textarea, select, input:not([type=checkbox], [type=radio]), [contenteditable], dialog";
+const REMEMBERED = "loopscope-shown";
 
 function create(parent, host) {
   const element = h("div.loopscope");
-  const app = new Controller({ ...host, element, redraw });
+  const app = new Controller({ ...host, element, redraw, redrawControls: () => parts.toolbar.update() });
   const parts = {
     toolbar: toolbar(app),
     timeline: timeline(app),
     graph: graphPane(app),
     footer: footer(app),
+    notices: notices(app),
   };
   const panes = Object.fromEntries(Object.entries(PANES).map(([name, make]) => [name, make(app)]));
   const tabs = Object.keys(PANES).map((name) => [name, button(name, () => app.open(name), { role: "tab" })]);
-  const [notices, holder] = [h("div.notices"), h("div.holder", { role: "tabpanel" })];
+  const holder = h("div.holder", { role: "tabpanel" });
   const side = h(
     "section.inspector",
     h(
@@ -50,7 +54,7 @@ function create(parent, host) {
       element,
       parts.toolbar.element,
       parts.timeline.element,
-      notices,
+      parts.notices.element,
       h("div.split", parts.graph.element, side),
     ),
   );
@@ -58,7 +62,7 @@ function create(parent, host) {
   function redraw() {
     const counts = {
       Findings: app.run.findings(app.step).length,
-      Breakpoints: app.state.breakpoints?.filter((point) => point.enabled).length,
+      Breakpoints: app.state.breakpoints.filter((point) => point.enabled).length,
     };
     for (const [name, tab] of tabs) {
       const hidden = (name === "Breakpoints" && !app.state.drivable) || (name === "Node" && !app.live);
@@ -71,7 +75,6 @@ function create(parent, host) {
     }
     if (!panes[app.pane] || (app.pane === "Breakpoints" && !app.state.drivable)) app.pane = "Messages";
     set(element, { "data-session": app.run.session });
-    drawNotices(app, notices);
     Object.values(parts).forEach((part) => part.update());
     const arriving = !holder.contains(panes[app.pane].element);
     fill(holder, panes[app.pane].element);
@@ -79,59 +82,14 @@ function create(parent, host) {
     host.moved?.(app);
   }
 
-  function onKey(event) {
-    const [target] = event.composedPath();
-    const elsewhere =
-      !element.checkVisibility() || target.closest?.(TYPING) || element.querySelector("dialog");
-    if (elsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
-    // Arrow keys belong to whichever of Streamlit's widgets has the focus.
-    const ours =
-      target === document.body || element.contains(target) || target.contains?.(parent.host ?? parent);
-    if (parts.toolbar.press(event.key.toLowerCase()) || (ours && parts.timeline.press(event.key))) {
-      event.preventDefault();
-      event.stopPropagation();
-    }
-  }
-  document.addEventListener("keydown", onKey, true);
-  redraw();
-  return {
-    app,
-    remove: () => (document.removeEventListener("keydown", onKey, true), element.remove(), app.disconnect()),
-  };
-}
-
-function drawNotices(app, notices) {
-  const { state, step } = app;
-  const note = step?.id === state.at && !state.busy && state.note;
-  const line = (kind, text, ...extra) =>
-    text && h(`div.notice.${kind}`, { role: kind === "bad" ? "alert" : "status" }, h("span", text), extra);
-  const loading = state.loading && state.loading[1] - state.loading[0] > 10 && !state.busy && state.loading;
-  refill(
-    notices,
-    [app.problem, app.error, note, state.notice, state.elsewhere, state.changed, loading],
-    () => [
-      line("bad", app.problem),
-      line("bad", app.error),
-      line(state.reason === "error" ? "bad" : "warn", note),
-      line("plain", state.notice),
-      line(
-        "warn",
-        state.elsewhere && "Another tab is driving this run.",
-        button("Take over", () => app.tell({ do: "take over" })),
-      ),
-      line(
-        "warn",
-        state.changed?.length > 0 &&
-          `${state.changed.join(", ")} changed. Reload to go on from the shown step with the new code.`,
-        button("Reload code", () => app.tell({ do: "reload", at: app.step?.id })),
-      ),
-      line(
-        "plain",
-        loading && `Reading steps: ${loading[0]} of ${loading[1]}`,
-        loading && h("progress", { max: loading[1], value: loading[0] }),
-      ),
-    ],
+  // Arrow keys belong to whichever of Streamlit's widgets has the focus.
+  const stopListening = listenForKeys(
+    element,
+    (event, inside) => parts.toolbar.press(event) || (inside && parts.timeline.press(event.key)),
   );
+  ignoreDoubleClicks(element);
+  redraw();
+  return { app, remove: () => (stopListening(), element.remove(), app.disconnect()) };
 }
 
 export function mountOffline(parent, shared) {
@@ -150,15 +108,23 @@ export function mount({ parentElement, data, setStateValue }) {
       base: new URL("..", import.meta.url).href,
       switched: (session) => mounted.setStateValue("session", session),
       gone: () => mounted.setStateValue("session", `gone ${Date.now()}`),
-      // So that reloading the page returns to the same step.
-      moved: (app) => app.step && sessionStorage.setItem("loopscope-step", app.following ? "" : app.step.id),
+      // So that the page returns to the same step after it is reloaded, or the server is restarted.
+      moved: ({ step, following }) => step && remember({ run: mounted.run, id: step.id, pinned: !following }),
     };
-    const remembered = sessionStorage.getItem("loopscope-step") || null;
-    mounted = { parent: parentElement, remembered, ...create(parentElement, host) };
+    mounted = { parent: parentElement, ...create(parentElement, host) };
   }
   history.replaceState(history.state, "", `?${new URLSearchParams(data.link)}`);
   mounted.setStateValue = setStateValue;
+  mounted.run = data.link.run ?? data.link.reading;
   // After Restart the component is ahead of Streamlit, whose data still names an earlier session.
-  if (mounted.given !== data.opened) mounted.app.connect(data.session, mounted.remembered, data.first);
-  Object.assign(mounted, { given: data.opened, remembered: null });
+  if (mounted.given !== data.opened) mounted.app.connect(data.session, remembered(mounted.run), data.first);
+  mounted.given = data.opened;
+}
+
+const remember = (shown) => sessionStorage.setItem(REMEMBERED, JSON.stringify(shown));
+
+/** A copy of a run has the same steps, but opens at its end. */
+function remembered(run) {
+  const shown = JSON.parse(sessionStorage.getItem(REMEMBERED));
+  return shown?.run === run ? shown : null;
 }

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // One message, as a card.
 
 import { badge, button, fold, h, isObject, json } from "./dom.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The conversation at the shown step, with what the step added, changed and removed.
 
 import { badge, button, counted, empty, fill, h, refill } from "./dom.js";

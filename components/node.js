@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The node that was clicked in the diagram: what it does, its breakpoints, its options and its source.
 
 import { breakpointRow } from "./breakpoints.js";
@@ -24,28 +25,31 @@ function describe(app, node) {
     node.expandable &&
     button(node.expanded ? "Collapse" : "Expand", () => app.toggleExpanded(node.id));
   if (app.live) {
-    app.ask({ do: "node", scope: node.scope, name: node.name }).then((found) => {
-      const options = Object.entries(found.options ?? {});
-      fill(summary, found.summary);
-      fill(
-        details,
-        options.length > 0 && [
-          h("h4", "Options"),
-          h(
-            "ul",
-            options.map(([name, value]) => h("li", h("code", `${name} = ${json(value, 0)}`))),
+    app.ask({ do: "node", scope: node.scope, name: node.name }).then(
+      (found) => {
+        const options = Object.entries(found.options ?? {});
+        fill(summary, found.summary);
+        fill(
+          details,
+          options.length > 0 && [
+            h("h4", "Options"),
+            h(
+              "ul",
+              options.map(([name, value]) => h("li", h("code", `${name} = ${json(value, 0)}`))),
+            ),
+          ],
+          found.sources.length > 0 && h("h4", "Source"),
+          found.sources.map((source, index) =>
+            fold(
+              [`${source.kind} `, h("code", source.name), h("span.muted", ` ${source.file}:${source.line}`)],
+              () => sourceCode(source),
+              index === 0,
+            ),
           ),
-        ],
-        found.sources.length > 0 && h("h4", "Source"),
-        found.sources.map((source, index) =>
-          fold(
-            [`${source.kind} `, h("code", source.name), h("span.muted", ` ${source.file}:${source.line}`)],
-            () => sourceCode(source),
-            index === 0,
-          ),
-        ),
-      );
-    });
+        );
+      },
+      (error) => fill(summary, error.message),
+    );
   }
   const row = (kind) => breakpointRow(app, `Break ${kind}`, { kind, target: node.name, path: node.path });
   return [

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The browser's copy of a run: its steps, and the numbered messages and values that they refer to.
 
 export const unpack = (ranges = []) =>
@@ -37,6 +38,7 @@ export class Run {
   #add(step) {
     const parent = this.parent(step);
     step.depth = parent ? parent.depth + 1 : 0;
+    step.column = parent ? parent.column + (step.source === "fork" ? 0 : 1) : 0; // a rerun starts from a copy
     step.turn = (parent?.turn ?? 0) + (step.source === "input" || !parent ? 1 : 0);
     step.version = this.steps.size;
     this.steps.set(step.id, step);

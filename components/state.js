@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Every key of the state at the shown step: its value, what changed, and who last wrote it.
 
 import { badge, button, counted, empty, fold, h, json, nodeList, nodeName, refill } from "./dom.js";

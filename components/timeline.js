@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The steps of a run as a line to scrub along, with a lane for each branch, and the way into subgraphs.
 
 import { button, fill, h, nodeList, refill, set, svg } from "./dom.js";
@@ -14,6 +15,9 @@ export function timeline(app) {
   const element = h("div.timeline", crumbs, track);
   let places = new Map();
   let width = 0;
+  let revealed = null;
+  let scrolled = false;
+  track.addEventListener("scroll", () => (scrolled = track.scrollTop > 0));
 
   new ResizeObserver(([{ contentRect }]) => {
     width = contentRect.width;
@@ -42,7 +46,7 @@ export function timeline(app) {
     const tips = [...places.keys()].filter((step) => !app.run.followers(step).length);
     const tip = tips.at((tips.indexOf(app.branch.at(-1)) + direction) % tips.length);
     app.show(
-      app.run.ancestors(tip).find((step) => step.depth <= app.step.depth),
+      app.run.ancestors(tip).find((step) => step.column <= app.step.column),
       tip,
     );
   }
@@ -65,7 +69,7 @@ export function timeline(app) {
   function update() {
     const { step, run, branch } = app;
     const steps = step ? run.level(step) : [];
-    const gap = Math.min(WIDEST, (width - 2 * EDGE) / Math.max(...steps.map((one) => one.depth), 1));
+    const gap = Math.min(WIDEST, (width - 2 * EDGE) / Math.max(...steps.map((one) => one.column), 1));
     places = layOut(run, steps, gap);
     const bottom = Math.max(...[...places.values()].map((place) => place.y), TOP);
     set(picture, { width: Math.max(width, 0), height: bottom + 10 });
@@ -76,6 +80,15 @@ export function timeline(app) {
       "aria-valuenow": step?.number ?? 0,
     });
     drawCrumbs(app, crumbs);
+    if (step && width > 0 && revealed !== step.id) reveal(step);
+  }
+
+  /** The lanes scroll once there are more than fit. */
+  function reveal(step) {
+    revealed = step.id;
+    const { y, lane } = places.get(step);
+    if (lane === 0 && !scrolled) return; // measuring forces a layout, which most steps can do without
+    track.scrollTop = Math.min(Math.max(track.scrollTop, y + LANE / 2 - track.clientHeight), y - TOP);
   }
 
   return { element, update, press };
@@ -86,8 +99,9 @@ function layOut(run, steps, gap) {
   let lanes = 0;
   for (const step of steps) {
     const parent = run.parent(step);
-    const lane = parent && run.followers(parent)[0] === step ? places.get(parent).lane : lanes++;
-    places.set(step, { lane, x: EDGE + step.depth * gap, y: TOP + lane * LANE });
+    const goesOn = parent && run.followers(parent)[0] === step && step.source !== "fork";
+    const lane = goesOn ? places.get(parent).lane : lanes++;
+    places.set(step, { lane, x: EDGE + step.column * gap, y: TOP + lane * LANE });
   }
   return places;
 }
@@ -169,7 +183,7 @@ function drawCrumbs(app, crumbs) {
       runs.map((steps, index) => {
         const inside = around[level + 1];
         const here = inside?.namespace === steps[0].namespace;
-        const paused = state.paused?.includes(steps.at(-1).id);
+        const paused = state.paused.includes(steps.at(-1).id);
         const name = [...new Set([steps[0].path.at(-1), steps[0].agent].filter(Boolean))].join(": ");
         const label = `${name}${runs.length > 1 ? ` #${index + 1}` : ""}${paused && !here ? " (paused)" : ""}`;
         return link(label, here ? inside : paused ? steps.at(-1) : steps[0], here && inside === step);

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The controls, their keys, and the line that says where the run is.
 
 import { badge, button, fill, h, nodeList, refill, set } from "./dom.js";
@@ -5,31 +6,29 @@ import { badge, button, fill, h, nodeList, refill, set } from "./dom.js";
 const DIAGRAMS = { svg: "SVG", png: "PNG", pdf: "PDF", dot: "DOT", mmd: "Mermaid", txt: "ASCII" };
 
 export function toolbar(app) {
-  const canStep = () => Boolean(app.later) || app.canRun;
+  const stepping = (verb) => (repeated) => app.control(verb, repeated);
+  const canStep = () => !app.unreachable && (Boolean(app.later) || hasWork(app));
+  const canEnter = () => canStep() || (!app.unreachable && app.step && app.run.children(app.step).length > 0);
+  const canLeave = () => Boolean(app.step?.owner) && !app.unreachable && (app.live || Boolean(app.later));
+  const moving = () => app.state.busy || app.state.running.length > 0;
   const controls = [
-    ["Step", "s", "Run one superstep", () => app.advance("step"), canStep],
-    ["Into", "i", "Step into a subgraph", () => app.advance("into"), canStep],
-    [
-      "Out",
-      "o",
-      "Finish this subgraph",
-      () => app.advance("out"),
-      () => Boolean(app.step?.owner) && canStep(),
-    ],
-    ["Continue", "c", "Run to a breakpoint or the end", () => app.advance("continue"), canStep],
+    ["Step", "s", "Run one superstep", stepping("step"), canStep],
+    ["Into", "i", "Step into a subgraph", stepping("into"), canEnter],
+    ["Out", "o", "Finish this subgraph", stepping("out"), canLeave],
+    ["Continue", "c", "Run to a breakpoint or the end", stepping("continue"), canStep],
     ["Back", "b", "Show the step before. Runs nothing", app.back, () => Boolean(app.earlier)],
     [
       "Restart",
       "r",
       "A new run with the same input",
-      () => app.restart(),
-      () => app.state.drivable && app.step,
+      (repeated) => repeated || app.attempt(app.restart()),
+      () => app.state.drivable && app.step && !app.unreachable,
     ],
     ["Pause", "p", "Stop at the next step", () => app.tell({ do: "pause" }), () => app.state.busy],
-    ["Cancel", "x", "Stop the running node", () => app.tell({ do: "cancel" }), () => app.state.busy],
+    ["Cancel", "x", "Stop the running node", () => app.tell({ do: "cancel" }), moving],
   ].map(([label, key, help, act, enabled]) => {
     const attributes = { title: `${help} (${key.toUpperCase()})`, "aria-keyshortcuts": key };
-    return { label, key, act, enabled, element: button(label, act, attributes) };
+    return { label, key, act, enabled, element: button(label, (event) => act(event.detail > 1), attributes) };
   });
   controls[0].element.classList.add("primary");
   const status = h("div.status", { role: "status" });
@@ -47,7 +46,7 @@ export function toolbar(app) {
   function update() {
     for (const { label, enabled, element: control } of controls) {
       const hidden = ["Pause", "Cancel"].includes(label)
-        ? !app.state.busy
+        ? !enabled()
         : label === "Restart" && !app.state.drivable;
       set(control, { disabled: !enabled(), hidden });
     }
@@ -55,25 +54,32 @@ export function toolbar(app) {
     const { step } = app;
     set(status, { "data-step": step?.number, "data-status": app.working ? "running" : step?.status });
     const [text, kind] = describe(app);
-    refill(status, [text, kind, step?.id, Boolean(app.later), app.state.model], () => [
+    refill(status, [text, kind, step?.id, Boolean(app.later), app.state.busy, app.state.model], () => [
       h(`strong.${kind}`, text),
       step && h("span.muted", `step ${step.number}${step.turn > 1 ? `, turn ${step.turn}` : ""}`),
-      app.later && !app.working && badge("earlier step"),
+      app.later && !app.state.busy && badge("earlier step"),
       app.state.model && badge(app.state.model),
     ]);
   }
 
-  function press(key) {
-    const control = controls.find((one) => one.key === key);
-    if (control?.enabled()) control.act();
+  function press({ key, repeat }) {
+    const control = controls.find((one) => one.key === key.toLowerCase());
+    // A key that is held down must not pile up steps, which would go on running after it is let go.
+    if (control?.enabled() && !(repeat && app.working)) control.act(repeat);
     return Boolean(control);
   }
 
   return { element, update, press };
 }
 
+/** Only for greying out the buttons: the server decides what each one does. */
+function hasWork({ step, drivable, working }) {
+  const ended = step?.status === "interrupt" || (step?.status === "finished" && !step.owner);
+  return drivable && Boolean(step) && (working || !ended);
+}
+
 function describe(app) {
-  const { step, state, run } = app;
+  const { step, state, run, place } = app;
   if (state.busy && app.following) return [state.cancelling ? "Cancelling" : "Running", "busy"];
   if (!step) return [app.drawing ? "Waiting for an input" : "Loading", "plain"];
   if (!step.values) return ["Loading", "plain"];
@@ -83,13 +89,11 @@ function describe(app) {
     const nodes = nodeList(run.value(step.failure).nodes);
     return [nodes ? `Failed in ${nodes}` : "Failed", "bad"];
   }
-  if (step.status === "interrupt")
+  if (step.status === "interrupt" && !(run.outcome(step) && place?.reason === "breakpoint"))
     return [run.outcome(step) ? `${next} asked here` : `${next} is waiting for an answer`, "warn"];
+  if (place?.after) return [`Breakpoint after ${place.after}`, "plain"];
   if (!next) return [step.owner ? `${step.path.at(-1)} returns` : "Finished", "good"];
-  const here = step.id === state.at;
-  const verb = { breakpoint: "Breakpoint before", cancelled: "Cancelled. Paused before" }[
-    here && state.reason
-  ];
+  const verb = { breakpoint: "Breakpoint before", cancelled: "Cancelled. Paused before" }[place?.reason];
   return [`${verb ?? (app.later || !state.drivable ? "Before" : "Paused before")} ${next}`, "plain"];
 }
 
@@ -103,7 +107,7 @@ function exportMenu(app) {
   const opener = button("Export", () => toggle(list.hidden), { "aria-expanded": "false" });
   const choice = ([ending, label]) =>
     button(label, () => {
-      app.save(ending, withPath.checked);
+      app.attempt(app.download(ending, withPath.checked).then((blob) => save(blob, ending)));
       toggle(false);
     });
   fill(
@@ -122,4 +126,11 @@ function exportMenu(app) {
     (event) => !menu.contains(event.relatedTarget) && !menu.matches(":hover") && toggle(false),
   );
   return menu;
+}
+
+function save(blob, ending) {
+  const link = h("a", { download: `${["html", "json"].includes(ending) ? "run" : "graph"}.${ending}` });
+  link.href = URL.createObjectURL(blob);
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }

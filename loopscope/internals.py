@@ -6,12 +6,18 @@ tests/test_internals.py has a test for each, so a library release that moves one
 import contextlib
 import inspect
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
-from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_READ, CONFIG_KEY_RUNTIME
+from langgraph._internal._constants import (
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_DURABILITY,
+    CONFIG_KEY_READ,
+    CONFIG_KEY_RUNTIME,
+    CONFIG_KEY_STREAM,
+)
 from langgraph._internal._runnable import RunnableCallable
 from langgraph._internal._typing import MISSING
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -23,6 +29,7 @@ from langgraph.managed.is_last_step import IsLastStepManager, RemainingStepsMana
 from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
+from langgraph.pregel.protocol import StreamProtocol
 
 __all__ = [
     "CONFIG_KEY_CHECKPOINTER",
@@ -115,6 +122,22 @@ def _seeing(view: Mapping[str, Any], writer: Runnable) -> Runnable:
         return await writer.ainvoke(input, patched(config))
 
     return RunnableCallable(write, awrite, trace=False)
+
+
+def with_checkpoint_tap(config: RunnableConfig, hear: Callable[[dict[str, Any]], None]) -> RunnableConfig:
+    """Have the graph and each subgraph call `hear` with its "checkpoints" events, as it makes them.
+
+    This is how a subgraph reports to the stream around it. The root must stream "custom" too, or it looks
+    for the stream writer of a graph around it.
+    """
+    tap = StreamProtocol(lambda chunk: hear(chunk[2]), {"checkpoints"})
+    return {**config, "configurable": {**config["configurable"], CONFIG_KEY_STREAM: tap}}
+
+
+def is_run_storing_each_step(config: RunnableConfig) -> bool:
+    """Whether a saver is being read by a tapped graph that will store a checkpoint for every superstep."""
+    place = config["configurable"]
+    return CONFIG_KEY_STREAM in place and place.get(CONFIG_KEY_DURABILITY) != "exit"
 
 
 def is_error_handler(metadata: Mapping[str, Any]) -> bool:

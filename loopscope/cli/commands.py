@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from loopscope.cli.printing import Printer, finding_line
-from loopscope.debugger.api import begin_or_refuse, has_thread, new_run_info
-from loopscope.debugger.breakpoints import Breakpoints
+from loopscope.debugger.api import check_begun, new_run_info
+from loopscope.debugger.commands import Advance, Answer, Begin
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.diagram.formats import FORMATS
@@ -22,6 +22,7 @@ from loopscope.findings.run import Findings
 from loopscope.findings.saved import check_history
 from loopscope.history.catalog import list_threads
 from loopscope.history.opening import Location, open_database
+from loopscope.history.runs import has_thread
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
 from loopscope.loops.code import module_source
@@ -93,15 +94,19 @@ def _start(target: Target, text: str | None, config: dict[str, Any], context: An
     if warning := context_warning(target.graph, info.context):
         print(f"loopscope: {warning} Pass --context to `loopscope run`.", file=sys.stderr)
     database = open_database(location)
-    active = Run(Wiring(target.graph), database, info, Breakpoints())
+    active = Run(Wiring(target.graph), database, info)
     if has_thread(database, info.thread_id):  # the config names a stored run, so this is another turn of it
         active.open()
-    begin_or_refuse(active, input)
+    try:
+        check_begun(active.do(Begin(input)))
+    except LoopscopeError:
+        active.release()
+        raise
     return active
 
 
 def _drive(active: Run, answers: list[Any], most: int, printer: Printer | None) -> Stop:
-    history, stop, steps = active.history, active.stop, 0
+    history, stop, steps = active.history, active.state.stop, 0
     printed = history.order.index(active.here)
     while True:
         new = history.order[printed:]
@@ -118,12 +123,12 @@ def _drive(active: Run, answers: list[Any], most: int, printer: Printer | None) 
                 one.id: fitted_answer(one.value, answer) for one, answer in zip(stop.interrupts, answers)
             }
             answers = answers[len(given) :]
-            stop = active.answer(given)
+            stop = active.do(Answer(given, confirmed=True))
         elif steps == most:
             return stop
         else:
             steps += 1
-            stop = active.advance("out" if stop.path else "step")
+            stop = active.do(Advance("out" if stop.path else "step"))
 
 
 def export(args: Namespace) -> int:
@@ -165,7 +170,7 @@ def _diagram(target: Target, ending: str, text: str | None, expand: bool) -> byt
         active = _start(target, text, {}, None, None)
         try:
             _drive(active, [], _MOST_EXPORT_STEPS, None)
-            drawn = topology(active.wiring, observed_in(active.history), expanded)
+            drawn = topology(active.history.wiring, observed_in(active.history), expanded)
             return FORMATS[ending](drawn, trail_to(active.history, active.here))
         finally:
             active.release()

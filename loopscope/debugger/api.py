@@ -7,16 +7,16 @@ from typing import Any, Self
 
 from langgraph.pregel import Pregel
 
-from loopscope.debugger import edits
-from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Kind
+from loopscope.debugger import commands, edits
+from loopscope.debugger.answers import answers_by_id
+from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Kind, check_target
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.errors import LoopscopeError, summary_of
 from loopscope.findings.finding import Finding
 from loopscope.history.catalog import describe_input
-from loopscope.history.database import Database
 from loopscope.history.opening import Location, open_database
-from loopscope.history.runs import RunInfo, find_run
+from loopscope.history.runs import RunInfo, find_run, has_thread
 from loopscope.redaction import redact
 from loopscope.structure.wiring import Wiring
 
@@ -57,7 +57,7 @@ class Debugger:
         run = self._switch_to(info)
         if has_thread(self._database, info.thread_id):
             run.open()
-        return run.begin(input)
+        return self._move(commands.Begin(input))
 
     def open(self, thread_id: str, config: Mapping[str, Any] | None = None, context: Any = None) -> Stop:
         """Open a stored run at its head.
@@ -81,49 +81,46 @@ class Debugger:
 
     def send(self, input: Any) -> Stop:
         """Begin another turn on the same thread, paused before its first node."""
-        return self._run.begin(input)
+        return self._move(commands.Begin(input))
 
     def step(self) -> Stop:
         """Run one superstep. After an error, retry the tasks that did not finish."""
-        return self._run.advance("step")
+        return self._move(commands.Advance("step"))
 
     def step_into(self) -> Stop:
         """Like `step`, but pause before the first node of a subgraph that the step enters."""
-        return self._run.advance("into")
+        return self._move(commands.Advance("into"))
 
     def step_out(self) -> Stop:
         """Finish the current subgraph and the step around it."""
-        return self._run.advance("out")
+        return self._move(commands.Advance("out"))
 
     def run(self) -> Stop:
         """Continue to a breakpoint, an interrupt, an error or the end, for at most 200 steps."""
-        return self._run.advance("continue")
+        return self._move(commands.Advance("continue"))
 
     def answer(self, value: Any) -> Stop:
         """Answer an `interrupt()`, then pause as `step` does. For several, pass a dict keyed by their ids."""
-        return self._run.answer(value)
+        answers = answers_by_id(self._run.state.stop.interrupts, value)
+        return self._move(commands.Answer(answers, confirmed=True))
 
     def goto(self, checkpoint_id: str) -> Stop:
         """Move to an earlier stop. This runs nothing; going on from there makes a branch."""
-        return self._run.goto(checkpoint_id)
+        return self._move(commands.Goto(checkpoint_id))
 
     def edit_message(
         self, message_id: str, content: Any = None, tool_args: Mapping[str, Any] | None = None
     ) -> Stop:
         """Fork with a message's content or tool arguments changed."""
-        return self._run.fork(
-            self._run.here, lambda state, _: edits.with_message_edited(state, message_id, content, tool_args)
-        )
+        return self._fork(lambda state, _: edits.with_message_edited(state, message_id, content, tool_args))
 
     def delete_message(self, message_id: str) -> Stop:
         """Fork without a message."""
-        return self._run.fork(self._run.here, lambda state, _: edits.with_message_deleted(state, message_id))
+        return self._fork(lambda state, _: edits.with_message_deleted(state, message_id))
 
     def edit_state(self, values: Mapping[str, Any]) -> Stop:
         """Fork with state keys replaced. No reducer is applied."""
-        return self._run.fork(
-            self._run.here, lambda state, wiring: edits.checked_values(wiring.graph, state, values)
-        )
+        return self._fork(lambda state, wiring: edits.checked_values(wiring.graph, state, values))
 
     def break_before(self, node: str, when: str | None = None) -> None:
         """`node` is a name, or `outer/inner` in a subgraph. `when` is an expression over the state."""
@@ -134,37 +131,52 @@ class Debugger:
 
     def break_on_tool(self, name: str, when: str | None = None) -> None:
         """Pause when a model asks for this tool, before the tool runs."""
-        self._breakpoints.set(Breakpoint("tool", name, when=when))
+        self._set(Breakpoint("tool", name, when=when))
 
     def break_on_tool_error(self) -> None:
-        self._breakpoints.set(Breakpoint("tool_error"))
+        self._set(Breakpoint("tool_error"))
 
     def break_on_finding(self, code: str | None = None) -> None:
-        self._breakpoints.set(Breakpoint("finding", code or ""))
+        self._set(Breakpoint("finding", code or ""))
 
     def clear_breakpoints(self) -> None:
         """Remove every breakpoint, and switch off those compiled into the graph."""
         for point in self._breakpoints:
-            self._breakpoints.remove(point.kind, point.target, point.path)
+            self._breakpoints.remove(point)
+            if self._current:
+                self._current.do(commands.SetBreakpoint(point, remove=True))
 
     def pause(self) -> None:
         """From another thread: make a running `run()` return at the next step."""
-        self._run.pause()
+        self._run.do(commands.Pause())
 
     def cancel(self) -> None:
         """From another thread: stop the running step. A sync node cannot be stopped, and finishes first."""
-        self._run.cancel()
+        self._run.do(commands.Cancel())
 
     def findings(self) -> list[Finding]:
         """What is wrong on the current branch, up to the current stop."""
         run = self._run
-        return run.findings.at(run.here) if run.stop.checkpoint_id else []
+        return run.findings.at(run.here) if run.state.stop.checkpoint_id else []
 
     @property
     def _run(self) -> Run:
         if self._current is None:
             raise LoopscopeError("There is no run yet. Call start() or open() first.")
         return self._current
+
+    def _move(self, command: commands.Command) -> Stop:
+        stop: Stop = self._run.do(command)
+        return stop
+
+    def _fork(self, edit: commands.Edit) -> Stop:
+        return self._move(commands.Fork(edit))
+
+    def _set(self, point: Breakpoint) -> None:
+        check_target(point, self._wiring, may_be_unknown=True)
+        self._breakpoints.set(point)
+        if self._current:
+            self._current.do(commands.SetBreakpoint(point))
 
     def _switch_to(self, info: RunInfo) -> Run:
         if self._current:
@@ -181,7 +193,7 @@ class Debugger:
             known = ", ".join(dict.fromkeys("/".join(place) for place in places))
             raise LoopscopeError(f"The graph has no node {node!r}. Its nodes are: {known}.")
         for place in found:
-            self._breakpoints.set(Breakpoint(kind, place[-1], place[:-1], when))
+            self._set(Breakpoint(kind, place[-1], place[:-1], when))
 
 
 def new_run_info(input: Any, config: Mapping[str, Any] | None, context: Any, **details: Any) -> RunInfo:
@@ -192,15 +204,9 @@ def new_run_info(input: Any, config: Mapping[str, Any] | None, context: Any, **d
     return replace(RunInfo(thread_id, describe_input(input), config=settings, context=context), **details)
 
 
-def begin_or_refuse(run: Run, input: Any) -> None:
+def check_begun(stop: Stop) -> None:
     """For the page and the command line, where an input that starts nothing is bad input and not a stop."""
-    stop = run.begin(input)
     if stop.checkpoint_id is None and stop.error is not None:
-        run.release()
         if isinstance(stop.error, LoopscopeError):
             raise stop.error
         raise LoopscopeError(redact(f"The graph refused the input: {summary_of(stop.error)}"))
-
-
-def has_thread(database: Database, thread_id: str) -> bool:
-    return bool(database.query("SELECT 1 FROM checkpoints WHERE thread_id = ? LIMIT 1", [thread_id]))

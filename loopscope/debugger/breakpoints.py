@@ -1,8 +1,10 @@
 """Breakpoints, and the conditions on them."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from difflib import get_close_matches
+from functools import partial
 from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, ToolMessage
@@ -10,6 +12,7 @@ from langgraph.constants import START
 from simpleeval import DEFAULT_FUNCTIONS, EvalWithCompoundTypes
 
 from loopscope.errors import LoopscopeError, text_of
+from loopscope.findings.finding import FIXES
 from loopscope.findings.run import Findings
 from loopscope.history.status import added_messages
 from loopscope.history.steps import Step
@@ -25,6 +28,10 @@ _FUNCTIONS = {
 _LONGEST_CONDITION = 1000
 
 
+class UnknownTool(LoopscopeError):
+    """The page offers to set the breakpoint anyway."""
+
+
 @dataclass(frozen=True)
 class Breakpoint:
     kind: Kind
@@ -33,6 +40,10 @@ class Breakpoint:
     when: str | None = None
     enabled: bool = True
     compiled: bool = False  # it came with the graph
+
+    @property
+    def key(self) -> tuple[str, str, tuple[str, ...]]:
+        return self.kind, self.target, self.path
 
     @property
     def label(self) -> str:
@@ -46,26 +57,37 @@ class Breakpoint:
         }[self.kind]
 
 
+@dataclass(frozen=True)
+class Hit:
+    point: Breakpoint
+    note: str
+
+
 class Breakpoints:
-    def __init__(self) -> None:
-        self._all: dict[tuple[str, str, tuple[str, ...]], Breakpoint] = {}
+    def __init__(self, points: Iterable[Breakpoint] = ()) -> None:
+        self._all = {point.key: point for point in points}
 
     def __iter__(self) -> Iterator[Breakpoint]:
         return iter(list(self._all.values()))
 
+    @classmethod
+    def from_data(cls, data: Iterable[Mapping[str, Any]]) -> "Breakpoints":
+        return cls(Breakpoint(**{**point, "path": tuple(point["path"])}) for point in data)
+
+    def to_data(self) -> list[dict[str, Any]]:
+        return [asdict(point) for point in self]
+
     def set(self, point: Breakpoint) -> None:
         if point.when is not None:
             _check_syntax(point.when)
-        key = (point.kind, point.target, point.path)
-        self._all[key] = replace(
-            point, compiled=point.compiled or (key in self._all and self._all[key].compiled)
-        )
+        known = self._all.get(point.key)
+        self._all[point.key] = replace(point, compiled=point.compiled or bool(known and known.compiled))
 
-    def remove(self, kind: str, target: str, path: tuple[str, ...]) -> None:
+    def remove(self, point: Breakpoint) -> None:
         """A compiled breakpoint is switched off, and stays in the list."""
-        point = self._all.pop((kind, target, path), None)
-        if point and point.compiled:
-            self.set(replace(point, enabled=False))
+        known = self._all.pop(point.key, None)
+        if known and known.compiled:
+            self.set(replace(known, enabled=False))
 
     def adopt(self, wiring: Wiring) -> None:
         """Take over the breakpoints compiled into a graph, in place of those of the last graph."""
@@ -82,24 +104,66 @@ class Breakpoints:
                     self.set(replace(point, compiled=True))
 
     def hit(
-        self, history: History, findings: Findings, step: Step, next: Sequence[str], values: Callable[[], Any]
-    ) -> str | None:
-        """Why the run should stop at this step, or None."""
-        for point in self:
-            if point.enabled and _matches(point, history, findings, step, next):
-                if point.when is None:
-                    return f"Breakpoint {point.label}"
-                try:
-                    state = values()
-                    names = {"state": state, **state} if isinstance(state, dict) else {"state": state}
-                    if EvalWithCompoundTypes(names=names, functions=dict(_FUNCTIONS)).eval(point.when):
-                        return f"Breakpoint {point.label}, when {point.when}"
-                except Exception as error:
-                    return (
-                        f"The condition {point.when} of the breakpoint {point.label} failed: "
-                        f"{shorten(text_of(error), 200)}. Correct it and continue."
-                    )
+        self, history: History, findings: Findings, step: Step, values: Callable[[Step], Any]
+    ) -> Hit | None:
+        """The breakpoint that stops the run at this step, whether the step is live or recorded."""
+        enabled = [point for point in self if point.enabled]
+        for point in enabled:
+            if _matches(point, history, findings, step) and (note := _verdict(point, partial(values, step))):
+                return Hit(point, note)
+        for point in enabled:
+            if node := _unpausable_host(point, history, step):
+                note = f"that subgraph stores no steps, so the run stops before {node}"
+                return Hit(point, f"Breakpoint {point.label}: {note}")
         return None
+
+
+def _verdict(point: Breakpoint, values: Callable[[], Any]) -> str | None:
+    if point.when is None:
+        return f"Breakpoint {point.label}"
+    try:
+        state = values()
+        names = {"state": state, **state} if isinstance(state, dict) else {"state": state}
+        holds = EvalWithCompoundTypes(names=names, functions=dict(_FUNCTIONS)).eval(point.when)
+        return f"Breakpoint {point.label}, when {point.when}" if holds else None
+    except Exception as error:
+        return (
+            f"The condition {point.when} of the breakpoint {point.label} failed: "
+            f"{shorten(text_of(error), 200)}. Correct it and continue."
+        )
+
+
+def _unpausable_host(point: Breakpoint, history: History, step: Step) -> str | None:
+    """A next node that may pass the breakpoint inside a subgraph that has no steps to stop at."""
+    wiring = history.wiring_of(step)
+    for path, inner in wiring.unstored_subgraphs if wiring else ():
+        at_a_node = point.kind in ("before", "after") and point.path == (*step.path, *path)
+        at_a_tool = point.kind == "tool" and point.target in inner.all_tools
+        if (at_a_node or at_a_tool) and path[0] in history.next(step):
+            return path[0]
+    return None
+
+
+def check_target(point: Breakpoint, wiring: Wiring, *, may_be_unknown: bool) -> None:
+    """Refuse a breakpoint that could never be hit: its user would take the run for guarded.
+
+    A tool may be added while the graph runs. With `may_be_unknown`, only a name that is nearly a known
+    one is refused.
+    """
+    if point.kind == "tool":
+        if not point.target.strip():
+            raise LoopscopeError("A tool breakpoint needs the name of a tool. Give one.")
+        known = sorted(wiring.tool_names)
+        near = get_close_matches(point.target, known, 1, 0.8)
+        if point.target not in known and (near or not may_be_unknown):
+            fix = f"Did you mean {near[0]}?" if near else f"Its tools are: {', '.join(known) or 'none'}."
+            raise UnknownTool(f"The graph has no tool {point.target!r}. {fix}")
+    elif point.kind == "finding" and point.target not in ("", *FIXES):
+        raise LoopscopeError(f"There is no finding {point.target!r}. The codes are: {', '.join(FIXES)}.")
+    elif point.kind in ("before", "after") and not point.path and point.target not in wiring.nodes:
+        raise LoopscopeError(
+            f"The graph has no node {point.target!r}. Its nodes are: {', '.join(wiring.nodes)}."
+        )
 
 
 def _check_syntax(condition: str) -> None:
@@ -114,12 +178,10 @@ def _check_syntax(condition: str) -> None:
         ) from None
 
 
-def _matches(
-    point: Breakpoint, history: History, findings: Findings, step: Step, next: Sequence[str]
-) -> bool:
+def _matches(point: Breakpoint, history: History, findings: Findings, step: Step) -> bool:
     if point.kind in ("before", "after"):
         return point.path == step.path and point.target in (
-            next if point.kind == "before" else history.ran(step)
+            history.next(step) if point.kind == "before" else history.ran(step)
         )
     if point.kind == "finding":
         return any(point.target in ("", finding.code) for finding in findings.new_at(step))

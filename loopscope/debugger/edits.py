@@ -25,7 +25,7 @@ def with_message_edited(
 ) -> dict[str, Any]:
     if content is None and not tool_args:
         raise LoopscopeError("The edit changes nothing. Give new content or new tool arguments.")
-    old = _find(state, ref)
+    old = find_message(state, ref)
     fields = {**dict(old), **({} if content is None else {"content": content})}
     for call_id, args in (tool_args or {}).items():
         fields = _with_arguments(old, fields, call_id, args)
@@ -36,10 +36,10 @@ def with_message_edited(
 
 
 def with_message_deleted(state: Snapshot, ref: MessageRef) -> dict[str, Any]:
-    return _replaced(state, _find(state, ref), [])
+    return _replaced(state, find_message(state, ref), [])
 
 
-def _find(state: Snapshot, ref: MessageRef) -> BaseMessage:
+def find_message(state: Snapshot, ref: MessageRef) -> BaseMessage:
     if isinstance(ref, int) and 0 <= ref < len(state.messages):
         return state.messages[ref]
     for messages in state.message_lists.values():

@@ -1,6 +1,7 @@
 """Describes a run's exception, and clears the way for a retry."""
 
 import traceback
+from collections.abc import Sequence
 
 from loopscope import internals
 from loopscope.errors import summary_of, text_of
@@ -50,11 +51,12 @@ def _noted_nodes(error: BaseException) -> list[str]:
     return [note.split("'")[1] for note in notes[-1:]]
 
 
-def forget_failed_attempts(history: History, step: Step) -> None:
+def forget_failed_attempts(history: History, step: Step, resumed: Sequence[Step] = ()) -> None:
     """Remove what failed tasks wrote at a step and in its subgraphs, except questions and their answers.
 
     When a node succeeds and its router then raises, LangGraph stores the node's writes with the error. A
     resume takes such a task for finished, skips the router, and the run ends as if nothing were wrong.
+    A subgraph is taken to go on from its newest step, unless another is among `resumed`.
     """
     sql = (
         f"DELETE FROM {history.database.writes_table} WHERE thread_id = ? AND checkpoint_ns = ?"
@@ -63,5 +65,6 @@ def forget_failed_attempts(history: History, step: Step) -> None:
     place, kept = [history.thread_id, step.namespace, step.id], [internals.RESUME, internals.INTERRUPT]
     if failed := [task for task in history.tasks(step) if task.error and not task.handled]:
         history.database.write([(sql, [*place, task.id, *kept]) for task in failed])
+    chosen = {one.namespace: one for one in resumed}
     for child in history.child_heads(step):
-        forget_failed_attempts(history, child)
+        forget_failed_attempts(history, chosen.get(child.namespace, child), resumed)

@@ -33,6 +33,7 @@ from loopscope import event_loop, internals
 from loopscope.debugger.edits import with_current_arguments
 from loopscope.debugger.prepare import Allowance, runnable_copy
 from loopscope.debugger.rerouting import Write, router_views, writes_by_task
+from loopscope.debugger.resuming import restart_warnings
 from loopscope.errors import LoopscopeError, summary_of
 from loopscope.history.routes import last_run_step, routes_into
 from loopscope.history.saver import address
@@ -48,7 +49,7 @@ _STAND_IN = "__loopscope_edit__"
 
 
 @dataclass(frozen=True)
-class Fork:
+class PlannedFork:
     next: tuple[str, ...]
     warnings: tuple[str, ...]
     values: Mapping[str, Any]
@@ -66,7 +67,7 @@ class ForkPlanner:
     steps_left: int
     untracked: Mapping[str, Any]
 
-    def plan(self, wiring: Wiring, values: Mapping[str, Any]) -> Fork:
+    def plan(self, wiring: Wiring, values: Mapping[str, Any]) -> PlannedFork:
         """Work the fork out against a saver that stores nothing until `commit`."""
         graph = wiring.graph
         views = list(router_views(self.history, self.saver, self.step, graph, values)) if values else []
@@ -76,8 +77,10 @@ class ForkPlanner:
         held_back: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
         staging: Any = copy.copy(self.saver)
 
-        def put(config: RunnableConfig, checkpoint: Any, *rest: Any) -> RunnableConfig:
-            held_back.append((self.saver.put, (config, checkpoint, *rest)))
+        def put(config: RunnableConfig, checkpoint: Any, metadata: Any, versions: Any) -> RunnableConfig:
+            if not values:  # a copy to run again from, which is no further step
+                metadata = {**metadata, "source": "fork", "step": self.step.number}
+            held_back.append((self.saver.put, (config, checkpoint, metadata, versions)))
             return address(self.history.thread_id, self.step.namespace, checkpoint["id"])
 
         staging.put = put
@@ -102,7 +105,7 @@ class ForkPlanner:
             self.history.add(Step.from_metadata(checkpoint["id"], self.step.namespace, self.step.id, known))
             return self.history.step(checkpoint["id"])
 
-        return Fork(result.next, tuple(self._warnings(values, routes)), values, commit)
+        return PlannedFork(result.next, tuple(self._warnings(values, routes)), values, commit)
 
     def _update(self, graph: Pregel, staging: BaseCheckpointSaver, is_async: bool) -> RunnableConfig:
         schema, context = graph.context_schema, self.context
@@ -202,15 +205,6 @@ class ForkPlanner:
                 f"The model reads {MODEL_INPUT_KEY}, which keeps its value until the pre-model "
                 "hook runs again."
             )
-
-
-def restart_warnings(history: History, step: Step) -> Iterator[str]:
-    """What going on from a step on a new branch will do over."""
-    if children := sorted({child.path[len(step.path)] for child in history.child_heads(step)}):
-        yield f"LangGraph will restart the whole subgraph in {', '.join(children)} from its first node."
-    done = [task.node for task in history.tasks(step) if task.finished]
-    if done and not history.outcome(step):
-        yield f"{', '.join(done)} finished already at this step, and will run again on the new branch."
 
 
 def _is_fleeting(spec: Any) -> bool:

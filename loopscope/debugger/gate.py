@@ -1,4 +1,4 @@
-"""Pauses subgraphs.
+"""Pauses subgraphs, and keeps any task from starting once a run is being unwound.
 
 Not pulling from a stream pauses the root graph only: a subgraph runs inside one of the root's tasks. It is
 stopped by blocking in the callback that announces each of its own tasks.
@@ -21,7 +21,8 @@ class Abandoned(GraphBubbleUp):
 
 class Keeper(Protocol):
     def unwind(self, namespace: str) -> None: ...
-    def before_task(self, namespace: str) -> None: ...
+    def before_task(self, namespace: str, node: str) -> None: ...
+    def after_task(self, namespace: str) -> None: ...
     def after_child(self, namespace: str, *, finished: bool) -> None: ...
 
 
@@ -34,6 +35,7 @@ class Gate(BaseCallbackHandler):
         self._recorder = recorder
         self._thread_id = thread_id
         self._is_async = is_async
+        self._tasks: dict[UUID, str] = {}
         self._children: dict[UUID, str] = {}
 
     @property
@@ -48,21 +50,25 @@ class Gate(BaseCallbackHandler):
         metadata = details.get("metadata") or {}
         namespace = task_namespace(details.get("name"), details.get("tags"), metadata)
         # A graph invoked with a thread id of its own is a separate run, and this stream hears nothing of it.
-        if namespace and "|" in namespace and metadata.get("thread_id") == self._thread_id:
-            if internals.is_error_handler(metadata):  # the stream never announces one
-                return
-            if not internals.is_call(metadata):
-                self._children[details["parent_run_id"]] = namespace.rpartition("|")[0]
-            self._keeper.before_task(namespace)
-            self._recorder.restart(run_id)
+        if not namespace or metadata.get("thread_id") != self._thread_id:
+            return
+        if "|" in namespace and not (internals.is_call(metadata) or internals.is_error_handler(metadata)):
+            self._children[details["parent_run_id"]] = namespace.rpartition("|")[0]
+        self._keeper.before_task(namespace, details["name"])
+        self._tasks[run_id] = namespace
+        self._recorder.restart(run_id)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
-        if run_id in self._children:
-            self._keeper.after_child(self._children.pop(run_id), finished=True)
+        self._end(run_id, finished=True)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
+        self._end(run_id, finished=False)
+
+    def _end(self, run_id: UUID, *, finished: bool) -> None:
         if run_id in self._children:
-            self._keeper.after_child(self._children.pop(run_id), finished=False)
+            self._keeper.after_child(self._children.pop(run_id), finished=finished)
+        if run_id in self._tasks:
+            self._keeper.after_task(self._tasks.pop(run_id))
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **details: Any) -> None:
         if call := self._recorder.calls.get(run_id):  # the one point at which a sync node can be stopped

@@ -2,13 +2,17 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.channels import UntrackedValue
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import ErrorCode, GraphRecursionError, create_error_message
 from langgraph.pregel import Pregel
 
+from loopscope.debugger.resuming import StartingPoint
+from loopscope.history.steps import Step
 from loopscope.internals import IsLastStepManager, RemainingStepsManager
 
 
@@ -27,6 +31,23 @@ class Allowance:
         if self._first is None:
             self._first = step
         return self._steps_left - (step - self._first)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What one stream is opened with."""
+
+    graph: Pregel
+    input: Any
+    start: StartingPoint
+    config: RunnableConfig
+    context: Any
+    limit: int
+    is_async: bool
+    tokens: bool
+    resumed: Step | None = None  # the root step that it goes on from, unless it is given a new input
+    allowance: Allowance | None = None
+    untracked: Mapping[str, Any] | None = None
 
 
 def runnable_copy(

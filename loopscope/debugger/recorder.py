@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -13,6 +14,7 @@ from langgraph.constants import START
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command, Send
 
+from loopscope.debugger.events import CallEnded, Token
 from loopscope.errors import summary_of
 from loopscope.history.journal import Journal, ModelCall, TaskRecord
 from loopscope.ranges import pack
@@ -38,7 +40,7 @@ class Clock:
 
 
 @dataclass
-class RunningTask:
+class TimedTask:
     namespace: str  # `node:task id`, after those of the enclosing tasks
     node: str
     started: float
@@ -47,12 +49,11 @@ class RunningTask:
 
 
 @dataclass
-class RunningCall:
+class TimedCall:
     namespace: str
     node: str
     started: float
     details: dict[str, Any]
-    tokens: list[str] = field(default_factory=list)
 
 
 def task_namespace(name: str | None, tags: list[str] | None, metadata: dict[str, Any] | None) -> str | None:
@@ -73,13 +74,14 @@ def task_id_of(namespace: str) -> str:
 class Recorder(BaseCallbackHandler):
     run_inline = True
 
-    def __init__(self, journal: Journal, clock: Clock) -> None:
-        self.tasks: dict[UUID, RunningTask] = {}
-        self.calls: dict[UUID, RunningCall] = {}
+    def __init__(self, journal: Journal, clock: Clock, emit: Callable[[Token | CallEnded], None]) -> None:
+        self.tasks: dict[UUID, TimedTask] = {}
+        self.calls: dict[UUID, TimedCall] = {}
         self._journal = journal
         self._clock = clock
+        self._emit = emit
         self._lock = threading.Lock()
-        self._routers: dict[UUID, tuple[RunningTask, str]] = {}
+        self._routers: dict[UUID, tuple[TimedTask, str]] = {}
         self._done: list[tuple[str, Any, dict[str, Any]]] = []
         self._seen: dict[int, tuple[dict[str, Any], int]] = {}
 
@@ -98,7 +100,8 @@ class Recorder(BaseCallbackHandler):
     def forget_running(self) -> None:
         """A task that was stopped at the gate never reports its end."""
         self.tasks.clear()
-        self.calls.clear()
+        for run_id in list(self.calls):
+            self._end_call(run_id)
         self._routers.clear()
 
     def restart(self, run_id: UUID) -> None:
@@ -113,7 +116,7 @@ class Recorder(BaseCallbackHandler):
                 if isinstance(inputs, dict)
                 else getattr(inputs, "remaining_steps", None)
             )
-            self.tasks[run_id] = RunningTask(
+            self.tasks[run_id] = TimedTask(
                 namespace, str(name), self._clock.now(), left if type(left) is int else None
             )
         elif (task := self.tasks.get(details["parent_run_id"])) and "seq:step:1" not in (tags or ()):
@@ -157,7 +160,7 @@ class Recorder(BaseCallbackHandler):
             "tools": self._journal.store(tools) if tools else None,
         }
         namespace, node = metadata.get("langgraph_checkpoint_ns", ""), metadata.get("langgraph_node", "")
-        self.calls[run_id] = RunningCall(namespace, node, self._clock.now(), known)
+        self.calls[run_id] = TimedCall(namespace, node, self._clock.now(), known)
 
     def _number(self, message: BaseMessage) -> int:
         """Each call repeats the earlier messages, and comparing fields is far cheaper than serialising."""
@@ -174,10 +177,10 @@ class Recorder(BaseCallbackHandler):
             calls = "".join(
                 (f"\n{piece['name']} " if piece["name"] else "") + (piece["args"] or "") for piece in pieces
             )
-            call.tokens.append(chunk.text + calls)
+            self._emit(Token(str(run_id), call.node, chunk.text + calls))
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **details: Any) -> None:
-        if call := self.calls.pop(run_id, None):
+        if call := self._end_call(run_id):
             reply = getattr(response.generations[0][0], "message", None)
             usage = getattr(reply, "usage_metadata", None) or {}
             self._finish(
@@ -190,10 +193,14 @@ class Recorder(BaseCallbackHandler):
             )
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
-        if (call := self.calls.pop(run_id, None)) and not isinstance(error, GraphBubbleUp):
+        if (call := self._end_call(run_id)) and not isinstance(error, GraphBubbleUp):
             self._finish(call, ModelCall, **call.details, error=redact(summary_of(error)))
 
-    def _finish(self, work: RunningTask | RunningCall, kind: Any, **fields: Any) -> None:
+    def _end_call(self, run_id: UUID) -> TimedCall | None:
+        self._emit(CallEnded(str(run_id)))
+        return self.calls.pop(run_id, None)
+
+    def _finish(self, work: TimedTask | TimedCall, kind: Any, **fields: Any) -> None:
         timing = {"node": work.node, "started": work.started, "seconds": self._clock.now() - work.started}
         with self._lock:
             self._done.append((work.namespace, kind, {**timing, **fields}))

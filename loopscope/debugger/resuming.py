@@ -1,38 +1,85 @@
-"""The rules for going on from a stored step."""
+"""The rules for going on from a stored step, and what each way of doing so runs again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.types import Interrupt
+from langgraph.channels import DeltaChannel
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.pregel import Pregel
 
 from loopscope.errors import LoopscopeError
-from loopscope.history.saver import address
-from loopscope.history.steps import Step
+from loopscope.history.saver import Read, address
+from loopscope.history.steps import Step, Task
 from loopscope.history.thread import History
-from loopscope.plain import plain
 from loopscope.structure.wiring import Wiring
 
+_BRANCH_SOURCES = ("update", "fork")
 
-def resume_address(history: History, root: Step, *, afresh: bool) -> RunnableConfig:
-    """With a checkpoint id LangGraph reruns every task, on a new branch; without, it keeps finished ones."""
-    begun = bool(history.tasks(root) or history.child_heads(root))
-    # A subgraph compiled with checkpointer=True is rewound to this branch only when the id is given.
-    remembering = history.wiring and any(
-        inner.graph.checkpointer is True for _, inner in history.wiring.walk()
-    )
-    addressed = afresh or root != history.head() or (remembering and not begun)
-    return address(history.thread_id, "", root.id if addressed else None)
+
+@dataclass(frozen=True)
+class Way:
+    """How a new stream goes on from a step."""
+
+    step: Step
+    afresh: bool = False  # on a new branch, where all of the step's tasks run, finished or not
+
+    def repeats(self, history: History) -> list[str]:
+        return list(restart_warnings(history, self.step)) if self.afresh else []
+
+
+def way_on(history: History, step: Step) -> Way:
+    """Keeps what has finished, wherever LangGraph can."""
+    chain = history.enclosing(step)
+    if any(map(history.outcome, chain)):
+        return way_again(history, step)
+    step = next(one for one in chain if is_open(history, one))
+    if not _can_stay(history, step):
+        return way_again(history, step)
+    # A subgraph compiled with checkpointer=True is rewound to this branch only by starting afresh.
+    branched = any(one.source in _BRANCH_SOURCES for one in history.order if not one.namespace)
+    return Way(step, branched and not step.namespace and _remembers(history) and not has_begun(history, step))
+
+
+def way_again(history: History, step: Step) -> Way:
+    """Runs a step's tasks again. A subgraph that has returned can only start over."""
+    in_place = is_open(history, step) and history.wiring_of(step) is not None
+    return Way(step if in_place else history.root_of(step), afresh=True)
+
+
+def has_begun(history: History, step: Step) -> bool:
+    return bool(history.children(step) or history.tasks_and_calls(step))
 
 
 def is_open(history: History, step: Step) -> bool:
-    """Whether the task that runs a step's subgraph is still unfinished, on the newest branch."""
+    """Whether the task that runs a step's subgraph is still unfinished, and can be resumed."""
     owner = history.owner(step)
     if owner is None:
         return not step.namespace
-    done = any(task.finished and task.id in step.namespace for task in history.tasks(owner))
-    moved_on = done or _is_followed(history, step, owner)
-    return not moved_on and owner == history.head(owner.namespace) and is_open(history, owner)
+    done = any(task.finished and task.hosts(step) for task in history.tasks(owner))
+    moved_on = done or history.outcome(owner) or _is_followed(history, step, owner)
+    return not moved_on and _can_stay(history, owner) and is_open(history, owner)
+
+
+def _can_stay(history: History, step: Step) -> bool:
+    """Whether a step's unfinished tasks can run on it, although the thread may have a newer branch."""
+    if step == history.head(step.namespace):
+        return True
+    wiring = history.wiring_of(step)
+    if wiring is None or _remembers(history):
+        return False
+    # A DeltaChannel is rebuilt from the writes on earlier steps, so the other branch would get these too.
+    has_deltas = any(isinstance(spec, DeltaChannel) for spec in wiring.graph.channels.values())
+    return not (has_deltas and history.followers(step))
+
+
+def _remembers(history: History) -> bool:
+    return (
+        any(inner.graph.checkpointer is True for _, inner in history.wiring.walk())
+        if history.wiring
+        else False
+    )
 
 
 def _is_followed(history: History, step: Step, owner: Step) -> bool:
@@ -44,6 +91,80 @@ def _is_followed(history: History, step: Step, owner: Step) -> bool:
 
 def _task_of(step: Step) -> list[str]:
     return [part for part in step.namespace.split("|") if not part.isdigit()]
+
+
+def tasks_beside(history: History, step: Step) -> Iterator[Task]:
+    """The tasks that run in parallel with those around a subgraph's step. A resume runs the unfinished."""
+    chain = history.enclosing(step)
+    for inner, outer in zip(chain, chain[1:]):  # noqa: RUF007
+        yield from (task for task in history.tasks(outer) if not task.hosts(inner))
+
+
+class StartingPoint:
+    """Makes LangGraph begin a stream at the chosen steps, by choosing what it loads from the saver.
+
+    Given a checkpoint id, LangGraph forks and runs every task again. Without one it keeps finished tasks,
+    but only goes on from the newest checkpoint. So the step to go on from is handed to it as the newest.
+    """
+
+    def __init__(self, config: RunnableConfig) -> None:
+        self.config = config
+        self._as_newest: dict[str, str] = {}  # by namespace; each is used once
+        self._forking: Step | None = None
+
+    @classmethod
+    def of(cls, history: History, way: Way) -> "StartingPoint":
+        step = way.step
+        start = cls(address(history.thread_id, "", step.id if way.afresh else None))
+        if not way.afresh:
+            start._as_newest = {one.namespace: one.id for one in history.enclosing(step)}
+        elif step.source not in _BRANCH_SOURCES or step != history.head() or has_begun(history, step):
+            start._forking = step
+            if step.parent:  # it would not fork from an edit that is the newest, and mix two attempts there
+                start._as_newest = {"": step.parent}
+        return start
+
+    def load(self, config: RunnableConfig, read: Read) -> CheckpointTuple | None:
+        place = config["configurable"]
+        namespace, wanted = place.get("checkpoint_ns", ""), place.get("checkpoint_id")
+        if not wanted and namespace in self._as_newest:
+            return read(address(place["thread_id"], namespace, self._as_newest.pop(namespace)))
+        saved = read(config)
+        if saved and self._forking and wanted == self._forking.id:
+            # The fork is a copy of the step, but would count as one more, and shift every later number.
+            metadata: Any = {**saved.metadata, "step": self._forking.number - 1}
+            saved, self._forking = saved._replace(metadata=metadata), None
+        return saved
+
+
+def restart_warnings(history: History, step: Step) -> Iterator[str]:
+    """What going on from a step on a new branch will do over."""
+    if children := sorted({child.path[len(step.path)] for child in history.child_heads(step)}):
+        yield f"LangGraph will restart the whole subgraph in {', '.join(children)} from its first node."
+    done = [task.node for task in history.tasks(step) if task.finished]
+    if done and not history.outcome(step):
+        yield finished_warning(done)
+
+
+def finished_warning(nodes: list[str]) -> str:
+    names = ", ".join(dict.fromkeys(nodes))
+    return f"{names} finished already at this step, and will run again on the new branch."
+
+
+def resume_warnings(history: History, step: Step) -> Iterator[str]:
+    """What a new stream runs again on its way back into the subgraph of a step."""
+    chain = history.enclosing(step)
+    for inner, outer in zip(chain, chain[1:]):  # noqa: RUF007
+        wiring, node = history.wiring_of(outer), inner.path[len(outer.path)]
+        host = wiring.graph.nodes.get(node) if wiring else None
+        if not (host and isinstance(host.bound, Pregel)):
+            yield f"To get back into this subgraph, {node} runs again up to where it calls it."
+    yield from retry_warnings(list(tasks_beside(history, step)))
+
+
+def retry_warnings(tasks: list[Task]) -> Iterator[str]:
+    if failed := [task.node for task in tasks if task.raised and not task.handled]:
+        yield f"{', '.join(dict.fromkeys(failed))} failed beside it, and will run again."
 
 
 def can_edit(history: History, step: Step) -> Wiring:
@@ -74,26 +195,3 @@ def check_pending_nodes(history: History, step: Step) -> None:
             "which no longer exists in the graph. "
             "Go back to an earlier step and rerun from there."
         )
-
-
-def answers_by_id(asked: Sequence[Interrupt], value: Any) -> dict[str, Any]:
-    """Always a map: a bare None would mean no answer, and a bare value is refused for several questions."""
-    ids = [question.id for question in asked]
-    if not ids:
-        raise LoopscopeError("Nothing is waiting for an answer here. Step or continue to an interrupt first.")
-    if isinstance(value, Mapping) and value and set(value) <= set(ids):
-        return dict(value)
-    if len(ids) > 1:
-        raise LoopscopeError(
-            f"{len(ids)} interrupts are waiting. Answer with a dict keyed by their ids: {', '.join(ids)}."
-        )
-    return {ids[0]: value}
-
-
-def carried_over(
-    answers: Mapping[str, Any], asked: Sequence[Interrupt], again: Sequence[Interrupt]
-) -> dict[str, Any] | None:
-    """The answers under the ids of a rerun's questions, or None if those are not the same questions."""
-    if [plain(question.value) for question in asked] != [plain(question.value) for question in again]:
-        return None
-    return {new.id: answers[old.id] for old, new in zip(asked, again) if old.id in answers}

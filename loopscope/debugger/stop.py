@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from langgraph.types import Interrupt
 
+from loopscope.debugger.breakpoints import Hit
+
 Reason = Literal["step", "breakpoint", "interrupt", "error", "step_cap", "cancelled", "finished"]
 
 
@@ -22,6 +24,7 @@ class Stop:
     error: BaseException | None = None
     note: str = ""  # which breakpoint this is, or what is wrong with its condition
     _load: Callable[[], Any] = field(default=dict, repr=False, compare=False)
+    _hit: Hit | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def values(self) -> Any:

@@ -6,8 +6,9 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from loopscope.debugger.failures import StoredError, describe, forget_failed_attempts
+from loopscope.debugger.machine import Halt
+from loopscope.debugger.pilot import Pilot
 from loopscope.debugger.stop import Reason, Stop
-from loopscope.debugger.stream import Boundary, HeldStream
 from loopscope.errors import StorageError
 from loopscope.history.status import status_of
 from loopscope.history.steps import Step
@@ -21,8 +22,14 @@ class StopReader:
         # By checkpoint. Kept in memory only: a graph marks values as untracked so that they are not stored.
         self.untracked: dict[str, dict[str, Any]] = {}
 
-    def held(self, boundary: Boundary) -> Stop:
-        return self._stop(boundary.step, boundary.reason or "step", boundary.next, note=boundary.note)
+    def held(self, halt: Halt, next: tuple[str, ...]) -> Stop:
+        return self._stop(halt.step, halt.reason, next, note=halt.note, _hit=halt.hit)
+
+    def recorded(self, halt: Halt) -> Stop:
+        """Where a control has moved to, without a stream."""
+        stop = replace(self.stored(halt.step), note=halt.note, _hit=halt.hit)
+        is_a_pause = halt.reason in ("breakpoint", "step_cap", "cancelled")
+        return replace(stop, reason=halt.reason) if is_a_pause else stop
 
     def stored(self, step: Step) -> Stop:
         status = status_of(self._history, step)
@@ -32,18 +39,16 @@ class StopReader:
         reason = "step" if status.reason == "finished" and step.namespace else status.reason
         return self._stop(step, reason, self._history.next(step), interrupts=status.interrupts, error=error)
 
-    def unread(self, step: Step) -> Stop:
-        """A stop that is made without asking the database."""
-        return self._stop(step, "step", ())
+    def unread(self, step: Step, error: StorageError, next: tuple[str, ...] = ()) -> Stop:
+        """A stop that is made without asking the database, which has failed."""
+        return self._stop(step, "error", next, error=error)
 
-    def ended(self, stream: HeldStream, root: Step) -> Stop:
+    def ended(self, pilot: Pilot, root: Step) -> Stop:
         """Store how a stream ended, and say so."""
-        history, error = self._history, stream.error
-        if explained := self.storage_error(stream):
-            last = stream.boundaries.get("")
-            waiting = last.next if last and last.step == root else ()
-            return self._stop(root, "error", waiting, error=explained)
-        stream.flush_records()
+        history, stream, error = self._history, pilot.stream, pilot.stream.error
+        if explained := self.storage_error(pilot):
+            return self.unread(root, explained, pilot.next_at(root))
+        pilot.flush_records()
         if error and not stream.failed:
             forget_failed_attempts(history, root)
             return replace(self.stored(root), reason="cancelled")
@@ -54,15 +59,15 @@ class StopReader:
         stop = self.stored(root)
         if stop.reason == "finished":
             # Nothing runs after this, so the live values are safe, and keep what a checkpoint loses.
-            return replace(stop, _load=lambda: stream.boundaries[""].values)
+            return replace(stop, _load=lambda: stream.values)
         return stop
 
-    def storage_error(self, stream: HeldStream) -> StorageError | None:
+    def storage_error(self, pilot: Pilot) -> StorageError | None:
         """The stream's error, if it came from Loopscope's database and not from one that a node uses."""
-        error = stream.error
+        error = pilot.stream.error
         if error is None or isinstance(error, StorageError):
             return error
-        ours = error is stream.save_error or not stream.boundaries
+        ours = error is pilot.stream.save_error or not pilot.latest
         return self._history.database.explain(error) if ours else None
 
     def _stop(self, step: Step, reason: Reason, next: tuple[str, ...], **details: Any) -> Stop:

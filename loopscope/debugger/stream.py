@@ -1,252 +1,244 @@
-"""Holds one LangGraph stream open and pauses it between supersteps.
+"""Holds one LangGraph stream open, and blocks each of its graphs between supersteps.
 
 Stepping by interrupting and resuming would change the run: every resume resets the recursion budget,
 drops untracked values and turns tuples into lists. A held stream is the run that `invoke` makes.
+
+This runs on LangGraph's threads and decides nothing. It sends signals to the run's owner, and waits for as
+long as the owner takes.
 """
 
 import asyncio
 import contextlib
 import contextvars
+import math
+import os
 import threading
+import time
 import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import langsmith
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.constants import START
 from langgraph.pregel import Pregel
 
 from loopscope import event_loop, internals
+from loopscope.debugger import signals
+from loopscope.debugger.events import RunningTask
 from loopscope.debugger.gate import Abandoned, Gate
+from loopscope.debugger.prepare import Launch, out_of_steps, untracked_values
 from loopscope.debugger.recorder import Recorder, task_id_of
-from loopscope.debugger.stop import Reason
-from loopscope.history.steps import Step
-from loopscope.history.thread import History
+from loopscope.debugger.signals import Boundary, Signal
+from loopscope.history.saver import Read
+from loopscope.history.steps import Step, names_of_task, namespaces_around
 
-_PATIENCE_SECONDS = 1.0
-
-
-@dataclass(eq=False)
-class Boundary:
-    """A graph or subgraph between two supersteps."""
-
-    step: Step
-    next: tuple[str, ...]
-    values: Any  # live objects: valid only until the run goes on
-    resumed: bool  # it was stored before this stream began
-    reason: Reason | None = None  # set while it is to be held
-    note: str = ""
-    parked: bool = False  # its graph has in fact stopped here
-    reported: bool = False
+_DEFAULT_THREADS = min(
+    32, (getattr(os, "process_cpu_count", os.cpu_count)() or 1) + 4
+)  # ThreadPoolExecutor's
 
 
 class HeldStream:
-    def __init__(self, history: History, recorder: Recorder, judge: Callable[[Boundary], None]) -> None:
-        """`judge` gives a boundary a reason if the run should stop there."""
-        self.changed = threading.Condition()
-        self.boundaries: dict[str, Boundary] = {}  # the latest of each namespace
-        self.left: set[str] = set()  # namespaces of subgraphs that have returned
-        self.overtaken: set[str] = set()  # ids of the steps whose subgraph was cancelled while held there
-        self.last_root: Step | None = None
-        self.ended = False
+    def __init__(self, launch: Launch, recorder: Recorder, send: Callable[[Signal], None]) -> None:
         self.abandoned = False
         self.error: BaseException | None = None
-        self._history = history
-        self._recorder = recorder
-        self._judge = judge
-        self._saved_here: set[str] = set()
         self.save_error: Exception | None = None
-        self._written: set[str] = set()
-        self._awaited: dict[str, set[str]] = {}
-        self._task_boundaries: dict[str, Boundary | None] = {}
-        self._task_checkpoints: dict[str, str] = {}
+        self.values: Any = None  # the root graph's live objects, which later nodes may change
+        self._launch = launch
+        self._recorder = recorder
+        self._send = send
+        self._thread_id = launch.start.config["configurable"]["thread_id"]
+        self._lock = threading.Lock()
+        self._workers: dict[str, float] = {}  # of each graph that stores its steps, by namespace
+        self._latest: dict[str, Boundary] = {}
+        self._waited_at: set[Boundary] = set()
+        self._by_task: dict[str, Boundary] = {}
+        self._running: dict[str, RunningTask] = {}
         self._cut_short: set[str] = set()  # ids of the tasks that Abandoned was raised inside
-        self._unheard = False
         self._task: asyncio.Task[None] | None = None
         _live.add(self)
 
-    def open(
-        self,
-        graph: Pregel,
-        payload: Any,
-        config: RunnableConfig,
-        context: Any,
-        *,
-        is_async: bool,
-        tokens: bool,
-    ) -> None:
-        gate = Gate(self, self._recorder, self._history.thread_id, is_async=is_async)
-        config = merge_configs(config, {"callbacks": [self._recorder, gate]})
+    def open(self, graph: Pregel) -> None:
+        launch = self._launch
+        gate = Gate(self, self._recorder, self._thread_id, is_async=launch.is_async)
+        config = merge_configs(launch.config, launch.start.config, {"callbacks": [self._recorder, gate]})
+        # The stream's own events of a subgraph come late, or never if a node beside it blocks or fails.
+        config = internals.with_checkpoint_tap(config, self._hear)
         options = {
-            "context": context,
-            # Asking for messages is what makes models stream.
-            "stream_mode": ["checkpoints", "tasks", *["messages"] * tokens],
-            "subgraphs": True,
+            "context": launch.context,
+            # Asking for messages is what makes models stream. The tap needs "custom".
+            "stream_mode": ["checkpoints", "custom", *["messages"] * launch.tokens],
             "durability": "async",  # "sync" crashes on a subgraph compiled with checkpointer=False
         }
-        if is_async:
-            event_loop.submit(self._pull_async(graph.astream(payload, config, **options)))
+        if launch.is_async:
+            event_loop.submit(self._pull_async(graph.astream(launch.input, config, **options)))
         else:
-            events = graph.stream(payload, config, **options)
+            events = graph.stream(launch.input, config, **options)
             run = contextvars.copy_context().run
             threading.Thread(target=run, args=(self._pull, events), name="loopscope-run", daemon=True).start()
 
     def abandon(self) -> None:
         """Unwind the run. Async nodes stop at once; a sync node runs to its end first."""
-        with self.changed:
-            again, self.abandoned = self.abandoned, True
-            self.changed.notify_all()
-        if self._task and not again:
-            event_loop.shared_loop().call_soon_threadsafe(self._task.cancel)
+        self._let_nothing_start()
+        task, self._task = self._task, None
+        if task:
+            event_loop.shared_loop().call_soon_threadsafe(task.cancel)
+
+    def abandon_if_quiet(self) -> bool:
+        """Unwind the run, unless that would cut off a node, which would then have to run again."""
+        with self._lock:
+            self.abandoned |= not self._working()
+        if self.abandoned:
+            self.abandon()
+        return self.abandoned
+
+    def _let_nothing_start(self) -> None:
+        with self._lock:
+            self.abandoned = True
+            for boundary in self._waited_at:
+                boundary.deny()
 
     @property
     def failed(self) -> bool:
-        """It ended with an error of the graph's, and not by being unwound."""
-        unwound = self.abandoned and isinstance(self.error, Abandoned | asyncio.CancelledError)
-        return self.error is not None and not unwound
+        """It ended with an error, and not by being unwound."""
+        return self.error is not None and not isinstance(self.error, Abandoned | asyncio.CancelledError)
 
-    def stands_at(self, step: Step) -> bool:
-        """Also if a node beside a paused subgraph has failed since: a resume would silently retry it."""
-        current = self.boundaries.get(step.namespace)
-        held = step.id in self.overtaken or (current is not None and current.step == step)
-        return held and (self.failed or not self.abandoned)
+    def running(self) -> tuple[list[RunningTask], list[RunningTask]]:
+        """The tasks that have started and not ended, and those of them that are not waiting for another."""
+        with self._lock:
+            return list(self._running.values()), self._working()
 
-    def parked(self) -> list[Boundary]:
-        return [b for b in list(self.boundaries.values()) if b.parked and b.reason]
+    def _working(self) -> list[RunningTask]:
+        waiting = [boundary.namespace for boundary in self._waited_at if not boundary.decided.is_set()]
+        inner = [*waiting, *(namespace.rpartition("|")[0] for namespace in self._running)]
+        hosts = {outer for namespace in inner for outer in namespaces_around(namespace)}
+        return [task for task in self._running.values() if hosts.isdisjoint(names_of_task(task.namespace))]
 
     # Pulling
 
     def _pull(self, events: Any) -> None:
-        with self._running(), contextlib.closing(events):
-            for _, mode, data in events:
-                self._on_event(mode, data)
+        with self._reporting_the_end(), contextlib.closing(events):
+            for mode, data in events:
+                if mode == "checkpoints" and self._stops_at(data):
+                    self._hold_root()
 
     async def _pull_async(self, events: Any) -> None:
         self._task = asyncio.current_task()
-        with self._running():
+        with self._reporting_the_end():
             async with contextlib.aclosing(events):
-                async for _, mode, data in events:
-                    if mode == "checkpoints":
-                        await asyncio.to_thread(self._on_event, mode, data)
-                    else:
-                        self._on_event(mode, data)
+                async for mode, data in events:
+                    if mode == "checkpoints" and self._stops_at(data):
+                        await asyncio.to_thread(self._hold_root)
 
     @contextlib.contextmanager
-    def _running(self) -> Any:
+    def _reporting_the_end(self) -> Iterator[None]:
         try:
             # A project's .env often switches on LangSmith, and a debugger must not upload runs unasked.
             with langsmith.tracing_context(enabled=False):
                 yield
         except BaseException as error:  # a node's sys.exit() too
-            self.error = self.save_error or error
+            self.error = error
         finally:
+            self.error, self._task = self.save_error or self.error, None
+            self._let_nothing_start()  # a sync node of an async graph outlives the stream
             self._recorder.forget_running()
-            with self.changed:
-                self.ended = True
-                self.changed.notify_all()
+            self._send(signals.StreamEnded())
 
-    def _on_event(self, mode: str, data: Any) -> None:
-        self._unheard = False
-        if mode == "checkpoints":
-            self._arrive(data)
-        elif mode == "tasks" and data["id"] not in self._task_boundaries:
-            with self.changed:  # a @task, or a task of a subgraph that keeps no checkpoints
-                self._task_boundaries[data["id"]] = None
-                self.changed.notify_all()
+    def _stops_at(self, event: dict[str, Any]) -> bool:
+        self.values, allowance = event["values"], self._launch.allowance
+        if allowance and allowance.at(event["metadata"]["step"] + 1) < 0:
+            raise out_of_steps(self._launch.limit)
+        return event["next"] not in ([], [START])
 
-    def _arrive(self, event: dict[str, Any]) -> None:
-        step = self._stored(event["config"]["configurable"])
-        boundary = Boundary(
-            step, tuple(event["next"]), event["values"], resumed=step.id not in self._saved_here
-        )
-        ids = {task["id"] for task in event["tasks"]}
-        done = {task.id for task in self._history.tasks(step) if task.finished} if boundary.resumed else set()
-        self._awaited[step.namespace] = ids - done
-        self._task_checkpoints.update(dict.fromkeys(ids, step.id))
-        if not step.namespace:
-            self.last_root = step
-        self.flush_records()
-        self._judge(boundary)
-        with self.changed:
-            if not step.namespace:
-                self.boundaries.clear()
-                self._task_boundaries.clear()
-            self.boundaries[step.namespace] = boundary
-            self.left.discard(step.namespace)
-            self._task_boundaries.update(dict.fromkeys(ids, boundary))
-            self.changed.notify_all()
-        if not step.namespace and boundary.next:
-            self._park(boundary)
+    def _hold_root(self) -> None:
+        if not self._wait_at(self._latest[""]):
+            raise Abandoned
+
+    def _wait_at(self, boundary: Boundary) -> bool:
+        """Whether the boundary was opened."""
+        with self._lock:
             if self.abandoned:
-                raise Abandoned
+                return False
+            first, boundary.reached = not boundary.reached, True
+            self._waited_at.add(boundary)
+        if first:
+            self._send(signals.Reached(boundary))
+        boundary.decided.wait()
+        with self._lock:
+            self._waited_at.discard(boundary)
+        return not boundary.denied
 
-    def _stored(self, place: dict[str, str]) -> Step:
-        """Wait for the saver, which works in the background: what is shown must survive a crash."""
-        awaited = self._awaited.get(place["checkpoint_ns"], set())
-        with self.changed:
-            self.changed.wait_for(
-                lambda: place["checkpoint_id"] in self._history or self.save_error or self._cut_short
-            )
-            if self._cut_short:
-                raise Abandoned
-            self.changed.wait_for(lambda: awaited <= self._written or self.save_error, _PATIENCE_SECONDS)
-        if self.save_error:
-            raise self.save_error
-        return self._history.step(place["checkpoint_id"])
+    def _hear(self, event: dict[str, Any]) -> None:
+        """Called by each graph, on its own thread, before the tasks of a checkpoint start."""
+        place = event["config"]["configurable"]
+        namespace = place.get("checkpoint_ns")
+        if place.get("thread_id") != self._thread_id or namespace not in self._workers:
+            return
+        before, parent = self._latest.get(namespace), (event["parent_config"] or {}).get("configurable", {})
+        follows = before and before.checkpoint_id == parent.get("checkpoint_id")
+        boundary = Boundary(
+            place["checkpoint_id"],
+            namespace,
+            tuple(event["next"]),
+            frozenset(task["id"] for task in event["tasks"]),
+            {} if namespace else untracked_values(self._launch.graph, event["values"]),
+            self._workers[namespace],
+            before if follows and event["metadata"]["source"] == "loop" else None,
+        )
+        self._latest[namespace] = boundary
+        self._by_task.update(dict.fromkeys(boundary.task_ids, boundary))
+        self._send(signals.Announced(boundary))
 
-    def flush_records(self) -> None:
-        if self.last_root:
-            self._recorder.flush(self._task_checkpoints, self.last_root.id)
-
-    def _park(self, boundary: Boundary | None) -> None:
-        with self.changed:
-            if boundary and boundary.reason:
-                boundary.parked = True
-                self.changed.notify_all()
-                self.changed.wait_for(lambda: boundary.reason is None or self.abandoned)
-
-    # Called by the gate, on a subgraph's threads
+    # Called by the gate
 
     def unwind(self, namespace: str) -> None:
         """If the run is abandoned, raise that inside the task with this namespace."""
         if self.abandoned:
-            with self.changed:
-                # Around a subgraph that remembers, a namespace has the node's name and no id.
-                self._cut_short.update(map(task_id_of, namespace.split("|")))
-                self.changed.notify_all()
+            # Around a subgraph that remembers, a namespace has the node's name and no id.
+            self._cut_short.update(map(task_id_of, namespace.split("|")))
             raise Abandoned
 
-    def before_task(self, namespace: str) -> None:
-        task_id = task_id_of(namespace)
-        self._hear(lambda: task_id in self._task_boundaries)
-        self._park(self._task_boundaries.get(task_id))
-        self.unwind(namespace)
+    def before_task(self, namespace: str, node: str) -> None:
+        # There is none for a @task, an error handler, or a task of a subgraph that stores no steps.
+        boundary = self._by_task.get(task_id_of(namespace))
+        opened = boundary is None or self._wait_at(boundary)
+        with self._lock:
+            self.unwind(namespace)
+            if not opened:
+                raise Abandoned
+            self._running[namespace] = RunningTask(node, namespace, time.monotonic())
+            if boundary:
+                boundary.started.add(task_id_of(namespace))
+        self._send(signals.TaskStarted())
+
+    def after_task(self, namespace: str) -> None:
+        with self._lock:
+            self._running.pop(namespace, None)
+        self._send(signals.TaskEnded(namespace))
 
     def after_child(self, namespace: str, *, finished: bool) -> None:
+        if (last := self._latest.get(namespace)) is None:
+            return
         try:
-            if finished and namespace in self.boundaries:  # pause once more, to show what it returns
-                self._hear(lambda: not self.boundaries[namespace].next)
-                self._park(self.boundaries[namespace])
+            if finished and not last.next:  # pause once more, to show what it returns
+                self._wait_at(last)
                 self.unwind(namespace)
         finally:
-            with self.changed:
-                if (held := self.boundaries.get(namespace)) and held.reason:
-                    held.reason = None  # frees the gate's thread, which cancelling does not reach
-                    self.overtaken.add(held.step.id)
-                self.left.add(namespace)
-                self.changed.notify_all()
-
-    def _hear(self, heard: Callable[[], bool]) -> None:
-        """Wait for the stream to deliver a subgraph's event. It delivers none once a sibling has failed."""
-        with self.changed:
-            if not self._unheard:
-                self._unheard = not self.changed.wait_for(
-                    lambda: heard() or self.abandoned, _PATIENCE_SECONDS * 3
-                )
+            last.deny()  # frees a gate's thread, which cancelling an async subgraph does not reach
+            self._send(signals.SubgraphEnded(namespace))
 
     # Called by the saver
+
+    def graph_entered(self, config: RunnableConfig) -> None:
+        place = config["configurable"]
+        if place.get("thread_id") == self._thread_id and internals.is_run_storing_each_step(config):
+            default = math.inf if self._launch.is_async else _DEFAULT_THREADS
+            self._workers[place.get("checkpoint_ns", "")] = config.get("max_concurrency") or default
+
+    def load(self, config: RunnableConfig, read: Read) -> CheckpointTuple | None:
+        return self._launch.start.load(config, read)
 
     def wants_checkpoints(self) -> bool:
         return not self._cut_short
@@ -257,23 +249,26 @@ class HeldStream:
 
     def checkpoint_saved(self, config: RunnableConfig, checkpoint_id: str, metadata: Any) -> None:
         place = config["configurable"]
-        step = Step.from_metadata(checkpoint_id, place["checkpoint_ns"], place.get("checkpoint_id"), metadata)
-        with self.changed:
-            self._saved_here.add(checkpoint_id)
-            self._history.add(step)
-            if not step.namespace:
-                self.last_root = step
-            self.changed.notify_all()
+        if place["thread_id"] == self._thread_id:
+            parent = place.get("checkpoint_id")
+            self._send(
+                signals.Saved(Step.from_metadata(checkpoint_id, place["checkpoint_ns"], parent, metadata))
+            )
 
-    def writes_saved(self, task_id: str) -> None:
-        with self.changed:
-            self._written.add(task_id)
-            self.changed.notify_all()
+    def writes_saved(self, config: RunnableConfig, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
+        control = {channel: value for channel, value in writes if channel in internals.CONTROL}
+        if asked := control.get(internals.INTERRUPT):
+            position, checkpoint_id = (
+                len(control.get(internals.RESUME, ())),
+                config["configurable"]["checkpoint_id"],
+            )
+            self._send(signals.QuestionAsked(checkpoint_id, task_id, position, asked[0].value))
+        self._send(signals.Written(task_id))
 
     def save_failed(self, error: Exception) -> None:
-        with self.changed:
-            self.save_error = self.save_error or error
-            self.changed.notify_all()
+        """Nothing more may run, because it could not be stored."""
+        self.save_error = self.save_error or error
+        self._let_nothing_start()
 
 
 _live: weakref.WeakSet[HeldStream] = weakref.WeakSet()

@@ -24,6 +24,10 @@ _SAME_NODE = {
 }
 
 
+def job_of(node: str) -> str:
+    return _SAME_NODE.get(node, node)
+
+
 @dataclass(frozen=True)
 class Side:
     history: History
@@ -117,7 +121,7 @@ def _difference(a: Snapshot, b: Snapshot) -> str:
     shared = [key for key in a.values if key in b.values and key not in ignored]
     if keys := [key for key in shared if plain(a.values[key]) != plain(b.values[key])]:
         return f"{', '.join(keys)} differs"
-    ours, theirs = ([_SAME_NODE.get(node, node) for node in side.next] for side in (a, b))
+    ours, theirs = ([job_of(node) for node in side.next] for side in (a, b))
     if set(ours) != set(theirs):
         return "different nodes come next"
     return f"one runs {len(ours)} and the other {len(theirs)} tasks" if len(ours) != len(theirs) else ""
@@ -136,8 +140,8 @@ def _shape(side: Side) -> dict[tuple[str, ...], str] | None:
     wiring = side.history.wiring
     if wiring is None:
         return None
-    shape: dict[tuple[str, ...], str] = {(_SAME_NODE.get(n, n),): f"node {n}" for n in wiring.nodes}
+    shape: dict[tuple[str, ...], str] = {(job_of(n),): f"node {n}" for n in wiring.nodes}
     for edge in wiring.edges:
-        key = (_SAME_NODE.get(edge.source, edge.source), _SAME_NODE.get(edge.target, edge.target), edge.kind)
+        key = (job_of(edge.source), job_of(edge.target), edge.kind)
         shape[key] = f"{edge.kind} edge {edge.source} → {edge.target}"
     return shape

@@ -1,4 +1,4 @@
-"""What Loopscope records about a run and checkpoints do not hold: timings, model calls, questions, failures."""
+"""What Loopscope records about a run and checkpoints do not hold: timings, model calls and more."""
 
 import json
 import threading

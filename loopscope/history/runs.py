@@ -104,6 +104,10 @@ def rename_run(database: Database, thread_id: str, name: str) -> None:
     )
 
 
+def has_thread(database: Database, thread_id: str) -> bool:
+    return bool(database.query("SELECT 1 FROM checkpoints WHERE thread_id = ? LIMIT 1", [thread_id]))
+
+
 def find_run(database: Database, thread_id: str) -> RunInfo | None:
     if database.read_only and not is_ours(database):
         return None
@@ -152,8 +156,15 @@ def delete_run(database: Database, thread_id: str) -> None:
         unlock()
 
 
+def discard_if_unstepped(database: Database, thread_id: str) -> None:
+    """By what is stored: another process may have stepped it."""
+    with suppress(LoopscopeError):
+        if (run := find_run(database, thread_id)) and not run.stepped:
+            delete_run(database, thread_id)
+
+
 def sweep_unstepped(database: Database) -> None:
-    """Remove the never-stepped runs that a killed process left behind."""
+    """Remove the never-stepped runs that a stopped server left behind."""
     sql = "SELECT thread_id FROM loopscope_runs WHERE stepped = 0 AND created < ?"
     for (thread_id,) in database.query(sql, [time.time() - _UNSTEPPED_SECONDS]):
         with suppress(LoopscopeError):

@@ -1,7 +1,7 @@
 """What Loopscope adds to LangGraph's own SQLite and Postgres savers."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Protocol
@@ -17,9 +17,16 @@ _ADDRESS_KEYS = {"thread_id", "checkpoint_ns", "checkpoint_id"}
 _LIBRARY_PREFIXES = ("langgraph_", "ls_", "lc_", "__pregel_")
 
 
+Read = Callable[[RunnableConfig], CheckpointTuple | None]
+
+
 class SaveListener(Protocol):
+    def graph_entered(self, config: RunnableConfig) -> None: ...
+    def load(self, config: RunnableConfig, read: Read) -> CheckpointTuple | None: ...
     def checkpoint_saved(self, config: RunnableConfig, checkpoint_id: str, metadata: Any) -> None: ...
-    def writes_saved(self, task_id: str) -> None: ...
+    def writes_saved(
+        self, config: RunnableConfig, task_id: str, writes: Sequence[tuple[str, Any]]
+    ) -> None: ...
     def save_failed(self, error: Exception) -> None: ...
     def wants_checkpoints(self) -> bool: ...
     def wants_writes(self, task_id: str, task_path: str) -> bool: ...
@@ -34,6 +41,19 @@ class RunSaver(BaseCheckpointSaver[str]):
     """Mixed into a sync saver: serves async graphs too, reports each save, and stores no keys."""
 
     listener: SaveListener | None = None
+
+    # Each graph and subgraph of a stream begins with one of these two reads.
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        if self.listener is None:
+            return super().get_tuple(config)
+        self.listener.graph_entered(config)
+        return self.listener.load(config, super().get_tuple)
+
+    def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
+        if self.listener and config:
+            self.listener.graph_entered(config)
+        return super().list(config, **options)
 
     def put(
         self, config: RunnableConfig, checkpoint: Any, metadata: Any, new_versions: Any
@@ -67,7 +87,7 @@ class RunSaver(BaseCheckpointSaver[str]):
         with self._reporting_failure():
             super().put_writes(config, writes, task_id, task_path)
         if self.listener:
-            self.listener.writes_saved(task_id)
+            self.listener.writes_saved(config, task_id, writes)
 
     @contextmanager
     def _reporting_failure(self) -> Iterator[None]:

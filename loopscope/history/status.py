@@ -53,6 +53,15 @@ def recorded_failure(history: History, step: Step) -> Failure | None:
     return failure
 
 
+def position_of(history: History) -> Step:
+    """Where a stored run was last paused, which may be inside a subgraph."""
+    newest = next((step for step in reversed(history.order) if history.is_shown(step)), history.head())
+    root = history.root_of(newest)
+    if history.outcome(root):
+        return history.head()
+    return newest if newest == root or status_of(history, root).reason == "step" else root
+
+
 def added_messages(history: History, step: Step) -> list[BaseMessage]:
     """The messages at a step that the step before it lacks."""
     parent = history.parent(step)

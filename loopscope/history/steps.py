@@ -12,6 +12,21 @@ from loopscope.internals import DELTA_COUNTERS
 from loopscope.messages import MODEL_INPUT_KEY, message_lists
 
 
+def namespaces_around(namespace: str) -> list[str]:
+    """The namespace itself, and each shorter one that it begins with."""
+    parts = namespace.split("|")
+    return ["|".join(parts[:end]) for end in range(1, len(parts) + 1)]
+
+
+def names_of_task(namespace: str) -> tuple[str, str]:
+    """A task's namespace as its subgraphs have it. One that remembers has it without task ids."""
+    return namespace, "|".join(part.split(":")[0] for part in namespace.split("|"))
+
+
+def is_inside(namespace: str, task_namespace: str) -> bool:
+    return not set(namespaces_around(namespace)).isdisjoint(names_of_task(task_namespace))
+
+
 @dataclass(frozen=True)
 class Step:
     """One checkpoint, without its state."""
@@ -46,6 +61,10 @@ class Step:
             entry("lc_agent_name", str, None),
             tuple(entry(DELTA_COUNTERS, dict, {})),
         )
+
+    @property
+    def depth(self) -> int:
+        return len(self.enclosing)
 
     @cached_property
     def path(self) -> tuple[str, ...]:

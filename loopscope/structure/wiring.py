@@ -110,6 +110,21 @@ class Wiring:
         return {name: tool for node in self.nodes for name, tool in self.tools(node).items()}
 
     @cached_property
+    def tool_names(self) -> frozenset[str]:
+        """Of every tool that a node can be seen to reach, in subgraphs too."""
+        nodes = [node.bound for _, inner in self.walk() for node in inner.graph.nodes.values()]
+        found = (item for node in nodes for item in reachable([node]))
+        return frozenset(item.name for item in found if isinstance(item, BaseTool))
+
+    @cached_property
+    def unstored_subgraphs(self) -> tuple[tuple[tuple[str, ...], "Wiring"], ...]:
+        """Those that a node calls with checkpointer=False, and all inside them, each with its path."""
+        unstored = [(node, one) for node in self.nodes for one in self.children(node)]
+        return tuple(
+            found for node, one in unstored if one.graph.checkpointer is False for found in one.walk((node,))
+        )
+
+    @cached_property
     def direct_tools(self) -> frozenset[str]:
         return frozenset(
             name for node in self.nodes for name, t in self.tools(node).items() if t.return_direct

@@ -24,7 +24,27 @@ _FITS: dict[str, Callable[[Any], bool]] = {
     "number": lambda value: type(value) in (int, float),
     "flag": lambda value: type(value) is bool,
 }
-_LOOKS_LIKE_JSON = re.compile(r"\{|\[\s*[\[\]{\"'\d-]")
+_OPENS_LIKE_JSON = re.compile(r"\{|\[\s*[\[\]{\"'\d-]")
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]', re.DOTALL)
+# After the closing bracket. Anything else there is taken for a slip in the JSON, such as a comment.
+_WORDS = re.compile(r"""[\s:.,;!?()=>-]*+(\[\d+\][\s,]*+)*+\w""")
+_NUMBERS = re.compile(r"\[[\d\s,.-]+\]")
+
+
+def _is_meant_as_json(text: str) -> bool:
+    """Broken JSON must be refused and not sent as a message, but `[1] is wrong` is a sentence."""
+    if not _OPENS_LIKE_JSON.match(text := text.strip()):
+        return False
+    depth = 0
+    for part in _STRING_OR_BRACKET.finditer(text):
+        depth += (part[0] in ("[", "{")) - (part[0] in ("]", "}"))
+        if depth == 0:
+            return not _WORDS.match(text, part.end())
+    return True
+
+
+def _is_message(graph: Pregel, text: str) -> bool:
+    return not _is_meant_as_json(text) or bool(_NUMBERS.fullmatch(text.strip()) and messages_key(graph))
 
 
 def read_argument(text: str) -> str:
@@ -39,8 +59,8 @@ def read_argument(text: str) -> str:
 
 def parse_input(target: Target, text: str | None) -> Any:
     """A run's first input: JSON, or text. Without any, a design gets its scenario's question."""
-    if target.design and (text is None or (text.strip() and not _LOOKS_LIKE_JSON.match(text.strip()))):
-        check_size(len(text or ""), "The input")
+    check_size(len(text or ""), "The input")
+    if target.design and (text is None or (text.strip() and _is_message(target.graph, text))):
         return default_input(target.design, text and _tidied(text))
     return parse_turn(target, text)
 
@@ -53,9 +73,9 @@ def parse_turn(target: Target, text: str | None) -> Any:
         )
     check_size(len(text), "The input")
     text = _tidied(text)
-    if _LOOKS_LIKE_JSON.match(text):
-        return checked_input(target.graph, parse_json(text, "The input"))
-    return text_input(target.graph, text)
+    if _is_message(target.graph, text):
+        return text_input(target.graph, text)
+    return checked_input(target.graph, parse_json(text, "The input"))
 
 
 def _tidied(text: str) -> str:
@@ -113,7 +133,7 @@ def json_or_text(text: str, what: str = "The answer") -> Any:
     try:
         return parse_json(text, what)
     except LoopscopeError:
-        if _LOOKS_LIKE_JSON.match(text.strip()) or len(text) > 1_000_000:
+        if len(text) > 1_000_000 or _is_meant_as_json(text):
             raise
         return text
 

@@ -1,7 +1,6 @@
 """From the page's address to the workspace that a new tab opens with, and back."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from loopscope.errors import LoopscopeError
@@ -15,7 +14,7 @@ from loopscope.targets.target import identify
 from loopscope.ui.choices import BUILDER, EXAMPLE
 from loopscope.ui.launch import Launch
 from loopscope.ui.workspace import Workspace
-from loopscope.view.sessions import Sessions
+from loopscope.view.sessions import NoSuchRun, Sessions
 
 
 def workspace_at(link: Mapping[str, str], launch: Launch, sessions: Sessions) -> Workspace:
@@ -25,9 +24,13 @@ def workspace_at(link: Mapping[str, str], launch: Launch, sessions: Sessions) ->
     space.choices.add_project(read_project(EXAMPLES / CONFIG_NAME), EXAMPLE)
     launched = (space.choice, space.design)
     if "run" in link:
-        with suppress(LoopscopeError):  # a link from another machine: its design still opens
+        try:
             space.show(sessions.open(link["run"], space.preferences))
             return space
+        except NoSuchRun:  # the link's design or graph still opens
+            space.missing_run = True
+        except LoopscopeError as error:
+            space.warnings.append(str(error))
     if link.get("graph") in space.choices:  # only ever one of the listed graphs
         space.choose(link["graph"])
     elif link.get("graph") == BUILDER or set(link) & set(LoopSpec.model_fields):

@@ -1,6 +1,5 @@
 """Mounts the browser component."""
 
-import json
 from functools import cache
 from typing import Any
 
@@ -9,7 +8,8 @@ import streamlit as st
 from loopscope.ui import state, text
 from loopscope.ui.address import link_to
 from loopscope.ui.workspace import Workspace
-from loopscope.view.exchange import exchange
+from loopscope.view.exchange import as_json, exchange
+from loopscope.view.protocol import Request
 from loopscope.view.share import stylesheet
 
 _KEY = "debugger"
@@ -45,7 +45,7 @@ def debugger(space: Workspace) -> None:
         watch = space.sessions.watch(space.session.id)
         if watch and not watch.accepted and not space.session.info.stepped and space.session.run:
             # Sent along, so that a toggle is drawn in the same frame and not a request later.
-            data["first"] = json.dumps(exchange(space.sessions, watch, {"tab": ""}))
+            data["first"] = as_json(exchange(space.sessions, watch, Request(tab="")))
         _component()(key=_KEY, data=data, on_session_change=follow)
     else:
         st.query_params.from_dict(link_to(space))

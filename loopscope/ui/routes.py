@@ -14,12 +14,14 @@ from starlette.routing import Route
 
 from loopscope.diagram.formats import FORMATS
 from loopscope.diagram.trail import trail_to
+from loopscope.errors import LoopscopeError
 from loopscope.paths import COMPONENTS
 from loopscope.reading import MAX_BYTES, MAX_MEGABYTES
-from loopscope.view.exchange import exchange
+from loopscope.view import protocol
+from loopscope.view.exchange import as_json, exchange
 from loopscope.view.outcomes import outcome_of
 from loopscope.view.session import Session
-from loopscope.view.sessions import Sessions
+from loopscope.view.sessions import Sessions, Watch
 from loopscope.view.share import run_html, run_json
 
 
@@ -37,7 +39,7 @@ def routes(sessions: Sessions) -> list[Route]:
         if "ending" in request.path_params:
             work = partial(_export, watch.session, request.path_params["ending"], body)
         else:
-            work = partial(_as_json, partial(exchange, sessions, watch, body))
+            work = partial(_exchange, sessions, watch, body)
         outcome = await run_in_threadpool(outcome_of, work)
         return PlainTextResponse(outcome["error"], 422) if "error" in outcome else Response(outcome["value"])
 
@@ -60,14 +62,16 @@ def routes(sessions: Sessions) -> list[Route]:
     ]
 
 
-def _as_json(work: Any) -> bytes:
-    return json.dumps(work(), separators=(",", ":")).encode()
+def _exchange(sessions: Sessions, watch: Watch, body: Any) -> bytes:
+    return as_json(exchange(sessions, watch, protocol.parse(protocol.REQUEST, body))).encode()
 
 
-def _export(session: Session, ending: str, options: dict[str, Any]) -> bytes:
+def _export(session: Session, ending: str, body: Any) -> bytes:
+    options = protocol.parse(protocol.EXPORT_OPTIONS, body)
     if ending in ("html", "json"):
         return run_html(session) if ending == "html" else run_json(session)
+    if ending not in FORMATS:
+        raise LoopscopeError(f"There is no export format {ending!r}. Choose one from the Export menu.")
     session.catch_up()
-    step = options.get("step")
-    trail = trail_to(session.history, session.history.step(step)) if step else None
-    return FORMATS[ending](session.topology(set(options.get("expanded", ()))), trail)
+    trail = trail_to(session.history, session.history.step(options.step)) if options.step else None
+    return FORMATS[ending](session.topology(set(options.expanded)), trail)

@@ -1,7 +1,5 @@
 """The sidebar: which graph, and its options or its input."""
 
-from dataclasses import replace
-
 import streamlit as st
 
 from loopscope.loops.designs import risks
@@ -39,12 +37,10 @@ def sidebar(space: Workspace) -> None:
         input_form(space)
 
     def stream() -> None:
-        space.preferences = replace(space.preferences, stream_tokens=state.value("stream"))
-        run = space.session and space.session.run
-        if run and space.session:
-            space.session.preferences = space.preferences
-            run.stream_tokens = space.preferences.stream_tokens
-            space.stale = not run.info.stepped
+        space.preferences.stream_tokens = state.value("stream")
+        if space.session and space.session.run:
+            space.session.stream_tokens(space.preferences.stream_tokens)
+            space.stale = not space.session.info.stepped
 
     st.toggle(
         "Stream tokens",

@@ -13,8 +13,14 @@ from loopscope.loops.support import supported
 from loopscope.targets.inputs import as_typed, parse_input
 from loopscope.targets.target import Target, design_target, load_target, reloaded
 from loopscope.ui.choices import BUILDER, Choices
+from loopscope.view.rivals import Rival
 from loopscope.view.session import Preferences, Session
-from loopscope.view.sessions import Sessions
+from loopscope.view.sessions import NoSuchRun, Sessions
+
+_MISSING_RUN = (
+    "This is a new run. The one in the page's address is not in this database: "
+    "it was deleted, never stepped, or made on another machine."
+)
 
 
 @dataclass
@@ -34,13 +40,14 @@ class Workspace:
     opened: int = 0  # counts the sessions that the page, not the component, has opened
     forms: int = 0  # part of each widget's key, so that replacing the design resets them
     stale: bool = True
+    missing_run: bool = False  # the run that was asked for is gone, and the next one must say so
     problem: str | None = None  # why there is no run
     warnings: list[str] = field(default_factory=list)  # shown once
     refused: dict[str, str] = field(default_factory=dict)  # option -> why what was typed is not used
     _typed: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # each editor's first rows
     database: Database | None = None  # another program's
-    rival: str | None = None  # the run that Compare last made
+    rival: Rival | None = None  # the run that Compare last made
 
     def attempt(self, action: Callable[[], object]) -> None:
         try:
@@ -118,16 +125,20 @@ class Workspace:
         if session and not self.stale and self.sessions.watch(session.id) is None:
             try:
                 self.show(self._reopened(session))
-            except LoopscopeError:
+            except NoSuchRun:
+                self.stale = self.missing_run = True
+            except LoopscopeError as error:
+                self.warnings.append(str(error))
                 self.stale = True
         if self.stale or self.session is None:
             try:
                 target = self.load()
-                self.show(
-                    self.sessions.start(
-                        target, self.preferences, self._input(target), self.config, self.context
-                    )
+                new = self.sessions.start(
+                    target, self.preferences, self._input(target), self.config, self.context
                 )
+                if self.missing_run:
+                    new.notice, self.missing_run = f"{_MISSING_RUN} {new.notice}".strip(), False
+                self.show(new)
             except LoopscopeError as error:
                 self.session, self.problem, self.stale = None, str(error), False
                 self.sessions.hold(self.id, None)
@@ -152,10 +163,12 @@ class Workspace:
                 self.design, self.refused, self._typed = target.design, {}, {}
             self.rival = None
             self.config, self.context = as_typed(session.info.config, session.info.context)
-            self.target, self.preferences, self.input = target, session.preferences, session.first_input()
+            self.target, self.input = target, session.first_input()
             self.forms += 1
         elif by_component:
             self.input = session.first_input()
+        if session.run:
+            self.preferences = session.preferences
         self.session, self.problem, self.stale = session, None, False
         self.opened += not by_component
         self.sessions.hold(self.id, session)

@@ -1,193 +1,148 @@
-"""What the page can ask of a session. Each command is one function in a table."""
+"""Carries out the page's commands. Those for the run go to its owner, and give a Future."""
 
-from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from functools import partial
-from typing import Any
+from typing import Any, assert_never
 
-from loopscope.debugger import edits
-from loopscope.debugger.breakpoints import Breakpoint
-from loopscope.debugger.forks import restart_warnings
+from loopscope.debugger import commands
+from loopscope.debugger.api import check_begun
+from loopscope.debugger.breakpoints import Breakpoint, check_target
+from loopscope.debugger.facts import RecordedFacts
+from loopscope.debugger.machine import Halt, Machine
 from loopscope.debugger.resuming import check_pending_nodes
-from loopscope.debugger.stepping import Command
+from loopscope.debugger.stop import Stop
 from loopscope.errors import LoopscopeError
-from loopscope.findings.repair import repaired
-from loopscope.history.steps import Snapshot, Step
-from loopscope.loops.providers import providers_in
-from loopscope.plain import with_edits
-from loopscope.reading import parse_json
-from loopscope.structure.wiring import Wiring
+from loopscope.history.questions import questions_at
+from loopscope.history.status import status_of
 from loopscope.targets.inputs import fitted_answer, json_or_text, parse_input, parse_turn
-from loopscope.targets.target import reloaded
+from loopscope.view import protocol
+from loopscope.view.changes import changed_values
 from loopscope.view.drawing import node_details
-from loopscope.view.session import Session
-from loopscope.view.sessions import Sessions, begin
+from loopscope.view.outcomes import then
+from loopscope.view.session import READ_ONLY, Session, place_of
+from loopscope.view.sessions import Sessions, Watch
 
-Request = Mapping[str, Any]
-
-
-def _go(session: Session, request: Request) -> Step:
-    """Commands act at the step that they name, or else where the run is."""
-    run = session.driven
-    session.notice = ""
-    if request.get("at"):
-        run.goto(request["at"])
-    return run.here
+_TAKEN = "Another tab is driving this run. Choose Take over to drive it from here."
 
 
-def _advance(command: Command, session: Session, request: Request) -> None:
-    _go(session, request)
-    design = session.design
-    if session.driven.stop.reason == "error" and design and providers_in(design):
-        reload(session)  # the user may have added a key or a package since
-    if session.driven.advance(command).reason in ("error", "interrupt", "cancelled"):
-        session.queue.drop_waiting()  # clicks that were meant as steps must not become retries
-
-
-def _answer(session: Session, request: Request) -> None:
-    _go(session, request)
-    asked = {question.id: question.value for question in session.driven.stop.interrupts}
-    answers = {
-        id: fitted_answer(asked.get(id), json_or_text(text)) for id, text in request["answers"].items()
-    }
-    session.driven.answer(answers)
-
-
-def _send(session: Session, request: Request) -> None:
-    run = session.driven
-    assert session.target
-    if run.stop.checkpoint_id:
-        _go(session, request)
-    begin(session, parse_turn(session.target, request["text"]))
-
-
-def _edit(
-    session: Session, step: Step, change: Request, state: Snapshot, wiring: Wiring
-) -> Mapping[str, Any]:
-    kind = change["kind"]
-    if kind == "state":
-        value = with_edits(state.values.get(change["key"]), parse_json(change["text"], "The value"))
-        return edits.checked_values(wiring.graph, state, {change["key"]: value})
-    if kind == "delete":
-        return edits.with_message_deleted(state, change["index"])
-    if kind == "repair":
-        complete = not any(wiring.tools(node) for node in state.next)
-        mended = repaired(state.messages, complete=complete)
-        if mended == state.messages or state.messages_key is None:
-            raise LoopscopeError(
-                "The stored messages need no repair here. Correct the hook or prompt instead."
+def carry_out(sessions: Sessions, watch: Watch, tab: str, command: protocol.Command) -> Any:
+    session = watch.session
+    match command:  # any tab may give these
+        case protocol.DescribeNode(scope=scope, name=name):
+            return node_details(session.history.wiring, session.design, scope, name)
+        case protocol.ListTools():
+            return sorted(session.wiring.tool_names)
+        case protocol.Unfold(item=item):
+            return session.log.pool.unfolded(item)
+        case protocol.Restart(text=text):
+            return _restart(sessions, session, text)
+        case protocol.Control():
+            return _control(session, command, "" if watch.claim(tab) else _TAKEN)
+        case protocol.TakeOver():
+            return watch.claim(tab, by_force=True)
+    if not watch.claim(tab):
+        raise LoopscopeError(_TAKEN)
+    match command:
+        case protocol.Pause():
+            return session.driven.send(commands.Pause())
+        case protocol.Cancel():
+            return session.driven.send(commands.Cancel())
+        case protocol.SetBreakpoint():
+            return _set_breakpoint(session, command)
+        case protocol.Preview(at=at, change=change):
+            return session.driven.send(
+                commands.Preview(partial(changed_values, change) if change else None, at)
             )
-        form = state.values[state.messages_key][0]
-        return {state.messages_key: [edits.in_form_of(form, message) for message in mended]}
-    content, message = change.get("content"), state.messages[change["index"]]
-    if change.get("blocks") is not None:
-        content = with_edits(message.content, parse_json(change["blocks"], "The content"))
-    before = {call["id"]: call["args"] for call in getattr(message, "tool_calls", ())}
-    arguments = {
-        id: with_edits(before.get(id), parse_json(text, "The text of the arguments"))
-        for id, text in change.get("args", {}).items()
+        case protocol.Retry(at=at, confirmed=confirmed):
+            return _move(session, commands.Retry(at, confirmed), command.revision)
+        case protocol.Rerun(at=at):
+            return _move(session, commands.Rerun(at), command.revision)
+        case protocol.Fork(at=at, change=change):
+            return _move(session, commands.Fork(partial(changed_values, change), at), command.revision)
+        case protocol.Answer():
+            return _answer(session, command)
+        case protocol.Send():
+            return _send(session, command)
+        case protocol.Reload():
+            return _reload(session, command)
+        case _:
+            assert_never(command)
+
+
+def _move(session: Session, command: commands.Command, revision: int) -> Future[Any]:
+    """Its result is a Place, or a Plan that the user must confirm."""
+
+    def result(outcome: Stop | commands.Plan) -> protocol.Place | commands.Plan:
+        if isinstance(outcome, commands.Plan):
+            return outcome
+        check_begun(outcome)
+        return place_of(outcome)
+
+    session.notice = ""
+    return then(session.driven.send(command, revision), result)
+
+
+def _control(session: Session, command: protocol.Control, refusal: str) -> Future[Any] | protocol.Place:
+    if session.run:
+        control = commands.Control(command.verb, command.at, command.toward, command.ahead, refusal)
+        return _move(session, control, command.revision)
+    history = session.history
+    start, toward = history.step(command.at), history.step(command.toward or command.at)
+    halt = Machine(RecordedFacts(history)).control(command.verb, start, toward, refusal=READ_ONLY)
+    assert isinstance(halt, Halt)
+    return protocol.Place(halt.step.id, halt.reason, halt.note)
+
+
+def _answer(session: Session, command: protocol.Answer) -> Future[Any]:
+    history = session.history
+    asked = {question.key: question.value for question in questions_at(history, history.step(command.at))}
+    answers = {
+        key: fitted_answer(asked.get(key), json_or_text(text)) for key, text in command.answers.items()
     }
-    return edits.with_message_edited(state, change["index"], content, arguments)
+    return _move(session, commands.Answer(answers, command.at, command.confirmed), command.revision)
 
 
-def _plan(session: Session, request: Request) -> dict[str, Any]:
-    step = session.history.step(request["at"])
-    if request["change"]["kind"] == "rerun":
-        check_pending_nodes(session.history, step)
-        warnings = list(restart_warnings(session.history, session.history.root_of(step)))
-        return {"next": session.history.next(step), "warnings": warnings}
-    fork = session.driven.plan_fork(step, partial(_edit, session, step, request["change"]))
-    return {"next": fork.next, "warnings": fork.warnings}
+def _send(session: Session, command: protocol.Send) -> Future[Any]:
+    history, input = session.history, parse_turn(session.loaded, command.text)
+    after = history.root_of(history.step(command.at)) if command.at else session.here
+    if after and status_of(history, after).reason != "finished":  # a new input would drop its pending tasks
+        raise LoopscopeError("The run has not finished at this step. Continue it, then send the message.")
+    return _move(session, commands.Begin(input, after.id if after else None), command.revision)
 
 
-def _fork(session: Session, request: Request) -> None:
-    if request["change"]["kind"] == "rerun":
-        _advance("step", session, request)
-    else:
-        step = session.history.step(request["at"])
-        session.driven.fork(step, partial(_edit, session, step, request["change"]))
+def _reload(session: Session, command: protocol.Reload) -> Future[None]:
+    old, history = session.loaded, session.history
+    shown = history.step(command.at) if command.at else None
 
-
-def reload(session: Session) -> None:
-    run, old = session.driven, session.target
-    assert old
-    session.target = reloaded(old, run.info.config, run.info.context)
-    run.reload(Wiring(session.target.graph))
-    session.target.acquire(session.id)
-    old.release(session.id)
-
-
-def _reload(session: Session, request: Request) -> None:
-    reload(session)
-    session.notice = "Reloaded. Steps from here on run the new code."
-    if request.get("at"):
-        step = session.history.step(request["at"])
-        if session.history.followers(step) or not session.history.next(step):
+    def reloaded(_: None) -> None:
+        old.release(session.id)
+        session.notice = "Reloaded. Steps from here on run the new code."
+        if shown and (history.followers(shown) or not history.next(shown)):
             session.notice = (
                 "Reloaded. To run the new code from a recorded step, show it and choose Rerun from here."
             )
         try:
-            check_pending_nodes(session.history, step)
+            if shown:
+                check_pending_nodes(history, shown)
         except LoopscopeError as error:
             session.notice = f"Reloaded. {error}"
 
-
-def _pause(session: Session, request: Request) -> None:
-    session.queue.drop_waiting()
-    if session.queue.busy:
-        session.driven.pause()
+    session.notice = ""
+    return then(session.driven.send(commands.Reload(session.load_new_code), command.revision), reloaded)
 
 
-def _cancel(session: Session, request: Request) -> None:
-    session.queue.drop_waiting()
-    if session.queue.busy:
-        session.queue.cancelling = True
-        session.driven.cancel()
+def _set_breakpoint(session: Session, command: protocol.SetBreakpoint) -> Future[None]:
+    when = (command.when or "").strip() or None
+    point = Breakpoint(command.kind, command.target, tuple(command.path), when, command.enabled)
+    is_listed = any(point.key == other.key for other in session.driven.state.breakpoints)
+    if not (command.remove or is_listed or (command.anyway and command.target.strip())):
+        check_target(point, session.wiring, may_be_unknown=False)
+    return session.driven.send(commands.SetBreakpoint(point, command.remove))
 
 
-def _set_breakpoint(session: Session, request: Request) -> None:
-    place = (request["kind"], request.get("target", ""), tuple(request.get("path", ())))
-    if request.get("remove"):
-        session.driven.breakpoints.remove(*place)
-    else:
-        when = (request.get("when") or "").strip() or None
-        session.driven.breakpoints.set(Breakpoint(*place, when, request.get("enabled", True)))
-
-
-def restart(sessions: Sessions, session: Session, request: Request) -> str:
+def _restart(sessions: Sessions, session: Session, text: str | None) -> str:
     """A new run of the same target, with the same input unless another is given."""
-    run, target = session.driven, session.target
-    assert target
-    target = target.current(run.info.config, run.info.context)
-    input = parse_input(target, request["text"]) if "text" in request else session.first_input()
-    return sessions.start(target, session.preferences, input, run.info.config, run.info.context).id
-
-
-def _node(session: Session, request: Request) -> dict[str, Any]:
-    return node_details(session.history.wiring, session.design, request["scope"], request["name"])
-
-
-def _tools(session: Session, request: Request) -> list[str]:
-    return sorted({name for _, inner in session.driven.wiring.walk() for name in inner.all_tools})
-
-
-Handler = Callable[[Session, Request], Any]
-# These change the run, one after another, on the session's own thread.
-QUEUED: dict[str, Handler] = {
-    "step": partial(_advance, "step"),
-    "into": partial(_advance, "into"),
-    "out": partial(_advance, "out"),
-    "continue": partial(_advance, "continue"),
-    "answer": _answer,
-    "send": _send,
-    "plan": _plan,
-    "fork": _fork,
-    "reload": _reload,
-}
-# These act at once, even while a node is running.
-URGENT: dict[str, Handler] = {"pause": _pause, "cancel": _cancel, "breakpoint": _set_breakpoint}
-# Any tab may ask these.
-QUESTIONS: dict[str, Handler] = {
-    "node": _node,
-    "tools": _tools,
-    "unfold": lambda session, request: session.log.pool.whole[request["item"]],
-}
+    info = session.info
+    target = session.loaded.current(info.config, info.context)
+    input = session.first_input() if text is None else parse_input(target, text)
+    return sessions.start(target, session.preferences, input, info.config, info.context).id

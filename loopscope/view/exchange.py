@@ -3,79 +3,80 @@
 Commands are numbered, and sent again until they are acknowledged, so none is lost or run twice.
 """
 
-import time
-from collections.abc import Mapping
+import json
+from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from loopscope.view import commands
+from loopscope.view import commands, protocol
 from loopscope.view.drawing import drawing_of
 from loopscope.view.outcomes import outcome_of
+from loopscope.view.protocol import Numbered, Reply, Request
 from loopscope.view.sessions import Sessions, Watch
 
+# These two only bound how long the page waits for a reply. It then asks again.
 _WAIT_SECONDS = 0.08  # for a command to end, before the page is told that it is still running
 _WORK_SECONDS = 0.1  # of describing steps, before the page is given what there is
-_TAKEN = "Another tab is driving this run. Choose Take over to drive it from here."
 
 
-def exchange(sessions: Sessions, watch: Watch, request: Mapping[str, Any]) -> dict[str, Any]:
-    session, tab = watch.session, str(request["tab"])
-    watch.heard = time.monotonic()
-    if watch.driver == tab:
-        watch.driver_heard = watch.heard
+def exchange(sessions: Sessions, watch: Watch, request: Request) -> Reply:
+    session, tab = watch.session, request.tab
+    watch.hear_from(tab)
     results = watch.results.setdefault(tab, {})
-    for number in request.get("received", ()):
+    for number in request.received:
         results.pop(number, None)
-    for command in request.get("commands", ()):
-        if command["number"] > watch.accepted.get(tab, 0):
-            watch.accepted[tab] = command["number"]
-            _accept(sessions, watch, tab, command)
-    session.queue.wait(_WAIT_SECONDS)
-    idle = bool(request.get("idle"))
-    # In this order: a result is then never ahead of the state, nor the state ahead of the log.
-    finished, state = dict(results), session.state()
-    problem = outcome_of(partial(_catch_up, watch, request.get("shown"), idle)).get("error")
+    for numbered in request.commands:
+        if watch.accept(tab, numbered.number):
+            results[numbered.number] = _carry_out(sessions, watch, tab, numbered)
+            results[numbered.number].add_done_callback(lambda _: session.feed.wake())
+    # Another process may be writing to this run. A page that has nothing yet was just loaded.
+    refreshing = session.refresh() if request.idle or (tab and not request.entries) else _done(None)
+    refreshing.add_done_callback(lambda _: session.feed.wake())
+
+    def has_news() -> bool:
+        asked = list(results.values())
+        answered = any(one.done() for one in asked) if asked else not session.is_moving
+        return answered and refreshing.done()
+
+    session.feed.wait(has_news, _WAIT_SECONDS)
+    # Results first: one is then never ahead of the state, nor the state ahead of the log.
+    finished = {number: outcome_of(one.result) for number, one in list(results.items()) if one.done()}
+    problem = outcome_of(refreshing.result).get("error") if refreshing.done() else None
     with session.reading:
-        drawing = drawing_of(session.topology(set(request.get("expanded", ()))))
-        log = session.log
-        return {
-            "items": log.pool.items[request.get("items", 0) :],
-            "markup": log.pool.markup[request.get("markup", 0) :],
-            "entries": log.entries[request.get("entries", 0) :],
-            "drawing": None if drawing["key"] == request.get("drawing") else drawing,
-            "results": finished,
-            "state": {
-                **state,
-                "loading": None if problem else log.progress,
-                "problem": problem,
-                "elsewhere": not watch.may_drive(tab),
-                "changed": session.target.changed_files() if session.target else [],
-            },
-        }
+        problem = outcome_of(partial(session.catch_up, request.shown, _WORK_SECONDS)).get("error") or problem
+        drawing, log = drawing_of(session.topology(set(request.expanded))), session.log
+        state = replace(
+            session.state(),
+            loading=None if problem else log.progress,
+            problem=problem,
+            elsewhere=not watch.may_drive(tab),
+        )
+        return Reply(
+            log.pool.items[request.items :],
+            log.pool.markup[request.markup :],
+            log.entries[request.entries :],
+            None if drawing["key"] == request.drawing else drawing,
+            finished,
+            state,
+        )
 
 
-def _catch_up(watch: Watch, shown: str | None, idle: bool) -> None:
-    session = watch.session
-    if idle and session.run is None:  # another program may be writing to this thread
-        session.history.refresh()
-        session.log.revisit(session.history.head())
-    session.catch_up(shown, _WORK_SECONDS)
+def as_json(reply: Reply) -> str:
+    return json.dumps(reply, default=vars, separators=(",", ":"))
 
 
-def _accept(sessions: Sessions, watch: Watch, tab: str, command: Mapping[str, Any]) -> None:
-    session, name = watch.session, command["do"]
-    report = partial(watch.results[tab].__setitem__, command["number"])
-    if name in commands.QUESTIONS:
-        report(outcome_of(partial(commands.QUESTIONS[name], session, command)))
-    elif name == "restart":
-        report(outcome_of(partial(commands.restart, sessions, session, command)))
-    elif name != "take over" and not watch.may_drive(tab):
-        report({"error": _TAKEN})
-    else:
-        watch.driver, watch.driver_heard = tab, time.monotonic()
-        if name in commands.QUEUED:
-            session.queue.submit(partial(commands.QUEUED[name], session, command), report)
-        elif name in commands.URGENT:
-            report(outcome_of(partial(commands.URGENT[name], session, command)))
-        else:
-            report({"value": None})
+def _carry_out(sessions: Sessions, watch: Watch, tab: str, numbered: Numbered) -> Future[Any]:
+    try:
+        result = commands.carry_out(sessions, watch, tab, protocol.parse(protocol.COMMAND, numbered.command))
+    except Exception as error:
+        failed: Future[Any] = Future()
+        failed.set_exception(error)
+        return failed
+    return result if isinstance(result, Future) else _done(result)
+
+
+def _done(value: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(value)
+    return future

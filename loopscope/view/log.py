@@ -2,18 +2,20 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 from langgraph.types import Send
 
+from loopscope.debugger.events import StepChanged, StepSettled
 from loopscope.diagram.trail import scope_of, transitions
 from loopscope.findings.finding import finding_data
 from loopscope.findings.run import Findings
 from loopscope.findings.why import reasons
 from loopscope.history.budget import steps_left
 from loopscope.history.journal import ModelCall
+from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.status import status_of
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
@@ -21,8 +23,7 @@ from loopscope.messages import call_text
 from loopscope.plain import shorten, to_json
 from loopscope.ranges import pack
 from loopscope.view.pool import Pool
-
-Entry = dict[str, Any]
+from loopscope.view.protocol import Entry, QuestionView
 
 
 class Log:
@@ -36,34 +37,34 @@ class Log:
         self.waiting: dict[str, Step] = {}  # placed, with details still to come
         self._findings = findings
         self._limit = limit
-        self._seen = 0
-        self._unplaced: list[Step] = []
-        self._details: dict[str, Entry] = {}
+        self._placed = 0
+        self._outdated: set[str] = set()
+        self._details: dict[str, dict[str, Any]] = {}
         self._left: dict[str, int] = {}
         self._finding_items: dict[Any, int] = {}
 
     @property
     def progress(self) -> tuple[int, int] | None:
         """How many steps are described and how many there are, while there is work left."""
-        placed = self._seen - len(self._unplaced)
-        return (placed - len(self.waiting), placed) if self.waiting or self.pool.unrendered else None
+        return (
+            (self._placed - len(self.waiting), self._placed) if self.waiting or self.pool.unrendered else None
+        )
 
-    def place(self, is_settled: Callable[[Step], bool] = lambda _: True) -> None:
-        """Add the new steps. One whose records may still be arriving is left for next time."""
-        new = self.history.order[self._seen :]
-        self._seen += len(new)
-        candidates, self._unplaced = [*self._unplaced, *new], []
-        for step in candidates:
-            if not is_settled(step):
-                self._unplaced.append(step)
+    def take(self, events: Iterable[StepSettled | StepChanged]) -> None:
+        for event in events:
+            step = event.step
+            if isinstance(event, StepChanged):
+                self._outdated.add(step.id)
+                self._revisit(step)
             elif self.history.is_shown(step):
+                self._placed += 1
                 self.waiting[step.id] = step
                 self.entries.append(self._position(step))
                 # What a step amounts to changes once the run has gone on from it.
-                for earlier in (self._shown_parent(step), self.history.owner(step)):
-                    self.revisit(earlier)
+                for earlier in (self._shown_parent(step), *self.history.enclosing(step)[1:]):
+                    self._revisit(earlier)
 
-    def revisit(self, step: Step | None) -> None:
+    def _revisit(self, step: Step | None) -> None:
         if step and step.id in self._details:
             self.waiting[step.id] = step
 
@@ -93,7 +94,7 @@ class Log:
         hidden_input = stored_parent is not None and not self.history.is_shown(stored_parent)
         return {
             "id": step.id,
-            "parent": parent and parent.id,
+            "parent": parent.id if parent else None,
             "owner": step.owner,
             "namespace": step.namespace,
             "path": step.path,
@@ -104,13 +105,16 @@ class Log:
     def _describe(self, step: Step, *, whole: bool = False) -> None:
         """Findings and the budget depend on every earlier step, so a step shown early gets them later."""
         known = self._details.setdefault(step.id, {})
-        details = {**({} if known else self._facts(step)), **self._outcome(step)}
+        details = self._outcome(step)
+        if not known or step.id in self._outdated:
+            details.update(self._facts(step))
+            self._outdated.discard(step.id)
         if whole:
             details["findings"] = pack(map(self._finding, self._findings.at(step)))
             details["remaining"] = self._remaining(step)
         if changed := {key: value for key, value in details.items() if known.get(key, self) != value}:
             known.update(changed)
-            self.entries.append({"id": step.id, **changed})
+            self.entries.append(cast(Entry, {"id": step.id, **changed}))
 
     def _facts(self, step: Step) -> Entry:
         history, pool = self.history, self.pool
@@ -150,14 +154,29 @@ class Log:
         unfinished = self.history.outcome(step) is None
         return {
             "status": status.reason,
+            "questions": list(map(self._question, questions_at(self.history, step))),
             "interrupts": [{"id": one.id, "value": self.pool.value(one.value)} for one in status.interrupts],
             "answers": [self.pool.value(one) for task in self.history.tasks(step) for one in task.answers],
-            "failure": status.failure and self.pool.value(asdict(status.failure)),
+            "failure": self.pool.value(asdict(status.failure)) if status.failure else None,
             "attempts": self._calls(step) if unfinished else [],
             "done": [task.node for task in self.history.tasks(step) if task.finished] if unfinished else [],
         }
 
-    def _calls(self, step: Step) -> list[Entry]:
+    def _question(self, question: Question) -> QuestionView:
+        value, answer = (
+            None if part is NOT_RECORDED else self.pool.value(part)
+            for part in (question.value, question.answer)
+        )
+        return {
+            "key": question.key,
+            "node": question.task.node or "a task",
+            "path": question.step.path,
+            "value": value,
+            "answer": answer,
+            "waiting": question.waiting,
+        }
+
+    def _calls(self, step: Step) -> list[dict[str, Any]]:
         journal, pool = self.history.journal, self.pool
         return [
             {

@@ -3,22 +3,40 @@
 import logging
 import traceback
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
+from loopscope.debugger.breakpoints import UnknownTool
 from loopscope.errors import LoopscopeError, summary_of
 from loopscope.redaction import redact
+from loopscope.view.protocol import Outcome
 
-Outcome = dict[str, Any]  # has either `value` or `error`
 _logger = logging.getLogger("loopscope")
 
 
 def outcome_of(work: Callable[[], Any]) -> Outcome:
     try:
         return {"value": work()}
+    except UnknownTool as error:
+        return {"error": str(error), "code": "unknown_tool"}
     except LoopscopeError as error:
         return {"error": str(error)}
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return {"error": unexpected(error)}
+
+
+def then(future: Future[Any], convert: Callable[[Any], Any]) -> Future[Any]:
+    """The future of what `convert` makes of a result."""
+    converted: Future[Any] = Future()
+
+    def settle(_: Future[Any]) -> None:
+        try:
+            converted.set_result(convert(future.result()))
+        except BaseException as error:
+            converted.set_exception(error)
+
+    future.add_done_callback(settle)
+    return converted
 
 
 def unexpected(error: BaseException) -> str:

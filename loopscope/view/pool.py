@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from loopscope.errors import LoopscopeError
 from loopscope.plain import plain, to_json
 from loopscope.ranges import Ranges, pack
 from loopscope.view.content import PREVIEW, folded_message, markup_of, message_view
@@ -42,6 +43,11 @@ class Pool:
         number = self._add("message", raw, lambda: message_view(message, raw), folded_message)
         self._objects[id(message)] = (message, number)
         return number
+
+    def unfolded(self, number: int) -> dict[str, Any]:
+        if number not in self.whole:
+            raise LoopscopeError("That value is not folded. Reload the page.")
+        return self.whole[number]
 
     def render(self, deadline: float) -> None:
         """Markdown is the slow part of opening a long thread, so the newest messages go first."""

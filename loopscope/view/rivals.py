@@ -1,12 +1,16 @@
 """The second run of a comparison: a stored one, or the same design under another engine or version."""
 
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import get_args
 
-from loopscope.debugger.breakpoints import Breakpoints
+from loopscope.debugger.breakpoints import Breakpoint
+from loopscope.debugger.commands import Control
 from loopscope.debugger.run import Run
+from loopscope.debugger.stop import Stop
 from loopscope.errors import LoopscopeError
+from loopscope.findings.compare import job_of
 from loopscope.history.runs import find_run
 from loopscope.history.thread import History
 from loopscope.loops.spec import Engine, LoopSpec
@@ -15,6 +19,12 @@ from loopscope.structure.wiring import Wiring
 from loopscope.targets.target import design_target, origin_target
 from loopscope.view.session import Preferences, Session
 from loopscope.view.sessions import Sessions
+
+
+@dataclass(frozen=True)
+class Rival:
+    thread_id: str
+    held_at: list[str]  # the breakpoints at which either run stopped
 
 
 def variants(design: LoopSpec) -> dict[str, LoopSpec]:
@@ -27,25 +37,43 @@ def variants(design: LoopSpec) -> dict[str, LoopSpec]:
     return {title: design.model_copy(update={**change, **no_stops}) for title, change in changes.items()}
 
 
-def run_to_end(sessions: Sessions, session: Session, design: LoopSpec) -> str:
-    """Continue the open run, and run the other design on the same input. Gives the new run's id."""
-    session.queue.submit(partial(_past_breakpoints, session.driven), lambda _: None)
-    session.queue.wait()
-    rival = sessions.start(design_target(supported(design)), Preferences(), session.first_input(), {}, None)
+def run_both(sessions: Sessions, session: Session, design: LoopSpec) -> Rival:
+    """Continue the open run, then run the other design on the same input. Breakpoints hold in both."""
+    if session.is_moving:
+        raise LoopscopeError("The open run is still going. Wait for it, or pause it on the Debug tab.")
+    ours, target = _continued(session.driven), design_target(supported(design))
+    points = _same_breakpoints(session.driven.state.breakpoints, Wiring(target.graph))
+    rival = sessions.start(target, Preferences(points), session.first_input(), {}, None)
     try:
-        _past_breakpoints(rival.driven)
+        theirs = _continued(rival.driven)
     finally:
         sessions.close(rival)
-    return rival.info.thread_id
+    held = [
+        f"{side} stopped early. {stop.note}."
+        for side, stop in (("A", ours), ("B", theirs))
+        if stop.reason == "breakpoint"
+    ]
+    return Rival(rival.info.thread_id, held)
 
 
-def _past_breakpoints(run: Run) -> None:
-    kept, run.breakpoints = run.breakpoints, Breakpoints()
-    try:
-        if run.stop.reason != "error":
-            run.advance("continue")
-    finally:
-        run.breakpoints = kept
+def _continued(run: Run) -> Stop:
+    state = run.state
+    if state.stop.reason == "error" or state.stop.checkpoint_id is None:  # going on would be a retry
+        return state.stop
+    stop: Stop = run.send(Control("continue", state.stop.checkpoint_id), state.revision).result()
+    return stop
+
+
+def _same_breakpoints(points: Iterable[Breakpoint], other: Wiring) -> tuple[Breakpoint, ...]:
+    """Those at nodes move to the nodes that do the same job in the other graph."""
+    same = []
+    for point in points:
+        at_a_node = point.kind in ("before", "after") and not point.path
+        nodes = [node for node in other.nodes if job_of(node) == job_of(point.target)]
+        same += [
+            replace(point, target=one, compiled=False) for one in (nodes if at_a_node else [point.target])
+        ]
+    return tuple(same)
 
 
 def history_of(sessions: Sessions, thread_id: str) -> History:

@@ -1,42 +1,51 @@
-"""One run as the page holds it: its log, its commands, and what it is doing now."""
+"""One run as the page holds it: its log, and what it is doing now."""
 
 import copy
 import threading
+import time
 import uuid
 from collections.abc import Collection, Mapping
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from concurrent.futures import Future
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from langgraph.constants import START
 
+from loopscope.debugger import commands
 from loopscope.debugger.api import new_run_info
-from loopscope.debugger.breakpoints import Breakpoints
+from loopscope.debugger.breakpoints import Breakpoint
+from loopscope.debugger.events import Announcer, Event, RunState
+from loopscope.debugger.owner import Watcher
+from loopscope.debugger.resuming import resume_warnings
 from loopscope.debugger.run import Run
+from loopscope.debugger.stop import Stop
 from loopscope.diagram.topology import Topology, topology
-from loopscope.errors import LoopscopeError
+from loopscope.errors import LoopscopeError, StorageError
 from loopscope.findings.run import Findings
+from loopscope.history.budget import recursion_limit
 from loopscope.history.database import Database
-from loopscope.history.runs import RunInfo, delete_run
+from loopscope.history.runs import RunInfo, discard_if_unstepped
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
+from loopscope.loops.providers import providers_in
 from loopscope.loops.spec import LoopSpec
 from loopscope.redaction import redact
 from loopscope.structure.wiring import Wiring
 from loopscope.targets.inputs import run_settings
 from loopscope.targets.schemas import messages_key
-from loopscope.targets.target import Target
+from loopscope.targets.target import Target, reloaded
+from loopscope.view.feed import Feed
 from loopscope.view.log import Log
-from loopscope.view.queue import CommandQueue
+from loopscope.view.protocol import BreakpointView, Place, Running, State
 
-_LONGEST_LIVE_TEXT = 4000
+READ_ONLY = "This thread is open for reading. Copy it to your runs, with its graph, to go on."
 
 
 @dataclass
 class Preferences:
-    """What stays the same from one run to the next in a browser tab."""
+    """What a browser tab's next run takes over from its last. A session keeps its own copy up to date."""
 
-    breakpoints: Breakpoints = field(default_factory=Breakpoints)
+    breakpoints: tuple[Breakpoint, ...] = ()
     stream_tokens: bool = True
 
 
@@ -47,19 +56,27 @@ class Session:
         self, database: Database, info: RunInfo, target: Target | None, preferences: Preferences
     ) -> None:
         self.id = uuid.uuid4().hex
-        self.info = info
         self.target = target
-        self.preferences = preferences
-        self.run = Run(Wiring(target.graph), database, info, preferences.breakpoints) if target else None
-        self.history = self.run.history if self.run else History(database, info.thread_id)
-        findings = self.run.findings if self.run else Findings(self.history)
-        self.log = Log(self.history, findings, self.run.limit if self.run else None)
+        self.preferences = replace(preferences)
         self.notice = ""
+        self.last_change = time.monotonic()
+        self.feed = Feed()
         self.reading = threading.RLock()  # guards the log
-        self.queue = CommandQueue(self._revisit_here)
-        if self.run and target:
-            self.run.stream_tokens = preferences.stream_tokens
+        self._info = info
+        self._revision = 0
+        self.run: Run | None = None
+        if target:
+            watcher = Watcher(self._hear, self._before_retry)
+            self.run = Run(Wiring(target.graph), database, info, preferences.breakpoints, watcher)
+            self.run.send(commands.StreamTokens(preferences.stream_tokens))
+            self.history = self.run.history
+            self.log = Log(self.history, self.run.findings, recursion_limit(info.config, target.graph))
             target.acquire(self.id)
+        else:
+            self.history = History(database, info.thread_id)
+            self.log = Log(self.history, Findings(self.history), None)
+        self._announcer = Announcer(self.history, self.feed.hear)  # for when there is no run to do it
+        self._news = self.feed.take()
 
     @classmethod
     def new(
@@ -74,21 +91,27 @@ class Session:
         config["configurable"] = {k: v for k, v in config.get("configurable", {}).items() if k != "thread_id"}
         return cls(database, new_run_info(None, config, context, origin=target.origin), target, preferences)
 
-    def load(self) -> None:
-        """Read a stored run."""
-        if self.run:
-            self.run.open()
-        else:
-            self.history.refresh()
-            self.history.head()
+    @property
+    def info(self) -> RunInfo:
+        return self.run.state.info if self.run else self._info
 
     @property
     def driven(self) -> Run:
         if self.run is None:
-            raise LoopscopeError(
-                "This thread is open for reading. Copy it to your runs, with its graph, to go on."
-            )
+            raise LoopscopeError(READ_ONLY)
         return self.run
+
+    @property
+    def loaded(self) -> Target:
+        if self.target is None:
+            raise LoopscopeError(READ_ONLY)
+        return self.target
+
+    @property
+    def wiring(self) -> Wiring:
+        if self.history.wiring is None:
+            raise LoopscopeError(READ_ONLY)
+        return self.history.wiring
 
     @property
     def design(self) -> LoopSpec | None:
@@ -97,8 +120,13 @@ class Session:
     @property
     def here(self) -> Step | None:
         if self.run:
-            return self.run.here if self.run.stop.checkpoint_id else None
+            return self.run.here if self.run.state.stop.checkpoint_id else None
         return self.history.head()
+
+    @property
+    def is_moving(self) -> bool:
+        """A command is being carried out, or a node runs on beside a paused subgraph."""
+        return self.run is not None and bool(self.run.state.busy or self.run.state.running)
 
     def first_input(self) -> Any:
         first = next((step for step in self.history.order if step.source == "input"), None)
@@ -108,80 +136,106 @@ class Session:
         with self.reading:
             return topology(self.history.wiring, self.log.observed, expanded)
 
-    def _revisit_here(self) -> None:
-        """A command may change what a step amounts to without adding one, as a failure does."""
-        with self.reading, suppress(LoopscopeError):
-            step = self.here
-            while step:
-                self.log.revisit(step)
-                step = self.history.owner(step)
+    def refresh(self) -> Future[Any]:
+        """Read what another process has stored."""
+        if self.run:
+            return self.run.send(commands.Refresh())
+        done: Future[Any] = Future()
+        try:
+            with self.reading:
+                self._announcer.refresh()
+                self._announcer.changed(self.history.head())  # it may have failed or asked, with no record
+            done.set_result(None)
+        except LoopscopeError as error:
+            done.set_exception(error)
+        return done
 
-    def close(self) -> None:
-        """Let go of everything. A run that was never stepped is not worth keeping."""
-        self.queue.drop_waiting()
+    def stream_tokens(self, on: bool) -> None:
+        self.preferences.stream_tokens = on
+        self.driven.send(commands.StreamTokens(on))
+
+    def load_new_code(self) -> Wiring:
+        self.target = reloaded(self.loaded, self.info.config, self.info.context)
+        self.target.acquire(self.id)
+        return Wiring(self.target.graph)
+
+    def close(self, *, keep: bool = False) -> None:
+        """Let go of everything. A run that was never stepped is deleted, unless `keep` is set."""
         if self.run and self.target:
             self.run.release()
             self.target.release(self.id)
-            if not self.run.info.stepped and self.run.stop.checkpoint_id:
-                with suppress(LoopscopeError):
-                    delete_run(self.history.database, self.info.thread_id)
+            if not (keep or self.info.stepped):
+                discard_if_unstepped(self.history.database, self.info.thread_id)
         elif not self.history.database.shared:
             self.history.database.release()
+
+    # Called on the thread of the run's owner
+
+    def _hear(self, event: Event) -> None:
+        self.feed.hear(event)
+        if isinstance(event, RunState):
+            self.preferences.breakpoints = event.breakpoints
+            if event.revision != self._revision:
+                self._revision, self.last_change = event.revision, time.monotonic()
+                self.feed.wake()
+
+    def _before_retry(self) -> Wiring | None:
+        """The user may have added a key or a package since a real model failed."""
+        return self.load_new_code() if self.design and providers_in(self.design) else None
 
     # What the page shows
 
     def catch_up(self, wanted: str | None = None, seconds: float = float("inf")) -> None:
-        run, history = self.run, self.history
-        known, idle = {step.id for step in list(history.order)}, not self.queue.busy
-        held = {step.id for step in run.paused_steps()} if run else set()
-        # Tasks start only after the records of the step before them are stored. Read after `known`.
-        running = bool(run and run.recorder.tasks)
-
-        def is_settled(step: Step) -> bool:
-            if step.id in held or history.followers(step) or (idle and not held and not self.queue.busy):
-                return True
-            if step.namespace:
-                return history.outcome(history.root_of(step)) is not None or (idle and not history.next(step))
-            return running and step.id in known
-
         with self.reading:
-            self.log.place(is_settled)
-            self.log.describe(wanted or (self.here.id if self.here else None), seconds)
+            self._news = self.feed.take()
+            self.log.take(self._news.steps)
+            self.log.describe(wanted or self._place().at, seconds)
 
-    def state(self) -> dict[str, Any]:
-        busy, run, here, target = self.queue.busy, self.run, self.here, self.target
-        state = {
-            "at": here and here.id,
-            "busy": busy,
-            "notice": self.notice,
-            "drivable": run is not None,
-        }
+    def state(self) -> State:
+        """As it was at the last `catch_up`."""
+        run, target = self._news.state, self.target
         if run is None or target is None:
-            return state
-        now, stop = run.clock.now(), run.stop
-        lost = isinstance(stop.error, LoopscopeError) and not self.history.journal.last_failure(
-            here.id if here else ""
+            return State(self._place(), notice=self.notice)
+        now = time.monotonic()
+        return State(
+            self._place(),
+            run.revision,
+            drivable=True,
+            stepped=run.info.stepped,
+            busy=run.busy,
+            cancelling=run.cancelling,
+            waiting_for=run.waiting_for,
+            paused=[step.id for step in run.held],
+            running=[Running(task.node, now - task.since) for task in run.running],
+            tokens=self._news.tokens,
+            breakpoints=[BreakpointView(**asdict(point), label=point.label) for point in run.breakpoints],
+            chat=messages_key(target.graph) is not None,
+            model=_model_label(target.design) if target.design else None,
+            notice=self.notice or self._caution(run),
+            changed=target.changed_files(),
         )
-        return {
-            **state,
-            "reason": stop.reason,
-            "note": redact(str(stop.error)) if lost else stop.note,
-            "paused": [step.id for step in run.paused_steps()],
-            "cancelling": self.queue.cancelling,
-            "chat": messages_key(target.graph) is not None,
-            "model": target.design and _model_label(target.design),
-            "breakpoints": [{**asdict(point), "label": point.label} for point in run.breakpoints],
-            "running": [
-                {"node": task.node, "nested": "|" in task.namespace, "seconds": now - task.started}
-                for task in list(run.recorder.tasks.values())
-                if self.queue.busy
-            ],
-            "tokens": [
-                {"node": call.node, "text": "".join(call.tokens)[-_LONGEST_LIVE_TEXT:]}
-                for call in list(run.recorder.calls.values())
-                if self.queue.busy and call.tokens
-            ],
-        }
+
+    def _place(self) -> Place:
+        return place_of(self._news.state.stop) if self._news.state else Place(self.history.head().id)
+
+    def _caution(self, run: RunState) -> str:
+        """After a restart or a long pause there is no stream left, and a new one repeats a little."""
+        stop = run.stop
+        if not (stop.path and stop.checkpoint_id) or run.held or run.busy:
+            return ""
+        try:
+            return " ".join(resume_warnings(self.history, self.history.step(stop.checkpoint_id)))
+        except StorageError:  # reported as the page's problem
+            return ""
+
+
+def place_of(stop: Stop) -> Place:
+    point = stop._hit and stop._hit.point
+    after = point.target if point and point.kind == "after" and point.path == stop.path else ""
+    note = stop.note
+    if isinstance(stop.error, StorageError):  # there is no record of it, so no step shows it
+        note = f"{redact(str(stop.error))} A node whose result could not be stored will run again."
+    return Place(stop.checkpoint_id, stop.reason, note, after)
 
 
 def _model_label(design: LoopSpec) -> str:

@@ -4,18 +4,19 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langgraph.constants import START
 
-from loopscope.debugger.api import begin_or_refuse
+from loopscope.debugger.api import check_begun
+from loopscope.debugger.commands import Begin, Release
 from loopscope.errors import LoopscopeError
-from loopscope.history.catalog import describe_input
 from loopscope.history.copying import copy_thread
 from loopscope.history.database import Database
 from loopscope.history.opening import Location, open_database
-from loopscope.history.runs import RunInfo, find_run, sweep_unstepped
+from loopscope.history.runs import RunInfo, discard_if_unstepped, find_run, sweep_unstepped
 from loopscope.history.thread import History
 from loopscope.redaction import redact
 from loopscope.targets.inputs import context_warning, run_settings
@@ -27,6 +28,10 @@ UNWATCHED_SECONDS = 150.0  # without a page; browsers slow a hidden tab's timers
 _LEASE_SECONDS = 10.0
 
 
+class NoSuchRun(LoopscopeError):
+    pass
+
+
 @dataclass
 class Watch:
     """Who is looking at a session."""
@@ -36,8 +41,29 @@ class Watch:
     heard: float = field(default_factory=time.monotonic)
     driver: str | None = None  # the browser tab that may send commands
     driver_heard: float = 0.0
-    results: dict[str, dict[int, dict[str, Any]]] = field(default_factory=dict)  # by tab and command number
-    accepted: dict[str, int] = field(default_factory=dict)
+    results: dict[str, dict[int, Future[Any]]] = field(default_factory=dict)  # by tab and command number
+    accepted: dict[str, int] = field(default_factory=dict)  # each tab's last command
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def hear_from(self, tab: str) -> None:
+        self.heard = time.monotonic()
+        if self.driver == tab:
+            self.driver_heard = self.heard
+
+    def accept(self, tab: str, number: int) -> bool:
+        """Whether a command is new. A page may send one again while its first request is still here."""
+        with self._lock:
+            is_new = number > self.accepted.get(tab, 0)
+            if is_new:
+                self.accepted[tab] = number
+            return is_new
+
+    def claim(self, tab: str, *, by_force: bool = False) -> bool:
+        """Make a tab the driver, unless another is. Whether it now is."""
+        with self._lock:
+            if by_force or self.may_drive(tab):
+                self.driver, self.driver_heard = tab, time.monotonic()
+            return self.driver == tab
 
     def leave(self, tab: str) -> None:
         self.results.pop(tab, None)
@@ -53,6 +79,7 @@ class Sessions:
         self._location = location
         self._database: Database | None = None
         self._lock = threading.RLock()
+        self._opening = threading.Lock()
         self._watches: dict[str, Watch] = {}
 
     @property
@@ -77,17 +104,24 @@ class Sessions:
         if warning := context_warning(target.graph, session.info.context):
             session.notice = f"{warning} Fill it in on the left, and choose Start a run."
         if input is not None:
-            begin(session, input)
+            try:
+                check_begun(session.driven.do(Begin(input)))
+            except LoopscopeError:
+                session.driven.release()
+                discard_if_unstepped(self.database, session.info.thread_id)
+                raise
         return self._add(session)
 
     def open(self, thread_id: str, preferences: Preferences) -> Session:
         """One of the user's runs, with its graph if that can still be loaded."""
-        with self._lock:
-            if live := self.showing(thread_id):
-                return live
+        with self._opening:  # two pages that come back at once must not each get a session
+            return self.showing(thread_id) or self._open_stored(thread_id, preferences)
+
+    def _open_stored(self, thread_id: str, preferences: Preferences) -> Session:
+        preferences = replace(preferences, breakpoints=())  # it has its own
         info = find_run(self.database, thread_id)
         if info is None:
-            raise LoopscopeError("That run is not in this database. Choose one on the Runs tab.")
+            raise NoSuchRun("That run is not in this database. Choose one on the Runs tab.")
         try:
             target, notice = origin_target(info.origin, info.config, info.context), ""
         except LoopscopeError as error:
@@ -150,47 +184,39 @@ class Sessions:
                         closing.daemon = True
                         closing.start()
 
-    def close(self, session: Session) -> None:
+    def close(self, session: Session, *, keep: bool = False) -> None:
         with self._lock:
             self._watches.pop(session.id, None)
-        session.close()
+        session.close(keep=keep)
 
     def tidy(self) -> None:
         now = time.monotonic()
         for watch in list(self._watches.values()):
             session = watch.session
-            if session.queue.busy:
+            if session.is_moving:
                 continue
             if now - watch.heard > UNWATCHED_SECONDS:
                 self.close(session)
-            elif session.run and now - session.queue.last_command > IDLE_SECONDS:
-                session.run.release()
-        in_use = [
-            w.session.queue.busy or now - w.session.queue.last_command <= IDLE_SECONDS
-            for w in list(self._watches.values())
-        ]
-        if self._database and not any(in_use):
+            elif session.run and now - session.last_change > IDLE_SECONDS:
+                session.run.send(Release())
+        sessions = [watch.session for watch in list(self._watches.values())]
+        if self._database and not any(s.is_moving or now - s.last_change <= IDLE_SECONDS for s in sessions):
             self._database.release()
 
     def close_all(self) -> None:
+        """Every run is kept, because its page returns to it when the server is started again."""
         for watch in list(self._watches.values()):
-            self.close(watch.session)
+            self.close(watch.session, keep=True)
         if self._database:
             self._database.release()
 
     def _add_stored(self, session: Session, notice: str = "") -> Session:
         session.notice = notice
-        session.load()
+        session.refresh().result()
+        session.history.head()
         return self._add(session)
 
     def _add(self, session: Session) -> Session:
         with self._lock:
             self._watches[session.id] = Watch(session)
         return session
-
-
-def begin(session: Session, input: Any) -> None:
-    run = session.driven
-    if run.stop.checkpoint_id is None:
-        session.info = run.info = replace(run.info, name=redact(describe_input(input)))
-    begin_or_refuse(run, input)

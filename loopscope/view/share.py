@@ -33,17 +33,17 @@ mountOffline(document.body, JSON.parse(document.getElementById("run").textConten
 
 
 def run_data(session: Session) -> dict[str, Any]:
-    session.catch_up()
     with session.reading:
-        log, here = session.log, session.here
+        session.catch_up()
+        log = session.log
         steps: dict[str, dict[str, Any]] = {}
         for entry in log.entries:
             steps.setdefault(entry["id"], {}).update(entry)
         return {
             "format": FORMAT_VERSION,
             "title": session.info.name,
-            "model": session.state().get("model"),
-            "at": here and here.id,
+            "model": session.state().model,
+            "at": session.state().place.at,
             "entries": list(steps.values()),
             "items": list(log.pool.items),
             "markup": list(log.pool.markup),

@@ -145,7 +145,7 @@ def test_breakpoints_compiled_into_a_subgraph_stop_and_can_be_switched_off(optio
 
 
 def test_a_switched_off_breakpoint_in_an_endless_subgraph_still_meets_the_step_cap(monkeypatch):
-    monkeypatch.setattr("loopscope.debugger.stepping.STEP_CAP", 10)
+    monkeypatch.setattr("loopscope.debugger.machine.STEP_CAP", 10)
     with Debugger(wired("START>sub", sub=wired("START>a>a").compile(interrupt_before=["a"])).compile()) as d:
         d.clear_breakpoints()
         d.start({"log": []})

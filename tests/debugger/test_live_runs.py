@@ -11,7 +11,9 @@ from support.fake_model import FakeModel, ask
 from support.small_graphs import PATIENCE, Log, agent, chain, nested, run_to, texts, walk, wired
 
 from loopscope import Debugger
-from loopscope.debugger.breakpoints import Breakpoints
+from loopscope.debugger.commands import Advance, Begin, Cancel, Reload, StreamTokens
+from loopscope.debugger.events import StepSettled, Token
+from loopscope.debugger.owner import Watcher
 from loopscope.debugger.run import Run
 from loopscope.history.opening import open_database
 from loopscope.history.runs import RunInfo
@@ -54,8 +56,8 @@ def fails_once(effects, is_async=False):
     return async_node if is_async else node
 
 
-def new_run(graph):
-    return Run(Wiring(graph), open_database(None), RunInfo("thread", "name"), Breakpoints())
+def new_run(graph, watcher=None):
+    return Run(Wiring(graph), open_database(None), RunInfo("thread", "name"), (), watcher)
 
 
 @pytest.fixture
@@ -151,15 +153,15 @@ def test_cancel_stops_a_sync_model_between_two_tokens():
         def _stream(self, *arguments, **options):
             for chunk in super()._stream(*arguments, **options):
                 tokens.append(chunk.text)
-                run.cancel()
+                run.do(Cancel())
                 yield chunk
 
     run = new_run(agent("v2", Endless(respond=lambda messages: "Hello")))
-    run.stream_tokens = True
-    run.begin(ask())
-    assert (run.advance("continue").reason, tokens, run.recorder.tasks) == ("cancelled", ["H"], {})
-    run.stream_tokens = False
-    assert texts(run.advance("continue"))[1:] == ["Hello"]
+    run.do(StreamTokens(True))
+    run.do(Begin(ask()))
+    assert (run.do(Advance("continue")).reason, tokens, run.state.running) == ("cancelled", ["H"], ())
+    run.do(StreamTokens(False))
+    assert texts(run.do(Advance("continue")))[1:] == ["Hello"]
 
 
 def test_ten_steps_at_once_are_ten_steps(background):
@@ -182,18 +184,15 @@ def test_ten_debuggers_on_one_database_stay_independent(background, db, is_async
     assert [run.result(PATIENCE) for run in runs] == [(6, value * 2) for value in range(10)]
 
 
-def test_tokens_are_visible_while_the_model_runs_and_the_reply_is_the_same():
-    seen = []
-
-    class Watched(FakeModel):
-        def _stream(self, *arguments, **options):
-            yield from super()._stream(*arguments, **options)
-            seen.extend("".join(call.tokens) for call in run.recorder.calls.values())
-
-    run = new_run(agent("v2", Watched(respond=lambda messages: "Hello")))
-    run.stream_tokens = True
-    run.begin(ask())
-    assert (texts(run.advance("continue"))[-1], seen) == ("Hello", ["Hello"])
+def test_tokens_are_sent_before_their_step_and_the_reply_is_the_same():
+    events = []
+    run = new_run(agent("v2", FakeModel(respond=lambda messages: "Hello")), Watcher(events.append))
+    run.do(StreamTokens(True))
+    run.do(Begin(ask()))
+    events.clear()
+    assert texts(run.do(Advance("continue")))[-1] == "Hello"
+    settled = next(at for at, event in enumerate(events) if isinstance(event, StepSettled))
+    assert "".join(event.text for event in events[:settled] if isinstance(event, Token)) == "Hello"
 
 
 @both_drivers
@@ -247,8 +246,8 @@ def test_a_failure_that_repeats_is_reported_each_time():
 
 def test_a_failure_names_its_node_and_the_users_frames():
     run = new_run(wired("START>a>flaky", flaky=fails_once([])).compile())
-    run.begin({"log": []})
-    run.advance("continue")
+    run.do(Begin({"log": []}))
+    run.do(Advance("continue"))
     failure = status_of(run.history, run.here).failure
     assert (failure.kind, failure.nodes) == ("ValueError", ["flaky"])
     assert [frame["code"] for frame in failure.frames if frame["user"]] == ['raise ValueError("first try")']
@@ -272,8 +271,8 @@ def test_sys_exit_in_a_node_is_an_error_stop(is_async, inside):
 @both_drivers
 def test_state_that_cannot_be_stored_is_an_error_with_a_hint(is_async):
     run = new_run(wired("START>a>b>c", Log, None, is_async, b=lambda state: {"value": object()}).compile())
-    run.begin({"log": []})
-    stop = run.advance("continue")
+    run.do(Begin({"log": []}))
+    stop = run.do(Advance("continue"))
     assert (type(stop.error), stop.next) == (TypeError, ("b",))
     assert "UntrackedValue" in status_of(run.history, run.here).failure.hint
 
@@ -286,13 +285,13 @@ def test_a_nodes_own_os_error_is_not_blamed_on_the_database():
 
 def test_new_code_goes_on_from_the_same_step_unless_the_pending_node_is_gone():
     run = new_run(chain())
-    run.begin({"log": []})
-    run.advance("step")
-    run.reload(Wiring(wired("START>a>c").compile()))
+    run.do(Begin({"log": []}))
+    run.do(Advance("step"))
+    run.do(Reload(lambda: Wiring(wired("START>a>c").compile())))
     with pytest.raises(ValueError, match="waiting to run b, which no longer exists"):
-        run.advance("step")
-    run.reload(Wiring(wired("START>a>b", b=lambda state: {"log": ["new b"]}).compile()))
-    assert run.advance("continue").values == {"log": ["a", "new b"]}
+        run.do(Advance("step"))
+    run.do(Reload(lambda: Wiring(wired("START>a>b", b=lambda state: {"log": ["new b"]}).compile())))
+    assert run.do(Advance("continue")).values == {"log": ["a", "new b"]}
 
 
 class Unspeakable(Exception):

@@ -8,7 +8,7 @@ from support.foreign import read, record
 from support.parity_cases import CASES
 from support.small_graphs import ENGINES, agent, chain, nested, wired
 
-from loopscope.debugger.breakpoints import Breakpoints
+from loopscope.debugger.commands import Advance, Begin, Fork, Goto
 from loopscope.debugger.run import Run
 from loopscope.findings.why import reasons
 from loopscope.history.opening import open_database
@@ -17,9 +17,9 @@ from loopscope.structure.wiring import Wiring
 
 
 def finished(graph, input=None):
-    run = Run(Wiring(graph), open_database(None), RunInfo("t", "name"), Breakpoints())
-    run.begin(input or {"log": [], "value": 1})
-    assert run.advance("continue").reason == "finished"
+    run = Run(Wiring(graph), open_database(None), RunInfo("t", "name"))
+    run.do(Begin(input or {"log": [], "value": 1}))
+    assert run.do(Advance("continue")).reason == "finished"
     return run
 
 
@@ -124,10 +124,10 @@ def test_steps_inside_a_subgraph_are_explained_by_its_own_edges():
 def test_an_edit_is_named_and_a_rerun_keeps_the_first_reason():
     run = finished(chain())
     before_b = run.history.order[2]
-    run.fork(before_b, lambda state, wiring: {"value": 2})
+    run.do(Fork(lambda state, wiring: {"value": 2}, before_b.id))
     assert [(reason.node, reason.kind) for reason in reasons(run.history, run.here)] == [("b", "edit")]
-    run.goto(before_b.id)
-    run.advance("step")
+    run.do(Goto(before_b.id))
+    run.do(Advance("step"))
     assert reasons(run.history, run.history.parent(run.here)) == reasons(run.history, before_b)
 
 

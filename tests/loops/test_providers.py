@@ -4,11 +4,11 @@ import pytest
 from support.provider_server import ProviderServer
 
 import loopscope
+from loopscope.debugger.commands import Advance
 from loopscope.findings.cost import by_node, cost_table
 from loopscope.history.journal import Failure
 from loopscope.loops.designs import default_input
 from loopscope.targets.target import design_target
-from loopscope.view import commands
 from loopscope.view.session import Preferences
 from loopscope.view.sessions import Sessions
 from loopscope.view.share import run_html
@@ -43,8 +43,7 @@ def start(server, tmp_path):
 
 
 def go_on(session):
-    commands.QUEUED["continue"](session, {})
-    return session.run.stop
+    return session.run.do(Advance("continue"))
 
 
 def failure_text(session):

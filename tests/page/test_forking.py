@@ -69,7 +69,7 @@ def test_rerunning_over_a_subgraph_warns_that_it_restarts(visit):
     screen.click("Back", "Back", "Rerun from here")
     screen.shows("restart the whole subgraph in tools")
     screen.click("Rerun")
-    screen.at(3, "Paused before model")
+    screen.at(2, "Paused before model")
     expect(screen.page.get_by_role("slider")).to_contain_text("rerun")
 
 

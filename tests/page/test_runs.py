@@ -132,7 +132,7 @@ def test_another_programs_thread_is_read_and_then_copied_to_go_on(visit, tmp_pat
     screen.pick("Graph", "Example: delegation")
     screen.changing(lambda: screen.click("Copy to my runs"))
     screen.click("Back", "Rerun from here", "Rerun")
-    screen.at(4, "Finished")
+    screen.at(3, "Finished")
     assert path.read_bytes() == before
     visit(reading="closed since").shows("Open it on the Databases tab")
 

@@ -5,13 +5,14 @@ from unittest import mock
 from langgraph.graph import START, MessagesState, StateGraph
 
 from loopscope.debugger import edits, recorder
+from loopscope.debugger.commands import Advance, Fork
 from loopscope.findings.compare import Side, compare
 from loopscope.findings.cost import by_node, cost_table, to_csv
-from loopscope.view.rivals import history_of, run_to_end, variants
+from loopscope.view.rivals import history_of, run_both, variants
 
 
 def against(sessions, session, variant):
-    other = history_of(sessions, run_to_end(sessions, session, variants(session.design)[variant]))
+    other = history_of(sessions, run_both(sessions, session, variants(session.design)[variant]).thread_id)
     return compare(Side(session.history, session.here), Side(other, other.head()))
 
 
@@ -41,14 +42,15 @@ def test_v1_and_v2_part_at_the_number_of_tasks(sessions, begin):
 def test_branches_part_at_the_edit_and_each_has_its_own_cost(begin):
     session = begin(scenario="one_call")
     run = session.run
-    asked = run.advance("step")
-    first = run.history.step(run.advance("continue").checkpoint_id)
+    asked = run.do(Advance("step"))
+    first = run.history.step(run.do(Advance("continue")).checkpoint_id)
     call = asked.values["messages"][1].tool_calls[0]["id"]
-    run.fork(
-        run.history.step(asked.checkpoint_id),
-        lambda s, _: edits.with_message_edited(s, 1, None, {call: {"a": 1, "b": 2}}),
+    run.do(
+        Fork(
+            lambda s, _: edits.with_message_edited(s, 1, None, {call: {"a": 1, "b": 2}}), asked.checkpoint_id
+        )
     )
-    run.advance("step")
+    run.do(Advance("step"))
     parting = compare(Side(run.history, first), Side(run.history, run.here)).parting
     assert (parting.position, parting.what) == (1, "the messages differ")
     tasks = [list(by_node(cost_table(run.history, tip))["tasks"]) for tip in (first, run.here)]
@@ -66,7 +68,7 @@ def test_time_spent_paused_is_not_counted(begin):
         session = begin(graph, {"messages": []})
         for _ in range(2):
             now[0] += 500
-            session.run.advance("step")
+            session.run.do(Advance("step"))
     table = cost_table(session.history, session.here)
     assert (list(table["start_ms"]), list(table["ms"])) == ([0, 2000], [2000, 2000])
 
@@ -76,7 +78,7 @@ def test_csv_keeps_cells_as_text_and_unknown_tokens_unknown(begin):
     inner = begin().target.graph
     graph = StateGraph(MessagesState).add_node(name, inner).add_edge(START, name).compile()
     session = begin(graph, {"messages": ["What is 2 x 2?"]})
-    session.run.advance("continue")
+    session.run.do(Advance("continue"))
     rows = list(
         csv.DictReader(io.StringIO(to_csv(cost_table(session.history, session.here)).decode("utf-8-sig")))
     )

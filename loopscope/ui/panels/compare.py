@@ -15,7 +15,7 @@ from loopscope.ui import text
 from loopscope.ui.panels.branches import pick_branch
 from loopscope.ui.panels.runs import run_title
 from loopscope.ui.workspace import Workspace
-from loopscope.view.rivals import history_of, run_to_end, variants
+from loopscope.view.rivals import history_of, run_both, variants
 
 _SAME_RUN = "Another branch of the open run"
 _MOST_MESSAGES = 400
@@ -45,13 +45,14 @@ def panel(space: Workspace) -> None:
     ids = list(titles)
     left, right = st.columns(2)
     left.selectbox("A", [f"The open run: {run_title(session.info)}"], disabled=True)
-    first = next((ids.index(id) for id in (space.rival, session.info.thread_id) if id in ids), None)
+    rival = space.rival and space.rival.thread_id
+    first = next((ids.index(id) for id in (rival, session.info.thread_id) if id in ids), None)
     other = right.selectbox(
         "B",
         ids,
         first,
         lambda id: f"{ids.index(id) + 1}. {titles[id]}",
-        key=f"b-{space.rival}-{first}",
+        key=f"b-{rival}-{first}",
         placeholder="Choose a run",
     )
     if other is None:
@@ -62,6 +63,9 @@ def panel(space: Workspace) -> None:
         same = other == session.info.thread_id
         history = session.history if same else history_of(space.sessions, other)
         b = Side(history, pick_branch(history, "b", 0 if same else -1))
+    if space.rival and other == rival and space.rival.held_at:
+        fix = "To compare whole runs, switch the breakpoints off on the Debug tab, and run it again."
+        st.info(text.plain_text("\n".join([*space.rival.held_at, fix])))
     _show(compare(a, b), a.totals(), b.totals())
 
 
@@ -74,13 +78,13 @@ def _offer_variants(space: Workspace) -> None:
         others = variants(design)
         chosen = [one for title, one in others.items() if st.button(f"Run under {title}")]
         real = bool(providers_in(design))
-        st.caption("Continues the open run too, past its breakpoints." + " This spends tokens." * real)
+        st.caption("Continues the open run too. Your breakpoints stop both." + " This spends tokens." * real)
     for title, one in others.items():
         if lacking := unsupported(one):
             text.caption(f"{title} lacks {', '.join(lacking)}, so it runs without.")
     if chosen:
         with st.spinner("Running both", show_time=True):
-            space.rival = run_to_end(space.sessions, session, chosen[0])
+            space.rival = run_both(space.sessions, session, chosen[0])
 
 
 def _show(found: Comparison, ours: dict[str, str], theirs: dict[str, str]) -> None:

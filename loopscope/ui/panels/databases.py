@@ -18,11 +18,19 @@ def panel(space: Workspace) -> None:
         "Read the threads of any LangGraph checkpoint database, without its code. Nothing is written to it."
     )
     kind = st.segmented_control(
-        "Kind", ["SQLite", "Postgres"], default="SQLite", required=True, label_visibility="collapsed"
+        "Kind",
+        ["SQLite", "Postgres"],
+        default="SQLite",
+        required=True,
+        label_visibility="collapsed",
+        key="database-kind",
+        persist_state="session",
     )
     with st.form("database", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         if kind == "SQLite":
-            location = st.text_input("Path", placeholder="checkpoints.sqlite")
+            location = st.text_input(
+                "Path", placeholder="checkpoints.sqlite", key="database-path", persist_state="session"
+            )
         else:
             location = st.text_input(
                 "URL", type="password", placeholder="postgresql://user:password@host/database"
@@ -43,9 +51,18 @@ def panel(space: Workspace) -> None:
 def _threads(space: Workspace, database: Database) -> None:
     text.caption(f"Threads in {database.label}")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        search = st.text_input("Search thread ids").strip()
-        page = st.number_input("Page", 1, key=f"page-{database.label}-{search}", width=140)
-        newest = st.toggle("Newest first", help="Slower on a large database: every thread is looked at.")
+        search = st.text_input(
+            "Search thread ids", key=f"search-{database.label}", persist_state="session"
+        ).strip()
+        page = st.number_input(
+            "Page", 1, key=f"page-{database.label}-{search}", width=140, persist_state="session"
+        )
+        newest = st.toggle(
+            "Newest first",
+            help="Slower on a large database: every thread is looked at.",
+            key="newest-first",
+            persist_state="session",
+        )
     threads = list_threads(database, search=search, page=page - 1, newest_first=newest, size=_PAGE)
     if not threads:
         st.info("No threads here.")

@@ -53,7 +53,7 @@ def panel(space: Workspace) -> None:
     for run in runs[:_PAGE]:
         _row(space, run)
     if page > 1 or len(runs) > _PAGE:
-        st.number_input("Page", 1, key="runs-page", width=140)
+        st.number_input("Page", 1, key="runs-page", width=140, persist_state="session")
 
 
 def _row(space: Workspace, run: RunInfo) -> None:
@@ -66,7 +66,7 @@ def _row(space: Workspace, run: RunInfo) -> None:
 
     def delete() -> None:
         if session := sessions.showing(id):
-            if session.queue.busy:
+            if session.is_moving:
                 raise LoopscopeError("This run is running. Pause it, then delete it.")
             sessions.close(session)
         delete_run(sessions.database, id)

@@ -1,0 +1,90 @@
+// The chat box. After the run has ended it adds a turn. Before that, only its button starts a new run.
+
+import { button, fill, h, refill, set } from "./dom.js";
+
+/** @import { Controller } from "./controller.js" */
+
+/** @param {Controller} app */
+export function chatBox(app) {
+  const input = h("textarea", { rows: 1, "aria-label": "Message" });
+  const submit = h("button");
+  const error = h("p.bad", { role: "alert" });
+  const waiting = h("p.row.waiting", { role: "status" });
+  let sending = false;
+  /** @type {string | undefined} the step that the last message made */
+  let sentTo;
+
+  const addsTurn = () => !app.step || (app.step.status === "finished" && !app.step.owner);
+  // The question that a run opens with was not typed here, so replacing it before any step loses nothing.
+  const replacesQuestion = () => !app.state.stepped && app.step?.id !== sentTo;
+
+  async function send() {
+    const text = input.value;
+    input.focus();
+    if (!text.trim() || sending) return;
+    if (app.state.busy) return fill(error, "The run is still going. Your message stays here until it ends.");
+    sending = true;
+    try {
+      await (addsTurn() ? app.drive({ do: "send", at: app.step?.id ?? null, text }) : app.restart(text));
+      // Whatever was typed meanwhile stays.
+      if (input.value.startsWith(text)) input.value = input.value.slice(text.length);
+      sentTo = app.step?.id;
+      fill(error);
+    } catch (problem) {
+      fill(error, /** @type {Error} */ (problem).message);
+    }
+    sending = false;
+    update();
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    if (event.key === "Escape") input.blur();
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    if (addsTurn() || replacesQuestion()) send();
+    else if (input.value.trim() && !sending)
+      fill(error, "Not sent: the run has not finished at this step. Continue it first, or choose New run.");
+  }
+  set(input, { onkeydown, oninput: () => fill(error) });
+
+  /** @param {SubmitEvent} event */
+  const onsubmit = (event) => {
+    event.preventDefault();
+    send();
+  };
+  const element = h("form.chat", { onsubmit }, waiting, error, h("div.row", input, submit));
+
+  function placeholder() {
+    const what = app.state.chat ? "message" : "input (JSON)";
+    if (!app.step) return `The first ${what}`;
+    if (addsTurn()) return app.later ? `Another ${what}, on a new branch` : `Another ${what} on this thread`;
+    return replacesQuestion()
+      ? `Start with a different ${what}`
+      : `The next ${what} can be sent once this turn ends`;
+  }
+
+  let shown = "";
+  function update() {
+    const { step } = app;
+    const waits = Boolean(
+      step && step.id === sentTo && step.status === "step" && !app.later && !app.state.busy,
+    );
+    if (shown !== (step?.id ?? "")) fill(error);
+    shown = step?.id ?? "";
+    set(element, { hidden: !app.drivable });
+    set(input, { placeholder: placeholder() });
+    set(fill(submit, addsTurn() ? "Send" : "New run"), { disabled: app.state.busy });
+    refill(
+      waiting,
+      waits,
+      () =>
+        waits && [
+          button("Run it", () => app.control("continue"), { class: "link" }),
+          h("span.muted", "Your message is waiting. Nothing runs until you step or continue."),
+        ],
+    );
+  }
+
+  return { element, update };
+}

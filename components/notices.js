@@ -1,0 +1,54 @@
+// The lines above the diagram: errors, why the run stopped, and what the user may want to do about it.
+
+import { button, h, refill } from "./dom.js";
+
+/** @import { Controller } from "./controller.js" */
+
+/** @param {Controller} app */
+export function notices(app) {
+  const element = h("div.notices");
+
+  /**
+   * @param {string} kind
+   * @param {string | false | null} text
+   * @param {unknown[]} extra
+   */
+  const line = (kind, text, ...extra) =>
+    text && h(`div.notice.${kind}`, { role: kind === "bad" ? "alert" : "status" }, h("span", text), extra);
+
+  function update() {
+    const { state, place } = app;
+    const note = !(state.busy && app.following) && (place?.note ?? "");
+    const loading = state.loading && state.loading[1] - state.loading[0] > 10 && !state.busy && state.loading;
+    const reload = () => app.attempt(app.drive({ do: "reload", at: app.step?.id ?? null }));
+    refill(
+      element,
+      [app.problem, app.error, note, state.notice, state.elsewhere, state.changed, loading],
+      () => [
+        line("bad", app.problem),
+        line("bad", app.error),
+        line(place?.reason === "error" ? "bad" : "warn", note),
+        line("plain", state.notice),
+        line(
+          "warn",
+          state.elsewhere && "Another tab is driving this run.",
+          button("Take over", () => app.tell({ do: "take over" })),
+        ),
+        line(
+          "warn",
+          state.changed.length > 0 &&
+            `${state.changed.join(", ")} changed. Reload to go on from the shown step with the new code.`,
+          button("Reload code", reload),
+        ),
+        loading &&
+          line(
+            "plain",
+            `Reading steps: ${loading[0]} of ${loading[1]}`,
+            h("progress", { max: loading[1], value: loading[0] }),
+          ),
+      ],
+    );
+  }
+
+  return { element, update };
+}

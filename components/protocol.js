@@ -1,0 +1,113 @@
+// What the page and the server say to each other. loopscope/view/protocol.py has the same records, with
+// their meaning, and a test holds the two to the same fields.
+
+/**
+ * @typedef {"step" | "into" | "out" | "continue"} Verb
+ * @typedef {"before" | "after" | "tool" | "tool_error" | "finding"} Kind
+ * @typedef {"step" | "breakpoint" | "interrupt" | "error" | "step_cap" | "cancelled" | "finished"} Reason
+ * @typedef {[number, number][]} Ranges
+ */
+
+/**
+ * @typedef {{kind: "state", key: string, text: string}} SetKey
+ * @typedef {{kind: "message", index: number, content?: string | null, blocks?: string | null,
+ *   args?: Record<string, string>}} EditMessage
+ * @typedef {{kind: "delete", index: number}} DeleteMessage
+ * @typedef {{kind: "repair"}} Repair
+ * @typedef {SetKey | EditMessage | DeleteMessage | Repair} Change
+ */
+
+/**
+ * @typedef {{do: "control", revision: number, at: string, verb: Verb, toward?: string | null,
+ *   ahead?: boolean}} Control
+ * @typedef {{do: "retry", revision: number, at: string, confirmed?: boolean}} Retry
+ * @typedef {{do: "rerun", revision: number, at: string}} Rerun
+ * @typedef {{do: "answer", revision: number, at: string, answers: Record<string, string>,
+ *   confirmed?: boolean}} Answer
+ * @typedef {{do: "send", revision: number, at: string | null, text: string}} Send
+ * @typedef {{do: "fork", revision: number, at: string, change: Change}} Fork
+ * @typedef {{do: "reload", revision: number, at: string | null}} Reload
+ * @typedef {Control | Retry | Rerun | Answer | Send | Fork | Reload} Moving
+ */
+
+/**
+ * @typedef {{do: "preview", at: string, change: Change | null}} Preview
+ * @typedef {{do: "restart", text?: string | null}} Restart
+ * @typedef {{do: "pause"}} Pause
+ * @typedef {{do: "cancel"}} Cancel
+ * @typedef {{do: "take over"}} TakeOver
+ * @typedef {{do: "breakpoint", kind: Kind, target?: string, path?: string[], when?: string | null,
+ *   enabled?: boolean, remove?: boolean, anyway?: boolean}} SetBreakpoint
+ * @typedef {{do: "node", scope: string, name: string}} DescribeNode
+ * @typedef {{do: "tools"}} ListTools
+ * @typedef {{do: "unfold", item: number}} Unfold
+ * @typedef {Preview | Restart | Pause | Cancel | TakeOver | SetBreakpoint | DescribeNode | ListTools
+ *   | Unfold} Still
+ * @typedef {Moving | Still} Command
+ */
+
+/**
+ * @typedef {{number: number, command: Command}} Numbered
+ * @typedef {{tab: string, commands?: Numbered[], received?: number[], idle?: boolean, items?: number,
+ *   markup?: number, entries?: number, drawing?: string | null, shown?: string | null,
+ *   expanded?: string[]}} Request
+ * @typedef {{step?: string | null, expanded?: string[]}} ExportOptions
+ */
+
+/**
+ * @typedef {{at: string | null, reason: Reason, note: string, after: string}} Place
+ * @typedef {{next: string[], warnings: string[]}} Plan
+ * @typedef {{kind: Kind, target: string, path: string[], when: string | null, enabled: boolean,
+ *   compiled: boolean, label: string}} BreakpointView
+ * @typedef {{node: string, seconds: number}} Running
+ * @typedef {{node: string, text: string}} Streaming
+ * @typedef {{place: Place, revision: number, drivable: boolean, stepped: boolean, busy: boolean,
+ *   cancelling: boolean, waiting_for: string, paused: string[], running: Running[], tokens: Streaming[],
+ *   breakpoints: BreakpointView[], chat: boolean, model: string | null, notice: string, changed: string[],
+ *   loading: [number, number] | null, problem: string | null, elsewhere: boolean}} State
+ * @typedef {{key: string, node: string, path: string[], value: number | null, answer: number | null,
+ *   waiting: boolean}} QuestionView
+ * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],
+ *   number: number, source: string, scope?: string, agent?: string | null, ran?: string[], next?: string[],
+ *   sends?: string[], edges?: [string, string][], values?: Record<string, object>,
+ *   conversation?: string | null, wrote?: Record<string, string[]>, problem?: string | null, why?: number[],
+ *   calls?: object[], findings?: Ranges, remaining?: number | null, status?: Reason,
+ *   questions?: QuestionView[], interrupts?: object[], answers?: number[], failure?: number | null,
+ *   attempts?: object[], done?: string[]}} Entry
+ * @typedef {{value?: unknown, error?: string, code?: string}} Outcome
+ * @typedef {{items: object[], markup: [number, (string | null)[]][], entries: Entry[],
+ *   drawing: Drawing | null, results: Record<number, Outcome>, state: State}} Reply
+ * @typedef {{key: string, svg: string, problem: string | null, nodes: object[], edges: object[]}} Drawing
+ */
+
+/**
+ * What each command gives. A Plan in place of a Place must be confirmed, because more would run than it says.
+ * @typedef {{control: Place, retry: Place | Plan, rerun: Place, answer: Place | Plan, send: Place,
+ *   fork: Place, reload: null, preview: Plan, restart: string, pause: null, cancel: boolean,
+ *   "take over": boolean, breakpoint: null, node: object, tools: string[], unfold: object}} Results
+ */
+
+/**
+ * The state before the server has said anything, and that of a shared run, which has no server.
+ * @type {State}
+ */
+export const NO_STATE = {
+  place: { at: null, reason: "step", note: "", after: "" },
+  revision: 0,
+  drivable: false,
+  stepped: false,
+  busy: false,
+  cancelling: false,
+  waiting_for: "",
+  paused: [],
+  running: [],
+  tokens: [],
+  breakpoints: [],
+  chat: false,
+  model: null,
+  notice: "",
+  changed: [],
+  loading: null,
+  problem: null,
+  elsewhere: false,
+};

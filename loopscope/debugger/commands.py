@@ -1,0 +1,130 @@
+"""What a run's owner can be told to do. `at` is a checkpoint id; without one, it acts where the run is."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from loopscope.debugger.breakpoints import Breakpoint
+from loopscope.debugger.goals import Verb
+from loopscope.history.steps import Snapshot
+from loopscope.structure.wiring import Wiring
+
+Edit = Callable[[Snapshot, Wiring], Mapping[str, Any]]  # gives the new values of state keys
+
+
+@dataclass(frozen=True)
+class Begin:
+    """Start the run, or a further turn of it, and pause before the first node."""
+
+    input: Any
+    at: str | None = None
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """Read what is stored, unless this process is the one storing it, and stand where the run stands."""
+
+
+@dataclass(frozen=True)
+class Goto:
+    """Move without running. An Advance from a recorded step then runs it again, on a new branch."""
+
+    at: str
+
+
+@dataclass(frozen=True)
+class Advance:
+    """Step, Into, Out or Continue, for a caller that has no timeline: from where the run is."""
+
+    verb: Verb
+
+
+@dataclass(frozen=True)
+class Control:
+    """Step, Into, Out or Continue on the page. The fields are those of `Machine.control`."""
+
+    verb: Verb
+    at: str
+    toward: str | None = None
+    ahead: bool = False
+    refusal: str = ""
+
+
+@dataclass(frozen=True)
+class Retry:
+    """Run the tasks of a failed step that did not finish."""
+
+    at: str
+    confirmed: bool = False
+
+
+@dataclass(frozen=True)
+class Rerun:
+    at: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    answers: Mapping[str, Any]  # by the key of each question
+    at: str | None = None
+    confirmed: bool = False
+
+
+@dataclass(frozen=True)
+class Fork:
+    edit: Edit
+    at: str | None = None
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Work out a Fork, or a Rerun if there is no edit, without storing or running anything."""
+
+    edit: Edit | None
+    at: str
+
+
+@dataclass(frozen=True)
+class Reload:
+    """Go on with new code. If `load` raises, nothing changes."""
+
+    load: Callable[[], Wiring]
+
+
+@dataclass(frozen=True)
+class Release:
+    """Give up the run's threads, lock and connection. A later command takes them again."""
+
+
+@dataclass(frozen=True)
+class Pause:
+    pass
+
+
+@dataclass(frozen=True)
+class Cancel:
+    pass
+
+
+@dataclass(frozen=True)
+class SetBreakpoint:
+    point: Breakpoint
+    remove: bool = False
+
+
+@dataclass(frozen=True)
+class StreamTokens:
+    on: bool
+
+
+# These are carried out even while another command waits for a node. A Control then only moves.
+Urgent = Control | Refresh | Pause | Cancel | SetBreakpoint | StreamTokens
+Command = Urgent | Begin | Goto | Advance | Retry | Rerun | Answer | Fork | Preview | Reload | Release
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The result of a Preview, and of a Retry or Answer that would run more than it says, until confirmed."""
+
+    next: tuple[str, ...]
+    warnings: tuple[str, ...]

@@ -1,0 +1,67 @@
+"""Answers the stepping machine's questions from a run's history and breakpoints."""
+
+from collections.abc import Callable
+
+from loopscope.debugger import resuming
+from loopscope.debugger.breakpoints import Hit
+from loopscope.debugger.stop import Reason
+from loopscope.history.status import status_of
+from loopscope.history.steps import Step
+from loopscope.history.thread import History
+
+
+class RecordedFacts:
+    """See `machine.Facts` for what each method means."""
+
+    def __init__(self, history: History, breakpoint_at: Callable[[Step], Hit | None] | None = None) -> None:
+        self._history = history
+        self._breakpoint_at = breakpoint_at
+
+    def enclosing(self, step: Step) -> list[Step]:
+        return self._history.enclosing(step)
+
+    def follower(self, step: Step, toward: Step | None) -> Step | None:
+        history = self._history
+        # A subgraph that remembers goes on from its last step when it is next called.
+        followers = [later for later in history.followers(step) if later.owner == step.owner]
+        if len(followers) < 2:
+            return next(iter(followers), None)
+        ends = [*([toward] if toward else []), *reversed(history.order)]
+        branches = (history.ancestors(end) for end in ends if end.namespace == step.namespace)
+        return next(later for branch in branches for later in branch if later in followers)
+
+    def outcome(self, step: Step) -> Step | None:
+        return self._history.outcome(step)
+
+    def subgraphs(self, step: Step) -> list[Step]:
+        firsts: dict[str, Step] = {}
+        for child in self._history.children(step):
+            firsts.setdefault(child.namespace, child)
+        return list(firsts.values())
+
+    def is_shown(self, step: Step) -> bool:
+        return self._history.is_shown(step)
+
+    def next(self, step: Step) -> tuple[str, ...]:
+        return self._history.next(step)
+
+    def status(self, step: Step) -> Reason:
+        return status_of(self._history, step).reason
+
+    def breakpoint_at(self, step: Step) -> Hit | None:
+        # The end of a run is shown as the end, whatever breakpoints its last node has.
+        if self._breakpoint_at is None or (hit := self._breakpoint_at(step)) is None:
+            return None
+        return hit if step.namespace or self._history.next(step) else None
+
+    def is_open(self, step: Step) -> bool:
+        return resuming.is_open(self._history, step)
+
+    def stuck_beside(self, step: Step) -> bool:
+        return any(
+            not task.finished and not task.handled and (task.raised or task.interrupts)
+            for task in resuming.tasks_beside(self._history, step)
+        )
+
+    def would_repeat(self, step: Step) -> bool:
+        return bool(resuming.way_on(self._history, step).repeats(self._history))

@@ -1,0 +1,108 @@
+"""What a browser tab does, without a browser: it speaks the page's protocol, as JSON."""
+
+import json
+import time
+import uuid
+
+from support.small_graphs import PATIENCE
+
+from loopscope.view import protocol
+from loopscope.view.exchange import as_json, exchange
+
+
+class Tab:
+    def __init__(self, sessions, session, name=None):
+        self.sessions, self.watch, self.name = sessions, sessions.watch(session.id), name or uuid.uuid4().hex
+        self.steps, self.items, self.results = {}, [], {}
+        self.shown = None  # the step that was moved to; otherwise it follows the run
+        self.size = 0  # of what has come since the last command
+        self._has, self._number = {"items": 0, "markup": 0, "entries": 0}, 0
+        self.settle()
+
+    @property
+    def step(self):
+        return self.steps[self.shown or self.state["place"]["at"]]
+
+    def value(self, item):
+        return self.items[item]["value"]
+
+    def exchange(self, commands=(), idle=False):
+        request = {"tab": self.name, "commands": list(commands), "received": list(self.results), "idle": idle}
+        parsed = protocol.parse(protocol.REQUEST, request | self._has)
+        reply = json.loads(as_json(exchange(self.sessions, self.watch, parsed)))
+        self.size += len(json.dumps([reply[key] for key in ("items", "markup", "entries", "drawing")]))
+        self.items += reply["items"]
+        for entry in reply["entries"]:
+            self.steps.setdefault(entry["id"], {}).update(entry)
+        self._has |= {key: self._has[key] + len(reply[key]) for key in ("items", "markup", "entries")}
+        self._has |= {"drawing": reply["drawing"]["key"]} if reply["drawing"] else {}
+        self.results |= {int(number): outcome for number, outcome in reply["results"].items()}
+        self.state = reply["state"]
+        assert self.state["problem"] is None
+        assert self.state["place"]["at"] in (None, *self.steps), "the state is ahead of the log"
+
+    def until(self, done):
+        """Poll, as the page does."""
+        deadline = time.monotonic() + PATIENCE
+        self.exchange(idle=True)
+        while not done():
+            assert time.monotonic() < deadline, self.state
+            self.exchange(idle=True)
+
+    def settle(self):
+        self.until(lambda: not (self.state["busy"] or self.state["loading"] or self.state["running"]))
+
+    def numbered(self, command):
+        self._number += 1
+        return {"number": self._number, "command": command}
+
+    def result_of(self, numbered):
+        self.size, deadline = 0, time.monotonic() + PATIENCE
+        self.exchange([numbered])
+        while numbered["number"] not in self.results or self.state["loading"]:
+            assert time.monotonic() < deadline, self.state
+            self.exchange()
+        return self.results[numbered["number"]]
+
+    def send(self, do, **details):
+        return self.result_of(self.numbered({"do": do, **details}))
+
+    def aimed(self, do, **details):
+        """A command that is meant for what is shown."""
+        return {"do": do, "at": self.step["id"], "revision": self.state["revision"], **details}
+
+    def control(self, verb, **details):
+        return self.aimed("control", verb=verb, **details)
+
+    def follow(self, command):
+        """Send a command that moves, and show where it ends. Gives that place, a plan, or an error."""
+        outcome = self.result_of(self.numbered(command))
+        value = outcome.get("value") or outcome
+        self.shown = value.get("at", self.shown)
+        return value
+
+    def move(self, do, **details):
+        return self.follow(self.aimed(do, **details))
+
+    def press(self, verb, **details):
+        return self.follow(self.control(verb, **details))
+
+    def back(self):
+        self.shown = self.step["parent"] or self.step["owner"] or self.step["id"]
+
+    def home(self):
+        self.shown = next(iter(self.steps))
+
+    def break_at(self, kind, target, *path):
+        assert self.send("breakpoint", kind=kind, target=target, path=list(path)) == {"value": None}
+
+    def questions(self):
+        """(question, answer) for each at the shown step. What is missing is None."""
+        parts = [(one["value"], one["answer"]) for one in self.step["questions"]]
+        return [tuple(None if item is None else self.value(item) for item in pair) for pair in parts]
+
+    def answering(self, position, text, **details):
+        return self.aimed("answer", answers={self.step["questions"][position]["key"]: text}, **details)
+
+    def answer(self, position, text, **details):
+        return self.follow(self.answering(position, text, **details))
