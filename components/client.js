@@ -2,7 +2,7 @@
 
 /** @import { Command, ExportOptions, Numbered, Outcome, Reply, Request, Results } from "./protocol.js" */
 
-const IDLE_MS = 3000;
+const IDLE_MS = 1500; // less than a server takes to start, so that the page notices each restart
 const SOON_MS = 100;
 const RETRY_MS = 1000;
 // Not kept in sessionStorage, which a duplicated tab would inherit.
@@ -26,7 +26,7 @@ export class Refusal extends Error {
  * @property {() => Partial<Request>} wants what it has, and what it shows
  * @property {(reply: Reply) => void} absorb
  * @property {(text: string) => void} trouble
- * @property {() => void} gone the server no longer has this session
+ * @property {(times: number) => void} gone the server has stopped, or has said so often that it lacks the session
  */
 
 export class Client {
@@ -39,6 +39,8 @@ export class Client {
   #active = false;
   #again = false;
   #closed = false;
+  #answering = true;
+  #timesGone = 0;
   #quietMs = IDLE_MS;
   #timer = 0;
 
@@ -95,16 +97,19 @@ export class Client {
       response = await post(this.url, request);
       body = await response.text();
     } catch {
-      if (!this.#closed)
-        this.page.trouble("The server is not answering. Start Loopscope again, and this page will return.");
+      if (this.#closed) return RETRY_MS;
+      if (this.#answering) this.page.gone(0);
+      this.#answering = false;
+      this.page.trouble("The server is not answering. Start Loopscope again, and this page will return.");
       return RETRY_MS;
     }
     if (this.#closed) return IDLE_MS;
+    this.#answering = true;
     this.#unsent.splice(0, commands.length);
     this.#received.splice(0, received.length);
     if (response.status === 410) {
       this.#refuseAll("The server had closed this run, so that was not done. Try it again.");
-      this.page.gone();
+      this.page.gone(++this.#timesGone);
       return RETRY_MS;
     }
     if (!response.ok) {

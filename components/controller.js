@@ -20,7 +20,7 @@ import { hostNode, Run } from "./run.js";
  * @property {() => void} redrawControls
  * @property {string} [base] this and the rest are there only on the live page
  * @property {(session: string) => void} [switched]
- * @property {() => void} [gone]
+ * @property {(times: number) => void} [gone]
  */
 
 export class Controller {
@@ -87,7 +87,7 @@ export class Controller {
           shown();
         },
         trouble: (text) => this.#change(() => (this.#offline = text)),
-        gone: () => this.host.gone?.(),
+        gone: (times) => this.host.gone?.(times),
       });
       this.#client = client;
       if (first) client.page.absorb(JSON.parse(first));

@@ -107,7 +107,7 @@ export function mount({ parentElement, data, setStateValue }) {
     const host = {
       base: new URL("..", import.meta.url).href,
       switched: (session) => mounted.setStateValue("session", session),
-      gone: () => mounted.setStateValue("session", `gone ${Date.now()}`),
+      gone: (times) => returnToRun(times, parentElement),
       // So that the page returns to the same step after it is reloaded, or the server is restarted.
       moved: ({ step, following }) => step && remember({ run: mounted.run, id: step.id, pinned: !following }),
     };
@@ -119,6 +119,14 @@ export function mount({ parentElement, data, setStateValue }) {
   // After Restart the component is ahead of Streamlit, whose data still names an earlier session.
   if (mounted.given !== data.opened) mounted.app.connect(data.session, remembered(mounted.run), data.first);
   mounted.given = data.opened;
+}
+
+/** A restarted server has forgotten this page, but the address names its run. */
+function returnToRun(times, parent) {
+  // Streamlit takes a move in the history as its cue to read the address, and to draw the whole page again.
+  dispatchEvent(new PopStateEvent("popstate"));
+  // After a long outage it waits up to a minute to reconnect. Reloading is quicker, if nothing typed is lost.
+  if (times > 5 && ![...parent.querySelectorAll("textarea")].some((field) => field.value)) location.reload();
 }
 
 const remember = (shown) => sessionStorage.setItem(REMEMBERED, JSON.stringify(shown));

@@ -11,7 +11,7 @@ from typing import Protocol
 from loopscope.debugger.breakpoints import Hit
 from loopscope.debugger.goals import ANY_STEP, Goal, Verb
 from loopscope.debugger.stop import Reason
-from loopscope.history.steps import Step, is_inside
+from loopscope.history.steps import Step, is_inside, without_call_numbers
 
 STEP_CAP = 200
 NOT_SEEN = "The run stopped here before your next click could see it, so that click was not used."
@@ -75,7 +75,7 @@ class Machine:
         self.held: dict[str, Step] = {}
         self._facts = facts
         self._goal: Goal | None = None
-        self._steps = 0
+        self._steps: dict[str, int] = {}  # how many in a row each graph has taken towards the goal
         self._passing: set[str] = set()
         self._latest: dict[str, Step] = {}  # of each graph on the live stream
         self._workers: dict[str, float] = {}
@@ -175,7 +175,7 @@ class Machine:
         if start:
             ended = [step for step in self._facts.enclosing(start)[:-1] if self._has_ended(step)]
             goal = goal.leaving(ended[-1].namespace) if ended else goal
-        self._goal, self.halt, self._steps = goal, None, 0
+        self._goal, self.halt, self._steps = goal, None, {}
         self._passing = {start.id} if start else set()
         first = [self.held.pop(start.id)] if start and start.id in self.held else []
         return first + self._review(list(self.held.values()))
@@ -192,10 +192,19 @@ class Machine:
         if begun or step.id in self._passing:
             return [step]
         self.held[step.id] = step
-        self._steps += 1
+        self._count(step)
         if self._goal and step.namespace in self._goal.scope[:-1]:  # it went on without the subgraph
             return self.leave(self._goal.scope[step.depth + 1])
         return self._review([step])
+
+    def _count(self, step: Step) -> None:
+        """Subgraphs side by side do not add up, or a wide fan-out would meet the cap in its first step."""
+        counts = self._steps
+        if step.enclosing:
+            before = counts.get(step.task_namespace, counts.get(without_call_numbers(step.enclosing[-1]), 0))
+            counts[step.task_namespace] = before + 1
+        else:
+            self._steps = {"": max(counts.values(), default=0) + 1}
 
     def ended_at(self, step: Step) -> None:
         """A breakpoint compiled into a subgraph has ended the stream here. Halt, or pass on resuming."""
@@ -241,7 +250,7 @@ class Machine:
         return [self.held.pop(step.id) for step in covered]
 
     def _capped(self, step: Step, goal: Goal) -> Halt | None:
-        if goal.depth >= 0 or self._steps < STEP_CAP:
+        if goal.depth >= 0 or self._steps.get(step.task_namespace, 0) < STEP_CAP:
             return None
         return Halt(step, "step_cap", f"Paused after {STEP_CAP} steps. Continue to go on.")
 

@@ -84,13 +84,9 @@ def _remembers(history: History) -> bool:
 
 def _is_followed(history: History, step: Step, owner: Step) -> bool:
     """Whether the task called another subgraph after this one returned. That one would keep its old input."""
-    head, task = history.head(step.namespace), _task_of(step)
-    later = [other for other in history.child_heads(owner) if other != head and _task_of(other) == task]
+    head, task = history.head(step.namespace), step.task_namespace
+    later = [other for other in history.child_heads(owner) if other != head and other.task_namespace == task]
     return not history.next(head) and any(history.branch(other)[0].id > head.id for other in later)
-
-
-def _task_of(step: Step) -> list[str]:
-    return [part for part in step.namespace.split("|") if not part.isdigit()]
 
 
 def tasks_beside(history: History, step: Step) -> Iterator[Task]:

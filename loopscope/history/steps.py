@@ -23,6 +23,11 @@ def names_of_task(namespace: str) -> tuple[str, str]:
     return namespace, "|".join(part.split(":")[0] for part in namespace.split("|"))
 
 
+def without_call_numbers(namespace: str) -> str:
+    """LangGraph adds `|1` for the second subgraph that one task calls."""
+    return "|".join(part for part in namespace.split("|") if not part.isdigit())
+
+
 def is_inside(namespace: str, task_namespace: str) -> bool:
     return not set(namespaces_around(namespace)).isdisjoint(names_of_task(task_namespace))
 
@@ -65,6 +70,11 @@ class Step:
     @property
     def depth(self) -> int:
         return len(self.enclosing)
+
+    @property
+    def task_namespace(self) -> str:
+        """The same for all subgraphs that one task calls."""
+        return without_call_numbers(self.namespace)
 
     @cached_property
     def path(self) -> tuple[str, ...]:
