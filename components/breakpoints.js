@@ -88,7 +88,7 @@ function toolForm(app) {
           `${problem.message} `,
           // A tool may be added while the graph runs.
           problem.code === "unknown_tool" && button("Add anyway", () => add(true), { class: "link" }),
-        ),
+        ).scrollIntoView({ block: "nearest" }),
     );
   const onsubmit = (event) => {
     event.preventDefault();

@@ -59,9 +59,7 @@ export function chatBox(app) {
     const what = app.state.chat ? "message" : "input (JSON)";
     if (!app.step) return `The first ${what}`;
     if (addsTurn()) return app.later ? `Another ${what}, on a new branch` : `Another ${what} on this thread`;
-    return replacesQuestion()
-      ? `Start with a different ${what}`
-      : `The next ${what} can be sent once this turn ends`;
+    return replacesQuestion() ? `Start with a different ${what}` : `The next ${what}, once this turn ends`;
   }
 
   let shown = "";
@@ -80,8 +78,8 @@ export function chatBox(app) {
       waits,
       () =>
         waits && [
+          h("span.muted", "Sent. It waits until you step or continue."),
           button("Run it", () => app.control("continue"), { class: "link" }),
-          h("span.muted", "Your message is waiting. Nothing runs until you step or continue."),
         ],
     );
   }

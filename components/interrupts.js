@@ -13,6 +13,7 @@ export function interruptForm(app, step) {
   const send = h("button.primary", "Answer");
   const waiting = step.questions.filter((one) => one.waiting).length;
   const forms = new Map(); // by key. Each has an `element`, and `read`, which gives its answer as text or throws
+  const askers = new Set(step.questions.map((one) => one.node));
   let sending = false;
 
   async function submit(event) {
@@ -40,7 +41,7 @@ export function interruptForm(app, step) {
     const payload = asked.value === null ? NOT_RECORDED : await valueOf(asked.value);
     const answer = asked.answer === null ? null : h("code", json(await valueOf(asked.answer), 0));
     const asker = [...asked.path.slice(step.path.length), asked.node].join(" › ");
-    const heading = (step.questions.length > 1 || asker !== asked.node) && h("p.muted", `${asker} asked`);
+    const heading = (askers.size > 1 || asker !== asked.node) && h("p.muted", "From ", h("code", asker));
     const answered = !asked.waiting && h("p.answered", "Answered: ", answer ?? "(not recorded)");
     const open = () => {
       const alone = asked.waiting ? waiting === 1 : step.questions.length === 1;

@@ -139,7 +139,9 @@ function draw(app, places, branch, gap) {
     if (on === "on" && (room >= 5 || (step.turn > 1 && step.source === "input" && gap >= 4))) {
       const text =
         caption.length > Math.max(room, 7) ? `${caption.slice(0, Math.max(room, 7) - 1)}…` : caption;
-      marks.push(svg("text", { class: step === shown ? "caption shown" : "caption", x, y: y - 12 }, text));
+      const beside = step.source === "fork" ? 19 : 0; // of the line that comes straight down to it
+      const kind = step === shown ? "caption shown" : "caption";
+      marks.push(svg("text", { class: kind, x: x + beside, y: y - 12 }, text));
     }
   }
   const { x, y } = places.get(shown);

@@ -30,6 +30,7 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 from langgraph.pregel.protocol import StreamProtocol
+from langgraph.types import _interrupt_id as interrupt_id
 
 __all__ = [
     "CONFIG_KEY_CHECKPOINTER",
@@ -41,6 +42,7 @@ __all__ = [
     "IsLastStepManager",
     "RemainingStepsManager",
     "RunnableCallable",
+    "interrupt_id",
 ]
 
 # Channel names and task paths, as they are stored in checkpoints.

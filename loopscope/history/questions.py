@@ -1,7 +1,7 @@
 """The questions that `interrupt()` asked from a step, each with its own answer.
 
-LangGraph keeps every answer that a task was given, but only its newest question. The earlier ones come
-from the journal. It also stores a subgraph's question again on each task around it, and leaves all of
+LangGraph keeps a task's answers in a list, but only its newest question. The earlier ones come from
+the journal. It also stores a subgraph's question again on each task around it, and leaves all of
 these in place once they are answered.
 """
 
@@ -12,6 +12,7 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
+from loopscope import internals
 from loopscope.history.journal import Asked
 from loopscope.history.steps import Step, Task
 from loopscope.history.thread import History
@@ -62,14 +63,26 @@ def _ids_asked_inside(history: History, step: Step) -> set[str]:
 
 
 def _of_task(history: History, step: Step, task: Task, newest: list[Interrupt]) -> Iterator[Question]:
-    journal, count = history.journal, len(task.answers)
+    journal, answers = history.journal, dict(enumerate(task.answers))
     recorded = {one.position: one.question for one in journal.of(step.id, Asked) if one.task_id == task.id}
-    took_the_answer = count not in recorded if recorded else bool(count and task.error)
-    waiting = not (task.finished or history.outcome(step) or took_the_answer)
-    earlier = max(count - 1, 0) if newest and not waiting else count
-    for position in range(earlier):
+    is_over = task.finished or history.outcome(step) is not None
+    last = len(answers)
+    if newest:
+        last = max(recorded) if recorded else _position_by_id(step, task, newest[0], is_over)
+    for position in range(last):
         value = journal.item(recorded[position]) if position in recorded else NOT_RECORDED
-        yield Question(step, task, position, value, task.answers[position])
+        yield Question(step, task, position, value, answers.get(position, NOT_RECORDED))
     for one in newest:
-        answer = task.answers[earlier] if earlier < count else NOT_RECORDED
-        yield Question(step, task, earlier, one.value, answer, waiting, one.id)
+        waiting = not is_over and last not in answers
+        yield Question(step, task, last, one.value, answers.get(last, NOT_RECORDED), waiting, one.id)
+
+
+def _position_by_id(step: Step, task: Task, newest: Interrupt, is_over: bool) -> int:
+    """For a thread with no journal, whose saver may also have missed the task's last answer."""
+    count = len(task.answers)
+    namespace = "|".join(filter(None, [step.namespace, f"{task.node}:{task.id}"]))
+    for position in range(1, count + 1):
+        if newest.id == internals.interrupt_id(namespace, position):
+            return position
+    # Older releases give all of a task's questions the first one's id.
+    return 0 if count == 1 and (is_over or task.error) else count

@@ -84,7 +84,10 @@ class RunSaver(BaseCheckpointSaver[str]):
             (name, redact(text_of(v, repr)) if isinstance(v, BaseException) and name == ERROR else v)
             for name, v in writes
         ]
+        answers = [(name, value) for name, value in writes if name == RESUME]
         with self._reporting_failure():
+            if answers:  # among a task's results, a saver would keep the old list, without the last answer
+                super().put_writes(config, answers[-1:], task_id, task_path)
             super().put_writes(config, writes, task_id, task_path)
         if self.listener:
             self.listener.writes_saved(config, task_id, writes)

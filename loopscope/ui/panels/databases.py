@@ -72,7 +72,7 @@ def _threads(space: Workspace, database: Database) -> None:
         state.switch_view("Debug")
 
     for thread in threads:
-        name, first, facts, action = st.columns([4, 4, 3, 1.5], vertical_alignment="center")
+        name, first, facts, action = st.columns([4, 4, 3, 2.4], vertical_alignment="center")
         name.text(thread.thread_id)
         first.text(thread.first_input)
         when = f" · {thread.updated.astimezone():%d %b %Y %H:%M}" if thread.updated else ""

@@ -74,7 +74,7 @@ def _row(space: Workspace, run: RunInfo) -> None:
     def rename() -> None:
         rename_run(sessions.database, id, state.value(f"name-{id}"))
 
-    name, facts, actions = st.columns([3.5, 4.5, 2], vertical_alignment="center")
+    name, facts, actions = st.columns([3.3, 3.7, 3], vertical_alignment="center")
     name.text_input(
         "Name",
         run.name,
