@@ -1,5 +1,6 @@
 """One test for each private library name that Loopscope relies on."""
 
+import asyncio
 import inspect
 import sqlite3
 import subprocess
@@ -245,3 +246,48 @@ def test_a_tool_class_must_have_run_and_may_have_arun():
     assert "_run" in BaseTool.__abstractmethods__
     assert "_arun" not in BaseTool.__abstractmethods__
     assert inspect.iscoroutinefunction(BaseTool._arun)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_checkpoint_tap_hears_each_subgraph_before_its_tasks_start(is_async):
+    heard = []
+    graph = wired("START>sub", sub=chain(heard, is_async)).compile(InMemorySaver())
+    config = internals.with_checkpoint_tap(thread(), lambda event: heard.append(event["next"]))
+    options = {"stream_mode": ["custom"]}
+    asyncio.run(graph.ainvoke({}, config, **options)) if is_async else graph.invoke({}, config, **options)
+    assert heard == [[START], ["sub"], [START], ["a"], "a", ["b"], "b", ["c"], "c", [], []]
+
+
+@pytest.mark.parametrize(("durability", "stores"), [("async", True), ("exit", False)])
+def test_a_graph_reads_its_saver_with_its_own_durability(durability, stores):
+    seen = []
+
+    class Saver(InMemorySaver):
+        def get_tuple(self, config):
+            seen.append(internals.is_run_storing_each_step(config))
+            return super().get_tuple(config)
+
+    config = internals.with_checkpoint_tap(thread(), lambda event: None)
+    chain(checkpointer=Saver()).invoke({}, config, stream_mode=["custom"], durability=durability)
+    assert seen == [stores]
+
+
+def test_interrupt_id_counts_the_answers_before_it():
+    seen = []
+
+    def asks(state, config):
+        seen.append(config["configurable"]["checkpoint_ns"])
+        interrupt(interrupt("first"))
+
+    graph = wired("START>q", q=asks).compile(InMemorySaver())
+    asked = [graph.invoke(input, thread())["__interrupt__"][0].id for input in ({}, Command(resume=1))]
+    assert asked == [internals.interrupt_id(seen[0], count) for count in (0, 1)]
+
+
+def test_an_update_writes_under_an_id_that_is_no_tasks():
+    graph = chain(checkpointer=(saver := InMemorySaver()), interrupt_before=["b"])
+    graph.invoke({"log": []}, thread())
+    before = graph.get_state(thread()).config
+    graph.update_state(thread(), {"value": 1}, as_node="a")
+    writers = {task_id for task_id, _, _ in saver.get_tuple(before).pending_writes}
+    assert writers and writers <= internals.ids_of_other_writers(before["configurable"]["checkpoint_id"])

@@ -152,13 +152,33 @@ def test_a_switched_off_breakpoint_in_an_endless_subgraph_still_meets_the_step_c
         assert d.run().reason == "step_cap"
 
 
-def test_parallel_subgraphs_each_pass_their_compiled_breakpoint():
+def test_parallel_subgraphs_each_stop_at_their_compiled_breakpoint():
     effects = []
     graph = wired("START>p START>q", **{name: chain(effects, interrupt_before=["b"]) for name in "pq"})
     with Debugger(graph.compile()) as d:
         d.start({"log": []})
-        assert set(continued(d)) <= {"p/b", "q/b"}
+        assert sorted(continued(d)) == ["p/b", "q/b"]
     assert sorted(effects) == ["a", "a", "b", "b", "c", "c"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        (lambda d: d.break_on_tool(" "), "needs the name of a tool"),
+        (lambda d: d.break_on_tool("mutliply"), "Did you mean multiply"),
+        (lambda d: d.break_on_finding("orphan"), "The codes are: .*orphan_tool_result"),
+    ],
+)
+def test_a_breakpoint_that_could_never_be_hit_is_refused(setting, complaint):
+    with Debugger(delegating()) as d, pytest.raises(LoopscopeError, match=complaint):
+        setting(d)
+
+
+def test_a_breakpoint_can_be_on_a_tool_that_the_graph_does_not_list():
+    with Debugger(agent("v2", scripted([("made_up", {})], "done"))) as d:
+        d.break_on_tool("made_up")
+        d.start(ask())
+        assert continued(d) == ["tools"]
 
 
 def test_going_on_from_an_old_breakpoint_does_not_stop_at_it_again():

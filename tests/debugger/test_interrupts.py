@@ -94,11 +94,7 @@ def test_a_new_answer_to_a_second_question_is_never_given_to_the_first():
         asked = d.run()
         d.answer(1), d.answer(2)
         assert questions(d.goto(asked.checkpoint_id)) == ["second"]
-        stop = d.answer("new")
-        assert questions(stop) == ["first"]
-        assert "not used" in stop.note
-        d.answer(3)
-        assert d.answer(4).values == {"log": ["first=3", "second=4"]}
+        assert d.answer("new").values == {"log": ["first=1", "second=new"]}
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from loopscope.findings.run import Findings
 from loopscope.findings.why import reasons
 from loopscope.history.catalog import list_threads, time_of
 from loopscope.history.opening import open_database
+from loopscope.history.questions import NOT_RECORDED, questions_at
 from loopscope.history.runs import find_run
 from loopscope.history.status import status_of
 
@@ -277,3 +278,19 @@ def test_an_unknown_thread_is_named(db):
     record(db, chain(), {"log": []})
     with pytest.raises(LoopscopeError, match="has no thread 'nope'"):
         read(db, "nope").head()
+
+
+@pytest.mark.parametrize(
+    ("answers", "shown"),
+    [
+        ([], [("Name?", NOT_RECORDED, True)]),
+        (["Ann"], [(NOT_RECORDED, "Ann", False), ("Age?", NOT_RECORDED, True)]),
+        # LangGraph's saver has dropped the last answer.
+        (["Ann", 30], [(NOT_RECORDED, "Ann", False), ("Age?", NOT_RECORDED, False)]),
+    ],
+)
+def test_an_answer_in_another_programs_thread_is_never_put_under_the_wrong_question(db, answers, shown):
+    graph = wired("START>q", q=lambda state: {"log": [interrupt("Name?"), interrupt("Age?")]}).compile()
+    record(db, graph, {"log": []}, *(Command(resume=answer) for answer in answers))
+    history = read(db)
+    assert [(one.value, one.answer, one.waiting) for one in questions_at(history, history.order[1])] == shown

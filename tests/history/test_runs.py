@@ -16,12 +16,14 @@ from support.parity_cases import CASES
 from support.small_graphs import PATIENCE, Log, agent, chain, delegating, nested, texts, wired
 
 from loopscope import Debugger, LoopscopeError
+from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
 from loopscope.errors import StorageError
 from loopscope.findings.why import reasons
 from loopscope.history import runs
 from loopscope.history.copying import copy_thread
 from loopscope.history.journal import ModelCall, TaskRecord
 from loopscope.history.opening import open_database
+from loopscope.history.questions import questions_at
 from loopscope.history.runs import RunInfo
 from loopscope.history.schema import FORMAT_VERSION
 from loopscope.history.status import status_of
@@ -185,3 +187,23 @@ def test_runs_stored_in_format_1_open_whole_and_go_on(tmp_path):
     with Debugger(chain(), path) as d:
         assert str(d.open(failed.thread_id).error) == "ValueError: boom"
         assert d.run().values == {"log": ["a", "b", "c"]}
+
+
+def test_runs_stored_in_format_2_keep_their_questions_and_breakpoints(tmp_path):
+    path = str(tmp_path / "runs.sqlite")
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript((TESTS / "fixtures" / "runs-v2.sql").read_text())
+    assert execute(path, "SELECT version FROM loopscope_format") == [(FORMAT_VERSION,)], "add a fixture"
+    history = read(path, "answered")
+    asked = history.order[1]
+    assert [(one.value, one.answer) for one in questions_at(history, asked)] == [
+        ("Name?", "Ann"),
+        ("Age?", 30),
+    ]
+    stored = Breakpoints.from_data(runs.stored_breakpoints(open_database(path), "answered"))
+    assert list(stored) == [Breakpoint("before", "b", when="len(log) > 1")]
+    graph = wired("START>form>b", form=lambda state: {"log": [interrupt("Name?"), interrupt("Age?")]})
+    with Debugger(graph.compile(), path) as d:
+        assert d.open("answered").values == {"log": ["Ann", 30]}
+        d.goto(asked.id)
+        assert d.answer(31).values == {"log": ["Ann", 31]}

@@ -15,6 +15,7 @@ class Screen:
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.on("request", lambda request: self.requests.append(request))
         self.status = page.locator("[data-step]")
+        self.timeline = page.get_by_role("slider", name="Timeline")
         self.sidebar = page.get_by_test_id("stSidebar")
 
     def button(self, name):

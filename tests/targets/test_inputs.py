@@ -113,3 +113,36 @@ def test_a_context_schema_gets_an_empty_context_and_its_fields_reach_the_config_
     )
     with pytest.raises(LoopscopeError, match="no key 'topik'"):
         run_settings(graph, {}, {"topik": "x"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[1] is wrong",
+        "[1]",
+        "[1], [2] and [3] disagree",
+        "[2026-01-02] ERROR: no route",
+        "[-] buy milk",
+        '{"status": "a } b"} is what it returned',
+        "{name} was not filled in",
+        '["a", "b"]? Why?',
+    ],
+)
+def test_a_sentence_that_opens_with_a_bracket_is_a_message(text):
+    assert parse_input(target(MessagesState), text) == {"messages": [{"role": "user", "content": text}]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"messages": ["Hi"],}',
+        '{"messages": ["Hi"]}}',
+        '{"messages": ["Hi"]} // the first',
+        '{"messages": ["Hi"]}\n{"messages": ["again"]}',
+        '{"messages": ["cut short',
+        "{messages: ['Hi']}",
+    ],
+)
+def test_json_with_a_slip_in_it_is_not_sent_as_a_message(text):
+    with pytest.raises(LoopscopeError, match="not valid JSON"):
+        parse_input(target(MessagesState), text)

@@ -1,11 +1,16 @@
 import csv
 import io
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from langgraph.graph import START, MessagesState, StateGraph
+from support.running import write_files
+from support.small_graphs import PATIENCE
+from support.tab import Tab
 
 from loopscope.debugger import edits, recorder
-from loopscope.debugger.commands import Advance, Fork
+from loopscope.debugger.breakpoints import Breakpoint
+from loopscope.debugger.commands import Advance, Fork, SetBreakpoint
 from loopscope.findings.compare import Side, compare
 from loopscope.findings.cost import by_node, cost_table, to_csv
 from loopscope.view.rivals import history_of, run_both, variants
@@ -84,3 +89,29 @@ def test_csv_keeps_cells_as_text_and_unknown_tokens_unknown(begin):
     )
     assert rows[0]["node"] == f"'{name}"
     assert [row["input_tokens"] for row in rows if row["kind"] == "model call"] == ["unknown"] * 2
+
+
+def test_breakpoints_hold_in_both_runs_of_a_comparison(sessions, begin):
+    session = begin(scenario="one_call")
+    session.run.do(SetBreakpoint(Breakpoint("after", "agent")))
+    rival = run_both(sessions, session, variants(session.design)["explicit"])
+    assert rival.held_at == [
+        "A stopped early. Breakpoint after agent.",
+        "B stopped early. Breakpoint after model.",
+    ]
+    assert (session.here.number, history_of(sessions, rival.thread_id).head().number) == (1, 1)
+
+
+def test_a_breakpoint_that_is_set_while_compare_runs_holds(sessions, begin, tmp_path, monkeypatch):
+    hook = "import os, time\ndef wait(state):\n    while not os.path.exists('go'): time.sleep(0.01)\n"
+    monkeypatch.chdir(write_files(tmp_path, {"waiting.py": hook}))
+    tab = Tab(sessions, session := begin(scenario="one_call", post_model_hook="waiting.py:wait"))
+    with ThreadPoolExecutor() as pool:
+        comparing = pool.submit(run_both, sessions, session, variants(session.design)["explicit"])
+        tab.until(lambda: tab.state["running"])
+        tab.break_at("tool_error", "")
+        tab.break_at("before", "tools")
+        (tmp_path / "go").touch()
+        assert len(comparing.result(PATIENCE).held_at) == 2
+    tab.settle()
+    assert (tab.step["next"], len(tab.state["breakpoints"])) == (["tools"], 2)

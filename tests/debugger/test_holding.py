@@ -1,0 +1,180 @@
+"""A breakpoint holds whatever else is slow or wide, and nothing that is running is cut off unasked."""
+
+import asyncio
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from langgraph.graph import START
+from langgraph.types import Send, interrupt
+from support.fake_model import ask
+from support.small_graphs import PATIENCE, Inner, Log, agent, chain, nested, run_to, walk, wired
+
+from loopscope import Debugger, LoopscopeError
+
+both_drivers = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+LONG = 3.5  # seconds; under SQLite's own wait for a lock
+
+
+def test_a_breakpoint_in_a_subgraph_holds_while_the_database_is_slow(tmp_path):
+    effects, path = [], tmp_path / "runs.sqlite"
+
+    def lock(state):
+        other = sqlite3.connect(path, check_same_thread=False, timeout=PATIENCE)
+        other.execute("BEGIN IMMEDIATE")
+        threading.Timer(LONG, other.close).start()
+
+    with Debugger(
+        wired("START>sub", sub=wired("START>x>y", Inner, effects, x=lock).compile()).compile(), path
+    ) as d:
+        d.break_before("sub/y")
+        d.start({"value": 1})
+        assert (d.run().reason, effects) == ("breakpoint", [])
+
+
+def test_a_breakpoint_in_a_subgraph_holds_while_a_sibling_blocks_the_event_loop():
+    effects, reached = [], asyncio.Event()
+
+    async def x(state):
+        reached.set()
+
+    async def beside(state):
+        await reached.wait()
+        for _ in range(15):
+            time.sleep(LONG / 10)
+            await asyncio.sleep(0)
+
+    child = wired("START>x>y", Inner, effects, True, x=x).compile()
+    with Debugger(wired("START>sub START>beside", sub=child, beside=beside).compile()) as d:
+        d.break_before("sub/y")
+        d.start({"value": 1})
+        assert (d.run().reason, effects) == ("breakpoint", [])
+
+
+@both_drivers
+def test_each_of_fifty_subgraphs_stops_at_its_breakpoint_before_its_node_runs(is_async):
+    effects = []
+    builder = wired("sub", sub=chain(effects, is_async))
+    builder.add_conditional_edges(START, lambda state: [Send("sub", {"log": []})] * 50)
+    with Debugger(builder.compile()) as d:
+        d.break_before("sub/b")
+        d.start({"log": []})
+        for passed in range(50):
+            assert (d.run().reason, effects.count("b") <= passed) == ("breakpoint", True)
+        assert (d.run().reason, effects.count("b")) == ("finished", 50)
+
+
+def test_a_breakpoint_holds_after_a_sibling_has_failed():
+    effects, failed = [], threading.Event()
+
+    def fails(state):
+        failed.set()
+        raise ValueError("boom")
+
+    child = wired("START>x>y", Inner, effects, x=lambda state: {"value": failed.wait(PATIENCE)}).compile()
+    with Debugger(wired("START>p START>q", p=child, q=fails).compile()) as d:
+        d.break_before("p/y")
+        d.start({"value": 1})
+        assert (d.run().reason, effects) == ("breakpoint", [])
+        assert repr(d.run().error) == "ValueError('boom')"
+
+
+@both_drivers
+def test_a_breakpoint_beside_the_shown_one_holds_after_a_resume(is_async):
+    effects = []
+    with Debugger(
+        wired("START>p START>q", **{name: chain(effects, is_async) for name in "pq"}).compile()
+    ) as d:
+        d.break_before("b")
+        d.start({"log": []})
+        first = d.run()
+        d.close()
+        second = d.run()
+        assert (second.reason, {first.path, second.path}) == ("breakpoint", {("p",), ("q",)})
+        assert effects.count("b") <= 1
+
+
+@pytest.mark.parametrize(
+    "point", [lambda d: d.break_before("sub/tools"), lambda d: d.break_on_tool("multiply")]
+)
+def test_a_breakpoint_in_a_subgraph_without_checkpoints_stops_before_that_subgraph(point):
+    inner = agent(checkpointer=False)
+    with Debugger(wired("START>a>sub", sub=lambda state: {"value": len(inner.invoke(ask()))}).compile()) as d:
+        point(d)
+        d.start({"log": []})
+        stop = d.run()
+        assert (stop.reason, stop.next, "stores no steps" in stop.note) == ("breakpoint", ("sub",), True)
+        assert d.run().reason == "finished"
+
+
+def test_a_subgraph_that_stores_only_its_last_step_is_stepped_over():
+    child = wired("START>x>y", Inner).compile()
+    with Debugger(
+        wired("START>a>b", a=lambda state: {"log": child.invoke({}, durability="exit")["inner"]}).compile()
+    ) as d:
+        d.start({"log": []})
+        assert [stop.path for stop in walk(d.step_into)] == [(), ()]
+
+
+def test_an_edit_waits_for_an_async_node_beside_the_paused_subgraph():
+    effects, go = [], threading.Event()
+
+    async def slow(state):
+        effects.append("slow")
+        await asyncio.to_thread(go.wait, PATIENCE)
+
+    graph = wired("START>p START>slow", p=nested(None, True), slow=slow).compile()
+    with Debugger(graph) as d, ThreadPoolExecutor() as pool:
+        d.start({"value": 1})
+        run_to(d, "y")
+        editing = pool.submit(d.edit_state, {"value": 5})
+        threading.Timer(0.3, go.set).start()
+        editing.result(PATIENCE)
+        assert (d.run().values["value"], effects) == (10, ["slow"])
+
+
+def test_close_does_not_wait_for_a_sync_node_and_the_next_driver_does(tmp_path):
+    effects, began, go = [], threading.Event(), threading.Event()
+
+    def slow(state):
+        began.set()
+        effects.append(go.wait(PATIENCE))
+
+    graph = wired("START>p START>slow", p=nested(), slow=slow).compile()
+    with Debugger(graph, tmp_path / "runs.sqlite") as d:
+        d.start({"value": 1})
+        thread_id = d.step_into().thread_id
+        assert began.wait(PATIENCE)
+    assert effects == []
+    with Debugger(graph, tmp_path / "runs.sqlite") as d:
+        d.open(thread_id)
+        threading.Timer(0.3, go.set).start()
+        assert (d.run().reason, effects) == ("finished", [True])
+
+
+def test_a_driver_moves_over_what_another_has_run_since(db):
+    effects = []
+    with Debugger(chain(effects), db) as first, Debugger(chain(effects), db) as second:
+        thread_id = first.start({"log": []}).thread_id
+        first.close()
+        second.open(thread_id)
+        second.step(), second.step()
+        second.close()
+        assert [first.step().step for _ in range(3)] == [1, 2, 3]
+    assert effects == ["a", "b", "c"]
+
+
+def test_a_question_that_another_driver_has_answered_is_not_answered_again(db):
+    effects = []
+    graph = wired("START>q>b", Log, effects, q=lambda state: effects.append(interrupt("ok?"))).compile()
+    with Debugger(graph, db) as first, Debugger(graph, db) as second:
+        first.start({"log": []})
+        second.open(first.run().thread_id)
+        first.answer("yes")
+        first.close()
+        with pytest.raises(LoopscopeError, match="moved on"):
+            second.answer("no")
+        assert second.run().reason == "finished"
+    assert effects == ["yes", "b"]
