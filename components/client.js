@@ -129,7 +129,8 @@ export class Client {
     // Subgraphs that run side by side reach their first steps one by one, some after the command has ended.
     const more = entries.some((entry) => entry.owner) && state.paused.length > 0;
     this.#quietMs = more ? SOON_MS : Math.min(this.#quietMs * 2, IDLE_MS);
-    return state.busy || state.running.length || state.loading || this.pending ? 0 : this.#quietMs;
+    if (state.busy || state.loading || this.pending) return 0;
+    return state.running.length ? SOON_MS : this.#quietMs;
   }
 
   /**

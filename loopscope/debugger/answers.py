@@ -46,7 +46,13 @@ class Delivery:
     """Answers on their way to the questions of one step."""
 
     def __init__(
-        self, history: History, saver: BaseCheckpointSaver, step: Step, answers: Mapping[str, Any]
+        self,
+        history: History,
+        saver: BaseCheckpointSaver,
+        step: Step,
+        answers: Mapping[str, Any],
+        *,
+        replay: bool,
     ) -> None:
         self._history = history
         self._saver = saver
@@ -59,7 +65,9 @@ class Delivery:
         self.way: Way = (way_on if all(one.waiting for one in asked) else way_again)(history, origin)
         # Those before the changed one are asked again too, and must be answered to get there.
         again = [*questions_at(history, self.way.step), *(() if self.way.step.owner else shown.values())]
-        self._earlier = [one for one in again if one.answer is not NOT_RECORDED]
+        askers = {question.task.id for question in asked}
+        answered = (one for one in again if one.answer is not NOT_RECORDED)
+        self._earlier = [one for one in answered if replay or one.task.id in askers]
 
     def warnings(self) -> list[str]:
         """What else this runs, beyond the nodes that asked."""
@@ -72,6 +80,11 @@ class Delivery:
         beside = [task.node for task in history.tasks(step) if task.id not in asking]
         if beside and history.outcome(step):
             warnings.append(finished_warning(beside))
+        if any(
+            call.finished and not call.node and call.id not in asking
+            for call in history.tasks_and_calls(step)
+        ):
+            warnings.append("The @task calls that finished at this step will run again on the new branch.")
         if warnings and self._to_repeat():
             warnings.append("The questions before this one get the answers that you gave them.")
         return warnings

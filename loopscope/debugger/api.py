@@ -102,7 +102,7 @@ class Debugger:
     def answer(self, value: Any) -> Stop:
         """Answer an `interrupt()`, then pause as `step` does. For several, pass a dict keyed by their ids."""
         answers = answers_by_id(self._run.state.stop.interrupts, value)
-        return self._move(commands.Answer(answers, confirmed=True))
+        return self._move(commands.Answer(answers, confirmed=True, replay=False))
 
     def goto(self, checkpoint_id: str) -> Stop:
         """Move to an earlier stop. This runs nothing; going on from there makes a branch."""

@@ -70,9 +70,10 @@ class Breakpoints:
     def __iter__(self) -> Iterator[Breakpoint]:
         return iter(list(self._all.values()))
 
-    @classmethod
-    def from_data(cls, data: Iterable[Mapping[str, Any]]) -> "Breakpoints":
-        return cls(Breakpoint(**{**point, "path": tuple(point["path"])}) for point in data)
+    def restore(self, data: Iterable[Mapping[str, Any]]) -> None:
+        """Replace them all with those that `to_data` gave."""
+        points = (Breakpoint(**{**point, "path": tuple(point["path"])}) for point in data)
+        self._all = {point.key: point for point in points}
 
     def to_data(self) -> list[dict[str, Any]]:
         return [asdict(point) for point in self]
@@ -107,15 +108,23 @@ class Breakpoints:
         self, history: History, findings: Findings, step: Step, values: Callable[[Step], Any]
     ) -> Hit | None:
         """The breakpoint that stops the run at this step, whether the step is live or recorded."""
-        enabled = [point for point in self if point.enabled]
-        for point in enabled:
-            if _matches(point, history, findings, step) and (note := _verdict(point, partial(values, step))):
+        for point in self:
+            matches = point.enabled and _matches(point, history, findings, step)
+            if matches and (note := _verdict(point, partial(values, step))):
                 return Hit(point, note)
-        for point in enabled:
-            if node := _unpausable_host(point, history, step):
-                note = f"that subgraph stores no steps, so the run stops before {node}"
-                return Hit(point, f"Breakpoint {point.label}: {note}")
         return None
+
+    def hit_inside(self, place: Breakpoint) -> Hit | None:
+        """The breakpoint at a place within a step. There is no state to try its condition on."""
+        point = self._all.get(place.key)
+        if point is None or not point.enabled:
+            return None
+        untried = ", and its condition was not tried" if point.when else ""
+        return Hit(
+            point,
+            f"Breakpoint {point.label}. No step is stored there, so the state shown is from before{untried}. "
+            "An edit, or closing the run here, makes the step start over",
+        )
 
 
 def _verdict(point: Breakpoint, values: Callable[[], Any]) -> str | None:
@@ -131,17 +140,6 @@ def _verdict(point: Breakpoint, values: Callable[[], Any]) -> str | None:
             f"The condition {point.when} of the breakpoint {point.label} failed: "
             f"{shorten(text_of(error), 200)}. Correct it and continue."
         )
-
-
-def _unpausable_host(point: Breakpoint, history: History, step: Step) -> str | None:
-    """A next node that may pass the breakpoint inside a subgraph that has no steps to stop at."""
-    wiring = history.wiring_of(step)
-    for path, inner in wiring.unstored_subgraphs if wiring else ():
-        at_a_node = point.kind in ("before", "after") and point.path == (*step.path, *path)
-        at_a_tool = point.kind == "tool" and point.target in inner.all_tools
-        if (at_a_node or at_a_tool) and path[0] in history.next(step):
-            return path[0]
-    return None
 
 
 def check_target(point: Breakpoint, wiring: Wiring, *, may_be_unknown: bool) -> None:

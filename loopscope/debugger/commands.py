@@ -68,6 +68,8 @@ class Answer:
     answers: Mapping[str, Any]  # by the key of each question
     at: str | None = None
     confirmed: bool = False
+    # Whether other nodes that ask on the way may be given their old answers. That needs a warning.
+    replay: bool = True
 
 
 @dataclass(frozen=True)

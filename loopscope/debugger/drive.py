@@ -22,7 +22,7 @@ from loopscope.debugger.resuming import StartingPoint, Way, can_edit, check_pend
 from loopscope.debugger.signals import Signal
 from loopscope.debugger.stop import Stop
 from loopscope.debugger.stops import StopReader
-from loopscope.errors import LoopscopeError, StorageError
+from loopscope.errors import LoopscopeError
 from loopscope.history.budget import recursion_limit, steps_left
 from loopscope.history.runs import RunInfo, mark_stepped
 from loopscope.history.saver import address
@@ -115,10 +115,10 @@ class Drive:
             self.pilot.stream.abandon()
 
     def close(self) -> None:
-        """End the live stream, once no node is running: one that was cut off would have to run again."""
+        """End the live stream. Nodes that are running end first."""
         if pilot := self.pilot:
             self.closing = True
-            self._inbox.wait_until(lambda: pilot.ended or pilot.stream.abandon_if_quiet())
+            pilot.wind_down()
             self._inbox.wait_until(lambda: pilot.ended)
             self.closing = False
 
@@ -145,7 +145,11 @@ class Drive:
     def _aim(self, goal: Goal, start: Step | None) -> None:
         if self.cancelling:
             raise LoopscopeError("Cancelled before anything more was run.")
-        released = self._machine.go(goal, start)
+        try:
+            released = self._machine.go(goal, start)
+        except BaseException:  # the database's, while a breakpoint was tried
+            self._machine.stop_at(None)
+            raise
         if self.pilot:
             self.pilot.release(released)
         if self.pausing:
@@ -162,12 +166,13 @@ class Drive:
         start, root = StartingPoint.of(history, way), history.root_of(way.step)
         if not way.afresh:
             forget_failed_attempts(history, root, history.enclosing(way.step))
+        details = {"resumed": root, "first": (*way.step.enclosing, way.step.namespace)}
         if answers:  # as in LangGraph, an answer starts a new budget
-            self._open(self._launch(Resume(resume=dict(answers)), start, resumed=root))
+            self._open(self._launch(Resume(resume=dict(answers)), start, **details))
         else:
             allowance = Allowance(steps_left(history, root, self.limit))
             untracked = self.stops.untracked.get(root.id)
-            self._open(self._launch(None, start, resumed=root, allowance=allowance, untracked=untracked))
+            self._open(self._launch(None, start, allowance=allowance, untracked=untracked, **details))
 
     def _open(self, launch: Launch) -> None:
         def send(signal: Signal) -> None:
@@ -200,8 +205,8 @@ class Drive:
             )
         try:
             return self.stops.ended(pilot, root)
-        except StorageError as error:
-            return self.stops.unread(root, error)
+        except Exception as error:  # mostly the database's
+            return self.stops.unread(root, self._history.database.explain(error) or error)
         finally:
             self.announcer.everything()
             for step in pilot.last_steps():

@@ -1,7 +1,7 @@
 """What a run's owner tells the page, in order. Nothing else needs to look inside a run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from loopscope.debugger.breakpoints import Breakpoint
@@ -48,8 +48,9 @@ class RunningTask:
 class RunState:
     """Where a run stands. The steps that it names have been announced before it."""
 
-    info: RunInfo
-    stop: Stop
+    # These two hold the user's own values, which may not be comparable.
+    info: RunInfo = field(compare=False)
+    stop: Stop = field(compare=False)
     breakpoints: tuple[Breakpoint, ...]
     revision: int = 0  # changes whenever the run does, so that a command can name the state it is meant for
     busy: bool = False  # carrying out a command

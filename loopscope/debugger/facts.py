@@ -1,10 +1,12 @@
 """Answers the stepping machine's questions from a run's history and breakpoints."""
 
 from collections.abc import Callable
+from typing import Any
 
 from loopscope.debugger import resuming
-from loopscope.debugger.breakpoints import Hit
+from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Hit
 from loopscope.debugger.stop import Reason
+from loopscope.findings.run import Findings
 from loopscope.history.status import status_of
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
@@ -13,9 +15,14 @@ from loopscope.history.thread import History
 class RecordedFacts:
     """See `machine.Facts` for what each method means."""
 
-    def __init__(self, history: History, breakpoint_at: Callable[[Step], Hit | None] | None = None) -> None:
+    def __init__(
+        self, history: History, findings: Findings, breakpoints: Breakpoints, values: Callable[[Step], Any]
+    ) -> None:
+        """`values` gives the state that a breakpoint's condition is tried on."""
         self._history = history
-        self._breakpoint_at = breakpoint_at
+        self._findings = findings
+        self._breakpoints = breakpoints
+        self._values = values
 
     def enclosing(self, step: Step) -> list[Step]:
         return self._history.enclosing(step)
@@ -49,10 +56,12 @@ class RecordedFacts:
         return status_of(self._history, step).reason
 
     def breakpoint_at(self, step: Step) -> Hit | None:
+        hit = self._breakpoints.hit(self._history, self._findings, step, self._values)
         # The end of a run is shown as the end, whatever breakpoints its last node has.
-        if self._breakpoint_at is None or (hit := self._breakpoint_at(step)) is None:
-            return None
-        return hit if step.namespace or self._history.next(step) else None
+        return hit if hit and (step.namespace or self._history.next(step)) else None
+
+    def breakpoint_inside(self, place: Breakpoint) -> Hit | None:
+        return self._breakpoints.hit_inside(place)
 
     def is_open(self, step: Step) -> bool:
         return resuming.is_open(self._history, step)

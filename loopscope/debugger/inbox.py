@@ -1,5 +1,6 @@
 """The one thread on which everything that happens to a run happens, in the order that it was posted."""
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -18,7 +19,7 @@ class Inbox:
         self._has_thread = False
 
     def post(self, work: Work, *, urgent: bool) -> None:
-        """From any thread. Urgent work is also done while earlier work waits. Work must not raise."""
+        """From any thread. Urgent work is also done while earlier work waits."""
         with self._arrived:
             self._items.append((work, urgent))
             self._arrived.notify()
@@ -35,13 +36,13 @@ class Inbox:
                 with self._arrived:
                     self._arrived.wait_for(lambda: any(urgent for _, urgent in self._items))
             else:
-                work()
+                _guarded(work)
 
     def _serve(self) -> None:
         while True:
             while work := self._take(urgent_only=False):
-                work()
-            self._before_sleeping()
+                _guarded(work)
+            _guarded(self._before_sleeping)
             with self._arrived:
                 if not (self._items or self._expects_more()):
                     self._has_thread = False
@@ -55,3 +56,11 @@ class Inbox:
                     del self._items[position]
                     return work
         return None
+
+
+def _guarded(work: Work) -> None:
+    """Work reports its own errors. One that slips out must not end the thread, and with it the run."""
+    try:
+        work()
+    except Exception:
+        logging.getLogger("loopscope").exception("Loopscope hit a fault of its own.")

@@ -5,15 +5,18 @@ steps, is told what a live stream does, and answers with the steps that may go o
 meet the same goal and the same breakpoints, and a step that it has not released stays held.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from loopscope.debugger.breakpoints import Hit
+from loopscope.debugger.breakpoints import Breakpoint, Hit
 from loopscope.debugger.goals import ANY_STEP, Goal, Verb
 from loopscope.debugger.stop import Reason
 from loopscope.history.steps import Step, is_inside, without_call_numbers
 
 STEP_CAP = 200
+_MUST_BE_SEEN = ("step_cap", "cancelled", "error")
 NOT_SEEN = "The run stopped here before your next click could see it, so that click was not used."
 WOULD_REPEAT = "Going on from here would run recorded nodes again. Choose Retry or Rerun from here."
 OVERTAKEN = "LangGraph cancelled the paused subgraph: a node beside it failed, or its time ran out."
@@ -34,6 +37,9 @@ class Facts(Protocol):
 
     def subgraphs(self, step: Step) -> list[Step]:
         """The first step of each subgraph run that this step's tasks started."""
+
+    def breakpoint_inside(self, place: Breakpoint) -> Hit | None:
+        """The breakpoint at a node or a tool that runs within a step, with no step of its own."""
 
     def is_shown(self, step: Step) -> bool: ...
     def next(self, step: Step) -> tuple[str, ...]: ...
@@ -69,10 +75,21 @@ class Go:
     resume: bool  # no stream is held there, so one must be opened
 
 
+@dataclass(eq=False)
+class Guard:
+    """A thread that is held at a breakpoint within a step."""
+
+    halt: Halt
+
+
+Released = list[Step | Guard]
+
+
 class Machine:
     def __init__(self, facts: Facts) -> None:
         self.halt: Halt | None = None  # where the last goal was met
         self.held: dict[str, Step] = {}
+        self.guards: list[Guard] = []
         self._facts = facts
         self._goal: Goal | None = None
         self._steps: dict[str, int] = {}  # how many in a row each graph has taken towards the goal
@@ -81,6 +98,8 @@ class Machine:
         self._workers: dict[str, float] = {}
         self._left: set[str] = set()
         self._overtaken: set[str] = set()
+        self._skipped: dict[str, Sequence[Step]] = {}
+        self._note = ""  # for the next halt
 
     # Over recorded steps
 
@@ -96,7 +115,10 @@ class Machine:
             return replace(halt, note=f"{halt.note}. {NOT_SEEN}" if halt.hit else NOT_SEEN)
         if verb == "out" and not start.enclosing:
             return Halt(start)
-        decision = self._walk(verb, start, toward)
+        guarded = any(guard.halt.step == start for guard in self.guards)
+        decision = (
+            Go(Goal.of(verb, start), start, resume=False) if guarded else self._walk(verb, start, toward)
+        )
         if isinstance(decision, Go):
             return Halt(decision.step if verb == "continue" else start, note=refusal) if refusal else decision
         if start.id in self._overtaken and decision.reason == "step":
@@ -106,7 +128,9 @@ class Machine:
     def _must_be_seen(self, step: Step) -> Halt | None:
         if hit := self._facts.breakpoint_at(step):
             return Halt(step, "breakpoint", hit.note, hit)
-        if self.halt and self.halt.step == step and self.halt.reason in ("step_cap", "cancelled", "error"):
+        if guard := self._guard_at(step):
+            return guard
+        if self.halt and self.halt.step == step and self.halt.reason in _MUST_BE_SEEN:
             return self.halt
         return Halt(step, "error") if self._facts.status(step) == "error" else None
 
@@ -124,7 +148,7 @@ class Machine:
                 step, goal = self._after_subgraph(step, goal)
             else:
                 return self._at_the_end(step, start, goal)
-            if facts.is_shown(step) and (halt := self._halt_at(step, goal)):
+            if facts.is_shown(step) and (halt := self._guard_at(step) or self._halt_at(step, goal)):
                 return halt
 
     def _has_moved_on(self, step: Step) -> bool:
@@ -162,31 +186,45 @@ class Machine:
     def _halt_at(self, step: Step, goal: Goal) -> Halt | None:
         if step.depth <= goal.depth:
             return Halt(step)
-        hit = self._facts.breakpoint_at(step)
-        return Halt(step, "breakpoint", hit.note, hit) if hit else None
+        hits = map(self._facts.breakpoint_at, [*self._skipped.get(step.id, ()), step])
+        return next((Halt(step, "breakpoint", hit.note, hit) for hit in hits if hit), None)
 
-    # On a live stream. A list that is returned holds the steps that may now go on.
+    def _guard_at(self, step: Step) -> Halt | None:
+        return next((guard.halt for guard in self.guards if guard.halt.step == step), None)
+
+    # On a live stream. What is returned may now go on.
 
     def stands_at(self, step: Step) -> bool:
-        return self._latest.get(step.namespace) == step
+        return step.id in self.held or self._latest.get(step.namespace) == step
 
-    def go(self, goal: Goal, start: Step | None = None) -> list[Step]:
+    def go(self, goal: Goal, start: Step | None = None) -> Released:
         """Aim for a goal. The user has seen `start`, so it alone passes its breakpoints."""
         if start:
             ended = [step for step in self._facts.enclosing(start)[:-1] if self._has_ended(step)]
             goal = goal.leaving(ended[-1].namespace) if ended else goal
+        seen = [guard for guard in self.guards if guard.halt is self.halt and guard.halt.step == start]
+        self.guards = [guard for guard in self.guards if guard not in seen]
         self._goal, self.halt, self._steps = goal, None, {}
         self._passing = {start.id} if start else set()
-        first = [self.held.pop(start.id)] if start and start.id in self.held else []
-        return first + self._review(list(self.held.values()))
+        self._note = OVERTAKEN if start and start.id in self._overtaken else ""
+        others = self._review([step for step in self.held.values() if step != start])
+        return [*seen, *([self.held.pop(start.id)] if start and start.id in self.held else []), *others]
 
     def _has_ended(self, step: Step) -> bool:
         if step.namespace in self._left or not self._facts.next(step):
             return True
         return not (self.stands_at(step) or self._facts.is_open(step))
 
-    def arrive(self, step: Step, *, begun: bool = False, workers: float = float("inf")) -> list[Step]:
-        """A graph waits at a step. `begun`: its tasks were let go before, and this stream resumes them."""
+    def arrive(
+        self, step: Step, *, begun: bool = False, workers: float = math.inf, skipped: Sequence[Step] = ()
+    ) -> Released:
+        """A graph waits at a step.
+
+        `begun`: its tasks were let go before, and this stream resumes them. `skipped`: the steps before it at
+        which the graph did not wait, because a cache had their results.
+        """
+        if skipped:
+            self._skipped[step.id] = skipped
         self._latest[step.namespace], self._workers[step.namespace] = step, workers
         self._left.discard(step.namespace)
         if begun or step.id in self._passing:
@@ -206,18 +244,27 @@ class Machine:
         else:
             self._steps = {"": max(counts.values(), default=0) + 1}
 
+    def arrive_inside(self, step: Step, place: Breakpoint) -> Guard | None:
+        """A thread waits within a step. It may go on, unless this gives the guard that holds it."""
+        if (hit := self._facts.breakpoint_inside(place)) is None:
+            return None
+        self.guards.append(guard := Guard(Halt(step, "breakpoint", hit.note, hit)))
+        self._review([])
+        return guard
+
     def ended_at(self, step: Step) -> None:
         """A breakpoint compiled into a subgraph has ended the stream here. Halt, or pass on resuming."""
-        self._passing.update(passed.id for passed in self.arrive(step))
+        if self.arrive(step):
+            self._passing.add(step.id)
 
-    def leave(self, namespace: str) -> list[Step]:
+    def leave(self, namespace: str, last_step: str = "") -> Released:
         """A subgraph has returned, failed or been cancelled."""
         self._left.add(namespace)
-        cancelled = [step.id for step in self.held.values() if step.namespace == namespace]
-        self._overtaken.update(self.held.pop(id).id for id in cancelled)
+        if self.held.pop(last_step, None):
+            self._overtaken.add(last_step)
         return self._aim(self._goal and self._goal.leaving(namespace))
 
-    def task_ended(self, task_namespace: str) -> list[Step]:
+    def task_ended(self, task_namespace: str) -> Released:
         """On a resume, a task may end without calling the subgraph that it called before."""
         scope = self._goal.scope if self._goal else ()
         hosted = next((namespace for namespace in scope if is_inside(namespace, task_namespace)), None)
@@ -228,26 +275,34 @@ class Machine:
         self._aim(self._goal and ANY_STEP)
 
     def stream_ended(self) -> None:
-        for known in (self.held, self._latest, self._workers, self._left):
+        for known in (self.held, self.guards, self._latest, self._workers, self._left, self._overtaken):
             known.clear()
 
     def stop_at(self, halt: Halt | None) -> None:
         """Drop the goal. From now on, every graph is held at its next step."""
-        self.halt, self._goal, self._passing = halt, None, set()
+        if halt and halt.reason == "step" and not halt.note:
+            halt = replace(halt, note=self._note)
+        self.halt, self._goal, self._passing, self._note = halt, None, set(), ""
 
-    def _aim(self, goal: Goal | None) -> list[Step]:
+    def _aim(self, goal: Goal | None) -> Released:
         changed, self._goal = goal != self._goal, goal
         return self._review(list(self.held.values())) if changed else []
 
-    def _review(self, steps: list[Step]) -> list[Step]:
+    def _review(self, steps: list[Step]) -> Released:
         if (goal := self._goal) is None:
             return []
         covered = [step for step in steps if goal.covers(step)]
         halts = (self._halt_at(step, goal) or self._capped(step, goal) for step in covered)
-        if halt := next(filter(None, halts), None) or self._starved(goal):
+        guarded = (guard.halt for guard in self.guards if goal.covers(guard.halt.step))
+        if halt := next(guarded, None) or next(filter(None, halts), None) or self._starved(goal):
             self.stop_at(halt)
             return []
         return [self.held.pop(step.id) for step in covered]
+
+    @property
+    def awaits_a_subgraph(self) -> bool:
+        """The subgraph that is to move has not come back on this stream, and others are held."""
+        return bool(self._goal and self.held and self._goal.scope[-1] not in self._latest)
 
     def _capped(self, step: Step, goal: Goal) -> Halt | None:
         if goal.depth >= 0 or self._steps.get(step.task_namespace, 0) < STEP_CAP:

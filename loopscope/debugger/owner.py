@@ -7,7 +7,7 @@ from typing import Any, assert_never
 
 from loopscope.debugger import commands
 from loopscope.debugger.answers import NOT_ASKED_AGAIN, Delivery
-from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Hit
+from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
 from loopscope.debugger.commands import Command, Plan
 from loopscope.debugger.drive import Drive
 from loopscope.debugger.events import Event, RunState
@@ -52,12 +52,14 @@ class Owner:
     ) -> None:
         self.inbox = Inbox(self.publish, lambda: self._drive.pilot is not None)
         self._history = history
-        self._findings = findings
         self._watcher = watcher
         self._emit = watcher.hear if watcher else lambda event: None
         self._breakpoints = Breakpoints(breakpoints)
         self._breakpoints.adopt(wiring)
-        self._machine = Machine(RecordedFacts(history, self._breakpoint_at))
+        facts = RecordedFacts(
+            history, findings, self._breakpoints, lambda step: self._drive.stops.values(step)
+        )
+        self._machine = Machine(facts)
         self._drive = Drive(
             wiring, history, info, self._machine, self.inbox, self._emit, self._moved_by_itself
         )
@@ -92,7 +94,7 @@ class Owner:
                 return None
             case commands.Release():
                 return self._release()
-        with self._driving(meant_for):
+        with self._commanding(), self._driving(meant_for):
             match command:
                 case commands.Begin():
                     return self._begin(command)
@@ -112,17 +114,20 @@ class Owner:
                     assert_never(command)
 
     def publish(self) -> None:
-        if (state := self._state()) != self.state:
+        state = self._state()
+        if state != self.state or state.stop is not self.state.stop or state.info is not self.state.info:
             self.state = state
             self._emit(state)
 
     def _state(self) -> RunState:
-        drive, pilot = self._drive, self._drive.pilot
+        drive, pilot, machine = self._drive, self._drive.pilot, self._machine
         started, working = pilot.stream.running() if pilot and self._watcher else ([], [])
         if self._lock.is_waiting:
             waiting_for = "a node that was still running when this run was closed"
         elif drive.closing and working:
             waiting_for = "the running nodes to end, so that they need not run again"
+        elif machine.awaits_a_subgraph:
+            waiting_for = "this subgraph to start again. If one that is paused holds a lock, choose Pause"
         else:
             waiting_for = "the last step to be stored" if pilot and pilot.unsettled else ""
         return RunState(
@@ -131,8 +136,8 @@ class Owner:
             tuple(self._breakpoints),
             self._revision,
             self._busy,
-            drive.cancelling,
-            tuple(self._machine.held.values()),
+            drive.cancelling and pilot is not None,
+            (*machine.held.values(), *(guard.halt.step for guard in machine.guards)),
             tuple(started if self._busy else working),
             waiting_for,
         )
@@ -140,17 +145,21 @@ class Owner:
     # Moving
 
     def _control(self, command: commands.Control, meant_for: int | None) -> Stop:
-        if not self._busy:
-            self._finish_cancelling()
+        def decide(refusal: str) -> Halt | Go:
+            start, toward = self._step(command.at), self._step(command.toward or command.at)
+            return self._machine.control(command.verb, start, toward, ahead=command.ahead, refusal=refusal)
+
+        if self._busy:
+            moved = decide(command.refusal or _BUSY)
+            assert isinstance(moved, Halt)
+            return self._stop_at(moved)
+        with self._commanding():
             self._catch_up(follow=True)
-        stale = meant_for not in (None, self._revision)
-        refusal = command.refusal or (_BUSY if self._busy else STALE if stale else "")
-        start, toward = self._step(command.at), self._step(command.toward) if command.toward else None
-        decision = self._machine.control(command.verb, start, toward, ahead=command.ahead, refusal=refusal)
-        if isinstance(decision, Halt):
-            return self._stop_at(decision)
-        with self._driving(self._revision):
-            return self._arrive(self._go(decision))
+            decision = decide(command.refusal or ("" if meant_for in (None, self._revision) else STALE))
+            if isinstance(decision, Halt):
+                return self._stop_at(decision)
+            with self._driving(self._revision):
+                return self._arrive(self._go(decision))
 
     def _advance(self, verb: Verb) -> Stop:
         history, here = self._history, self._step(None)
@@ -203,7 +212,7 @@ class Owner:
         if command.at is None and self._unseen:
             self._arrive(drive.stops.stored(position_of(history)))
             raise LoopscopeError(STALE)
-        delivery = Delivery(history, drive.saver, shown, command.answers)
+        delivery = Delivery(history, drive.saver, shown, command.answers, replay=command.replay)
         if (warnings := delivery.warnings()) and not command.confirmed:
             return Plan(history.next(delivery.way.step), tuple(warnings))
         drive.close()
@@ -212,7 +221,7 @@ class Owner:
             self._arrive(drive.resume(delivery.way, Goal.of("step", origin), origin))
         while delivery.undelivered:
             asking, answers = delivery.next_round(history.root_of(self._step(None)))
-            if not answers or self._stop.reason in ("error", "cancelled"):
+            if not answers or (delivery.way.afresh and self._stop.reason in ("error", "cancelled")):
                 note = ". ".join(filter(None, [self._stop.note.rstrip("."), NOT_ASKED_AGAIN]))
                 return self._arrive(replace(self._stop, note=note))
             drive.close()
@@ -293,19 +302,16 @@ class Owner:
 
     # Breakpoints
 
-    def _breakpoint_at(self, step: Step) -> Hit | None:
-        return self._breakpoints.hit(self._history, self._findings, step, self._drive.stops.values)
-
     def _set_breakpoint(self, command: commands.SetBreakpoint) -> None:
         if self._watcher:  # the process that drives the run is the one that must know of it
             self._take_lock(follow=True)
-        before = Breakpoints(self._breakpoints)
+        before = self._breakpoints.to_data()
         (self._breakpoints.remove if command.remove else self._breakpoints.set)(command.point)
         try:
             if self._stop.checkpoint_id:
                 self._store_breakpoints()
         except LoopscopeError:
-            self._breakpoints = before
+            self._breakpoints.restore(before)
             raise
 
     def _store_breakpoints(self) -> None:
@@ -315,30 +321,33 @@ class Owner:
     # Sharing the run with other processes
 
     @contextmanager
-    def _driving(self, meant_for: int | None) -> Iterator[None]:
-        drive, database = self._drive, self._history.database
-        self._finish_cancelling()
-        self._busy = True
+    def _commanding(self) -> Iterator[None]:
+        """While this lasts, Pause and Cancel apply to the command, and other controls only move."""
+        drive = self._drive
+        self._busy, drive.cancelling = True, False
         try:
-            with database.explaining():
-                self._take_lock(follow=meant_for is not None)
-                if meant_for not in (None, self._revision):
-                    raise LoopscopeError(STALE)
-                # Trouble found only after a node has run would make it run twice.
-                database.check_writable()
-                drive.clock.start()
-                try:
-                    yield
-                finally:
-                    drive.clock.halt()
-                    self._revision += 1
+            if drive.pilot and drive.pilot.stream.closed:  # it was cancelled during a pause
+                drive.close()
+            yield
         finally:
             self._busy = drive.pausing = drive.cancelling = False
 
-    def _finish_cancelling(self) -> None:
-        if self._drive.pilot and self._drive.pilot.stream.abandoned:
-            self._drive.close()
-        self._drive.cancelling = False
+    @contextmanager
+    def _driving(self, meant_for: int | None) -> Iterator[None]:
+        """While this lasts, the run may be changed."""
+        clock, database = self._drive.clock, self._history.database
+        with database.explaining():
+            self._take_lock(follow=meant_for is not None)
+            if meant_for not in (None, self._revision):
+                raise LoopscopeError(STALE)
+            # Trouble found only after a node has run would make it run twice.
+            database.check_writable()
+            clock.start()
+            try:
+                yield
+            finally:
+                clock.halt()
+                self._revision += 1
 
     def _take_lock(self, *, follow: bool) -> None:
         history = self._history
@@ -362,7 +371,7 @@ class Owner:
     def _read_stored(self, *, follow: bool) -> None:
         history = self._history
         if self._watcher and (stored := stored_breakpoints(history.database, history.thread_id)) is not None:
-            self._breakpoints = Breakpoints.from_data(stored)
+            self._breakpoints.restore(stored)
             self._breakpoints.adopt(self._drive.wiring)
         if self._drive.announcer.refresh():
             self._revision += 1
@@ -371,8 +380,8 @@ class Owner:
                 self._arrive(self._drive.stops.stored(position_of(history)))
 
     def _release(self) -> None:
-        self._drive.close()
-        self._drive.cancelling = False
+        with self._commanding():
+            self._drive.close()
         self._lock.release()
         if not self._history.database.shared:
             self._history.database.release()

@@ -11,12 +11,13 @@ from typing import Any
 from langgraph.constants import START
 
 from loopscope.debugger import signals
+from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.events import Announcer
-from loopscope.debugger.machine import Machine
+from loopscope.debugger.machine import Guard, Machine, Released
 from loopscope.debugger.prepare import Launch, runnable_copy
 from loopscope.debugger.recorder import Recorder
 from loopscope.debugger.resuming import has_begun
-from loopscope.debugger.signals import Boundary, Signal
+from loopscope.debugger.signals import Boundary, Latch, Signal
 from loopscope.debugger.stream import HeldStream
 from loopscope.history.journal import Asked
 from loopscope.history.saver import RunSaver
@@ -52,6 +53,8 @@ class Pilot:
         self._resumed: set[Boundary] = set()
         self._reached: set[Boundary] = set()  # and not yet settled
         self._held: dict[str, Boundary] = {}
+        self._guarded: dict[Guard, Latch] = {}
+        self._skipped: dict[Boundary, list[Step]] = {}
         self._task_checkpoints: dict[str, str] = {}
 
     def open(self, saver: RunSaver) -> None:
@@ -62,14 +65,19 @@ class Pilot:
     def handle(self, signal: Signal) -> None:
         try:
             self._take(signal)
-            if not self.stream.abandoned:
+            if not self.stream.closed:
                 self._settle()
         except Exception as error:  # mostly the database's: the run must end, not wait for ever
             self.stream.save_failed(error)
 
-    def release(self, steps: list[Step]) -> None:
-        for step in steps:
-            self._held.pop(step.id).open()
+    def release(self, released: Released) -> None:
+        for one in released:
+            (self._guarded.pop(one) if isinstance(one, Guard) else self._held.pop(one.id)).open()
+
+    def wind_down(self) -> None:
+        self.stream.wind_down()
+        for latch in self._guarded.values():
+            latch.deny()
 
     def flush_records(self) -> None:
         if self.last_root:
@@ -111,6 +119,8 @@ class Pilot:
                 self._reached.add(boundary)
             case signals.Reached(boundary):
                 self._arrive(boundary)
+            case signals.ReachedInside(latch, checkpoint_id, place):
+                self._arrive_inside(latch, self._history.step(checkpoint_id), place)
             case signals.Saved(step):
                 self._saved.add(step.id)
                 self._history.add(step)
@@ -124,8 +134,8 @@ class Pilot:
                 journal.add(Asked(checkpoint_id, task_id, position, journal.store(value)))
             case signals.TaskEnded(namespace):
                 self.release(self._machine.task_ended(namespace))
-            case signals.SubgraphEnded(namespace):
-                self.release(self._machine.leave(namespace))
+            case signals.SubgraphEnded(namespace, checkpoint_id):
+                self.release(self._machine.leave(namespace, checkpoint_id))
             case signals.StreamEnded():
                 self.ended = True
 
@@ -145,12 +155,21 @@ class Pilot:
             self._saved.discard(step.id)
             self.flush_records()
             self.unsettled.remove(boundary)
-            boundary.before = None
+            self._note_skipped(boundary)
             if boundary.next != (START,):
                 self._announcer.settled(step)
             if boundary in self._reached:
                 self._reached.remove(boundary)
                 self._arrive(boundary)
+
+    def _note_skipped(self, boundary: Boundary) -> None:
+        """A graph waits only where a task starts, and a task whose result is cached does not."""
+        before = boundary.before
+        if before and not (before.reached or before.next == (START,) or before in self._resumed):
+            self._skipped[boundary] = [
+                *self._skipped.pop(before, ()),
+                self._history.step(before.checkpoint_id),
+            ]
 
     def _is_stored(self, boundary: Boundary) -> bool:
         before = boundary.before
@@ -167,4 +186,14 @@ class Pilot:
         else:  # on a resume, the first to arrive is the step that is being gone on from, or its fork
             begun, self._resuming = self._resuming, False
         self._held[step.id] = boundary
-        self.release(self._machine.arrive(step, begun=begun, workers=boundary.workers))
+        skipped = self._skipped.pop(boundary, [])
+        self.release(self._machine.arrive(step, begun=begun, workers=boundary.workers, skipped=skipped))
+
+    def _arrive_inside(self, latch: Latch, step: Step, place: Breakpoint) -> None:
+        guard = self._machine.arrive_inside(step, place)
+        if guard is None:
+            latch.open()
+        elif self.stream.closed:
+            latch.deny()
+        else:
+            self._guarded[guard] = latch

@@ -46,6 +46,7 @@ class Launch:
     is_async: bool
     tokens: bool
     resumed: Step | None = None  # the root step that it goes on from, unless it is given a new input
+    first: tuple[str, ...] = ()  # the namespaces down to a subgraph that is to start before those beside it
     allowance: Allowance | None = None
     untracked: Mapping[str, Any] | None = None
 

@@ -81,10 +81,11 @@ class Run:
 
     def _carry_out(self, command: Command, meant_for: int | None, result: Future[Any]) -> None:
         try:
-            value = self._owner.execute(command, meant_for)
+            try:
+                value = self._owner.execute(command, meant_for)
+            finally:
+                self._owner.publish()
         except BaseException as error:  # a router's sys.exit() in a fork, too
-            self._owner.publish()
             result.set_exception(error)
         else:
-            self._owner.publish()
             result.set_result(value)

@@ -4,24 +4,17 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
+from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.history.steps import Step
 
 
 @dataclass(eq=False)
-class Boundary:
-    """A graph or subgraph between two supersteps. Its tasks wait until it is opened or denied."""
+class Latch:
+    """Threads wait at it until it is opened or denied."""
 
-    checkpoint_id: str
     namespace: str
-    next: tuple[str, ...]
-    task_ids: frozenset[str]
-    untracked: dict[str, Any]
-    workers: float  # how many tasks its graph runs at once
-    before: "Boundary | None"  # the one whose tasks made this checkpoint, if this stream ran them
-    started: set[str] = field(default_factory=set)  # ids of the tasks that have passed it
-    reached: bool = False  # its graph has come to wait here
-    denied: bool = False
-    decided: threading.Event = field(default_factory=threading.Event)
+    denied: bool = field(default=False, kw_only=True)
+    decided: threading.Event = field(default_factory=threading.Event, kw_only=True)
 
     def open(self) -> None:
         self.decided.set()
@@ -30,6 +23,21 @@ class Boundary:
         if not self.decided.is_set():
             self.denied = True
             self.decided.set()
+
+
+@dataclass(eq=False)
+class Boundary(Latch):
+    """A graph or subgraph between two supersteps."""
+
+    checkpoint_id: str
+    next: tuple[str, ...]
+    task_ids: frozenset[str]
+    untracked: dict[str, Any]
+    workers: float  # how many tasks its graph runs at once
+    before: "Boundary | None"  # the one whose tasks made this checkpoint, if this stream ran them
+    after: "Boundary | None" = None
+    started: set[str] = field(default_factory=set)  # ids of the tasks that have passed it
+    reached: bool = False  # its graph has come to wait here
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,15 @@ class Announced:
 @dataclass(frozen=True)
 class Reached:
     boundary: Boundary
+
+
+@dataclass(frozen=True)
+class ReachedInside:
+    """A thread waits within a step, at a place that a breakpoint could name."""
+
+    latch: Latch
+    checkpoint_id: str
+    place: Breakpoint
 
 
 @dataclass(frozen=True)
@@ -77,6 +94,7 @@ class TaskEnded:
 @dataclass(frozen=True)
 class SubgraphEnded:
     namespace: str
+    checkpoint_id: str  # its last
 
 
 @dataclass(frozen=True)
@@ -87,6 +105,7 @@ class StreamEnded:
 Signal = (
     Announced
     | Reached
+    | ReachedInside
     | Saved
     | Written
     | QuestionAsked

@@ -39,7 +39,7 @@ class StopReader:
         reason = "step" if status.reason == "finished" and step.namespace else status.reason
         return self._stop(step, reason, self._history.next(step), interrupts=status.interrupts, error=error)
 
-    def unread(self, step: Step, error: StorageError, next: tuple[str, ...] = ()) -> Stop:
+    def unread(self, step: Step, error: Exception, next: tuple[str, ...] = ()) -> Stop:
         """A stop that is made without asking the database, which has failed."""
         return self._stop(step, "error", next, error=error)
 

@@ -27,11 +27,13 @@ from langgraph.pregel import Pregel
 
 from loopscope import event_loop, internals
 from loopscope.debugger import signals
+from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.events import RunningTask
 from loopscope.debugger.gate import Abandoned, Gate
+from loopscope.debugger.precedence import Precedence
 from loopscope.debugger.prepare import Launch, out_of_steps, untracked_values
 from loopscope.debugger.recorder import Recorder, task_id_of
-from loopscope.debugger.signals import Boundary, Signal
+from loopscope.debugger.signals import Boundary, Latch, Signal
 from loopscope.history.saver import Read
 from loopscope.history.steps import Step, names_of_task, namespaces_around
 
@@ -42,18 +44,21 @@ _DEFAULT_THREADS = min(
 
 class HeldStream:
     def __init__(self, launch: Launch, recorder: Recorder, send: Callable[[Signal], None]) -> None:
-        self.abandoned = False
+        self.closed = False  # no graph takes another step
         self.error: BaseException | None = None
         self.save_error: Exception | None = None
         self.values: Any = None  # the root graph's live objects, which later nodes may change
+        self._abandoned = False  # nor does anything start within a step
         self._launch = launch
         self._recorder = recorder
         self._send = send
         self._thread_id = launch.start.config["configurable"]["thread_id"]
+        self._precedence = Precedence(launch.first)
         self._lock = threading.Lock()
         self._workers: dict[str, float] = {}  # of each graph that stores its steps, by namespace
-        self._latest: dict[str, Boundary] = {}
-        self._waited_at: set[Boundary] = set()
+        self._newest: dict[str, Boundary] = {}  # of each graph, by checkpoint
+        self._root: Boundary
+        self._waited_at: set[Latch] = set()
         self._by_task: dict[str, Boundary] = {}
         self._running: dict[str, RunningTask] = {}
         self._cut_short: set[str] = set()  # ids of the tasks that Abandoned was raised inside
@@ -86,19 +91,27 @@ class HeldStream:
         if task:
             event_loop.shared_loop().call_soon_threadsafe(task.cancel)
 
-    def abandon_if_quiet(self) -> bool:
-        """Unwind the run, unless that would cut off a node, which would then have to run again."""
+    def wind_down(self) -> None:
+        """Unwind what is held, and let what is running end: cut off, it would have to run again."""
         with self._lock:
-            self.abandoned |= not self._working()
-        if self.abandoned:
+            self._abandoned |= not self._working()
+        if self._abandoned:
             self.abandon()
-        return self.abandoned
+        else:
+            self._close_latches()
 
     def _let_nothing_start(self) -> None:
         with self._lock:
-            self.abandoned = True
-            for boundary in self._waited_at:
-                boundary.deny()
+            self._abandoned = True
+        self._close_latches()
+
+    def _close_latches(self) -> None:
+        with self._lock:
+            self.closed = True
+            for latch in self._waited_at:
+                if self._abandoned or isinstance(latch, Boundary):
+                    latch.deny()
+        self._precedence.end()
 
     @property
     def failed(self) -> bool:
@@ -111,7 +124,7 @@ class HeldStream:
             return list(self._running.values()), self._working()
 
     def _working(self) -> list[RunningTask]:
-        waiting = [boundary.namespace for boundary in self._waited_at if not boundary.decided.is_set()]
+        waiting = [latch.namespace for latch in self._waited_at if not latch.decided.is_set()]
         inner = [*waiting, *(namespace.rpartition("|")[0] for namespace in self._running)]
         hosts = {outer for namespace in inner for outer in namespaces_around(namespace)}
         return [task for task in self._running.values() if hosts.isdisjoint(names_of_task(task.namespace))]
@@ -153,22 +166,26 @@ class HeldStream:
         return event["next"] not in ([], [START])
 
     def _hold_root(self) -> None:
-        if not self._wait_at(self._latest[""]):
+        if not self._pass(self._root):
             raise Abandoned
 
-    def _wait_at(self, boundary: Boundary) -> bool:
+    def _pass(self, boundary: Boundary) -> bool:
         """Whether the boundary was opened."""
         with self._lock:
-            if self.abandoned:
-                return False
             first, boundary.reached = not boundary.reached, True
-            self._waited_at.add(boundary)
-        if first:
-            self._send(signals.Reached(boundary))
-        boundary.decided.wait()
+        return self._wait_at(boundary, signals.Reached(boundary) if first else None)
+
+    def _wait_at(self, latch: Latch, signal: Signal | None, *, within_a_step: bool = False) -> bool:
         with self._lock:
-            self._waited_at.discard(boundary)
-        return not boundary.denied
+            if self._abandoned if within_a_step else self.closed:
+                latch.deny()
+            self._waited_at.add(latch)
+        if signal:
+            self._send(signal)
+        latch.decided.wait()
+        with self._lock:
+            self._waited_at.discard(latch)
+        return not latch.denied
 
     def _hear(self, event: dict[str, Any]) -> None:
         """Called by each graph, on its own thread, before the tasks of a checkpoint start."""
@@ -176,58 +193,77 @@ class HeldStream:
         namespace = place.get("checkpoint_ns")
         if place.get("thread_id") != self._thread_id or namespace not in self._workers:
             return
-        before, parent = self._latest.get(namespace), (event["parent_config"] or {}).get("configurable", {})
-        follows = before and before.checkpoint_id == parent.get("checkpoint_id")
+        parent = (event["parent_config"] or {}).get("configurable", {}).get("checkpoint_id", "")
+        before = self._newest.pop(parent, None) if event["metadata"]["source"] == "loop" else None
         boundary = Boundary(
-            place["checkpoint_id"],
             namespace,
+            place["checkpoint_id"],
             tuple(event["next"]),
             frozenset(task["id"] for task in event["tasks"]),
             {} if namespace else untracked_values(self._launch.graph, event["values"]),
             self._workers[namespace],
-            before if follows and event["metadata"]["source"] == "loop" else None,
+            before,
         )
-        self._latest[namespace] = boundary
+        self._newest[boundary.checkpoint_id] = boundary
+        if before:
+            before.after = boundary
+        if not namespace:
+            self._root = boundary
+        self._precedence.began(namespace)
         self._by_task.update(dict.fromkeys(boundary.task_ids, boundary))
         self._send(signals.Announced(boundary))
 
     # Called by the gate
 
-    def unwind(self, namespace: str) -> None:
+    def unwind(self, namespace: str, *, denied: bool = False) -> None:
         """If the run is abandoned, raise that inside the task with this namespace."""
-        if self.abandoned:
+        if self._abandoned or (denied and self.closed):
             # Around a subgraph that remembers, a namespace has the node's name and no id.
             self._cut_short.update(map(task_id_of, namespace.split("|")))
             raise Abandoned
 
+    def has_step(self, namespace: str) -> bool:
+        return task_id_of(namespace) in self._by_task
+
     def before_task(self, namespace: str, node: str) -> None:
-        # There is none for a @task, an error handler, or a task of a subgraph that stores no steps.
         boundary = self._by_task.get(task_id_of(namespace))
-        opened = boundary is None or self._wait_at(boundary)
+        denied = boundary is not None and not self._pass(boundary)
+        if boundary and not denied:
+            self._precedence.wait_for_turn(namespace, boundary)
         with self._lock:
-            self.unwind(namespace)
-            if not opened:
+            self.unwind(namespace, denied=denied)
+            if denied:  # its subgraph was cancelled while it waited
                 raise Abandoned
             self._running[namespace] = RunningTask(node, namespace, time.monotonic())
             if boundary:
                 boundary.started.add(task_id_of(namespace))
         self._send(signals.TaskStarted())
 
+    def guard(self, namespace: str, place: Breakpoint) -> None:
+        """Wait for the owner's word at a place inside a task, where there is no boundary to wait at."""
+        hosts = (self._by_task.get(task_id_of(part)) for part in reversed(namespace.split("|")))
+        latch, boundary = Latch(namespace), next(filter(None, hosts), self._root)
+        signal = signals.ReachedInside(latch, boundary.checkpoint_id, place)
+        # While the stream winds down, the task may still run to its end, unless there is a breakpoint here.
+        self.unwind(namespace, denied=not self._wait_at(latch, signal, within_a_step=True))
+
     def after_task(self, namespace: str) -> None:
         with self._lock:
             self._running.pop(namespace, None)
+        self._precedence.task_ended(namespace)
         self._send(signals.TaskEnded(namespace))
 
-    def after_child(self, namespace: str, *, finished: bool) -> None:
-        if (last := self._latest.get(namespace)) is None:
-            return
+    def after_child(self, last_task: str, *, finished: bool) -> None:
+        """A subgraph has ended. It is known by a task, because two that remember can share a namespace."""
+        last = self._by_task[task_id_of(last_task)]
+        while last.after:
+            last = last.after
         try:
             if finished and not last.next:  # pause once more, to show what it returns
-                self._wait_at(last)
-                self.unwind(namespace)
+                self.unwind(last.namespace, denied=not self._pass(last))
         finally:
             last.deny()  # frees a gate's thread, which cancelling an async subgraph does not reach
-            self._send(signals.SubgraphEnded(namespace))
+            self._send(signals.SubgraphEnded(last.namespace, last.checkpoint_id))
 
     # Called by the saver
 

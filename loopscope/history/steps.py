@@ -28,6 +28,11 @@ def without_call_numbers(namespace: str) -> str:
     return "|".join(part for part in namespace.split("|") if not part.isdigit())
 
 
+def path_of(namespace: str) -> tuple[str, ...]:
+    """The nodes in a namespace, which is `node:task|node:task`."""
+    return tuple(part.split(":")[0] for part in without_call_numbers(namespace).split("|") if part)
+
+
 def is_inside(namespace: str, task_namespace: str) -> bool:
     return not set(namespaces_around(namespace)).isdisjoint(names_of_task(task_namespace))
 
@@ -78,8 +83,8 @@ class Step:
 
     @cached_property
     def path(self) -> tuple[str, ...]:
-        """The enclosing nodes. A namespace is `node:task|node:task`, with `|1` for a node's second call."""
-        return tuple(part.split(":")[0] for part in self.namespace.split("|") if part and not part.isdigit())
+        """The enclosing nodes."""
+        return path_of(self.namespace)
 
 
 @dataclass(frozen=True)

@@ -117,14 +117,6 @@ class Wiring:
         return frozenset(item.name for item in found if isinstance(item, BaseTool))
 
     @cached_property
-    def unstored_subgraphs(self) -> tuple[tuple[tuple[str, ...], "Wiring"], ...]:
-        """Those that a node calls with checkpointer=False, and all inside them, each with its path."""
-        unstored = [(node, one) for node in self.nodes for one in self.children(node)]
-        return tuple(
-            found for node, one in unstored if one.graph.checkpointer is False for found in one.walk((node,))
-        )
-
-    @cached_property
     def direct_tools(self) -> frozenset[str]:
         return frozenset(
             name for node in self.nodes for name, t in self.tools(node).items() if t.return_direct

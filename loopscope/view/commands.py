@@ -6,12 +6,13 @@ from typing import Any, assert_never
 
 from loopscope.debugger import commands
 from loopscope.debugger.api import check_begun
-from loopscope.debugger.breakpoints import Breakpoint, check_target
+from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, check_target
 from loopscope.debugger.facts import RecordedFacts
 from loopscope.debugger.machine import Halt, Machine
 from loopscope.debugger.resuming import check_pending_nodes
 from loopscope.debugger.stop import Stop
 from loopscope.errors import LoopscopeError
+from loopscope.findings.run import Findings
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
 from loopscope.targets.inputs import fitted_answer, json_or_text, parse_input, parse_turn
@@ -88,7 +89,8 @@ def _control(session: Session, command: protocol.Control, refusal: str) -> Futur
         return _move(session, control, command.revision)
     history = session.history
     start, toward = history.step(command.at), history.step(command.toward or command.at)
-    halt = Machine(RecordedFacts(history)).control(command.verb, start, toward, refusal=READ_ONLY)
+    facts = RecordedFacts(history, Findings(history), Breakpoints(), lambda step: None)
+    halt = Machine(facts).control(command.verb, start, toward, refusal=READ_ONLY)
     assert isinstance(halt, Halt)
     return protocol.Place(halt.step.id, halt.reason, halt.note)
 

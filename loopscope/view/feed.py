@@ -21,7 +21,7 @@ class News:
 
 class Feed:
     def __init__(self) -> None:
-        self.state: RunState | None = None
+        self._state: RunState | None = None
         self._changed = threading.Condition()
         self._steps: list[StepSettled | StepChanged] = []
         self._tokens: dict[str, Streaming] = {}
@@ -37,7 +37,7 @@ class Feed:
                 case CallEnded(call):
                     self._tokens.pop(call, None)
                 case RunState():
-                    self.state = event
+                    self._state = event
 
     def wake(self) -> None:
         with self._changed:
@@ -51,4 +51,4 @@ class Feed:
     def take(self) -> News:
         with self._changed:
             steps, self._steps = self._steps, []
-            return News(steps, self.state, list(self._tokens.values()))
+            return News(steps, self._state, list(self._tokens.values()))

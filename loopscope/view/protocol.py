@@ -299,7 +299,7 @@ class Entry(TypedDict, total=False):
     # What came of it
     status: str
     questions: list[QuestionView]
-    interrupts: list[dict[str, Any]]  # as LangGraph stores them, and so are the answers
+    interrupts: list[dict[str, Any]]  # this and `answers` are for the readers of shared runs
     answers: list[int]
     failure: int | None
     attempts: list[dict[str, Any]]

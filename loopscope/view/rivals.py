@@ -39,7 +39,7 @@ def variants(design: LoopSpec) -> dict[str, LoopSpec]:
 
 def run_both(sessions: Sessions, session: Session, design: LoopSpec) -> Rival:
     """Continue the open run, then run the other design on the same input. Breakpoints hold in both."""
-    if session.is_moving:
+    if session.driven.state.busy:
         raise LoopscopeError("The open run is still going. Wait for it, or pause it on the Debug tab.")
     ours, target = _continued(session.driven), design_target(supported(design))
     points = _same_breakpoints(session.driven.state.breakpoints, Wiring(target.graph))
@@ -49,9 +49,7 @@ def run_both(sessions: Sessions, session: Session, design: LoopSpec) -> Rival:
     finally:
         sessions.close(rival)
     held = [
-        f"{side} stopped early. {stop.note}."
-        for side, stop in (("A", ours), ("B", theirs))
-        if stop.reason == "breakpoint"
+        f"{side} stopped early. {stop._hit.note}." for side, stop in (("A", ours), ("B", theirs)) if stop._hit
     ]
     return Rival(rival.info.thread_id, held)
 
@@ -60,7 +58,8 @@ def _continued(run: Run) -> Stop:
     state = run.state
     if state.stop.reason == "error" or state.stop.checkpoint_id is None:  # going on would be a retry
         return state.stop
-    stop: Stop = run.send(Control("continue", state.stop.checkpoint_id), state.revision).result()
+    # Nobody is looking at the step where it stands, so a breakpoint there holds too.
+    stop: Stop = run.send(Control("continue", state.stop.checkpoint_id, ahead=True), state.revision).result()
     return stop
 
 

@@ -193,12 +193,11 @@ class Sessions:
         now = time.monotonic()
         for watch in list(self._watches.values()):
             session = watch.session
-            if session.is_moving:
-                continue
-            if now - watch.heard > UNWATCHED_SECONDS:
+            unwatched, idle = now - watch.heard > UNWATCHED_SECONDS, now - session.last_change > IDLE_SECONDS
+            if unwatched and not session.is_moving:
                 self.close(session)
-            elif session.run and now - session.last_change > IDLE_SECONDS:
-                session.run.send(Release())
+            elif (unwatched or idle) and session.run and not session.run.state.busy:
+                session.run.send(Release())  # nodes that run beside a paused subgraph end first
         sessions = [watch.session for watch in list(self._watches.values())]
         if self._database and not any(s.is_moving or now - s.last_change <= IDLE_SECONDS for s in sessions):
             self._database.release()

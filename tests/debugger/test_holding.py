@@ -5,14 +5,20 @@ import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
+from langchain_core.tools import tool
+from langgraph.cache.memory import InMemoryCache
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START
-from langgraph.types import Send, interrupt
-from support.fake_model import ask
-from support.small_graphs import PATIENCE, Inner, Log, agent, chain, nested, run_to, walk, wired
+from langgraph.types import CachePolicy, Send, interrupt
+from support.parity_cases import fails
+from support.small_graphs import PATIENCE, Inner, Log, chain, nested, run_to, walk, wired
 
 from loopscope import Debugger, LoopscopeError
+from loopscope.debugger.breakpoints import Breakpoints
+from loopscope.errors import StorageError
 
 both_drivers = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 LONG = 3.5  # seconds; under SQLite's own wait for a lock
@@ -69,12 +75,12 @@ def test_each_of_fifty_subgraphs_stops_at_its_breakpoint_before_its_node_runs(is
 def test_a_breakpoint_holds_after_a_sibling_has_failed():
     effects, failed = [], threading.Event()
 
-    def fails(state):
+    def fail(state):
         failed.set()
         raise ValueError("boom")
 
     child = wired("START>x>y", Inner, effects, x=lambda state: {"value": failed.wait(PATIENCE)}).compile()
-    with Debugger(wired("START>p START>q", p=child, q=fails).compile()) as d:
+    with Debugger(wired("START>p START>q", p=child, q=fail).compile()) as d:
         d.break_before("p/y")
         d.start({"value": 1})
         assert (d.run().reason, effects) == ("breakpoint", [])
@@ -96,17 +102,119 @@ def test_a_breakpoint_beside_the_shown_one_holds_after_a_resume(is_async):
         assert effects.count("b") <= 1
 
 
-@pytest.mark.parametrize(
-    "point", [lambda d: d.break_before("sub/tools"), lambda d: d.break_on_tool("multiply")]
-)
-def test_a_breakpoint_in_a_subgraph_without_checkpoints_stops_before_that_subgraph(point):
-    inner = agent(checkpointer=False)
-    with Debugger(wired("START>a>sub", sub=lambda state: {"value": len(inner.invoke(ask()))}).compile()) as d:
-        point(d)
+STEPLESS = {
+    "no checkpointer": ({"checkpointer": False}, {}),
+    "durability exit": ({}, {"durability": "exit"}),
+    "its own thread": ({"checkpointer": InMemorySaver()}, {"config": {"configurable": {"thread_id": "own"}}}),
+}
+
+
+@both_drivers
+@pytest.mark.parametrize("kind", STEPLESS)
+def test_breakpoints_hold_in_a_subgraph_that_stores_no_steps(kind, is_async):
+    effects, (compiled, called) = [], STEPLESS[kind]
+    mail = tool("mail", description="Mail.")(lambda: effects.append("mail"))
+    child = wired("START>x>y", Inner, effects, is_async, y=lambda state: mail.invoke({}) and None)
+    child = child.compile(**compiled)
+
+    async def later(state):
+        await child.ainvoke({}, **called)
+
+    sub = later if is_async else lambda state: child.invoke({}, **called) and None
+    with Debugger(wired("START>sub>b", Log, effects, sub=sub).compile()) as d:
+        d.break_before("sub/x"), d.break_after("sub/x"), d.break_on_tool("mail")
         d.start({"log": []})
-        stop = d.run()
-        assert (stop.reason, stop.next, "stores no steps" in stop.note) == ("breakpoint", ("sub",), True)
-        assert d.run().reason == "finished"
+        for label, ran in [("before sub › x", []), ("after sub › x", ["x"]), ("on a call to mail", ["x"])]:
+            stop = d.run()
+            assert (stop.reason, stop.next, label in stop.note, effects) == (
+                "breakpoint",
+                ("sub",),
+                True,
+                ran,
+            )
+        assert (d.run().reason, effects) == ("finished", ["x", "mail", "b"])
+
+
+def test_a_breakpoint_holds_before_an_error_handler():
+    effects = []
+    graph = wired("START>a", a=(fails, {"error_handler": lambda state: effects.append("handled")})).compile()
+    with Debugger(graph) as d:
+        d.break_before(graph.node_error_handler_map["a"])
+        d.start({"log": []})
+        assert (d.run().reason, effects) == ("breakpoint", [])
+        assert (d.run().reason, effects) == ("finished", ["handled"])
+
+
+def test_a_breakpoint_before_a_cached_node_of_a_subgraph_holds_before_the_next_one():
+    effects = []
+    cached = (lambda state: None, {"cache_policy": CachePolicy(key_func=lambda state: "same")})
+    child = wired("START>x>cached>y", Inner, effects, cached=cached).compile(cache=InMemoryCache())
+    with Debugger(wired("START>sub", sub=child).compile()) as d:
+        d.start({"value": 1})
+        d.run()
+        d.break_after("sub/x")
+        d.start({"value": 1})
+        assert (d.run().next, effects) == (("y",), ["x", "y", "x"])
+
+
+@both_drivers
+def test_an_edit_does_not_wait_for_a_task_that_waits_for_the_paused_one(is_async):
+    child, turn = chain(None, is_async), (asyncio if is_async else threading).Semaphore(1)
+
+    def call(state):
+        with turn:
+            return child.invoke(state)
+
+    async def call_later(state):
+        async with turn:
+            return await child.ainvoke(state)
+
+    builder = wired("sub", sub=call_later if is_async else call)
+    with Debugger(builder.add_conditional_edges(START, lambda state: [Send("sub", {})] * 3).compile()) as d:
+        d.start({"log": []})
+        d.step_into()
+        for node in "abc":  # on each resume, any of the three could take its turn first
+            d.edit_state({"log": ["edited"]})
+            assert d.step().values["log"] == ["edited", node]
+        assert sorted(d.run().values["log"]) == [*"aabbccc", "edited"]
+
+
+def test_two_calls_of_a_subgraph_that_remembers_each_stop_at_their_breakpoint():
+    effects = []
+    builder = wired("sub", sub=chain(effects, checkpointer=True))
+    with Debugger(builder.add_conditional_edges(START, lambda state: [Send("sub", {})] * 2).compile()) as d:
+        d.break_before("sub/c")
+        d.start({"log": []})
+        assert [stop.reason for stop in walk(d.run)] == ["breakpoint", "breakpoint", "finished"]
+
+
+@pytest.mark.parametrize("stopping", ["pause", "cancel"])
+def test_pause_and_cancel_reach_a_command_that_waits_for_a_cancelled_node(stopping):
+    effects, began, go = [], threading.Event(), threading.Event()
+    slow = lambda state: began.set() or (go.wait(PATIENCE) and None)  # noqa: E731
+    graph = wired("START>p START>slow p+slow>mail", Log, effects, p=nested(), slow=slow).compile()
+    with Debugger(graph) as d, ThreadPoolExecutor() as pool:
+        d.start({"value": 1})
+        d.step_into()
+        assert began.wait(PATIENCE)
+        d.cancel()
+        running = pool.submit(d.run)
+        time.sleep(0.3)  # nothing public tells that the command has begun
+        getattr(d, stopping)()
+        go.set()
+        running.exception(PATIENCE)
+    assert effects == []
+
+
+def test_a_database_error_while_breakpoints_are_tried_leaves_the_run_where_it_was(monkeypatch):
+    with Debugger(wired("START>p START>q", p=chain(), q=chain()).compile()) as d:
+        d.start({"log": []})
+        d.step_into()
+        time.sleep(0.3)  # for the other subgraph to arrive
+        with monkeypatch.context() as patch, pytest.raises(StorageError):
+            patch.setattr(Breakpoints, "hit", mock.Mock(side_effect=StorageError("The disk is gone.")))
+            d.run()
+        assert len(d.run().values["log"]) == 6
 
 
 def test_a_subgraph_that_stores_only_its_last_step_is_stepped_over():

@@ -1,3 +1,4 @@
+import numpy
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
@@ -195,3 +196,36 @@ def test_an_edit_at_a_question_asks_it_again_with_the_new_state():
         d.edit_state({"value": 2})
         assert questions(d.step()) == [2]
         assert d.answer("fine").values["log"] == ["a", "fine"]
+
+
+def test_a_question_is_answered_although_a_node_beside_it_has_failed():
+    attempts = iter([True, None])
+    flaky = lambda state: next(attempts) and 1 / 0  # noqa: E731
+    with Debugger(wired("START>q START>flaky", q=asks("ok?"), flaky=flaky).compile()) as d:
+        d.start({"log": []})
+        assert d.run().reason == "error"
+        assert d.answer("yes").values == {"log": ["ok?=yes"]}
+
+
+def test_a_question_may_hold_values_that_cannot_be_compared():
+    def node(state):
+        return {"log": [interrupt(numpy.arange(3)), interrupt(numpy.arange(3))]}
+
+    with Debugger(wired("START>q", q=node).compile()) as d:
+        d.start({"log": []})
+        d.run(), d.answer("a")
+        assert d.answer("b").values == {"log": ["a", "b"]}
+
+
+def test_a_new_answer_does_not_repeat_another_nodes_approval():
+    effects = []
+    child = wired(
+        "START>approve>charge>q", Log, effects, approve=asks("charge?"), q=asks("receipt?")
+    ).compile()
+    with Debugger(wired("START>sub", sub=child).compile()) as d:
+        d.start({"log": []})
+        asked = d.run()
+        d.answer("yes"), d.answer("yes")
+        d.goto(asked.checkpoint_id)
+        stop = d.answer("no")
+        assert (questions(stop), "not used" in stop.note, effects) == (["charge?"], True, ["charge"])

@@ -200,7 +200,7 @@ def test_runs_stored_in_format_2_keep_their_questions_and_breakpoints(tmp_path):
         ("Name?", "Ann"),
         ("Age?", 30),
     ]
-    stored = Breakpoints.from_data(runs.stored_breakpoints(open_database(path), "answered"))
+    (stored := Breakpoints()).restore(runs.stored_breakpoints(open_database(path), "answered"))
     assert list(stored) == [Breakpoint("before", "b", when="len(log) > 1")]
     graph = wired("START>form>b", form=lambda state: {"log": [interrupt("Name?"), interrupt("Age?")]})
     with Debugger(graph.compile(), path) as d:

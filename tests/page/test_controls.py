@@ -123,6 +123,7 @@ def test_a_sent_message_waits_keeps_the_focus_and_is_not_replaced_by_the_next(vi
     screen.page.keyboard.press("Escape")
     screen.page.keyboard.press("s")
     screen.at(6)
+    screen.click("Back")
     screen.changing(lambda: screen.click("New run"))
     expect(screen.messages("human")).to_contain_text("correct it")
     screen.chat("and this")

@@ -115,3 +115,13 @@ def test_a_breakpoint_that_is_set_while_compare_runs_holds(sessions, begin, tmp_
         assert len(comparing.result(PATIENCE).held_at) == 2
     tab.settle()
     assert (tab.step["next"], len(tab.state["breakpoints"])) == (["tools"], 2)
+
+
+def test_compare_does_not_pass_a_breakpoint_on_the_first_node(sessions, begin):
+    session = begin()
+    session.run.do(SetBreakpoint(Breakpoint("before", "agent")))
+    assert run_both(sessions, session, variants(session.design)["explicit"]).held_at == [
+        "A stopped early. Breakpoint before agent.",
+        "B stopped early. Breakpoint before model.",
+    ]
+    assert session.here.number == 0

@@ -228,7 +228,8 @@ def test_the_questions_of_an_entrypoints_tasks_are_told_apart(open_tab):
     tab.answer(1, "30")
     tab.shown = asked
     assert tab.questions() == [("Name?", "Ann"), ("Age?", 30)]
-    tab.answer(1, "31")
+    assert "@task calls that finished" in tab.answer(1, "31")["warnings"][0]
+    tab.answer(1, "31", confirmed=True)
     assert values(tab) == ["Ann", 31]
 
 
@@ -341,3 +342,14 @@ def test_a_run_that_was_never_stepped_outlives_a_restart_with_its_breakpoints(db
     assert json.dumps(again.state["breakpoints"]) == json.dumps(tab.state["breakpoints"]) != "[]"
     assert again.press("continue")["reason"] == "breakpoint"
     after.close_all()
+
+
+def test_a_breakpoint_within_a_step_is_met_again_after_back_and_is_not_passed_by_a_double_click(open_tab):
+    effects = []
+    tab = open_tab(nested(effects, checkpointer=False))
+    tab.break_at("before", "x", "sub")
+    first = tab.press("continue")
+    tab.back()
+    assert tab.press("continue") == first
+    assert (tab.press("continue", ahead=True)["reason"], effects) == ("breakpoint", ["a"])
+    assert (tab.press("continue")["reason"], effects) == ("finished", ["a", "x", "b"])

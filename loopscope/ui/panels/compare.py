@@ -63,9 +63,6 @@ def panel(space: Workspace) -> None:
         same = other == session.info.thread_id
         history = session.history if same else history_of(space.sessions, other)
         b = Side(history, pick_branch(history, "b", 0 if same else -1))
-    if space.rival and other == rival and space.rival.held_at:
-        fix = "To compare whole runs, switch the breakpoints off on the Debug tab, and run it again."
-        st.info(text.plain_text("\n".join([*space.rival.held_at, fix])))
     _show(compare(a, b), a.totals(), b.totals())
 
 
@@ -85,6 +82,9 @@ def _offer_variants(space: Workspace) -> None:
     if chosen:
         with st.spinner("Running both", show_time=True):
             space.rival = run_both(space.sessions, session, chosen[0])
+    if space.rival and space.rival.held_at:
+        fix = "To compare whole runs, switch the breakpoints off on the Debug tab, and run it again."
+        st.info(text.plain_text("\n".join([*space.rival.held_at, fix])))
 
 
 def _show(found: Comparison, ours: dict[str, str], theirs: dict[str, str]) -> None:
