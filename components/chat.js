@@ -4,6 +4,8 @@ import { button, fill, h, refill, set } from "./dom.js";
 
 /** @import { Controller } from "./controller.js" */
 
+const SENT_TO = "loopscope-sent-to";
+
 /** @param {Controller} app */
 export function chatBox(app) {
   const input = h("textarea", { rows: 1, "aria-label": "Message" });
@@ -11,8 +13,7 @@ export function chatBox(app) {
   const error = h("p.bad", { role: "alert" });
   const waiting = h("p.row.waiting", { role: "status" });
   let sending = false;
-  /** @type {string | undefined} the step that the last message made */
-  let sentTo;
+  let sentTo = app.host.base && sessionStorage.getItem(SENT_TO); // the step that the last message made
 
   const addsTurn = () => !app.step || (app.step.status === "finished" && !app.step.owner);
   // The question that a run opens with was not typed here, so replacing it before any step loses nothing.
@@ -28,7 +29,8 @@ export function chatBox(app) {
       await (addsTurn() ? app.drive({ do: "send", at: app.step?.id ?? null, text }) : app.restart(text));
       // Whatever was typed meanwhile stays.
       if (input.value.startsWith(text)) input.value = input.value.slice(text.length);
-      sentTo = app.step?.id;
+      sentTo = app.step?.id ?? "";
+      sessionStorage.setItem(SENT_TO, sentTo);
       fill(error);
     } catch (problem) {
       fill(error, /** @type {Error} */ (problem).message);

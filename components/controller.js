@@ -3,10 +3,11 @@
 
 import { Clicks } from "./clicks.js";
 import { Client } from "./client.js";
+import { agrees } from "./confirm.js";
 import { NO_STATE } from "./protocol.js";
 import { hostNode, Run } from "./run.js";
 
-/** @import { Command, Drawing, Entry, Moving, Place, Reply, Results, Verb } from "./protocol.js" */
+/** @import { Answer, Command, Control, Drawing, Entry, Moving, Place, Reply, Results, Retry, Verb } from "./protocol.js" */
 /** @typedef {Entry & {depth: number}} Step */
 /** @typedef {{id: string, pinned: boolean}} Remembered the step that was shown, and if the user chose it */
 /**
@@ -133,7 +134,7 @@ export class Controller {
     const before = JSON.stringify(this.state);
     if (reset) reset();
     else this.run.absorb(reply);
-    if (reply.state.revision !== this.state.revision) this.#place = null;
+    if (reply.state.revision !== this.state.revision) [this.#place, this.error] = [null, ""];
     this.state = reply.state;
     this.drawing = reply.drawing ?? this.drawing;
     this.#offline = "";
@@ -242,9 +243,11 @@ export class Controller {
   control(verb, repeated = false) {
     if (!this.live) return this.show(this.#inSharedRun(verb));
     const ahead = repeated || this.#clicks.waiting;
-    const send = async () =>
-      this.step &&
-      this.#move({ do: "control", verb, at: this.step.id, toward: this.branch.at(-1)?.id, ahead });
+    const send = async () => {
+      if (!this.step) return;
+      const where = { at: this.step.id, toward: this.branch.at(-1)?.id };
+      await this.#withConsent({ do: "control", verb, ahead, ...where }, "Go on");
+    };
     return this.attempt(this.#clicks.queue(send));
   }
 
@@ -267,6 +270,29 @@ export class Controller {
    */
   drive(command) {
     return this.#clicks.track(this.#move(command));
+  }
+
+  /**
+   * As `drive`, for a command that may run more than its button says. The server then asks first.
+   * @param {Unrevised<Answer | Retry>} command
+   * @param {string} verb on the button that agrees
+   */
+  driveWithConsent(command, verb) {
+    return this.#clicks.track(this.#withConsent(command, verb));
+  }
+
+  /**
+   * @param {Unrevised<Answer | Retry | Control>} command
+   * @param {string} verb
+   */
+  async #withConsent(command, verb) {
+    const result = await this.#move(command);
+    if (!("warnings" in result)) return;
+    this.#clicks.drop(); // those that wait were given without knowing this
+    const { revision } = this.state;
+    if (!(await agrees(this.host.element, result.warnings, verb))) return;
+    if (revision !== this.state.revision) throw new Error("The run moved on meanwhile, so nothing was done.");
+    await this.drive({ ...command, confirmed: true });
   }
 
   /**

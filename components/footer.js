@@ -2,7 +2,6 @@
 // Under the tabs: what is running, why the run goes where it goes, what stopped it, and the chat box.
 
 import { chatBox } from "./chat.js";
-import { driveWithConsent } from "./confirm.js";
 import { button, counted, fill, fold, h, nodeName, refill, set, sourceCode } from "./dom.js";
 import { rerun } from "./editor.js";
 import { interruptForm } from "./interrupts.js";
@@ -28,7 +27,8 @@ export function footer(app) {
     );
     // Not by the items' numbers, which change with the server, while what was typed must stay.
     const asked = asks && step.questions.map(({ key, waiting }) => [key, waiting]);
-    refill(questions, [step?.id, asked, app.drivable], () => asks && interruptForm(app, step));
+    refill(questions, [step?.id, asked], () => asks && interruptForm(app, step));
+    if (asks) set(questions.querySelector("fieldset"), { disabled: !app.drivable });
     const past = settled && app.drivable && Boolean(app.later) && step.next.length > 0;
     refill(
       why,
@@ -76,7 +76,7 @@ function reasons(run, step) {
 
 function failure(app, step) {
   const { kind, message, hint, frames = [] } = app.run.value(step.failure);
-  const retry = () => app.attempt(driveWithConsent(app, { do: "retry", at: step.id }, "Retry anyway"));
+  const retry = () => app.attempt(app.driveWithConsent({ do: "retry", at: step.id }, "Retry anyway"));
   const frame = (one) =>
     h("div.frame", h("span.muted", `${one.file}:${one.line} in ${one.function}`), h("code", one.code));
   const own = frames.filter((one) => one.user);

@@ -1,7 +1,6 @@
 // @ts-nocheck
 // The forms that answer interrupt(): approvals, a turn as the model, and any other question.
 
-import { driveWithConsent } from "./confirm.js";
 import { button, fill, fold, h, isObject, json, set } from "./dom.js";
 import { textarea } from "./editor.js";
 
@@ -25,7 +24,10 @@ export function interruptForm(app, step) {
       const given = [...forms].map(([key, form]) => [key, form.read(forms.size > 1)]);
       const answers = Object.fromEntries(given.filter(([, text]) => text.trim()));
       if (!Object.keys(answers).length) throw new Error('Type an answer. For empty text, type "".');
-      await driveWithConsent(app, { do: "answer", at: step.id, answers }, "Answer again");
+      await app.driveWithConsent({ do: "answer", at: step.id, answers }, "Answer again");
+      // Whoever has just answered goes on typing if there is another question.
+      if (!error.isConnected)
+        setTimeout(() => app.host.element.querySelector(".question.waiting textarea")?.focus());
     } catch (problem) {
       // The form is gone if the run has moved on.
       if (error.isConnected) fill(error, problem.message);
@@ -48,15 +50,18 @@ export function interruptForm(app, step) {
       const form = formFor(payload, alone && submit);
       forms.set(asked.key, form);
       set(send, { hidden: forms.size === 1 && form.submitsItself });
-      fill(block, heading, form.question, answered, form.element);
+      return fill(block, heading, form.question, answered, form.element);
     };
     if (asked.waiting || !waiting) return open();
-    answered.append(" ", button("Change", open, { class: "link" }));
+    answered.append(
+      " ",
+      button("Change", () => open().querySelector("textarea, button").focus(), { class: "link" }),
+    );
     return fill(block, heading, formFor(payload).question, answered);
   }
 
   const blocks = step.questions.map((asked) => {
-    const block = h("div.question");
+    const block = h(asked.waiting ? "div.question.waiting" : "div.question");
     draw(asked, block);
     return block;
   });
@@ -71,7 +76,7 @@ export function interruptForm(app, step) {
     { onsubmit: submit, oninput: () => fill(error), onneedsbutton: () => set(send, { hidden: false }) },
     h("h4", title),
     several && h("p.muted", "A node keeps the answers before the one you change, and asks later ones again."),
-    h("fieldset", { disabled: !app.drivable }, blocks, h("div.submit", error, send)),
+    h("fieldset", blocks, h("div.submit", error, send)),
   );
 }
 
@@ -120,6 +125,7 @@ function approvals(payload, submitNow) {
       detail.dispatchEvent(new Event("input", { bubbles: true }));
       buttons.forEach((one, at) => set(one, { "aria-pressed": String(allowed[at] === type) }));
       fill(detail, fields[type]?.element);
+      fields[type]?.input.focus();
       if (type === "approve" && submitNow) submitNow();
       else detail.dispatchEvent(new Event("needsbutton", { bubbles: true }));
     };
@@ -171,6 +177,7 @@ function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }) {
     const row = h("div", call.element, button("Remove", remove, { class: "link" }));
     calls.add(call);
     list.append(row);
+    call.input.focus();
   };
   const said = ({ role, content, tool_calls: made = [] }) =>
     `${role}: ${typeof content === "string" ? content : json(content, 0)}${made.map((call) => ` ${call.function.name}(${call.function.arguments})`).join("")}`;

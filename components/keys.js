@@ -2,8 +2,8 @@
 
 const NOT_TEXT = "button, a, summary, input:is([type=checkbox], [type=radio]), [role=tab], [role=tabpanel]";
 const TEXT = "textarea, select, input, [contenteditable], dialog";
-// Streamlit's tables draw on a canvas, and open a field at the first letter.
-const WIDGET = "[data-testid=stDataFrame], [data-testid=portal], [role=dialog], [role=listbox]";
+// Streamlit's tables draw on a canvas, and open a field at the first letter. Of ours, a question's form.
+const WIDGET = ".asking, [data-testid=stDataFrame], [data-testid=portal], [role=dialog], [role=listbox]";
 
 /**
  * @param {HTMLElement} element the debugger

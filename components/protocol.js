@@ -19,7 +19,7 @@
 
 /**
  * @typedef {{do: "control", revision: number, at: string, verb: Verb, toward?: string | null,
- *   ahead?: boolean}} Control
+ *   ahead?: boolean, confirmed?: boolean}} Control
  * @typedef {{do: "retry", revision: number, at: string, confirmed?: boolean}} Retry
  * @typedef {{do: "rerun", revision: number, at: string}} Rerun
  * @typedef {{do: "answer", revision: number, at: string, answers: Record<string, string>,
@@ -82,7 +82,7 @@
 
 /**
  * What each command gives. A Plan in place of a Place must be confirmed, because more would run than it says.
- * @typedef {{control: Place, retry: Place | Plan, rerun: Place, answer: Place | Plan, send: Place,
+ * @typedef {{control: Place | Plan, retry: Place | Plan, rerun: Place, answer: Place | Plan, send: Place,
  *   fork: Place, reload: null, preview: Plan, restart: string, pause: null, cancel: boolean,
  *   "take over": boolean, breakpoint: null, node: object, tools: string[], unfold: object}} Results
  */

@@ -65,7 +65,10 @@ export function toolbar(app) {
   function press({ key, repeat }) {
     const control = controls.find((one) => one.key === key.toLowerCase());
     // A key that is held down must not pile up steps, which would go on running after it is let go.
-    if (control?.enabled() && !(repeat && app.working)) control.act(repeat);
+    const piles = repeat && app.working;
+    // At a question, a letter is more likely the start of the answer than a wish to throw the run away.
+    const mistaken = control?.label === "Restart" && app.step?.questions?.some((one) => one.waiting);
+    if (control?.enabled() && !piles && !mistaken) control.act(repeat);
     return Boolean(control);
   }
 
@@ -89,8 +92,14 @@ function describe(app) {
     const nodes = nodeList(run.value(step.failure).nodes);
     return [nodes ? `Failed in ${nodes}` : "Failed", "bad"];
   }
-  if (step.status === "interrupt" && !(run.outcome(step) && place?.reason === "breakpoint"))
-    return [run.outcome(step) ? `${next} asked here` : `${next} is waiting for an answer`, "warn"];
+  const waiting = step.questions.filter((one) => one.waiting);
+  if (step.status === "interrupt" && (waiting.length || place?.reason !== "breakpoint")) {
+    const askers = (waiting.length ? waiting : step.questions).map(
+      (one) => one.path[step.path.length] ?? one.node,
+    );
+    const who = [...new Set(askers)].join(", ") || next;
+    return [run.outcome(step) ? `${who} asked here` : `${who} is waiting for an answer`, "warn"];
+  }
   if (place?.after) return [`Breakpoint after ${place.after}`, "plain"];
   if (!next) return [step.owner ? `${step.path.at(-1)} returns` : "Finished", "good"];
   const verb = { breakpoint: "Breakpoint before", cancelled: "Cancelled. Paused before" }[place?.reason];

@@ -19,7 +19,7 @@ from loopscope.history.steps import Step, Task
 from loopscope.history.thread import History
 from loopscope.plain import plain
 
-NOT_ASKED_AGAIN = "The same question was not asked again before this step, so your answer was not used."
+NOT_ASKED_AGAIN = "The run stopped before it asked the same question again, so your answer was not used."
 
 
 def answers_by_id(asked: Sequence[Interrupt], value: Any) -> dict[str, Any]:

@@ -41,13 +41,14 @@ class Advance:
 
 @dataclass(frozen=True)
 class Control:
-    """Step, Into, Out or Continue on the page. The fields are those of `Machine.control`."""
+    """Step, Into, Out or Continue on the page. `Machine.control` explains the fields."""
 
     verb: Verb
     at: str
     toward: str | None = None
     ahead: bool = False
     refusal: str = ""
+    confirmed: bool = False
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ Command = Urgent | Begin | Goto | Advance | Retry | Rerun | Answer | Fork | Prev
 
 @dataclass(frozen=True)
 class Plan:
-    """The result of a Preview, and of a Retry or Answer that would run more than it says, until confirmed."""
+    """The result of a Preview, and of a command that would run something again, until it is confirmed."""
 
     next: tuple[str, ...]
     warnings: tuple[str, ...]

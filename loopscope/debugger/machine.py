@@ -16,9 +16,9 @@ from loopscope.debugger.stop import Reason
 from loopscope.history.steps import Step, is_inside, without_call_numbers
 
 STEP_CAP = 200
-_MUST_BE_SEEN = ("step_cap", "cancelled", "error")
 NOT_SEEN = "The run stopped here before your next click could see it, so that click was not used."
-WOULD_REPEAT = "Going on from here would run recorded nodes again. Choose Retry or Rerun from here."
+FAILED = "This step has failed, so nothing was run. Retry runs its failed nodes again."
+WOULD_REPEAT = "Going on from here would run recorded nodes again. Choose Rerun from here."
 OVERTAKEN = "LangGraph cancelled the paused subgraph: a node beside it failed, or its time ran out."
 NO_WORKER = "That subgraph cannot start while paused ones hold every worker. Step this one to its end first."
 
@@ -130,9 +130,10 @@ class Machine:
             return Halt(step, "breakpoint", hit.note, hit)
         if guard := self._guard_at(step):
             return guard
-        if self.halt and self.halt.step == step and self.halt.reason in _MUST_BE_SEEN:
-            return self.halt
-        return Halt(step, "error") if self._facts.status(step) == "error" else None
+        last = self.halt
+        return (
+            last if last and last.step == step and last.reason in ("step_cap", "cancelled", "error") else None
+        )
 
     def _walk(self, verb: Verb, start: Step, toward: Step | None) -> Halt | Go:
         facts, goal, step = self._facts, Goal.of(verb, start), start
@@ -171,17 +172,13 @@ class Machine:
         if self.stands_at(step) or (self.stands_at(root) and not (facts.next(step) and facts.is_open(step))):
             return Go(goal, step, resume=False)
         status = facts.status(root)
-        if step == start and facts.status(step) == "interrupt":
-            return Halt(step, "interrupt")
-        if status != "step" and not (step == start and self._is_a_retry(step)):
+        if step == start and (own := facts.status(step)) in ("interrupt", "error"):
+            return Halt(step, own, FAILED if own == "error" else "")
+        # An edit inside a subgraph is how the user gets past its failure.
+        is_a_fix = step == start and step.source in ("update", "fork") and not facts.stuck_beside(step)
+        if status == "finished" or (status != "step" and not is_a_fix):
             return Halt(root, status)
         return Halt(step, note=WOULD_REPEAT) if facts.would_repeat(step) else Go(goal, step, resume=True)
-
-    def _is_a_retry(self, step: Step) -> bool:
-        """Only from the failure itself, or from the edit that was made to get past it."""
-        status = self._facts.status(step)
-        meant = status == "error" or (status == "step" and step.source in ("update", "fork"))
-        return meant and not self._facts.stuck_beside(step)
 
     def _halt_at(self, step: Step, goal: Goal) -> Halt | None:
         if step.depth <= goal.depth:

@@ -16,7 +16,14 @@ from loopscope.debugger.goals import Goal, Verb
 from loopscope.debugger.inbox import Inbox
 from loopscope.debugger.lock import RunLock
 from loopscope.debugger.machine import Go, Halt, Machine
-from loopscope.debugger.resuming import Way, check_pending_nodes, resume_warnings, way_again, way_on
+from loopscope.debugger.resuming import (
+    Way,
+    check_pending_nodes,
+    has_begun,
+    resume_warnings,
+    way_again,
+    way_on,
+)
 from loopscope.debugger.stop import Stop
 from loopscope.errors import LoopscopeError
 from loopscope.findings.run import Findings
@@ -56,14 +63,14 @@ class Owner:
         self._emit = watcher.hear if watcher else lambda event: None
         self._breakpoints = Breakpoints(breakpoints)
         self._breakpoints.adopt(wiring)
-        facts = RecordedFacts(
+        self._facts = RecordedFacts(
             history, findings, self._breakpoints, lambda step: self._drive.stops.values(step)
         )
-        self._machine = Machine(facts)
+        self._machine = Machine(self._facts)
         self._drive = Drive(
             wiring, history, info, self._machine, self.inbox, self._emit, self._moved_by_itself
         )
-        self._lock = RunLock(history.database, info.thread_id, self.inbox)
+        self._lock = RunLock(history.database, info.thread_id, self.inbox, marks=watcher is not None)
         self._stop = Stop("step", info.thread_id)
         self._revision = 0
         self._busy = False
@@ -122,8 +129,8 @@ class Owner:
     def _state(self) -> RunState:
         drive, pilot, machine = self._drive, self._drive.pilot, self._machine
         started, working = pilot.stream.running() if pilot and self._watcher else ([], [])
-        if self._lock.is_waiting:
-            waiting_for = "a node that was still running when this run was closed"
+        if self._lock.waiting_for:
+            waiting_for = self._lock.waiting_for
         elif drive.closing and working:
             waiting_for = "the running nodes to end, so that they need not run again"
         elif machine.awaits_a_subgraph:
@@ -144,7 +151,7 @@ class Owner:
 
     # Moving
 
-    def _control(self, command: commands.Control, meant_for: int | None) -> Stop:
+    def _control(self, command: commands.Control, meant_for: int | None) -> Stop | Plan:
         def decide(refusal: str) -> Halt | Go:
             start, toward = self._step(command.at), self._step(command.toward or command.at)
             return self._machine.control(command.verb, start, toward, ahead=command.ahead, refusal=refusal)
@@ -159,7 +166,21 @@ class Owner:
             if isinstance(decision, Halt):
                 return self._stop_at(decision)
             with self._driving(self._revision):
+                if decision.resume and not command.confirmed and (plan := self._repeats(decision.step)):
+                    return plan
                 return self._arrive(self._go(decision))
+
+    def _repeats(self, step: Step) -> Plan | None:
+        """What a new stream would run a second time, unless the dialog of an edit has just said so."""
+        history, warnings = self._history, []
+        if self._lock.was_cut_off:
+            nodes = ", ".join(dict.fromkeys(history.next(step))) or "A node"
+            warnings.append(
+                f"Loopscope was stopped during this step. {nodes} may have begun, and will run again."
+            )
+        if step.source != "update" or has_begun(history, step):
+            warnings += resume_warnings(history, step)
+        return Plan(history.next(step), tuple(warnings)) if warnings else None
 
     def _advance(self, verb: Verb) -> Stop:
         history, here = self._history, self._step(None)
@@ -167,7 +188,7 @@ class Owner:
         live = self._machine.stands_at(root)
         if self._unseen and not (live or history.followers(root)) and self._status(root) != "step":
             return self._stop_at(Halt(root))
-        if not self._rewound and (here.owner or history.followers(here)):
+        if not (self._rewound or self._status(here) == "error") and (here.owner or history.followers(here)):
             decision = self._machine.control(verb, here)
             return self._stop_at(decision) if isinstance(decision, Halt) else self._go(decision)
         if self._stop.reason == "finished" or (self._stop.reason == "interrupt" and not self._rewound):
@@ -178,8 +199,6 @@ class Owner:
         if not go.resume:
             return self._drive.go_on(go.goal, go.step)
         self._drive.close()
-        if self._watcher and self._status(self._history.root_of(go.step)) == "error":
-            self._use(self._watcher.before_retry())
         return self._drive.resume(way_on(self._history, go.step), go.goal, go.step)
 
     def _retry(self, command: commands.Retry) -> Stop | Plan:
@@ -189,7 +208,12 @@ class Owner:
         way = way_on(history, step)
         if (repeats := way.repeats(history)) and not command.confirmed:
             return Plan(history.next(way.step), tuple(repeats))
-        return self._arrive(self._go(Go(Goal.of("step", step), step, resume=True)))
+        self._drive.close()
+        self._use(self._watcher.before_retry() if self._watcher else None)
+        stop = self._go(Go(Goal.of("step", step), step, resume=True))
+        return self._arrive(
+            replace(stop, note="It ran again, and failed.") if stop.reason == "error" else stop
+        )
 
     def _rerun(self, step: Step) -> Stop:
         self._drive.close()
@@ -205,7 +229,7 @@ class Owner:
         if after:  # runs that were never stepped are swept away, and this one has a past
             drive.mark_stepped()
         self._store_breakpoints()
-        return self._arrive(drive.begin(command.input, after))
+        return self._arrive(self._with_its_breakpoint(drive.begin(command.input, after)))
 
     def _answer(self, command: commands.Answer) -> Stop | Plan:
         drive, history, shown = self._drive, self._history, self._step(command.at)
@@ -290,6 +314,12 @@ class Owner:
         same = stop.checkpoint_id == self._stop.checkpoint_id and stop.reason == self._stop.reason
         return replace(self._stop, note=stop.note) if same else stop  # which has the live exception
 
+    def _with_its_breakpoint(self, stop: Stop) -> Stop:
+        """Continue passes a breakpoint at the step that is shown, so the page must show that it is there."""
+        pauses = self._watcher and stop.checkpoint_id and stop.reason == "step"
+        hit = self._facts.breakpoint_at(self._step(stop.checkpoint_id)) if pauses else None
+        return replace(stop, reason="breakpoint", note=hit.note, _hit=hit) if hit else stop
+
     def _arrive(self, stop: Stop) -> Stop:
         if stop.checkpoint_id is None:  # the input was refused, and the run stays where it was
             stop = replace(self._stop, reason="error", error=stop.error)
@@ -340,14 +370,21 @@ class Owner:
             self._take_lock(follow=meant_for is not None)
             if meant_for not in (None, self._revision):
                 raise LoopscopeError(STALE)
-            # Trouble found only after a node has run would make it run twice.
-            database.check_writable()
+            self._lock.before_running(self.publish)
+            before = self._stop
             clock.start()
             try:
                 yield
             finally:
                 clock.halt()
                 self._revision += 1
+                self._lock.was_cut_off &= self._stop is before
+                self._note_if_quiet()
+
+    def _note_if_quiet(self) -> None:
+        pilot = self._drive.pilot
+        if not (self._stop.reason == "cancelled" or (pilot and pilot.stream.running()[1])):
+            self._lock.after_running()
 
     def _take_lock(self, *, follow: bool) -> None:
         history = self._history
@@ -377,11 +414,14 @@ class Owner:
             self._revision += 1
             self._unseen = not follow
             if follow:
-                self._arrive(self._drive.stops.stored(position_of(history)))
+                self._arrive(self._with_its_breakpoint(self._drive.stops.stored(position_of(history))))
 
     def _release(self) -> None:
+        cancelled = self._drive.cancelling
         with self._commanding():
             self._drive.close()
+        if not cancelled:
+            self._note_if_quiet()
         self._lock.release()
         if not self._history.database.shared:
             self._history.database.release()

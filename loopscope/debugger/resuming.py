@@ -148,14 +148,22 @@ def finished_warning(nodes: list[str]) -> str:
 
 
 def resume_warnings(history: History, step: Step) -> Iterator[str]:
-    """What a new stream runs again on its way back into the subgraph of a step."""
-    chain = history.enclosing(step)
-    for inner, outer in zip(chain, chain[1:]):  # noqa: RUF007
-        wiring, node = history.wiring_of(outer), inner.path[len(outer.path)]
-        host = wiring.graph.nodes.get(node) if wiring else None
-        if not (host and isinstance(host.bound, Pregel)):
-            yield f"To get back into this subgraph, {node} runs again up to where it calls it."
+    """What a new stream runs again on its way back into the subgraphs that were begun."""
+    for node in dict.fromkeys(_callers(history, history.root_of(step))):
+        yield f"To get back into its subgraph, {node} runs again up to where it calls it."
     yield from retry_warnings(list(tasks_beside(history, step)))
+
+
+def _callers(history: History, step: Step) -> Iterator[str]:
+    """The nodes that have begun a subgraph and not finished, unless they are nothing but that subgraph."""
+    wiring = history.wiring_of(step)
+    for child in history.child_heads(step):
+        if is_open(history, child):
+            node = child.path[len(step.path)]
+            host = wiring.graph.nodes.get(node) if wiring else None
+            if not (host and isinstance(host.bound, Pregel)):
+                yield node
+            yield from _callers(history, child)
 
 
 def retry_warnings(tasks: list[Task]) -> Iterator[str]:

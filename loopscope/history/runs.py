@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from loopscope.errors import LoopscopeError
 from loopscope.history.database import Database
-from loopscope.history.schema import RUN_TABLES, is_ours
+from loopscope.history.schema import RUN_TABLES, UNDERWAY_TABLE, is_ours
 from loopscope.redaction import without_secrets
 
 _UNSTEPPED_SECONDS = 24 * 3600
@@ -96,6 +96,18 @@ def stored_breakpoints(database: Database, thread_id: str) -> list[dict[str, Any
     return json.loads(rows[0][0]) if rows else None
 
 
+def mark_underway(database: Database, thread_id: str, underway: bool) -> None:
+    """Set while nodes may be running. A run that still has the mark when it is next driven was cut off."""
+    marking = f"INSERT INTO {UNDERWAY_TABLE} VALUES (?) ON CONFLICT DO NOTHING"
+    database.write(
+        [(marking if underway else f"DELETE FROM {UNDERWAY_TABLE} WHERE thread_id = ?", [thread_id])]
+    )
+
+
+def is_underway(database: Database, thread_id: str) -> bool:
+    return bool(database.query(f"SELECT 1 FROM {UNDERWAY_TABLE} WHERE thread_id = ?", [thread_id]))
+
+
 def rename_run(database: Database, thread_id: str, name: str) -> None:
     if not name.strip():
         raise LoopscopeError("A run's name cannot be empty. Type a name.")
@@ -150,7 +162,7 @@ def delete_run(database: Database, thread_id: str) -> None:
     if unlock is None:
         raise LoopscopeError("This run is being driven elsewhere. Close it there, then delete it.")
     try:
-        tables = [*(table for table, _ in database.sized_columns), *RUN_TABLES]
+        tables = [*(table for table, _ in database.sized_columns), *RUN_TABLES, UNDERWAY_TABLE]
         database.write([(f"DELETE FROM {table} WHERE thread_id = ?", [thread_id]) for table in tables])
     finally:
         unlock()

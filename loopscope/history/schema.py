@@ -5,6 +5,7 @@ from loopscope.history.database import Database
 
 FORMAT_VERSION = 2
 RUN_TABLES = ("loopscope_runs", "loopscope_records", "loopscope_items", "loopscope_breakpoints")
+UNDERWAY_TABLE = "loopscope_underway"
 _TABLES = (
     "loopscope_format (version INTEGER PRIMARY KEY)",
     "loopscope_runs (thread_id TEXT PRIMARY KEY, name TEXT NOT NULL, created DOUBLE PRECISION NOT NULL,"
@@ -14,6 +15,7 @@ _TABLES = (
     "loopscope_items (thread_id TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,"
     " PRIMARY KEY (thread_id, number))",
     "loopscope_breakpoints (thread_id TEXT PRIMARY KEY, body TEXT NOT NULL)",
+    f"{UNDERWAY_TABLE} (thread_id TEXT PRIMARY KEY)",
 )
 
 
@@ -36,7 +38,7 @@ def check_format(database: Database) -> None:
 
 
 def create_tables(database: Database) -> None:
-    """This also upgrades format 1, which lacks only a table and a kind of record."""
+    """This also upgrades format 1, which lacks only two tables and a kind of record."""
     if _version(database) < FORMAT_VERSION:
         database.write(
             [

@@ -85,7 +85,9 @@ def _move(session: Session, command: commands.Command, revision: int) -> Future[
 
 def _control(session: Session, command: protocol.Control, refusal: str) -> Future[Any] | protocol.Place:
     if session.run:
-        control = commands.Control(command.verb, command.at, command.toward, command.ahead, refusal)
+        control = commands.Control(
+            command.verb, command.at, command.toward, command.ahead, refusal, command.confirmed
+        )
         return _move(session, control, command.revision)
     history = session.history
     start, toward = history.step(command.at), history.step(command.toward or command.at)

@@ -61,6 +61,7 @@ class Control(_Record):
     verb: Verb
     toward: str | None = None  # the end of the branch that is shown
     ahead: bool = False  # given before the page had shown `at`
+    confirmed: bool = False
 
 
 class Retry(_Record):

@@ -56,11 +56,11 @@ def run_both(sessions: Sessions, session: Session, design: LoopSpec) -> Rival:
 
 def _continued(run: Run) -> Stop:
     state = run.state
-    if state.stop.reason == "error" or state.stop.checkpoint_id is None:  # going on would be a retry
+    if state.stop.checkpoint_id is None:
         return state.stop
     # Nobody is looking at the step where it stands, so a breakpoint there holds too.
-    stop: Stop = run.send(Control("continue", state.stop.checkpoint_id, ahead=True), state.revision).result()
-    return stop
+    stop = run.send(Control("continue", state.stop.checkpoint_id, ahead=True), state.revision).result()
+    return stop if isinstance(stop, Stop) else state.stop  # what needs consent is for the Debug tab
 
 
 def _same_breakpoints(points: Iterable[Breakpoint], other: Wiring) -> tuple[Breakpoint, ...]:

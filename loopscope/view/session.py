@@ -16,7 +16,6 @@ from loopscope.debugger.api import new_run_info
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.events import Announcer, Event, RunState
 from loopscope.debugger.owner import Watcher
-from loopscope.debugger.resuming import resume_warnings
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.diagram.topology import Topology, topology
@@ -211,22 +210,12 @@ class Session:
             breakpoints=[BreakpointView(**asdict(point), label=point.label) for point in run.breakpoints],
             chat=messages_key(target.graph) is not None,
             model=_model_label(target.design) if target.design else None,
-            notice=self.notice or self._caution(run),
+            notice=self.notice,
             changed=target.changed_files(),
         )
 
     def _place(self) -> Place:
         return place_of(self._news.state.stop) if self._news.state else Place(self.history.head().id)
-
-    def _caution(self, run: RunState) -> str:
-        """After a restart or a long pause there is no stream left, and a new one repeats a little."""
-        stop = run.stop
-        if not (stop.path and stop.checkpoint_id) or run.held or run.busy:
-            return ""
-        try:
-            return " ".join(resume_warnings(self.history, self.history.step(stop.checkpoint_id)))
-        except StorageError:  # reported as the page's problem
-            return ""
 
 
 def place_of(stop: Stop) -> Place:

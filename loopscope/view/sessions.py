@@ -25,7 +25,7 @@ from loopscope.view.session import Preferences, Session
 
 IDLE_SECONDS = 600.0  # without a command: the run gives up its thread, lock and connection
 UNWATCHED_SECONDS = 150.0  # without a page; browsers slow a hidden tab's timers to one a minute
-_LEASE_SECONDS = 10.0
+_LEASE_SECONDS = 10.0  # also how long a page may take to come back from a reload
 
 
 class NoSuchRun(LoopscopeError):
@@ -42,11 +42,13 @@ class Watch:
     driver: str | None = None  # the browser tab that may send commands
     driver_heard: float = 0.0
     results: dict[str, dict[int, Future[Any]]] = field(default_factory=dict)  # by tab and command number
+    tabs: set[str] = field(default_factory=set)  # that have not said goodbye
     accepted: dict[str, int] = field(default_factory=dict)  # each tab's last command
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def hear_from(self, tab: str) -> None:
         self.heard = time.monotonic()
+        self.tabs.update(filter(None, [tab]))
         if self.driver == tab:
             self.driver_heard = self.heard
 
@@ -67,6 +69,7 @@ class Watch:
 
     def leave(self, tab: str) -> None:
         self.results.pop(tab, None)
+        self.tabs.discard(tab)
         if self.driver == tab:
             self.driver = None
 
@@ -194,9 +197,10 @@ class Sessions:
         for watch in list(self._watches.values()):
             session = watch.session
             unwatched, idle = now - watch.heard > UNWATCHED_SECONDS, now - session.last_change > IDLE_SECONDS
+            left = bool(watch.accepted) and not watch.tabs and now - watch.heard > _LEASE_SECONDS
             if unwatched and not session.is_moving:
                 self.close(session)
-            elif (unwatched or idle) and session.run and not session.run.state.busy:
+            elif (unwatched or idle or left) and session.run and not session.run.state.busy:
                 session.run.send(Release())  # nodes that run beside a paused subgraph end first
         sessions = [watch.session for watch in list(self._watches.values())]
         if self._database and not any(s.is_moving or now - s.last_change <= IDLE_SECONDS for s in sessions):

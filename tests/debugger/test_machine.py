@@ -128,15 +128,10 @@ def test_a_click_that_was_ahead_of_the_page_does_not_pass_a_breakpoint():
     play(run, ("step", "end", "c"))
 
 
-def test_only_a_control_that_is_given_at_a_failure_retries_it():
-    play(
-        ToyRun(CHAIN, failing={"b"}),
-        ("continue", "b", "a", "b"),
-        ("continue ahead", "b"),
-        ("show", "a"),
-        ("continue", "b"),
-        ("step", "c", "b"),
-    )
+def test_no_control_retries_a_failure():
+    run = ToyRun(CHAIN, failing={"b"})
+    play(run, ("continue", "b", "a", "b"), ("show", "a"), ("continue", "b"), ("continue", "b"), ("step", "b"))
+    assert run.at.note == machine.FAILED
 
 
 def test_into_shows_a_failed_subgraph_and_runs_nothing():

@@ -4,7 +4,7 @@ import pytest
 from support.provider_server import ProviderServer
 
 import loopscope
-from loopscope.debugger.commands import Advance
+from loopscope.debugger.commands import Advance, Retry
 from loopscope.findings.cost import by_node, cost_table
 from loopscope.history.journal import Failure
 from loopscope.loops.designs import default_input
@@ -43,7 +43,10 @@ def start(server, tmp_path):
 
 
 def go_on(session):
-    return session.run.do(Advance("continue"))
+    if session.run.state.stop.reason == "error":
+        session.run.do(Retry(session.here.id))
+    failed = session.run.state.stop.reason == "error"
+    return session.run.state.stop if failed else session.run.do(Advance("continue"))
 
 
 def failure_text(session):

@@ -91,14 +91,26 @@ def test_a_double_click_on_approve_or_answer_is_one_answer(visit, started, delay
     assert finished() == ["a", "sub/x", "sub/ask", "sub/y"]
 
 
+def test_typing_at_a_question_is_text_and_not_shortcuts(visit):
+    screen = visit(scenario="approval", post_model_hook="approval")
+    screen.click("Continue")
+    screen.says("waiting for an answer")
+    screen.page.keyboard.type("r")
+    screen.click("Reject")
+    screen.page.keyboard.type("wrong recipient")
+    screen.click("Answer")
+    expect(screen.messages("tool")).to_contain_text("wrong recipient")
+
+
 def test_typing_in_a_table_is_text_and_not_shortcuts(visit):
-    screen = visit(scenario="policy", post_model_hook="policy", deny=[{"tool": "send_email"}])
+    rule = {"tool": "send_email", "argument": "to"}
+    screen = visit(scenario="policy", post_model_hook="policy", deny=[rule])
     screen.sidebar.get_by_text("Hooks", exact=True).click()
     table = screen.sidebar.get_by_test_id("stDataFrame")
     expect(table.locator("canvas").first).to_be_visible()
     table.scroll_into_view_if_needed()
     box = table.bounding_box()
-    screen.page.mouse.click(box["x"] + 160, box["y"] + 48)
+    screen.page.mouse.click(box["x"] + 245, box["y"] + 48)
     screen.page.wait_for_timeout(300)
     screen.page.keyboard.type("customer", delay=150)
     screen.page.keyboard.press("Enter")
@@ -124,8 +136,11 @@ def test_a_sent_message_waits_keeps_the_focus_and_is_not_replaced_by_the_next(vi
     screen.page.keyboard.press("s")
     screen.at(6)
     screen.click("Back")
+    address = screen.page.url
     screen.changing(lambda: screen.click("New run"))
     expect(screen.messages("human")).to_contain_text("correct it")
+    expect(screen.page).not_to_have_url(address)
+    screen.page.reload()
     screen.chat("and this")
     screen.shows("Not sent")
     screen.click("Run it")
@@ -145,8 +160,9 @@ def test_each_answer_is_under_its_question_and_a_subgraph_is_not_restarted_unask
     screen.click("Back", "Out", "Continue")
     screen.shows("Name?")
     answer(screen, "Ann")
-    screen.shows("Age?")
-    answer(screen, "30")
+    expect(screen.page.locator(".question.waiting", has_text="Age?").get_by_role("textbox")).to_be_focused()
+    screen.page.keyboard.type("30")
+    screen.click("Answer")
     screen.at(3)
     assert finished() == ["a", "sub/x", "sub/ask", "sub/inner/m", "sub/inner/n", "sub/y", "form"]
 

@@ -12,7 +12,7 @@ from loopscope.history.steps import Step
 
 
 class ToyRun:
-    """Gives the machine its facts, and plays a stream to it. Nodes in `failing` fail once."""
+    """Gives the machine its facts, and plays a stream to it. Nodes in `failing` fail."""
 
     def __init__(self, graph, breakpoints=(), failing=()):
         self.breakpoints, self.failing = set(breakpoints), set(failing)
@@ -34,9 +34,8 @@ class ToyRun:
     def give(self, verb, **options):
         self.at = self.machine.control(verb, self.at.step, **options)
         if isinstance(self.at, Go):
-            go, self._failed = self.at, set()
-            released = self.machine.go(go.goal, go.step)
-            self._play(self.machine.arrive(go.step, begun=True) if go.resume else released)
+            assert not self.at.resume
+            self._play(self.machine.go(self.at.goal, self.at.step))
             self.at = self.machine.halt
 
     # The stream
@@ -61,7 +60,7 @@ class ToyRun:
         superstep, owner = self._superstep(step), self._steps.get(step.owner)
         if superstep is None:
             self._open.remove(step.namespace)
-            released = self.machine.leave(step.namespace)
+            released = self.machine.leave(step.namespace, step.id)
             others = any(first.namespace in self._open for first in self.subgraphs(owner))
             return released + ([] if others else self._go_past(owner))
         if isinstance(superstep, dict):
@@ -74,7 +73,6 @@ class ToyRun:
             return [go for name in names.values() for go in self.machine.arrive(self._add(name, None, step))]
         self.ran.append("/".join([*step.path, superstep]))
         if superstep in self.failing:
-            self.failing.remove(superstep)
             self._failed = set(self.enclosing(step))
             return self._end(self.enclosing(step)[-1], "error")
         return self._go_past(step)

@@ -1,7 +1,10 @@
 """What the page's commands do off the straight path, spoken through its protocol."""
 
+import asyncio
 import json
+import sqlite3
 import threading
+from contextlib import closing
 from typing import Annotated, TypedDict
 
 import pytest
@@ -11,7 +14,7 @@ from langgraph.types import interrupt
 from support.small_graphs import PATIENCE, Inner, Log, chain, nested, wired
 from support.tab import Tab
 
-from loopscope.debugger.commands import Release
+from loopscope.debugger.commands import Goto, Release
 from loopscope.history.runs import delete_run, find_run
 from loopscope.loops.designs import default_input, to_design
 from loopscope.targets.target import Target, design_target
@@ -274,14 +277,67 @@ def test_a_message_is_not_sent_into_a_run_that_has_not_finished(open_tab):
     assert "has not finished" in tab.move("send", text="Hello")["error"]
 
 
-def test_a_resume_inside_a_called_subgraph_says_what_it_runs_again(open_tab):
-    child = chain()
-    tab = open_tab(wired("START>outer", outer=lambda state: child.invoke(state)).compile())
+@pytest.mark.parametrize("from_the_root", [False, True])
+def test_a_resume_that_runs_a_subgraphs_caller_again_asks_first(open_tab, from_the_root):
+    effects, child = [], chain()
+    tab = open_tab(
+        wired("START>outer", outer=lambda state: effects.append("outer") or child.invoke(state)).compile()
+    )
     tab.press("into")
-    assert tab.state["notice"] == ""
     tab.watch.session.run.do(Release())
-    tab.settle()
-    assert "outer runs again up to where it calls it" in tab.state["notice"]
+    if from_the_root:
+        tab.home()
+    assert "outer runs again up to where it calls it" in tab.press("continue")["warnings"][0]
+    assert effects == ["outer"]
+    assert (tab.press("continue", confirmed=True)["reason"], effects) == ("finished", ["outer"] * 2)
+
+
+def test_a_node_that_was_cut_off_by_a_stopped_server_is_not_run_again_unasked(db, monkeypatch):
+    effects = []
+
+    async def slow(state):
+        effects.append("slow")
+        await asyncio.sleep(PATIENCE if len(effects) == 1 else 0)
+
+    target, before, after = (
+        Target(wired("START>slow", slow=slow).compile(), "graph"),
+        Sessions(db),
+        Sessions(db),
+    )
+    monkeypatch.setattr(registry, "origin_target", lambda *_: target)
+    tab = Tab(before, before.start(target, Preferences(), {"value": 1}, {}, None))
+    tab.exchange([tab.numbered(tab.control("step"))])
+    tab.until(lambda: effects)
+    before.close_all()
+    tab = Tab(after, after.open(tab.watch.session.info.thread_id, Preferences()))
+    for _ in range(2):
+        assert "slow may have begun" in tab.press("step")["warnings"][0]
+    assert (tab.press("step", confirmed=True)["reason"], effects) == ("finished", ["slow"] * 2)
+    after.close_all()
+
+
+def test_a_locked_database_is_named_as_what_a_step_waits_for(open_tab, tmp_path):
+    tab = open_tab(chain())
+    with closing(sqlite3.connect(tmp_path / "runs.sqlite")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        tab.exchange([stepping := tab.numbered(tab.control("step"))])
+        tab.until(lambda: tab.state["waiting_for"] == "the database")
+    assert tab.result_of(stepping)["value"]["reason"] == "step"
+
+
+def test_step_does_not_retry_and_a_retry_that_fails_says_that_it_ran(open_tab):
+    effects = []
+    tab = open_tab(wired("START>a", a=lambda state: effects.append("a") or 1 / 0).compile())
+    tab.press("step")
+    assert ("Retry runs" in tab.press("step")["note"], effects) == (True, ["a"])
+    assert (tab.move("retry")["note"], effects) == ("It ran again, and failed.", ["a", "a"])
+
+
+def test_a_turn_that_begins_at_a_breakpoint_says_so(open_tab):
+    tab = open_tab()
+    tab.press("continue")
+    tab.break_at("before", "agent")
+    assert tab.move("send", text="Again")["note"] == "Breakpoint before agent"
 
 
 @pytest.fixture
@@ -353,3 +409,17 @@ def test_a_breakpoint_within_a_step_is_met_again_after_back_and_is_not_passed_by
     assert tab.press("continue") == first
     assert (tab.press("continue", ahead=True)["reason"], effects) == ("breakpoint", ["a"])
     assert (tab.press("continue")["reason"], effects) == ("finished", ["a", "x", "b"])
+
+
+def test_a_server_lets_go_of_a_run_soon_after_its_page_is_closed(two_servers, monkeypatch):
+    first, second, effects = two_servers
+    first.press("step")
+    monkeypatch.setattr(registry, "_LEASE_SECONDS", -1)
+    first.sessions.tidy()
+    second.settle()
+    assert "Another Loopscope" in second.press("step")["error"]
+    first.watch.leave(first.name)
+    first.sessions.tidy()
+    first.watch.session.run.do(Goto(first.step["id"]))  # comes after the release
+    second.settle()
+    assert (second.press("step")["reason"], effects) == ("step", ["a", "x"])

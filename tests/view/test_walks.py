@@ -46,7 +46,11 @@ class Walk:
         """A command that the user gives in sight of the step that it names."""
         self.referee.actions.append({k: v for k, v in command.items() if k in ("do", "verb")})
         self.referee.saw(command["at"])
-        return self.tab.follow(command)
+        result = self.tab.follow(command)
+        if command["do"] == "control" and "warnings" in result:  # a caller's code, which notes nothing
+            assert not any("was stopped" in warning for warning in result["warnings"])
+            return self.tab.follow({**command, "confirmed": True, "revision": self.tab.state["revision"]})
+        return result
 
     # What a user does
 
@@ -155,7 +159,8 @@ class Walk:
             if self.tab.step["status"] == "finished" and not self.tab.step["owner"]:
                 return
             waits = any(question["waiting"] for question in self.tab.step["questions"])
-            self.take(self.answer if waits else lambda: self.give(self.tab.control("continue")))
+            stuck = self.answer if waits else self.retry if self.tab.step["status"] == "error" else None
+            self.take(stuck or (lambda: self.give(self.tab.control("continue"))))
         pytest.fail(f"The run does not end: {self.tab.state}, after {self.referee.actions}")
 
     def stop(self):
