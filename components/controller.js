@@ -1,15 +1,15 @@
-// Which step is shown, and the way to the server. Back and the timeline move here, and ask nobody. What
-// Step, Into, Out and Continue do is decided on the server, which knows the breakpoints.
+// Joins the page's parts to the server. Back and the timeline only move the cursor. What Step, Into, Out
+// and Continue do is decided on the server, which knows the breakpoints.
 
 import { Clicks } from "./clicks.js";
 import { Client } from "./client.js";
 import { agrees } from "./confirm.js";
+import { Cursor } from "./cursor.js";
 import { NO_STATE } from "./protocol.js";
 import { hostNode, Run } from "./run.js";
 
-/** @import { Answer, Command, Control, Drawing, Entry, Moving, Place, Reply, Results, Retry, Verb } from "./protocol.js" */
-/** @typedef {Entry & {depth: number}} Step */
-/** @typedef {{id: string, pinned: boolean}} Remembered the step that was shown, and if the user chose it */
+/** @import { Answer, Command, Control, Drawing, Moving, Place, Reply, Results, Retry, Verb } from "./protocol.js" */
+/** @import { Remembered, Step } from "./cursor.js" */
 /**
  * @template {Moving} C
  * @typedef {C extends unknown ? Omit<C, "revision"> : never} Unrevised
@@ -38,14 +38,7 @@ export class Controller {
   /** @type {Client | null} */
   #client = null;
   #clicks = new Clicks();
-  /** @type {string | null} the step that the user moved to; otherwise the page follows the run */
-  #pinned = null;
-  /** @type {string | null} where the command that is under way began */
-  #from = null;
-  /** @type {Place | null} where the last command ended, if the run itself stands elsewhere */
-  #place = null;
-  /** @type {Step | null} */
-  #tip = null;
+  #cursor = new Cursor(this);
   #offline = "";
 
   /** @param {Host} host */
@@ -78,7 +71,7 @@ export class Controller {
       const client = new Client(this.host.base ?? "", session, {
         wants: () => ({
           ...(this.run === previous ? {} : this.run.has),
-          shown: this.run === previous ? remembered?.id : this.#pinned,
+          shown: this.run === previous ? remembered?.id : this.#cursor.pinned,
           drawing: this.drawing?.key,
           expanded: [...this.expanded],
         }),
@@ -115,13 +108,9 @@ export class Controller {
    * @param {Remembered | null} remembered
    */
   #reset(reply, remembered) {
-    const run = (this.run = new Run(this.session));
-    run.absorb(reply);
-    // Of subgraphs that are paused side by side, only the page knows which one it showed.
-    const step = run.steps.get(remembered?.id);
-    const waits = step?.owner && !run.enclosing(step).some(run.outcome) && !run.followers(step).length;
-    this.#pinned = step && (remembered?.pinned || waits) ? step.id : null;
-    this.#from = this.#place = this.#tip = null;
+    this.run = new Run(this.session);
+    this.run.absorb(reply);
+    this.#cursor = new Cursor(this, remembered);
     this.error = "";
   }
 
@@ -134,11 +123,12 @@ export class Controller {
     const before = JSON.stringify(this.state);
     if (reset) reset();
     else this.run.absorb(reply);
-    if (reply.state.revision !== this.state.revision) [this.#place, this.error] = [null, ""];
+    const moved = reply.state.revision !== this.state.revision;
+    if (moved) this.error = "";
     this.state = reply.state;
     this.drawing = reply.drawing ?? this.drawing;
     this.#offline = "";
-    if (this.#pinned === this.state.place.at && !this.state.busy) this.#pinned = null;
+    this.#cursor.heardState(moved);
     if (news || before !== JSON.stringify(this.state)) this.#change();
     else this.host.redrawControls();
   }
@@ -165,57 +155,29 @@ export class Controller {
   get working() {
     return this.state.busy || this.#clicks.waiting || Boolean(this.#client?.pending);
   }
-  get following() {
-    return !this.#pinned || (Boolean(this.#from) && this.state.busy);
-  }
   get unreachable() {
     return Boolean(this.#offline);
   }
   get problem() {
     return this.#offline || this.state.problem;
   }
-
-  /** @returns {Step | undefined} */
+  get following() {
+    return this.#cursor.following;
+  }
   get step() {
-    const { steps } = this.run;
-    const at = steps.get(this.#pinned ?? this.state.place.at);
-    if (at && !(this.state.busy && this.following)) return at;
-    // While it runs, show the newest step at the level where the command began.
-    const start = steps.get(this.#from) ?? at ?? [...steps.values()].findLast((step) => !step.owner);
-    const level = start && this.run.enclosing(start).find((/** @type {Step} */ s) => !this.#afterOwner(s));
-    return start && this.run.tip(level);
+    return this.#cursor.step;
   }
-
-  /** Why a command or the run stopped at the shown step, if one did. */
   get place() {
-    const id = this.step?.id ?? null;
-    return [this.#place, this.state.place].find((place) => place?.at === id) ?? null;
+    return this.#cursor.place;
   }
-
-  /** @returns {Step[]} the steps of the shown branch, at the shown level, oldest first */
   get branch() {
-    const { run, step } = this;
-    if (!step) return [];
-    const kept = this.#tip && run.ancestors(this.#tip).includes(step);
-    this.#tip = run.tip(kept ? this.#tip : step);
-    return run.ancestors(this.#tip).reverse();
+    return this.#cursor.branch;
   }
-
-  /** @returns {Step | undefined} the recorded step after the shown one */
   get later() {
-    const { step } = this;
-    return step && (this.branch[step.depth + 1] ?? this.#afterOwner(step));
+    return this.#cursor.later;
   }
-
-  /** @returns {Step | undefined} */
   get earlier() {
-    return this.step && (this.run.parent(this.step) ?? this.run.owner(this.step));
-  }
-
-  /** @param {Step} step */
-  #afterOwner(step) {
-    const owner = this.run.owner(step);
-    return owner && this.run.outcome(owner);
+    return this.#cursor.earlier;
   }
 
   /**
@@ -226,9 +188,7 @@ export class Controller {
     if (!step) return;
     if (this.run.session === this.session) this.#clicks.drop();
     this.#change(() => {
-      this.#pinned = step.id === this.state.place.at && !this.state.busy ? null : step.id;
-      this.#tip = tip ?? this.#tip;
-      this.#from = this.#place = null;
+      this.#cursor.moveTo(step, tip);
       this.error = "";
     });
   }
@@ -241,7 +201,7 @@ export class Controller {
    * @param {boolean} [repeated] by a double click, or a key that is held down
    */
   control(verb, repeated = false) {
-    if (!this.live) return this.show(this.#inSharedRun(verb));
+    if (!this.live) return this.show(this.#cursor.inSharedRun(verb));
     const ahead = repeated || this.#clicks.waiting;
     const send = async () => {
       if (!this.step) return;
@@ -249,18 +209,6 @@ export class Controller {
       await this.#withConsent({ do: "control", verb, ahead, ...where }, "Go on");
     };
     return this.attempt(this.#clicks.queue(send));
-  }
-
-  /**
-   * An exported file has no server, nothing to run and no breakpoints, so its controls only browse.
-   * @param {Verb} verb
-   */
-  #inSharedRun(verb) {
-    const { run, step } = this;
-    if (!step) return undefined;
-    if (verb === "continue") return run.tip(run.enclosing(this.branch.at(-1)).at(-1));
-    if (verb === "out") return this.#afterOwner(step);
-    return (verb === "into" && run.children(step)[0]?.[0]) || this.later;
   }
 
   /**
@@ -303,22 +251,20 @@ export class Controller {
   async #move(command) {
     const { series } = this.#clicks;
     this.#report("");
-    this.#from = command.at;
+    this.#cursor.moveFrom(command.at);
     try {
       const result = await this.ask(/** @type {Moving} */ ({ ...command, revision: this.state.revision }));
       if (series === this.#clicks.series && result && "at" in result) this.#land(result);
       return /** @type {Results[C["do"]]} */ (result);
     } finally {
-      if (series === this.#clicks.series) this.#from = null;
+      if (series === this.#clicks.series) this.#cursor.moveFrom(null);
     }
   }
 
   /** @param {Place} place */
   #land(place) {
-    const [step, shown, runs] = [this.step, JSON.stringify(this.place), this.state.place];
-    this.#from = null;
-    this.#pinned = place.at === runs.at && !this.state.busy ? null : place.at;
-    this.#place = place.note || place.at !== runs.at ? place : null;
+    const [step, shown] = [this.step, JSON.stringify(this.place)];
+    this.#cursor.land(place);
     if (step !== this.step || shown !== JSON.stringify(this.place)) this.#change();
   }
 

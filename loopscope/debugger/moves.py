@@ -1,0 +1,141 @@
+"""What each command that moves a run does. The owner calls these, once it may."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from loopscope.debugger import commands
+from loopscope.debugger.answers import NOT_ASKED_AGAIN, Delivery
+from loopscope.debugger.commands import Plan
+from loopscope.debugger.drive import Drive
+from loopscope.debugger.goals import Goal, Verb
+from loopscope.debugger.machine import Go, Halt, Machine
+from loopscope.debugger.position import STALE, Position
+from loopscope.debugger.resuming import Way, check_pending_nodes, resume_warnings, way_again, way_on
+from loopscope.debugger.stop import Stop
+from loopscope.errors import LoopscopeError
+from loopscope.history.catalog import describe_input
+from loopscope.history.runs import save_run
+from loopscope.history.status import position_of
+from loopscope.history.steps import Step
+from loopscope.history.thread import History
+from loopscope.redaction import redact
+
+
+class Moves:
+    def __init__(self, history: History, machine: Machine, drive: Drive, position: Position) -> None:
+        self._history = history
+        self._machine = machine
+        self._drive = drive
+        self._position = position
+
+    def advance(self, verb: Verb) -> Stop:
+        """A control from a program, which has no step in view but its last stop."""
+        history, position = self._history, self._position
+        here = position.step(None)
+        root, verb = history.root_of(here), "step" if verb == "out" and not here.owner else verb
+        live = self._machine.stands_at(root)
+        if position.unseen and not (live or history.followers(root)) and position.status(root) != "step":
+            return self.stop_at(Halt(root))
+        runs_again = position.rewound or position.status(here) == "error"
+        if not runs_again and (here.owner or history.followers(here)):
+            decision = self._machine.control(verb, here)
+            return self.stop_at(decision) if isinstance(decision, Halt) else self.go(decision)
+        reason = position.stop.reason
+        if reason == "finished" or (reason == "interrupt" and not position.rewound):
+            return position.stop
+        return self.go(Go(Goal.of(verb, here), here, resume=position.rewound or not live))
+
+    def go(self, go: Go) -> Stop:
+        if not go.resume:
+            return self._drive.go_on(go.goal, go.step)
+        self._drive.close()
+        return self._drive.resume(way_on(self._history, go.step), go.goal, go.step)
+
+    def retry(self, command: commands.Retry, before: Callable[[], None]) -> Stop | Plan:
+        history, step = self._history, self._position.step(command.at)
+        if self._position.status(step) != "error":
+            raise LoopscopeError("Nothing has failed at this step, so there is nothing to retry.")
+        way = way_on(history, step)
+        if (repeats := way.repeats(history)) and not command.confirmed:
+            return Plan(history.next(way.step), tuple(repeats))
+        self._drive.close()
+        before()
+        stop = self.go(Go(Goal.of("step", step), step, resume=True))
+        return self._position.arrive(
+            replace(stop, note="It ran again, and failed.") if stop.reason == "error" else stop
+        )
+
+    def rerun(self, step: Step) -> Stop:
+        self._drive.close()
+        stop = self._drive.resume(way_again(self._history, step), Goal.of("step", step), step)
+        return self._position.arrive(stop)
+
+    def begin(self, command: commands.Begin, once_saved: Callable[[], None]) -> Stop:
+        drive, history, position = self._drive, self._history, self._position
+        after = history.root_of(position.step(command.at)) if position.stop.checkpoint_id else None
+        drive.close()
+        if after is None:
+            drive.info = replace(drive.info, name=redact(describe_input(command.input)))
+        save_run(history.database, drive.info)
+        if after:  # runs that were never stepped are swept away, and this one has a past
+            drive.mark_stepped()
+        once_saved()
+        return drive.begin(command.input, after)
+
+    def answer(self, command: commands.Answer) -> Stop | Plan:
+        drive, history, shown = self._drive, self._history, self._position.step(command.at)
+        if command.at is None and self._position.unseen:
+            self._position.arrive(drive.stops.stored(position_of(history)))
+            raise LoopscopeError(STALE)
+        delivery = Delivery(history, drive.saver, shown, command.answers, replay=command.replay)
+        if (warnings := delivery.warnings()) and not command.confirmed:
+            return Plan(history.next(delivery.way.step), tuple(warnings))
+        drive.close()
+        if delivery.way.afresh:
+            origin = delivery.way.step
+            self._position.arrive(drive.resume(delivery.way, Goal.of("step", origin), origin))
+        while delivery.undelivered:
+            asking, answers = delivery.next_round(history.root_of(self._position.step(None)))
+            if not answers or (delivery.way.afresh and self._position.stop.reason in ("error", "cancelled")):
+                note = ". ".join(filter(None, [self._position.stop.note.rstrip("."), NOT_ASKED_AGAIN]))
+                return self._position.arrive(replace(self._position.stop, note=note))
+            drive.close()
+            # In the end it pauses as Step does from where it was answered. Until then it runs on.
+            depth = (delivery.way.step if delivery.undelivered else shown).depth
+            level = next(step for step in history.enclosing(asking) if step.depth <= depth)
+            self._position.arrive(drive.resume(Way(asking), Goal.of("step", level), asking, answers))
+        return self._position.stop
+
+    def fork(self, command: commands.Fork) -> Stop:
+        drive, step = self._drive, self._position.step(command.at)
+        fork = drive.plan(step, command.edit)  # first, so that a refused edit leaves the held stream alone
+        known = len(self._history.order)
+        drive.close()
+        if len(self._history.order) != known:  # a sibling went on meanwhile; a fork must be the newest
+            fork = drive.plan(step, command.edit)
+        return self._position.arrive(drive.stops.stored(drive.commit(fork, step)))
+
+    def preview(self, command: commands.Preview) -> Plan:
+        history, step = self._history, self._position.step(command.at)
+        if command.edit:
+            fork = self._drive.plan(step, command.edit)
+            return Plan(fork.next, (*fork.warnings, *resume_warnings(history, step)))
+        way = way_again(history, step)
+        check_pending_nodes(history, way.step)
+        return Plan(history.next(way.step), (*way.repeats(history), *resume_warnings(history, way.step)))
+
+    def goto(self, checkpoint_id: str) -> Stop:
+        history, step, now = self._history, self._history.step(checkpoint_id), self._position.stop
+        stop = now if checkpoint_id == now.checkpoint_id else self._drive.stops.stored(step)
+        self._position.arrive(stop)
+        followers = (
+            (outer, later) for outer in history.enclosing(step) for later in history.followers(outer)
+        )
+        self._position.rewound = any(later.owner == outer.owner for outer, later in followers)
+        return stop
+
+    def stop_at(self, halt: Halt) -> Stop:
+        """Describe a recorded step. The run stays where it is."""
+        stop, now = self._drive.stops.recorded(halt), self._position.stop
+        same = stop.checkpoint_id == now.checkpoint_id and stop.reason == now.reason
+        return replace(now, note=stop.note) if same else stop  # which has the live exception

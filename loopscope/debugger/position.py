@@ -1,0 +1,41 @@
+"""Where a run stands, as its owner knows it."""
+
+from dataclasses import replace
+
+from loopscope.debugger.stop import Stop
+from loopscope.errors import LoopscopeError
+from loopscope.history.status import status_of
+from loopscope.history.steps import Step
+from loopscope.history.thread import History
+
+STALE = "The run had moved on, so that ran nothing. Look at where it is now, then try again."
+
+
+class Position:
+    def __init__(self, history: History) -> None:
+        self.stop = Stop("step", history.thread_id)
+        self.revision = 0
+        self.unseen = False  # the run has changed since its caller last had a stop
+        self.rewound = False  # its caller went back to a recorded step, to run it again
+        self._history = history
+
+    def step(self, checkpoint_id: str | None) -> Step:
+        """That step, or else the one where the run stands."""
+        if (checkpoint_id := checkpoint_id or self.stop.checkpoint_id) is None:
+            raise LoopscopeError(
+                "The run has not started, because its input was refused. Start it with another."
+            )
+        return self._history.step(checkpoint_id)
+
+    def status(self, step: Step) -> str:
+        return status_of(self._history, step).reason
+
+    def arrive(self, stop: Stop) -> Stop:
+        if stop.checkpoint_id is None:  # the input was refused, and the run stays where it was
+            stop = replace(self.stop, reason="error", error=stop.error)
+        self.stop, self.unseen, self.rewound = stop, False, False
+        return stop
+
+    def moved_by_itself(self, stop: Stop) -> None:
+        self.stop, self.unseen, self.rewound = stop, True, False
+        self.revision += 1
