@@ -63,8 +63,13 @@ class SqliteDatabase(Database):
         with self.explaining():
             if self._path:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
+            # Of two processes that switch a new file to WAL at once, SQLite fails one without waiting.
             with self.connection() as connection:
-                SqliteSaver(connection).setup()
+                unlock = self._lock_file("setup", wait=True)
+                try:
+                    SqliteSaver(connection).setup()
+                finally:
+                    unlock()
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
@@ -108,15 +113,18 @@ class SqliteDatabase(Database):
         self.write([("BEGIN IMMEDIATE", ())])
 
     def try_lock(self, thread_id: str) -> Callable[[], None] | None:
-        if self._path is None:
-            return lambda: None
-        name = hashlib.sha256(thread_id.encode()).hexdigest()[:32]
-        lock = FileLock(self._path.with_name(self._path.name + "-locks") / name, thread_local=False)
         with self.explaining():
             try:
-                lock.acquire(blocking=False)
+                return self._lock_file(hashlib.sha256(thread_id.encode()).hexdigest()[:32], wait=False)
             except Timeout:
                 return None
+
+    def _lock_file(self, name: str, *, wait: bool) -> Callable[[], None]:
+        """Take a lock that all processes share, and return what releases it."""
+        if self._path is None:
+            return lambda: None
+        lock = FileLock(Path(f"{self._path}-locks", name), thread_local=False)
+        lock.acquire(blocking=wait)
 
         def unlock() -> None:
             # Removed while still held, so that one file per run is not left behind.

@@ -138,24 +138,37 @@ def test_a_copy_that_would_import_unknown_code_is_refused_and_leaves_nothing(pro
     assert execute(db, "SELECT COUNT(*) FROM checkpoints") == [(0,)]
 
 
-def test_several_processes_can_create_and_share_one_database(db):
-    program = (
-        "import sys; from loopscope import Debugger; from support.small_graphs import chain, walk\n"
-        "print(flush=True); input()\n"
-        "with Debugger(chain(), sys.argv[1]) as d: d.start({'log': []}); walk(d.step)"
-    )
+def race(imports, work, argument):
+    """The exit codes of two processes that begin the work together."""
+    program = f"import sys, time; {imports}\nprint(flush=True); input()\n{work}"
     options = {
         "stdin": subprocess.PIPE,
         "stdout": subprocess.PIPE,
         "env": {**os.environ, "PYTHONPATH": str(TESTS)},
     }
-    processes = [subprocess.Popen([sys.executable, "-c", program, db], **options) for _ in range(2)]
+    processes = [subprocess.Popen([sys.executable, "-c", program, argument], **options) for _ in range(2)]
     for process in processes:
         process.stdout.readline()
-    for process in processes:  # only now, so that they race to create the tables
+    for process in processes:
         process.stdin.write(b"\n")
         process.stdin.close()
-    assert [process.wait(PATIENCE) for process in processes] == [0, 0]
+    return [process.wait(PATIENCE) for process in processes]
+
+
+def test_two_processes_can_switch_a_new_sqlite_file_to_wal_at_once(tmp_path):
+    work = (
+        "for _ in range(25):\n"
+        "    tick = time.time() // 0.02\n"
+        "    while time.time() // 0.02 == tick: pass\n"
+        "    open_database(f'{sys.argv[1]}/{tick}.sqlite').release()"
+    )
+    assert race("from loopscope.history.opening import open_database", work, str(tmp_path)) == [0, 0]
+
+
+def test_several_processes_can_create_and_share_one_database(db):
+    imports = "from loopscope import Debugger; from support.small_graphs import chain, walk"
+    work = "with Debugger(chain(), sys.argv[1]) as d: d.start({'log': []}); walk(d.step)"
+    assert race(imports, work, db) == [0, 0]
     histories = [read(db, run.thread_id) for run in runs.list_runs(open_database(db), 10)]
     assert [history.snapshot(history.head()).values["log"] for history in histories] == [["a", "b", "c"]] * 2
 
