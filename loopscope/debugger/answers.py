@@ -11,7 +11,15 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.types import Interrupt
 
 from loopscope import internals
-from loopscope.debugger.resuming import Way, finished_warning, retry_warnings, tasks_beside, way_again, way_on
+from loopscope.debugger.resuming import (
+    Way,
+    cut_off_warnings,
+    finished_warning,
+    retry_warnings,
+    tasks_beside,
+    way_again,
+    way_on,
+)
 from loopscope.errors import LoopscopeError
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.saver import address
@@ -74,7 +82,8 @@ class Delivery:
         history, step = self._history, self.way.step
         if not self.way.afresh:
             tasks = [task for outer in history.enclosing(step) for task in history.tasks(outer)]
-            return list(retry_warnings([task for task in tasks if not task.interrupts]))
+            failed = retry_warnings([task for task in tasks if not task.interrupts])
+            return [*failed, *cut_off_warnings(history, step)]
         warnings = [*self.way.repeats(history), *retry_warnings(list(tasks_beside(history, step)))]
         asking = {id for question, _ in self.undelivered for id in self._task_ids(question)}
         beside = [task.node for task in history.tasks(step) if task.id not in asking]

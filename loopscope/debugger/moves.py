@@ -10,7 +10,14 @@ from loopscope.debugger.drive import Drive
 from loopscope.debugger.goals import Goal, Verb
 from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.position import STALE, Position
-from loopscope.debugger.resuming import Way, check_pending_nodes, resume_warnings, way_again, way_on
+from loopscope.debugger.resuming import (
+    Way,
+    check_pending_nodes,
+    cut_off_warnings,
+    resume_warnings,
+    way_again,
+    way_on,
+)
 from loopscope.debugger.stop import Stop
 from loopscope.errors import LoopscopeError
 from loopscope.history.catalog import describe_input
@@ -56,7 +63,8 @@ class Moves:
         if self._position.status(step) != "error":
             raise LoopscopeError("Nothing has failed at this step, so there is nothing to retry.")
         way = way_on(history, step)
-        if (repeats := way.repeats(history)) and not command.confirmed:
+        repeats = [*way.repeats(history), *cut_off_warnings(history, step)]
+        if repeats and not command.confirmed:
             return Plan(history.next(way.step), tuple(repeats))
         self._drive.close()
         before()

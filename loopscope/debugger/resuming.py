@@ -1,5 +1,6 @@
 """The rules for going on from a stored step, and what each way of doing so runs again."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.pregel import Pregel
 
 from loopscope.errors import LoopscopeError
+from loopscope.history.journal import TaskRecord
 from loopscope.history.saver import Read, address
 from loopscope.history.steps import Step, Task
 from loopscope.history.thread import History
@@ -152,6 +154,7 @@ def resume_warnings(history: History, step: Step) -> Iterator[str]:
     for node in dict.fromkeys(_callers(history, history.root_of(step))):
         yield f"To get back into its subgraph, {node} runs again up to where it calls it."
     yield from retry_warnings(list(tasks_beside(history, step)))
+    yield from cut_off_warnings(history, step)
 
 
 def _callers(history: History, step: Step) -> Iterator[str]:
@@ -169,6 +172,29 @@ def _callers(history: History, step: Step) -> Iterator[str]:
 def retry_warnings(tasks: list[Task]) -> Iterator[str]:
     if failed := [task.node for task in tasks if task.raised and not task.handled]:
         yield f"{', '.join(dict.fromkeys(failed))} failed beside it, and will run again."
+
+
+def cut_off_warnings(history: History, step: Step) -> Iterator[str]:
+    if nodes := ", ".join(dict.fromkeys(_cut_off(history, history.root_of(step)))):
+        yield (
+            f"{nodes} had begun when a node beside it failed, and LangGraph kept no result. "
+            "It will run again, though its work may be done."
+        )
+
+
+def _cut_off(history: History, step: Step) -> Iterator[str]:
+    """An async graph cancels such nodes. A sync one waits for them, but may stop storing just before."""
+    tasks, children = history.tasks(step), history.child_heads(step)
+    if any(task.raised for task in tasks):
+        with_result = Counter(task.node for task in tasks if task.raised or task.error is None)
+        without = Counter(history.next(step)) - with_result
+        began = {record.node for record in history.journal.of(step.id, TaskRecord)}
+        began |= {task.node for task in tasks}
+        resumable = {child.path[len(step.path)] for child in children}
+        yield from (node for node in without if node in began - resumable)
+    for child in children:
+        if is_open(history, child):
+            yield from _cut_off(history, child)
 
 
 def can_edit(history: History, step: Step) -> Wiring:

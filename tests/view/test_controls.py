@@ -167,6 +167,40 @@ def test_retry_on_a_step_with_an_edit_branch_runs_only_the_failed_node(open_tab,
     assert (tab.step["parent"], tab.step["next"], sorted(effects)) == (failed, ["c"], ["a", "flaky", "flaky"])
 
 
+@pytest.mark.parametrize("inside", [False, True], ids=["root", "subgraph"])
+def test_a_retry_asks_before_it_runs_a_node_that_the_failure_cancelled(open_tab, inside):
+    effects, charged = [], asyncio.Event()
+
+    async def charge(state):
+        effects.append("charge")
+        if not charged.is_set():
+            charged.set()
+            await asyncio.sleep(PATIENCE)
+
+    async def flaky(state):
+        await charged.wait()
+        fails_once(effects)(state)
+
+    graph = wired("START>charge START>flaky", charge=charge, flaky=flaky).compile()
+    tab = open_tab(wired("START>sub", sub=graph).compile() if inside else graph)
+    assert tab.press("continue")["reason"] == "error"
+    (warning,) = tab.move("retry")["warnings"]
+    assert warning.startswith("charge had begun when a node beside it failed")
+    assert effects == ["charge", "flaky"]
+    assert (tab.move("retry", confirmed=True)["reason"], effects.count("charge")) == ("finished", 2)
+
+
+def test_a_retry_asks_before_it_runs_a_node_whose_result_was_lost(open_tab):
+    effects = []
+    tab = open_tab(wired("START>a START>flaky", Log, effects, flaky=fails_once(effects)).compile())
+    tab.press("continue")
+    database = tab.watch.session.history.database
+    lost = f"DELETE FROM {database.writes_table} WHERE task_path = '~__pregel_pull, a'"
+    database.write([(lost, ())])  # as when it ends while LangGraph shuts its workers down
+    assert tab.move("retry")["warnings"][0].startswith("a had begun")
+    assert sorted(effects) == ["a", "flaky"]
+
+
 def test_a_retry_that_must_run_finished_nodes_again_asks_first(open_tab):
     class State(TypedDict, total=False):
         value: int
