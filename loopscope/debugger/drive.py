@@ -165,7 +165,8 @@ class Drive:
         history = self._history
         start, root = StartingPoint.of(history, way), history.root_of(way.step)
         if not way.afresh:
-            forget_failed_attempts(history, root, history.enclosing(way.step))
+            for step in forget_failed_attempts(history, root, history.enclosing(way.step)):
+                self.announcer.changed(step)
         details = {"resumed": root, "first": (*way.step.enclosing, way.step.namespace)}
         if answers:  # as in LangGraph, an answer starts a new budget
             self._open(self._launch(Resume(resume=dict(answers)), start, **details))

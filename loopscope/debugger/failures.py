@@ -51,12 +51,13 @@ def _noted_nodes(error: BaseException) -> list[str]:
     return [note.split("'")[1] for note in notes[-1:]]
 
 
-def forget_failed_attempts(history: History, step: Step, resumed: Sequence[Step] = ()) -> None:
+def forget_failed_attempts(history: History, step: Step, resumed: Sequence[Step] = ()) -> list[Step]:
     """Remove what failed tasks wrote at a step and in its subgraphs, except questions and their answers.
 
     When a node succeeds and its router then raises, LangGraph stores the node's writes with the error. A
     resume takes such a task for finished, skips the router, and the run ends as if nothing were wrong.
     A subgraph is taken to go on from its newest step, unless another is among `resumed`.
+    Returns the steps that this changed.
     """
     sql = (
         f"DELETE FROM {history.database.writes_table} WHERE thread_id = ? AND checkpoint_ns = ?"
@@ -66,5 +67,7 @@ def forget_failed_attempts(history: History, step: Step, resumed: Sequence[Step]
     if failed := [task for task in history.tasks(step) if task.error and not task.handled]:
         history.database.write([(sql, [*place, task.id, *kept]) for task in failed])
     chosen = {one.namespace: one for one in resumed}
+    changed = [step] if failed else []
     for child in history.child_heads(step):
-        forget_failed_attempts(history, chosen.get(child.namespace, child), resumed)
+        changed += forget_failed_attempts(history, chosen.get(child.namespace, child), resumed)
+    return changed

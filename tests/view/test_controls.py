@@ -190,6 +190,16 @@ def test_a_retry_asks_before_it_runs_a_node_that_the_failure_cancelled(open_tab,
     assert (tab.move("retry", confirmed=True)["reason"], effects.count("charge")) == ("finished", 2)
 
 
+def test_a_retry_that_stops_at_a_breakpoint_shows_the_step_as_paused(open_tab):
+    effects = []
+    child = wired("START>flaky", flaky=fails_once(effects)).compile()
+    tab = open_tab(wired("START>sub", sub=child).compile())
+    tab.press("continue")
+    tab.break_at("before", "flaky", "sub")
+    assert (tab.move("retry")["reason"], tab.step["status"], effects) == ("breakpoint", "step", ["flaky"])
+    assert (tab.press("continue")["reason"], effects) == ("finished", ["flaky", "flaky"])
+
+
 def test_a_retry_asks_before_it_runs_a_node_whose_result_was_lost(open_tab):
     effects = []
     tab = open_tab(wired("START>a START>flaky", Log, effects, flaky=fails_once(effects)).compile())
