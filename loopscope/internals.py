@@ -6,9 +6,11 @@ tests/test_internals.py has a test for each, so a library release that moves one
 import contextlib
 import inspect
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from langchain.chat_models.base import _BUILTIN_PROVIDERS, _parse_model
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
 from langgraph._internal._constants import (
@@ -159,6 +161,16 @@ def agent_setting(graph: Pregel, node: str, name: str) -> Any:
     if not inspect.isfunction(function) or name not in function.__code__.co_freevars:
         return None
     return (function.__closure__ or ())[function.__code__.co_freevars.index(name)].cell_contents
+
+
+def chat_provider(model: str) -> tuple[str, str] | None:
+    """The provider that `init_chat_model` picks for a name, and the module that it imports for it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # init_chat_model gives the warning itself
+            provider = _parse_model(model, None)[1]
+    except ValueError:
+        return None
+    return provider, _BUILTIN_PROVIDERS[provider][0]
 
 
 def allow_state_types(saver: BaseCheckpointSaver, graph: Pregel) -> None:

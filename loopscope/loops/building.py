@@ -20,8 +20,8 @@ from loopscope.errors import LoopscopeError
 from loopscope.importing import import_object, user_code
 from loopscope.loops.code import wiring_source
 from loopscope.loops.linking import with_parts_imported
-from loopscope.loops.providers import chat_model, providers_in
-from loopscope.loops.spec import SAMPLE_TOOLS, STORE_TOOLS, LoopSpec
+from loopscope.loops.providers import chat_model
+from loopscope.loops.spec import SAMPLE_TOOLS, STORE_TOOLS, LoopSpec, real_models
 from loopscope.structure.wiring import Wiring
 
 _MODULE_PREFIX = "loopscope_design_"
@@ -45,7 +45,7 @@ def build(spec: LoopSpec, model: Any = None, tools: Sequence[Any] | None = None)
         builtin = [*spec.builtin_tools, *(one for one in tools if isinstance(one, dict))]
         spec = spec.model_copy(update={"builtin_tools": builtin})
         tools = [one for one in tools if not isinstance(one, dict)]
-    if providers_in(spec):
+    if real_models(spec):
         load_local_env()
     if spec.tool_node and not isinstance(import_object(spec.tool_node), ToolNode):
         raise LoopscopeError(

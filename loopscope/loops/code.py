@@ -11,8 +11,8 @@ from loopscope.errors import LoopscopeError
 from loopscope.loops import writing
 from loopscope.loops.engines import agent, explicit, prebuilt
 from loopscope.loops.linking import with_parts_copied
-from loopscope.loops.providers import KEY_VARIABLES, package_of, providers_in
-from loopscope.loops.spec import LoopSpec, is_reference
+from loopscope.loops.providers import key_variable, package_of
+from loopscope.loops.spec import LoopSpec, is_reference, real_models
 from loopscope.loops.support import unsupported
 from loopscope.reading import read_file
 
@@ -52,11 +52,13 @@ def module_name(own_files: Collection[str]) -> str:
 def project_zip(spec: LoopSpec, own_files: Collection[str] = ()) -> bytes:
     """Of the user's files that the design imports, those under the working folder are included."""
     name = module_name(own_files)
-    providers = providers_in(spec)
+    providers = real_models(spec)
     source = module_source(spec, for_server=True)
     libraries = ["langgraph", "langchain" if "from langchain." in source else "langchain-core"]
-    requirements = [f"{name}>={version(name)}" for name in libraries] + sorted(map(package_of, providers))
-    keys = [f"{KEY_VARIABLES[name]}=\n" for name in providers if name in KEY_VARIABLES]
+    requirements = [f"{name}>={version(name)}" for name in libraries] + sorted(
+        filter(None, map(package_of, providers))
+    )
+    keys = [f"{name}=\n" for name in map(key_variable, providers) if name]
     config = {
         "dependencies": ["."],
         "graphs": {"agent": f"./{name}:graph"},

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self
 import jsonschema
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
+from loopscope.internals import chat_provider
+from loopscope.loops.providers import is_real
 from loopscope.loops.scenarios import SCENARIOS
 from loopscope.redaction import redact, without_secrets
 
@@ -48,7 +50,8 @@ def _one_of(*names: str) -> AfterValidator:
 
 
 def _model_name(text: str) -> str:
-    if not re.fullmatch(r"scripted|human|[a-z_]+:\S+", text):
+    is_inferred = re.fullmatch(r"\S+", text) and chat_provider(text)
+    if not (re.fullmatch(r"scripted|human|[a-z_]+:\S+", text) or is_inferred):
         raise ValueError("must be scripted, human, or provider:model, such as openai:gpt-5")
     return text
 
@@ -225,3 +228,7 @@ class LoopSpec(_Frozen):
         elif option in ("state_keys", "context_keys"):
             without_secrets({key.name: key.default for key in getattr(self, option)}, found)
         return bool(found)
+
+
+def real_models(spec: LoopSpec) -> list[str]:
+    return list(filter(is_real, dict.fromkeys([spec.model, *spec.context_models.values()])))

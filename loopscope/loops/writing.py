@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loopscope.loops.literals import call, literal
+from loopscope.loops.providers import model_arguments
 from loopscope.loops.scenarios import SCENARIOS
 from loopscope.loops.spec import STORE_TOOLS, Key, LoopSpec, is_reference
 
@@ -100,13 +101,7 @@ def _model(draft: Draft, name: str, indent: int, used: int) -> str:
         script = draft.constant("SCRIPT", SCENARIOS[spec.scenario].script if spec.script is None else rules)
         named = [f"model_name={literal(name)}"] * (name != provider)
         return call("ScriptedModel", [f"script={script}", *named], indent, used)
-    arguments = [literal(name), f"timeout={spec.timeout:g}"]
-    if spec.base_url:
-        arguments.append(f"base_url={literal(spec.base_url)}")
-    if provider == "openai":  # with a base URL, usage is otherwise not asked for in streams
-        arguments.append("stream_usage=True")
-    if provider in ("openai", "anthropic"):
-        arguments.append("callbacks=[RequireWholeReply()]")
+    arguments = [literal(name), *model_arguments(name, spec.timeout, spec.base_url)]
     return call("init_chat_model", arguments, indent, used)
 
 

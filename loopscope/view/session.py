@@ -26,8 +26,7 @@ from loopscope.history.database import Database
 from loopscope.history.runs import RunInfo, discard_if_unstepped
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
-from loopscope.loops.providers import providers_in
-from loopscope.loops.spec import LoopSpec
+from loopscope.loops.spec import LoopSpec, real_models
 from loopscope.redaction import redact
 from loopscope.structure.wiring import Wiring
 from loopscope.targets.inputs import run_settings
@@ -45,7 +44,7 @@ class Preferences:
     """What a browser tab's next run takes over from its last. A session keeps its own copy up to date."""
 
     breakpoints: tuple[Breakpoint, ...] = ()
-    stream_tokens: bool = True
+    stream_tokens: bool = False
 
 
 class Session:
@@ -180,7 +179,7 @@ class Session:
 
     def _before_retry(self) -> Wiring | None:
         """The user may have added a key or a package since a real model failed."""
-        return self.load_new_code() if self.design and providers_in(self.design) else None
+        return self.load_new_code() if self.design and real_models(self.design) else None
 
     # What the page shows
 

@@ -5,10 +5,9 @@ from typing import Any
 import streamlit as st
 
 from loopscope.loops.designs import design_json, parse_design, to_design
-from loopscope.loops.providers import providers_in
 from loopscope.loops.scenarios import PRESETS, SCENARIOS
 from loopscope.loops.schema_fields import FIELD_TYPES, fields_of, schema_of
-from loopscope.loops.spec import KEY_TYPES, SAMPLE_TOOLS
+from loopscope.loops.spec import KEY_TYPES, SAMPLE_TOOLS, real_models
 from loopscope.plain import to_json
 from loopscope.reading import decode, parse_json
 from loopscope.structure.wiring import Wiring
@@ -47,7 +46,7 @@ def model(form: Controls) -> None:
     titles = {"scripted": "Scripted", "human": "I am the model"}
     about = "Or type provider:model, such as openai:gpt-5. Keys come from the environment or .env."
     _open_choice(form, "Model", "model", titles, about)
-    if providers_in(design):
+    if real_models(design):
         form.line("Base URL", "base_url", "For a local server.", placeholder="http://localhost:11434/v1")
         form.number("Timeout in seconds", "timeout")
     if design.model.startswith("scripted"):

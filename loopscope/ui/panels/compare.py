@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.findings.compare import Comparison, Side, compare
 from loopscope.history.runs import list_runs
-from loopscope.loops.providers import providers_in
+from loopscope.loops.spec import real_models
 from loopscope.loops.support import unsupported
 from loopscope.messages import one_line, role_of
 from loopscope.plain import counted, shorten
@@ -74,7 +74,7 @@ def _offer_variants(space: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         others = variants(design)
         chosen = [one for title, one in others.items() if st.button(f"Run under {title}")]
-        real = bool(providers_in(design))
+        real = bool(real_models(design))
         st.caption("Continues the open run too. Your breakpoints stop both." + " This spends tokens." * real)
     for title, one in others.items():
         if lacking := unsupported(one):
