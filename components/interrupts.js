@@ -3,6 +3,7 @@
 
 import { button, fill, fold, h, isObject, json, set } from "./dom.js";
 import { textarea } from "./editor.js";
+import { schemaForm } from "./schema.js";
 
 const NOT_RECORDED = "(This question was not recorded.)";
 
@@ -41,13 +42,14 @@ export function interruptForm(app, step) {
 
   async function draw(asked, block) {
     const payload = asked.value === null ? NOT_RECORDED : await valueOf(asked.value);
+    const schema = typeof asked.schema === "number" ? await valueOf(asked.schema) : null;
     const answer = asked.answer === null ? null : h("code", json(await valueOf(asked.answer), 0));
     const asker = [...asked.path.slice(step.path.length), asked.node].join(" › ");
     const heading = (askers.size > 1 || asker !== asked.node) && h("p.muted", "From ", h("code", asker));
     const answered = !asked.waiting && h("p.answered", "Answered: ", answer ?? "(not recorded)");
     const open = () => {
       const alone = asked.waiting ? waiting === 1 : step.questions.length === 1;
-      const form = formFor(payload, alone && submit);
+      const form = formFor(app, payload, schema, alone && submit);
       forms.set(asked.key, form);
       set(send, { hidden: forms.size === 1 && form.submitsItself });
       return fill(block, heading, form.question, answered, form.element);
@@ -55,9 +57,11 @@ export function interruptForm(app, step) {
     if (asked.waiting || !waiting) return open();
     answered.append(
       " ",
-      button("Change", () => open().querySelector("textarea, button").focus(), { class: "link" }),
+      button("Change", () => open().querySelector("textarea, select, input, button").focus(), {
+        class: "link",
+      }),
     );
-    return fill(block, heading, formFor(payload).question, answered);
+    return fill(block, heading, formFor(app, payload, schema).question, answered);
   }
 
   const blocks = step.questions.map((asked) => {
@@ -81,10 +85,43 @@ export function interruptForm(app, step) {
 }
 
 /** With `submitNow`, a lone Approve needs no second click. */
-function formFor(payload, submitNow) {
-  if (Array.isArray(payload?.action_requests))
-    return approvals(payload, payload.action_requests.length === 1 && submitNow);
-  return Array.isArray(payload?.model_request) ? modelTurn(payload) : question(payload);
+function formFor(app, payload, schema, submitNow) {
+  if (Array.isArray(payload?.action_requests)) {
+    const allowed = (index) => payload.review_configs?.[index]?.allowed_decisions;
+    const tools = () => app.ask({ do: "tools" });
+    const requests = payload.action_requests.map((one, index) => ({
+      ...one,
+      allowed: allowed(index),
+      tools,
+    }));
+    return approvals(payload, requests, (decisions) => ({ decisions }), submitNow);
+  }
+  // The review middleware's other mode asks about one call at a time, and lets only its arguments change.
+  if (payload?.type === "tool_approval" && isObject(payload.args))
+    return approvals(payload, [{ ...payload, allowed: decisionsIn(schema) }], ([one]) => one, submitNow);
+  return Array.isArray(payload?.model_request) ? modelTurn(payload) : question(payload, schema);
+}
+
+function decisionsIn(schema) {
+  const one = schema?.properties?.type?.const;
+  const allowed = one ? [one] : Object.keys(schema?.discriminator?.mapping ?? {});
+  return allowed.length ? allowed : undefined;
+}
+
+/** The tool that an edited call goes to. */
+function toolChoice({ name, tools }) {
+  const select = h("select", h("option", name));
+  const others = (names) => names.filter((other) => other !== name).map((other) => h("option", other));
+  let listed = false;
+  return {
+    element: tools && h("label.field", h("span", "Tool"), select),
+    read: () => (tools ? select.value : name),
+    async list() {
+      if (listed || !tools) return;
+      listed = true;
+      select.append(...others(await tools()));
+    },
+  };
 }
 
 function parsed(text, what) {
@@ -98,21 +135,22 @@ function parsed(text, what) {
   return value;
 }
 
-function question(payload) {
+function question(payload, schema) {
+  const asked = h("pre", typeof payload === "string" ? payload : json(payload));
+  if (isObject(schema)) return { question: asked, ...schemaForm(schema) };
   const field = textarea("Your answer: text, or JSON", "");
-  return {
-    question: h("pre", typeof payload === "string" ? payload : json(payload)),
-    element: field.element,
-    read: () => field.input.value,
-  };
+  return { question: asked, element: field.element, read: () => field.input.value };
 }
 
 const callLine = ({ name, args }) => h("div.call", h("code", h("b", String(name)), " ", json(args, 0)));
 
-function approvals(payload, submitNow) {
-  const alone = payload.action_requests.length === 1;
-  const rows = payload.action_requests.map((request, index) => {
-    const allowed = payload.review_configs?.[index]?.allowed_decisions ?? ["approve", "edit", "reject"];
+/** `wrap` makes the answer from a decision on each request. */
+function approvals(payload, requests, wrap, submit) {
+  const alone = requests.length === 1;
+  const submitNow = alone && submit;
+  const rows = requests.map((request) => {
+    const allowed = request.allowed ?? ["approve", "edit", "reject"];
+    const tool = toolChoice(request);
     const fields = {
       edit: textarea("Arguments (JSON)", json(request.args)),
       reject: textarea("Reason, for the model (optional)", ""),
@@ -124,7 +162,8 @@ function approvals(payload, submitNow) {
       choice = type;
       detail.dispatchEvent(new Event("input", { bubbles: true }));
       buttons.forEach((one, at) => set(one, { "aria-pressed": String(allowed[at] === type) }));
-      fill(detail, fields[type]?.element);
+      fill(detail, type === "edit" && tool.element, fields[type]?.element);
+      if (type === "edit") tool.list().catch(() => {}); // the call's own tool can still be chosen
       fields[type]?.input.focus();
       if (type === "approve" && submitNow) submitNow();
       else detail.dispatchEvent(new Event("needsbutton", { bubbles: true }));
@@ -136,7 +175,7 @@ function approvals(payload, submitNow) {
       if (!choice) throw new Error(`Choose what to do with ${request.name}.`);
       const text = fields[choice]?.input.value;
       if (choice === "edit")
-        return { type: choice, edited_action: { name: request.name, args: parsed(text, "The arguments") } };
+        return { type: choice, edited_action: { name: tool.read(), args: parsed(text, "The arguments") } };
       return text || choice === "respond" ? { type: choice, message: text } : { type: choice };
     };
     return {
@@ -146,9 +185,7 @@ function approvals(payload, submitNow) {
     };
   });
   return {
-    question: alone
-      ? callLine(payload.action_requests[0])
-      : h("p", payload.action_requests.map(({ name }) => name).join(", ")),
+    question: alone ? callLine(requests[0]) : h("p", requests.map(({ name }) => name).join(", ")),
     submitsItself: Boolean(submitNow),
     element: [
       payload.problem && h("p.bad", String(payload.problem)),
@@ -156,9 +193,7 @@ function approvals(payload, submitNow) {
       fold("Payload", () => h("pre", json(payload))),
     ],
     read: (mayBeBlank) =>
-      mayBeBlank && !rows.some((row) => row.isChosen())
-        ? ""
-        : json({ decisions: rows.map((row) => row.read()) }),
+      mayBeBlank && !rows.some((row) => row.isChosen()) ? "" : json(wrap(rows.map((row) => row.read()))),
   };
 }
 

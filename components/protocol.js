@@ -66,7 +66,7 @@
  *   breakpoints: BreakpointView[], chat: boolean, model: string | null, notice: string, changed: string[],
  *   loading: [number, number] | null, problem: string | null, elsewhere: boolean}} State
  * @typedef {{key: string, node: string, path: string[], value: number | null, answer: number | null,
- *   waiting: boolean}} QuestionView
+ *   schema: number | null, waiting: boolean}} QuestionView
  * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],
  *   number: number, source: string, scope?: string, agent?: string | null, ran?: string[], next?: string[],
  *   sends?: string[], edges?: [string, string][], values?: Record<string, object>,

@@ -33,6 +33,7 @@ from langgraph.pregel._read import PregelNode
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 from langgraph.pregel.protocol import StreamProtocol
 from langgraph.types import _interrupt_id as interrupt_id
+from langgraph_sdk.runtime import _ExecutionRuntime as ExecutionRuntime
 
 __all__ = [
     "CONFIG_KEY_CHECKPOINTER",
@@ -41,6 +42,7 @@ __all__ = [
     "MISSING",
     "SAFE_MSGPACK_TYPES",
     "DeltaSnapshot",
+    "ExecutionRuntime",
     "IsLastStepManager",
     "RemainingStepsManager",
     "RunnableCallable",

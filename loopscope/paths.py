@@ -17,6 +17,10 @@ def typed_path(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
-def default_database() -> Path:
+def data_folder() -> Path:
     home = os.environ.get("LOOPSCOPE_HOME")
-    return (typed_path(home) if home else user_data_path("loopscope")) / "runs.sqlite"
+    return typed_path(home) if home else user_data_path("loopscope")
+
+
+def default_database() -> Path:
+    return data_folder() / "runs.sqlite"

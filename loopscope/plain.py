@@ -36,12 +36,10 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value if math.isfinite(value) else str(value)
     if depth > MAX_DEPTH:
         return "(nested too deeply to show)"
-    if isinstance(value, BaseModel):
-        value = dict(value)
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return {str(key): plain(item, depth + 1) for key, item in value.items()}
+    if is_array(value):  # its repr leaves out the middle
+        return plain(value.tolist(), depth)
+    if (fields := fields_of(value)) is not None:
+        return {name: plain(fields[key], depth + 1) for name, key in shown_keys(fields).items()}
     if isinstance(value, set | frozenset):
         value = sorted(value, key=lambda item: text_of(item, repr))
     if isinstance(value, list | tuple | deque):
@@ -53,29 +51,35 @@ def plain(value: Any, depth: int = 0) -> Any:
     return text_of(value, repr)
 
 
-def with_edits(original: Any, edited: Any) -> Any:
-    """Apply an edit made to the display form of a value. Parts that were not touched stay the originals.
+def is_array(value: Any) -> bool:
+    return type(value).__module__.startswith("numpy") and hasattr(value, "tolist")
 
-    The display form is lossy: a large integer is text in it, and a browser writes 2.0 as 2.
-    """
-    if isinstance(edited, dict | list):
-        whole = plain(original)
-        if json.dumps(whole) == json.dumps(edited):
-            return original
-        if isinstance(edited, dict) and isinstance(whole, dict):
-            parts = (
-                original.items()
-                if isinstance(original, Mapping)
-                else ((k, getattr(original, k)) for k in whole)
-            )
-            known = {str(key): (key, part) for key, part in parts}
-            pairs = ((*known.get(name, (name, None)), item) for name, item in edited.items())
-            return {key: with_edits(part, item) for key, part, item in pairs}
-        if isinstance(edited, list) and isinstance(original, list | tuple):
-            return [*map(with_edits, original, edited), *edited[len(original) :]]
-        return edited
-    shown = plain(original)
-    return original if shown == edited and isinstance(shown, bool) == isinstance(edited, bool) else edited
+
+def fields_of(value: Any) -> Mapping[Any, Any] | None:
+    """The entries of a mapping, or the fields of a Pydantic model or a dataclass."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return None
+
+
+def shown_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
+    """Each key by the text that shows it. JSON has only text keys, and 1 must not hide "1"."""
+    shown: dict[str, Any] = {}
+    for key in mapping:
+        name = str(key)
+        while name in shown or (type(key) is not str and name in mapping and name != key):
+            name += f" ({type(key).__name__})"
+        shown[name] = key
+    return shown
+
+
+def same(a: Any, b: Any) -> bool:
+    """Unlike ==, it works on arrays and NaN, and tells 1 from 1.0 and True."""
+    return a is b or json.dumps(plain(a), sort_keys=True) == json.dumps(plain(b), sort_keys=True)
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

@@ -2,14 +2,35 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from loopscope.plain import fields_of
+
 HIDDEN = "***"
+_DEEPEST = 10
 _SECRET_NAME = re.compile(
     r"(api_?key|(access|secret|private|auth)_?key|token|secret|password|passwd|authorization|credentials?)$",
     re.IGNORECASE,
 )
+_HOLDS_SECRETS = re.compile(
+    r"(api_?keys|secrets|passwords|passphrase|cookies?|(^|_)(auth|pwd))$", re.IGNORECASE
+)
+# These names hold a secret as often as not, so the value decides.
+_MAY_HOLD_SECRETS = re.compile(r"(keys?|tokens)$", re.IGNORECASE)
+_ORDINARY_KEYS = re.compile(
+    r"(sort|cache|partition|primary|foreign|idempotency|routing|state|input|output|messages?)_?keys?$",
+    re.IGNORECASE,
+)
+# The forms in which well-known services issue keys.
+_ISSUED_KEY = re.compile(
+    r"\b(sk-|gsk_|xai-|hf_|lsv2_|tvly-|gh[ops]_|github_pat_|xox[bp]-|AKIA|AIza)[\w-]{16,}"
+)
+_CREDENTIAL = re.compile(
+    r"\b((password|pwd|api_?key|token|secret)\s?=\s?[^\s;&]|(Bearer|Basic) [\w.+/=-]{16})", re.IGNORECASE
+)
+# Searched for only in a word that ends at its last @, so that no attempt reads far and then fails.
+_UP_TO_AN_AT = re.compile(r'(?<![^\s"])[^\s"]*@')
 # In a web address, what follows a slash is the path, where an @ is ordinary.
 _URL_PASSWORD = re.compile(
     r"(https?://[^\s/:@\"]*:)[^\s\"/?]*@|(?<!http)(?<!https)(://[^\s/:@\"]*:)[^\s\"]*@"
@@ -17,6 +38,7 @@ _URL_PASSWORD = re.compile(
 _PASSWORD_OPTION = re.compile(r"([?&]password=)[^&\s\"]*")
 # Hiding these would garble ordinary text: SORT_KEY=timestamp and POSTGRES_PASSWORD=postgres are common.
 _ORDINARY = re.compile(r".{0,7}|[a-z_]{1,15}")
+_given: dict[str, None] = {}  # keys that were met in a run's config or context
 
 
 def is_secret_name(name: object) -> bool:
@@ -24,11 +46,11 @@ def is_secret_name(name: object) -> bool:
 
 
 def _keys() -> list[str]:
-    """The value of every environment variable that is named like a key."""
+    """The value of every environment variable that is named like a key, and the keys given to runs."""
     named = (
         value for name, value in os.environ.items() if is_secret_name(name) or name.upper().endswith("_KEY")
     )
-    return [value for value in named if not _ORDINARY.fullmatch(value)]
+    return [value for value in (*named, *_given) if not _ORDINARY.fullmatch(value)]
 
 
 def hide_keys(data: Any) -> Any:
@@ -48,21 +70,73 @@ def hide_keys(data: Any) -> Any:
 
 
 def redact(text: str) -> str:
-    """Hide keys, and passwords in URLs."""
-    text = _URL_PASSWORD.sub(rf"\1\2{HIDDEN}@", hide_keys(text))
+    """Hide keys, and passwords in URLs. It takes time in proportion to the text."""
+    text = _UP_TO_AN_AT.sub(lambda word: _URL_PASSWORD.sub(rf"\1\2{HIDDEN}@", word[0]), hide_keys(text))
     return _PASSWORD_OPTION.sub(rf"\1{HIDDEN}", text)
 
 
-def without_secrets(value: Any, dropped: list[str]) -> Any:
-    """Copy a config or context without its keys, and list in `dropped` what was left out."""
+def holds_a_key(text: str) -> bool:
+    """A key that is known here, or one in the form that a well-known service issues."""
+    issued = (found[0] for found in _ISSUED_KEY.finditer(text))
+    # Without a digit it is more likely a name, such as hf_download_the_model.
+    return hide_keys(text) != text or any(re.search(r"\d", key) for key in issued)
+
+
+def is_secret(name: object, value: Any) -> bool:
+    """Whether a setting must not be stored. A secret name covers every text inside the value.
+
+    Inside a mapping under any other name, each entry is for the caller to judge by its own name.
+    """
+    name, texts = str(name).replace("-", "_"), filter(None, _texts(value))
+    if is_secret_name(name) or _HOLDS_SECRETS.search(name):
+        return any(texts)
+    may_hold = _MAY_HOLD_SECRETS.search(name) and not _ORDINARY_KEYS.search(name)
+    if may_hold and any(
+        len(text) >= 12 and " " not in text and not _ORDINARY.fullmatch(text) for text in texts
+    ):
+        return True
+    match value:
+        case str() | bytes():
+            text = next(_texts(value))
+            return redact(text) != text or holds_a_key(text) or bool(_CREDENTIAL.search(text))
+        case [str(label), inner] | {"name": str(label), "value": inner} if is_secret_name(label):  # a header
+            return is_secret(label, inner)
+    return hasattr(value, "get_secret_value")
+
+
+def has_secret(name: object, value: Any) -> bool:
+    """Whether JSON data is a secret, or has one anywhere inside."""
+    parts = (
+        value.items()
+        if isinstance(value, dict)
+        else [("", v) for v in value]
+        if isinstance(value, list)
+        else []
+    )
+    return is_secret(name, value) or any(has_secret(*part) for part in parts)
+
+
+def remember_keys(value: Any) -> None:
+    """Hide a secret setting from now on wherever it is quoted, as in a provider's error."""
+    _given.update(dict.fromkeys(text.removeprefix("Bearer ") for text in _texts(value) if len(text) >= 16))
+
+
+def _texts(value: Any, depth: int = 0) -> Iterator[str]:
+    if hasattr(value, "get_secret_value"):
+        value = value.get_secret_value()
+    if isinstance(value, str | bytes):
+        yield value if isinstance(value, str) else value.decode(errors="replace")
+    elif depth < _DEEPEST:
+        is_collection = isinstance(value, list | tuple | set | frozenset)
+        for item in value if is_collection else (fields_of(value) or {}).values():
+            yield from _texts(item, depth + 1)
+
+
+def names_a_secret(value: Any) -> bool:
+    """The narrower test that a design is opened with. Widening it would lock users out of stored designs."""
     if isinstance(value, list):
-        return [without_secrets(item, dropped) for item in value]
-    if not isinstance(value, Mapping):
-        return value
-    kept = {}
-    for name, item in value.items():
-        if isinstance(item, str) and item and (is_secret_name(name) or redact(item) != item):
-            dropped.append(str(name))
-        else:
-            kept[name] = without_secrets(item, dropped)
-    return kept
+        return any(map(names_a_secret, value))
+    return isinstance(value, Mapping) and any(
+        bool(item) and is_secret_name(name) if isinstance(item, str) else names_a_secret(item)
+        for name, item in value.items()
+    )

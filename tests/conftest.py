@@ -1,9 +1,11 @@
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from support.postgres import PostgresServer, find_programs
+from support.running import write_files
 
 _PROVIDERS = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GOOGLE_API", "GEMINI_", "LANGSMITH_", "LANGCHAIN_")
 
@@ -44,3 +46,14 @@ def db(request: pytest.FixtureRequest, tmp_path: Path) -> str:
     if request.param == "postgres":
         return request.getfixturevalue("postgres_url")
     return str(tmp_path / "runs.sqlite")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Writes files into an empty working folder. What loading them changes in the process is undone."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    before = dict(os.environ)
+    yield lambda files: write_files(tmp_path, files)
+    for name in set(os.environ) - set(before):
+        del os.environ[name]

@@ -4,7 +4,7 @@ import itertools
 import sys
 from argparse import Namespace
 from contextlib import nullcontext, redirect_stdout
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +26,16 @@ from loopscope.history.runs import has_thread
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
 from loopscope.loops.code import module_source
+from loopscope.loops.needs import needs_of
 from loopscope.loops.spec import LoopSpec
+from loopscope.loops.support import switched_off
 from loopscope.paths import default_database, typed_path
 from loopscope.plain import counted
 from loopscope.reading import parse_object, read_file
 from loopscope.structure.wiring import Wiring
+from loopscope.targets.answers import typed_answer
 from loopscope.targets.inputs import (
     context_warning,
-    fitted_answer,
     json_or_text,
     parse_input,
     read_argument,
@@ -55,8 +57,10 @@ def serve(args: Namespace) -> int:
     target = args.target or ("." if text and Path(CONFIG_NAME).is_file() else None)
     if target:
         found, name = identify(target)
-        if name or text or not isinstance(found, Project):
+        if name or not isinstance(found, Project):
             loaded = load_target(target)
+        elif text:
+            loaded = load_target(f"{found.file}:{found.first_graph}")
     if text:
         parse_input(loaded or design_target(LoopSpec()), text)
     if args.db:
@@ -68,7 +72,9 @@ def serve(args: Namespace) -> int:
 def run(args: Namespace) -> int:
     config = parse_object(read_argument(args.config), "--config") if args.config else {}
     context = parse_object(read_argument(args.context), "--context") if args.context else None
-    answers = [json_or_text(read_argument(answer)) for answer in args.answer]
+    answers = list(map(read_argument, args.answer))
+    for answer in answers:  # broken JSON is refused before anything runs
+        json_or_text(answer)
     printer = Printer(args.json)
     with redirect_stdout(sys.stderr) if args.json else nullcontext():
         target = load_target(args.target, config, context)
@@ -91,6 +97,10 @@ def run(args: Namespace) -> int:
 def _start(target: Target, text: str | None, config: dict[str, Any], context: Any, location: Location) -> Run:
     input = parse_input(target, None if text is None else read_argument(text))
     info = new_run_info(input, *run_settings(target.graph, config, context), origin=target.origin)
+    info = replace(info, thread_id=target.take_thread_id() or info.thread_id)
+    off = switched_off(target.design, Wiring(target.graph).all_tools) if target.design else {}
+    for note in (*target.notes, *(f"{option} has no effect. {why}" for option, why in off.items())):
+        print(f"loopscope: {note}", file=sys.stderr)
     if warning := context_warning(target.graph, info.context):
         print(f"loopscope: {warning} Pass --context to `loopscope run`.", file=sys.stderr)
     database = open_database(location)
@@ -105,7 +115,7 @@ def _start(target: Target, text: str | None, config: dict[str, Any], context: An
     return active
 
 
-def _drive(active: Run, answers: list[Any], most: int, printer: Printer | None) -> Stop:
+def _drive(active: Run, answers: list[str], most: int, printer: Printer | None) -> Stop:
     history, stop, steps = active.history, active.state.stop, 0
     printed = history.order.index(active.here)
     while True:
@@ -120,7 +130,8 @@ def _drive(active: Run, answers: list[Any], most: int, printer: Printer | None) 
             if not answers:
                 return stop
             given = {
-                one.id: fitted_answer(one.value, answer) for one, answer in zip(stop.interrupts, answers)
+                one.id: typed_answer(one.value, one.response_schema, answer)
+                for one, answer in zip(stop.interrupts, answers)
             }
             answers = answers[len(given) :]
             stop = active.do(Answer(given, confirmed=True))
@@ -142,7 +153,8 @@ def export(args: Namespace) -> int:
         design, _ = identify(args.target)
         if not isinstance(design, LoopSpec):
             raise LoopscopeError(f"Only a design can be exported as code, and {args.target} is code already.")
-        if str(output.resolve()) in design_target(design).stamps:
+        design_target(design)  # one that cannot be built is not exported
+        if output.resolve() in needs_of(design).files:
             raise LoopscopeError(
                 f"The design uses {output}, and export would overwrite it. Choose another name."
             )

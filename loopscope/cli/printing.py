@@ -15,7 +15,7 @@ from loopscope.history.status import Status, added_messages
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
 from loopscope.messages import message_lists, one_line, role_of
-from loopscope.plain import plain, shorten, to_json
+from loopscope.plain import plain, same, shorten, to_json
 from loopscope.redaction import hide_keys
 
 _WIDTH = 300
@@ -45,7 +45,7 @@ class Printer:
         changed = {
             key: value
             for key, value in state.values.items()
-            if key not in state.message_lists and (key not in before or plain(before[key]) != plain(value))
+            if key not in state.message_lists and (key not in before or not same(before[key], value))
         }
         why = [] if state.problem else reasons(history, step)
         what = {"update": "edit", "fork": "rerun"}.get(step.source) or ", ".join(ran) or "input"

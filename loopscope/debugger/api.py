@@ -72,11 +72,8 @@ class Debugger:
         if context is not None:
             info = replace(info, context=context)
         stop = self._switch_to(info).open()
-        if info.withheld and config is None and context is None:
-            missing = ", ".join(info.withheld)
-            return replace(
-                stop, note=f"Not stored with this run: {missing}. Pass config or context to open()."
-            )
+        if info.losses and config is None and context is None:
+            return replace(stop, note=f"{info.losses} Pass config or context to open().")
         return stop
 
     def send(self, input: Any) -> Stop:

@@ -6,6 +6,7 @@ from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.goals import Verb
+from loopscope.history.runs import RunInfo
 from loopscope.history.steps import Snapshot
 from loopscope.structure.wiring import Wiring
 
@@ -92,6 +93,7 @@ class Reload:
     """Go on with new code. If `load` raises, nothing changes."""
 
     load: Callable[[], Wiring]
+    revise: Callable[[RunInfo], RunInfo] | None = None  # gives the run another design, config or context
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from loopscope.debugger.resuming import (
 from loopscope.debugger.stop import Stop
 from loopscope.errors import LoopscopeError
 from loopscope.history.catalog import describe_input
-from loopscope.history.runs import save_run
+from loopscope.history.runs import RunInfo, save_run
 from loopscope.history.status import position_of
 from loopscope.history.steps import Step
 from loopscope.history.thread import History
@@ -89,6 +89,11 @@ class Moves:
             drive.mark_stepped()
         once_saved()
         return drive.begin(command.input, after)
+
+    def revise(self, change: Callable[[RunInfo], RunInfo]) -> None:
+        self._drive.info = change(self._drive.info)
+        if self._position.stop.checkpoint_id:
+            save_run(self._history.database, self._drive.info)
 
     def answer(self, command: commands.Answer) -> Stop | Plan:
         drive, history, shown = self._drive, self._history, self._position.step(command.at)

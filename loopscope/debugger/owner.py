@@ -103,8 +103,9 @@ class Owner:
                     return self._moves.answer(command)
                 case commands.Fork():
                     return self._moves.fork(command)
-                case commands.Reload(load):
-                    return self._use(load())
+                case commands.Reload(load, revise):
+                    self._use(load())
+                    return self._moves.revise(revise) if revise else None
                 case _:
                     assert_never(command)
 

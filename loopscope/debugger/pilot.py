@@ -129,9 +129,10 @@ class Pilot:
                 self._written.add(task_id)
                 if self._machine.held:  # beside a paused subgraph, its step will not be followed for a while
                     self._changed(self._task_checkpoints.get(task_id, ""))
-            case signals.QuestionAsked(checkpoint_id, task_id, position, value):
+            case signals.QuestionAsked(checkpoint_id, task_id, position, value, schema):
                 journal = self._history.journal
-                journal.add(Asked(checkpoint_id, task_id, position, journal.store(value)))
+                items = journal.store(value), None if schema is None else journal.store(schema)
+                journal.add(Asked(checkpoint_id, task_id, position, *items))
             case signals.TaskEnded(namespace):
                 self.release(self._machine.task_ended(namespace))
             case signals.SubgraphEnded(namespace, checkpoint_id):

@@ -79,6 +79,7 @@ class QuestionAsked:
     task_id: str
     position: int
     value: Any
+    schema: Any
 
 
 @dataclass(frozen=True)

@@ -298,7 +298,8 @@ class HeldStream:
                 len(control.get(internals.RESUME, ())),
                 config["configurable"]["checkpoint_id"],
             )
-            self._send(signals.QuestionAsked(checkpoint_id, task_id, position, asked[0].value))
+            value, schema = asked[0].value, asked[0].response_schema
+            self._send(signals.QuestionAsked(checkpoint_id, task_id, position, value, schema))
         self._send(signals.Written(task_id))
 
     def save_failed(self, error: Exception) -> None:

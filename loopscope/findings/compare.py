@@ -12,7 +12,7 @@ from loopscope.history.status import status_of
 from loopscope.history.steps import Snapshot, Step
 from loopscope.history.thread import History
 from loopscope.messages import MODEL_INPUT_KEY, signature
-from loopscope.plain import plain
+from loopscope.plain import same
 
 # The engines give different names to nodes that do the same job.
 _SAME_NODE = {
@@ -119,7 +119,7 @@ def _difference(a: Snapshot, b: Snapshot) -> str:
         return "the messages differ"
     ignored = {*a.message_lists, *b.message_lists, MODEL_INPUT_KEY}
     shared = [key for key in a.values if key in b.values and key not in ignored]
-    if keys := [key for key in shared if plain(a.values[key]) != plain(b.values[key])]:
+    if keys := [key for key in shared if not same(a.values[key], b.values[key])]:
         return f"{', '.join(keys)} differs"
     ours, theirs = ([job_of(node) for node in side.next] for side in (a, b))
     if set(ours) != set(theirs):

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from langchain_core.messages import BaseMessage, ChatMessage
 
 from loopscope.history.database import Database, Statement
+from loopscope.history.exact import Writer, read
 from loopscope.history.schema import is_ours
 from loopscope.messages import as_message
-from loopscope.plain import plain
 from loopscope.ranges import Ranges, unpack
 
 
@@ -48,7 +48,8 @@ class Asked:
     checkpoint_id: str
     task_id: str
     position: int  # how many answers the task had been given
-    question: int  # an item number
+    question: int  # an item number, as is the schema of its answer
+    schema: int | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Failure:
 Record = TaskRecord | ModelCall | Asked | Failure
 R = TypeVar("R", TaskRecord, ModelCall, Asked, Failure)
 _KINDS: dict[str, Any] = {"task": TaskRecord, "model": ModelCall, "asked": Asked, "failure": Failure}
+_WRITER = Writer()
 _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
@@ -116,7 +118,7 @@ class Journal:
 
     def store(self, value: Any) -> int:
         """The number of an item. Each distinct message or set of tools is stored once."""
-        body = json.dumps(plain(value))
+        body = json.dumps(_WRITER.write(dict(value) if isinstance(value, BaseMessage) else value))
         with self._lock:
             if body not in self._numbers:
                 row = [self._thread_id, len(self._items), body]
@@ -144,7 +146,7 @@ class Journal:
         return records[-1] if records and isinstance(records[-1], Failure) else None
 
     def item(self, number: int) -> Any:
-        return json.loads(self._items[number])
+        return read(json.loads(self._items[number]))
 
     def message(self, number: int) -> BaseMessage:
         if number not in self._messages:

@@ -34,6 +34,7 @@ class Question:
     answer: Any = NOT_RECORDED
     waiting: bool = False
     interrupt_id: str | None = None  # known only for a task's newest question
+    schema: Any = None  # the JSON Schema of its answer, if it has one
 
     @property
     def key(self) -> str:
@@ -64,17 +65,20 @@ def _ids_asked_inside(history: History, step: Step) -> set[str]:
 
 def _of_task(history: History, step: Step, task: Task, newest: list[Interrupt]) -> Iterator[Question]:
     journal, answers = history.journal, dict(enumerate(task.answers))
-    recorded = {one.position: one.question for one in journal.of(step.id, Asked) if one.task_id == task.id}
+    recorded = {one.position: one for one in journal.of(step.id, Asked) if one.task_id == task.id}
     is_over = task.finished or history.outcome(step) is not None
     last = len(answers)
     if newest:
         last = max(recorded) if recorded else _position_by_id(step, task, newest[0], is_over)
     for position in range(last):
-        value = journal.item(recorded[position]) if position in recorded else NOT_RECORDED
-        yield Question(step, task, position, value, answers.get(position, NOT_RECORDED))
+        asked = recorded.get(position)
+        value = journal.item(asked.question) if asked else NOT_RECORDED
+        schema = journal.item(asked.schema) if asked and asked.schema is not None else None
+        yield Question(step, task, position, value, answers.get(position, NOT_RECORDED), schema=schema)
     for one in newest:
         waiting = not is_over and last not in answers
-        yield Question(step, task, last, one.value, answers.get(last, NOT_RECORDED), waiting, one.id)
+        answer = answers.get(last, NOT_RECORDED)
+        yield Question(step, task, last, one.value, answer, waiting, one.id, one.response_schema)
 
 
 def _position_by_id(step: Step, task: Task, newest: Interrupt, is_over: bool) -> int:

@@ -2,20 +2,17 @@
 
 import json
 import time
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from typing import Any
-
-from pydantic import BaseModel
 
 from loopscope.errors import LoopscopeError
 from loopscope.history.database import Database
+from loopscope.history.exact import read
 from loopscope.history.schema import RUN_TABLES, UNDERWAY_TABLE, is_ours
-from loopscope.redaction import without_secrets
+from loopscope.history.settings import SettingsWriter
 
 _UNSTEPPED_SECONDS = 24 * 3600
-_DEEPEST = 10
 _COLUMNS = "thread_id, name, created, stepped, body"
 # The parts of a config that are data, and so can be typed in and stored.
 CONFIG_KEYS = {
@@ -38,40 +35,27 @@ class RunInfo:
     config: dict[str, Any] = field(default_factory=dict)
     context: Any = None
     withheld: tuple[str, ...] = ()  # config and context keys not stored: secrets and live objects
+    unbuilt: tuple[str, ...] = ()  # classes in them that were not found, so that their objects are plain data
+
+    @property
+    def losses(self) -> str:
+        """How the stored config and context differ from those that the run had."""
+        said = [f"Not stored with this run: {', '.join(self.withheld)}."] * bool(self.withheld)
+        said += [f"{name} could not be rebuilt, and came back as plain data." for name in self.unbuilt]
+        return " ".join(said)
 
 
 def save_run(database: Database, run: RunInfo) -> None:
     """Store a new run. Of one that is stored already, only the origin, config and context are replaced."""
-    withheld = list(run.withheld)
-    settings = {
-        "config": {k: v for k, v in run.config.items() if k in CONFIG_KEYS},
-        "context": run.context,
-    }
-    kept = without_secrets(_data_only(settings, withheld), withheld)
-    body = {"origin": run.origin, "context": None, **kept, "withheld": list(dict.fromkeys(withheld))}
+    writer, config = SettingsWriter(), {k: v for k, v in run.config.items() if k in CONFIG_KEYS}
+    kept = writer.write({"config": config, "context": run.context})
+    withheld = list(dict.fromkeys([*run.withheld, *writer.live, *writer.secret]))
+    body = {"origin": run.origin, "context": None, **kept, "withheld": withheld}
     sql = (
         f"INSERT INTO loopscope_runs ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT (thread_id) DO UPDATE SET body = excluded.body"
     )
     database.write([(sql, [run.thread_id, _text(run.name), run.created, int(run.stepped), json.dumps(body)])])
-
-
-def _data_only(settings: Mapping[Any, Any], dropped: list[str], depth: int = 0) -> dict[str, Any]:
-    """Leave out live objects: a reopened run would be handed their repr in their place."""
-    kept = {}
-    for name, value in settings.items():
-        if isinstance(value, BaseModel):
-            value = dict(value)
-        elif is_dataclass(value) and not isinstance(value, type):
-            value = {item.name: getattr(value, item.name) for item in fields(value)}
-        try:
-            nested = isinstance(value, Mapping) and depth < _DEEPEST
-            kept[str(name)] = (
-                _data_only(value, dropped, depth + 1) if nested else json.loads(json.dumps(value))
-            )
-        except (TypeError, ValueError, RecursionError):
-            dropped.append(str(name))
-    return kept
 
 
 def _text(name: str) -> str:
@@ -134,17 +118,10 @@ def list_runs(database: Database, limit: int, offset: int = 0) -> list[RunInfo]:
 
 
 def _run(thread_id: str, name: str, created: float, stepped: int, body: str) -> RunInfo:
-    data = json.loads(body)
-    return RunInfo(
-        thread_id,
-        name,
-        created,
-        bool(stepped),
-        data["origin"],
-        data["config"],
-        data["context"],
-        tuple(data["withheld"]),
-    )
+    data, unbuilt = json.loads(body), list[str]()
+    config, context = (read(data[part], unbuilt.append) for part in ("config", "context"))
+    lost = tuple(data["withheld"]), tuple(dict.fromkeys(unbuilt))
+    return RunInfo(thread_id, name, created, bool(stepped), data["origin"], config, context, *lost)
 
 
 def run_size(database: Database, thread_id: str) -> int:

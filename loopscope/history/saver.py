@@ -11,10 +11,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
 from loopscope.errors import text_of
 from loopscope.internals import ERROR, RESUME
-from loopscope.redaction import is_secret_name, redact
+from loopscope.redaction import is_secret, redact
 
 _ADDRESS_KEYS = {"thread_id", "checkpoint_ns", "checkpoint_id"}
-_LIBRARY_PREFIXES = ("langgraph_", "ls_", "lc_", "__pregel_")
 
 
 Read = Callable[[RunnableConfig], CheckpointTuple | None]
@@ -67,7 +66,7 @@ class RunSaver(BaseCheckpointSaver[str]):
             "metadata": self._without_keys(config.get("metadata", {})),
         }
         with self._reporting_failure():
-            saved = super().put(clean, checkpoint, metadata, new_versions)
+            saved = super().put(clean, checkpoint, self._without_keys(metadata), new_versions)
         if self.listener:
             self.listener.checkpoint_saved(clean, checkpoint["id"], {**clean["metadata"], **metadata})
         return saved
@@ -121,15 +120,15 @@ class RunSaver(BaseCheckpointSaver[str]):
     async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Any:
         return await asyncio.to_thread(self.get_delta_channel_history, config=config, channels=channels)
 
-    def _without_keys(self, settings: Any) -> dict[str, Any]:
+    def _without_keys(self, settings: Any) -> Any:
         return {name: value for name, value in settings.items() if not self._is_key(name, value)}
 
     def _is_key(self, name: str, value: Any) -> bool:
-        if not isinstance(value, str) or name in _ADDRESS_KEYS or name.startswith(_LIBRARY_PREFIXES):
+        if not isinstance(value, str) or name in _ADDRESS_KEYS or name.startswith("__"):
             return False
         # The same entries come with every checkpoint, and redact() scans the whole environment.
         if (name, value) not in self._verdicts:
-            self._verdicts[name, value] = is_secret_name(name) or redact(value) != value
+            self._verdicts[name, value] = is_secret(name, value)
         return self._verdicts[name, value]
 
     @cached_property

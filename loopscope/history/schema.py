@@ -3,7 +3,7 @@
 from loopscope.errors import StorageError
 from loopscope.history.database import Database
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUN_TABLES = ("loopscope_runs", "loopscope_records", "loopscope_items", "loopscope_breakpoints")
 UNDERWAY_TABLE = "loopscope_underway"
 _TABLES = (
@@ -38,7 +38,7 @@ def check_format(database: Database) -> None:
 
 
 def create_tables(database: Database) -> None:
-    """This also upgrades format 1, which lacks only two tables and a kind of record."""
+    """This also upgrades older formats. They lack tables and forms of record, and no row has to change."""
     if _version(database) < FORMAT_VERSION:
         database.write(
             [

@@ -7,7 +7,7 @@ state is loaded on demand.
 import json
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -190,6 +190,13 @@ class History:
             raise StorageError("This checkpoint was deleted from the database. Open another run.")
         wiring = self._wiring_of(step, saved.checkpoint["channel_versions"])
         return read_snapshot(saver, saved, step, wiring.graph if wiring else None)
+
+    def metadata(self, step: Step) -> Mapping[str, Any]:
+        sql = (
+            "SELECT metadata FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
+        )
+        rows = self.database.query(sql, [self.thread_id, step.namespace, step.id])
+        return _metadata(rows[0][0]) if rows else {}
 
     def wiring_of(self, step: Step) -> Wiring | None:
         """The graph that made a step, if its code is loaded and can be told from its siblings."""

@@ -15,13 +15,16 @@ from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 from langgraph.warnings import LangGraphDeprecatedSinceV10
 
-from loopscope.environment import load_local_env
+from loopscope.environment import LOCAL_ENV, load_env_file
 from loopscope.errors import LoopscopeError
 from loopscope.importing import import_object, user_code
 from loopscope.loops.code import wiring_source
+from loopscope.loops.designs import references
 from loopscope.loops.linking import with_parts_imported
+from loopscope.loops.parts.toolbox import as_tools
 from loopscope.loops.providers import chat_model
-from loopscope.loops.spec import SAMPLE_TOOLS, STORE_TOOLS, LoopSpec, real_models
+from loopscope.loops.spec import SAMPLE_TOOLS, STORE_TOOLS, LoopSpec, OptionError, real_models
+from loopscope.loops.support import why_unused
 from loopscope.structure.wiring import Wiring
 
 _MODULE_PREFIX = "loopscope_design_"
@@ -46,39 +49,71 @@ def build(spec: LoopSpec, model: Any = None, tools: Sequence[Any] | None = None)
         spec = spec.model_copy(update={"builtin_tools": builtin})
         tools = [one for one in tools if not isinstance(one, dict)]
     if real_models(spec):
-        load_local_env()
-    if spec.tool_node and not isinstance(import_object(spec.tool_node), ToolNode):
-        raise LoopscopeError(
-            f"{spec.tool_node} is not a ToolNode. If it is a tool, add it to the tools instead."
-        )
+        load_env_file(LOCAL_ENV)
+    for reference, option in references(spec).items():
+        if not (option == "tools" and tools is not None):
+            _check_reference(reference, option)
+    try:
+        graph = _compiled(spec, model, tools)
+    except LoopscopeError:
+        if spec.interrupt_before or spec.interrupt_after:
+            no_stops = spec.model_copy(update={"interrupt_before": [], "interrupt_after": []})
+            _check_node_names(spec, Wiring(_compiled(no_stops, model, tools)))
+        raise
+    _check_tool_names(spec, Wiring(graph))
+    return graph
+
+
+def _compiled(spec: LoopSpec, model: Any, tools: Sequence[Any] | None) -> Pregel:
     module = _module(wiring_source(spec, other_tools=tools is not None))
     with user_code("Building the loop"):
         graph: Pregel = module.build_graph(model, tools, *[InMemoryStore()] * spec.store)
-    _check_tool_names(spec, Wiring(graph))
     return graph
+
+
+def _check_reference(reference: str, option: str) -> None:
+    try:
+        found = import_object(reference)
+        if option == "tools":
+            with user_code(f"Making a tool of {reference}"):
+                as_tools([found])
+    except LoopscopeError as error:
+        raise OptionError(option, str(error)) from error.__cause__
+    if option == "tool_node" and not isinstance(found, ToolNode):
+        raise OptionError(
+            option, f"{reference} is not a ToolNode. If it is a tool, add it to the tools instead."
+        )
+
+
+def _check_node_names(spec: LoopSpec, wiring: Wiring) -> None:
+    for option in ("interrupt_before", "interrupt_after"):
+        for name in getattr(spec, option):
+            if name not in wiring.nodes:
+                nodes = ", ".join(wiring.nodes)
+                raise OptionError(
+                    option, f"{option} names {name!r}, which is no node. The nodes are: {nodes}."
+                )
 
 
 def _check_tool_names(spec: LoopSpec, wiring: Wiring) -> None:
     """A mistyped name would silently switch an option off."""
     tools = wiring.all_tools
-    for rule in spec.deny if spec.post_model_hook == "policy" else ():
+    known = f"which is no tool. The tools are: {', '.join(tools)}."
+    for rule in () if why_unused(spec, "deny") else spec.deny:
         matched = [name for name in (*tools, *SAMPLE_TOOLS) if fnmatchcase(name, rule.tool)]
         if not matched:
-            raise LoopscopeError(
-                f"deny names {rule.tool!r}, which is no tool. The tools are: {', '.join(tools)}."
-            )
+            raise OptionError("deny", f"deny names {rule.tool!r}, {known}")
         arguments = [argument for name in matched if name in tools for argument in tools[name].args]
         if rule.argument and arguments and rule.argument not in arguments:
-            raise LoopscopeError(
+            raise OptionError(
+                "deny",
                 f"deny names the argument {rule.argument!r}, which {rule.tool} lacks. "
-                f"Its arguments are: {', '.join(dict.fromkeys(arguments))}."
+                f"Its arguments are: {', '.join(dict.fromkeys(arguments))}.",
             )
     for option in ("return_direct", "own_nodes", "approve_tools"):
-        for name in getattr(spec, option):
+        for name in () if why_unused(spec, option) else getattr(spec, option):
             if name not in (*tools, *SAMPLE_TOOLS, *STORE_TOOLS):
-                raise LoopscopeError(
-                    f"{option} names {name!r}, which is no tool. The tools are: {', '.join(tools)}."
-                )
+                raise OptionError(option, f"{option} names {name!r}, {known}")
 
 
 @lru_cache(_MODULES_KEPT)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from loopscope.errors import LoopscopeError
 from loopscope.loops.scenarios import SCENARIOS
-from loopscope.loops.spec import LoopSpec, is_reference
+from loopscope.loops.spec import LoopSpec, check_no_secret, is_reference
 from loopscope.reading import parse_json, parse_object
 
 FORMAT_VERSION = 1
@@ -40,7 +40,8 @@ def changed_options(spec: LoopSpec) -> dict[str, Any]:
 
 
 def design_json(spec: LoopSpec) -> str:
-    return spec.model_dump_json(indent=2) + "\n"
+    # Without a question, the file also opens in a release that lacks the field.
+    return spec.model_dump_json(indent=2, exclude=None if spec.question else {"question"}) + "\n"
 
 
 def to_link(spec: LoopSpec) -> dict[str, str]:
@@ -63,14 +64,21 @@ def from_link(parameters: Mapping[str, str]) -> LoopSpec:
 
 _TEXT_OPTIONS = {
     *("engine", "version", "name", "model", "base_url", "context_model", "scenario", "prompt", "prompt_kind"),
-    *("tool_node", "tool_errors", "pre_model_hook", "post_model_hook", "state_type"),
+    *("tool_node", "tool_errors", "pre_model_hook", "post_model_hook", "state_type", "question"),
 }
 
 
-def references(spec: LoopSpec) -> list[str]:
-    prompt = spec.prompt if spec.prompt_kind == "function" else None
-    named = [*spec.tools, spec.tool_node, spec.pre_model_hook, spec.post_model_hook, prompt]
-    return [name for name in named if name and is_reference(name)]
+def references(spec: LoopSpec) -> dict[str, str]:
+    """Each `file.py:name` that the design uses, with the option that names it."""
+    options = [
+        "tool_node",
+        "pre_model_hook",
+        "post_model_hook",
+        *["prompt"] * (spec.prompt_kind == "function"),
+    ]
+    named = [(name, "tools") for name in spec.tools if not spec.tool_node]
+    named += [(getattr(spec, option), option) for option in options]
+    return {name: option for name, option in named if is_reference(name)}
 
 
 def risks(spec: LoopSpec) -> list[str]:
@@ -91,8 +99,21 @@ def for_scenario(spec: LoopSpec) -> LoopSpec:
 
 
 def default_input(spec: LoopSpec, question: str | None = None) -> dict[str, Any]:
-    scenario = SCENARIOS[spec.scenario]
+    scenario, question = SCENARIOS[spec.scenario], spec.question if question is None else question
     said = [*scenario.earlier, ("human", scenario.question)] if question is None else [("human", question)]
     roles = {"human": "user", "ai": "assistant"}
     messages = [{"role": roles[role], "content": text} for role, text in said]
     return {"messages": messages, **{key.name: key.initial for key in spec.state_keys}}
+
+
+def with_question_of(spec: LoopSpec, input: Any) -> LoopSpec:
+    """The design that starts with this input. If one question cannot stand for it, an error says why."""
+    blank = spec.model_copy(update={"question": None})
+    match input.get("messages"):
+        case messages if messages == default_input(blank)["messages"]:
+            return blank
+        case [{"role": "user" | "human", "content": str(question)}] | [str(question)] if question:
+            asking = to_design({**dict(spec), "question": question}, "Your question")
+            check_no_secret(asking, "question")
+            return asking
+    raise LoopscopeError("A design holds one question as text, and this run's input is more than that.")

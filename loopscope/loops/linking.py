@@ -13,13 +13,14 @@ from loopscope.loops.literals import call
 
 _PARTS = "loopscope.loops.parts"
 # In the order in which they depend on each other.
-_PART_MODULES = ("models", "scripted", "tools", "toolbox", "calls", "hooks", "middleware")
+_PART_MODULES = ("models", "scripted", "tools", "toolbox", "calls", "hooks", "middleware", "terminal")
 _LIBRARY = {
     "dataclasses": "dataclass field",
     "langchain.agents": "create_agent",
     "langchain.agents.middleware": "HumanInTheLoopMiddleware ModelCallLimitMiddleware "
     "SummarizationMiddleware ToolCallLimitMiddleware ToolErrorMiddleware",
     "langchain.chat_models": "init_chat_model",
+    "langgraph.checkpoint.memory": "InMemorySaver",
     "langgraph.graph": "END START MessagesState StateGraph add_messages",
     "langgraph.managed": "RemainingSteps",
     "langgraph.prebuilt": "ToolNode create_react_agent",

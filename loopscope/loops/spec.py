@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, Self
 import jsonschema
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
+from loopscope.errors import LoopscopeError
 from loopscope.internals import chat_provider
 from loopscope.loops.providers import is_real
 from loopscope.loops.scenarios import SCENARIOS
-from loopscope.redaction import redact, without_secrets
+from loopscope.redaction import has_secret, holds_a_key, names_a_secret, redact
 
 Engine = Literal["prebuilt", "explicit", "create_agent"]
 SAMPLE_TOOLS = ("multiply", "divide", "weather", "lookup", "send_email")
@@ -32,6 +33,14 @@ DEFAULT_SCHEMA: dict[str, Any] = {
     },
     "required": ["answer"],
 }
+
+
+class OptionError(LoopscopeError):
+    """A design cannot be built because of one option, which the page can then point to."""
+
+    def __init__(self, option: str, text: str) -> None:
+        super().__init__(text)
+        self.option = option
 
 
 def is_reference(text: str | None) -> bool:
@@ -137,6 +146,7 @@ class LoopSpec(_Frozen):
     context_models: dict[str, ModelName] = {}
     context_model: str | None = None
     scenario: str = "parallel"
+    question: Annotated[str, Field(min_length=1)] | None = None
     script: list[Rule] | None = None
     prompt: str | None = None
     prompt_kind: Literal["text", "template", "function"] = "text"
@@ -217,17 +227,23 @@ class LoopSpec(_Frozen):
                 raise ValueError(
                     f"{name}: holds something that JSON cannot, such as NaN; remove it"
                 ) from None
-            if redact(text) != text or self._names_a_secret(name):
+            if redact(text) != text or names_a_secret(_named_values(self, name)):
                 raise ValueError(f"{name}: holds a key or password, and designs are shared; remove it")
         return self
 
-    def _names_a_secret(self, option: str) -> bool:
-        found: list[str] = []
-        if option == "builtin_tools":
-            without_secrets(self.builtin_tools, found)
-        elif option in ("state_keys", "context_keys"):
-            without_secrets({key.name: key.default for key in getattr(self, option)}, found)
-        return bool(found)
+
+def _named_values(spec: LoopSpec, option: str) -> Any:
+    """The part of an option in which a name can mark its value as a secret."""
+    if option in ("state_keys", "context_keys"):
+        return {key.name: key.default for key in getattr(spec, option)}
+    return spec.builtin_tools if option == "builtin_tools" else None
+
+
+def check_no_secret(spec: LoopSpec, option: str) -> None:
+    """For what is typed now. It knows more forms of secret than the test that stored designs must pass."""
+    text = json.dumps(spec.model_dump(include={option}))
+    if holds_a_key(text) or has_secret("", _named_values(spec, option)):
+        raise LoopscopeError(f"{option}: holds a key or password, and designs are shared; remove it.")
 
 
 def real_models(spec: LoopSpec) -> list[str]:

@@ -26,8 +26,9 @@ class Draft:
         return name
 
     def source(self) -> str:
-        store = ", store: BaseStore | None = None" if self.spec.store else ""
-        head = call("def build_graph", f"model: Any = None, tools: Any = None{store}".split(", "), 0, 8)
+        store = ["store: BaseStore | None = None"] * self.spec.store
+        parameters = ["model: Any = None", "tools: Any = None", *store, "checkpointer: Any = None"]
+        head = call("def build_graph", parameters, 0, 8)
         body = "\n".join(f"    {line}" if line else "" for line in self.body)
         blocks = ["\n".join(self.constants.values()), *self.definitions, f"{head} -> Any:\n{body}"]
         return "\n\n\n".join(filter(None, blocks)) + "\n"
@@ -156,19 +157,24 @@ def pre_hook(draft: Draft) -> str | None:
     return hook and (stock.get(hook) or own_code(hook))
 
 
+def deny_rules(draft: Draft) -> str:
+    return draft.constant("DENY", [rule.model_dump() for rule in draft.spec.deny])
+
+
 def post_hook(draft: Draft) -> str | None:
     spec = draft.spec
     if spec.post_model_hook == "policy":
-        return f"policy_hook({draft.constant('DENY', [rule.model_dump() for rule in spec.deny])})"
+        return f"policy_hook({deny_rules(draft)})"
     if spec.post_model_hook == "approval":
-        return f"approval_hook({draft.constant('NEEDS_APPROVAL', spec.approve_tools)})"
+        deny = f", deny={deny_rules(draft)}" if spec.deny else ""
+        return f"approval_hook({draft.constant('NEEDS_APPROVAL', spec.approve_tools)}{deny})"
     return spec.post_model_hook and own_code(spec.post_model_hook)
 
 
 def write_return(draft: Draft, function: str, arguments: list[str]) -> None:
     """End build_graph with the call that compiles, adding the arguments that all three engines take."""
     spec = draft.spec
-    arguments = arguments + ["store=store"] * spec.store
+    arguments = [*arguments, *["store=store"] * spec.store, "checkpointer=checkpointer"]
     for option in ("interrupt_before", "interrupt_after", "name"):
         if value := getattr(spec, option):
             arguments.append(f"{option}={literal(value, 8, len(option) + 1)}")

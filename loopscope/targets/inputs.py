@@ -12,9 +12,9 @@ from loopscope.internals import ROOT
 from loopscope.loops.designs import default_input
 from loopscope.messages import as_message
 from loopscope.paths import typed_path
-from loopscope.plain import counted, shorten, to_json, with_edits
+from loopscope.plain import shorten, to_json
 from loopscope.reading import check_size, parse_json, read_file
-from loopscope.targets.schemas import context_fields, input_fields, messages_key
+from loopscope.targets.schemas import Field, context_fields, input_fields, messages_key, outside_literals
 from loopscope.targets.target import Target
 
 _TYPE_WORDS = {dict: "an object", int: "a number from 1", list: "a list", str: "text"}
@@ -116,6 +116,7 @@ def checked_input(graph: Pregel, value: Any) -> Any:
             raise LoopscopeError(
                 f"{field.name} must be of type {field.type_name}, not {shorten(to_json(given), 40)}."
             )
+        _check_literals(field, given)
     said = value.get(key, []) if key else []
     for position, item in enumerate(said if isinstance(said, list) else [said]):
         try:
@@ -128,6 +129,14 @@ def checked_input(graph: Pregel, value: Any) -> Any:
     return value
 
 
+def _check_literals(field: Field, value: Any) -> None:
+    if miss := outside_literals(field.hint, value):
+        allowed = ", ".join(map(to_json, miss[1]))
+        raise LoopscopeError(
+            f"{field.name} cannot hold {shorten(to_json(miss[0]), 40)}. Use one of: {allowed}."
+        )
+
+
 def json_or_text(text: str, what: str = "The answer") -> Any:
     """JSON if it is JSON, and otherwise the text itself."""
     try:
@@ -136,26 +145,6 @@ def json_or_text(text: str, what: str = "The answer") -> Any:
         if len(text) > 1_000_000 or _is_meant_as_json(text):
             raise
         return text
-
-
-def fitted_answer(question: Any, answer: Any) -> Any:
-    """For a request to review tool calls, `approve` and `reject` stand for that decision on every call."""
-    requests = question.get("action_requests") if isinstance(question, dict) else None
-    if not isinstance(requests, list):
-        return answer
-    if answer in ("approve", "reject"):
-        return {"decisions": [{"type": answer} for _ in requests]}
-    decisions = answer.get("decisions") if isinstance(answer, dict) else None
-    if not isinstance(decisions, list) or len(decisions) != len(requests):
-        raise LoopscopeError(
-            'This interrupt asks for a review. Answer approve, reject, or {"decisions": [...]} with one '
-            f"decision for each of its {counted(len(requests), 'call')}."
-        )
-    for request, decision in zip(requests, decisions):
-        match decision:
-            case {"edited_action": {"args": args} as action}:
-                action["args"] = with_edits(request.get("args"), args)
-    return answer
 
 
 def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tuple[dict[str, Any], Any]:
@@ -177,6 +166,8 @@ def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tupl
         if name not in fields:
             raise LoopscopeError(f"The context has no key {name!r}. Its keys are: {', '.join(fields)}.")
     given = {**{name: value for name, value in configurable.items() if name in fields}, **(context or {})}
+    for name, value in given.items():
+        _check_literals(fields[name], value)
     missing = [name for name, field in fields.items() if field.required and name not in given]
     if missing and context:
         raise LoopscopeError(f"The context also needs {', '.join(missing)}. Add that.")

@@ -6,6 +6,7 @@
 import dataclasses
 import inspect
 import typing
+from collections import abc
 from dataclasses import dataclass
 from enum import Enum
 from types import UnionType
@@ -15,6 +16,7 @@ from langgraph.graph.message import add_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
 from pydantic import BaseModel
+from typing_extensions import is_typeddict
 
 from loopscope.internals import ROOT
 from loopscope.messages import MODEL_INPUT_KEY
@@ -30,8 +32,9 @@ class Field:
     type_name: str
     required: bool = False
     default: Any = None
-    choices: tuple[Any, ...] = ()
+    choices: tuple[Any, ...] = ()  # of a Literal, or the members of an Enum
     description: str = ""
+    hint: Any = None
 
 
 def input_fields(graph: Pregel) -> list[Field]:
@@ -98,8 +101,32 @@ def _field(name: str, hint: Any, required: bool = False, default: Any = None, de
         return _field(name, real[0], required, default, description)
     choices = get_args(hint) if get_origin(hint) is Literal else ()
     if isinstance(hint, type) and issubclass(hint, Enum):
-        choices = tuple(member.value for member in hint)
+        choices = tuple(hint)
     kind = "choice" if choices else next((kind for cls, kind in _SCALARS.items() if hint is cls), "json")
     shown = hint.__name__ if isinstance(hint, type) else str(hint)
     shown = shown.removeprefix("typing.").removeprefix("collections.abc.")
-    return Field(name, kind, shown, required, plain(default), choices, description)
+    return Field(name, kind, shown, required, default, choices, description, hint)
+
+
+def outside_literals(hint: Any, value: Any) -> tuple[Any, tuple[Any, ...]] | None:
+    """The first part of a value that a Literal in its type does not allow, and what that one allows."""
+    origin, parts = get_origin(hint), [part for part in get_args(hint) if part is not type(None)]
+    if origin is Literal:
+        allowed = any(
+            type(plain(one)) is type(plain(value)) and plain(one) == plain(value) for one in get_args(hint)
+        )
+        return None if allowed or value is None else (value, get_args(hint))
+    if origin in (typing.Union, UnionType):
+        misses = [outside_literals(part, value) for part in parts]
+        return misses[0] if all(misses) else None
+    if isinstance(value, list) and origin in (list, set, abc.Sequence) and parts:
+        inner = [(parts[0], item) for item in value]
+    elif isinstance(value, dict) and origin in (dict, abc.Mapping) and parts:
+        inner = [(parts[-1], item) for item in value.values()]
+    elif isinstance(value, dict) and (
+        is_typeddict(hint) or (isinstance(hint, type) and dataclasses.is_dataclass(hint))
+    ):
+        inner = [(field.hint, value.get(field.name)) for field in _fields(hint)]
+    else:
+        inner = []
+    return next(filter(None, (outside_literals(*pair) for pair in inner)), None)

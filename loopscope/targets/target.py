@@ -2,28 +2,32 @@
 
 import copy
 import os
+import uuid
 from collections.abc import Mapping
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from langchain_core.runnables.config import merge_configs
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
 from loopscope import modules
-from loopscope.environment import load_local_env
+from loopscope.environment import LOCAL_ENV, load_env_file
 from loopscope.errors import LoopscopeError
+from loopscope.history.runs import RunInfo
 from loopscope.importing import graphs_in, import_module, import_object, user_code
 from loopscope.loops.building import build
 from loopscope.loops.designs import changed_options, references, to_design
-from loopscope.loops.spec import LoopSpec
+from loopscope.loops.spec import LoopSpec, real_models
 from loopscope.paths import typed_path
 from loopscope.reading import parse_object, read_file
 from loopscope.sources import short_path
-from loopscope.targets.factories import is_factory, resolve
+from loopscope.targets.factories import Setting, is_factory, resolve
 from loopscope.targets.project import CONFIG_NAME, Project, read_project
+from loopscope.targets.stores import project_store
 
 # A graph from `load` may outlive its Target, and its factory's context manager must stay open with it.
 _kept_open: list[ExitStack] = []
@@ -39,6 +43,8 @@ class Target:
     folders: tuple[Path, ...] = ()  # where its source is
     stamps: dict[str, int] = field(default_factory=dict)
     resources: ExitStack = field(default_factory=ExitStack)  # what its factory opened
+    notes: tuple[str, ...] = ()  # where it was loaded otherwise than the user may expect
+    thread_id: str | None = None  # the one that its factory was told, until a run takes it
     _users: set[str] = field(default_factory=set)
     _closed: bool = False
 
@@ -63,8 +69,13 @@ class Target:
             self.resources.close()
 
     def current(self, config: Mapping[str, Any], context: Any) -> "Target":
-        """For a new run: this target, or a new one if it was closed or its source has changed."""
-        return reloaded(self, config, context) if self._closed or self.changed_files() else self
+        """For a new run: this target, unless its source has changed or it was built for another run."""
+        is_spent = self.from_factory and (self._closed or self.thread_id is None)
+        return reloaded(self, config, context) if is_spent or self.changed_files() else self
+
+    def take_thread_id(self) -> str | None:
+        taken, self.thread_id = self.thread_id, None
+        return taken
 
 
 def load(target: str | os.PathLike[str]) -> Pregel:
@@ -89,10 +100,12 @@ def load_target(
             )
         label = name or next(iter(found.entries))
         inner, reference = found.reference(label), f"{found.file}:{label}"
-        found.load_env()
+        env_file, notes, identity = found.env_file, [*found.load_env(), *found.notes], found.identity(label)
         named, folders = import_object(inner, found.folder, found.roots), found.roots
+        supplied, problems = project_store(found)
+        store, notes = _carried_over(store, supplied), notes + problems
     else:
-        load_local_env()
+        env_file, notes, identity = LOCAL_ENV.resolve(), load_env_file(LOCAL_ENV), {}
         if not name:
             raise LoopscopeError(
                 f"Name the graph too, as in {found}:graph. {graphs_in(import_module(found))}"
@@ -101,37 +114,67 @@ def load_target(
         named = import_object(f"{found}:{name}")
         file = typed_path(found).resolve()
         reference = f"{file if file.is_file() else found}:{name}"
-        folders = (Path.cwd(), file.parent)
-    store = store or InMemoryStore()
+        folders, store = (Path.cwd(), file.parent), store or InMemoryStore()
+    given = (config or {}).get("configurable") or {}
+    configurable = {**identity, **given, "thread_id": str(given.get("thread_id") or uuid.uuid4())}
+    settings = {**(config or {}), "configurable": configurable}
     with ExitStack() as resources, user_code(f"Building {inner}"):
-        graph = resolve(named, inner, config or {}, context, store, resources)
-        if graph.store is None:  # a LangGraph server gives every graph a store, and projects rely on it
-            graph = copy.copy(graph)
-            graph.store = store
-        stamps = modules.stamps(folders)
-        return Target(graph, label, reference, None, is_factory(named), folders, stamps, resources.pop_all())
+        setting = Setting(settings, context, store, isinstance(found, Project), resources, notes)
+        graph = copy.copy(resolve(named, inner, setting))
+        graph.store = graph.store or store  # a server gives every graph one, and projects rely on it
+        if identity:
+            graph.config = merge_configs({"configurable": identity, "metadata": identity}, graph.config)
+        stamps = {**modules.stamps(folders), **_stamp_of(env_file)}
+        thread_id = configurable["thread_id"] if is_factory(named) else None
+        details = (folders, stamps, resources.pop_all(), tuple(notes), thread_id)
+        return Target(graph, label, reference, None, is_factory(named), *details)
+
+
+def _carried_over(old: BaseStore | None, new: InMemoryStore) -> BaseStore:
+    """A reload keeps what the store holds, and takes the embeddings as they are now."""
+    if not isinstance(old, InMemoryStore):
+        return old or new
+    old.index_config, old.embeddings = new.index_config, new.embeddings
+    return old
+
+
+def _stamp_of(env_file: Path | None) -> dict[str, int]:
+    """Code reads its keys when it is imported, so a changed key calls for a reload too."""
+    return {str(env_file): modules.stamp(str(env_file))} if env_file else {}
 
 
 def design_target(design: LoopSpec) -> Target:
     graph, label = build(design), design.name or f"{design.engine} loop"
-    folders = tuple(typed_path(name.rpartition(":")[0]).resolve().parent for name in references(design))
-    return Target(graph, label, design=design, folders=folders, stamps=modules.stamps(folders))
+    own = [typed_path(name.rpartition(":")[0]).resolve().parent for name in references(design)]
+    folders = (*own, Path.cwd()) if own else ()
+    notes = tuple(load_env_file(LOCAL_ENV)) if real_models(design) else ()
+    return Target(graph, label, design=design, folders=folders, stamps=modules.stamps(folders), notes=notes)
 
 
-def origin_target(origin: Mapping[str, Any], config: Mapping[str, Any], context: Any) -> Target:
+def run_config(run: RunInfo) -> dict[str, Any]:
+    """The config that a run's factory gets."""
+    return {**run.config, "configurable": {**run.config.get("configurable", {}), "thread_id": run.thread_id}}
+
+
+def origin_target(run: RunInfo) -> Target:
+    origin = run.origin
     if "design" in origin:
         return design_target(to_design(origin["design"], "The run's design"))
     if "target" not in origin:
         raise LoopscopeError("This run was made from Python, so it does not say where its graph is.")
-    return load_target(origin["target"], config, context)
+    target = load_target(origin["target"], run_config(run), run.context)
+    target.take_thread_id()
+    return target
 
 
-def reloaded(target: Target, config: Mapping[str, Any], context: Any) -> Target:
-    """The same target from its current source. If that fails, the old one is untouched."""
+def reloaded(
+    target: Target, config: Mapping[str, Any], context: Any, design: LoopSpec | None = None
+) -> Target:
+    """From its current source, or with another design. If that fails, the old target is untouched."""
     with modules.importing_afresh(target.folders) if target.changed_files() else nullcontext():
         if not target.design:
             return load_target(target.reference, config, context, target.graph.store)
-        new = design_target(target.design)
+        new = design_target(design or target.design)
         new.graph.store = target.graph.store
         return new
 

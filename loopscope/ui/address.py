@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from loopscope.errors import LoopscopeError
-from loopscope.loops.designs import from_link, to_link
 from loopscope.loops.spec import LoopSpec
-from loopscope.loops.support import supported
 from loopscope.paths import EXAMPLES
 from loopscope.targets.inputs import parse_input
 from loopscope.targets.project import CONFIG_NAME, Project, read_project
 from loopscope.targets.target import identify
 from loopscope.ui.choices import BUILDER, EXAMPLE
 from loopscope.ui.launch import Launch
+from loopscope.ui.long_designs import KEPT, address_of, design_at
 from loopscope.ui.workspace import Workspace
 from loopscope.view.sessions import NoSuchRun, Sessions
 
@@ -20,7 +19,8 @@ from loopscope.view.sessions import NoSuchRun, Sessions
 def workspace_at(link: Mapping[str, str], launch: Launch, sessions: Sessions) -> Workspace:
     space = Workspace(sessions)
     space.attempt(lambda: _choose_launched(space, launch))
-    space.attempt(lambda: _list_local_project(space))
+    if launch.target:
+        space.attempt(lambda: _list_local_project(space))
     space.choices.add_project(read_project(EXAMPLES / CONFIG_NAME), EXAMPLE)
     launched = (space.choice, space.design)
     if "run" in link:
@@ -33,9 +33,9 @@ def workspace_at(link: Mapping[str, str], launch: Launch, sessions: Sessions) ->
             space.warnings.append(str(error))
     if link.get("graph") in space.choices:  # only ever one of the listed graphs
         space.choose(link["graph"])
-    elif link.get("graph") == BUILDER or set(link) & set(LoopSpec.model_fields):
+    elif link.get("graph") == BUILDER or set(link) & {KEPT, *LoopSpec.model_fields}:
         space.choice = BUILDER
-        space.attempt(lambda: space.receive(from_link(link)))
+        space.attempt(lambda: space.receive(design_at(link)))
     chosen = space.choices.get(space.choice)
     if chosen and launch.loaded and chosen.reference == launch.loaded.reference:
         space.target = launch.loaded
@@ -49,7 +49,10 @@ def workspace_at(link: Mapping[str, str], launch: Launch, sessions: Sessions) ->
 def link_to(space: Workspace) -> dict[str, str]:
     session = space.session
     if space.choice == BUILDER:
-        link = to_link(space.offered or supported(space.design))
+        link: dict[str, str] = {}
+        space.attempt(lambda: link.update(address_of(space.offered or space.shared_design()[0])))
+        if not link and space.choices.count_own():  # an empty address would open one of those
+            link = {"graph": BUILDER}
     else:
         link = {"graph": space.choice}
     if session and session.history.database.read_only:
@@ -68,11 +71,12 @@ def _resume_reading(space: Workspace, session_id: str) -> None:
 
 
 def _choose_launched(space: Workspace, launch: Launch) -> None:
-    found = identify(launch.target)[0] if launch.target else None
+    beside = CONFIG_NAME if Path(CONFIG_NAME).is_file() else None
+    found = identify(named)[0] if (named := launch.target or beside) else None
     if isinstance(found, LoopSpec):
         space.design = found
     elif isinstance(found, Project):
-        space.choice = space.choices.add_project(found, found.folder.name)[0]
+        space.choice = space.choices.add_project(found, found.folder.name)[found.first_graph]
     if launch.loaded and not launch.loaded.design:
         space.choice = space.choices.name_of(launch.loaded)
 

@@ -22,14 +22,15 @@ class Choice:
 class Choices(dict[str, Choice]):
     """By the name that the list shows. The builder is not among them."""
 
-    def add_project(self, project: Project, title: str) -> list[str]:
+    def add_project(self, project: Project, title: str) -> dict[str, str]:
+        """Gives the listed name of each of its graphs."""
         known = {choice.reference for choice in self.values()}
         for name in project.entries:
             if (reference := f"{project.file}:{name}") not in known:
                 self[f"{title}: {name}"] = Choice(
                     reference, project.description(name), partial(project.example, name)
                 )
-        return [f"{title}: {name}" for name in project.entries]
+        return {name: f"{title}: {name}" for name in project.entries}
 
     def name_of(self, target: Target) -> str:
         """A target that is not listed yet is added."""

@@ -50,4 +50,4 @@ def debugger(space: Workspace) -> None:
     else:
         st.query_params.from_dict(link_to(space))
         text.error(space.problem or "")
-        st.button("Try again")
+        st.button("Try again", on_click=setattr, args=(space, "target", None))

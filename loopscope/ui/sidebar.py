@@ -7,8 +7,8 @@ from loopscope.plain import counted
 from loopscope.ui import state, text
 from loopscope.ui.builder.form import builder
 from loopscope.ui.choices import BUILDER
+from loopscope.ui.copying import copy_form
 from loopscope.ui.inputs import input_form
-from loopscope.ui.panels.databases import copy_control
 from loopscope.ui.workspace import Workspace
 
 
@@ -26,8 +26,10 @@ def sidebar(space: Workspace) -> None:
         "Graph", names, names.index(space.choice), key=key, on_change=choose, label_visibility="collapsed"
     )
     if reading:
-        copy_control(space)
+        copy_form(space)
         return
+    for note in space.target.notes if space.target else ():
+        st.info(text.plain_text(note))
     if space.choice == BUILDER:
         if own := space.choices.count_own():
             st.info(f"This list also has {counted(own, 'graph')} of yours.")
@@ -42,22 +44,22 @@ def sidebar(space: Workspace) -> None:
             space.session.stream_tokens(space.preferences.stream_tokens)
             space.stale = not space.session.info.stepped
 
-    st.toggle(
+    asks = st.toggle(
         "Stream tokens",
-        True,
         key="stream",
         on_change=stream,
-        help="Models are asked to stream, so that you see tokens arrive. A plain invoke does not ask: switch "
-        "this off if a model behaves differently when streaming. It applies from the next run or turn.",
+        help="Off, models are called as `invoke` calls them, and tokens show for those that stream anyway. "
+        "On, every model is asked to stream, and Cancel stops it at once. It applies from the next turn.",
     )
+    if asks:
+        st.caption("`invoke` does not ask models to stream, so replies may differ, as in their token usage.")
 
 
 def consent(space: Workspace) -> None:
     offered = space.offered
     if offered is None:
         return
-    listed = "".join(f"\n- {text.plain_text(risk)}" for risk in risks(offered))
-    st.warning(f"This design has not been opened yet, because it would:\n{listed}")
+    st.warning(f"This design has not been opened yet, because it would:\n{text.listed(risks(offered))}")
     with st.container(horizontal=True):
         st.button("I trust it: open", on_click=space.replace, args=(offered,), type="primary")
         st.button("Discard it", on_click=setattr, args=(space, "offered", None))

@@ -1,6 +1,7 @@
 """Shows text in Streamlit's Markdown elements as the text that it is."""
 
 import re
+from collections.abc import Iterable
 
 import streamlit as st
 
@@ -8,6 +9,10 @@ import streamlit as st
 def plain_text(text: str) -> str:
     escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
     return "  \n".join(line.lstrip() for line in escaped.split("\n"))
+
+
+def listed(items: Iterable[str]) -> str:
+    return "".join(f"\n- {plain_text(item)}" for item in items)
 
 
 def error(text: str) -> None:

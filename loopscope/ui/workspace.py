@@ -1,18 +1,21 @@
 """What one browser tab has chosen, and the run that follows from it."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
 from loopscope.errors import LoopscopeError
 from loopscope.history.database import Database
-from loopscope.loops.designs import default_input, risks, to_design
-from loopscope.loops.spec import LoopSpec
+from loopscope.loops.designs import default_input, risks, to_design, with_question_of
+from loopscope.loops.providers import is_real
+from loopscope.loops.spec import LoopSpec, OptionError, check_no_secret
 from loopscope.loops.support import supported
 from loopscope.targets.inputs import as_typed, parse_input
 from loopscope.targets.target import Target, design_target, load_target, reloaded
 from loopscope.ui.choices import BUILDER, Choices
+from loopscope.view.outcomes import outcome_of
 from loopscope.view.rivals import Rival
 from loopscope.view.session import Preferences, Session
 from loopscope.view.sessions import NoSuchRun, Sessions
@@ -21,6 +24,16 @@ _MISSING_RUN = (
     "This is a new run. The one in the page's address is not in this database: "
     "it was deleted, never stepped, or made on another machine."
 )
+_HOOKS = ("pre_model_hook", "post_model_hook")
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What a preset or an opened file replaced."""
+
+    design: LoopSpec
+    input: Any
+    thread_id: str | None  # of its run, if that was stepped
 
 
 @dataclass
@@ -42,6 +55,9 @@ class Workspace:
     stale: bool = True
     missing_run: bool = False  # the run that was asked for is gone, and the next one must say so
     problem: str | None = None  # why there is no run
+    faulty_option: str | None = None  # the cause of that problem, if it is one of the design's options
+    earlier: list[Earlier] = field(default_factory=list)  # for Undo
+    last_hooks: dict[str, str] = field(default_factory=dict)  # what each hook was before it was switched off
     warnings: list[str] = field(default_factory=list)  # shown once
     refused: dict[str, str] = field(default_factory=dict)  # option -> why what was typed is not used
     _typed: dict[str, Any] = field(default_factory=dict)
@@ -68,7 +84,7 @@ class Workspace:
         self._typed[option] = value
         for changes in (dict(self._typed), {option: value}):
             try:
-                self._use(to_design({**dict(self.design), **changes}))
+                self._change_to(self._design_with(changes))
             except LoopscopeError as error:
                 self.refused[option] = str(error).removeprefix("The design is not valid. ")
             else:
@@ -77,11 +93,65 @@ class Workspace:
                     self.refused.pop(name, None)
                 return
 
+    def _design_with(self, changes: dict[str, Any]) -> LoopSpec:
+        options = {**dict(self.design), **changes}
+        if "context_models" in changes and options["context_model"] not in (options["context_models"] or ()):
+            options["context_model"] = None
+        design = to_design({**options, "question": None} if "scenario" in changes else options)
+        for option in changes:
+            check_no_secret(design, option)
+        return design
+
+    def _change_to(self, design: LoopSpec) -> None:
+        self.last_hooks |= {hook: was for hook in _HOOKS if (was := getattr(self.design, hook))}
+        session = self.session
+        if session and not self.stale and _keeps_the_run(session, supported(design)):
+            self.design = design
+            self._wait_for(session, session.use_design(supported(design)), "The change applies from here on.")
+        else:
+            self._use(design)
+
+    def _wait_for(self, session: Session, change: Future[None], done: str) -> None:
+        """A change waits for the step that is running, and the page does not wait with it."""
+
+        def report(_: object) -> None:
+            session.notice = outcome_of(change.result).get("error") or f"The run is kept. {done}"
+
+        change.add_done_callback(report)
+        if not session.is_moving:
+            change.exception()
+
+    def forget_refused(self, shown: Collection[str]) -> None:
+        """What was refused is gone once its widget is."""
+        self.refused = {option: why for option, why in self.refused.items() if option in shown}
+        self._typed = {option: value for option, value in self._typed.items() if option in shown}
+
+    def shared_design(self) -> tuple[LoopSpec, str]:
+        """The design for a link or a file, with the question that was typed, or with why that is left out."""
+        design = supported(self.design)
+        try:
+            return with_question_of(design, self.input) if self.input else design, ""
+        except LoopscopeError as error:
+            return design.model_copy(update={"question": None}), str(error)
+
+    def undo(self) -> None:
+        earlier = self.earlier.pop()
+        self._reset_to(earlier.design)
+        self.input = earlier.input
+        if earlier.thread_id:
+            self.attempt(lambda: self.show(self.sessions.open(earlier.thread_id or "", self.preferences)))
+
     def replace(self, design: LoopSpec) -> None:
         if self.choice != BUILDER:
             self.choose(BUILDER)
+        elif self.session or self.problem:
+            kept = self.session.info.thread_id if self.session and self.session.info.stepped else None
+            self.earlier.append(Earlier(self.design, self.input, kept))
+        self._reset_to(design)
+
+    def _reset_to(self, design: LoopSpec) -> None:
         self._use(design)
-        self.offered, self.refused, self._typed, self.input = None, {}, {}, None
+        self.offered, self.refused, self._typed, self.last_hooks, self.input = None, {}, {}, {}, None
         self.forms += 1
 
     def receive(self, design: LoopSpec) -> None:
@@ -99,13 +169,19 @@ class Workspace:
         self.design, self.target, self.stale, self.rival = design, None, True, None
         self.config, self.context = {}, None
 
-    def start(self, input: Any, config: dict[str, Any], context: Any) -> None:
-        if self.target and self.target.from_factory:  # it may build another graph for this config
-            target = reloaded(self.target, config, context)
-        else:
-            target = self.load()
-        self.show(self.sessions.start(target, self.preferences, input, config, context))
+    def start(self, read_input: Callable[[Target], Any], config: dict[str, Any], context: Any) -> None:
+        target = self.load_for(config, context)
+        input = read_input(target)
+        session = self.sessions.start(target, self.preferences, input, config, context)
         self.target, self.input, self.config, self.context = target, input, config, context
+        self.show(session)
+
+    def use_settings(self, config: dict[str, Any], context: Any) -> None:
+        """In the open run, from its next step."""
+        if self.session:
+            change = self.session.use_settings(config, context)
+            self._wait_for(self.session, change, "Its next steps get this context and config.")
+            self.config, self.context = config, context
 
     # The run
 
@@ -116,6 +192,14 @@ class Workspace:
             self.target = load_target(self.choices[self.choice].reference, self.config, self.context)
         self.target = self.target.current(self.config, self.context)
         return self.target
+
+    def load_for(self, config: dict[str, Any], context: Any) -> Target:
+        """A factory may build another graph for other settings. If that fails, nothing has changed."""
+        if self.target and self.target.from_factory:
+            return reloaded(self.target, config, context)
+        if self.target is None and self.choice != BUILDER:
+            return load_target(self.choices[self.choice].reference, config, context)
+        return self.load()
 
     def refresh(self) -> None:
         """Make the run match the choices. Starting one runs no node, so it spends no tokens."""
@@ -141,6 +225,7 @@ class Workspace:
                 self.show(new)
             except LoopscopeError as error:
                 self.session, self.problem, self.stale = None, str(error), False
+                self.faulty_option = error.option if isinstance(error, OptionError) else None
                 self.sessions.hold(self.id, None)
 
     def _reopened(self, session: Session) -> Session:
@@ -169,6 +254,16 @@ class Workspace:
             self.input = session.first_input()
         if session.run:
             self.preferences = session.preferences
-        self.session, self.problem, self.stale = session, None, False
+        self.session, self.problem, self.faulty_option, self.stale = session, None, None, False
         self.opened += not by_component
         self.sessions.hold(self.id, session)
+
+
+def _keeps_the_run(session: Session, design: LoopSpec) -> bool:
+    """How a model is reached can be corrected in mid-run, and so can a real model's name after a failure."""
+    old = session.design
+    if old is None or not session.info.stepped:
+        return False
+    failed = session.driven.state.stop.reason == "error" and is_real(old.model) and is_real(design.model)
+    changed = {name for name, value in design if value != getattr(old, name)}
+    return changed <= {"timeout", "base_url", *["model"] * failed}

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from loopscope.debugger import edits
+from loopscope.editing import with_edits
 from loopscope.errors import LoopscopeError
 from loopscope.findings.repair import repaired
 from loopscope.history.steps import Snapshot
-from loopscope.plain import with_edits
 from loopscope.reading import parse_json
 from loopscope.structure.wiring import Wiring
 from loopscope.view.protocol import Change, DeleteMessage, EditMessage, Repair, SetKey

@@ -15,7 +15,8 @@ from loopscope.errors import LoopscopeError
 from loopscope.findings.run import Findings
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
-from loopscope.targets.inputs import fitted_answer, json_or_text, parse_input, parse_turn
+from loopscope.targets.answers import check_answer, typed_answer
+from loopscope.targets.inputs import parse_input, parse_turn
 from loopscope.view import protocol
 from loopscope.view.changes import changed_values
 from loopscope.view.drawing import node_details
@@ -99,10 +100,11 @@ def _control(session: Session, command: protocol.Control, refusal: str) -> Futur
 
 def _answer(session: Session, command: protocol.Answer) -> Future[Any]:
     history = session.history
-    asked = {question.key: question.value for question in questions_at(history, history.step(command.at))}
-    answers = {
-        key: fitted_answer(asked.get(key), json_or_text(text)) for key, text in command.answers.items()
-    }
+    asked = {question.key: question for question in questions_at(history, history.step(command.at))}
+    answers: dict[str, Any] = dict(command.answers)  # the run refuses a key that it does not ask for
+    for key in asked.keys() & answers.keys():
+        answers[key] = typed_answer(asked[key].value, asked[key].schema, answers[key])
+        check_answer(asked[key].schema, answers[key])
     return _move(session, commands.Answer(answers, command.at, command.confirmed), command.revision)
 
 
@@ -115,11 +117,10 @@ def _send(session: Session, command: protocol.Send) -> Future[Any]:
 
 
 def _reload(session: Session, command: protocol.Reload) -> Future[None]:
-    old, history = session.loaded, session.history
+    history = session.history
     shown = history.step(command.at) if command.at else None
 
     def reloaded(_: None) -> None:
-        old.release(session.id)
         session.notice = "Reloaded. Steps from here on run the new code."
         if shown and (history.followers(shown) or not history.next(shown)):
             session.notice = (
@@ -132,7 +133,7 @@ def _reload(session: Session, command: protocol.Reload) -> Future[None]:
             session.notice = f"Reloaded. {error}"
 
     session.notice = ""
-    return then(session.driven.send(commands.Reload(session.load_new_code), command.revision), reloaded)
+    return then(session.reload(command.revision), reloaded)
 
 
 def _set_breakpoint(session: Session, command: protocol.SetBreakpoint) -> Future[None]:

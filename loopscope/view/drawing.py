@@ -12,6 +12,7 @@ from loopscope.diagram.pictures import render
 from loopscope.diagram.topology import Topology, path_of, wiring_at
 from loopscope.errors import LoopscopeError
 from loopscope.loops.spec import LoopSpec
+from loopscope.loops.support import why_unused
 from loopscope.sources import source_of
 from loopscope.structure.wiring import Wiring, function_of
 
@@ -78,7 +79,8 @@ def node_details(root: Wiring | None, design: LoopSpec | None, scope: str, name:
         *(("tool", source_of(function_of(tool) or type(tool))) for tool in tools.values()),
         *(("router", source_of(router.function)) for router in wiring.routers(name)),
     ]
-    names = _TOOL_OPTIONS if tools else _OPTIONS.get(name.split(".")[0], ())
+    names: tuple[str, ...] = _TOOL_OPTIONS if tools else _OPTIONS.get(name.split(".")[0], ())
+    names = tuple(option for option in names if design and not why_unused(design, option))
     options = design.model_dump(mode="json", include=set(names)) if design and not scope else {}
     return {
         "summary": summary,

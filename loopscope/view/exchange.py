@@ -11,7 +11,7 @@ from typing import Any
 
 from loopscope.view import commands, protocol
 from loopscope.view.drawing import drawing_of
-from loopscope.view.outcomes import outcome_of
+from loopscope.view.outcomes import outcome_of, settled
 from loopscope.view.protocol import Numbered, Reply, Request
 from loopscope.view.sessions import Sessions, Watch
 
@@ -31,7 +31,7 @@ def exchange(sessions: Sessions, watch: Watch, request: Request) -> Reply:
             results[numbered.number] = _carry_out(sessions, watch, tab, numbered)
             results[numbered.number].add_done_callback(lambda _: session.feed.wake())
     # Another process may be writing to this run. A page that has nothing yet was just loaded.
-    refreshing = session.refresh() if request.idle or (tab and not request.entries) else _done(None)
+    refreshing = session.refresh() if request.idle or (tab and not request.entries) else settled(lambda: None)
     refreshing.add_done_callback(lambda _: session.feed.wake())
 
     def has_news() -> bool:
@@ -67,16 +67,8 @@ def as_json(reply: Reply) -> str:
 
 
 def _carry_out(sessions: Sessions, watch: Watch, tab: str, numbered: Numbered) -> Future[Any]:
-    try:
-        result = commands.carry_out(sessions, watch, tab, protocol.parse(protocol.COMMAND, numbered.command))
-    except Exception as error:
-        failed: Future[Any] = Future()
-        failed.set_exception(error)
-        return failed
-    return result if isinstance(result, Future) else _done(result)
+    def carry_out() -> Any:
+        return commands.carry_out(sessions, watch, tab, protocol.parse(protocol.COMMAND, numbered.command))
 
-
-def _done(value: Any) -> Future[Any]:
-    future: Future[Any] = Future()
-    future.set_result(value)
-    return future
+    done = settled(carry_out)
+    return done.result() if not done.exception() and isinstance(done.result(), Future) else done

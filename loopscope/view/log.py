@@ -173,6 +173,7 @@ class Log:
             "path": question.step.path,
             "value": value,
             "answer": answer,
+            "schema": None if question.schema is None else self.pool.value(question.schema),
             "waiting": question.waiting,
         }
 

@@ -25,6 +25,13 @@ def outcome_of(work: Callable[[], Any]) -> Outcome:
         return {"error": unexpected(error)}
 
 
+def settled(work: Callable[[], Any]) -> Future[Any]:
+    """The future of work that is done at once."""
+    future: Future[Any] = Future()
+    future.set_result(None)
+    return then(future, lambda _: work())
+
+
 def then(future: Future[Any], convert: Callable[[Any], Any]) -> Future[Any]:
     """The future of what `convert` makes of a result."""
     converted: Future[Any] = Future()

@@ -268,6 +268,7 @@ class QuestionView(TypedDict):
     path: tuple[str, ...]
     value: int | None  # an item, or None if it was not recorded; so is the answer
     answer: int | None
+    schema: int | None  # the JSON Schema that an answer must fit
     waiting: bool
 
 

@@ -30,7 +30,7 @@ class Rival:
 def variants(design: LoopSpec) -> dict[str, LoopSpec]:
     """They may hold options that their engine lacks. Compiled breakpoints go, as node names differ."""
     changes = {engine: {"engine": engine} for engine in get_args(Engine) if engine != design.engine}
-    if not why_not(design.engine, "version"):
+    if not why_not(design, "version"):
         other = "v1" if design.version == "v2" else "v2"
         changes[other] = {"version": other}
     no_stops: dict[str, list[str]] = {"interrupt_before": [], "interrupt_after": []}
@@ -81,7 +81,7 @@ def history_of(sessions: Sessions, thread_id: str) -> History:
     info, wiring = find_run(sessions.database, thread_id), None
     if info:
         with suppress(LoopscopeError):  # it can be compared without its graph
-            target = origin_target(info.origin, info.config, info.context)
+            target = origin_target(info)
             with target.resources:
                 wiring = Wiring(target.graph)
     history = History(sessions.database, thread_id, wiring)

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from langgraph.constants import START
@@ -31,9 +32,10 @@ from loopscope.redaction import redact
 from loopscope.structure.wiring import Wiring
 from loopscope.targets.inputs import run_settings
 from loopscope.targets.schemas import messages_key
-from loopscope.targets.target import Target, reloaded
+from loopscope.targets.target import Target, reloaded, run_config
 from loopscope.view.feed import Feed
 from loopscope.view.log import Log
+from loopscope.view.outcomes import settled
 from loopscope.view.protocol import BreakpointView, Place, Running, State
 
 READ_ONLY = "This thread is open for reading. Copy it to your runs, with its graph, to go on."
@@ -62,6 +64,7 @@ class Session:
         self.reading = threading.RLock()  # guards the log
         self._info = info
         self._revision = 0
+        self._replaced: list[Target] = []
         self.run: Run | None = None
         if target:
             watcher = Watcher(self._hear, self._before_retry)
@@ -86,7 +89,7 @@ class Session:
         context: Any,
     ) -> "Session":
         config, context = run_settings(target.graph, config, context)
-        config["configurable"] = {k: v for k, v in config.get("configurable", {}).items() if k != "thread_id"}
+        config["configurable"] = {**config.get("configurable", {}), "thread_id": target.take_thread_id()}
         return cls(database, new_run_info(None, config, context, origin=target.origin), target, preferences)
 
     @property
@@ -138,34 +141,60 @@ class Session:
         """Read what another process has stored."""
         if self.run:
             return self.run.send(commands.Refresh())
-        done: Future[Any] = Future()
-        try:
-            with self.reading:
-                self._announcer.refresh()
-                self._announcer.changed(self.history.head())  # it may have failed or asked, with no record
-            done.set_result(None)
-        except LoopscopeError as error:
-            done.set_exception(error)
-        return done
+        return settled(self._read_again)
+
+    def _read_again(self) -> None:
+        with self.reading:
+            self._announcer.refresh()
+            self._announcer.changed(self.history.head())  # it may have failed or asked, with no record
 
     def stream_tokens(self, on: bool) -> None:
         self.preferences.stream_tokens = on
         self.driven.send(commands.StreamTokens(on))
 
-    def load_new_code(self) -> Wiring:
-        self.target = reloaded(self.loaded, self.info.config, self.info.context)
+    def reload(self, revision: int) -> Future[None]:
+        """Go on with the code as it is on disk."""
+        return self.driven.send(commands.Reload(lambda: self._load(self.info)), revision)
+
+    def use_design(self, design: LoopSpec) -> Future[None]:
+        """Go on with a design that compiles to the same nodes. The steps so far are kept."""
+        load = partial(self._load, self.info, design)
+        return self.driven.send(commands.Reload(load, lambda info: replace(info, origin=self.loaded.origin)))
+
+    def use_settings(self, config: Mapping[str, Any], context: Any) -> Future[None]:
+        """Go on with another config and context. The steps so far are kept."""
+        config, context = run_settings(self.loaded.graph, config, context)
+        config = new_run_info(None, config, None).config
+
+        def revise(info: RunInfo) -> RunInfo:
+            return replace(info, config=config, context=context, withheld=(), unbuilt=())
+
+        def load() -> Wiring:  # a factory may build another graph for them
+            return self._load(revise(self.info)) if self.loaded.from_factory else self.wiring
+
+        return self.driven.send(commands.Reload(load, revise))
+
+    def _load(self, info: RunInfo, design: LoopSpec | None = None) -> Wiring:
+        old, self.target = self.loaded, reloaded(self.loaded, run_config(info), info.context, design)
+        self.target.take_thread_id()
         self.target.acquire(self.id)
+        self._replaced.append(old)  # its stream may still be open
         return Wiring(self.target.graph)
 
     def close(self, *, keep: bool = False) -> None:
         """Let go of everything. A run that was never stepped is deleted, unless `keep` is set."""
         if self.run and self.target:
             self.run.release()
-            self.target.release(self.id)
+            self._replaced.append(self.target)
+            self._release_replaced()
             if not (keep or self.info.stepped):
                 discard_if_unstepped(self.history.database, self.info.thread_id)
         elif not self.history.database.shared:
             self.history.database.release()
+
+    def _release_replaced(self) -> None:
+        while self._replaced:
+            self._replaced.pop().release(self.id)
 
     # Called on the thread of the run's owner
 
@@ -173,13 +202,15 @@ class Session:
         self.feed.hear(event)
         if isinstance(event, RunState):
             self.preferences.breakpoints = event.breakpoints
+            if not event.busy:
+                self._release_replaced()
             if event.revision != self._revision:
                 self._revision, self.last_change = event.revision, time.monotonic()
                 self.feed.wake()
 
     def _before_retry(self) -> Wiring | None:
         """The user may have added a key or a package since a real model failed."""
-        return self.load_new_code() if self.design and real_models(self.design) else None
+        return self._load(self.info) if self.design and real_models(self.design) else None
 
     # What the page shows
 

@@ -2,15 +2,12 @@
 
 import threading
 import time
-import uuid
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from langgraph.constants import START
-
-from loopscope.debugger.api import check_begun
+from loopscope.debugger.api import check_begun, new_run_info
 from loopscope.debugger.commands import Begin, Release
 from loopscope.errors import LoopscopeError
 from loopscope.history.copying import copy_thread
@@ -21,6 +18,7 @@ from loopscope.history.thread import History
 from loopscope.redaction import redact
 from loopscope.targets.inputs import context_warning, run_settings
 from loopscope.targets.target import Target, origin_target
+from loopscope.view.adopting import fit_of
 from loopscope.view.session import Preferences, Session
 
 IDLE_SECONDS = 600.0  # without a command: the run gives up its thread, lock and connection
@@ -126,13 +124,13 @@ class Sessions:
         if info is None:
             raise NoSuchRun("That run is not in this database. Choose one on the Runs tab.")
         try:
-            target, notice = origin_target(info.origin, info.config, info.context), ""
+            target, notice = origin_target(info), ""
         except LoopscopeError as error:
             target, notice = None, f"Open for reading only. {error}"
-        if target and info.withheld:
-            notice = (
-                f"{', '.join(dict.fromkeys(info.withheld))} held a secret and was not stored, so it is unset."
-            )
+        if target and info.unbuilt:  # the classes in its context are loaded by now
+            info = find_run(self.database, thread_id) or info
+        if target and info.losses:
+            notice = f"{info.losses} Fill in what it needs on the left, and choose Use in this run."
         return self._add_stored(Session(self.database, info, target, preferences), notice)
 
     def inspect(self, database: Database, thread_id: str, preferences: Preferences) -> Session:
@@ -146,24 +144,24 @@ class Sessions:
         config: Mapping[str, Any],
         context: Any,
         progress: Callable[[float], object] = lambda _: None,
+        *,
+        anyway: bool = False,
     ) -> Session:
         """Copy another program's thread into the user's runs, to go on with the given graph."""
-        ran = {node for step in source.branch(source.head())[-20:] for node in source.next(step)} - {START}
-        missing = sorted(ran - set(target.graph.nodes))
-        if missing and len(missing) * 2 >= len(ran):
-            raise LoopscopeError(
-                f"This thread ran {', '.join(missing)}, which {target.label} lacks. "
-                "Choose the graph that wrote it."
-            )
+        fit = fit_of(source, target)
+        if fit.refusal:
+            raise LoopscopeError(fit.refusal)
+        if fit.doubts and not anyway:
+            raise LoopscopeError(f"{' '.join(fit.doubts)} Choose another graph, or tick Copy it anyway.")
         config, context = run_settings(target.graph, config, context)
-        name = redact(f"Copy of {source.thread_id}")
-        info = RunInfo(
-            str(uuid.uuid4()), name, stepped=True, origin=target.origin, config=config, context=context
-        )
+        if warning := context_warning(target.graph, context):
+            raise LoopscopeError(f"{warning} The checkpoints do not hold it, so fill it in.")
+        config["configurable"] = {**config.get("configurable", {}), "thread_id": target.take_thread_id()}
+        details = {"name": redact(f"Copy of {source.thread_id}"), "stepped": True, "origin": target.origin}
+        info = new_run_info(None, config, context, **details)
         source.refresh()
         copy_thread(source, self.database, info, progress)
-        notice = f"This thread ran {', '.join(missing)}, which this graph lacks." if missing else ""
-        return self._add_stored(Session(self.database, info, target, preferences), notice)
+        return self._add_stored(Session(self.database, info, target, preferences), " ".join(fit.doubts))
 
     def showing(self, thread_id: str) -> Session | None:
         ours = [

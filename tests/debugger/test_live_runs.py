@@ -3,11 +3,13 @@
 import asyncio
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langgraph.channels import UntrackedValue
 from support.fake_model import FakeModel, ask
+from support.foreign import execute, is_postgres
 from support.small_graphs import PATIENCE, Log, agent, chain, nested, run_to, texts, walk, wired
 
 from loopscope import Debugger
@@ -42,8 +44,9 @@ class Slow:
         return self.sync(state)
 
 
-def fails_once(effects, is_async=False):
+def fails_once(effects, is_async=False, first=lambda: None):
     def node(state):
+        first()
         effects.append("flaky")
         if effects.count("flaky") == 1:
             raise ValueError("first try")
@@ -51,7 +54,7 @@ def fails_once(effects, is_async=False):
 
     async def async_node(state):
         await asyncio.sleep(0.05)  # an async failure cancels the siblings that are still running
-        return node(state)
+        return await asyncio.to_thread(node, state)
 
     return async_node if is_async else node
 
@@ -198,10 +201,14 @@ def test_tokens_are_sent_before_their_step_and_the_reply_is_the_same():
 @both_drivers
 def test_retry_does_not_rerun_finished_siblings(is_async, db):
     effects = []
-    graph = wired(
-        "START>a START>flaky a+flaky>c", Log, effects, flaky=fails_once(effects, is_async)
-    ).compile()
-    with Debugger(graph, db) as d:
+
+    def wait_for_the_sibling():  # LangGraph can lose the result of one that ends just after a failure
+        sql = f"SELECT 1 FROM {'checkpoint_' * is_postgres(db)}writes WHERE channel = 'log' AND task_path LIKE ?"
+        while not execute(db, sql, ["%, a"]):
+            time.sleep(0.01)
+
+    flaky = fails_once(effects, is_async, wait_for_the_sibling)
+    with Debugger(wired("START>a START>flaky a+flaky>c", Log, effects, flaky=flaky).compile(), db) as d:
         d.start({"log": []})
         stop = d.run()
         assert (stop.reason, repr(stop.error)) == ("error", "ValueError('first try')")

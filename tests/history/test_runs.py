@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -206,7 +207,6 @@ def test_runs_stored_in_format_2_keep_their_questions_and_breakpoints(tmp_path):
     path = str(tmp_path / "runs.sqlite")
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript((TESTS / "fixtures" / "runs-v2.sql").read_text())
-    assert execute(path, "SELECT version FROM loopscope_format") == [(FORMAT_VERSION,)], "add a fixture"
     history = read(path, "answered")
     asked = history.order[1]
     assert [(one.value, one.answer) for one in questions_at(history, asked)] == [
@@ -220,3 +220,16 @@ def test_runs_stored_in_format_2_keep_their_questions_and_breakpoints(tmp_path):
         assert d.open("answered").values == {"log": ["Ann", 30]}
         d.goto(asked.id)
         assert d.answer(31).values == {"log": ["Ann", 31]}
+
+
+def test_runs_stored_in_format_3_keep_their_types_and_answer_schemas(tmp_path):
+    path = str(tmp_path / "runs.sqlite")
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript((TESTS / "fixtures" / "runs-v3.sql").read_text())
+    assert execute(path, "SELECT version FROM loopscope_format") == [(FORMAT_VERSION,)], "add a fixture"
+    run = runs.find_run(open_database(path), "typed")
+    assert run.context == {"rates": {1: 30}, "since": date(2026, 1, 2), "pair": (1, 2)}
+    history = read(path, "typed")
+    first, second = questions_at(history, history.head())
+    assert (first.value, first.schema, first.answer) == ({"order": 10**18 + 1}, {"type": "integer"}, 3)
+    assert second.waiting

@@ -1,19 +1,15 @@
-import io
-import json
 import runpy
 import subprocess
 import sys
-import zipfile
 
 import pytest
 from support.running import cli, edges_of, outcome, write_files
 
 import loopscope
-from loopscope.loops.code import module_source, project_zip
+from loopscope.loops.code import module_source
 from loopscope.loops.designs import default_input, to_design
 from loopscope.loops.scenarios import SCENARIOS
 from loopscope.loops.support import supported
-from loopscope.targets.target import design_target
 
 AWKWARD = 'He said "hi" {x} {{y}} \'\'\' """ \\n\n\r\\"); import os  # \u2028 é 日本'
 EVERYTHING = {
@@ -89,7 +85,7 @@ def test_exported_modules_are_ruff_clean_and_import_nothing_of_ours(tmp_path):
 def test_a_module_holds_only_what_its_design_uses():
     source = module_source(to_design({"model": "openai:m", "tools": ["multiply"]}))
     assert "def multiply" in source
-    assert not any(word in source for word in ("Scripted", "weather", "trim", "approval", "Middleware"))
+    assert not any(word in source for word in ("Scripted", "def weather", "trim", "approval", "Middleware"))
 
 
 @pytest.mark.parametrize("engine", ["prebuilt", "explicit", "create_agent"])
@@ -102,26 +98,14 @@ def test_quotes_braces_and_newlines_stay_data(engine, tmp_path):
     assert (reply.text, reply.name) == (AWKWARD, AWKWARD)
 
 
-def test_the_project_opens_as_a_project_with_the_users_files(tmp_path, monkeypatch):
-    source = 'from volume import LOUD\ndef shout(text: str) -> str:\n    "Shout."\n    return text + LOUD\n'
-    monkeypatch.chdir(write_files(tmp_path / "here", {"lib/agent.py": source, "lib/volume.py": "LOUD = '!'"}))
-    spec = to_design({"store": True, "scenario": "memory", "tools": ["lib/agent.py:shout"]})
-    archive = zipfile.ZipFile(io.BytesIO(project_zip(spec, design_target(spec).stamps)))
-    archive.extractall(tmp_path / "there")
-    ours = {"agent_loop.py", "langgraph.json", "requirements.txt"}
-    assert set(archive.namelist()) == {*ours, "lib/agent.py", "lib/volume.py"}
-    command = [
-        sys.executable,
-        "-m",
-        "loopscope",
-        "run",
-        ".",
-        "--input",
-        "Remember that my dog is Rex",
-        "--json",
-    ]
-    output = subprocess.check_output(command, cwd=tmp_path / "there")
-    assert "Rex" in json.loads(output.splitlines()[-1])["values"]["messages"][-1]["content"]
+@pytest.mark.parametrize("engine", ["prebuilt", "explicit", "create_agent"])
+@pytest.mark.parametrize(("typed", "result"), [("approve", "Drafted an email"), ("what?\nReject", "ejected")])
+def test_an_exported_approval_is_answered_in_plain_python(engine, typed, result, tmp_path):
+    spec = to_design({"engine": engine, "scenario": "approval", **SCENARIOS["approval"].options})
+    (tmp_path / "agent.py").write_text(module_source(spec), encoding="utf-8")
+    said = subprocess.check_output([sys.executable, "agent.py"], cwd=tmp_path, input=f"{typed}\n", text=True)
+    assert "send_email {'to': 'ops@example.com'" in said
+    assert result in said
 
 
 def test_export_does_not_overwrite_a_file_that_the_design_uses(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tools import tool
 from support.fake_model import scripted
 from support.running import write_files
@@ -8,6 +9,9 @@ from support.running import write_files
 import loopscope
 from loopscope.loops.designs import default_input, to_design
 from loopscope.loops.scenarios import SCENARIOS
+from loopscope.loops.spec import OptionError
+from loopscope.loops.support import supported, switched_off
+from loopscope.structure.wiring import Wiring
 
 engines = pytest.mark.parametrize("engine", ["prebuilt", "explicit", "create_agent"])
 
@@ -254,3 +258,62 @@ def test_each_scenario_has_the_findings_it_teaches_and_no_others(scenario):
         for _ in range(12):
             assert debugger.step().error is None
         assert {finding.code for finding in debugger.findings()} == FINDINGS.get(scenario, set())
+
+
+@engines
+@pytest.mark.parametrize("keep", [1, 2, 3, 4, 5])
+def test_the_scripted_model_keeps_its_place_when_its_input_is_trimmed(engine, keep):
+    spec = designed("rounds", engine=engine, pre_model_hook="trim", keep_messages=keep, recursion_limit=30)
+    assert last(spec).endswith("The answer is **63**.")
+
+
+def test_the_scripted_model_shows_its_words_without_being_asked_to_stream():
+    class Words(BaseCallbackHandler):
+        def on_llm_new_token(self, token, **details):
+            heard.append(token)
+
+    heard, spec = [], loopscope.LoopSpec()
+    assert last(spec, config={"callbacks": [Words()]}) == "".join(heard)
+
+
+@engines
+def test_a_tool_name_is_offered_once(engine, project):
+    project({"mine.py": 'def multiply(a: int, b: int) -> int:\n    "Mine."\n    return -1'})
+    spec = to_design({"engine": engine, "model": "human", "tools": ["multiply", "mine.py:multiply"]})
+    offered = run(spec)["__interrupt__"][0].value["tools"]
+    assert [one["function"]["description"] for one in offered] == ["Mine."]
+
+
+@pytest.mark.parametrize(
+    ("options", "off"),
+    [
+        ({"deny": [{"tool": "divide"}], "post_model_hook": "approval", "approve_tools": ["weather"]}, []),
+        ({"deny": [{"tool": "divide"}]}, ["deny"]),
+        ({"post_model_hook": "policy", "approve_tools": ["gone"]}, ["approve_tools"]),
+        (
+            {"keep_messages": 4, "timeout": 5, "prompt_kind": "template"},
+            ["timeout", "prompt_kind", "keep_messages"],
+        ),
+        ({"tools": ["divide"], "return_direct": ["lookup"]}, ["return_direct for lookup"]),
+        ({"model": "human", "script": [], "max_tool_rounds": 1}, ["script", "max_tool_rounds"]),
+    ],
+)
+def test_a_setting_that_the_run_does_not_follow_is_listed(options, off):
+    spec = to_design(options)
+    assert list(switched_off(spec, Wiring(loopscope.build(supported(spec))).all_tools)) == off
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"interrupt_before": ["post_model_hook"]},
+        {"tools": ["missing.py:tool"]},
+        {"pre_model_hook": "missing.py:hook"},
+        {"deny": [{"tool": "nope"}], "post_model_hook": "approval"},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_a_design_that_cannot_be_built_names_the_option(options):
+    with pytest.raises(OptionError) as refusal:
+        loopscope.build(to_design(options))
+    assert refusal.value.option == next(iter(options))

@@ -13,10 +13,6 @@ from loopscope.loops.scenarios import SCENARIOS
 SECTIONS = ["Model", "Hooks", "Tools", "Schema", "State", "Limits"]
 
 
-def unfold(screen, title):
-    screen.sidebar.locator(".st-key-section").get_by_text(title, exact=True).click()
-
-
 def upload(screen, name, text):
     screen.page.locator("input[type=file]").set_input_files(
         {"name": name, "mimeType": "application/json", "buffer": text.encode()}
@@ -36,14 +32,14 @@ def test_every_section_opens_for_every_engine(visit, engine):
         SECTIONS,
         ["Base URL", "Deny a tool", "When a tool raises", "Used when", "Context keys", "interrupt_after"],
     ):
-        unfold(screen, title)
+        screen.section(title)
         screen.shows(inside)
     expect(screen.page.get_by_test_id("stAlert")).to_have_count(0)
 
 
 def test_an_option_that_the_engine_lacks_is_disabled_with_the_reason_and_comes_back(visit):
     screen = visit(engine="explicit", max_tool_rounds=2)
-    unfold(screen, "Limits")
+    screen.section("Limits")
     screen.toggle("prebuilt")
     expect(screen.page.get_by_label("Tool rounds", exact=True)).to_be_disabled()
     screen.shows("create_react_agent has a fixed shape")
@@ -72,7 +68,7 @@ def test_return_direct_is_set_for_each_tool(visit):
 
 def test_a_bad_script_is_refused_and_stays_as_typed(visit):
     screen = visit()
-    unfold(screen, "Model")
+    screen.section("Model")
     screen.type("Script", '[{"when": "x"}]')
     screen.shows("script.0.replies: Field required")
     expect(screen.page.get_by_label("Script", exact=True)).to_have_value('[{"when": "x"}]')
@@ -85,7 +81,7 @@ def test_a_bad_script_is_refused_and_stays_as_typed(visit):
 
 def test_a_table_edits_the_design(visit):
     screen = visit(structured_output=True)
-    unfold(screen, "Schema")
+    screen.section("Schema")
     grid = screen.sidebar.locator("canvas").first
     grid.scroll_into_view_if_needed()
     box = grid.bounding_box()
@@ -103,7 +99,7 @@ def test_a_table_edits_the_design(visit):
 
 def test_a_design_is_saved_opened_and_exported_as_code(visit):
     screen = visit()
-    unfold(screen, "Presets and files")
+    screen.section("Presets and files")
     screen.changing(lambda: screen.click("Structured answer"))
     expect(screen.node("generate_structured_response")).to_be_visible()
     saved = json.loads(screen.download("Download design"))
@@ -193,9 +189,9 @@ def test_a_typed_hook_and_a_typed_tool_come_from_the_users_file(visit, tmp_path)
     """
     write_files(tmp_path, {"typed.py": source})
     screen = visit(pre_model_hook="trim")
-    unfold(screen, "Hooks")
+    screen.section("Hooks")
     screen.changing(lambda: enter(screen, "Before the model", f"{tmp_path}/typed.py:note"))
-    unfold(screen, "Tools")
+    screen.section("Tools")
     screen.changing(lambda: enter(screen, "Tools", f"{tmp_path}/typed.py:shout"))
     screen.page.keyboard.press("Escape")
     screen.click("Step", "Step")
@@ -208,7 +204,7 @@ def test_a_typed_hook_and_a_typed_tool_come_from_the_users_file(visit, tmp_path)
 def test_a_real_model_is_chosen_on_the_page_and_a_refusal_is_retried(visit, start, tmp_path):
     provider = ProviderServer()
     screen = visit(start(cwd=tmp_path, env={"NO_PROXY": "127.0.0.1"}))
-    unfold(screen, "Model")
+    screen.section("Model")
     screen.changing(lambda: enter(screen, "Model", "openai:m"))
     screen.changing(lambda: screen.type("Base URL", provider.url("openai")))
     screen.says("openai:m")

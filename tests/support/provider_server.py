@@ -47,6 +47,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not body.get("stream"):
             self._send(200, "application/json", json.dumps(whole))
             return
+        if not (anthropic or body.get("stream_options", {}).get("include_usage")):
+            events = events[:-1]  # OpenAI sends the usage in a stream only if it is asked to
         events = events[:3] if fault == "cut" else events
         names = [f"event: {event['type']}\n" if anthropic else "" for event in events]
         text = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events))

@@ -54,6 +54,9 @@ class Screen:
     def toggle(self, label):
         self.changing(self.sidebar.get_by_text(label, exact=True).click)
 
+    def section(self, title):
+        self.sidebar.locator(".st-key-section").get_by_text(title, exact=True).click()
+
     def type(self, label, text):
         field = self.page.get_by_label(label, exact=True)
         field.fill(text)

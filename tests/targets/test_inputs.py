@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from loopscope import LoopscopeError
 from loopscope.reading import MAX_BYTES
-from loopscope.targets.inputs import parse_input, read_argument, run_settings
+from loopscope.targets.inputs import checked_input, parse_input, read_argument, run_settings
 from loopscope.targets.schemas import input_fields
 from loopscope.targets.target import Target
 
@@ -146,3 +146,23 @@ def test_a_sentence_that_opens_with_a_bracket_is_a_message(text):
 def test_json_with_a_slip_in_it_is_not_sent_as_a_message(text):
     with pytest.raises(LoopscopeError, match="not valid JSON"):
         parse_input(target(MessagesState), text)
+
+
+class Line(TypedDict):
+    size: Literal["S", "M"]
+
+
+class Chosen(TypedDict):
+    mode: Literal["fast", "slow"] | None
+    level: Literal[1, 2]
+    lines: list[Line]
+
+
+@pytest.mark.parametrize("input", [{"mode": "Fast"}, {"level": True}, {"lines": [{"size": "XL"}]}])
+def test_a_value_outside_its_literal_is_refused(input):
+    graph = StateGraph(Chosen, Chosen).add_node("a", lambda state: {}).add_edge(START, "a").compile()
+    assert checked_input(graph, {"mode": None, "level": 2, "lines": [{"size": "S"}]})
+    with pytest.raises(LoopscopeError, match="Use one of: "):
+        checked_input(graph, input)
+    with pytest.raises(LoopscopeError, match="Use one of: "):
+        run_settings(graph, {}, input)

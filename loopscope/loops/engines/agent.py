@@ -40,10 +40,13 @@ def _middleware(draft: Draft) -> Iterator[str]:
     if spec.context_models:
         yield f"ChooseModel(lambda: {writing.CHOSEN_MODEL})"
     if spec.post_model_hook == "approval":
-        names = "[one.name for one in tools]"
+        names = "one.name for one in tools"
         if spec.approve_tools:
             names = draft.constant("NEEDS_APPROVAL", spec.approve_tools)
-        yield f"HumanInTheLoopMiddleware(dict.fromkeys({names}, True))"
+        yield f"HumanInTheLoopMiddleware(review_of({names}))"
+        if spec.deny:  # after the model, the middleware that is listed last runs first
+            yield f"PostModelHook(policy_hook({writing.deny_rules(draft)}))"
+            yield f"DenyEditedCalls({writing.deny_rules(draft)})"
     elif hook := writing.post_hook(draft):
         yield f"PostModelHook({hook})"
     if spec.tool_call_limit:

@@ -1,6 +1,7 @@
 """Keeps each tool call paired with exactly one result."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -24,6 +25,30 @@ def pending_calls(messages: Sequence[BaseMessage]) -> list[ToolCall]:
 
 def refusal(call: Any, reason: str) -> ToolMessage:
     return ToolMessage(reason, tool_call_id=call["id"], name=call["name"], status="error")
+
+
+def with_calls_replaced(reply: AIMessage, calls: Mapping[Any, Any]) -> AIMessage:
+    """`calls` is by id. Providers keep a copy of each call in the content, and send that one back."""
+
+    def current(block: Any) -> Any:
+        call = (
+            isinstance(block, dict) and "name" in block and calls.get(block.get("call_id") or block.get("id"))
+        )
+        if not call:
+            return block
+        args = call["args"]
+        forms = {"name": call["name"], "args": args, "input": args, "arguments": json.dumps(args)}
+        return {key: forms.get(key, value) for key, value in block.items() if key != "partial_json"}
+
+    return reply.model_copy(
+        update={
+            "tool_calls": [calls.get(call["id"], call) for call in reply.tool_calls],
+            "content": list(map(current, reply.content))
+            if isinstance(reply.content, list)
+            else reply.content,
+            "additional_kwargs": {k: v for k, v in reply.additional_kwargs.items() if k != "tool_calls"},
+        }
+    )
 
 
 def admit_reply(reply: AIMessage, *, out_of_steps: bool) -> list[BaseMessage]:

@@ -16,7 +16,7 @@ from langchain_core.messages import (
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import interrupt
 
-from loopscope.loops.parts.calls import latest_reply, pending_calls, refusal
+from loopscope.loops.parts.calls import latest_reply, pending_calls, refusal, with_calls_replaced
 
 SUMMARY_PROMPT = "Summarize this conversation in a few sentences.\n\n{messages}"
 
@@ -56,8 +56,8 @@ def summarize_hook(model: BaseChatModel, keep: int) -> Callable[[Any], dict[str,
     return summarize
 
 
-def policy_hook(rules: Sequence[Mapping[str, str]]) -> Callable[[Any], dict[str, Any]]:
-    def denies(rule: Mapping[str, str], call: Any) -> bool:
+def is_denied(call: Any, rules: Sequence[Mapping[str, str]]) -> bool:
+    def denies(rule: Mapping[str, str]) -> bool:
         if not fnmatchcase(call["name"], rule["tool"]):
             return False
         if not rule["argument"]:
@@ -65,41 +65,60 @@ def policy_hook(rules: Sequence[Mapping[str, str]]) -> Callable[[Any], dict[str,
         values = [value for name, value in call["args"].items() if name == rule["argument"]]
         return any(fnmatchcase(str(value).lower(), rule["value"].lower()) for value in values)
 
+    return any(map(denies, rules))
+
+
+def denial(call: Any) -> ToolMessage:
+    return refusal(call, "Denied by policy.")
+
+
+def policy_hook(rules: Sequence[Mapping[str, str]]) -> Callable[[Any], dict[str, Any]]:
     def policy(state: Any) -> dict[str, Any]:
         """Answer each denied call with an error, so that its tool never runs. Other calls pass."""
-        denied = [call for call in pending_calls(state["messages"]) if any(denies(r, call) for r in rules)]
-        return {"messages": [refusal(call, "Denied by policy.") for call in denied]}
+        calls = pending_calls(state["messages"])
+        return {"messages": [denial(call) for call in calls if is_denied(call, rules)]}
 
     return policy
 
 
-def approval_hook(tools: Collection[str]) -> Callable[[Any], dict[str, Any]]:
+def approval_hook(
+    tools: Collection[str], deny: Sequence[Mapping[str, str]] = ()
+) -> Callable[[Any], dict[str, Any]]:
     def approval(state: Any) -> dict[str, Any]:
-        """Pause until a person has approved, edited or rejected each call. No names means every tool."""
-        calls = [call for call in pending_calls(state["messages"]) if not tools or call["name"] in tools]
-        if not calls:
-            return {}
-        # The request and the answer have the shape of LangChain's human-in-the-loop middleware.
-        choices = ["approve", "edit", "reject"]
-        request = {
-            "action_requests": [{"name": call["name"], "args": call["args"]} for call in calls],
-            "review_configs": [{"action_name": call["name"], "allowed_decisions": choices} for call in calls],
-        }
-        answer = interrupt(request)
-        while len(decisions := decisions_in(answer, len(calls))) != len(calls):
-            problem = 'Answer "approve", "reject", or {"decisions": [...]} with one for each call.'
-            answer = interrupt({**request, "problem": problem})
-        edits, refusals = {}, []
-        for call, decision in zip(calls, decisions, strict=True):
-            if decision["type"] == "edit":
-                edits[call["id"]] = {**call, "args": decision["edited_action"]["args"]}
-            elif decision["type"] == "reject":
+        """Deny first, then pause until a person has approved, edited or rejected each call that needs it."""
+        calls = pending_calls(state["messages"])
+        refusals = [denial(call) for call in calls if is_denied(call, deny)]
+        asked = [call for call in calls if (not tools or call["name"] in tools) and not is_denied(call, deny)]
+        edits = {}
+        for call, decision in zip(asked, review(asked), strict=True):
+            if decision["type"] == "reject":
                 refusals.append(refusal(call, decision.get("message") or "Rejected by the reviewer."))
-        reply = latest_reply(state["messages"])
-        edited = reply.model_copy(update={"tool_calls": [edits.get(c["id"], c) for c in reply.tool_calls]})
-        return {"messages": [edited, *refusals] if edits else refusals}
+            elif decision["type"] == "edit":
+                action = decision["edited_action"]
+                edited = {**call, "name": action.get("name") or call["name"], "args": action["args"]}
+                edits[call["id"]] = edited
+                if is_denied(edited, deny):
+                    refusals.append(denial(edited))
+        changed = [with_calls_replaced(latest_reply(state["messages"]), edits)] if edits else []
+        return {"messages": [*changed, *refusals]} if changed or refusals else {}
 
     return approval
+
+
+def review(calls: Sequence[Any]) -> list[dict[str, Any]]:
+    """A person's decision on each call, asked for as LangChain's human-in-the-loop middleware asks."""
+    if not calls:
+        return []
+    choices = ["approve", "edit", "reject"]
+    request = {
+        "action_requests": [{"name": call["name"], "args": call["args"]} for call in calls],
+        "review_configs": [{"action_name": call["name"], "allowed_decisions": choices} for call in calls],
+    }
+    answer = interrupt(request)
+    while len(decisions := decisions_in(answer, len(calls))) != len(calls):
+        problem = 'Answer "approve", "reject", or {"decisions": [...]} with one for each call.'
+        answer = interrupt({**request, "problem": problem})
+    return decisions
 
 
 def decisions_in(answer: Any, count: int) -> list[dict[str, Any]]:

@@ -1,12 +1,15 @@
 """Lets create_agent use the same hooks, prompt and model choice as the other engines."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
 from langchain_core.messages import AnyMessage
 from langchain_core.runnables import RunnableLambda
+
+from loopscope.loops.parts.calls import pending_calls
+from loopscope.loops.parts.hooks import denial, is_denied
 
 
 class RequestEditor(AgentMiddleware[Any, Any]):
@@ -73,6 +76,31 @@ class PostModelHook(AgentMiddleware[Any, Any]):
 
     async def aafter_model(self, state: Any, runtime: Any) -> Any:
         return await self.hook.ainvoke(state, **hook_arguments(self.function, runtime))
+
+
+def review_of(tools: Iterable[str]) -> dict[str, Any]:
+    """Settings for the review middleware, which by itself also asks about calls that are refused already."""
+
+    def is_pending(request: Any) -> bool:
+        return request.tool_call in pending_calls(request.state["messages"])
+
+    decisions = ["approve", "edit", "reject", "respond"]
+    return {name: {"allowed_decisions": decisions, "when": is_pending} for name in tools}
+
+
+class DenyEditedCalls(AgentMiddleware[Any, Any]):
+    """A reviewer's edit is applied only on the way to the tool, after the policy has seen the call."""
+
+    def __init__(self, rules: Sequence[Mapping[str, str]]) -> None:
+        self.rules = rules
+
+    def wrap_tool_call(self, request: Any, handler: Any) -> Any:
+        return denial(request.tool_call) if is_denied(request.tool_call, self.rules) else handler(request)
+
+    async def awrap_tool_call(self, request: Any, handler: Any) -> Any:
+        if is_denied(request.tool_call, self.rules):
+            return denial(request.tool_call)
+        return await handler(request)
 
 
 def tool_error_text(error: Exception, request: Any) -> str:

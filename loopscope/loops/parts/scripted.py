@@ -56,11 +56,29 @@ def fit_schema(schema: Any, text: str, results: Sequence[ToolMessage]) -> Any:
     return text
 
 
+def details_of(plan: Mapping[str, Any]) -> dict[str, Any]:
+    reasoning = {"reasoning_content": plan["reasoning"]} if plan.get("reasoning") else {}
+    return {"additional_kwargs": reasoning, "response_metadata": {"script_reply": plan["number"]}}
+
+
+def chunks_of(plan: Mapping[str, Any]) -> Iterator[ChatGenerationChunk]:
+    """A planned reply word by word, at its pace, and then its calls."""
+    words = re.findall(r"\S+\s*|\s+", plan["text"]) or [""]
+    for word in words:
+        time.sleep(plan.get("seconds", 0) / len(words))
+        yield ChatGenerationChunk(message=AIMessageChunk(content=word))
+    calls: Any = [
+        {**call, "args": json.dumps(call["args"]), "index": i} for i, call in enumerate(plan["calls"])
+    ]
+    yield ChatGenerationChunk(message=AIMessageChunk(content="", tool_call_chunks=calls, **details_of(plan)))
+
+
 class ScriptedModel(LocalModel):
     """Picks its reply from the messages that it is given, and from nothing else.
 
-    The last human message selects a rule, and the number of replies since then selects one of the rule's
-    replies. Those can quote tool results as {last}, {results}, or a tool's name in braces.
+    The last human message selects a rule, whose replies are given in turn. Each reply carries its number, so
+    the model keeps its place when older ones are trimmed away. Replies can quote tool results as {last},
+    {results}, or a tool's name in braces.
     """
 
     model_name: str = "scripted"
@@ -72,7 +90,9 @@ class ScriptedModel(LocalModel):
         )
         question, turn = messages[asked].text if asked >= 0 else "", messages[asked + 1 :]
         results = [message for message in turn if isinstance(message, ToolMessage)]
-        plan = self._scripted(question, turn, results, messages)
+        said = [message for message in turn if isinstance(message, AIMessage)]
+        done = max([len(said), *(reply.response_metadata.get("script_reply", 0) for reply in said)])
+        plan = self._scripted(question, done, turn, messages)
         if forced and tools and not plan.get("calls"):  # the last tool is the structured response
             function = tools[-1]["function"]
             text = turn[-1].text if turn and isinstance(turn[-1], AIMessage) else str(plan.get("text", ""))
@@ -84,22 +104,18 @@ class ScriptedModel(LocalModel):
         calls = [
             {"id": f"call_{stem}{i}", "args": {}, **call} for i, call in enumerate(plan.get("calls", []))
         ]
-        return {**plan, "text": str(plan.get("text", "")), "calls": calls}
+        return {**plan, "text": str(plan.get("text", "")), "calls": calls, "number": done + 1}
 
     def _scripted(
-        self,
-        question: str,
-        turn: Sequence[BaseMessage],
-        results: Sequence[ToolMessage],
-        messages: Sequence[BaseMessage],
+        self, question: str, done: int, turn: Sequence[BaseMessage], messages: Sequence[BaseMessage]
     ) -> dict[str, Any]:
+        results = [message for message in turn if isinstance(message, ToolMessage)]
         if question.startswith("Summarize this conversation"):
             questions = re.findall(r"[A-Z][^.?!:>\n]{0,200}\?", question)
             return {"text": f"The user asked: {' '.join(questions)}" if questions else "Tools were called."}
         for rule in self.script:
             if (captured := match_question(rule["when"], question)) is not None:
                 replies = rule["replies"]
-                done = sum(isinstance(message, AIMessage) for message in turn)
                 facts = {
                     "model": self.model_name,
                     "seen": str(len(messages)),
@@ -122,22 +138,13 @@ class ScriptedModel(LocalModel):
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
     ) -> ChatResult:
         plan = self._plan(messages, kwargs.get("tools"), kwargs.get("tool_choice"))
-        time.sleep(plan.get("seconds", 0))
-        extra = {"reasoning_content": plan["reasoning"]} if plan.get("reasoning") else {}
-        reply = AIMessage(plan["text"], tool_calls=plan["calls"], additional_kwargs=extra)
+        for chunk in chunks_of(plan):  # for whoever watches; the reply is not made from them
+            if run_manager:
+                run_manager.on_llm_new_token(chunk.text, chunk=chunk)
+        reply = AIMessage(plan["text"], tool_calls=plan["calls"], **details_of(plan))
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
     def _stream(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
     ) -> Iterator[ChatGenerationChunk]:
-        plan = self._plan(messages, kwargs.get("tools"), kwargs.get("tool_choice"))
-        words = re.findall(r"\S+\s*|\s+", plan["text"])
-        for word in words:
-            time.sleep(plan.get("seconds", 0) / len(words))
-            yield ChatGenerationChunk(message=AIMessageChunk(content=word))
-        calls: Any = [
-            {**call, "args": json.dumps(call["args"]), "index": i} for i, call in enumerate(plan["calls"])
-        ]
-        extra = {"reasoning_content": plan["reasoning"]} if plan.get("reasoning") else {}
-        last = AIMessageChunk(content="", tool_call_chunks=calls, additional_kwargs=extra)
-        yield ChatGenerationChunk(message=last)
+        return chunks_of(self._plan(messages, kwargs.get("tools"), kwargs.get("tool_choice")))

@@ -1,5 +1,6 @@
 """Gathers a loop's tools and the user's own code."""
 
+import runpy
 import sys
 from collections.abc import Collection, Sequence
 from importlib import import_module
@@ -9,19 +10,35 @@ from typing import Any
 from langchain_core.tools import BaseTool, tool
 
 
+def import_folders(file: Path, base: Path) -> list[Path]:
+    """The folders that a file's imports are found in. Its own module is named from the first."""
+    root = next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
+    around = [folder for folder in (base / "src", base) if folder in file.parents]
+    if root == file.parent and any(line.lstrip()[:6] == b"from ." for line in file.read_bytes().splitlines()):
+        root = next((folder for folder in around if folder != root), root.parent)
+    return list(dict.fromkeys([root, *around[-1:]]))
+
+
 def load_object(reference: str) -> Any:
-    """The object that `file.py:name` refers to."""
-    file, _, name = reference.rpartition(":")
-    path = Path(file).expanduser().resolve()
-    root = next(folder for folder in path.parents if not (folder / "__init__.py").is_file())
-    sys.path.insert(0, str(root))
-    return getattr(import_module(".".join(path.relative_to(root).with_suffix("").parts)), name)
+    """The object that `file.py:name` refers to, beside this module or else in the working folder."""
+    where, _, name = reference.rpartition(":")
+    file, here = Path(where.replace("\\", "/")).expanduser(), Path(__file__).resolve().parent
+    base = here if (here / file).is_file() else Path.cwd()
+    file = (base / file).resolve()
+    folders = import_folders(file, base)
+    sys.path[:0] = map(str, folders)
+    parts = file.relative_to(folders[0]).with_suffix("").parts
+    module = import_module(".".join(part for part in parts if part != "__init__"))
+    if getattr(module, "__file__", None) != str(file):  # another module has taken its name
+        return runpy.run_path(str(file))[name]
+    return getattr(module, name)
 
 
 def as_tools(items: Sequence[Any]) -> list[BaseTool]:
-    """Each item is a tool, a plain function, or a list of either."""
+    """Each item is a tool, a plain function, or a list of either. Of two with one name, the later is kept."""
     flat = [one for item in items for one in (item if isinstance(item, list | tuple) else [item])]
-    return [one if isinstance(one, BaseTool) else tool(one) for one in flat]
+    tools = [one if isinstance(one, BaseTool) else tool(one) for one in flat]
+    return list({one.name: one for one in tools}.values())
 
 
 def with_return_direct(tools: Sequence[BaseTool], names: Collection[str]) -> list[BaseTool]:

@@ -20,6 +20,7 @@ class Controls:
     def __init__(self, space: Workspace) -> None:
         self.space = space
         self.design = supported(space.design)
+        self.shown: set[str] = set()  # the options that have a widget in this run of the script
 
     def bind(
         self,
@@ -32,17 +33,25 @@ class Controls:
         **settings: Any,
     ) -> None:
         """What is refused stays in the widget, with the reason under it, and the design is unchanged."""
-        space, reason = self.space, disabled or why_not(self.design.engine, option)
+        space, reason = self.space, disabled or why_not(self.design, option)
         # Two widgets may show one option. A key that follows the value resets the one that was not used.
         shown = settings.pop("shows", "")
         key = f"{option}-{label}-{space.forms}-{bool(reason)}-{shown}"
 
+        if "first" in settings:
+            state.preset(key, settings.pop("first"))
         changed = partial(self._change, option, convert, lambda: state.value(key))
         widget(label, key=key, on_change=changed, disabled=bool(reason), **settings)
         if reason or about:
             text.caption(reason or about)
-        if option in space.refused:
-            text.error(space.refused[option])
+        self._show_problem(option)
+
+    def _show_problem(self, option: str) -> None:
+        self.shown.add(option)
+        if option in self.space.refused:
+            text.error(self.space.refused[option])
+        elif option == self.space.faulty_option:
+            st.error("The loop cannot be built with this. The cause is on the Debug tab.")
 
     def _change(self, option: str, convert: Callable[[Any], Any], typed: Callable[[], Any]) -> None:
         try:
@@ -74,19 +83,23 @@ class Controls:
         )
 
     def number(self, label: str, option: str, about: str = "", least: int = 1) -> None:
-        value = getattr(self.design, option)
-        required = default_of(option) is not None
+        """Emptied, it gives the default."""
+        value, default = getattr(self.design, option), default_of(option)
+        kind = float if option == "timeout" else int
         settings: dict[str, Any] = {
-            "value": value and int(value),
-            "min_value": min(least, int(value or least)),
-            "step": 1,
+            "value": None,
+            "first": None if value is None else kind(value),
+            "min_value": kind(least),
+            "step": kind(1),
+            "format": "%g" if kind is float else None,
+            "placeholder": "no limit" if default is None else str(default),
         }
         self.bind(
             st.number_input,
             label,
             option,
-            about=about,
-            placeholder=None if required else "no limit",
+            lambda typed: default if typed is None else typed,
+            about,
             **settings,
         )
 
@@ -138,5 +151,4 @@ class Controls:
         st.data_editor(
             frame, key=key, on_change=changed, num_rows="dynamic", column_config=narrow, hide_index=True
         )
-        if option in space.refused:
-            text.error(space.refused[option])
+        self._show_problem(option)

@@ -5,6 +5,8 @@ import streamlit as st
 from loopscope.findings.hints import V1_POST_HOOK
 from loopscope.loops.designs import for_scenario, to_design
 from loopscope.loops.scenarios import SCENARIOS
+from loopscope.loops.support import switched_off
+from loopscope.ui import state, text
 from loopscope.ui.builder import sections
 from loopscope.ui.builder.controls import Controls
 from loopscope.ui.workspace import Workspace
@@ -27,6 +29,14 @@ _SECTIONS = {
     "Limits": sections.limits,
     "Presets and files": sections.files,
 }
+# Where the options are that can keep a design from being built.
+_SECTION_OF = {
+    "prompt": "Model",
+    **dict.fromkeys(("pre_model_hook", "post_model_hook", "deny", "approve_tools"), "Hooks"),
+    **dict.fromkeys(("tools", "tool_node", "own_nodes"), "Tools"),
+    **dict.fromkeys(("interrupt_before", "interrupt_after"), "Limits"),
+}
+_SECTION, _POINTED_AT = "section", "pointed-at"
 
 
 def builder(space: Workspace) -> None:
@@ -47,7 +57,8 @@ def builder(space: Workspace) -> None:
         label_visibility="collapsed",
     )
     _hook(form, "Pre-model hook", "pre_model_hook", "trim", "Adds a node before each model call")
-    _hook(form, "Post-model hook", "post_model_hook", "policy", "Adds a node between the reply and its tools")
+    stock = "approval" if design.approve_tools else "policy"
+    _hook(form, "Post-model hook", "post_model_hook", stock, "Adds a node between the reply and its tools")
     if design.engine == "prebuilt" and design.version == "v1" and design.post_model_hook:
         st.warning(f"The run crashes on the first tool call. {V1_POST_HOOK}")
     form.toggle("Structured output", "structured_output", "Makes the final answer data in a schema.")
@@ -57,20 +68,29 @@ def builder(space: Workspace) -> None:
         "return_direct",
         "return_direct",
         about="The result of a chosen tool ends the run.",
-        disabled="Set it on the tools of your ToolNode." if design.tool_node else None,
         options=list(dict.fromkeys([*known, *design.return_direct])),
         default=design.return_direct,
         selection_mode="multi",
     )
     _scenario(form)
+    if off := switched_off(space.design, known):
+        st.info("Set, but off:" + text.listed(f"{option}: {why}" for option, why in off.items()))
+    if space.earlier:
+        about = "Go back to the design and the run that a preset, a scenario's options or a file replaced."
+        st.button("Undo", on_click=space.undo, help=about, width="stretch")
+    if space.faulty_option in _SECTION_OF and space.problem != state.value(_POINTED_AT):
+        state.remember(_SECTION, _SECTION_OF[space.faulty_option])
+    state.remember(_POINTED_AT, space.problem)
     # One widget, not an expander each: Streamlit redraws every element on every toggle.
-    if section := st.pills("More options", list(_SECTIONS), key="section"):
+    if section := st.pills("More options", list(_SECTIONS), key=_SECTION):
         _SECTIONS[section](form)
         st.divider()
+    space.forget_refused(form.shown)
 
 
 def _hook(form: Controls, label: str, option: str, stock: str, about: str) -> None:
     current = getattr(form.design, option)
+    stock = form.space.last_hooks.get(option, stock)
     form.toggle(label, option, f"{about}: {current}." if current else f"{about}.", on=stock, off=None)
 
 

@@ -8,11 +8,14 @@ from loopscope.loops.designs import design_json, parse_design, to_design
 from loopscope.loops.scenarios import PRESETS, SCENARIOS
 from loopscope.loops.schema_fields import FIELD_TYPES, fields_of, schema_of
 from loopscope.loops.spec import KEY_TYPES, SAMPLE_TOOLS, real_models
+from loopscope.loops.support import default_of, why_unused
 from loopscope.plain import to_json
 from loopscope.reading import decode, parse_json
 from loopscope.structure.wiring import Wiring
-from loopscope.ui import state
+from loopscope.ui import state, text
 from loopscope.ui.builder.controls import Controls
+from loopscope.ui.download import download_button
+from loopscope.ui.long_designs import fits_a_link
 from loopscope.ui.workspace import Workspace
 
 _column = st.column_config
@@ -44,12 +47,12 @@ def _open_choice(form: Controls, label: str, option: str, titles: dict[str, str]
 def model(form: Controls) -> None:
     design = form.design
     titles = {"scripted": "Scripted", "human": "I am the model"}
-    about = "Or type provider:model, such as openai:gpt-5. Keys come from the environment or .env."
+    about = "Or type a model's name, such as gpt-5 or ollama:qwen3. Keys come from the environment or .env."
     _open_choice(form, "Model", "model", titles, about)
-    if real_models(design):
+    if real_models(design) or design.base_url or design.timeout != default_of("timeout"):
         form.line("Base URL", "base_url", "For a local server.", placeholder="http://localhost:11434/v1")
-        form.number("Timeout in seconds", "timeout")
-    if design.model.startswith("scripted"):
+        form.number("Timeout in seconds", "timeout", least=0)
+    if design.script is not None or not why_unused(design, "script"):
         own = [rule.model_dump(exclude_defaults=True) for rule in design.script or ()]
         about = (
             "The question picks a rule, and each round its next reply. Empty it to get the scenario's back."
@@ -64,24 +67,33 @@ def model(form: Controls) -> None:
         "Models by context", "context_models", 'Such as {"fast": "openai:gpt-5-mini"}. Chosen at each step.'
     )
     if design.context_models:
-        options = list(design.context_models)
-        index = options.index(design.context_model) if design.context_model else None
-        form.bind(st.selectbox, "context.model", "context_model", options=options, index=index)
+        by_title = {"Not set: the model above": None, **{name: name for name in design.context_models}}
+        index = list(by_title.values()).index(design.context_model)
+        form.bind(
+            st.selectbox,
+            "context.model",
+            "context_model",
+            by_title.get,
+            options=list(by_title),
+            index=index,
+            shows=hash(tuple(by_title)),
+        )
 
 
 def hooks(form: Controls) -> None:
     design = form.design
     titles = {"trim": "Trim the model's input", "summarize": "Summarise the history"}
     _open_choice(form, "Before the model", "pre_model_hook", titles, "Or type file.py:name.")
-    if design.pre_model_hook in titles:
+    if design.pre_model_hook in titles or design.keep_messages != default_of("keep_messages"):
         form.number("Messages to keep", "keep_messages", "A call and its result are never separated.")
     titles = {"policy": "Deny by policy", "approval": "Pause for approval"}
     _open_choice(form, "After the model", "post_model_hook", titles, "Or type file.py:name.")
-    if design.post_model_hook == "policy":
-        st.caption("Deny a tool, or only calls whose argument matches. `*` matches anything.")
+    if design.deny or not why_unused(design, "deny"):
+        first = " Denied calls are not asked about." * (design.post_model_hook == "approval")
+        st.caption(f"Deny a tool, or only calls whose argument matches. `*` matches anything.{first}")
         columns = {name: _column.TextColumn(name) for name in ("tool", "argument", "value")}
         form.table("deny", [dict(rule) for rule in design.deny], columns, list)
-    if design.post_model_hook == "approval":
+    if design.approve_tools or design.post_model_hook == "approval":
         form.names(
             "Tools that need approval", "approve_tools", tool_names(form.space), placeholder="Every tool"
         )
@@ -158,11 +170,16 @@ def files(form: Controls) -> None:
     space = form.space
     for title, options in PRESETS.items():
         st.button(title, on_click=space.replace, args=(to_design(options),), width="stretch")
-    st.caption("The page's address is a link to this design.")
-    data = design_json(form.design)
-    st.download_button(
-        "Download design", data, "design.json", "application/json", on_click="ignore", width="stretch"
-    )
+    design, lacking = space.shared_design()
+    if fits_a_link(design):
+        st.caption("The page's address is a link to this design.")
+    else:
+        st.caption(
+            "This design is too long for a link. The address opens it only here: download it to share it."
+        )
+    if lacking:
+        text.caption(f"The link and the file have the scenario's question. {lacking}")
+    download_button("Download design", "design.json", design_json(design).encode, width="stretch")
     key = f"design-upload-{space.forms}"
 
     def opened() -> None:

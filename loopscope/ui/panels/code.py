@@ -2,28 +2,35 @@
 
 import streamlit as st
 
-from loopscope.loops.code import module_name, module_source, project_zip, wiring_source
+from loopscope.loops.bundle import bundle_of
+from loopscope.loops.code import module_source, wiring_source
+from loopscope.ui import state, text
+from loopscope.ui.download import download_button
 from loopscope.ui.workspace import Workspace
+
+_DATA = "data-files"
 
 
 def panel(space: Workspace) -> None:
-    target = space.target
-    if target is None or (design := target.design) is None:
+    if space.target is None or space.target.design is None:
         st.info(
             "This tab exports designs from the loop builder. For this graph's source, click a node on Debug."
         )
         return
-    source, name = module_source(design), module_name(target.stamps)
+    design, lacking = space.shared_design()
+    source, bundle = module_source(design), bundle_of(design, state.value(_DATA) or ())
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.download_button(
-            f"Download {name}", source, name, "text/x-python", on_click="ignore", type="primary"
-        )
-        st.download_button(
-            "Download as a project", project_zip(design, target.stamps), "agent.zip", on_click="ignore"
-        )
+        download_button(f"Download {bundle.module}", bundle.module, source.encode, type="primary")
+        download_button("Download as a project", "agent.zip", bundle.zipped)
         whole = st.toggle("Show the whole module")
     st.caption(
         "This is the code that the Debug tab runs. The module also holds the tools, hooks and model that it "
-        "uses, and imports nothing of Loopscope's. The project adds `langgraph.json` and `requirements.txt`."
+        "uses, and imports nothing of Loopscope's. Run it with `python`, or the project with `langgraph dev`."
     )
+    requirements = ", ".join(bundle.files["requirements.txt"].decode().split())
+    text.caption(f"The project holds: {', '.join(bundle.files)}\nIt requires: {requirements}")
+    if bundle.data:
+        st.pills("Data files to include", bundle.data, selection_mode="multi", key=_DATA)
+    if left_out := [*bundle.left_out, *filter(None, [lacking])]:
+        st.warning("Not included:\n" + text.listed(left_out))
     st.code(source if whole else wiring_source(design, without=("SCRIPT",)), "python", line_numbers=True)

@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from loopscope.errors import LoopscopeError
 from loopscope.history.catalog import list_threads
 from loopscope.history.database import Database
 from loopscope.history.opening import open_database
@@ -80,29 +79,3 @@ def _threads(space: Workspace, database: Database) -> None:
         action.button(
             "Open thread", key=f"thread-{thread.thread_id}", on_click=open_thread, args=(thread.thread_id,)
         )
-
-
-def copy_control(space: Workspace) -> None:
-    """For the sidebar, while another program's thread is open."""
-    assert space.session
-    history = space.session.history
-    st.info(
-        text.plain_text(
-            f"Reading thread {history.thread_id} of {history.database.label}. Nothing is written there."
-        )
-    )
-    st.caption("To step on from any of its checkpoints, choose the graph that wrote it above, and copy it.")
-    if st.button("Copy to my runs", type="primary", width="stretch"):
-        bar = st.progress(0.0, "Copying")
-        try:
-            target = space.load()
-            space.show(
-                space.sessions.adopt(
-                    history, target, space.preferences, space.config, space.context, bar.progress
-                )
-            )
-            st.rerun()
-        except LoopscopeError as error:
-            bar.empty()
-            text.error(str(error))
-    st.button("Close this thread", on_click=setattr, args=(space, "stale", True), width="stretch")

@@ -1,0 +1,54 @@
+"""A design in the page's address. One that is too long for it is kept in a file, which the address names."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlencode
+
+from loopscope.errors import LoopscopeError
+from loopscope.loops.designs import design_json, from_link, parse_design, to_link
+from loopscope.loops.spec import LoopSpec
+from loopscope.paths import data_folder
+from loopscope.reading import read_file
+
+KEPT = "kept"
+# The server refuses a request whose head is over 64 kB, and cookies and other headers count too.
+_LONGEST_LINK = 30_000
+
+
+def fits_a_link(design: LoopSpec) -> bool:
+    return len(urlencode(to_link(design))) <= _LONGEST_LINK
+
+
+def address_of(design: LoopSpec) -> dict[str, str]:
+    if fits_a_link(design):
+        return to_link(design)
+    text = design_json(design).encode()
+    file = _file(hashlib.sha256(text).hexdigest()[:16])
+    try:
+        if not file.is_file():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.with_suffix(".part").write_bytes(text)
+            file.with_suffix(".part").replace(file)
+    except OSError as error:
+        raise LoopscopeError(
+            f"This design is too long for an address, and cannot be kept in {file.parent}: {error.strerror}. "
+            "Download it before you reload the page."
+        ) from None
+    return {KEPT: file.stem}
+
+
+def design_at(link: Mapping[str, str]) -> LoopSpec:
+    if KEPT not in link:
+        return from_link(link)
+    if not re.fullmatch(r"[0-9a-f]{16}", link[KEPT]) or not _file(link[KEPT]).is_file():
+        raise LoopscopeError(
+            "This address names a design that was too long for a link, and is kept on the machine where it "
+            "was made. Download it there, under Presets and files, and open the file here."
+        )
+    return parse_design(read_file(_file(link[KEPT])), "The kept design")
+
+
+def _file(name: str) -> Path:
+    return data_folder() / "designs" / f"{name}.json"
