@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from loopscope.cli import commands
 from loopscope.errors import LoopscopeError
+from loopscope.ui.launch import add_allow_host
 from loopscope.version import VERSION
 
 _TARGET = "file.py:attr, package.module:attr, a folder or langgraph.json with an optional :name, or a design"
@@ -27,6 +28,7 @@ def _serve(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input", help=_INPUT)
     parser.add_argument("--db", help=_DATABASE)
     parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, an access token is required")
+    add_allow_host(parser)
     parser.add_argument("--port", type=int, help="default: the first free one from 8501")
     parser.add_argument("--no-browser", action="store_true")
     parser.add_argument("--version", action="version", version=VERSION)

@@ -61,7 +61,8 @@ def serve(args: Namespace) -> int:
         parse_input(loaded or design_target(LoopSpec()), text)
     if args.db:
         open_database(args.db).release()
-    server.serve(Launch(target, loaded, text, args.db, not args.no_browser), args.host, args.port)
+    launch = Launch(target, loaded, text, args.db, not args.no_browser, tuple(args.allow_host))
+    server.serve(launch, args.host, args.port)
     return 0
 
 

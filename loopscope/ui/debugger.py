@@ -14,8 +14,9 @@ from loopscope.view.share import stylesheet
 
 _KEY = "debugger"
 # The modules are served as they are, from our own route, so there is no build step.
+# The address is relative, as Streamlit's own are: only the browser knows a prefix that a proxy strips.
 _LOADER = """
-const loading = import(new URL("/_loopscope/components/main.js", location.href).href);
+const loading = import(new URL("_loopscope/components/main.js", location.href).href);
 export default function (component) {
   loading.then((main) => main.mount(component));
 }

@@ -4,13 +4,16 @@ Stepping goes through these and not through a Streamlit rerun, which keeps a ste
 """
 
 import json
+from collections.abc import Callable
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from loopscope.diagram.formats import FORMATS
 from loopscope.diagram.trail import trail_to
@@ -60,6 +63,27 @@ def routes(sessions: Sessions) -> list[Route]:
         Route("/_loopscope/sessions/{id}/leave", leave, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/export.{ending}", session, methods=["POST"]),
     ]
+
+
+class UnderBasePath:
+    """Streamlit moves its own routes under `server.baseUrlPath`, and leaves an app's at the root."""
+
+    def __init__(self, app: ASGIApp, base: Callable[[], str]) -> None:
+        """`base` gives "/" or "/name/". Streamlit's settings are not final when the routes are made."""
+        self._app = app
+        self._base = base
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app, base = self._app, self._base()
+        if scope["type"] == "http" and base != "/":
+            path = scope["path"]
+            if path.startswith(f"{base}_loopscope/"):
+                scope = {**scope, "path": path[len(base) - 1 :]}
+            elif path in ("/", base[:-1]):
+                # Starlette's own redirect names the Host, which a proxy may have rewritten.
+                rest, query = base[path.rindex("/") + 1 :], scope["query_string"].decode("latin-1")
+                app = RedirectResponse(f"./{quote(rest)}" + (query and f"?{query}"))
+        await app(scope, receive, send)
 
 
 def _exchange(sessions: Sessions, watch: Watch, body: Any) -> bytes:

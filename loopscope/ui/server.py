@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import secrets
 import socket
 import sys
@@ -13,6 +14,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import streamlit as st
 from starlette.middleware import Middleware
@@ -20,9 +22,9 @@ from starlette.middleware import Middleware
 from loopscope.errors import LoopscopeError
 from loopscope.paths import ASSETS, default_database
 from loopscope.ui.guard import Guard, is_loopback
-from loopscope.ui.launch import Launch
+from loopscope.ui.launch import AllowedHost, Launch
 from loopscope.ui.page import page, show_fault
-from loopscope.ui.routes import routes
+from loopscope.ui.routes import UnderBasePath, routes
 from loopscope.view.sessions import Sessions
 
 DEFAULT_PORT = 8501
@@ -35,14 +37,14 @@ def app_options(launch: Launch) -> dict[str, Any]:
     secret = secrets.token_urlsafe(24)
 
     def token() -> str | None:
-        return None if is_loopback(st.get_option("server.address")) else secret
+        return secret if launch.allowed_hosts or _beyond_loopback() else None
 
     @asynccontextmanager
     async def lifespan(app: Any) -> AsyncIterator[None]:
         _stop_shadowing()
         # A full collection of all that is imported takes about 0.1 s, which would be timed as some node's.
         gc.freeze()
-        _announce(token(), launch.open_browser)
+        _announce(token(), launch)
         tidying = asyncio.create_task(_tidy(sessions))
         yield
         tidying.cancel()
@@ -51,7 +53,10 @@ def app_options(launch: Launch) -> dict[str, Any]:
     return {
         "script_path": partial(page, launch, sessions),
         "routes": routes(sessions),
-        "middleware": [Middleware(Guard, token=token)],
+        "middleware": [
+            Middleware(Guard, token=token, any_host=_beyond_loopback, allowed=launch.allowed_hosts),
+            Middleware(UnderBasePath, base=_base_path),
+        ],
         "lifespan": lifespan,
         "on_script_error": show_fault,
     }
@@ -61,7 +66,12 @@ def serve(launch: Launch, host: str, port: int | None) -> None:
     # Passed as flags, which no config.toml of the user's own can override.
     with (ASSETS / ".streamlit" / "config.toml").open("rb") as file:
         settings = _flattened(tomllib.load(file))
-    settings |= {"server.address": host, "server.port": _free_port(host, port), "server.baseUrlPath": ""}
+    settings |= {
+        "server.address": host,
+        "server.port": _free_port(host, port),
+        # A base path in a config.toml belongs to the user's own app. One in the environment is meant for us.
+        "server.baseUrlPath": os.environ.get("STREAMLIT_SERVER_BASE_URL_PATH", ""),
+    }
     st.App(**app_options(launch)).run(config=settings)
 
 
@@ -94,15 +104,41 @@ def _stop_shadowing() -> None:
         del sys.modules["app"]
 
 
-def _announce(token: str | None, open_browser: bool) -> None:
+def _beyond_loopback() -> bool:
+    return not is_loopback(st.get_option("server.address"))
+
+
+def _base_path() -> str:
+    name = st.get_option("server.baseUrlPath").strip("/")
+    return f"/{name}/" if name else "/"
+
+
+def _announce(token: str | None, launch: Launch) -> None:
     host = st.get_option("server.address")
-    host = "localhost" if host in (None, "", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    url = f"http://{host}:{st.get_option('server.port')}/" + (f"?token={token}" if token else "")
-    print(f"Loopscope is at {url}", flush=True)
+    host = "localhost" if host in (None, "", "0.0.0.0", "::") else host
+    scheme = "https" if st.get_option("server.sslCertFile") else "http"
+    base, query = quote(_base_path()), f"?token={token}" if token else ""
+    url = _url(scheme, host, st.get_option("server.port"), base + query)
+    lines = [f"Loopscope is at {url}"]
+    lines += [f"Through your proxy: {_public_url(one, base)}{query}" for one in launch.allowed_hosts]
     if token:
-        print("It listens beyond loopback. Whoever has that token can run code as you.", flush=True)
-    if open_browser:
+        reach = "It listens beyond loopback. " if _beyond_loopback() else ""
+        lines.append(f"{reach}Whoever has that token can run code as you.")
+    print("\n".join(lines), flush=True)
+    if launch.open_browser:
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
+def _public_url(host: AllowedHost, base: str) -> str:
+    # With no scheme given, a public name on a usual port is taken to have TLS, as tunnels do.
+    public = "." in host.name and not (host.name.endswith(".localhost") or host.name[-1].isdigit())
+    secure = host.port in (443, 8443) or (host.port is None and public)
+    path = host.path.removesuffix(base[:-1]) + base
+    return _url(host.scheme or ("https" if secure else "http"), host.name, host.port, path)
+
+
+def _url(scheme: str, host: str, port: int | None, rest: str) -> str:
+    return f"{scheme}://" + (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "") + rest
 
 
 async def _tidy(sessions: Sessions) -> None:

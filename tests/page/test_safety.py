@@ -8,25 +8,13 @@ import pytest
 from playwright.sync_api import expect
 from support import awkward
 from support.running import counter_source, write_files
-from support.server import ROOT, Server, free_port
+from support.server import ROOT, SPY, Server, free_port
 
 from loopscope.diagram.mermaid import to_mermaid
 from loopscope.diagram.topology import topology
 from loopscope.structure.wiring import Wiring
 
 launchers = pytest.mark.parametrize("streamlit", [False, True], ids=["loopscope", "streamlit run"])
-# Notes every connection and name lookup that the server makes.
-SPY = """
-    import os, sys
-
-    def note(event, arguments):
-        if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
-            with open(os.environ["SPY_LOG"], "a") as log:
-                print(arguments[0] if "get" in event else arguments[1], file=log)
-
-    sys.addaudithook(note)
-    open(os.environ["SPY_LOG"], "a").close()
-"""
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["loopscope", "streamlit run"])

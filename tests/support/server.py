@@ -10,8 +10,21 @@ import time
 import urllib.error
 import urllib.request
 from pathlib import Path
+from urllib.parse import urlsplit
 
 ROOT = Path(__file__).parents[2]
+# Notes every connection and name lookup that the server makes.
+SPY = """
+    import os, sys
+
+    def note(event, arguments):
+        if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
+            with open(os.environ["SPY_LOG"], "a") as log:
+                print(arguments[0] if "get" in event else arguments[1], file=log)
+
+    sys.addaudithook(note)
+    open(os.environ["SPY_LOG"], "a").close()
+"""
 
 
 def free_port():
@@ -41,7 +54,7 @@ class Server:
                 raise RuntimeError(f"The server did not start:\n{self.log}")
             time.sleep(0.1)
         self.announced, self.url = found[1], f"http://127.0.0.1:{self.port}/"
-        self.get("_stcore/health")
+        self.get(urlsplit(self.announced).path[1:] + "_stcore/health")
 
     @property
     def log(self):
