@@ -1,4 +1,5 @@
 import http.client
+import os
 import re
 import resource
 import sqlite3
@@ -29,7 +30,7 @@ def launched(request, tmp_path_factory):
         ".streamlit/config.toml": "[server]\naddress = '127.0.0.2'\n[browser]\ngatherUsageStats = true",
     }
     folder = write_files(tmp_path_factory.mktemp("launched") / "mine", files)
-    env = {"PYTHONPATH": str(folder), "SPY_LOG": str(folder / "connections")}
+    env = {"PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)]), "SPY_LOG": str(folder / "connections")}
     server = Server(home=folder / "home", cwd=folder, streamlit=request.param, env=env)
     server.folder = folder
     yield server
