@@ -1,4 +1,5 @@
 import http.client
+import os
 import re
 import resource
 import sqlite3
@@ -8,25 +9,13 @@ import pytest
 from playwright.sync_api import expect
 from support import awkward
 from support.running import counter_source, write_files
-from support.server import ROOT, Server, free_port
+from support.server import ROOT, SPY, Server, free_port
 
 from loopscope.diagram.mermaid import to_mermaid
 from loopscope.diagram.topology import topology
 from loopscope.structure.wiring import Wiring
 
 launchers = pytest.mark.parametrize("streamlit", [False, True], ids=["loopscope", "streamlit run"])
-# Notes every connection and name lookup that the server makes.
-SPY = """
-    import os, sys
-
-    def note(event, arguments):
-        if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
-            with open(os.environ["SPY_LOG"], "a") as log:
-                print(arguments[0] if "get" in event else arguments[1], file=log)
-
-    sys.addaudithook(note)
-    open(os.environ["SPY_LOG"], "a").close()
-"""
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["loopscope", "streamlit run"])
@@ -41,7 +30,7 @@ def launched(request, tmp_path_factory):
         ".streamlit/config.toml": "[server]\naddress = '127.0.0.2'\n[browser]\ngatherUsageStats = true",
     }
     folder = write_files(tmp_path_factory.mktemp("launched") / "mine", files)
-    env = {"PYTHONPATH": str(folder), "SPY_LOG": str(folder / "connections")}
+    env = {"PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)]), "SPY_LOG": str(folder / "connections")}
     server = Server(home=folder / "home", cwd=folder, streamlit=request.param, env=env)
     server.folder = folder
     yield server
