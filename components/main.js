@@ -15,6 +15,7 @@ import { notices } from "./notices.js";
 import { statePane } from "./state.js";
 import { timeline } from "./timeline.js";
 import { toolbar } from "./toolbar.js";
+import { holdClicksAfterTyping } from "./typing.js";
 
 const PANES = {
   Messages: messagesPane,
@@ -88,8 +89,9 @@ function create(parent, host) {
     (event, inside) => parts.toolbar.press(event) || (inside && parts.timeline.press(event.key)),
   );
   ignoreDoubleClicks(element);
+  const typing = holdClicksAfterTyping(element);
   redraw();
-  return { app, remove: () => (stopListening(), element.remove(), app.disconnect()) };
+  return { app, typing, remove: () => (stopListening(), typing.stop(), element.remove(), app.disconnect()) };
 }
 
 export function mountOffline(parent, shared) {
@@ -119,6 +121,9 @@ export function mount({ parentElement, data, setStateValue }) {
   // After Restart the component is ahead of Streamlit, whose data still names an earlier session.
   if (mounted.given !== data.opened) mounted.app.connect(data.session, remembered(mounted.run), data.first);
   mounted.given = data.opened;
+  // Any answer from the server brings the run's new state with it.
+  if (mounted.changes !== data.changes) mounted.typing.applied(() => mounted.app.ask({ do: "tools" }));
+  mounted.changes = data.changes;
 }
 
 /** A restarted server has forgotten this page, but the address names its run. */

@@ -44,5 +44,5 @@ def set_variables(variables: Mapping[str, str], source: str) -> list[str]:
                     "Remove it, or start Loopscope with PYTHONUTF8=1."
                 ) from None
     kept = ", ".join(name for name, value in variables.items() if value and os.environ[name] != value)
-    note = f"Your shell's {kept} is used, and not the value in {source}, which `langgraph dev` would use."
+    note = f"Your shell's {kept} is used, and not the value in {source}, which a LangGraph server would use."
     return [f"{note} Unset it and start Loopscope again to use that."] if kept else []

@@ -1,5 +1,6 @@
 """Turns what the user typed into the answer to an `interrupt()`."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,7 +50,7 @@ def _decision(request: Mapping[str, Any], decision: Any) -> Any:
 
 
 def check_answer(schema: Any, answer: Any) -> None:
-    if problem := misfit(schema, plain(answer)):
+    if problem := misfit(schema, json.loads(json.dumps(answer, default=plain))):
         raise LoopscopeError(f"The answer does not fit what is asked for: {problem}. Correct it.")
 
 

@@ -42,6 +42,7 @@ def debugger(space: Workspace) -> None:
             "session": space.session.id,
             "opened": f"{space.id} {space.opened}",
             "link": link_to(space),
+            "changes": space.changes,
         }
         watch = space.sessions.watch(space.session.id)
         if watch and not watch.accepted and not space.session.info.stepped and space.session.run:

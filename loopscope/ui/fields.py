@@ -39,7 +39,7 @@ def field_widgets(
 
 
 def _widget(field: Field, first: Any, key: str) -> Read:
-    label = text.plain_text(field.name + " *" * field.required)
+    label = text.label(field.name) + " *" * field.required
     common: dict[str, Any] = {"key": key, "help": text.plain_text(field.description) or None}
     is_blank = first is _UNSET or first is None
     emptied = first if is_blank else _UNSET if field.default is None else None
@@ -114,7 +114,7 @@ def _conversation(field: Field, first: Any, key: str) -> Read:
         if first is _UNSET or first is None
         else [first]
     )
-    name, last = text.plain_text(field.name), messages[-1] if messages else {"role": "user", "content": ""}
+    name, last = text.label(field.name), messages[-1] if messages else {"role": "user", "content": ""}
     said = _human_text(last)
     if said is None:
         return _json_widget(field, f"{name} (JSON)", first, [], {"key": key})

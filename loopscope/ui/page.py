@@ -34,7 +34,8 @@ _STYLE = """<style>
 [data-testid="stSidebarUserContent"] { padding: 0.6rem 0 2rem; }
 [data-testid="stSidebar"] [data-testid="stVerticalBlock"] { gap: 0.55rem; }
 [data-testid="stSidebar"] [data-testid="stCaptionContainer"] { margin-top: -0.35rem; line-height: 1.3; }
-[data-testid="stSidebar"] textarea { min-height: 0 !important; max-height: 16rem; }
+[data-testid="stForm"] textarea { field-sizing: content; height: auto !important; max-height: 16rem; }
+[data-testid="stForm"] textarea { min-height: 2.4rem !important; padding-block: 0.55rem; }
 :has(> .st-key-start) { position: sticky; top: 0; bottom: 0; z-index: 2; }
 .st-key-start { padding-block: 0.3rem; backdrop-filter: blur(14px); }
 [data-testid="stElementContainer"][data-stale="true"] { opacity: 1; }

@@ -11,6 +11,11 @@ def plain_text(text: str) -> str:
     return "  \n".join(line.lstrip() for line in escaped.split("\n"))
 
 
+def label(name: str) -> str:
+    """Screen readers are given a label's backslashes too, so an ordinary name gets none."""
+    return name if re.fullmatch(r"[^\W_]+(_[^\W_]+)*", name) else plain_text(name)
+
+
 def listed(items: Iterable[str]) -> str:
     return "".join(f"\n- {plain_text(item)}" for item in items)
 

@@ -51,6 +51,7 @@ class Workspace:
     target: Target | None = None
     session: Session | None = None
     opened: int = 0  # counts the sessions that the page, not the component, has opened
+    changes: int = 0  # counts the changes of an option that were accepted
     forms: int = 0  # part of each widget's key, so that replacing the design resets them
     stale: bool = True
     missing_run: bool = False  # the run that was asked for is gone, and the next one must say so
@@ -104,7 +105,7 @@ class Workspace:
 
     def _change_to(self, design: LoopSpec) -> None:
         self.last_hooks |= {hook: was for hook in _HOOKS if (was := getattr(self.design, hook))}
-        session = self.session
+        session, self.changes = self.session, self.changes + 1
         if session and not self.stale and _keeps_the_run(session, supported(design)):
             self.design = design
             self._wait_for(session, session.use_design(supported(design)), "The change applies from here on.")
@@ -144,7 +145,7 @@ class Workspace:
     def replace(self, design: LoopSpec) -> None:
         if self.choice != BUILDER:
             self.choose(BUILDER)
-        elif self.session or self.problem:
+        elif (self.session or self.problem) and not (self.offered and self.design == LoopSpec()):
             kept = self.session.info.thread_id if self.session and self.session.info.stepped else None
             self.earlier.append(Earlier(self.design, self.input, kept))
         self._reset_to(design)

@@ -203,8 +203,8 @@ def test_retry_does_not_rerun_finished_siblings(is_async, db):
     effects = []
 
     def wait_for_the_sibling():  # LangGraph can lose the result of one that ends just after a failure
-        sql = f"SELECT 1 FROM {'checkpoint_' * is_postgres(db)}writes WHERE channel = 'log' AND task_path LIKE ?"
-        while not execute(db, sql, ["%, a"]):
+        table = "checkpoint_writes" if is_postgres(db) else "writes"
+        while not execute(db, f"SELECT 1 FROM {table} WHERE task_path LIKE ?", ["%, a"]):
             time.sleep(0.01)
 
     flaky = fails_once(effects, is_async, wait_for_the_sibling)

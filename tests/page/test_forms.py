@@ -62,7 +62,8 @@ class Delivery(BaseModel):
     gift: bool = False
 
 form = one_node(lambda state: {"said": repr(interrupt("How?", response_schema=Delivery))}, Said)
-review = HumanInTheLoopMiddleware({"multiply": {"allowed_decisions": ["edit", "reject"]}}, interrupt_mode="per_call")
+allowed = {"allowed_decisions": ["edit", "reject"]}
+review = HumanInTheLoopMiddleware({"multiply": allowed}, interrupt_mode="per_call")
 per_call = create_agent(scripted([SIX_SEVENS], "Done"), [multiply], middleware=[review])
 
 @dataclass
@@ -75,9 +76,12 @@ def bill(state, config, runtime):
 billing = one_node(bill, Said, Place)
 
 def tenants(config):
-    place = config["configurable"]
-    tenant = place["tenant"]
-    return one_node(lambda state, config: {"said": f"{tenant} {place['thread_id'] == config['configurable']['thread_id']}"}, Said)
+    tenant, thread_id = config["configurable"]["tenant"], config["configurable"]["thread_id"]
+
+    def node(state, config):
+        return {"said": f"{tenant} {thread_id == config['configurable']['thread_id']}"}
+
+    return one_node(node, Said)
 
 def budget():
     from langchain_openai import ChatOpenAI
@@ -167,7 +171,7 @@ def test_an_example_input_is_sent_whole_and_start_stays_in_view(visit, shop):
     start(screen)
     screen.click("Continue")
     screen.says("Finished")
-    run = json.loads(screen.download("Export", "Run as JSON"))
+    run = json.loads(screen.download("Export", "JSON"))
     assert {"value": repr([["One", "Two", "3\n4"], "a\nb", ["x", "z"]])} in run["items"]
 
 

@@ -104,6 +104,14 @@ def test_the_typed_question_and_prompt_travel_with_the_design(visit):
     expect(visit(question=design["question"]).messages("human")).to_contain_text("What is 9 x 9?")
 
 
+def test_a_step_that_leaves_a_field_runs_with_what_was_typed(visit):
+    screen = visit(prompt="Old", script=[{"when": "{any}", "replies": [{"text": "I was told: {system}"}]}])
+    screen.section("Model")
+    screen.page.get_by_label("System prompt", exact=True).fill("New")
+    screen.click("Step")
+    expect(screen.messages("ai")).to_contain_text("I was told: New")
+
+
 def test_a_design_too_long_for_an_address_survives_a_reload(visit):
     screen, prompt = visit(), "A long prompt, with ünïcode. " * 4000
     screen.section("Model")
@@ -135,8 +143,7 @@ def test_a_longer_timeout_keeps_the_conversation_for_retry(visit, start, provide
     screen.shows("did not answer in time")
     provider.fault = None
     screen.section("Model")
-    screen.type("Timeout in seconds", "60")
-    screen.shows("The run is kept")
+    screen.page.get_by_label("Timeout in seconds", exact=True).fill("60")
     screen.click("Retry")
     screen.at(3, "Finished")
     assert not any(request.get("stream") for request in provider.requests)
