@@ -186,6 +186,12 @@ class Placed(BaseModel):
     point: Point
 
 
+def test_chat_provider_reads_a_name_as_init_chat_model_does():
+    assert internals.chat_provider("azure_openai:m") == ("azure_openai", "langchain_openai")
+    assert internals.chat_provider("claude-x") == ("anthropic", "langchain_anthropic")
+    assert internals.chat_provider("nobody:m") is None
+
+
 def test_allow_state_types(monkeypatch):
     monkeypatch.setattr("langgraph._internal._serde.STRICT_MSGPACK_ENABLED", True)
     saver = InMemorySaver(serde=JsonPlusSerializer(allowed_msgpack_modules=None))

@@ -1,12 +1,15 @@
 import sys
 
 import pytest
+from langchain.chat_models.base import _BUILTIN_PROVIDERS
 from support.provider_server import ProviderServer
 
 import loopscope
 from loopscope.debugger.commands import Advance, Retry
 from loopscope.findings.cost import by_node, cost_table
 from loopscope.history.journal import Failure
+from loopscope.loops import providers as real
+from loopscope.loops.code import module_source
 from loopscope.loops.designs import default_input
 from loopscope.targets.target import design_target
 from loopscope.view.session import Preferences
@@ -14,6 +17,7 @@ from loopscope.view.sessions import Sessions
 from loopscope.view.share import run_html
 
 KEY = "sk-test-0123456789"
+URL = "http://127.0.0.1:1"
 providers = pytest.mark.parametrize("provider", ["openai", "anthropic"])
 
 
@@ -106,3 +110,96 @@ def test_a_missing_package_gives_the_install_command(start, monkeypatch):
     session = start("ollama")
     assert go_on(session).reason == "error"
     assert "pip install langchain-ollama" in failure_text(session)
+
+
+@pytest.mark.parametrize(
+    ("name", "provider", "package"),
+    [
+        ("bedrock:amazon.nova-pro-v1:0", "bedrock", "langchain-aws"),
+        ("azure_openai:m", "azure_openai", "langchain-openai"),
+        ("azure_ai:m", "azure_ai", "langchain-azure-ai"),
+        ("nvidia:meta/llama", "nvidia", "langchain-nvidia-ai-endpoints"),
+        ("gpt-5", "openai", "langchain-openai"),
+        ("claude-x", "anthropic", "langchain-anthropic"),
+        ("nobody:m", "nobody", None),
+    ],
+)
+def test_provider_and_package_are_langchains(name, provider, package):
+    assert (real.provider_of(name), real.package_of(name)) == (provider, package)
+
+
+def test_a_bare_name_gets_its_providers_key_and_arguments():
+    assert real.key_variable("gpt-5") == "OPENAI_API_KEY"
+    assert real.model_arguments("gpt-5", 5, URL) == real.model_arguments("openai:gpt-5", 5, URL)
+
+
+def arguments_of(provider, timeout=2.5, base_url=URL):
+    source = ", ".join(real.model_arguments(f"{provider}:m", timeout, base_url))
+    return eval(f"dict({source})", {"RequireWholeReply": object})
+
+
+@pytest.mark.parametrize(
+    ("provider", "expected"),
+    [
+        ("openrouter", {"timeout": 2500, "base_url": URL}),
+        ("ollama", {"client_kwargs": {"timeout": 2.5}, "base_url": URL}),
+        ("cohere", {"timeout_seconds": 2.5, "base_url": URL}),
+        ("mistralai", {"timeout": 3, "base_url": URL}),
+        ("bedrock", {"timeout": 3, "endpoint_url": URL}),
+        ("azure_openai", {"timeout": 2.5, "azure_endpoint": URL}),
+        ("ibm", {"url": URL}),
+    ],
+)
+def test_settings_have_the_name_and_unit_that_the_class_takes(provider, expected):
+    assert arguments_of(provider) == expected
+
+
+@pytest.mark.parametrize(
+    ("provider", "seconds", "expected"),
+    [("openrouter", 3600, 3_600_000), ("openrouter", 0.0001, 1), ("mistralai", 0.1, 1)],
+)
+def test_a_whole_timeout_is_an_int_and_never_zero(provider, seconds, expected):
+    timeout = arguments_of(provider, seconds)["timeout"]
+    assert (timeout, type(timeout)) == (expected, int)
+
+
+def test_every_provider_of_langchain_has_been_looked_at():
+    assert set(real._PROVIDERS) == set(_BUILTIN_PROVIDERS)
+
+
+@pytest.mark.parametrize("provider", _BUILTIN_PROVIDERS)
+def test_a_setting_is_either_passed_or_has_a_reason(provider):
+    name = f"{provider}:m"
+    has_timeout = real.model_arguments(name, 1, None) != real.model_arguments(name, 2, None)
+    assert has_timeout == (real.why_not_applied(name, "timeout") is None)
+    assert (URL in arguments_of(provider).values()) == (real.why_not_applied(name, "base_url") is None)
+
+
+def test_a_provider_that_langchain_adds_later_gets_neither_setting(monkeypatch):
+    monkeypatch.setitem(_BUILTIN_PROVIDERS, "later", ("langchain_later", "ChatLater", None))
+    assert arguments_of("later", base_url=None) == {}
+    assert "cannot be set" in real.why_not_applied("later:m", "timeout")
+    assert list(arguments_of("later")) == ["model_provider"]
+
+
+def test_an_unknown_provider_is_named_as_the_fault_even_with_a_base_url(start):
+    session = start("nobody")
+    assert go_on(session).reason == "error"
+    assert "Unable to infer model provider" in failure_text(session)
+
+
+def test_a_base_url_that_cannot_be_applied_fails_the_step_and_the_export(start, monkeypatch):
+    monkeypatch.setitem(sys.modules, "langchain_perplexity", None)  # so that no client can be made
+    reason = real.why_not_applied("perplexity:m", "base_url")
+    session = start("perplexity")
+    assert go_on(session).reason == "error"
+    assert reason in failure_text(session)
+    with pytest.raises(ValueError, match=reason.lower()):
+        exec(module_source(loopscope.LoopSpec(model="perplexity:m", base_url=URL)), {})
+
+
+@pytest.mark.parametrize(("gateway", "asks"), [(URL, False), ("false", True)])
+def test_a_key_is_not_asked_for_behind_langsmiths_gateway(monkeypatch, gateway, asks):
+    monkeypatch.setenv("LANGSMITH_GATEWAY", gateway)
+    monkeypatch.setenv("LANGSMITH_GATEWAY_API_KEY", KEY)
+    assert isinstance(real.chat_model("openai:m"), real.UnavailableModel) == asks
