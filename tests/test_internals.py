@@ -297,3 +297,8 @@ def test_an_update_writes_under_an_id_that_is_no_tasks():
     graph.update_state(thread(), {"value": 1}, as_node="a")
     writers = {task_id for task_id, _, _ in saver.get_tuple(before).pending_writes}
     assert writers and writers <= internals.ids_of_other_writers(before["configurable"]["checkpoint_id"])
+
+
+def test_a_factory_can_be_given_the_sdks_own_runtime():
+    runtime = internals.ExecutionRuntime(access_context="threads.create_run", store=None, context={"a": 1})
+    assert runtime.execution_runtime.context == {"a": 1}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loopscope.cli.printing import Printer, finding_line
-from loopscope.debugger.api import check_begun, new_run_info
+from loopscope.debugger.api import check_begun, named_thread, new_run_info
 from loopscope.debugger.commands import Advance, Answer, Begin
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
@@ -78,7 +78,7 @@ def run(args: Namespace) -> int:
         json_or_text(answer)
     printer = Printer(args.json)
     with redirect_stdout(sys.stderr) if args.json else nullcontext():
-        target = load_target(args.target, config, context)
+        target = load_target(args.target, config, context, thread_id=named_thread(config))
         with target.resources:
             active = _start(target, args.input, config, context, args.db or default_database())
             try:

@@ -193,10 +193,15 @@ class Debugger:
             self._set(Breakpoint(kind, place[-1], place[:-1], when))
 
 
+def named_thread(config: Mapping[str, Any]) -> str | None:
+    configurable = config.get("configurable")
+    return str(id) if isinstance(configurable, Mapping) and (id := configurable.get("thread_id")) else None
+
+
 def new_run_info(input: Any, config: Mapping[str, Any] | None, context: Any, **details: Any) -> RunInfo:
     settings = dict(config or {})
     configurable = dict(settings.get("configurable") or {})
-    thread_id = str(configurable.get("thread_id") or uuid.uuid4())
+    thread_id = named_thread(settings) or str(uuid.uuid4())
     settings["configurable"] = {key: value for key, value in configurable.items() if key not in _PLACE_KEYS}
     return replace(RunInfo(thread_id, describe_input(input), config=settings, context=context), **details)
 

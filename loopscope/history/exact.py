@@ -7,6 +7,7 @@ import base64
 import sys
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from enum import Enum
 from functools import reduce
 from typing import Any
@@ -19,6 +20,7 @@ from loopscope.reading import MAX_DEPTH
 
 _KIND = "$loopscope"
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, frozenset, deque)}
+_PACKED_MODULES = {*sys.stdlib_module_names, "numpy"}
 _SERIALIZER = JsonPlusSerializer(allowed_msgpack_modules=None)
 
 
@@ -58,13 +60,12 @@ class Writer:
 
     def _packed(self, value: Any) -> Any:
         """Dates, decimals, paths, arrays and the like, as LangGraph stores them in a checkpoint."""
-        try:
-            form, blob = _SERIALIZER.dumps_typed(value)
-        except (TypeError, ValueError):
-            return self.not_data(value)
-        if type(_SERIALIZER.loads_typed((form, blob))) is not type(value):
-            return self.not_data(value)
-        return {_KIND: form, "value": base64.b64encode(blob).decode()}
+        if type(value).__module__.partition(".")[0] in _PACKED_MODULES:
+            with suppress(TypeError, ValueError):
+                form, blob = _SERIALIZER.dumps_typed(value)
+                if type(_SERIALIZER.loads_typed((form, blob))) is type(value):
+                    return {_KIND: form, "value": base64.b64encode(blob).decode()}
+        return self.not_data(value)
 
 
 def read(data: Any, unbuilt: Callable[[str], object] | None = None) -> Any:

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -67,7 +68,7 @@ class Needs:
 
     def _add_installed(self, module: str, place: str) -> None:
         top = module.partition(".")[0]
-        spec = importlib.util.find_spec(top)
+        spec = importlib.util.find_spec(top) if top.isidentifier() and top != "__main__" else None
         home = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
         if home and is_library_file(home) and top in _owners() and top != "loopscope":
             self.packages.update(_distributions(module))
@@ -134,8 +135,8 @@ def _named_files(node: ast.AST, file: Path) -> Iterator[Path]:
         parts = [node.value]
     name = "/".join(parts)
     if 0 < len(name) < 200 and name.isprintable():
-        paths = ((folder / name).resolve() for folder in (file.parent, Path.cwd()))
-        yield from (path for path in paths if path.is_file())
+        paths = (folder / name for folder in (file.parent, Path.cwd()))
+        yield from (path.resolve() for path in paths if os.path.isfile(path))  # noqa: PTH113 - any text will do
 
 
 def _distributions(module: str) -> list[str]:

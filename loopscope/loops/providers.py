@@ -5,13 +5,11 @@ import os
 from typing import Any, NamedTuple
 
 from langchain.chat_models import init_chat_model
-from langchain_core.messages import BaseMessage
-from langchain_core.outputs import ChatResult
 
 from loopscope.errors import LoopscopeError
 from loopscope.internals import chat_provider
 from loopscope.loops.literals import literal
-from loopscope.loops.parts.models import LocalModel
+from loopscope.loops.parts.models import UnavailableModel
 from loopscope.redaction import redact
 
 # Only for providers that have no other way to sign in, apart from LangSmith's gateway.
@@ -73,15 +71,6 @@ _PROVIDERS = {
 }
 
 
-class UnavailableModel(LocalModel):
-    problem: str
-
-    def _generate(
-        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
-    ) -> ChatResult:
-        raise LoopscopeError(self.problem)
-
-
 def is_real(name: str) -> bool:
     return name.split(":")[0] not in ("scripted", "human")
 
@@ -105,10 +94,6 @@ def model_arguments(name: str, timeout: float, base_url: str | None) -> list[str
     """The source of the keyword arguments for `init_chat_model`."""
     provider, arguments = provider_of(name), []
     takes = _PROVIDERS.get(provider, _NEITHER)
-    if base_url and not takes.base_url and chat_provider(name):
-        # Leaving the URL out would send the conversation to the default host. LangChain refuses this
-        # "provider" and quotes it before it makes any client, so exported code stops with the reason too.
-        return [f"model_provider={literal(why_not_applied(name, 'base_url'))}"]
     if takes.timeout:
         # Never rounded to 0, since a client may read that as no limit.
         whole = {"whole_seconds": math.ceil(timeout), "milliseconds": max(round(timeout * 1000), 1)}
@@ -120,6 +105,12 @@ def model_arguments(name: str, timeout: float, base_url: str | None) -> list[str
     if provider in ("openai", "anthropic"):
         arguments.append("callbacks=[RequireWholeReply()]")
     return arguments
+
+
+def refusal_of(name: str, base_url: str | None) -> str | None:
+    """Why a model must not be called: without its base URL, the conversation would go to the default host."""
+    why = why_not_applied(name, "base_url") if base_url and chat_provider(name) else None
+    return why and f"{why} Clear the base URL, or change the model."
 
 
 def why_not_applied(name: str, option: str) -> str | None:
@@ -135,10 +126,6 @@ def why_not_applied(name: str, option: str) -> str | None:
 
 def chat_model(name: str, **options: Any) -> Any:
     """`init_chat_model`, with its failures put off until the model is called."""
-    if refusal := options.get("model_provider"):  # see model_arguments
-        return UnavailableModel(
-            model_name=name, problem=f"{refusal} Clear the base URL, or change the model."
-        )
     variable = key_variable(name)
     problem = None
     gateway = os.environ.get("LANGSMITH_GATEWAY", "").lower() not in ("", "false", "0", "no")
@@ -152,4 +139,4 @@ def chat_model(name: str, **options: Any) -> Any:
         problem = f"{error} Then retry."
     except Exception as error:
         problem = problem or redact(f"{name} cannot be set up: {error}")
-    return UnavailableModel(model_name=name, problem=problem) if problem else model
+    return UnavailableModel(model_name=name, problem=problem, raises=LoopscopeError) if problem else model

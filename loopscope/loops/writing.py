@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loopscope.loops.literals import call, literal
-from loopscope.loops.providers import model_arguments
+from loopscope.loops.providers import model_arguments, refusal_of
 from loopscope.loops.scenarios import SCENARIOS
 from loopscope.loops.spec import STORE_TOOLS, Key, LoopSpec, is_reference
 
@@ -102,6 +102,10 @@ def _model(draft: Draft, name: str, indent: int, used: int) -> str:
         script = draft.constant("SCRIPT", SCENARIOS[spec.scenario].script if spec.script is None else rules)
         named = [f"model_name={literal(name)}"] * (name != provider)
         return call("ScriptedModel", [f"script={script}", *named], indent, used)
+    if refusal := refusal_of(name, spec.base_url):
+        return call(
+            "UnavailableModel", [f"model_name={literal(name)}", f"problem={literal(refusal)}"], indent, used
+        )
     arguments = [literal(name), *model_arguments(name, spec.timeout, spec.base_url)]
     return call("init_chat_model", arguments, indent, used)
 

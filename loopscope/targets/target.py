@@ -86,9 +86,13 @@ def load(target: str | os.PathLike[str]) -> Pregel:
 
 
 def load_target(
-    text: str, config: Mapping[str, Any] | None = None, context: Any = None, store: BaseStore | None = None
+    text: str,
+    config: Mapping[str, Any] | None = None,
+    context: Any = None,
+    store: BaseStore | None = None,
+    thread_id: str | None = None,
 ) -> Target:
-    """`config` and `context` are for a factory. `store` is used if the graph has none."""
+    """`store` is used if the graph has none. The rest is for a factory, whose thread id is new by default."""
     found, name = identify(text)
     if isinstance(found, LoopSpec):
         return design_target(found)
@@ -116,7 +120,7 @@ def load_target(
         reference = f"{file if file.is_file() else found}:{name}"
         folders, store = (Path.cwd(), file.parent), store or InMemoryStore()
     given = (config or {}).get("configurable") or {}
-    configurable = {**identity, **given, "thread_id": str(given.get("thread_id") or uuid.uuid4())}
+    configurable = {**identity, **given, "thread_id": thread_id or str(uuid.uuid4())}
     settings = {**(config or {}), "configurable": configurable}
     with ExitStack() as resources, user_code(f"Building {inner}"):
         setting = Setting(settings, context, store, isinstance(found, Project), resources, notes)
@@ -125,8 +129,8 @@ def load_target(
         if identity:
             graph.config = merge_configs({"configurable": identity, "metadata": identity}, graph.config)
         stamps = {**modules.stamps(folders), **_stamp_of(env_file)}
-        thread_id = configurable["thread_id"] if is_factory(named) else None
-        details = (folders, stamps, resources.pop_all(), tuple(notes), thread_id)
+        untaken = configurable["thread_id"] if is_factory(named) and not thread_id else None
+        details = (folders, stamps, resources.pop_all(), tuple(notes), untaken)
         return Target(graph, label, reference, None, is_factory(named), *details)
 
 
@@ -151,29 +155,26 @@ def design_target(design: LoopSpec) -> Target:
     return Target(graph, label, design=design, folders=folders, stamps=modules.stamps(folders), notes=notes)
 
 
-def run_config(run: RunInfo) -> dict[str, Any]:
-    """The config that a run's factory gets."""
-    return {**run.config, "configurable": {**run.config.get("configurable", {}), "thread_id": run.thread_id}}
-
-
 def origin_target(run: RunInfo) -> Target:
     origin = run.origin
     if "design" in origin:
         return design_target(to_design(origin["design"], "The run's design"))
     if "target" not in origin:
         raise LoopscopeError("This run was made from Python, so it does not say where its graph is.")
-    target = load_target(origin["target"], run_config(run), run.context)
-    target.take_thread_id()
-    return target
+    return load_target(origin["target"], run.config, run.context, thread_id=run.thread_id)
 
 
 def reloaded(
-    target: Target, config: Mapping[str, Any], context: Any, design: LoopSpec | None = None
+    target: Target,
+    config: Mapping[str, Any],
+    context: Any,
+    design: LoopSpec | None = None,
+    thread_id: str | None = None,
 ) -> Target:
     """From its current source, or with another design. If that fails, the old target is untouched."""
     with modules.importing_afresh(target.folders) if target.changed_files() else nullcontext():
         if not target.design:
-            return load_target(target.reference, config, context, target.graph.store)
+            return load_target(target.reference, config, context, target.graph.store, thread_id)
         new = design_target(design or target.design)
         new.graph.store = target.graph.store
         return new

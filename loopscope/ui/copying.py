@@ -18,7 +18,7 @@ def copy_form(space: Workspace) -> None:
     st.info(text.plain_text(reading))
     st.caption("To step on from any of its checkpoints, choose the graph that wrote it above, and copy it.")
     _form(space, history, settings_of(history))
-    st.button("Close this thread", on_click=setattr, args=(space, "stale", True), width="stretch")
+    st.button("Close this thread", on_click=space.choose, args=(space.choice,), width="stretch")
 
 
 def _form(space: Workspace, history: History, settings: Settings) -> None:
@@ -48,6 +48,8 @@ def _form(space: Workspace, history: History, settings: Settings) -> None:
         copy = space.sessions.adopt(
             history, target, space.preferences, config, context, bar.progress, anyway=anyway
         )
+        if space.target:
+            space.target.release(space.id)
         space.target = None  # so that the page takes the copy's input and settings
         space.show(copy)
         st.rerun()

@@ -105,6 +105,8 @@ class Workspace:
 
     def _change_to(self, design: LoopSpec) -> None:
         self.last_hooks |= {hook: was for hook in _HOOKS if (was := getattr(self.design, hook))}
+        if self.session and not self.stale:
+            self.refresh()  # the run may have been closed while the page was away
         session, self.changes = self.session, self.changes + 1
         if session and not self.stale and _keeps_the_run(session, supported(design)):
             self.design = design
@@ -172,8 +174,12 @@ class Workspace:
 
     def start(self, read_input: Callable[[Target], Any], config: dict[str, Any], context: Any) -> None:
         target = self.load_for(config, context)
-        input = read_input(target)
-        session = self.sessions.start(target, self.preferences, input, config, context)
+        try:
+            input = read_input(target)
+            session = self.sessions.start(target, self.preferences, input, config, context)
+        finally:
+            for one in filter(None, (self.target, target)):
+                one.release(self.id)  # closes what a factory opened for a target that no run uses
         self.target, self.input, self.config, self.context = target, input, config, context
         self.show(session)
 

@@ -32,7 +32,7 @@ from loopscope.redaction import redact
 from loopscope.structure.wiring import Wiring
 from loopscope.targets.inputs import run_settings
 from loopscope.targets.schemas import messages_key
-from loopscope.targets.target import Target, reloaded, run_config
+from loopscope.targets.target import Target, reloaded
 from loopscope.view.feed import Feed
 from loopscope.view.log import Log
 from loopscope.view.outcomes import settled
@@ -175,8 +175,10 @@ class Session:
         return self.driven.send(commands.Reload(load, revise))
 
     def _load(self, info: RunInfo, design: LoopSpec | None = None) -> Wiring:
-        old, self.target = self.loaded, reloaded(self.loaded, run_config(info), info.context, design)
-        self.target.take_thread_id()
+        old, self.target = (
+            self.loaded,
+            reloaded(self.loaded, info.config, info.context, design, info.thread_id),
+        )
         self.target.acquire(self.id)
         self._replaced.append(old)  # its stream may still be open
         return Wiring(self.target.graph)

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from loopscope.debugger.api import check_begun, new_run_info
+from loopscope.debugger.api import check_begun, named_thread, new_run_info
 from loopscope.debugger.commands import Begin, Release
 from loopscope.errors import LoopscopeError
 from loopscope.history.copying import copy_thread
@@ -104,6 +104,8 @@ class Sessions:
         session = Session.new(self.database, target, preferences, config, context)
         if warning := context_warning(target.graph, session.info.context):
             session.notice = f"{warning} Fill it in on the left, and choose Start a run."
+        elif named_thread(config):
+            session.notice = "The config's thread_id is not used: each run on the page has one of its own."
         if input is not None:
             try:
                 check_begun(session.driven.do(Begin(input)))

@@ -1,5 +1,6 @@
 """What a run's config, context and journal hold once they are stored."""
 
+import json
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -12,6 +13,7 @@ from support.small_graphs import agent, chain, wired
 
 from loopscope import Debugger
 from loopscope.history.copying import copy_thread
+from loopscope.history.exact import Writer
 from loopscope.history.journal import ModelCall
 from loopscope.history.opening import open_database
 from loopscope.history.runs import RunInfo, find_run
@@ -146,3 +148,8 @@ def test_the_journal_keeps_a_long_integer(db):
     journal = read(db, thread_id).journal
     calls = [record for record in journal.records if isinstance(record, ModelCall)]
     assert journal.input_of(calls[-1])[1].tool_calls[0]["args"]["a"] == number
+
+
+def test_the_journal_does_not_open_a_secret_that_a_message_holds():
+    assert KEY not in json.dumps(Writer().write({"artifact": SecretStr(KEY)}))
+    assert "*" in Writer().write(SecretStr(KEY))

@@ -1,3 +1,4 @@
+import runpy
 import sys
 
 import pytest
@@ -179,7 +180,7 @@ def test_a_provider_that_langchain_adds_later_gets_neither_setting(monkeypatch):
     monkeypatch.setitem(_BUILTIN_PROVIDERS, "later", ("langchain_later", "ChatLater", None))
     assert arguments_of("later", base_url=None) == {}
     assert "cannot be set" in real.why_not_applied("later:m", "timeout")
-    assert list(arguments_of("later")) == ["model_provider"]
+    assert "Clear the base URL" in real.refusal_of("later:m", URL)
 
 
 def test_an_unknown_provider_is_named_as_the_fault_even_with_a_base_url(start):
@@ -188,14 +189,17 @@ def test_an_unknown_provider_is_named_as_the_fault_even_with_a_base_url(start):
     assert "Unable to infer model provider" in failure_text(session)
 
 
-def test_a_base_url_that_cannot_be_applied_fails_the_step_and_the_export(start, monkeypatch):
+def test_a_base_url_that_cannot_be_applied_fails_the_step_and_the_export(start, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "langchain_perplexity", None)  # so that no client can be made
     reason = real.why_not_applied("perplexity:m", "base_url")
     session = start("perplexity")
     assert go_on(session).reason == "error"
     assert reason in failure_text(session)
-    with pytest.raises(ValueError, match=reason.lower()):
-        exec(module_source(loopscope.LoopSpec(model="perplexity:m", base_url=URL)), {})
+    (file := tmp_path / "agent.py").write_text(
+        module_source(loopscope.LoopSpec(model="perplexity:m", base_url=URL))
+    )
+    with pytest.raises(ValueError, match=reason):
+        runpy.run_path(str(file))["graph"].invoke({"messages": ["Hi"]})
 
 
 @pytest.mark.parametrize(("gateway", "asks"), [(URL, False), ("false", True)])

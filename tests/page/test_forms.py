@@ -254,3 +254,13 @@ def test_a_copied_thread_keeps_its_tenant_and_asks_for_its_context(visit, shop, 
     screen.type("region *", "eu")
     screen.changing(lambda: screen.click("Copy to my runs"))
     finishes_with(screen, "acme in eu")
+
+
+def test_a_thread_id_in_the_config_is_said_to_be_unused(visit, shop):
+    screen = visit(shop, ready=False, graph="shop: tenants")
+    screen.type("Config (JSON)", '{"configurable": {"tenant": "acme", "thread_id": "1"}}')
+    screen.type("Input (JSON)", "{}")
+    screen.click("Start a run")
+    screen.shows("thread_id is not used")
+    finishes_with(screen, "acme True")
+    assert "run=1&" not in screen.page.url + "&"

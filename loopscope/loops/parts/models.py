@@ -51,6 +51,18 @@ class HumanModel(LocalModel):
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 
+class UnavailableModel(LocalModel):
+    """Stands in for a model that cannot be used, so that the graph still compiles."""
+
+    problem: str
+    raises: type[Exception] = ValueError
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        raise self.raises(self.problem)
+
+
 class RequireWholeReply(BaseCallbackHandler):
     """The OpenAI and Anthropic clients take a stream that just stops for a finished reply."""
 

@@ -16,7 +16,7 @@ def import_folders(file: Path, base: Path) -> list[Path]:
     around = [folder for folder in (base / "src", base) if folder in file.parents]
     if root == file.parent and any(line.lstrip()[:6] == b"from ." for line in file.read_bytes().splitlines()):
         root = next((folder for folder in around if folder != root), root.parent)
-    return list(dict.fromkeys([root, *around[-1:]]))
+    return list(dict.fromkeys([root, *around[-1:], *[base / "src"] * bool(around)]))
 
 
 def load_object(reference: str) -> Any:
