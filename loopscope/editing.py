@@ -74,6 +74,8 @@ def _with_fields(original: Any, edited: Mapping[str, Any]) -> Any:
         for name, item in edited.items()
     }
     kind = type(original)
+    if fields and before.keys().isdisjoint(fields):  # it was replaced with something else
+        return fields
     if isinstance(original, BaseModel):
         extra: Any = "allow" if original.model_config.get("extra") == "allow" else "forbid"
         return kind.model_validate(fields, by_name=True, extra=extra)

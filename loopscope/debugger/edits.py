@@ -3,7 +3,8 @@
 import json
 import uuid
 from collections.abc import Mapping
-from typing import Any
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
 from langchain_core.messages.tool import tool_call
@@ -141,6 +142,14 @@ def _as_message_list(key: str, value: Any) -> list[BaseMessage]:
             f'{key!r} must be a list of messages, such as [{{"role": "user", "content": "Hi"}}]: {error}'
         ) from None
     return [m if m.id else m.model_copy(update={"id": str(uuid.uuid4())}) for m in messages]
+
+
+def allows_several_types(graph: Pregel, key: str) -> bool:
+    def has_union(hint: Any) -> bool:
+        parts = [part for part in get_args(hint) if part is not type(None)]
+        return (get_origin(hint) in (Union, UnionType) and len(parts) > 1) or any(map(has_union, parts))
+
+    return has_union(getattr(graph.channels.get(key), "ValueType", None))
 
 
 def _as_declared(graph: Pregel, key: str, value: Any) -> Any:

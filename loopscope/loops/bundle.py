@@ -16,7 +16,7 @@ from loopscope.loops.providers import key_variable, package_of
 from loopscope.loops.spec import LoopSpec, real_models
 from loopscope.paths import typed_path
 from loopscope.reading import MAX_BYTES, MAX_MEGABYTES
-from loopscope.redaction import holds_a_key
+from loopscope.redaction import source_holds_a_key
 from loopscope.sources import short_path
 
 
@@ -81,7 +81,7 @@ def _why_left_out(path: Path) -> str | None:
         return "it is outside the working folder. Start Loopscope in a folder that holds it"
     if path.stat().st_size > MAX_BYTES:
         return f"it is larger than {MAX_MEGABYTES} MB. Copy it in yourself"
-    if path.name.startswith(".env") or holds_a_key(path.read_text("utf-8", "replace")):
+    if path.name.startswith(".env") or source_holds_a_key(path.read_text("utf-8", "replace")):
         return "it holds a key, and keys are never exported. Read the key from the environment instead"
     return None
 

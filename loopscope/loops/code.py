@@ -47,7 +47,7 @@ graph = build_graph({"" if for_server else "".join(store)})
 if __name__ == "__main__":
     first = {literal(default_input(spec), 4, 8)}
     agent = build_graph({", ".join([*store, "checkpointer=InMemorySaver()"])})
-    for message in run_to_the_end(agent, first)["messages"]:
+    for message in asyncio.run(run_to_the_end(agent, first))["messages"]:
         message.pretty_print()
 """
     return f'"""{_SUMMARY}{_PAUSES * asks}"""\n\n{with_parts_copied(source)}'

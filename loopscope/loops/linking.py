@@ -15,6 +15,7 @@ _PARTS = "loopscope.loops.parts"
 # In the order in which they depend on each other.
 _PART_MODULES = ("models", "scripted", "tools", "toolbox", "calls", "hooks", "middleware", "terminal")
 _LIBRARY = {
+    "": "asyncio",
     "dataclasses": "dataclass field",
     "langchain.agents": "create_agent",
     "langchain.agents.middleware": "HumanInTheLoopMiddleware ModelCallLimitMiddleware "
@@ -49,7 +50,7 @@ def _catalog() -> tuple[dict[str, _Definition], dict[str, str]]:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 origin = getattr(node, "module", "")
                 imports |= {alias.name: origin for alias in node.names if not origin.startswith(_PARTS)}
-            elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Assign):
+            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Assign):
                 name = ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name
                 first = min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
                 definitions[name] = _Definition(module, "\n".join(lines[first - 1 : node.end_lineno]))

@@ -12,7 +12,7 @@ from loopscope.errors import LoopscopeError
 from loopscope.internals import chat_provider
 from loopscope.loops.providers import is_real
 from loopscope.loops.scenarios import SCENARIOS
-from loopscope.redaction import has_secret, holds_a_key, names_a_secret, redact
+from loopscope.redaction import has_secret, holds_a_key, names_a_secret, quotes_a_secret
 
 Engine = Literal["prebuilt", "explicit", "create_agent"]
 SAMPLE_TOOLS = ("multiply", "divide", "weather", "lookup", "send_email")
@@ -227,7 +227,7 @@ class LoopSpec(_Frozen):
                 raise ValueError(
                     f"{name}: holds something that JSON cannot, such as NaN; remove it"
                 ) from None
-            if redact(text) != text or names_a_secret(_named_values(self, name)):
+            if quotes_a_secret(text) or names_a_secret(_named_values(self, name)):
                 raise ValueError(f"{name}: holds a key or password, and designs are shared; remove it")
         return self
 

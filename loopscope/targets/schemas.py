@@ -35,6 +35,7 @@ class Field:
     choices: tuple[Any, ...] = ()  # of a Literal, or the members of an Enum
     description: str = ""
     hint: Any = None
+    takes_none: bool = False
 
 
 def input_fields(graph: Pregel) -> list[Field]:
@@ -98,7 +99,8 @@ def _fields(schema: Any) -> list[Field]:
 def _field(name: str, hint: Any, required: bool = False, default: Any = None, description: str = "") -> Field:
     real = [part for part in get_args(hint) if part is not type(None)]
     if get_origin(hint) in (typing.Union, UnionType, typing.NotRequired, typing.Required) and len(real) == 1:
-        return _field(name, real[0], required, default, description)
+        inner = _field(name, real[0], required, default, description)
+        return dataclasses.replace(inner, takes_none=inner.takes_none or type(None) in get_args(hint))
     choices = get_args(hint) if get_origin(hint) is Literal else ()
     if isinstance(hint, type) and issubclass(hint, Enum):
         choices = tuple(hint)

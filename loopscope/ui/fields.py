@@ -42,7 +42,13 @@ def _widget(field: Field, first: Any, key: str) -> Read:
     label = text.label(field.name) + " *" * field.required
     common: dict[str, Any] = {"key": key, "help": text.plain_text(field.description) or None}
     is_blank = first is _UNSET or first is None
-    emptied = first if is_blank else _UNSET if field.default is None else None
+    # What an empty widget stands for, which its placeholder says.
+    if first is None or (field.takes_none and field.default is not None):
+        emptied, empty = None, "None"
+    elif field.default is None:
+        emptied, empty = _UNSET, "Not set"
+    else:
+        emptied, empty = field.default, f"Default: {to_json(field.default)}"[:60]
     if field.kind in ("choice", "flag"):
         options = list(field.choices or (True, False))
         place = next(
@@ -55,7 +61,7 @@ def _widget(field: Field, first: Any, key: str) -> Read:
                 range(len(options)),
                 None,
                 lambda i: str(plain(options[i])),
-                placeholder="Not set",
+                placeholder=empty,
                 **common,
             )
             return lambda: emptied if chosen is None else options[chosen]
@@ -63,9 +69,7 @@ def _widget(field: Field, first: Any, key: str) -> Read:
         kind = int if field.kind == "integer" else float
         state.preset(key, None if is_blank else kind(first))
         form = None if kind is int else "%.15g"
-        number = st.number_input(
-            label, value=None, step=kind(1), format=form, placeholder="Not set", **common
-        )
+        number = st.number_input(label, value=None, step=kind(1), format=form, placeholder=empty, **common)
         return lambda: emptied if number is None else first if number == first else number
     elif field.kind == "text" and (is_blank or isinstance(first, str)):
         shown = "" if is_blank else first
@@ -74,7 +78,8 @@ def _widget(field: Field, first: Any, key: str) -> Read:
         else:  # a one-line field would drop the line breaks of what is pasted into it
             typed = st.text_area(label, shown, "content", **common)
         return lambda: first if _is_unchanged(typed, shown) else typed
-    return _json_widget(field, label, first, emptied, common)
+    hint = f"JSON: {field.type_name}"[:60] if emptied is _UNSET else empty
+    return _json_widget(field, label, first, emptied, {**common, "placeholder": hint})
 
 
 def _fits_a_widget(field: Field, value: Any) -> bool:
@@ -89,7 +94,7 @@ def _is_unchanged(typed: str, shown: str) -> bool:
 
 def _json_widget(field: Field, label: str, first: Any, emptied: Any, common: dict[str, Any]) -> Read:
     shown = "" if first is _UNSET or first is None else json_text(first)
-    typed = st.text_area(label, shown, "content", placeholder=f"JSON: {field.type_name}"[:60], **common)
+    typed = st.text_area(label, shown, "content", **common)
 
     def read() -> Any:
         if not typed.strip():

@@ -44,6 +44,7 @@ def sidebar(space: Workspace) -> None:
             space.session.stream_tokens(space.preferences.stream_tokens)
             space.stale = not space.session.info.stepped
 
+    state.remember("stream", space.preferences.stream_tokens)  # an opened run brings its own
     asks = st.toggle(
         "Stream tokens",
         key="stream",

@@ -16,7 +16,12 @@ from loopscope.view.protocol import Change, DeleteMessage, EditMessage, Repair, 
 def changed_values(change: Change, state: Snapshot, wiring: Wiring) -> Mapping[str, Any]:
     match change:
         case SetKey(key=key, text=text):
-            value = with_edits(state.values.get(key), parse_json(text, "The value"))
+            value = parse_json(text, "The value")
+            try:
+                value = with_edits(state.values.get(key), value)
+            except LoopscopeError:  # where the schema allows several types, it says which the edit is
+                if not edits.allows_several_types(wiring.graph, key):
+                    raise
             return edits.checked_values(wiring.graph, state, {key: value})
         case DeleteMessage(index=index):
             return edits.with_message_deleted(state, index)

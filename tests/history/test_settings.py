@@ -11,7 +11,7 @@ from support.fake_model import ask, scripted
 from support.foreign import read, their_saver
 from support.small_graphs import agent, chain, wired
 
-from loopscope import Debugger
+from loopscope import Debugger, LoopSpec
 from loopscope.history.copying import copy_thread
 from loopscope.history.exact import Writer
 from loopscope.history.journal import ModelCall
@@ -86,6 +86,10 @@ def test_a_class_that_cannot_be_found_again_is_named(tmp_path):
         {"anything": SecretStr(KEY)},
         {"account": Account(1, KEY)},
         {"password": KEY.encode()},
+        {"api_key_prod": KEY},
+        {"db_pass": KEY},
+        {"storage": f"Protocol=https;AccountKey={KEY}"},
+        {"ssh": f"-----BEGIN OPENSSH PRIVATE KEY-----\n{'b3Bl' * 16}\n{KEY}"},
     ],
     ids=str,
 )
@@ -104,8 +108,13 @@ def test_ordinary_settings_are_kept(tmp_path):
         "max_tokens": 5,
         "sort_key": "created_at:2026",
         "key": "colour",
-        "stop_tokens": ["<|end|>"],
+        "stop_tokens": ["<|endoftext|>"],
         "author": "Ann",
+        "project_key": "ACME-PLATFORM-2024",
+        "s3_key": "reports/2024/q1.pdf",
+        "token_url": "https://login.example/token",
+        "tokenizer": "cl100k_base",
+        "prompt": "Teach Basic characterization of alloys. Never ask for a password = bad.",
     }
     with Debugger(chain(), tmp_path / "runs.sqlite") as d:
         thread_id = d.start({"log": []}, {"configurable": ordinary}).thread_id
@@ -120,6 +129,7 @@ def test_an_error_that_quotes_a_key_of_the_config_is_stored_without_it(tmp_path,
     with Debugger(wired("START>a", a=refuse).compile(), tmp_path / "runs.sqlite") as d:
         d.start({"log": []}, {"configurable": {"api_key": KEY}})
         assert d.run().reason == "error"
+    assert LoopSpec(prompt=KEY).prompt == KEY  # whether a stored design opens does not depend on other runs
     assert KEY.encode() not in everything_in(tmp_path)
 
 

@@ -134,6 +134,27 @@ def later(name):
     assert set(bundle_of(spec, ["data/mark.txt", ".env"]).files) == {*OURS, "t.py", "data/mark.txt"}
 
 
+@pytest.mark.parametrize(
+    ("line", "included"),
+    [
+        ('DSN = "postgresql://admin:Tr0ub4dor@db/shop"', False),
+        ('client = dict(api_key="9f8e7d6c5b4a3928")', False),
+        ('DSN = "postgresql://{user}:{password2}@db/shop"', True),
+        ('TOKEN = "S3_TOKEN_NAME"; api_key = "your-key-here"', True),
+        (f'ABOUT = "{"ы" * 150}"', True),
+    ],
+)
+def test_a_file_is_left_out_for_a_key_and_not_for_a_placeholder(project, line, included):
+    project({"t.py": f"{line}{SHOUT}"})
+    assert ("t.py" in bundle_of(shouting("t.py:shout")).files) == included
+
+
+def test_an_exported_module_runs_an_async_tool(project):
+    folder = project({"t.py": "LOUD = '!'" + SHOUT.replace("def", "async def")})
+    unpacked(bundle_of(shouting("t.py:shout")), folder)
+    assert subprocess.check_output([sys.executable, "agent.py"], text=True).split()[-1] == "hi!"
+
+
 def test_the_requirements_name_the_providers_own_package():
     bundle = bundle_of(to_design({"model": "bedrock:m", "context_models": {"a": "gpt-5"}}))
     names = {line.split(">=")[0] for line in bundle.files["requirements.txt"].decode().split()}

@@ -151,6 +151,8 @@ def test_the_first_graph_opens_and_its_defaults_are_sent(visit, shop):
     finishes_with(screen, "nothing|3|Size.SMALL")
     expect(screen.page.locator(".holder")).to_contain_text("70")
     screen.type("said", "")
+    screen.type("top_k", "")
+    expect(screen.page.get_by_label("top_k", exact=True)).to_have_attribute("placeholder", "Default: 3")
     start(screen)
     finishes_with(screen, '"|3|')
     screen.changing(lambda: screen.pick("Graph", "Loop builder"))
@@ -210,6 +212,8 @@ def test_models_are_called_as_invoke_calls_them_unless_streaming_is_chosen(visit
     screen.shows("replies may differ")
     start(screen)
     finishes_with(screen, "usage None")
+    screen.page.reload()
+    screen.shows("replies may differ")
 
 
 def test_a_factory_that_needs_a_setting_can_be_given_it(visit, shop):

@@ -19,11 +19,11 @@ def typed_answer(request: Any) -> Any:
     return {"decisions": decisions}
 
 
-def run_to_the_end(graph: Any, state: Any) -> Any:
+async def run_to_the_end(graph: Any, state: Any) -> Any:
     """A paused run can go on only if the graph has a checkpointer and the config has a thread id."""
     config = {"configurable": {"thread_id": "terminal"}}
-    state = graph.invoke(state, config)
+    state = await graph.ainvoke(state, config)  # invoke would do too, unless a tool is async
     while (paused := graph.get_state(config)).next or paused.interrupts:
         answers = {one.id: typed_answer(one.value) for one in paused.interrupts}
-        state = graph.invoke(Command(resume=answers) if answers else None, config)
+        state = await graph.ainvoke(Command(resume=answers) if answers else None, config)
     return state
