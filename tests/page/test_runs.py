@@ -67,8 +67,7 @@ def test_a_project_lists_its_graphs_and_reloads_its_code_mid_run(visit, start, t
         "app.py": counter_source(1),
     }
     folder = write_files(tmp_path / "shop", files)
-    screen = visit(start(cwd=folder, streamlit=True))
-    screen.pick("Graph", "shop: broken")
+    screen = visit(start(cwd=folder, streamlit=True), ready=False)  # the first graph opens
     screen.shows("pip install absent-thing")
     screen.pick("Graph", "shop: count")
     screen.sidebar.get_by_label("n", exact=True).fill("10")

@@ -150,7 +150,7 @@ def test_oversized_and_deeply_nested_input_is_refused_and_kept(launched, visit):
 
 
 def test_a_locked_database_is_explained_and_loses_no_step(launched, visit):
-    screen = visit(launched)
+    screen = visit(launched, scenario="parallel")
     screen.click("Step")
     screen.at(1)
     other = sqlite3.connect(launched.folder / "home" / "runs.sqlite")
@@ -173,7 +173,7 @@ def test_ten_tabs_stepping_at_once_stay_independent(launched, visit):
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux, to limit the server's file sizes")
 def test_a_disk_that_takes_no_more_is_explained_and_loses_no_step(launched, visit):
-    screen = visit(launched)
+    screen = visit(launched, scenario="parallel")
     screen.click("Step")
     screen.at(1)
     limits = resource.prlimit(launched.process.pid, resource.RLIMIT_FSIZE)
