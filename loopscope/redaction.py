@@ -133,14 +133,11 @@ def is_secret(name: object, value: Any) -> bool:
 
 def has_secret(name: object, value: Any) -> bool:
     """Whether JSON data is a secret, or has one anywhere inside."""
-    parts = (
-        value.items()
-        if isinstance(value, dict)
-        else [("", v) for v in value]
-        if isinstance(value, list)
-        else []
-    )
-    return is_secret(name, value) or any(has_secret(*part) for part in parts)
+    if is_secret(name, value):
+        return True
+    if isinstance(value, dict):
+        return any(has_secret(key, item) for key, item in value.items())
+    return isinstance(value, list) and any(has_secret("", item) for item in value)
 
 
 def remember_keys(value: Any) -> None:

@@ -126,7 +126,7 @@ class RunSaver(BaseCheckpointSaver[str]):
     def _is_key(self, name: str, value: Any) -> bool:
         if not isinstance(value, str) or name in _ADDRESS_KEYS or name.startswith("__"):
             return False
-        # The same entries come with every checkpoint, and redact() scans the whole environment.
+        # The same entries come with every checkpoint, and is_secret() scans the whole environment.
         if (name, value) not in self._verdicts:
             self._verdicts[name, value] = is_secret(name, value)
         return self._verdicts[name, value]

@@ -24,7 +24,7 @@ from loopscope.loops.linking import with_parts_imported
 from loopscope.loops.parts.toolbox import as_tools
 from loopscope.loops.providers import chat_model
 from loopscope.loops.spec import SAMPLE_TOOLS, STORE_TOOLS, LoopSpec, OptionError, real_models
-from loopscope.loops.support import why_unused
+from loopscope.loops.support import TOOL_LISTS, why_unused, without_stops
 from loopscope.structure.wiring import Wiring
 
 _MODULE_PREFIX = "loopscope_design_"
@@ -57,8 +57,7 @@ def build(spec: LoopSpec, model: Any = None, tools: Sequence[Any] | None = None)
         graph = _compiled(spec, model, tools)
     except LoopscopeError:
         if spec.interrupt_before or spec.interrupt_after:
-            no_stops = spec.model_copy(update={"interrupt_before": [], "interrupt_after": []})
-            _check_node_names(spec, Wiring(_compiled(no_stops, model, tools)))
+            _check_node_names(spec, Wiring(_compiled(without_stops(spec), model, tools)))
         raise
     _check_tool_names(spec, Wiring(graph))
     return graph
@@ -110,7 +109,7 @@ def _check_tool_names(spec: LoopSpec, wiring: Wiring) -> None:
                 f"deny names the argument {rule.argument!r}, which {rule.tool} lacks. "
                 f"Its arguments are: {', '.join(dict.fromkeys(arguments))}.",
             )
-    for option in ("return_direct", "own_nodes", "approve_tools"):
+    for option in TOOL_LISTS:
         for name in () if why_unused(spec, option) else getattr(spec, option):
             if name not in (*tools, *SAMPLE_TOOLS, *STORE_TOOLS):
                 raise OptionError(option, f"{option} names {name!r}, {known}")

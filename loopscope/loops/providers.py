@@ -75,6 +75,10 @@ def is_real(name: str) -> bool:
     return name.split(":")[0] not in ("scripted", "human")
 
 
+def is_scripted(name: str) -> bool:
+    return name.startswith("scripted")
+
+
 def provider_of(name: str) -> str:
     """As LangChain reads a model's name. Of a name that it does not know, the part before the colon."""
     known = chat_provider(name)

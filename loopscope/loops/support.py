@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from loopscope.loops.providers import why_not_applied
+from loopscope.loops.providers import is_scripted, why_not_applied
 from loopscope.loops.spec import Engine, LoopSpec, real_models
 
 _FIXED_SHAPE = "{} has a fixed shape. The explicit engine has this option."
@@ -25,7 +25,7 @@ _LACKS: dict[Engine, dict[str, str]] = {
     },
 }
 _OWN_TOOL_NODE = "Your tool_node brings its own tools and error handling. Set this on your ToolNode instead."
-_TOOL_LISTS = ("return_direct", "own_nodes", "approve_tools")
+TOOL_LISTS = ("return_direct", "own_nodes", "approve_tools")
 
 
 def why_not(spec: LoopSpec, option: str) -> str | None:
@@ -54,6 +54,11 @@ def supported(spec: LoopSpec) -> LoopSpec:
     return spec.model_copy(update={name: default_of(name) for name in unsupported(spec)})
 
 
+def without_stops(spec: LoopSpec) -> LoopSpec:
+    """The design without its compiled breakpoints."""
+    return spec.model_copy(update={"interrupt_before": [], "interrupt_after": []})
+
+
 def why_unused(spec: LoopSpec, option: str) -> str | None:
     """Why nothing reads an option as the design now stands. It is kept, and applies again with its switch."""
     models = real_models(spec)
@@ -70,9 +75,7 @@ def why_unused(spec: LoopSpec, option: str) -> str | None:
             return "Your tool_node replaces them."
         case "prompt_kind" if not spec.prompt:
             return "There is no system prompt."
-        case "script" if not any(
-            name.startswith("scripted") for name in (spec.model, *spec.context_models.values())
-        ):
+        case "script" if not any(map(is_scripted, (spec.model, *spec.context_models.values()))):
             return "Only the scripted model follows a script."
         case "timeout" | "base_url":
             reasons = [why_not_applied(name, option) for name in models] or ["Only a real model takes it."]
@@ -88,7 +91,7 @@ def switched_off(spec: LoopSpec, tools: Collection[str]) -> dict[str, str]:
 
 
 def _absent_tools(spec: LoopSpec, tools: Collection[str]) -> Iterator[tuple[str, str]]:
-    for option in _TOOL_LISTS:
+    for option in TOOL_LISTS:
         absent = [name for name in getattr(spec, option) if name not in tools]
         if absent and not why_unused(spec, option):
             yield f"{option} for {', '.join(absent)}", "The loop has no such tool."

@@ -112,13 +112,10 @@ def _json_widget(field: Field, label: str, first: Any, emptied: Any, common: dic
 
 def _conversation(field: Field, first: Any, key: str) -> Read:
     """The last message as text if it is the user's, and those before it as JSON."""
-    messages = (
-        list(first)
-        if isinstance(first, list | tuple)
-        else []
-        if first is _UNSET or first is None
-        else [first]
-    )
+    if isinstance(first, list | tuple):
+        messages = list(first)
+    else:
+        messages = [] if first is _UNSET or first is None else [first]
     name, last = text.label(field.name), messages[-1] if messages else {"role": "user", "content": ""}
     said = _human_text(last)
     if said is None:

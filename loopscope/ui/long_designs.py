@@ -18,12 +18,16 @@ _LONGEST_LINK = 30_000
 
 
 def fits_a_link(design: LoopSpec) -> bool:
-    return len(urlencode(to_link(design))) <= _LONGEST_LINK
+    return _fits(to_link(design))
+
+
+def _fits(link: Mapping[str, str]) -> bool:
+    return len(urlencode(link)) <= _LONGEST_LINK
 
 
 def address_of(design: LoopSpec) -> dict[str, str]:
-    if fits_a_link(design):
-        return to_link(design)
+    if _fits(link := to_link(design)):
+        return link
     text = design_json(design).encode()
     file = _file(hashlib.sha256(text).hexdigest()[:16])
     try:

@@ -8,6 +8,7 @@ from langgraph.constants import START
 
 from loopscope.history.runs import find_run
 from loopscope.history.thread import History
+from loopscope.loops.providers import is_scripted
 from loopscope.redaction import is_secret
 from loopscope.structure.wiring import Wiring
 from loopscope.targets.inputs import as_typed
@@ -55,7 +56,7 @@ def fit_of(source: History, target: Target) -> Fit:
         return Fit(f"{lacks_nodes} {_CHOOSE}")
     if keys and len(keys) == len(set(state.values) - {START}):
         return Fit(f"{lacks_keys} {_CHOOSE}")
-    if _is_scripted(target) and not _was_scripted(source):
+    if target.design and is_scripted(target.design.model) and not _was_scripted(source):
         return Fit(f"The loop builder's scripted model did not write this thread. {_CHOOSE}")
     offered = Wiring(graph).tool_names
     answered = {one.name for one in state.messages if isinstance(one, ToolMessage) and one.status != "error"}
@@ -66,14 +67,10 @@ def fit_of(source: History, target: Target) -> Fit:
     return Fit(doubts=tuple(doubt for doubt, names in found.items() if names))
 
 
-def _is_scripted(target: Target) -> bool:
-    return bool(target.design and target.design.model.startswith("scripted"))
-
-
 def _was_scripted(source: History) -> bool:
     run = find_run(source.database, source.thread_id)
     if run and "design" in run.origin:
-        return bool(run.origin["design"].get("model", "scripted").startswith("scripted"))
+        return is_scripted(run.origin["design"].get("model", "scripted"))
     replies = (one for one in source.snapshot(source.head()).messages if isinstance(one, AIMessage))
     return any("script_reply" in reply.response_metadata for reply in replies)
 

@@ -14,7 +14,7 @@ from loopscope.findings.compare import job_of
 from loopscope.history.runs import find_run
 from loopscope.history.thread import History
 from loopscope.loops.spec import Engine, LoopSpec
-from loopscope.loops.support import supported, why_not
+from loopscope.loops.support import supported, why_not, without_stops
 from loopscope.structure.wiring import Wiring
 from loopscope.targets.target import design_target, origin_target
 from loopscope.view.session import Preferences, Session
@@ -33,8 +33,7 @@ def variants(design: LoopSpec) -> dict[str, LoopSpec]:
     if not why_not(design, "version"):
         other = "v1" if design.version == "v2" else "v2"
         changes[other] = {"version": other}
-    no_stops: dict[str, list[str]] = {"interrupt_before": [], "interrupt_after": []}
-    return {title: design.model_copy(update={**change, **no_stops}) for title, change in changes.items()}
+    return {title: without_stops(design).model_copy(update=change) for title, change in changes.items()}
 
 
 def run_both(sessions: Sessions, session: Session, design: LoopSpec) -> Rival:

@@ -49,6 +49,13 @@ class Preferences:
     stream_tokens: bool = False
 
 
+def run_info_for(target: Target, config: Mapping[str, Any], context: Any, **details: Any) -> RunInfo:
+    """A new run on the page has the thread id that its factory was told, or else a new one."""
+    configurable = {**config.get("configurable", {}), "thread_id": target.take_thread_id()}
+    settings = {**config, "configurable": configurable}
+    return new_run_info(None, settings, context, origin=target.origin, **details)
+
+
 class Session:
     """Without a target there is no run to drive, and the history can only be read."""
 
@@ -89,8 +96,7 @@ class Session:
         context: Any,
     ) -> "Session":
         config, context = run_settings(target.graph, config, context)
-        config["configurable"] = {**config.get("configurable", {}), "thread_id": target.take_thread_id()}
-        return cls(database, new_run_info(None, config, context, origin=target.origin), target, preferences)
+        return cls(database, run_info_for(target, config, context), target, preferences)
 
     @property
     def info(self) -> RunInfo:
@@ -175,10 +181,8 @@ class Session:
         return self.driven.send(commands.Reload(load, revise))
 
     def _load(self, info: RunInfo, design: LoopSpec | None = None) -> Wiring:
-        old, self.target = (
-            self.loaded,
-            reloaded(self.loaded, info.config, info.context, design, info.thread_id),
-        )
+        old = self.loaded
+        self.target = reloaded(old, info.config, info.context, design, info.thread_id)
         self.target.acquire(self.id)
         self._replaced.append(old)  # its stream may still be open
         return Wiring(self.target.graph)

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from loopscope.debugger.api import check_begun, named_thread, new_run_info
+from loopscope.debugger.api import check_begun, named_thread
 from loopscope.debugger.commands import Begin, Release
 from loopscope.errors import LoopscopeError
 from loopscope.history.copying import copy_thread
@@ -19,7 +19,7 @@ from loopscope.redaction import redact
 from loopscope.targets.inputs import context_warning, run_settings
 from loopscope.targets.target import Target, origin_target
 from loopscope.view.adopting import fit_of
-from loopscope.view.session import Preferences, Session
+from loopscope.view.session import Preferences, Session, run_info_for
 
 IDLE_SECONDS = 600.0  # without a command: the run gives up its thread, lock and connection
 UNWATCHED_SECONDS = 150.0  # without a page; browsers slow a hidden tab's timers to one a minute
@@ -158,9 +158,8 @@ class Sessions:
         config, context = run_settings(target.graph, config, context)
         if warning := context_warning(target.graph, context):
             raise LoopscopeError(f"{warning} The checkpoints do not hold it, so fill it in.")
-        config["configurable"] = {**config.get("configurable", {}), "thread_id": target.take_thread_id()}
-        details = {"name": redact(f"Copy of {source.thread_id}"), "stepped": True, "origin": target.origin}
-        info = new_run_info(None, config, context, **details)
+        name = redact(f"Copy of {source.thread_id}")
+        info = run_info_for(target, config, context, name=name, stepped=True)
         source.refresh()
         copy_thread(source, self.database, info, progress)
         return self._add_stored(Session(self.database, info, target, preferences), " ".join(fit.doubts))
