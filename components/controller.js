@@ -251,7 +251,7 @@ export class Controller {
   async #move(command) {
     const { series } = this.#clicks;
     this.#report("");
-    this.#cursor.moveFrom(command.at);
+    this.#cursor.moveFrom(command.at, command.do !== "control");
     try {
       const result = await this.ask(/** @type {Moving} */ ({ ...command, revision: this.state.revision }));
       if (series === this.#clicks.series && result && "at" in result) this.#land(result);

@@ -11,6 +11,8 @@ export class Cursor {
   #pinned = null;
   /** @type {string | null} where the command that is under way began */
   #from = null;
+  /** @type {Step | null} the end of the branch that this command leaves, if it starts a new one */
+  #oldEnd = null;
   /** @type {Place | null} where the last command ended, if the run itself stands elsewhere */
   #place = null;
   /** @type {Step | null} */
@@ -39,9 +41,14 @@ export class Cursor {
     this.#from = this.#place = null;
   }
 
-  /** @param {string | null} step where the command that is under way began; null once it has ended */
-  moveFrom(step) {
+  /**
+   * @param {string | null} step where the command that is under way began; null once it has ended
+   * @param {boolean} [branches] whether it leaves the steps that were recorded after that one
+   */
+  moveFrom(step, branches = false) {
     this.#from = step;
+    const start = branches && this.#run.steps.get(step);
+    this.#oldEnd = start ? this.#newestAround(start) : null;
   }
 
   /** @param {Place} place where a command ended */
@@ -80,8 +87,13 @@ export class Cursor {
     if (at && !(this.#known.state.busy && this.following)) return at;
     // While it runs, show the newest step at the level where the command began.
     const start = steps.get(this.#from) ?? at ?? [...steps.values()].findLast((step) => !step.owner);
-    const level = start && this.#run.enclosing(start).find((/** @type {Step} */ s) => !this.#afterOwner(s));
-    return start && this.#run.tip(level);
+    const newest = start && this.#newestAround(start);
+    return this.#from && newest === this.#oldEnd ? start : newest;
+  }
+
+  /** @param {Step} start */
+  #newestAround(start) {
+    return this.#run.tip(this.#run.enclosing(start).find((/** @type {Step} */ s) => !this.#afterOwner(s)));
   }
 
   /** Why a command or the run stopped at the shown step, if one did. */

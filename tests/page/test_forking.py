@@ -1,4 +1,6 @@
 import re
+import sqlite3
+from contextlib import closing
 
 from playwright.sync_api import expect
 from support.running import write_files
@@ -144,3 +146,22 @@ def test_of_several_questions_a_blank_one_goes_on_waiting(visit, start, tmp_path
     screen.click("Answer")
     screen.says("Finished")
     expect(screen.page.locator('[data-key="said"] pre')).to_contain_text(re.compile('"no".*"yes"', re.S))
+
+
+def test_a_slow_fork_does_not_show_the_end_of_the_old_branch(visit, start, tmp_path):
+    database = tmp_path / "slow.sqlite"
+    screen = visit(start("--db", database), scenario="one_call")
+    screen.click("Continue")
+    screen.at(3)
+    screen.click("Back", "Back")
+    dialog = edit(screen, "ai")
+    dialog.get_by_label("Arguments of multiply").fill('{"a": 100, "b": 7}')
+    expect(dialog).to_contain_text("Runs next: tools")
+    with closing(sqlite3.connect(database)) as other:
+        other.execute("BEGIN IMMEDIATE")  # the fork waits for this
+        screen.click("Fork")
+        screen.says("Running")
+        assert screen.status.get_attribute("data-step") == "1"
+        assert screen.messages("ai").count() == 1
+    screen.at(2)
+    expect(screen.messages("ai")).to_contain_text("changed")
