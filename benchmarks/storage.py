@@ -15,27 +15,28 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.talker import conversation, talker
 from loopscope import Debugger
-from loopscope.history.catalog import list_threads
-from loopscope.history.opening import open_database
+from loopscope.stores.catalog import list_threads
+from loopscope.stores.opening import open_database
 
 # In a process of its own, so that its peak memory is its own. It does what the page's first request does.
 _OPEN = """
 import os, sys, time
 import loopscope.ui.server
 from benchmarks.servers import megabytes
-from loopscope.history.opening import open_database
-from loopscope.view.exchange import exchange
-from loopscope.view.protocol import Request
-from loopscope.view.session import Preferences
-from loopscope.view.sessions import Sessions
+from loopscope.stores.opening import open_database
+from loopscope.sessions.exchange import exchange
+from loopscope.sessions.protocol import Request
+from loopscope.sessions.session import Preferences
+from loopscope.sessions.registry import Registry
 
-sessions, start = Sessions(None), time.perf_counter()
-watch = sessions.watch(sessions.inspect(open_database(sys.argv[1], read_only=True), "t", Preferences()).id)
-reply = exchange(sessions, watch, Request(tab="t"))
+registry, start = Registry(None), time.perf_counter()
+session = registry.inspect(open_database(sys.argv[1], read_only=True), "t", Preferences())
+viewers = registry.viewers_of(session.id)
+reply = exchange(registry, viewers, Request(tab="t"))
 first = time.perf_counter() - start
 assert any(entry["id"] == reply.state.place.at and "values" in entry for entry in reply.entries)
 while reply.state.loading:
-    reply = exchange(sessions, watch, Request(tab="t", entries=len(watch.session.log.entries)))
+    reply = exchange(registry, viewers, Request(tab="t", entries=len(viewers.session.log.entries)))
 print(first * 1000, (time.perf_counter() - start) * 1000, megabytes(os.getpid()))
 """
 

@@ -1,6 +1,6 @@
 // Talks to one session on the server. Commands are numbered and resent until they are acknowledged.
 
-/** @import { Command, ExportOptions, Numbered, Outcome, Reply, Request, Results } from "./protocol.js" */
+/** @import { PageCommand, ExportOptions, Numbered, Result, Reply, Request, Results } from "./protocol.js" */
 
 const IDLE_MS = 1500; // less than a server takes to start, so that the page notices each restart
 const SOON_MS = 100;
@@ -60,7 +60,7 @@ export class Client {
   }
 
   /**
-   * @template {Command} C
+   * @template {PageCommand} C
    * @param {C} command
    * @returns {Promise<Results[C["do"]]>}
    */
@@ -119,7 +119,7 @@ export class Client {
     }
     /** @type {Reply} */
     const reply = JSON.parse(body);
-    for (const [number, outcome] of Object.entries(reply.results)) this.#settle(Number(number), outcome);
+    for (const [number, result] of Object.entries(reply.results)) this.#settle(Number(number), result);
     this.page.absorb(reply);
     return this.#pause(reply);
   }
@@ -135,7 +135,7 @@ export class Client {
 
   /**
    * @param {number} number
-   * @param {Outcome} outcome
+   * @param {Result} result
    */
   #settle(number, { value, error, code }) {
     const promise = this.#awaited.get(number);

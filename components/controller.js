@@ -8,7 +8,7 @@ import { Cursor } from "./cursor.js";
 import { NO_STATE } from "./protocol.js";
 import { hostNode, Run } from "./run.js";
 
-/** @import { Answer, Command, Control, Drawing, Moving, Place, Reply, Results, Retry, Verb } from "./protocol.js" */
+/** @import { Answer, PageCommand, Control, Drawing, Moving, Place, Reply, Results, Retry, Verb } from "./protocol.js" */
 /** @import { Remembered, Step } from "./cursor.js" */
 /**
  * @template {Moving} C
@@ -269,7 +269,7 @@ export class Controller {
   }
 
   /**
-   * @template {Command} C
+   * @template {PageCommand} C
    * @param {C} command
    * @returns {Promise<Results[C["do"]]>}
    */
@@ -283,7 +283,7 @@ export class Controller {
     return sent;
   }
 
-  /** @param {Command} command */
+  /** @param {PageCommand} command */
   tell(command) {
     if (command.do === "pause" || command.do === "cancel") this.#clicks.drop();
     return this.attempt(this.ask(command));

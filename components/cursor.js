@@ -27,7 +27,7 @@ export class Cursor {
     const { run } = known;
     // Of subgraphs that are paused side by side, only the page knows which one it showed.
     const step = run.steps.get(remembered?.id);
-    const waits = step?.owner && !run.enclosing(step).some(run.outcome) && !run.followers(step).length;
+    const waits = step?.owner && !run.enclosing(step).some(run.ledTo) && !run.followers(step).length;
     this.#pinned = step && (remembered?.pinned || waits) ? step.id : null;
   }
 
@@ -125,7 +125,7 @@ export class Cursor {
   /** @param {Step} step */
   #afterOwner(step) {
     const owner = this.#run.owner(step);
-    return owner && this.#run.outcome(owner);
+    return owner && this.#run.ledTo(owner);
   }
 
   /**

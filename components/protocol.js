@@ -1,10 +1,10 @@
-// What the page and the server say to each other. loopscope/view/protocol.py has the same records, with
+// What the page and the server say to each other. loopscope/sessions/protocol.py has the same records, with
 // their meaning, and a test holds the two to the same fields.
 
 /**
  * @typedef {"step" | "into" | "out" | "continue"} Verb
  * @typedef {"before" | "after" | "tool" | "tool_error" | "finding"} Kind
- * @typedef {"step" | "breakpoint" | "interrupt" | "error" | "step_cap" | "cancelled" | "finished"} Reason
+ * @typedef {"step" | "breakpoint" | "interrupt" | "error" | "step_cap" | "cancelled" | "finished"} StopReason
  * @typedef {[number, number][]} Ranges
  */
 
@@ -43,11 +43,11 @@
  * @typedef {{do: "unfold", item: number}} Unfold
  * @typedef {Preview | Restart | Pause | Cancel | TakeOver | SetBreakpoint | DescribeNode | ListTools
  *   | Unfold} Still
- * @typedef {Moving | Still} Command
+ * @typedef {Moving | Still} PageCommand
  */
 
 /**
- * @typedef {{number: number, command: Command}} Numbered
+ * @typedef {{number: number, command: PageCommand}} Numbered
  * @typedef {{tab: string, commands?: Numbered[], received?: number[], idle?: boolean, items?: number,
  *   markup?: number, entries?: number, drawing?: string | null, shown?: string | null,
  *   expanded?: string[]}} Request
@@ -55,7 +55,7 @@
  */
 
 /**
- * @typedef {{at: string | null, reason: Reason, note: string, after: string}} Place
+ * @typedef {{at: string | null, reason: StopReason, note: string, after: string}} Place
  * @typedef {{next: string[], warnings: string[]}} Plan
  * @typedef {{kind: Kind, target: string, path: string[], when: string | null, enabled: boolean,
  *   compiled: boolean, label: string}} BreakpointView
@@ -71,12 +71,12 @@
  *   number: number, source: string, scope?: string, agent?: string | null, ran?: string[], next?: string[],
  *   sends?: string[], edges?: [string, string][], values?: Record<string, object>,
  *   conversation?: string | null, wrote?: Record<string, string[]>, problem?: string | null, why?: number[],
- *   calls?: object[], findings?: Ranges, remaining?: number | null, status?: Reason,
+ *   calls?: object[], findings?: Ranges, remaining?: number | null, status?: StopReason,
  *   questions?: QuestionView[], interrupts?: object[], answers?: number[], failure?: number | null,
  *   attempts?: object[], done?: string[]}} Entry
- * @typedef {{value?: unknown, error?: string, code?: string}} Outcome
+ * @typedef {{value?: unknown, error?: string, code?: string}} Result
  * @typedef {{items: object[], markup: [number, (string | null)[]][], entries: Entry[],
- *   drawing: Drawing | null, results: Record<number, Outcome>, state: State}} Reply
+ *   drawing: Drawing | null, results: Record<number, Result>, state: State}} Reply
  * @typedef {{key: string, svg: string, problem: string | null, nodes: object[], edges: object[]}} Drawing
  */
 

@@ -54,7 +54,7 @@ export class Run {
   followers = (step) => this.#followers.get(step.id) ?? [];
 
   /** The step that running this one's nodes led to. */
-  outcome = (step) => this.followers(step).find((later) => later.source === "loop");
+  ledTo = (step) => this.followers(step).find((later) => later.source === "loop");
 
   /** The steps of the same graph run: at the root, the whole thread. */
   level = (step) => this.#owned.get(step.owner).filter((other) => other.namespace === step.namespace);

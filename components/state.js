@@ -4,7 +4,7 @@
 import { badge, button, counted, empty, fold, h, json, nodeList, nodeName, refill } from "./dom.js";
 import { editKey, setKey } from "./editor.js";
 import { messageCard, size } from "./message.js";
-import { unpack } from "./run.js";
+import { numbersIn, valueOf, wholeValue } from "./values.js";
 
 const MOST_LINES = 400;
 
@@ -25,24 +25,6 @@ export function statePane(app) {
     );
   };
   return { element, update };
-}
-
-const numbersIn = (stored) => ("item" in stored ? [stored.item] : unpack(stored.list ?? stored.messages));
-
-export function valueOf(run, stored) {
-  const parts = numbersIn(stored).map((number) =>
-    stored.messages ? run.item(number).raw : run.value(number),
-  );
-  return "item" in stored ? parts[0] : parts;
-}
-
-export async function wholeValue(app, stored) {
-  await Promise.all(
-    numbersIn(stored)
-      .filter((number) => app.run.items[number].folded)
-      .map((number) => app.unfold(number)),
-  );
-  return valueOf(app.run, stored);
 }
 
 export function stateRows(app) {

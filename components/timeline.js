@@ -157,7 +157,7 @@ function enclosingIds(run, id) {
         ...run
           .enclosing(step)
           .slice(1)
-          .map((owner) => (run.outcome(owner) ?? owner).id),
+          .map((owner) => (run.ledTo(owner) ?? owner).id),
       ]
     : [];
 }

@@ -98,7 +98,7 @@ function describe(app) {
       (one) => one.path[step.path.length] ?? one.node,
     );
     const who = [...new Set(askers)].join(", ") || next;
-    return [run.outcome(step) ? `${who} asked here` : `${who} is waiting for an answer`, "warn"];
+    return [run.ledTo(step) ? `${who} asked here` : `${who} is waiting for an answer`, "warn"];
   }
   if (place?.after) return [`Breakpoint after ${place.after}`, "plain"];
   if (!next) return [step.owner ? `${step.path.at(-1)} returns` : "Finished", "good"];

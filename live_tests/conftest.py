@@ -5,11 +5,11 @@ import os
 import pytest
 from support import tab
 
-from loopscope.loops.designs import to_design
-from loopscope.loops.providers import is_real
+from loopscope.designs.designs import to_design
+from loopscope.designs.providers import is_real
+from loopscope.sessions.registry import Registry
+from loopscope.sessions.session import Preferences
 from loopscope.targets.target import design_target
-from loopscope.view.session import Preferences
-from loopscope.view.sessions import Sessions
 
 MODEL = os.environ.get("LOOPSCOPE_LIVE_MODEL", "")
 BASE_URL = os.environ.get("LOOPSCOPE_LIVE_BASE_URL") or None
@@ -39,7 +39,7 @@ def open_tab(tmp_path, monkeypatch, engine, stream):
     """Opens a run of the live model, paused before its first node."""
     monkeypatch.setenv("LOOPSCOPE_HOME", str(tmp_path))
     monkeypatch.setattr(tab, "PATIENCE", 2 * TIMEOUT)
-    sessions = Sessions(tmp_path / "runs.sqlite")
+    sessions = Registry(tmp_path / "runs.sqlite")
 
     def open_tab(messages, **options):
         live = {"model": MODEL, "base_url": BASE_URL, "timeout": TIMEOUT, "engine": engine}

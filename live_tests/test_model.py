@@ -3,7 +3,7 @@
 import json
 import time
 
-from loopscope.history.journal import ModelCall
+from loopscope.records.journal import ModelCall
 
 STORY = [{"role": "user", "content": "Write a story of 300 words about a lighthouse keeper."}]
 

@@ -8,7 +8,7 @@ from support.running import cli
 from support.server import ROOT
 
 import loopscope
-from loopscope.findings.finding import FIXES
+from loopscope.analysis.finding import FIXES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)

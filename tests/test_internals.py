@@ -25,8 +25,24 @@ from support.foreign import execute, record, their_saver, thread
 from support.parity_cases import CASES, counting_down, fails
 from support.small_graphs import agent, chain, wired
 
-from loopscope import internals
-from loopscope.history.saver import address
+from loopscope.compat import internals
+from loopscope.records.channels import (
+    CONTROL,
+    DELTA_COUNTERS,
+    ERROR,
+    HANDLED_ERROR,
+    HANDLER_PATH,
+    INTERRUPT,
+    JOIN,
+    PULL_PATH,
+    PUSH_PATH,
+    RESUME,
+    ROOT,
+    SENDS,
+    TO_NODE,
+    ids_of_other_writers,
+)
+from loopscope.stores.saver import address
 
 
 @pytest.fixture
@@ -81,7 +97,7 @@ def test_delta_snapshot_survives_the_serializer_and_seeds_a_channel():
 def test_delta_counters_name_the_delta_keys(tmp_path):
     case = CASES["unusual_channels"]([])
     states = record(str(tmp_path / "runs.sqlite"), case.graph, case.input)
-    assert list(states[-1].metadata[internals.DELTA_COUNTERS]) == ["deltas"]
+    assert list(states[-1].metadata[DELTA_COUNTERS]) == ["deltas"]
 
 
 def test_step_managers_are_the_channels_of_the_managed_keys():
@@ -97,37 +113,37 @@ def test_runnable_callable_has_no_func_for_an_async_node():
 
 def test_pull_path_to_node_and_join(stored):
     writes = stored(wired("START>a>b a+b>c").compile())
-    assert (internals.PULL_PATH + "a", internals.TO_NODE + "b") in writes
-    assert (internals.PULL_PATH + "b", internals.JOIN + "a+b:c") in writes
+    assert (PULL_PATH + "a", TO_NODE + "b") in writes
+    assert (PULL_PATH + "b", JOIN + "a+b:c") in writes
 
 
 def test_push_path_and_sends(stored):
     writes = stored(wired("START>a b", a=lambda state: Command(goto=Send("b", {}))).compile())
-    assert (internals.PULL_PATH + "a", internals.SENDS) in writes
-    assert (internals.PUSH_PATH + "0000000000, 0000000000", "log") in writes
+    assert (PULL_PATH + "a", SENDS) in writes
+    assert (PUSH_PATH + "0000000000, 0000000000", "log") in writes
 
 
 def test_error_handled_error_and_handler_path(stored):
     writes = stored(CASES["error_handler"]([]).graph)
-    assert {internals.ERROR, internals.HANDLED_ERROR} <= {channel for _, channel in writes}
-    assert any(path.startswith(internals.PULL_PATH + "a" + internals.HANDLER_PATH) for path, _ in writes)
+    assert {ERROR, HANDLED_ERROR} <= {channel for _, channel in writes}
+    assert any(path.startswith(PULL_PATH + "a" + HANDLER_PATH) for path, _ in writes)
 
 
 def test_interrupt_and_resume(stored):
     graph = wired("START>a", a=lambda state: {"value": interrupt("?")}).compile()
     writes = stored(graph, {"log": []}, Command(resume=1))
-    assert {internals.INTERRUPT, internals.RESUME} <= {channel for _, channel in writes}
+    assert {INTERRUPT, RESUME} <= {channel for _, channel in writes}
 
 
 def test_control_is_every_write_that_is_not_output():
     from langgraph.pregel._task_status import CONTROL_WRITES
 
-    assert set(internals.CONTROL) == CONTROL_WRITES
+    assert set(CONTROL) == CONTROL_WRITES
 
 
 def test_root_is_the_channel_of_a_state_without_keys():
     builder = StateGraph(int).add_node("a", lambda state: 1).add_edge(START, "a")
-    assert builder.compile().output_channels == internals.ROOT
+    assert builder.compile().output_channels == ROOT
 
 
 def test_is_error_handler():
@@ -151,15 +167,15 @@ def test_fixed_writes_branches_and_declared_gotos():
 
     builder = wired("START>a>b c d", a=jump).add_conditional_edges("a", lambda state: "x", {"x": "c"})
     node = builder.compile().nodes["a"]
-    assert list(internals.fixed_writes(node)) == [internals.TO_NODE + "b"]
+    assert list(internals.fixed_writes(node)) == [TO_NODE + "b"]
     assert [branch.ends for branch in internals.branches(node)] == [{"x": "c"}]
-    assert internals.declared_gotos(node) == [(internals.TO_NODE + "d", None)]
+    assert internals.declared_gotos(node) == [(TO_NODE + "d", None)]
 
 
 def test_writer_node_writes_then_follows_edges_with_the_given_view():
     builder = wired("START>a>b c d e").add_conditional_edges("a", lambda state: state["log"][0])
     graph = builder.compile(InMemorySaver())
-    writes = [("log", ["d"]), (internals.SENDS, Send("e", {}))]
+    writes = [("log", ["d"]), (SENDS, Send("e", {}))]
     graph.nodes["edit"] = internals.writer_node(writes, [(graph.nodes["a"], {"log": ["c"]})])
     state = graph.get_state(graph.update_state(thread(), {}, as_node="edit"))
     assert (state.values, sorted(state.next)) == ({"log": ["d"]}, ["b", "c", "e"])
@@ -296,7 +312,7 @@ def test_an_update_writes_under_an_id_that_is_no_tasks():
     before = graph.get_state(thread()).config
     graph.update_state(thread(), {"value": 1}, as_node="a")
     writers = {task_id for task_id, _, _ in saver.get_tuple(before).pending_writes}
-    assert writers and writers <= internals.ids_of_other_writers(before["configurable"]["checkpoint_id"])
+    assert writers and writers <= ids_of_other_writers(before["configurable"]["checkpoint_id"])
 
 
 def test_a_factory_can_be_given_the_sdks_own_runtime():

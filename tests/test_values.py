@@ -19,9 +19,9 @@ from langchain_core.documents import Document
 from pydantic import BaseModel
 
 from loopscope import LoopscopeError
-from loopscope.editing import with_edits
-from loopscope.history.exact import Writer, read
-from loopscope.plain import plain, same, to_json
+from loopscope.values.editing import with_edits
+from loopscope.values.exact import Writer, read
+from loopscope.values.plain import plain, same, to_json
 
 OSLO = ZoneInfo("Europe/Oslo")
 

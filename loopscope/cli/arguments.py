@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 
 from loopscope.cli import commands
-from loopscope.errors import LoopscopeError
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.version import VERSION
 from loopscope.ui.launch import add_allow_host
-from loopscope.version import VERSION
 
 _TARGET = "file.py:attr, package.module:attr, a folder or langgraph.json with an optional :name, or a design"
 _INPUT = "text (one human message), JSON, or @file"

@@ -8,30 +8,29 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from loopscope.analysis.finding import finding_data
+from loopscope.analysis.run import Findings
+from loopscope.analysis.saved import check_history
 from loopscope.cli.printing import Printer, finding_line
 from loopscope.debugger.api import check_begun, named_thread, new_run_info
 from loopscope.debugger.commands import Advance, Answer, Begin
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
+from loopscope.designs.code import module_source
+from loopscope.designs.needs import needs_of
+from loopscope.designs.spec import LoopSpec
+from loopscope.designs.support import switched_off
 from loopscope.diagram.formats import FORMATS
 from loopscope.diagram.topology import topology
 from loopscope.diagram.trail import observed_in, trail_to
-from loopscope.errors import LoopscopeError, StorageError
-from loopscope.findings.finding import finding_data
-from loopscope.findings.run import Findings
-from loopscope.findings.saved import check_history
-from loopscope.history.catalog import list_threads
-from loopscope.history.opening import Location, open_database
-from loopscope.history.runs import has_thread
+from loopscope.files.paths import default_database, typed_path
+from loopscope.files.reading import parse_object, read_file
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
-from loopscope.loops.code import module_source
-from loopscope.loops.needs import needs_of
-from loopscope.loops.spec import LoopSpec
-from loopscope.loops.support import switched_off
-from loopscope.paths import default_database, typed_path
-from loopscope.plain import counted
-from loopscope.reading import parse_object, read_file
+from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.stores.catalog import list_threads
+from loopscope.stores.opening import Location, open_database
+from loopscope.stores.runs import has_thread
 from loopscope.structure.wiring import Wiring
 from loopscope.targets.answers import typed_answer
 from loopscope.targets.inputs import (
@@ -43,6 +42,7 @@ from loopscope.targets.inputs import (
 )
 from loopscope.targets.project import CONFIG_NAME, Project
 from loopscope.targets.target import Target, design_target, identify, load_target
+from loopscope.values.plain import counted
 
 _STATUS = {"finished": 0, "error": 1}
 _STOPPED_EARLY = 3

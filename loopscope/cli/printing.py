@@ -7,16 +7,15 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from langgraph.constants import END, START
-
-from loopscope.findings.finding import Finding, finding_data
-from loopscope.findings.why import reasons
+from loopscope.analysis.finding import Finding, finding_data
+from loopscope.analysis.why import reasons
 from loopscope.history.status import Status, added_messages
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
-from loopscope.messages import message_lists, one_line, role_of
-from loopscope.plain import plain, same, shorten, to_json
-from loopscope.redaction import hide_keys
+from loopscope.records.channels import END, START
+from loopscope.records.steps import Step
+from loopscope.values.messages import message_lists, one_line, role_of
+from loopscope.values.plain import plain, same, shorten, to_json
+from loopscope.values.redaction import hide_keys
 
 _WIDTH = 300
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

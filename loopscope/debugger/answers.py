@@ -10,7 +10,6 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.types import Interrupt
 
-from loopscope import internals
 from loopscope.debugger.resuming import (
     Way,
     cut_off_warnings,
@@ -20,12 +19,14 @@ from loopscope.debugger.resuming import (
     way_again,
     way_on,
 )
-from loopscope.errors import LoopscopeError
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
-from loopscope.history.saver import address
-from loopscope.history.steps import Step, Task
+from loopscope.history.tasks import Task
 from loopscope.history.thread import History
-from loopscope.plain import plain
+from loopscope.records.channels import RESUME
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.steps import Step
+from loopscope.stores.saver import address
+from loopscope.values.plain import plain
 
 NOT_ASKED_AGAIN = "The run stopped before it asked the same question again, so your answer was not used."
 
@@ -87,7 +88,7 @@ class Delivery:
         warnings = [*self.way.repeats(history), *retry_warnings(list(tasks_beside(history, step)))]
         asking = {id for question, _ in self.undelivered for id in self._task_ids(question)}
         beside = [task.node for task in history.tasks(step) if task.id not in asking]
-        if beside and history.outcome(step):
+        if beside and history.led_to(step):
             warnings.append(finished_warning(beside))
         if any(
             call.finished and not call.node and call.id not in asking
@@ -162,7 +163,5 @@ class Delivery:
         step = question.step
         saved = self._saver.get_tuple(address(self._history.thread_id, step.namespace, step.id))
         writes = (saved and saved.pending_writes) or []
-        answers = next(
-            v for id, channel, v in writes if (id, channel) == (question.task.id, internals.RESUME)
-        )
+        answers = next(v for id, channel, v in writes if (id, channel) == (question.task.id, RESUME))
         return answers[question.position]

@@ -7,18 +7,18 @@ from typing import Any, Self
 
 from langgraph.pregel import Pregel
 
+from loopscope.analysis.finding import Finding
 from loopscope.debugger import commands, edits
 from loopscope.debugger.answers import answers_by_id
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Kind, check_target
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
-from loopscope.errors import LoopscopeError, summary_of
-from loopscope.findings.finding import Finding
-from loopscope.history.catalog import describe_input
-from loopscope.history.opening import Location, open_database
-from loopscope.history.runs import RunInfo, find_run, has_thread
-from loopscope.redaction import redact
+from loopscope.records.errors import LoopscopeError, summary_of
+from loopscope.stores.catalog import describe_input
+from loopscope.stores.opening import Location, open_database
+from loopscope.stores.runs import RunInfo, find_run, has_thread
 from loopscope.structure.wiring import Wiring
+from loopscope.values.redaction import redact
 
 _PLACE_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns")
 
@@ -162,7 +162,7 @@ class Debugger:
             raise LoopscopeError("There is no run yet. Call start() or open() first.")
         return self._current
 
-    def _move(self, command: commands.Command) -> Stop:
+    def _move(self, command: commands.RunCommand) -> Stop:
         stop: Stop = self._run.do(command)
         return stop
 

@@ -8,17 +8,17 @@ from functools import partial
 from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, ToolMessage
-from langgraph.constants import START
 from simpleeval import DEFAULT_FUNCTIONS, EvalWithCompoundTypes
 
-from loopscope.errors import LoopscopeError, text_of
-from loopscope.findings.finding import FIXES
-from loopscope.findings.run import Findings
+from loopscope.analysis.finding import FIXES
+from loopscope.analysis.run import Findings
 from loopscope.history.status import added_messages
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
-from loopscope.plain import shorten
+from loopscope.records.channels import START
+from loopscope.records.errors import LoopscopeError, text_of
+from loopscope.records.steps import Step
 from loopscope.structure.wiring import Wiring
+from loopscope.values.plain import shorten
 
 Kind = Literal["before", "after", "tool", "tool_error", "finding"]
 _FUNCTIONS = {

@@ -6,9 +6,9 @@ from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.goals import Verb
-from loopscope.history.runs import RunInfo
-from loopscope.history.steps import Snapshot
+from loopscope.stores.runs import RunInfo
 from loopscope.structure.wiring import Wiring
+from loopscope.values.snapshots import Snapshot
 
 Edit = Callable[[Snapshot, Wiring], Mapping[str, Any]]  # gives the new values of state keys
 
@@ -124,7 +124,7 @@ class StreamTokens:
 
 # These are carried out even while another command waits for a node. A Control then only moves.
 Urgent = Control | Refresh | Pause | Cancel | SetBreakpoint | StreamTokens
-Command = Urgent | Begin | Goto | Advance | Retry | Rerun | Answer | Fork | Preview | Reload | Release
+RunCommand = Urgent | Begin | Goto | Advance | Retry | Rerun | Answer | Fork | Preview | Reload | Release
 
 
 @dataclass(frozen=True)

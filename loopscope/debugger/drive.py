@@ -8,6 +8,7 @@ from typing import Any, cast
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command as Resume
 
+from loopscope.compat.internals import allow_state_types
 from loopscope.debugger.commands import Edit
 from loopscope.debugger.events import Announcer, Event
 from loopscope.debugger.failures import forget_failed_attempts
@@ -18,17 +19,16 @@ from loopscope.debugger.machine import Halt, Machine
 from loopscope.debugger.pilot import Pilot
 from loopscope.debugger.prepare import Allowance, Launch, untracked_values
 from loopscope.debugger.recorder import Clock, Recorder
+from loopscope.debugger.reporting import StopBuilder
 from loopscope.debugger.resuming import StartingPoint, Way, can_edit, check_pending_nodes, way_on
 from loopscope.debugger.signals import Signal
 from loopscope.debugger.stop import Stop
-from loopscope.debugger.stops import StopReader
-from loopscope.errors import LoopscopeError
 from loopscope.history.budget import recursion_limit, steps_left
-from loopscope.history.runs import RunInfo, mark_stepped
-from loopscope.history.saver import address
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
-from loopscope.internals import allow_state_types
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.steps import Step
+from loopscope.stores.runs import RunInfo, mark_stepped
+from loopscope.stores.saver import address
 from loopscope.structure.wiring import Wiring
 
 
@@ -51,7 +51,7 @@ class Drive:
         self.clock = Clock()
         self.announcer = Announcer(history, emit)
         self.saver = history.database.saver()
-        self.stops = StopReader(history, self.saver)
+        self.stops = StopBuilder(history, self.saver)
         self._history = history
         self._machine = machine
         self._inbox = inbox

@@ -9,14 +9,13 @@ from typing import Any, Union, get_args, get_origin
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
 from langchain_core.messages.tool import tool_call
 from langgraph.channels import BaseChannel
-from langgraph.constants import START
 from langgraph.pregel import Pregel
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
-from loopscope.errors import LoopscopeError
-from loopscope.history.state import is_state_key
-from loopscope.history.steps import Snapshot
-from loopscope.messages import as_message, as_messages
+from loopscope.records.channels import START, is_state_key
+from loopscope.records.errors import LoopscopeError
+from loopscope.values.messages import as_message, as_messages
+from loopscope.values.snapshots import Snapshot
 
 MessageRef = str | int  # a message's id, or its position if the graph gives it none
 

@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.stop import Stop
-from loopscope.history.runs import RunInfo
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
+from loopscope.records.steps import Step
+from loopscope.stores.runs import RunInfo
 
 
 @dataclass(frozen=True)

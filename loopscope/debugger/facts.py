@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from loopscope.analysis.run import Findings
 from loopscope.debugger import resuming
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Hit
-from loopscope.debugger.stop import Reason
-from loopscope.findings.run import Findings
+from loopscope.debugger.stop import StopReason
 from loopscope.history.status import status_of
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
+from loopscope.records.steps import Step
 
 
 class RecordedFacts:
@@ -37,8 +37,8 @@ class RecordedFacts:
         branches = (history.ancestors(end) for end in ends if end.namespace == step.namespace)
         return next(later for branch in branches for later in branch if later in followers)
 
-    def outcome(self, step: Step) -> Step | None:
-        return self._history.outcome(step)
+    def led_to(self, step: Step) -> Step | None:
+        return self._history.led_to(step)
 
     def subgraphs(self, step: Step) -> list[Step]:
         firsts: dict[str, Step] = {}
@@ -52,7 +52,7 @@ class RecordedFacts:
     def next(self, step: Step) -> tuple[str, ...]:
         return self._history.next(step)
 
-    def status(self, step: Step) -> Reason:
+    def status(self, step: Step) -> StopReason:
         return status_of(self._history, step).reason
 
     def breakpoint_at(self, step: Step) -> Hit | None:

@@ -3,14 +3,13 @@
 import traceback
 from collections.abc import Sequence
 
-from loopscope import internals
-from loopscope.errors import summary_of, text_of
-from loopscope.findings.hints import hint_for
-from loopscope.history.journal import Failure
-from loopscope.history.steps import Step
+from loopscope.analysis.hints import hint_for
+from loopscope.files.sources import is_library_file, short_path
 from loopscope.history.thread import History
-from loopscope.redaction import redact
-from loopscope.sources import is_library_file, short_path
+from loopscope.records.errors import summary_of, text_of
+from loopscope.records.journal import Failure
+from loopscope.records.steps import Step
+from loopscope.values.redaction import redact
 
 _MOST_FRAMES = 100
 _LONGEST_MESSAGE = 20_000
@@ -59,13 +58,8 @@ def forget_failed_attempts(history: History, step: Step, resumed: Sequence[Step]
     A subgraph is taken to go on from its newest step, unless another is among `resumed`.
     Returns the steps that this changed.
     """
-    sql = (
-        f"DELETE FROM {history.database.writes_table} WHERE thread_id = ? AND checkpoint_ns = ?"
-        " AND checkpoint_id = ? AND task_id = ? AND channel NOT IN (?, ?)"
-    )
-    place, kept = [history.thread_id, step.namespace, step.id], [internals.RESUME, internals.INTERRUPT]
     if failed := [task for task in history.tasks(step) if task.error and not task.handled]:
-        history.database.write([(sql, [*place, task.id, *kept]) for task in failed])
+        history.stored.forget_results(step, [task.id for task in failed])
     chosen = {one.namespace: one for one in resumed}
     changed = [step] if failed else []
     for child in history.child_heads(step):

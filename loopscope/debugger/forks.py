@@ -24,26 +24,28 @@ from langgraph.channels import (
     UntrackedValue,
 )
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
-from langgraph.constants import END
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
 from langgraph.types import Overwrite, Send
 
-from loopscope import event_loop, internals
+from loopscope.compat import internals
 from loopscope.debugger.edits import with_current_arguments
 from loopscope.debugger.prepare import Allowance, runnable_copy
 from loopscope.debugger.rerouting import Write, router_views, writes_by_task
 from loopscope.debugger.resuming import restart_warnings
-from loopscope.errors import LoopscopeError, summary_of
 from loopscope.history.routes import last_run_step, routes_into
-from loopscope.history.saver import address
 from loopscope.history.state import read_snapshot
-from loopscope.history.steps import Snapshot, Step
 from loopscope.history.thread import History
-from loopscope.messages import MODEL_INPUT_KEY, as_messages
-from loopscope.plain import plain
-from loopscope.redaction import redact
+from loopscope.records.channels import END, JOIN, SENDS, TO_NODE
+from loopscope.records.errors import LoopscopeError, summary_of
+from loopscope.records.steps import Step
+from loopscope.runtime import event_loop
+from loopscope.stores.saver import address
 from loopscope.structure.wiring import Wiring
+from loopscope.values.messages import MODEL_INPUT_KEY, as_messages
+from loopscope.values.plain import plain
+from loopscope.values.redaction import redact
+from loopscope.values.snapshots import Snapshot
 
 _STAND_IN = "__loopscope_edit__"
 
@@ -151,8 +153,8 @@ class ForkPlanner:
             yield from (writes[route.task_id][route.trigger.position] for route in gotos if route.trigger)
 
     def _pending(self, graph: Pregel) -> Iterator[Write]:
-        yield from ((internals.SENDS, send) for send in self.state.sends)
-        signals = (internals.TO_NODE + node for node in self.state.next[len(self.state.sends) :])
+        yield from ((SENDS, send) for send in self.state.sends)
+        signals = (TO_NODE + node for node in self.state.next[len(self.state.sends) :])
         yield from ((signal, None) for signal in signals if signal in graph.channels)
 
     def _with_edited_calls(self, routes: list[Write], values: Mapping[str, Any]) -> Iterator[Write]:
@@ -168,9 +170,7 @@ class ForkPlanner:
 
     def _join_is_ready(self, graph: Pregel) -> bool:
         nodes = [graph.nodes[name] for name in self.state.next if name in graph.nodes]
-        joins = [
-            graph.channels[key] for node in nodes for key in node.triggers if key.startswith(internals.JOIN)
-        ]
+        joins = [graph.channels[key] for node in nodes for key in node.triggers if key.startswith(JOIN)]
         return any(type(join) is NamedBarrierValue for join in joins)
 
     def _check_applied(self, graph: Pregel, values: Mapping[str, Any], result: Snapshot) -> None:

@@ -12,10 +12,10 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphBubbleUp
 
-from loopscope import internals
+from loopscope.compat import internals
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.recorder import Recorder, task_namespace
-from loopscope.history.steps import path_of
+from loopscope.records.namespaces import Namespace
 
 
 class Abandoned(GraphBubbleUp):
@@ -70,8 +70,8 @@ class Gate(BaseCallbackHandler):
         # A graph invoked with a thread id of its own is a separate run, with namespaces of its own.
         is_ours = metadata.get("thread_id") == self._thread_id
         if is_ours and self._keeper.has_step(namespace):
-            self._within[run_id] = _Within(namespace, path_of(namespace), stepless=False)
-            if "|" in namespace:
+            self._within[run_id] = _Within(namespace, Namespace(namespace).path, stepless=False)
+            if Namespace(namespace).parent:
                 self._children[details["parent_run_id"]] = namespace
         elif not internals.is_call(metadata) or internals.is_error_handler(metadata):
             path, host = outer.path if outer else (), outer.namespace if outer and not is_ours else namespace

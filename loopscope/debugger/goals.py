@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from loopscope.history.steps import Step
+from loopscope.records.steps import Step
 
 Verb = Literal["step", "into", "out", "continue"]
 

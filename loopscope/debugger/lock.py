@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from loopscope.debugger.inbox import Inbox
-from loopscope.errors import LoopscopeError, StorageError
-from loopscope.history.database import Database
-from loopscope.history.runs import is_underway, mark_underway
+from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.stores.database import Database
+from loopscope.stores.runs import is_underway, mark_underway
 
 # Runs of this process that were closed while a sync node ran on. Each keeps its lock until the node ends.
 _closing: dict[tuple[str, str], Future[Any]] = {}

@@ -12,8 +12,9 @@ from typing import Protocol
 
 from loopscope.debugger.breakpoints import Breakpoint, Hit
 from loopscope.debugger.goals import ANY_STEP, Goal, Verb
-from loopscope.debugger.stop import Reason
-from loopscope.history.steps import Step, is_inside, without_call_numbers
+from loopscope.debugger.stop import StopReason
+from loopscope.records.namespaces import Namespace
+from loopscope.records.steps import Step
 
 STEP_CAP = 200
 NOT_SEEN = "The run stopped here before your next click could see it, so that click was not used."
@@ -32,7 +33,7 @@ class Facts(Protocol):
     def follower(self, step: Step, toward: Step | None) -> Step | None:
         """The next step on the branch that leads to `toward`, or else on the newest branch."""
 
-    def outcome(self, step: Step) -> Step | None:
+    def led_to(self, step: Step) -> Step | None:
         """The step that running this one's tasks led to."""
 
     def subgraphs(self, step: Step) -> list[Step]:
@@ -43,7 +44,7 @@ class Facts(Protocol):
 
     def is_shown(self, step: Step) -> bool: ...
     def next(self, step: Step) -> tuple[str, ...]: ...
-    def status(self, step: Step) -> Reason: ...
+    def status(self, step: Step) -> StopReason: ...
     def breakpoint_at(self, step: Step) -> Hit | None: ...
 
     def is_open(self, step: Step) -> bool:
@@ -61,7 +62,7 @@ class Halt:
     """Where a control ends."""
 
     step: Step
-    reason: Reason = "step"
+    reason: StopReason = "step"
     note: str = ""
     hit: Hit | None = None
 
@@ -153,7 +154,7 @@ class Machine:
                 return halt
 
     def _has_moved_on(self, step: Step) -> bool:
-        return any(map(self._facts.outcome, self._facts.enclosing(step)))
+        return any(map(self._facts.led_to, self._facts.enclosing(step)))
 
     def _is_stuck(self, step: Step) -> bool:
         live = self.stands_at(step) or self._has_moved_on(step)
@@ -163,7 +164,7 @@ class Machine:
         owner, goal = self._facts.enclosing(last)[1], goal.leaving(last.namespace)
         runs = self._facts.subgraphs(owner)
         position = [first.namespace for first in runs].index(last.namespace)
-        after = next(iter(runs[position + 1 :]), None) or self._facts.outcome(owner)
+        after = next(iter(runs[position + 1 :]), None) or self._facts.led_to(owner)
         return (after, goal) if after else self._after_subgraph(owner, goal)
 
     def _at_the_end(self, step: Step, start: Step, goal: Goal) -> Halt | Go:
@@ -236,7 +237,7 @@ class Machine:
         """Subgraphs side by side do not add up, or a wide fan-out would meet the cap in its first step."""
         counts = self._steps
         if step.enclosing:
-            before = counts.get(step.task_namespace, counts.get(without_call_numbers(step.enclosing[-1]), 0))
+            before = counts.get(step.task_namespace, counts.get(Namespace(step.enclosing[-1]).of_its_task, 0))
             counts[step.task_namespace] = before + 1
         else:
             self._steps = {"": max(counts.values(), default=0) + 1}
@@ -264,7 +265,9 @@ class Machine:
     def task_ended(self, task_namespace: str) -> Released:
         """On a resume, a task may end without calling the subgraph that it called before."""
         scope = self._goal.scope if self._goal else ()
-        hosted = next((namespace for namespace in scope if is_inside(namespace, task_namespace)), None)
+        hosted = next(
+            (namespace for namespace in scope if Namespace(namespace).is_inside(task_namespace)), None
+        )
         return self._aim(self._goal.leaving(hosted)) if self._goal and hosted else []
 
     def pause(self) -> None:

@@ -19,13 +19,13 @@ from loopscope.debugger.resuming import (
     way_on,
 )
 from loopscope.debugger.stop import Stop
-from loopscope.errors import LoopscopeError
-from loopscope.history.catalog import describe_input
-from loopscope.history.runs import RunInfo, save_run
 from loopscope.history.status import position_of
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
-from loopscope.redaction import redact
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.steps import Step
+from loopscope.stores.catalog import describe_input
+from loopscope.stores.runs import RunInfo, save_run
+from loopscope.values.redaction import redact
 
 
 class Moves:

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
+from loopscope.analysis.run import Findings
 from loopscope.debugger import commands
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
-from loopscope.debugger.commands import Command, Plan
+from loopscope.debugger.commands import Plan, RunCommand
 from loopscope.debugger.drive import Drive
 from loopscope.debugger.events import Event, RunState
 from loopscope.debugger.facts import RecordedFacts
@@ -18,19 +19,18 @@ from loopscope.debugger.moves import Moves
 from loopscope.debugger.position import STALE, Position
 from loopscope.debugger.resuming import has_begun, resume_warnings
 from loopscope.debugger.stop import Stop
-from loopscope.errors import LoopscopeError
-from loopscope.findings.run import Findings
-from loopscope.history.runs import RunInfo, has_thread, save_breakpoints, stored_breakpoints
 from loopscope.history.status import position_of
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.steps import Step
+from loopscope.stores.runs import RunInfo, has_thread, save_breakpoints, stored_breakpoints
 from loopscope.structure.wiring import Wiring
 
 _BUSY = "The run is already going. Wait for it, or pause it."
 
 
 @dataclass(frozen=True)
-class Watcher:
+class Page:
     """A page that shows a run. A run that has one stores its breakpoints, for the next page."""
 
     hear: Callable[[Event], None]
@@ -45,12 +45,12 @@ class Owner:
         findings: Findings,
         info: RunInfo,
         breakpoints: Iterable[Breakpoint],
-        watcher: Watcher | None,
+        page: Page | None,
     ) -> None:
         self.inbox = Inbox(self.publish, lambda: self._drive.pilot is not None)
         self._history = history
-        self._watcher = watcher
-        self._emit = watcher.hear if watcher else lambda event: None
+        self._page = page
+        self._emit = page.hear if page else lambda event: None
         self._breakpoints = Breakpoints(breakpoints)
         self._breakpoints.adopt(wiring)
         self._facts = RecordedFacts(
@@ -62,12 +62,12 @@ class Owner:
             wiring, history, info, self._machine, self.inbox, self._emit, self._position.moved_by_itself
         )
         self._moves = Moves(history, self._machine, self._drive, self._position)
-        self._lock = RunLock(history.database, info.thread_id, self.inbox, marks=watcher is not None)
+        self._lock = RunLock(history.database, info.thread_id, self.inbox, marks=page is not None)
         self._busy = False
         self.state = self._state()
         self._emit(self.state)
 
-    def execute(self, command: Command, meant_for: int | None) -> Any:
+    def execute(self, command: RunCommand, meant_for: int | None) -> Any:
         """With a revision in `meant_for`, it runs nothing unless the run is still at that one."""
         match command:
             case commands.Control():
@@ -117,7 +117,7 @@ class Owner:
 
     def _state(self) -> RunState:
         drive, pilot, machine = self._drive, self._drive.pilot, self._machine
-        started, working = pilot.stream.running() if pilot and self._watcher else ([], [])
+        started, working = pilot.stream.running() if pilot and self._page else ([], [])
         if self._lock.waiting_for:
             waiting_for = self._lock.waiting_for
         elif drive.closing and working:
@@ -179,7 +179,7 @@ class Owner:
             self._breakpoints.adopt(wiring)
 
     def _reload_for_retry(self) -> None:
-        self._use(self._watcher.before_retry() if self._watcher else None)
+        self._use(self._page.before_retry() if self._page else None)
 
     def _cancel(self) -> bool:
         """Whether a sync node goes on running, because it cannot be stopped."""
@@ -193,13 +193,13 @@ class Owner:
 
     def _arrive_in_sight(self, stop: Stop) -> Stop:
         """Continue passes a breakpoint at the step that is shown, so the page must show that it is there."""
-        pauses = self._watcher and stop.checkpoint_id and stop.reason == "step"
+        pauses = self._page and stop.checkpoint_id and stop.reason == "step"
         if pauses and (hit := self._facts.breakpoint_at(self._position.step(stop.checkpoint_id))):
             stop = replace(stop, reason="breakpoint", note=hit.note, _hit=hit)
         return self._position.arrive(stop)
 
     def _set_breakpoint(self, command: commands.SetBreakpoint) -> None:
-        if self._watcher:  # the process that drives the run is the one that must know of it
+        if self._page:  # the process that drives the run is the one that must know of it
             self._take_lock(follow=True)
         before = self._breakpoints.to_data()
         (self._breakpoints.remove if command.remove else self._breakpoints.set)(command.point)
@@ -211,7 +211,7 @@ class Owner:
             raise
 
     def _store_breakpoints(self) -> None:
-        if self._watcher:
+        if self._page:
             save_breakpoints(self._history.database, self._history.thread_id, self._breakpoints.to_data())
 
     # Sharing the run with other processes
@@ -273,7 +273,7 @@ class Owner:
 
     def _read_stored(self, *, follow: bool) -> None:
         history = self._history
-        if self._watcher and (stored := stored_breakpoints(history.database, history.thread_id)) is not None:
+        if self._page and (stored := stored_breakpoints(history.database, history.thread_id)) is not None:
             self._breakpoints.restore(stored)
             self._breakpoints.adopt(self._drive.wiring)
         if self._drive.announcer.refresh():

@@ -8,8 +8,6 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from langgraph.constants import START
-
 from loopscope.debugger import signals
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.events import Announcer
@@ -19,10 +17,11 @@ from loopscope.debugger.recorder import Recorder
 from loopscope.debugger.resuming import has_begun
 from loopscope.debugger.signals import Boundary, Latch, Signal
 from loopscope.debugger.stream import HeldStream
-from loopscope.history.journal import Asked
-from loopscope.history.saver import RunSaver
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
+from loopscope.records.channels import START
+from loopscope.records.journal import Asked
+from loopscope.records.steps import Step
+from loopscope.stores.saver import RunSaver
 
 
 class Pilot:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 
 from loopscope.debugger.signals import Boundary
-from loopscope.history.steps import is_inside
+from loopscope.records.namespaces import Namespace
 
 
 class Precedence:
@@ -21,7 +21,7 @@ class Precedence:
     def wait_for_turn(self, task_namespace: str, boundary: Boundary) -> None:
         outer = boundary.namespace
         with self._changed:
-            if outer not in self._awaited or is_inside(self._awaited[outer], task_namespace):
+            if outer not in self._awaited or Namespace(self._awaited[outer]).is_inside(task_namespace):
                 return
             self._waiting += 1
             if self._waiting >= boundary.workers:  # the subgraph is queued behind these very tasks
@@ -37,7 +37,7 @@ class Precedence:
     def task_ended(self, task_namespace: str) -> None:
         """It may have ended without calling the subgraph."""
         with self._changed:
-            if any(is_inside(namespace, task_namespace) for namespace in self._awaited.values()):
+            if any(Namespace(namespace).is_inside(task_namespace) for namespace in self._awaited.values()):
                 self.end()
 
     def end(self) -> None:

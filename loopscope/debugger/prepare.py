@@ -11,9 +11,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import ErrorCode, GraphRecursionError, create_error_message
 from langgraph.pregel import Pregel
 
+from loopscope.compat.internals import IsLastStepManager, RemainingStepsManager
 from loopscope.debugger.resuming import StartingPoint
-from loopscope.history.steps import Step
-from loopscope.internals import IsLastStepManager, RemainingStepsManager
+from loopscope.records.steps import Step
 
 
 class Allowance:

@@ -10,15 +10,17 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
-from langgraph.constants import START
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command, Send
 
 from loopscope.debugger.events import CallEnded, Token
-from loopscope.errors import summary_of
-from loopscope.history.journal import Journal, ModelCall, TaskRecord
-from loopscope.ranges import pack
-from loopscope.redaction import redact
+from loopscope.history.journal import Journal
+from loopscope.records.channels import START
+from loopscope.records.errors import summary_of
+from loopscope.records.journal import ModelCall, TaskRecord
+from loopscope.records.namespaces import Namespace
+from loopscope.records.ranges import pack
+from loopscope.values.redaction import redact
 
 
 class Clock:
@@ -67,10 +69,6 @@ def task_namespace(name: str | None, tags: list[str] | None, metadata: dict[str,
     return None
 
 
-def task_id_of(namespace: str) -> str:
-    return namespace.rpartition(":")[2]
-
-
 class Recorder(BaseCallbackHandler):
     run_inline = True
 
@@ -91,7 +89,7 @@ class Recorder(BaseCallbackHandler):
             done, self._done = self._done, []
         for namespace, kind, fields in done:
             # A subgraph without checkpoints has its work filed under the task that encloses it.
-            ids = [task_id_of(part) for part in reversed(namespace.split("|"))]
+            ids = Namespace(namespace).task_ids
             self._journal.add(
                 kind(next((checkpoints[i] for i in ids if i in checkpoints), fallback), **fields)
             )
@@ -144,7 +142,7 @@ class Recorder(BaseCallbackHandler):
             self._finish(
                 task,
                 TaskRecord,
-                task_id=task_id_of(task.namespace),
+                task_id=Namespace(task.namespace).task_id,
                 goto=[target for goto in routed for target in _targets(goto)],
                 from_child=from_child,
                 choices=task.choices,

@@ -8,13 +8,14 @@ from langgraph.channels import BinaryOperatorAggregate, DeltaChannel, LastValue
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
 
-from loopscope import internals
+from loopscope.compat import internals
 from loopscope.debugger.prepare import detached
 from loopscope.history.routes import last_run_step
-from loopscope.history.saver import address
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
-from loopscope.plain import plain
+from loopscope.records.channels import CONTROL
+from loopscope.records.steps import Step
+from loopscope.stores.saver import address
+from loopscope.values.plain import plain
 
 Write = tuple[str, Any]
 
@@ -24,7 +25,7 @@ def writes_by_task(history: History, saver: BaseCheckpointSaver, step: Step) -> 
     saved = saver.get_tuple(address(history.thread_id, step.namespace, step.id))
     writes: dict[str, list[Write]] = {}
     for task_id, channel, value in (saved and saved.pending_writes) or ():
-        if channel not in internals.CONTROL:
+        if channel not in CONTROL:
             writes.setdefault(task_id, []).append((channel, value))
     return writes
 

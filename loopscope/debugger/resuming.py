@@ -10,11 +10,12 @@ from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.pregel import Pregel
 
-from loopscope.errors import LoopscopeError
-from loopscope.history.journal import TaskRecord
-from loopscope.history.saver import Read, address
-from loopscope.history.steps import Step, Task
+from loopscope.history.tasks import Task
 from loopscope.history.thread import History
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.journal import TaskRecord
+from loopscope.records.steps import Step
+from loopscope.stores.saver import Read, address
 from loopscope.structure.wiring import Wiring
 
 _BRANCH_SOURCES = ("update", "fork")
@@ -34,7 +35,7 @@ class Way:
 def way_on(history: History, step: Step) -> Way:
     """Keeps what has finished, wherever LangGraph can."""
     chain = history.enclosing(step)
-    if any(map(history.outcome, chain)):
+    if any(map(history.led_to, chain)):
         return way_again(history, step)
     step = next(one for one in chain if is_open(history, one))
     if not _can_stay(history, step):
@@ -60,7 +61,7 @@ def is_open(history: History, step: Step) -> bool:
     if owner is None:
         return not step.namespace
     done = any(task.finished and task.hosts(step) for task in history.tasks(owner))
-    moved_on = done or history.outcome(owner) or _is_followed(history, step, owner)
+    moved_on = done or history.led_to(owner) or _is_followed(history, step, owner)
     return not moved_on and _can_stay(history, owner) and is_open(history, owner)
 
 
@@ -140,7 +141,7 @@ def restart_warnings(history: History, step: Step) -> Iterator[str]:
     if children := sorted({child.path[len(step.path)] for child in history.child_heads(step)}):
         yield f"LangGraph will restart the whole subgraph in {', '.join(children)} from its first node."
     done = [task.node for task in history.tasks(step) if task.finished]
-    if done and not history.outcome(step):
+    if done and not history.led_to(step):
         yield finished_warning(done)
 
 

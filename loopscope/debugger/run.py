@@ -9,18 +9,18 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
+from loopscope.analysis.run import Findings
 from loopscope.debugger import commands
 from loopscope.debugger.breakpoints import Breakpoint
-from loopscope.debugger.commands import Command
+from loopscope.debugger.commands import RunCommand
 from loopscope.debugger.events import RunState
 from loopscope.debugger.lock import closing_later
-from loopscope.debugger.owner import Owner, Watcher
+from loopscope.debugger.owner import Owner, Page
 from loopscope.debugger.stop import Stop
-from loopscope.findings.run import Findings
-from loopscope.history.database import Database
-from loopscope.history.runs import RunInfo
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
+from loopscope.records.steps import Step
+from loopscope.stores.database import Database
+from loopscope.stores.runs import RunInfo
 from loopscope.structure.wiring import Wiring
 
 
@@ -31,11 +31,11 @@ class Run:
         database: Database,
         info: RunInfo,
         breakpoints: Iterable[Breakpoint] = (),
-        watcher: Watcher | None = None,
+        page: Page | None = None,
     ) -> None:
         self.history = History(database, info.thread_id, wiring)
         self.findings = Findings(self.history)
-        self._owner = Owner(wiring, self.history, self.findings, info, breakpoints, watcher)
+        self._owner = Owner(wiring, self.history, self.findings, info, breakpoints, page)
 
     @property
     def state(self) -> RunState:
@@ -45,7 +45,7 @@ class Run:
     def here(self) -> Step:
         return self.history.step(self.state.stop.checkpoint_id or "")
 
-    def send(self, command: Command, meant_for: int | None = None) -> Future[Any]:
+    def send(self, command: RunCommand, meant_for: int | None = None) -> Future[Any]:
         """Its result comes after the events that it caused. `meant_for` is a revision of the run."""
         result: Future[Any] = Future()
         # Nodes see the context variables of whoever started the stream, as they do under `invoke`.
@@ -53,7 +53,7 @@ class Run:
         self._owner.inbox.post(work, urgent=isinstance(command, commands.Urgent))
         return result
 
-    def do(self, command: Command) -> Any:
+    def do(self, command: RunCommand) -> Any:
         try:
             return self.send(command).result()
         except KeyboardInterrupt:  # the caller has stopped waiting, so nothing more may run
@@ -79,7 +79,7 @@ class Run:
         else:
             released.result()
 
-    def _carry_out(self, command: Command, meant_for: int | None, result: Future[Any]) -> None:
+    def _carry_out(self, command: RunCommand, meant_for: int | None, result: Future[Any]) -> None:
         try:
             try:
                 value = self._owner.execute(command, meant_for)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
-from loopscope.history.steps import Step
+from loopscope.records.steps import Step
 
 
 @dataclass(eq=False)

@@ -9,12 +9,12 @@ from langgraph.types import Interrupt
 
 from loopscope.debugger.breakpoints import Hit
 
-Reason = Literal["step", "breakpoint", "interrupt", "error", "step_cap", "cancelled", "finished"]
+StopReason = Literal["step", "breakpoint", "interrupt", "error", "step_cap", "cancelled", "finished"]
 
 
 @dataclass(frozen=True)
 class Stop:
-    reason: Reason
+    reason: StopReason
     thread_id: str
     checkpoint_id: str | None = None  # None only if the input was refused before anything was stored
     step: int = -1  # LangGraph's step number

@@ -22,20 +22,22 @@ import langsmith
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.base import CheckpointTuple
-from langgraph.constants import START
 from langgraph.pregel import Pregel
 
-from loopscope import event_loop, internals
+from loopscope.compat import internals
 from loopscope.debugger import signals
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.events import RunningTask
 from loopscope.debugger.gate import Abandoned, Gate
 from loopscope.debugger.precedence import Precedence
 from loopscope.debugger.prepare import Launch, out_of_steps, untracked_values
-from loopscope.debugger.recorder import Recorder, task_id_of
+from loopscope.debugger.recorder import Recorder
 from loopscope.debugger.signals import Boundary, Latch, Signal
-from loopscope.history.saver import Read
-from loopscope.history.steps import Step, names_of_task, namespaces_around
+from loopscope.records.channels import CONTROL, INTERRUPT, PULL_PATH, RESUME, START
+from loopscope.records.namespaces import Namespace, innermost
+from loopscope.records.steps import Step
+from loopscope.runtime import event_loop
+from loopscope.stores.saver import Read
 
 _DEFAULT_THREADS = min(
     32, (getattr(os, "process_cpu_count", os.cpu_count)() or 1) + 4
@@ -125,9 +127,7 @@ class HeldStream:
 
     def _working(self) -> list[RunningTask]:
         waiting = [latch.namespace for latch in self._waited_at if not latch.decided.is_set()]
-        inner = [*waiting, *(namespace.rpartition("|")[0] for namespace in self._running)]
-        hosts = {outer for namespace in inner for outer in namespaces_around(namespace)}
-        return [task for task in self._running.values() if hosts.isdisjoint(names_of_task(task.namespace))]
+        return [self._running[task] for task in innermost(self._running, waiting)]
 
     # Pulling
 
@@ -218,15 +218,14 @@ class HeldStream:
     def unwind(self, namespace: str, *, denied: bool = False) -> None:
         """If the run is abandoned, raise that inside the task with this namespace."""
         if self._abandoned or (denied and self.closed):
-            # Around a subgraph that remembers, a namespace has the node's name and no id.
-            self._cut_short.update(map(task_id_of, namespace.split("|")))
+            self._cut_short.update(Namespace(namespace).task_ids)
             raise Abandoned
 
     def has_step(self, namespace: str) -> bool:
-        return task_id_of(namespace) in self._by_task
+        return Namespace(namespace).task_id in self._by_task
 
     def before_task(self, namespace: str, node: str) -> None:
-        boundary = self._by_task.get(task_id_of(namespace))
+        boundary = self._by_task.get(Namespace(namespace).task_id)
         denied = boundary is not None and not self._pass(boundary)
         if boundary and not denied:
             self._precedence.wait_for_turn(namespace, boundary)
@@ -236,12 +235,12 @@ class HeldStream:
                 raise Abandoned
             self._running[namespace] = RunningTask(node, namespace, time.monotonic())
             if boundary:
-                boundary.started.add(task_id_of(namespace))
+                boundary.started.add(Namespace(namespace).task_id)
         self._send(signals.TaskStarted())
 
     def guard(self, namespace: str, place: Breakpoint) -> None:
         """Wait for the owner's word at a place inside a task, where there is no boundary to wait at."""
-        hosts = (self._by_task.get(task_id_of(part)) for part in reversed(namespace.split("|")))
+        hosts = map(self._by_task.get, Namespace(namespace).task_ids)
         latch, boundary = Latch(namespace), next(filter(None, hosts), self._root)
         signal = signals.ReachedInside(latch, boundary.checkpoint_id, place)
         # While the stream winds down, the task may still run to its end, unless there is a breakpoint here.
@@ -255,7 +254,7 @@ class HeldStream:
 
     def after_child(self, last_task: str, *, finished: bool) -> None:
         """A subgraph has ended. It is known by a task, because two that remember can share a namespace."""
-        last = self._by_task[task_id_of(last_task)]
+        last = self._by_task[Namespace(last_task).task_id]
         while last.after:
             last = last.after
         try:
@@ -281,7 +280,7 @@ class HeldStream:
 
     def wants_writes(self, task_id: str, task_path: str) -> bool:
         """A node's `except Exception` catches Abandoned too, and what it then returns is not its result."""
-        return self._cut_short.isdisjoint((task_id, task_path.removeprefix(internals.PULL_PATH)))
+        return self._cut_short.isdisjoint((task_id, task_path.removeprefix(PULL_PATH)))
 
     def checkpoint_saved(self, config: RunnableConfig, checkpoint_id: str, metadata: Any) -> None:
         place = config["configurable"]
@@ -292,10 +291,10 @@ class HeldStream:
             )
 
     def writes_saved(self, config: RunnableConfig, task_id: str, writes: Sequence[tuple[str, Any]]) -> None:
-        control = {channel: value for channel, value in writes if channel in internals.CONTROL}
-        if asked := control.get(internals.INTERRUPT):
+        control = {channel: value for channel, value in writes if channel in CONTROL}
+        if asked := control.get(INTERRUPT):
             position, checkpoint_id = (
-                len(control.get(internals.RESUME, ())),
+                len(control.get(RESUME, ())),
                 config["configurable"]["checkpoint_id"],
             )
             value, schema = asked[0].value, asked[0].response_schema

@@ -1,10 +1,10 @@
 """A topology as DOT. Nodes get generated ids, because Graphviz reads `a:b` as a port and `<b>` as HTML."""
 
 import graphviz
-from langgraph.constants import START
 
 from loopscope.diagram.topology import Node, Topology
 from loopscope.diagram.trail import Trail
+from loopscope.records.channels import START
 
 _FONT = "Helvetica,Arial,sans-serif"
 _INK, _LINE, _TAKEN = "#1f2430", "#7a8294", "#2456d6"

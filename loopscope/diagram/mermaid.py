@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from langgraph.constants import START
-
 from loopscope.diagram.topology import Topology
+from loopscope.records.channels import START
 
 _ARROWS = {"fixed": "-->", "conditional": "-.->", "unknown": "-.->", "observed": "--o"}
 # Everything that Mermaid, its Markdown or HTML could read as syntax.

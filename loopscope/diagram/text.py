@@ -3,9 +3,8 @@
 import unicodedata
 from collections import defaultdict
 
-from langgraph.constants import END
-
 from loopscope.diagram.topology import Node, Topology, path_of, printable
+from loopscope.records.channels import END
 from loopscope.structure.wiring import Edge
 
 _STROKES = {"fixed": "-|", "conditional": ".:", "unknown": "??", "observed": "=!"}

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass
 
-from langgraph.constants import END, START
-
+from loopscope.records.channels import END, START
 from loopscope.structure.wiring import Edge, Wiring
 
 # A scope is one graph in the drawing. The root's is empty, and a child's is `<node id>|<which child>:`.

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from langgraph.constants import END
-
 from loopscope.diagram.topology import Observed, child_scope
 from loopscope.history.routes import routes_into
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
+from loopscope.records.channels import END
+from loopscope.records.steps import Step
 
 
 @dataclass(frozen=True)

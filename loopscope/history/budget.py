@@ -5,9 +5,9 @@ from typing import Any
 
 from langgraph.pregel import Pregel
 
-from loopscope.history.steps import Step
+from loopscope.compat.internals import DEFAULT_RECURSION_LIMIT
 from loopscope.history.thread import History
-from loopscope.internals import DEFAULT_RECURSION_LIMIT
+from loopscope.records.steps import Step
 
 
 def steps_left(history: History, step: Step, limit: int) -> int:

@@ -12,10 +12,12 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
-from loopscope import internals
-from loopscope.history.journal import Asked
-from loopscope.history.steps import Step, Task
+from loopscope.compat import internals
+from loopscope.history.tasks import Task
 from loopscope.history.thread import History
+from loopscope.records.journal import Asked
+from loopscope.records.namespaces import Namespace
+from loopscope.records.steps import Step
 
 
 class Missing(Enum):
@@ -66,7 +68,7 @@ def _ids_asked_inside(history: History, step: Step) -> set[str]:
 def _of_task(history: History, step: Step, task: Task, newest: list[Interrupt]) -> Iterator[Question]:
     journal, answers = history.journal, dict(enumerate(task.answers))
     recorded = {one.position: one for one in journal.of(step.id, Asked) if one.task_id == task.id}
-    is_over = task.finished or history.outcome(step) is not None
+    is_over = task.finished or history.led_to(step) is not None
     last = len(answers)
     if newest:
         last = max(recorded) if recorded else _position_by_id(step, task, newest[0], is_over)
@@ -84,7 +86,7 @@ def _of_task(history: History, step: Step, task: Task, newest: list[Interrupt]) 
 def _position_by_id(step: Step, task: Task, newest: Interrupt, is_over: bool) -> int:
     """For a thread with no journal, whose saver may also have missed the task's last answer."""
     count = len(task.answers)
-    namespace = "|".join(filter(None, [step.namespace, f"{task.node}:{task.id}"]))
+    namespace = Namespace(step.namespace).task(task.node, task.id)
     for position in range(1, count + 1):
         if newest.id == internals.interrupt_id(namespace, position):
             return position

@@ -7,11 +7,11 @@ them apart; without those the route is reported as unknown.
 from dataclasses import dataclass
 from typing import Literal
 
-from langgraph.constants import END
-
-from loopscope.history.journal import TaskRecord
-from loopscope.history.steps import Step, Task, Trigger
+from loopscope.history.tasks import Task, Trigger
 from loopscope.history.thread import History
+from loopscope.records.channels import END
+from loopscope.records.journal import TaskRecord
+from loopscope.records.steps import Step
 from loopscope.structure.wiring import Router, Wiring
 
 RouteKind = Literal["edge", "router", "goto", "join", "end", "unknown"]

@@ -6,30 +6,16 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langgraph.channels import BaseChannel, DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
-from langgraph.constants import START
 from langgraph.graph.message import add_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
 from langgraph.types import Send
 
-from loopscope.history.steps import Snapshot, Step
-from loopscope.internals import JOIN, MISSING, SENDS, TO_NODE
-from loopscope.messages import as_messages
-
-_BOOKKEEPING = (
-    "branch:",
-    "start:",
-    JOIN,
-    "__pregel_",
-    "__no_writes__",
-    "__error",
-    "__interrupt__",
-    "__resume__",
-)
-
-
-def is_state_key(channel: str) -> bool:
-    return channel != START and not channel.startswith(_BOOKKEEPING)
+from loopscope.compat.internals import MISSING
+from loopscope.records.channels import JOIN, SENDS, START, TO_NODE, is_state_key
+from loopscope.records.steps import Step
+from loopscope.values.messages import as_messages
+from loopscope.values.snapshots import Snapshot
 
 
 def read_snapshot(

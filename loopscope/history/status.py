@@ -7,11 +7,11 @@ from typing import Literal
 from langchain_core.messages import BaseMessage
 from langgraph.types import Interrupt
 
-from loopscope.history.journal import Failure
 from loopscope.history.questions import questions_at
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
-from loopscope.messages import signature
+from loopscope.records.journal import Failure
+from loopscope.records.steps import Step
+from loopscope.values.messages import signature
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Status:
 
 
 def status_of(history: History, step: Step) -> Status:
-    tasks, went_on = history.tasks(step), history.outcome(step) is not None
+    tasks, went_on = history.tasks(step), history.led_to(step) is not None
     # An answered interrupt still counts: going back to it lets the user answer differently.
     asked = tuple(item for task in tasks if went_on or not task.finished for item in task.interrupts)
     failure = None if went_on else recorded_failure(history, step)
@@ -57,7 +57,7 @@ def position_of(history: History) -> Step:
     """Where a stored run was last paused, which may be inside a subgraph."""
     newest = next((step for step in reversed(history.order) if history.is_shown(step)), history.head())
     root = history.root_of(newest)
-    if history.outcome(root):
+    if history.led_to(root):
         return history.head()
     return newest if newest == root or status_of(history, root).reason == "step" else root
 

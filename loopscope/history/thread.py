@@ -1,40 +1,54 @@
-"""One thread's tree of checkpoints.
+"""One thread's tree of checkpoints. State is loaded only when it is asked for."""
 
-`get_state_history` deserialises every checkpoint before it yields one, so steps are listed by SQL and
-state is loaded on demand.
-"""
-
-import json
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.constants import START
 from langgraph.types import Interrupt, Send
 
-from loopscope import internals
-from loopscope.errors import LoopscopeError, StorageError
-from loopscope.history.database import Database
-from loopscope.history.decoding import DisplayDecoder
 from loopscope.history.journal import Journal
-from loopscope.history.saver import address
-from loopscope.history.state import is_state_key, read_snapshot
-from loopscope.history.steps import Snapshot, Step, Task, Trigger
+from loopscope.history.state import read_snapshot
+from loopscope.history.tasks import Task, Trigger
+from loopscope.records.channels import (
+    CONTROL,
+    ERROR,
+    HANDLED_ERROR,
+    HANDLER_PATH,
+    INTERRUPT,
+    JOIN,
+    PULL_PATH,
+    PUSH_PATH,
+    RESUME,
+    START,
+    TO_NODE,
+    ids_of_other_writers,
+    is_state_key,
+)
+from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.records.steps import Step
+from loopscope.stores.database import Database
+from loopscope.stores.decoding import DisplayDecoder
+from loopscope.stores.saver import address
+from loopscope.stores.threads import StoredThread, WriteRow
 from loopscope.structure.wiring import Wiring
+from loopscope.values.snapshots import Snapshot
 
 _SNAPSHOTS_KEPT = 16
 
 
 class History:
+    """Owns what is known of one run: its tree of steps, their tasks, and the state of a few of them."""
+
     def __init__(self, database: Database, thread_id: str, wiring: Wiring | None = None) -> None:
         self.database = database
         self.thread_id = thread_id
         self.wiring = wiring
-        self.journal = Journal(database, thread_id)
+        self.stored = StoredThread(database, thread_id)
+        self.journal = Journal(self.stored)
         self.order: list[Step] = []  # as they became known; a parent before its children
         self._decoder = DisplayDecoder()
         self._reader = database.saver(self._decoder)
@@ -51,26 +65,11 @@ class History:
 
     def refresh(self) -> None:
         """Read the steps and records that are in the database and not yet here."""
-        database, thread = self.database, [self.thread_id]
-        rows = database.query(
-            "SELECT checkpoint_id, checkpoint_ns, parent_checkpoint_id, metadata FROM checkpoints"
-            " WHERE thread_id = ?",
-            thread,
-        )
-        paths = database.query(
-            f"SELECT DISTINCT checkpoint_id, {database.path_column} FROM "
-            f"{database.writes_table} WHERE thread_id = ?",
-            thread,
-        )
-        new = [
-            Step.from_metadata(id, namespace, parent, _metadata(metadata))
-            for id, namespace, parent, metadata in sorted(rows, key=lambda row: row[0])
-            if id not in self._steps
-        ]
+        new, paths = self.stored.steps(list(self._steps)), self.stored.task_paths()
         # Paths are kept only for steps that have led somewhere: any other may still gain some.
         complete = {step.parent for step in new if step.source == "loop"}
         with self._lock:
-            for checkpoint_id, path in paths:
+            for checkpoint_id, _, path in paths:
                 if checkpoint_id in complete or checkpoint_id in self._paths:
                     self._paths[checkpoint_id].add(path)
             for step in new:
@@ -126,7 +125,7 @@ class History:
     def followers(self, step: Step) -> list[Step]:
         return self._followers.get(step.id, [])
 
-    def outcome(self, step: Step) -> Step | None:
+    def led_to(self, step: Step) -> Step | None:
         """The step that running this one's tasks led to."""
         return next((later for later in self.followers(step) if later.source == "loop"), None)
 
@@ -176,10 +175,10 @@ class History:
 
     def _without_early_joins(self, step: Step, snapshot: Snapshot) -> Snapshot:
         """LangGraph fills a join in place and saves in the background, so it may store one full too soon."""
-        paths = self._paths.get(step.id) if snapshot.joined and self.outcome(step) else None
+        paths = self._paths.get(step.id) if snapshot.joined and self.led_to(step) else None
         if not paths or "" in paths:
             return snapshot
-        early = {node for node in snapshot.joined if internals.PULL_PATH + node not in paths}
+        early = {node for node in snapshot.joined if PULL_PATH + node not in paths}
         sent = len(snapshot.sends)
         kept = (node for node in snapshot.next[sent:] if node not in early)
         return replace(snapshot, next=(*snapshot.next[:sent], *kept))
@@ -190,13 +189,6 @@ class History:
             raise StorageError("This checkpoint was deleted from the database. Open another run.")
         wiring = self._wiring_of(step, saved.checkpoint["channel_versions"])
         return read_snapshot(saver, saved, step, wiring.graph if wiring else None)
-
-    def metadata(self, step: Step) -> Mapping[str, Any]:
-        sql = (
-            "SELECT metadata FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
-        )
-        rows = self.database.query(sql, [self.thread_id, step.namespace, step.id])
-        return _metadata(rows[0][0]) if rows else {}
 
     def wiring_of(self, step: Step) -> Wiring | None:
         """The graph that made a step, if its code is loaded and can be told from its siblings."""
@@ -222,19 +214,15 @@ class History:
         # With durability="exit" the steps in between were never stored.
         if step.source != "loop" or parent is None or parent.number + 1 != step.number:
             return ()
-        paths = [path for path in self._paths.get(parent.id, ()) if internals.HANDLER_PATH not in path]
-        if (
-            parent.id not in self._next
-            and paths
-            and all(path.startswith(internals.PULL_PATH) for path in paths)
-        ):
-            return tuple(sorted(path.removeprefix(internals.PULL_PATH) for path in paths))
+        paths = [path for path in self._paths.get(parent.id, ()) if HANDLER_PATH not in path]
+        if parent.id not in self._next and paths and all(path.startswith(PULL_PATH) for path in paths):
+            return tuple(sorted(path.removeprefix(PULL_PATH) for path in paths))
         return self.next(parent)
 
     def is_shown(self, step: Step) -> bool:
         """An input checkpoint is only the raw input; the step after it shows the same thing applied."""
-        outcome = self.outcome(step) if step.source == "input" else None
-        return outcome is None or self.ran(outcome) != (START,)
+        after = self.led_to(step) if step.source == "input" else None
+        return after is None or self.ran(after) != (START,)
 
     # Writes
 
@@ -246,27 +234,11 @@ class History:
         """Those, and the calls of @task functions that they made."""
         if step.id in self._tasks:
             return self._tasks[step.id]
-        settled, database = self.outcome(step) is not None, self.database
-        rows = database.query(
-            f"SELECT task_id, {database.path_column}, channel, type,"
-            f" CASE WHEN channel IN (?, ?, ?, ?) THEN {database.value_column} END"
-            f" FROM {database.writes_table}"
-            " WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
-            " ORDER BY task_id, idx",
-            [
-                internals.SENDS,
-                internals.ERROR,
-                internals.INTERRUPT,
-                internals.RESUME,
-                self.thread_id,
-                step.namespace,
-                step.id,
-            ],
-        )
-        not_tasks = internals.ids_of_other_writers(step.id)
+        settled, rows = self.led_to(step) is not None, self.stored.writes(step)
+        not_tasks = ids_of_other_writers(step.id)
         found = [
             self._task(step, id, list(writes))
-            for id, writes in groupby(rows, key=lambda row: row[0])
+            for id, writes in groupby(rows, key=lambda row: row.task_id)
             if id not in not_tasks
         ]
         tasks = sorted(found, key=lambda task: task.path)
@@ -274,18 +246,16 @@ class History:
             self._tasks[step.id] = tasks
         return tasks
 
-    def _task(self, step: Step, id: str, rows: list[tuple[Any, ...]]) -> Task:
-        path = max(row[1] for row in rows)
-        channels = [row[2] for row in rows if row[2] not in internals.CONTROL]
-        values = [(channel, self._decoded(kind, blob)) for _, _, channel, kind, blob in rows]
-        control = {channel: value for channel, value in values if channel in internals.CONTROL}
-        writes = [(channel, value) for channel, value in values if channel not in internals.CONTROL]
+    def _task(self, step: Step, id: str, rows: list[WriteRow]) -> Task:
+        path = max(row.task_path for row in rows)
+        channels = [row.channel for row in rows if row.channel not in CONTROL]
+        values = [(row.channel, self._decoded(row.kind, row.data)) for row in rows]
+        control = {channel: value for channel, value in values if channel in CONTROL}
+        writes = [(channel, value) for channel, value in values if channel not in CONTROL]
         triggers = [_trigger(position, *write) for position, write in enumerate(writes)]
         # LangGraph keeps a task's error and interrupt after a later attempt has succeeded.
-        error = (
-            None if self.outcome(step) or internals.ERROR not in control else str(control[internals.ERROR])
-        )
-        asked = control.get(internals.INTERRUPT) or ()
+        error = None if self.led_to(step) or ERROR not in control else str(control[ERROR])
+        asked = control.get(INTERRUPT) or ()
         return Task(
             id,
             self._node_at(step, path) or "",
@@ -299,18 +269,18 @@ class History:
             ),
             error,
             finished=bool(channels) and error is None,
-            handled=internals.HANDLED_ERROR in {row[2] for row in rows},
-            answers=tuple(control.get(internals.RESUME) or ()),
+            handled=HANDLED_ERROR in {row.channel for row in rows},
+            answers=tuple(control.get(RESUME) or ()),
         )
 
     def _node_at(self, step: Step, path: str) -> str | None:
-        if internals.HANDLER_PATH in path:
-            failed, wiring = self._node_at(step, path.split(internals.HANDLER_PATH)[0]), self.wiring_of(step)
+        if HANDLER_PATH in path:
+            failed, wiring = self._node_at(step, path.split(HANDLER_PATH)[0]), self.wiring_of(step)
             handler = wiring.graph.node_error_handler_map.get(failed or "") if wiring else None
             return handler or f"error handler of {failed}"
-        if path.startswith(internals.PULL_PATH):
-            return path.removeprefix(internals.PULL_PATH)
-        index = path.removeprefix(internals.PUSH_PATH).split(", ")[0]
+        if path.startswith(PULL_PATH):
+            return path.removeprefix(PULL_PATH)
+        index = path.removeprefix(PUSH_PATH).split(", ")[0]
         nodes = self.next(step)
         if index.isdigit():
             return nodes[int(index)] if int(index) < len(nodes) else None
@@ -328,16 +298,6 @@ class History:
 def _trigger(position: int, channel: str, value: Any) -> Trigger | None:
     if isinstance(value, Send):
         return Trigger(value.node, "send", position)
-    if channel.startswith((internals.TO_NODE, internals.JOIN)):
-        return Trigger(
-            channel.rsplit(":", 1)[1], "join" if channel.startswith(internals.JOIN) else "signal", position
-        )
+    if channel.startswith((TO_NODE, JOIN)):
+        return Trigger(channel.rsplit(":", 1)[1], "join" if channel.startswith(JOIN) else "signal", position)
     return None
-
-
-def _metadata(stored: Any) -> dict[str, Any]:
-    try:
-        metadata = stored if isinstance(stored, dict) else json.loads(stored)
-    except (ValueError, TypeError):
-        return {}
-    return metadata if isinstance(metadata, dict) else {}

@@ -18,8 +18,8 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langgraph.pregel import Pregel
 
-from loopscope import internals
-from loopscope.sources import is_library_file
+from loopscope.compat import internals
+from loopscope.files.sources import is_library_file
 
 _MOST_OBJECTS = 5000
 _LARGEST_CONTAINER = 500

@@ -10,12 +10,12 @@ from functools import cached_property
 from typing import Any, Literal
 
 from langchain_core.tools import BaseTool
-from langgraph.constants import END, START
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
-from loopscope import internals
+from loopscope.compat import internals
+from loopscope.records.channels import END, JOIN, START, TO_NODE
 from loopscope.structure.reach import needs_async, reachable
 
 # unknown: the graph does not say where this goes. observed: not declared, but a run took it.
@@ -68,14 +68,14 @@ class Wiring:
 
     def _edges_from(self, node: str, graph: CompiledStateGraph) -> Iterator[Edge]:
         for channel in internals.fixed_writes(graph.nodes[node]):
-            yield Edge(node, channel.rsplit(":", 1)[1], "fixed", "join" * channel.startswith(internals.JOIN))
+            yield Edge(node, channel.rsplit(":", 1)[1], "fixed", "join" * channel.startswith(JOIN))
         for router in self.routers(node):
             if router.ends is None:
                 yield Edge(node, END, "unknown")
             for choice, target in (router.ends or {}).items():
                 yield Edge(node, target, "conditional", "" if choice == target else str(choice))
         for channel, label in internals.declared_gotos(graph.nodes[node]):
-            yield Edge(node, channel.removeprefix(internals.TO_NODE), "conditional", label or "")
+            yield Edge(node, channel.removeprefix(TO_NODE), "conditional", label or "")
         if (node, END) in graph.builder.edges:
             yield Edge(node, END, "fixed")
         if handler := graph.nodes[node].error_handler_node:
@@ -90,9 +90,7 @@ class Wiring:
 
     def fixed_targets(self, node: str) -> list[str]:
         channels = internals.fixed_writes(self.graph.nodes[node])
-        return [
-            name.removeprefix(internals.TO_NODE) for name in channels if name.startswith(internals.TO_NODE)
-        ]
+        return [name.removeprefix(TO_NODE) for name in channels if name.startswith(TO_NODE)]
 
     def routers(self, node: str) -> list[Router]:
         return [

@@ -8,10 +8,10 @@ import jsonschema
 import referencing
 from referencing.exceptions import Unresolvable
 
-from loopscope.editing import with_edits
-from loopscope.errors import LoopscopeError
-from loopscope.plain import counted, plain, shorten
+from loopscope.records.errors import LoopscopeError
 from loopscope.targets.inputs import json_or_text
+from loopscope.values.editing import with_edits
+from loopscope.values.plain import counted, plain, shorten
 
 _SHORT_DECISIONS = ("approve", "reject")
 

@@ -19,9 +19,9 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
-from loopscope import event_loop
-from loopscope.errors import LoopscopeError
-from loopscope.internals import CONFIG_KEY_RUNTIME, ExecutionRuntime
+from loopscope.compat.internals import CONFIG_KEY_RUNTIME, ExecutionRuntime
+from loopscope.records.errors import LoopscopeError
+from loopscope.runtime import event_loop
 
 _RUNTIME_TYPE = re.compile(r"\b(ServerRuntime|_ExecutionRuntime|_ReadRuntime)\b")
 _CONFIG_NAME = re.compile(r"config|cfg|runtime_config")

@@ -6,16 +6,16 @@ from typing import Any
 
 from langgraph.pregel import Pregel
 
-from loopscope.errors import LoopscopeError
-from loopscope.history.runs import CONFIG_KEYS
-from loopscope.internals import ROOT
-from loopscope.loops.designs import default_input
-from loopscope.messages import as_message
-from loopscope.paths import typed_path
-from loopscope.plain import shorten, to_json
-from loopscope.reading import check_size, parse_json, read_file
+from loopscope.designs.designs import default_input
+from loopscope.files.paths import typed_path
+from loopscope.files.reading import check_size, parse_json, read_file
+from loopscope.records.channels import ROOT
+from loopscope.records.errors import LoopscopeError
+from loopscope.stores.runs import CONFIG_KEYS
 from loopscope.targets.schemas import Field, context_fields, input_fields, messages_key, outside_literals
 from loopscope.targets.target import Target
+from loopscope.values.messages import as_message
+from loopscope.values.plain import shorten, to_json
 
 _TYPE_WORDS = {dict: "an object", int: "a number from 1", list: "a list", str: "text"}
 _FITS: dict[str, Callable[[Any], bool]] = {

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loopscope.environment import load_env_file, set_variables
-from loopscope.errors import LoopscopeError
-from loopscope.reading import parse_object, read_file
-from loopscope.sources import short_path
+from loopscope.files.environment import load_env_file, set_variables
+from loopscope.files.reading import parse_object, read_file
+from loopscope.files.sources import short_path
+from loopscope.records.errors import LoopscopeError
 
 CONFIG_NAME = "langgraph.json"
 _JAVASCRIPT = (".ts", ".mts", ".cts", ".js", ".mjs", ".cjs")

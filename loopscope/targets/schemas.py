@@ -18,9 +18,9 @@ from langgraph.pregel import Pregel
 from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
-from loopscope.internals import ROOT
-from loopscope.messages import MODEL_INPUT_KEY
-from loopscope.plain import plain
+from loopscope.records.channels import ROOT
+from loopscope.values.messages import MODEL_INPUT_KEY
+from loopscope.values.plain import plain
 
 _SCALARS = {str: "text", int: "integer", float: "number", bool: "flag"}
 

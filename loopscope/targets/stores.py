@@ -6,8 +6,8 @@ from typing import Any
 from langchain.embeddings import init_embeddings
 from langgraph.store.memory import InMemoryStore
 
-from loopscope.errors import LoopscopeError
-from loopscope.importing import import_object, user_code
+from loopscope.records.errors import LoopscopeError
+from loopscope.runtime.loading.importing import import_object, user_code
 from loopscope.targets.project import Project
 
 

@@ -14,17 +14,17 @@ from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from loopscope import modules
-from loopscope.environment import LOCAL_ENV, load_env_file
-from loopscope.errors import LoopscopeError
-from loopscope.history.runs import RunInfo
-from loopscope.importing import graphs_in, import_module, import_object, user_code
-from loopscope.loops.building import build
-from loopscope.loops.designs import changed_options, references, to_design
-from loopscope.loops.spec import LoopSpec, real_models
-from loopscope.paths import typed_path
-from loopscope.reading import parse_object, read_file
-from loopscope.sources import short_path
+from loopscope.designs.building import build
+from loopscope.designs.designs import changed_options, references, to_design
+from loopscope.designs.spec import LoopSpec, real_models
+from loopscope.files.environment import LOCAL_ENV, load_env_file
+from loopscope.files.paths import typed_path
+from loopscope.files.reading import parse_object, read_file
+from loopscope.files.sources import short_path
+from loopscope.records.errors import LoopscopeError
+from loopscope.runtime.loading import modules
+from loopscope.runtime.loading.importing import graphs_in, import_module, import_object, user_code
+from loopscope.stores.runs import RunInfo
 from loopscope.targets.factories import Setting, is_factory, resolve
 from loopscope.targets.project import CONFIG_NAME, Project, read_project
 from loopscope.targets.stores import project_store

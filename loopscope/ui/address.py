@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from loopscope.errors import LoopscopeError
-from loopscope.loops.spec import LoopSpec
-from loopscope.paths import EXAMPLES
+from loopscope.designs.spec import LoopSpec
+from loopscope.files.paths import EXAMPLES
+from loopscope.records.errors import LoopscopeError
+from loopscope.sessions.registry import NoSuchRun, Registry
 from loopscope.targets.inputs import parse_input
 from loopscope.targets.project import CONFIG_NAME, Project, read_project
 from loopscope.targets.target import identify
@@ -13,11 +14,10 @@ from loopscope.ui.choices import BUILDER, EXAMPLE
 from loopscope.ui.launch import Launch
 from loopscope.ui.long_designs import KEPT, address_of, design_at
 from loopscope.ui.workspace import Workspace
-from loopscope.view.sessions import NoSuchRun, Sessions
 
 
-def workspace_at(link: Mapping[str, str], launch: Launch, sessions: Sessions) -> Workspace:
-    space = Workspace(sessions)
+def workspace_at(link: Mapping[str, str], launch: Launch, registry: Registry) -> Workspace:
+    space = Workspace(registry)
     space.attempt(lambda: _choose_launched(space, launch))
     if launch.target:
         space.attempt(lambda: _list_local_project(space))
@@ -25,7 +25,7 @@ def workspace_at(link: Mapping[str, str], launch: Launch, sessions: Sessions) ->
     launched = (space.choice, space.design)
     if "run" in link:
         try:
-            space.show(sessions.open(link["run"], space.preferences))
+            space.show(registry.open(link["run"], space.preferences))
             return space
         except NoSuchRun:  # the link's design or graph still opens
             space.missing_run = True
@@ -63,9 +63,9 @@ def link_to(space: Workspace) -> dict[str, str]:
 
 
 def _resume_reading(space: Workspace, session_id: str) -> None:
-    if watch := space.sessions.watch(session_id):
-        space.show(watch.session)
-        space.database = watch.session.history.database
+    if viewers := space.registry.viewers_of(session_id):
+        space.show(viewers.session)
+        space.database = viewers.session.history.database
     else:
         space.warnings.append("The thread that this page showed was closed. Open it on the Databases tab.")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from loopscope.sources import short_path
+from loopscope.files.sources import short_path
 from loopscope.targets.project import Project
 from loopscope.targets.target import Target
 

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from loopscope.errors import LoopscopeError
 from loopscope.history.thread import History
+from loopscope.records.errors import LoopscopeError
+from loopscope.sessions.adopting import Fit, Settings, fit_of, settings_of
 from loopscope.targets.schemas import context_fields
 from loopscope.ui import text
 from loopscope.ui.inputs import settings_widgets
 from loopscope.ui.workspace import Workspace
-from loopscope.view.adopting import Fit, Settings, fit_of, settings_of
 
 
 def copy_form(space: Workspace) -> None:
@@ -45,7 +45,7 @@ def _form(space: Workspace, history: History, settings: Settings) -> None:
     try:
         config, context = read_settings()
         target = space.load_for(config, context)
-        copy = space.sessions.adopt(
+        copy = space.registry.adopt(
             history, target, space.preferences, config, context, bar.progress, anyway=anyway
         )
         if space.target:

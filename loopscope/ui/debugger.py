@@ -5,12 +5,12 @@ from typing import Any
 
 import streamlit as st
 
+from loopscope.sessions.exchange import as_json, exchange
+from loopscope.sessions.protocol import Request
+from loopscope.sessions.share import stylesheet
 from loopscope.ui import state, text
 from loopscope.ui.address import link_to
 from loopscope.ui.workspace import Workspace
-from loopscope.view.exchange import as_json, exchange
-from loopscope.view.protocol import Request
-from loopscope.view.share import stylesheet
 
 _KEY = "debugger"
 # The modules are served as they are, from our own route, so there is no build step.
@@ -31,9 +31,9 @@ def _component() -> Any:
 @st.fragment
 def debugger(space: Workspace) -> None:
     def follow() -> None:
-        watch = space.sessions.watch(str(state.value(_KEY).get("session")))
-        if watch and not space.stale:
-            space.show(watch.session, by_component=True)
+        viewers = space.registry.viewers_of(str(state.value(_KEY).get("session")))
+        if viewers and not space.stale:
+            space.show(viewers.session, by_component=True)
 
     space.refresh()
     if space.session:
@@ -44,10 +44,10 @@ def debugger(space: Workspace) -> None:
             "link": link_to(space),
             "changes": space.changes,
         }
-        watch = space.sessions.watch(space.session.id)
-        if watch and not watch.accepted and not space.session.info.stepped and space.session.run:
+        viewers = space.registry.viewers_of(space.session.id)
+        if viewers and not viewers.accepted and not space.session.info.stepped and space.session.run:
             # Sent along, so that a toggle is drawn in the same frame and not a request later.
-            data["first"] = as_json(exchange(space.sessions, watch, Request(tab="")))
+            data["first"] = as_json(exchange(space.registry, viewers, Request(tab="")))
         _component()(key=_KEY, data=data, on_session_change=follow)
     else:
         st.query_params.from_dict(link_to(space))

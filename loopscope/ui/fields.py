@@ -5,14 +5,14 @@ from typing import Any
 
 import streamlit as st
 
-from loopscope.editing import with_edits
-from loopscope.errors import LoopscopeError
-from loopscope.plain import counted, plain, to_json
-from loopscope.reading import parse_json
-from loopscope.redaction import is_secret
+from loopscope.files.reading import parse_json
+from loopscope.records.errors import LoopscopeError
 from loopscope.targets.inputs import json_or_text
 from loopscope.targets.schemas import Field
 from loopscope.ui import state, text
+from loopscope.values.editing import with_edits
+from loopscope.values.plain import counted, plain, to_json
+from loopscope.values.redaction import is_secret
 
 Read = Callable[[], Any]  # gives the value once the form is sent, or raises
 _UNSET: Any = object()  # the key is left out, so that the graph's own default applies

@@ -5,15 +5,15 @@ from typing import Any
 
 import streamlit as st
 
-from loopscope.editing import with_edits
-from loopscope.errors import LoopscopeError
-from loopscope.plain import fields_of
-from loopscope.reading import parse_object
+from loopscope.files.reading import parse_object
+from loopscope.records.errors import LoopscopeError
 from loopscope.targets.inputs import checked_input, parse_input
 from loopscope.targets.schemas import Field, context_fields, input_fields, messages_key
 from loopscope.ui import text
 from loopscope.ui.fields import field_widgets, json_text
 from loopscope.ui.workspace import Workspace
+from loopscope.values.editing import with_edits
+from loopscope.values.plain import fields_of
 
 ReadSettings = Callable[[], tuple[dict[str, Any], Any]]
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlencode
 
-from loopscope.errors import LoopscopeError
-from loopscope.loops.designs import design_json, from_link, parse_design, to_link
-from loopscope.loops.spec import LoopSpec
-from loopscope.paths import data_folder
-from loopscope.reading import read_file
+from loopscope.designs.designs import design_json, from_link, parse_design, to_link
+from loopscope.designs.spec import LoopSpec
+from loopscope.files.paths import data_folder
+from loopscope.files.reading import read_file
+from loopscope.records.errors import LoopscopeError
 
 KEPT = "kept"
 # The server refuses a request whose head is over 64 kB, and cookies and other headers count too.

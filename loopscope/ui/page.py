@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from loopscope.errors import LoopscopeError
+from loopscope.records.errors import LoopscopeError
+from loopscope.sessions.registry import Registry
+from loopscope.sessions.results import unexpected
 from loopscope.ui import state, text
 from loopscope.ui.address import workspace_at
 from loopscope.ui.debugger import debugger
 from loopscope.ui.launch import Launch
 from loopscope.ui.panels import check, code, compare, cost, databases, runs
 from loopscope.ui.sidebar import consent, sidebar
-from loopscope.view.outcomes import unexpected
-from loopscope.view.sessions import Sessions
 
 _PANELS = {
     "Code": code.panel,
@@ -46,10 +46,10 @@ _ICON = (
 )
 
 
-def page(launch: Launch, sessions: Sessions) -> None:
+def page(launch: Launch, registry: Registry) -> None:
     st.set_page_config("Loopscope", _ICON, layout="wide", initial_sidebar_state=320)
     st.html(_STYLE)
-    space = state.workspace(lambda: workspace_at(st.query_params.to_dict(), launch, sessions))
+    space = state.workspace(lambda: workspace_at(st.query_params.to_dict(), launch, registry))
     space.refresh()
     with st.container():
         while space.warnings:

@@ -17,21 +17,21 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from loopscope.diagram.formats import FORMATS
 from loopscope.diagram.trail import trail_to
-from loopscope.errors import LoopscopeError
-from loopscope.paths import COMPONENTS
-from loopscope.reading import MAX_BYTES, MAX_MEGABYTES
-from loopscope.view import protocol
-from loopscope.view.exchange import as_json, exchange
-from loopscope.view.outcomes import outcome_of
-from loopscope.view.session import Session
-from loopscope.view.sessions import Sessions, Watch
-from loopscope.view.share import run_html, run_json
+from loopscope.files.paths import COMPONENTS
+from loopscope.files.reading import MAX_BYTES, MAX_MEGABYTES
+from loopscope.records.errors import LoopscopeError
+from loopscope.sessions import protocol
+from loopscope.sessions.exchange import as_json, exchange
+from loopscope.sessions.registry import Registry, Viewers
+from loopscope.sessions.results import result_of
+from loopscope.sessions.session import Session
+from loopscope.sessions.share import run_html, run_json
 
 
-def routes(sessions: Sessions) -> list[Route]:
+def routes(registry: Registry) -> list[Route]:
     async def session(request: Request) -> Response:
-        watch = sessions.watch(request.path_params["id"])
-        if watch is None:
+        viewers = registry.viewers_of(request.path_params["id"])
+        if viewers is None:
             return PlainTextResponse("This run was closed.", 410)
         if int(request.headers.get("content-length", MAX_BYTES * 2)) > MAX_BYTES:
             return PlainTextResponse(f"That is larger than the limit of {MAX_MEGABYTES} MB. Send less.", 413)
@@ -40,15 +40,15 @@ def routes(sessions: Sessions) -> list[Route]:
         except (ValueError, RecursionError):
             return PlainTextResponse("The request is not JSON.", 400)
         if "ending" in request.path_params:
-            work = partial(_export, watch.session, request.path_params["ending"], body)
+            work = partial(_export, viewers.session, request.path_params["ending"], body)
         else:
-            work = partial(_exchange, sessions, watch, body)
-        outcome = await run_in_threadpool(outcome_of, work)
-        return PlainTextResponse(outcome["error"], 422) if "error" in outcome else Response(outcome["value"])
+            work = partial(_exchange, registry, viewers, body)
+        result = await run_in_threadpool(result_of, work)
+        return PlainTextResponse(result["error"], 422) if "error" in result else Response(result["value"])
 
     async def leave(request: Request) -> Response:
-        if watch := sessions.watch(request.path_params["id"]):
-            watch.leave(request.query_params.get("tab", ""))
+        if viewers := registry.viewers_of(request.path_params["id"]):
+            viewers.leave(request.query_params.get("tab", ""))
         return Response(status_code=204)
 
     async def component(request: Request) -> Response:
@@ -86,8 +86,8 @@ class UnderBasePath:
         await app(scope, receive, send)
 
 
-def _exchange(sessions: Sessions, watch: Watch, body: Any) -> bytes:
-    return as_json(exchange(sessions, watch, protocol.parse(protocol.REQUEST, body))).encode()
+def _exchange(registry: Registry, viewers: Viewers, body: Any) -> bytes:
+    return as_json(exchange(registry, viewers, protocol.parse(protocol.REQUEST, body))).encode()
 
 
 def _export(session: Session, ending: str, body: Any) -> bytes:

@@ -19,13 +19,13 @@ from urllib.parse import quote
 import streamlit as st
 from starlette.middleware import Middleware
 
-from loopscope.errors import LoopscopeError
-from loopscope.paths import ASSETS, default_database
+from loopscope.files.paths import ASSETS, default_database
+from loopscope.records.errors import LoopscopeError
+from loopscope.sessions.registry import Registry
 from loopscope.ui.guard import Guard, is_loopback
 from loopscope.ui.launch import AllowedHost, Launch
 from loopscope.ui.page import page, show_fault
 from loopscope.ui.routes import UnderBasePath, routes
-from loopscope.view.sessions import Sessions
 
 DEFAULT_PORT = 8501
 _TIDY_SECONDS = 15
@@ -33,7 +33,7 @@ _TIDY_SECONDS = 15
 
 def app_options(launch: Launch) -> dict[str, Any]:
     """The arguments of `st.App`."""
-    sessions = Sessions(launch.database or default_database())
+    registry = Registry(launch.database or default_database())
     secret = secrets.token_urlsafe(24)
 
     def token() -> str | None:
@@ -45,14 +45,14 @@ def app_options(launch: Launch) -> dict[str, Any]:
         # A full collection of all that is imported takes about 0.1 s, which would be timed as some node's.
         gc.freeze()
         _announce(token(), launch)
-        tidying = asyncio.create_task(_tidy(sessions))
+        tidying = asyncio.create_task(_tidy(registry))
         yield
         tidying.cancel()
-        await asyncio.to_thread(sessions.close_all)
+        await asyncio.to_thread(registry.close_all)
 
     return {
-        "script_path": partial(page, launch, sessions),
-        "routes": routes(sessions),
+        "script_path": partial(page, launch, registry),
+        "routes": routes(registry),
         "middleware": [
             Middleware(Guard, token=token, any_host=_beyond_loopback, allowed=launch.allowed_hosts),
             Middleware(UnderBasePath, base=_base_path),
@@ -141,7 +141,7 @@ def _url(scheme: str, host: str, port: int | None, rest: str) -> str:
     return f"{scheme}://" + (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "") + rest
 
 
-async def _tidy(sessions: Sessions) -> None:
+async def _tidy(registry: Registry) -> None:
     while True:
         await asyncio.sleep(_TIDY_SECONDS)
-        await asyncio.to_thread(sessions.tidy)
+        await asyncio.to_thread(registry.tidy)

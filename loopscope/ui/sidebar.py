@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from loopscope.loops.designs import risks
-from loopscope.plain import counted
+from loopscope.designs.designs import risks
 from loopscope.ui import state, text
 from loopscope.ui.builder.form import builder
 from loopscope.ui.choices import BUILDER
 from loopscope.ui.copying import copy_form
 from loopscope.ui.inputs import input_form
 from loopscope.ui.workspace import Workspace
+from loopscope.values.plain import counted
 
 
 def sidebar(space: Workspace) -> None:

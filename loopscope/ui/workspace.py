@@ -6,19 +6,19 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from loopscope.errors import LoopscopeError
-from loopscope.history.database import Database
-from loopscope.loops.designs import default_input, risks, to_design, with_question_of
-from loopscope.loops.providers import is_real
-from loopscope.loops.spec import LoopSpec, OptionError, check_no_secret
-from loopscope.loops.support import supported
+from loopscope.designs.designs import default_input, risks, to_design, with_question_of
+from loopscope.designs.providers import is_real
+from loopscope.designs.spec import LoopSpec, OptionError, check_no_secret
+from loopscope.designs.support import supported
+from loopscope.records.errors import LoopscopeError
+from loopscope.sessions.comparing import SecondRun
+from loopscope.sessions.registry import NoSuchRun, Registry
+from loopscope.sessions.results import result_of
+from loopscope.sessions.session import Preferences, Session
+from loopscope.stores.database import Database
 from loopscope.targets.inputs import as_typed, parse_input
 from loopscope.targets.target import Target, design_target, load_target, reloaded
 from loopscope.ui.choices import BUILDER, Choices
-from loopscope.view.outcomes import outcome_of
-from loopscope.view.rivals import Rival
-from loopscope.view.session import Preferences, Session
-from loopscope.view.sessions import NoSuchRun, Sessions
 
 _MISSING_RUN = (
     "This is a new run. The one in the page's address is not in this database: "
@@ -38,7 +38,7 @@ class Earlier:
 
 @dataclass
 class Workspace:
-    sessions: Sessions
+    registry: Registry
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     choices: Choices = field(default_factory=Choices)
     choice: str = BUILDER
@@ -64,7 +64,7 @@ class Workspace:
     _typed: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # each editor's first rows
     database: Database | None = None  # another program's
-    rival: Rival | None = None  # the run that Compare last made
+    second_run: SecondRun | None = None  # the run that Compare last made
 
     def attempt(self, action: Callable[[], object]) -> None:
         try:
@@ -118,7 +118,7 @@ class Workspace:
         """A change waits for the step that is running, and the page does not wait with it."""
 
         def report(_: object) -> None:
-            session.notice = outcome_of(change.result).get("error") or f"The run is kept. {done}"
+            session.notice = result_of(change.result).get("error") or f"The run is kept. {done}"
 
         change.add_done_callback(report)
         if not session.is_moving:
@@ -142,7 +142,7 @@ class Workspace:
         self._reset_to(earlier.design)
         self.input = earlier.input
         if earlier.thread_id:
-            self.attempt(lambda: self.show(self.sessions.open(earlier.thread_id or "", self.preferences)))
+            self.attempt(lambda: self.show(self.registry.open(earlier.thread_id or "", self.preferences)))
 
     def replace(self, design: LoopSpec) -> None:
         if self.choice != BUILDER:
@@ -169,14 +169,14 @@ class Workspace:
             self.input = None
         elif self.input and design.state_keys != self.design.state_keys:
             self.input = {"messages": self.input.get("messages", [])}
-        self.design, self.target, self.stale, self.rival = design, None, True, None
+        self.design, self.target, self.stale, self.second_run = design, None, True, None
         self.config, self.context = {}, None
 
     def start(self, read_input: Callable[[Target], Any], config: dict[str, Any], context: Any) -> None:
         target = self.load_for(config, context)
         try:
             input = read_input(target)
-            session = self.sessions.start(target, self.preferences, input, config, context)
+            session = self.registry.start(target, self.preferences, input, config, context)
         finally:
             for one in filter(None, (self.target, target)):
                 one.release(self.id)  # closes what a factory opened for a target that no run uses
@@ -213,7 +213,7 @@ class Workspace:
         session = self.session
         if session and session.target and not self.stale:
             self.target = session.target  # its code may have been reloaded
-        if session and not self.stale and self.sessions.watch(session.id) is None:
+        if session and not self.stale and self.registry.viewers_of(session.id) is None:
             try:
                 self.show(self._reopened(session))
             except NoSuchRun:
@@ -224,7 +224,7 @@ class Workspace:
         if self.stale or self.session is None:
             try:
                 target = self.load()
-                new = self.sessions.start(
+                new = self.registry.start(
                     target, self.preferences, self._input(target), self.config, self.context
                 )
                 if self.missing_run:
@@ -233,12 +233,12 @@ class Workspace:
             except LoopscopeError as error:
                 self.session, self.problem, self.stale = None, str(error), False
                 self.faulty_option = error.option if isinstance(error, OptionError) else None
-                self.sessions.hold(self.id, None)
+                self.registry.hold(self.id, None)
 
     def _reopened(self, session: Session) -> Session:
         if session.history.database.read_only:
-            return self.sessions.inspect(session.history.database, session.info.thread_id, self.preferences)
-        return self.sessions.open(session.info.thread_id, self.preferences)
+            return self.registry.inspect(session.history.database, session.info.thread_id, self.preferences)
+        return self.registry.open(session.info.thread_id, self.preferences)
 
     def _input(self, target: Target) -> Any:
         if target.design:
@@ -253,7 +253,7 @@ class Workspace:
             self.choice = BUILDER if target.design else self.choices.name_of(target)
             if target.design and target.design != supported(self.design):
                 self.design, self.refused, self._typed = target.design, {}, {}
-            self.rival = None
+            self.second_run = None
             self.config, self.context = as_typed(session.info.config, session.info.context)
             self.target, self.input = target, session.first_input()
             self.forms += 1
@@ -263,7 +263,7 @@ class Workspace:
             self.preferences = session.preferences
         self.session, self.problem, self.faulty_option, self.stale = session, None, None, False
         self.opened += not by_component
-        self.sessions.hold(self.id, session)
+        self.registry.hold(self.id, session)
 
 
 def _keeps_the_run(session: Session, design: LoopSpec) -> bool:

@@ -9,7 +9,7 @@ from support import foreign
 from support.running import cli, counter_source, write_files
 
 import loopscope
-from loopscope.paths import EXAMPLES
+from loopscope.files.paths import EXAMPLES
 
 
 @pytest.fixture(autouse=True)

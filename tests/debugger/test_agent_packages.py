@@ -7,12 +7,12 @@ from support.foreign import read, record
 from support.small_graphs import run_to, texts, walk
 
 from loopscope import Debugger
-from loopscope.findings.run import Findings
-from loopscope.history.copying import copy_thread
-from loopscope.history.opening import open_database
-from loopscope.history.runs import RunInfo
-from loopscope.messages import signature
+from loopscope.analysis.run import Findings
+from loopscope.stores.copying import copy_thread
+from loopscope.stores.opening import open_database
+from loopscope.stores.runs import RunInfo
 from loopscope.structure.wiring import Wiring
+from loopscope.values.messages import signature
 
 both = pytest.mark.parametrize("build", [deep_agent, supervisor])
 
@@ -104,7 +104,7 @@ def test_a_deep_agents_files_are_read_back_without_its_code(db):
 @both
 def test_a_thread_can_be_copied_and_given_another_turn(build, db, tmp_path):
     states = record(db, build(), ask())
-    copy_thread(read(db), open_database(tmp_path / "mine.sqlite"), RunInfo("copy", "copy"))
+    copy_thread(read(db).stored, open_database(tmp_path / "mine.sqlite"), RunInfo("copy", "copy"))
     with Debugger(build(), tmp_path / "mine.sqlite") as d:
         assert d.open("copy").values["messages"] == states[-1].values["messages"]
         d.send(ask("Again"))

@@ -15,7 +15,7 @@ from support.parity_cases import CASES, Case, Counting, counting_down
 from support.small_graphs import Inner, Log, agent, logs, walk, wired
 
 from loopscope import Debugger, LoopscopeError, Stop
-from loopscope.messages import signature
+from loopscope.values.messages import signature
 
 COMMANDS = ("step", "run", "step_into")
 

@@ -18,9 +18,9 @@ from support.small_graphs import PATIENCE, Inner, Log, chain, nested, run_to, wa
 
 from loopscope import Debugger, LoopscopeError
 from loopscope.debugger.breakpoints import Breakpoints
-from loopscope.errors import StorageError
+from loopscope.records.errors import StorageError
 
-both_drivers = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+sync_and_async = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 LONG = 3.5  # seconds; under SQLite's own wait for a lock
 
 
@@ -59,7 +59,7 @@ def test_a_breakpoint_in_a_subgraph_holds_while_a_sibling_blocks_the_event_loop(
         assert (d.run().reason, effects) == ("breakpoint", [])
 
 
-@both_drivers
+@sync_and_async
 def test_each_of_fifty_subgraphs_stops_at_its_breakpoint_before_its_node_runs(is_async):
     effects = []
     builder = wired("sub", sub=chain(effects, is_async))
@@ -87,7 +87,7 @@ def test_a_breakpoint_holds_after_a_sibling_has_failed():
         assert repr(d.run().error) == "ValueError('boom')"
 
 
-@both_drivers
+@sync_and_async
 def test_a_breakpoint_beside_the_shown_one_holds_after_a_resume(is_async):
     effects = []
     with Debugger(
@@ -109,7 +109,7 @@ STEPLESS = {
 }
 
 
-@both_drivers
+@sync_and_async
 @pytest.mark.parametrize("kind", STEPLESS)
 def test_breakpoints_hold_in_a_subgraph_that_stores_no_steps(kind, is_async):
     effects, (compiled, called) = [], STEPLESS[kind]
@@ -157,7 +157,7 @@ def test_a_breakpoint_before_a_cached_node_of_a_subgraph_holds_before_the_next_o
         assert (d.run().next, effects) == (("y",), ["x", "y", "x"])
 
 
-@both_drivers
+@sync_and_async
 def test_an_edit_does_not_wait_for_a_task_that_waits_for_the_paused_one(is_async):
     child, turn = chain(None, is_async), (asyncio if is_async else threading).Semaphore(1)
 

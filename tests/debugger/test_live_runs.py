@@ -15,14 +15,14 @@ from support.small_graphs import PATIENCE, Log, agent, chain, nested, run_to, te
 from loopscope import Debugger
 from loopscope.debugger.commands import Advance, Begin, Cancel, Reload, StreamTokens
 from loopscope.debugger.events import StepSettled, Token
-from loopscope.debugger.owner import Watcher
+from loopscope.debugger.owner import Page
 from loopscope.debugger.run import Run
-from loopscope.history.opening import open_database
-from loopscope.history.runs import RunInfo
 from loopscope.history.status import status_of
+from loopscope.stores.opening import open_database
+from loopscope.stores.runs import RunInfo
 from loopscope.structure.wiring import Wiring
 
-both_drivers = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+sync_and_async = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 
 
 class Slow:
@@ -69,7 +69,7 @@ def background():
         yield pool.submit
 
 
-@both_drivers
+@sync_and_async
 def test_pause_stops_continue_at_the_next_step(background, is_async):
     slow = Slow()
     with Debugger(wired("START>a>slow>c>d", slow=slow.later if is_async else slow.sync).compile()) as d:
@@ -115,7 +115,7 @@ def test_cancel_lets_a_sync_node_finish_and_does_not_run_it_twice(background):
         assert (d.run().values, slow.finished) == ({"log": ["b"], "value": 7}, 1)
 
 
-@both_drivers
+@sync_and_async
 def test_cancel_while_paused_loses_nothing(is_async):
     effects = []
     with Debugger(nested(effects, is_async)) as d:
@@ -125,7 +125,7 @@ def test_cancel_while_paused_loses_nothing(is_async):
         assert (d.run().values["value"], effects) == (2, ["a", "x", "b"])
 
 
-@both_drivers
+@sync_and_async
 @pytest.mark.parametrize("remembers", [None, True])
 def test_a_node_that_catches_every_exception_does_not_store_the_debuggers_own(is_async, remembers):
     child = wired("START>x>y", is_async=is_async).compile(checkpointer=remembers)
@@ -174,7 +174,7 @@ def test_ten_steps_at_once_are_ten_steps(background):
         assert sorted(step.result(PATIENCE).step for step in steps) == list(range(1, 11))
 
 
-@both_drivers
+@sync_and_async
 def test_ten_debuggers_on_one_database_stay_independent(background, db, is_async):
     graph = nested(None, is_async)
 
@@ -189,7 +189,7 @@ def test_ten_debuggers_on_one_database_stay_independent(background, db, is_async
 
 def test_tokens_are_sent_before_their_step_and_the_reply_is_the_same():
     events = []
-    run = new_run(agent("v2", FakeModel(respond=lambda messages: "Hello")), Watcher(events.append))
+    run = new_run(agent("v2", FakeModel(respond=lambda messages: "Hello")), Page(events.append))
     run.do(StreamTokens(True))
     run.do(Begin(ask()))
     events.clear()
@@ -198,7 +198,7 @@ def test_tokens_are_sent_before_their_step_and_the_reply_is_the_same():
     assert "".join(event.text for event in events[:settled] if isinstance(event, Token)) == "Hello"
 
 
-@both_drivers
+@sync_and_async
 def test_retry_does_not_rerun_finished_siblings(is_async, db):
     effects = []
 
@@ -218,7 +218,7 @@ def test_retry_does_not_rerun_finished_siblings(is_async, db):
     assert sorted(effects) == ["a", "flaky", "flaky"]
 
 
-@both_drivers
+@sync_and_async
 def test_retry_goes_on_inside_the_subgraph_that_failed(is_async):
     effects = []
     with Debugger(nested(effects, is_async, y=fails_once(effects, is_async))) as d:
@@ -260,7 +260,7 @@ def test_a_failure_names_its_node_and_the_users_frames():
     assert [frame["code"] for frame in failure.frames if frame["user"]] == ['raise ValueError("first try")']
 
 
-@both_drivers
+@sync_and_async
 @pytest.mark.parametrize("inside", [False, True], ids=["root", "subgraph"])
 def test_sys_exit_in_a_node_is_an_error_stop(is_async, inside):
     async def exits(state):
@@ -275,7 +275,7 @@ def test_sys_exit_in_a_node_is_an_error_stop(is_async, inside):
         assert d.run().reason == "finished"
 
 
-@both_drivers
+@sync_and_async
 def test_state_that_cannot_be_stored_is_an_error_with_a_hint(is_async):
     run = new_run(wired("START>a>b>c", Log, None, is_async, b=lambda state: {"value": object()}).compile())
     run.do(Begin({"log": []}))
@@ -309,7 +309,7 @@ class Unspeakable(Exception):
         raise RuntimeError("no repr")
 
 
-@both_drivers
+@sync_and_async
 @pytest.mark.parametrize("raised_by", ["node", "subgraph", "model", "cause"])
 def test_an_exception_that_cannot_be_printed_is_an_error_stop(is_async, raised_by, tmp_path):
     def fail(_):

@@ -30,14 +30,14 @@ from support.small_graphs import (
 
 from loopscope import Debugger, LoopscopeError
 
-both_drivers = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+sync_and_async = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 
 
 def places(stops):
     return [("/".join(stop.path), *stop.next) for stop in stops]
 
 
-@both_drivers
+@sync_and_async
 def test_nothing_runs_until_it_is_stepped(is_async):
     effects = []
     with Debugger(chain(effects, is_async)) as d:
@@ -59,14 +59,14 @@ def test_a_stop_keeps_its_state_when_a_later_node_changes_it_in_place():
         assert before.values == {"log": ["a"]}
 
 
-@both_drivers
+@sync_and_async
 def test_step_goes_over_a_subgraph(is_async):
     with Debugger(nested(None, is_async)) as d:
         d.start({"value": 1})
         assert places(walk(d.step)) == [("", "sub"), ("", "b"), ("",)]
 
 
-@both_drivers
+@sync_and_async
 def test_into_visits_each_step_of_a_subgraph_with_its_own_state(is_async):
     effects = []
     with Debugger(nested(effects, is_async)) as d:
@@ -78,7 +78,7 @@ def test_into_visits_each_step_of_a_subgraph_with_its_own_state(is_async):
         assert places(walk(d.step)) == [("sub",), ("", "b"), ("",)]
 
 
-@both_drivers
+@sync_and_async
 def test_out_climbs_one_level_at_a_time(is_async):
     with Debugger(wired("START>top>last", top=nested(None, is_async)).compile()) as d:
         d.start({"value": 1})
@@ -86,7 +86,7 @@ def test_out_climbs_one_level_at_a_time(is_async):
         assert places([d.step_out(), d.step_out()]) == [("top", "b"), ("", "last")]
 
 
-@both_drivers
+@sync_and_async
 @pytest.mark.parametrize("engine", ENGINES)
 def test_into_enters_an_agent_called_inside_a_tool(engine, is_async):
     with Debugger(delegating(engine, is_async=is_async)) as d:
@@ -99,7 +99,7 @@ def test_into_enters_an_agent_called_inside_a_tool(engine, is_async):
         assert (stop.path, texts(stop)[-1]) == ((), "It is 42")
 
 
-@both_drivers
+@sync_and_async
 @pytest.mark.parametrize("engine", ENGINES)
 def test_parallel_agents_are_stepped_one_after_the_other(engine, is_async):
     with Debugger(delegating(engine, ("one", "two"), is_async)) as d:
@@ -113,7 +113,7 @@ def test_parallel_agents_are_stepped_one_after_the_other(engine, is_async):
         assert stops[-1].reason == "finished"
 
 
-@both_drivers
+@sync_and_async
 def test_a_wide_fan_out_of_subgraphs_can_be_entered_and_left(is_async):
     builder = wired("sub>last", sub=chain(None, is_async))
     builder.add_conditional_edges(START, lambda state: [Send("sub", {"log": []})] * 40)
@@ -139,7 +139,7 @@ def test_a_subgraph_that_cannot_get_a_worker_does_not_hang_the_step(tmp_path):
         assert len(d.run().values["log"]) == 9
 
 
-@both_drivers
+@sync_and_async
 def test_a_failure_in_one_of_two_paused_subgraphs_is_reported(is_async):
     graph = wired(
         "START>p START>q", p=nested(None, is_async, y=fails), q=nested(None, is_async, y=fails)
@@ -149,7 +149,7 @@ def test_a_failure_in_one_of_two_paused_subgraphs_is_reported(is_async):
         assert repr(walk(d.step_into)[-1].error) == "ValueError('boom')"
 
 
-@both_drivers
+@sync_and_async
 @pytest.mark.parametrize("idle", [False, True], ids=["held", "released"])
 def test_a_sibling_that_fails_during_a_pause_is_reported_and_not_run_again(is_async, idle):
     paused, attempts = threading.Event(), []
@@ -195,7 +195,7 @@ def test_a_step_from_a_subgraph_that_was_cancelled_during_a_pause_goes_to_where_
         assert (d.run().reason, effects) == ("finished", ["q", "b"])
 
 
-@both_drivers
+@sync_and_async
 def test_going_back_inside_a_running_subgraph_reruns_from_there(is_async):
     effects = []
     with Debugger(nested(effects, is_async)) as d:

@@ -10,7 +10,7 @@ import loopscope
 from loopscope.diagram.formats import FORMATS
 from loopscope.diagram.pictures import render
 from loopscope.diagram.topology import topology
-from loopscope.paths import EXAMPLES
+from loopscope.files.paths import EXAMPLES
 from loopscope.structure.wiring import Wiring
 
 

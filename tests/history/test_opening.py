@@ -11,8 +11,8 @@ from support.postgres import free_port
 from support.small_graphs import chain, wired
 
 from loopscope import Debugger
-from loopscope.errors import StorageError
-from loopscope.history.opening import open_database
+from loopscope.records.errors import StorageError
+from loopscope.stores.opening import open_database
 
 
 def test_a_wrong_path_is_not_created_by_reading(tmp_path):
@@ -100,7 +100,7 @@ def test_a_full_disk_loses_no_shown_step(tmp_path, is_async):
 
 
 def test_a_locked_database_is_reported_before_any_node_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr("loopscope.history.sqlite.BUSY_SECONDS", 0.05)
+    monkeypatch.setattr("loopscope.stores.sqlite.BUSY_SECONDS", 0.05)
     effects, path = [], tmp_path / "runs.sqlite"
     with Debugger(chain(effects), path) as d:
         d.start({"log": []})

@@ -18,14 +18,14 @@ from support.foreign import execute, is_postgres, read, record, their_saver, thr
 from support.parity_cases import CASES, fails
 from support.small_graphs import PATIENCE, agent, chain, nested, wired
 
-from loopscope.errors import LoopscopeError, StorageError
-from loopscope.findings.run import Findings
-from loopscope.findings.why import reasons
-from loopscope.history.catalog import list_threads, time_of
-from loopscope.history.opening import open_database
+from loopscope.analysis.run import Findings
+from loopscope.analysis.why import reasons
 from loopscope.history.questions import NOT_RECORDED, questions_at
-from loopscope.history.runs import find_run
 from loopscope.history.status import status_of
+from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.stores.catalog import list_threads, time_of
+from loopscope.stores.opening import open_database
+from loopscope.stores.runs import find_run
 
 
 class Anything(TypedDict, total=False):

@@ -17,17 +17,17 @@ from support.parity_cases import CASES
 from support.small_graphs import PATIENCE, Log, agent, chain, delegating, nested, texts, wired
 
 from loopscope import Debugger, LoopscopeError
+from loopscope.analysis.why import reasons
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
-from loopscope.errors import StorageError
-from loopscope.findings.why import reasons
-from loopscope.history import runs
-from loopscope.history.copying import copy_thread
-from loopscope.history.journal import ModelCall, TaskRecord
-from loopscope.history.opening import open_database
 from loopscope.history.questions import questions_at
-from loopscope.history.runs import RunInfo
-from loopscope.history.schema import FORMAT_VERSION
 from loopscope.history.status import status_of
+from loopscope.records.errors import StorageError
+from loopscope.records.journal import ModelCall, TaskRecord
+from loopscope.stores import runs
+from loopscope.stores.copying import copy_thread
+from loopscope.stores.opening import open_database
+from loopscope.stores.runs import RunInfo
+from loopscope.stores.schema import FORMAT_VERSION
 
 TESTS = Path(__file__).parents[1]
 
@@ -81,7 +81,7 @@ def production(request, tmp_path):
 
 
 def copied(production, db):
-    copy_thread(read(production), open_database(db), RunInfo("copy", "A copy", stepped=True))
+    copy_thread(read(production).stored, open_database(db), RunInfo("copy", "A copy", stepped=True))
     return read(db, "copy")
 
 
@@ -163,7 +163,7 @@ def test_two_processes_can_switch_a_new_sqlite_file_to_wal_at_once(tmp_path):
         "    while time.time() // 0.02 == tick: pass\n"
         "    open_database(f'{sys.argv[1]}/{tick}.sqlite').release()"
     )
-    assert race("from loopscope.history.opening import open_database", work, str(tmp_path)) == [0, 0]
+    assert race("from loopscope.stores.opening import open_database", work, str(tmp_path)) == [0, 0]
 
 
 def test_several_processes_can_create_and_share_one_database(db):

@@ -12,12 +12,12 @@ from support.foreign import read, their_saver
 from support.small_graphs import agent, chain, wired
 
 from loopscope import Debugger, LoopSpec
-from loopscope.history.copying import copy_thread
-from loopscope.history.exact import Writer
-from loopscope.history.journal import ModelCall
-from loopscope.history.opening import open_database
-from loopscope.history.runs import RunInfo, find_run
-from loopscope.redaction import redact
+from loopscope.records.journal import ModelCall
+from loopscope.stores.copying import copy_thread
+from loopscope.stores.opening import open_database
+from loopscope.stores.runs import RunInfo, find_run
+from loopscope.values.exact import Writer
+from loopscope.values.redaction import redact
 
 KEY = "made-up-ABCDEF0123456789"
 
@@ -95,7 +95,7 @@ def test_a_class_that_cannot_be_found_again_is_named(tmp_path):
 )
 @pytest.mark.parametrize("place", ["configurable", "metadata", "context"])
 def test_a_secret_is_left_out_and_named(tmp_path, monkeypatch, entry, place):
-    monkeypatch.setattr("loopscope.redaction._given", {})
+    monkeypatch.setattr("loopscope.values.redaction._given", {})
     with Debugger(chain(), tmp_path / "runs.sqlite") as d:
         stop = d.start({"log": []}, *(({}, entry) if place == "context" else ({place: entry},)))
         d.run()
@@ -125,7 +125,7 @@ def test_an_error_that_quotes_a_key_of_the_config_is_stored_without_it(tmp_path,
     def refuse(state, config):
         raise ValueError(f"Refused {config['configurable']['api_key']}")
 
-    monkeypatch.setattr("loopscope.redaction._given", {})
+    monkeypatch.setattr("loopscope.values.redaction._given", {})
     with Debugger(wired("START>a", a=refuse).compile(), tmp_path / "runs.sqlite") as d:
         d.start({"log": []}, {"configurable": {"api_key": KEY}})
         assert d.run().reason == "error"
@@ -139,7 +139,7 @@ def test_a_copied_thread_leaves_its_keys_behind(tmp_path):
         chain().copy({"checkpointer": saver}).invoke(
             {"log": []}, {"configurable": {"thread_id": "t", "openai_key": KEY}}
         )
-    copy_thread(read(theirs), open_database(tmp_path / "runs.sqlite"), RunInfo("copy", "copy"))
+    copy_thread(read(theirs).stored, open_database(tmp_path / "runs.sqlite"), RunInfo("copy", "copy"))
     assert KEY.encode() not in everything_in(tmp_path)
 
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from support.provider_server import ProviderServer
 from support.running import write_files
 
-from loopscope.loops.scenarios import SCENARIOS
+from loopscope.designs.scenarios import SCENARIOS
 
 SECTIONS = ["Model", "Hooks", "Tools", "Schema", "State", "Limits"]
 

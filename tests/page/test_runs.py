@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from support.running import counter_source, write_files
 
 import loopscope
-from loopscope.paths import EXAMPLES
+from loopscope.files.paths import EXAMPLES
 
 
 def test_reloading_and_kill_9_return_to_the_same_step_and_the_run_goes_on(visit, start):

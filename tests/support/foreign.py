@@ -7,8 +7,8 @@ from typing import Any
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from loopscope.history.opening import open_database
 from loopscope.history.thread import History
+from loopscope.stores.opening import open_database
 
 
 def is_postgres(db: str) -> bool:

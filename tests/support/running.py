@@ -6,8 +6,8 @@ import textwrap
 from dataclasses import dataclass
 
 from loopscope.cli import main
-from loopscope.messages import signature
-from loopscope.plain import plain
+from loopscope.values.messages import signature
+from loopscope.values.plain import plain
 
 
 def outcome(graph, input, limit=25):

@@ -6,13 +6,17 @@ import uuid
 
 from support.small_graphs import PATIENCE
 
-from loopscope.view import protocol
-from loopscope.view.exchange import as_json, exchange
+from loopscope.sessions import protocol
+from loopscope.sessions.exchange import as_json, exchange
 
 
 class Tab:
-    def __init__(self, sessions, session, name=None):
-        self.sessions, self.watch, self.name = sessions, sessions.watch(session.id), name or uuid.uuid4().hex
+    def __init__(self, registry, session, name=None):
+        self.registry, self.viewers, self.name = (
+            registry,
+            registry.viewers_of(session.id),
+            name or uuid.uuid4().hex,
+        )
         self.steps, self.items, self.results = {}, [], {}
         self.shown = None  # the step that was moved to; otherwise it follows the run
         self.size = 0  # of what has come since the last command
@@ -29,7 +33,7 @@ class Tab:
     def exchange(self, commands=(), idle=False):
         request = {"tab": self.name, "commands": list(commands), "received": list(self.results), "idle": idle}
         parsed = protocol.parse(protocol.REQUEST, request | self._has)
-        reply = json.loads(as_json(exchange(self.sessions, self.watch, parsed)))
+        reply = json.loads(as_json(exchange(self.registry, self.viewers, parsed)))
         self.size += len(json.dumps([reply[key] for key in ("items", "markup", "entries", "drawing")]))
         self.items += reply["items"]
         for entry in reply["entries"]:

@@ -8,7 +8,7 @@ from collections import deque
 from loopscope.debugger.breakpoints import Breakpoint, Hit
 from loopscope.debugger.goals import Goal
 from loopscope.debugger.machine import Go, Halt, Machine
-from loopscope.history.steps import Step
+from loopscope.records.steps import Step
 
 
 class ToyRun:
@@ -92,9 +92,9 @@ class ToyRun:
         return [step, *self.enclosing(self._steps[step.owner])] if step.owner else [step]
 
     def follower(self, step, toward):
-        return self.outcome(step)
+        return self.led_to(step)
 
-    def outcome(self, step):
+    def led_to(self, step):
         return next((later for later in self._steps.values() if later.parent == step.id), None)
 
     def subgraphs(self, step):

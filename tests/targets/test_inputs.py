@@ -8,7 +8,7 @@ from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from pydantic import BaseModel
 
 from loopscope import LoopscopeError
-from loopscope.reading import MAX_BYTES
+from loopscope.files.reading import MAX_BYTES
 from loopscope.targets.inputs import checked_input, parse_input, read_argument, run_settings
 from loopscope.targets.schemas import input_fields
 from loopscope.targets.target import Target

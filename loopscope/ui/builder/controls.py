@@ -6,12 +6,12 @@ from typing import Any
 
 import streamlit as st
 
-from loopscope.errors import LoopscopeError
-from loopscope.loops.support import default_of, supported, why_not
-from loopscope.plain import plain, to_json
-from loopscope.reading import parse_json
+from loopscope.designs.support import default_of, supported, why_not
+from loopscope.files.reading import parse_json
+from loopscope.records.errors import LoopscopeError
 from loopscope.ui import state, text
 from loopscope.ui.workspace import Workspace
+from loopscope.values.plain import plain, to_json
 
 _COLUMN_WIDTH = 84  # three fit the sidebar
 

@@ -4,19 +4,19 @@ from typing import Any
 
 import streamlit as st
 
-from loopscope.loops.designs import design_json, parse_design, to_design
-from loopscope.loops.scenarios import PRESETS, SCENARIOS
-from loopscope.loops.schema_fields import FIELD_TYPES, fields_of, schema_of
-from loopscope.loops.spec import KEY_TYPES, SAMPLE_TOOLS, real_models
-from loopscope.loops.support import default_of, why_unused
-from loopscope.plain import to_json
-from loopscope.reading import decode, parse_json
+from loopscope.designs.designs import design_json, parse_design, to_design
+from loopscope.designs.scenarios import PRESETS, SCENARIOS
+from loopscope.designs.schema_fields import FIELD_TYPES, fields_of, schema_of
+from loopscope.designs.spec import KEY_TYPES, SAMPLE_TOOLS, real_models
+from loopscope.designs.support import default_of, why_unused
+from loopscope.files.reading import decode, parse_json
 from loopscope.structure.wiring import Wiring
 from loopscope.ui import state, text
 from loopscope.ui.builder.controls import Controls
 from loopscope.ui.download import download_button
 from loopscope.ui.long_designs import fits_a_link
 from loopscope.ui.workspace import Workspace
+from loopscope.values.plain import to_json
 
 _column = st.column_config
 

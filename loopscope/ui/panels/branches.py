@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from loopscope.history.steps import Step
 from loopscope.history.thread import History
+from loopscope.records.steps import Step
 
 
 def pick_branch(history: History, key: str, default: int = -1) -> Step:

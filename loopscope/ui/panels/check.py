@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from loopscope.findings.saved import check_history
-from loopscope.plain import counted
-from loopscope.reading import decode
+from loopscope.analysis.saved import check_history
+from loopscope.files.reading import decode
 from loopscope.ui.text import plain_text
 from loopscope.ui.workspace import Workspace
+from loopscope.values.plain import counted
 
 _MOST_SHOWN = 100
 

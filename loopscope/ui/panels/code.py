@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from loopscope.loops.bundle import bundle_of
-from loopscope.loops.code import module_source, wiring_source
+from loopscope.designs.bundle import bundle_of
+from loopscope.designs.code import module_source, wiring_source
 from loopscope.ui import state, text
 from loopscope.ui.download import download_button
 from loopscope.ui.workspace import Workspace

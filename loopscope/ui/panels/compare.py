@@ -5,17 +5,17 @@ from html import escape
 import streamlit as st
 from langchain_core.messages import BaseMessage
 
-from loopscope.findings.compare import Comparison, Side, compare
-from loopscope.history.runs import list_runs
-from loopscope.loops.spec import real_models
-from loopscope.loops.support import unsupported
-from loopscope.messages import one_line, role_of
-from loopscope.plain import counted, shorten
+from loopscope.analysis.compare import Comparison, Side, compare
+from loopscope.designs.spec import real_models
+from loopscope.designs.support import unsupported
+from loopscope.sessions.comparing import history_of, run_both, variants
+from loopscope.stores.runs import list_runs
 from loopscope.ui import text
 from loopscope.ui.panels.branches import pick_branch
 from loopscope.ui.panels.runs import run_title
 from loopscope.ui.workspace import Workspace
-from loopscope.view.rivals import history_of, run_both, variants
+from loopscope.values.messages import one_line, role_of
+from loopscope.values.plain import counted, shorten
 
 _SAME_RUN = "Another branch of the open run"
 _MOST_MESSAGES = 400
@@ -35,7 +35,7 @@ def panel(space: Workspace) -> None:
         st.info("Start a run first.")
         return
     _offer_variants(space)
-    runs = list_runs(space.sessions.database, 100)
+    runs = list_runs(space.registry.database, 100)
     titles = {run.thread_id: run_title(run) for run in runs if run.thread_id != session.info.thread_id}
     if len(session.history.tips()) > 1:
         titles = {session.info.thread_id: _SAME_RUN, **titles}
@@ -45,14 +45,14 @@ def panel(space: Workspace) -> None:
     ids = list(titles)
     left, right = st.columns(2)
     left.selectbox("A", [f"The open run: {run_title(session.info)}"], disabled=True)
-    rival = space.rival and space.rival.thread_id
-    first = next((ids.index(id) for id in (rival, session.info.thread_id) if id in ids), None)
+    second_run = space.second_run and space.second_run.thread_id
+    first = next((ids.index(id) for id in (second_run, session.info.thread_id) if id in ids), None)
     other = right.selectbox(
         "B",
         ids,
         first,
         lambda id: f"{ids.index(id) + 1}. {titles[id]}",
-        key=f"b-{rival}-{first}",
+        key=f"b-{second_run}-{first}",
         placeholder="Choose a run",
     )
     if other is None:
@@ -61,7 +61,7 @@ def panel(space: Workspace) -> None:
         a = Side(session.history, pick_branch(session.history, "a"))
     with right:
         same = other == session.info.thread_id
-        history = session.history if same else history_of(space.sessions, other)
+        history = session.history if same else history_of(space.registry, other)
         b = Side(history, pick_branch(history, "b", 0 if same else -1))
     _show(compare(a, b), a.totals(), b.totals())
 
@@ -81,10 +81,10 @@ def _offer_variants(space: Workspace) -> None:
             text.caption(f"{title} lacks {', '.join(lacking)}, so it runs without.")
     if chosen:
         with st.spinner("Running both", show_time=True):
-            space.rival = run_both(space.sessions, session, chosen[0])
-    if space.rival and space.rival.held_at:
+            space.second_run = run_both(space.registry, session, chosen[0])
+    if space.second_run and space.second_run.held_at:
         fix = "To compare whole runs, switch the breakpoints off on the Debug tab, and run it again."
-        st.info(text.plain_text("\n".join([*space.rival.held_at, fix])))
+        st.info(text.plain_text("\n".join([*space.second_run.held_at, fix])))
 
 
 def _show(found: Comparison, ours: dict[str, str], theirs: dict[str, str]) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from loopscope.findings.cost import by_node, cost_table, readable, to_csv
+from loopscope.analysis.cost import by_node, cost_table, readable, to_csv
 from loopscope.ui.panels.branches import pick_branch
 from loopscope.ui.workspace import Workspace
 

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from loopscope.history.catalog import list_threads
-from loopscope.history.database import Database
-from loopscope.history.opening import open_database
-from loopscope.plain import counted
+from loopscope.stores.catalog import list_threads
+from loopscope.stores.database import Database
+from loopscope.stores.opening import open_database
 from loopscope.ui import state, text
 from loopscope.ui.workspace import Workspace
+from loopscope.values.plain import counted
 
 _PAGE = 15
 
@@ -67,7 +67,7 @@ def _threads(space: Workspace, database: Database) -> None:
         st.info("No threads here.")
 
     def open_thread(thread_id: str) -> None:
-        space.attempt(lambda: space.show(space.sessions.inspect(database, thread_id, space.preferences)))
+        space.attempt(lambda: space.show(space.registry.inspect(database, thread_id, space.preferences)))
         state.switch_view("Debug")
 
     for thread in threads:

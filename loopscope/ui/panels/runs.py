@@ -4,12 +4,12 @@ from datetime import datetime
 
 import streamlit as st
 
-from loopscope.errors import LoopscopeError
-from loopscope.history.database import Database
-from loopscope.history.runs import RunInfo, delete_run, list_runs, rename_run, run_size
+from loopscope.files.sources import short_path
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
-from loopscope.sources import short_path
+from loopscope.records.errors import LoopscopeError
+from loopscope.stores.database import Database
+from loopscope.stores.runs import RunInfo, delete_run, list_runs, rename_run, run_size
 from loopscope.ui import state, text
 from loopscope.ui.workspace import Workspace
 
@@ -42,7 +42,7 @@ def _progress(database: Database, thread_id: str) -> str:
 
 
 def panel(space: Workspace) -> None:
-    database = space.sessions.database
+    database = space.registry.database
     text.caption(
         f"Stored in {database.label}. A run is listed once it has been stepped. Type in a name to rename it."
     )
@@ -57,22 +57,22 @@ def panel(space: Workspace) -> None:
 
 
 def _row(space: Workspace, run: RunInfo) -> None:
-    sessions, id = space.sessions, run.thread_id
+    registry, id = space.registry, run.thread_id
     is_open = space.session is not None and space.session.info.thread_id == id
 
     def open_run() -> None:
-        space.show(sessions.open(id, space.preferences))
+        space.show(registry.open(id, space.preferences))
         state.switch_view("Debug")
 
     def delete() -> None:
-        if session := sessions.showing(id):
+        if session := registry.showing(id):
             if session.is_moving:
                 raise LoopscopeError("This run is running. Pause it, then delete it.")
-            sessions.close(session)
-        delete_run(sessions.database, id)
+            registry.close(session)
+        delete_run(registry.database, id)
 
     def rename() -> None:
-        rename_run(sessions.database, id, state.value(f"name-{id}"))
+        rename_run(registry.database, id, state.value(f"name-{id}"))
 
     name, facts, actions = st.columns([3.3, 3.7, 3], vertical_alignment="center")
     name.text_input(
@@ -83,10 +83,10 @@ def _row(space: Workspace, run: RunInfo) -> None:
         args=(rename,),
         label_visibility="collapsed",
     )
-    size = run_size(sessions.database, id)
+    size = run_size(registry.database, id)
     shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
     facts.caption(
-        text.plain_text(f"{_progress(sessions.database, id)} · {_origin(run)} · {_when(run)} · {shown}")
+        text.plain_text(f"{_progress(registry.database, id)} · {_origin(run)} · {_when(run)} · {shown}")
         + " · **open now**" * is_open
     )
     with actions.container(horizontal=True):

@@ -1,0 +1,125 @@
+"""Checks that the tool calls and results in a list of messages pair up.
+
+LangGraph's own check asks only whether each call has a result somewhere. Providers also refuse orphans,
+duplicates and results that are out of place.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from loopscope.analysis.finding import Finding
+from loopscope.values.messages import call_text
+from loopscope.values.plain import plain, shorten
+
+REPEATS = 3
+
+
+def check_messages(messages: Sequence[BaseMessage], *, complete: bool) -> list[Finding]:
+    """Unless the list is `complete`, the calls of its last reply may still be waiting for their tools."""
+    found: list[Finding] = []
+
+    def report(code: str, index: int, call_id: str | None, text: str) -> None:
+        found.append(
+            Finding(
+                code, text, where="state", message_id=messages[index].id, message_index=index, call_id=call_id
+            )
+        )
+
+    waiting: dict[str | None, list[tuple[int, Any]]] = defaultdict(list)
+    answered: set[str] = set()
+    last_speaker = -1
+    message: Any
+    for index, message in enumerate(messages):
+        if message.type not in ("tool", "ToolMessageChunk"):
+            last_speaker = index
+            for call in _calls(message):
+                id = call["id"]
+                if waiting[id] and waiting[id][-1][0] == index:
+                    report(
+                        "duplicate_tool_call_id",
+                        index,
+                        id,
+                        f"One reply uses the call id {id} more than once.",
+                    )
+                if call.get("type") == "invalid_tool_call":
+                    arguments = shorten(str(call["args"]), 80)
+                    report(
+                        "invalid_tool_call",
+                        index,
+                        id,
+                        f"The call {id} to {call['name']} cannot be parsed: {arguments}",
+                    )
+                waiting[id].append((index, call))
+        elif waiting[id := message.tool_call_id]:
+            answered.add(id)
+            if waiting[id].pop()[0] != last_speaker:
+                report(
+                    "misplaced_tool_result",
+                    index,
+                    id,
+                    f"Another message sits between the call {id} and its result.",
+                )
+        elif id in answered:
+            report("duplicate_tool_result", index, id, f"The call {id} has more than one result.")
+        else:
+            report("orphan_tool_result", index, id, f"The result for {id} follows no call with that id.")
+    faulty = {(finding.message_index, finding.call_id) for finding in found}
+    for id, calls in waiting.items():
+        for index, call in calls:
+            if (complete or index != last_speaker) and (index, id) not in faulty:
+                report("unanswered_tool_call", index, id, f"The call {id} to {call['name']} has no result.")
+    return sorted(found, key=lambda finding: finding.message_index or 0)
+
+
+def _calls(message: Any) -> Sequence[Any]:
+    if message.type not in ("ai", "AIMessageChunk"):
+        return ()
+    return (
+        [*message.tool_calls, *message.invalid_tool_calls]
+        if message.invalid_tool_calls
+        else message.tool_calls
+    )
+
+
+def last_reply(messages: Sequence[BaseMessage]) -> tuple[AIMessage | None, list[ToolMessage]]:
+    """The reply that the list ends with, and the results after it."""
+    results: list[ToolMessage] = []
+    for message in reversed(messages):
+        if not isinstance(message, ToolMessage):
+            return (message if isinstance(message, AIMessage) else None), results[::-1]
+        results.append(message)
+    return None, results[::-1]
+
+
+def open_calls(messages: Sequence[BaseMessage]) -> list[Any]:
+    reply, results = last_reply(messages)
+    answered = {result.tool_call_id for result in results}
+    return [call for call in reply.tool_calls if call["id"] not in answered] if reply else []
+
+
+def repeated_calls(messages: Sequence[BaseMessage]) -> Iterator[Finding]:
+    """Calls that the last reply makes for the third round in a row. Later rounds are not reported again."""
+    replies: list[AIMessage] = []
+    for message in reversed(messages):
+        if isinstance(message, AIMessage) and message.tool_calls and len(replies) <= REPEATS:
+            replies.append(message)
+        elif not isinstance(message, ToolMessage):
+            break
+    if len(replies) < REPEATS:
+        return
+    rounds = [{_identity(call): call for call in reply.tool_calls} for reply in replies]
+    for identity, call in rounds[0].items():
+        if [identity in calls for calls in [*rounds, {}][: REPEATS + 1]] == [True] * REPEATS + [False]:
+            text = (
+                f"{shorten(call_text(call), 120)} was called with the same arguments {REPEATS} "
+                "rounds in a row."
+            )
+            yield Finding("repeated_tool_call", text, message_id=replies[0].id, call_id=call["id"])
+
+
+def _identity(call: Any) -> str:
+    return json.dumps([call["name"], plain(call["args"])], sort_keys=True)

@@ -1,0 +1,133 @@
+"""Says why the nodes of a step were scheduled, or why the run stopped. It never guesses."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import takewhile
+
+from loopscope.analysis.chat import last_reply, open_calls
+from loopscope.files.sources import Source, source_of
+from loopscope.history.routes import Route, last_run_step, routes_into
+from loopscope.history.thread import History
+from loopscope.records.channels import END, START
+from loopscope.records.steps import Step
+from loopscope.structure.wiring import AGENT_MODULES
+from loopscope.values.plain import counted
+
+# Routers of the agent loops, whose rules are known: theirs can be given as a concrete reason.
+_LOOP_MODULES = (*AGENT_MODULES, "loopscope_design_")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    node: str  # END for the reason that the run stopped
+    kind: str  # edge, router, send, goto, join, end, input, edit or unknown
+    text: str
+    source: Source | None = None  # the router's
+
+
+def reasons(history: History, step: Step) -> list[Explanation]:
+    upcoming = Counter(history.next(step))
+    origin = last_run_step(history, step)
+    if origin.source == "input":
+        return [Explanation(node, "input", "the run was given its input") for node in upcoming]
+    if any(s.source == "update" for s in takewhile(lambda s: s != origin, history.ancestors(step))):
+        return [
+            Explanation(node, "edit", "routed again after the state was edited") for node in upcoming or [END]
+        ]
+    routes = routes_into(history, origin)
+    found = []
+    for node, tasks in (upcoming or {END: 1}).items():
+        leading = [route for route in routes if route.target == node]
+        joined = list(dict.fromkeys(route.source for route in leading if route.kind == "join"))
+        others = [_reason(history, origin, route, tasks) for route in leading if route.kind != "join"]
+        found += [*_join(node, joined), *others] or [_earlier(history, origin, node)]
+    return list(dict.fromkeys(found))
+
+
+def _join(node: str, sources: list[str]) -> list[Explanation]:
+    names = " and ".join(sources) + (" were" if len(sources) > 1 else " was")
+    return [Explanation(node, "join", f"join: {names} the last of its sources to finish")] if sources else []
+
+
+def _reason(history: History, step: Step, route: Route, tasks: int) -> Explanation:
+    source = "the start" if route.source == START else route.source
+    if route.kind == "edge":
+        return Explanation(route.target, "edge", f"fixed edge from {source}")
+    if route.kind == "end":
+        return Explanation(END, "end", f"{source} leads to no other node")
+    sent = (
+        f", with one Send for each of {counted(tasks, 'task')}"
+        if route.is_send and tasks > 1
+        else ", with a Send" * route.is_send
+    )
+    kind = "send" if route.is_send else route.kind
+    if route.kind == "goto":
+        return Explanation(route.target, kind, f"{source} returned Command(goto={route.target!r}){sent}")
+    if route.kind == "unknown":
+        if route.target == END:
+            return Explanation(END, kind, f"{source} scheduled nothing")
+        return Explanation(
+            route.target,
+            kind,
+            f"scheduled by {source}"
+            + (sent or "; a checkpoint does not say whether by an edge, a router or a goto"),
+        )
+    if route.router is None:
+        return Explanation(route.target, kind, f"chosen by one of the routers of {source}{sent}")
+    chosen = (
+        "END" if route.target == END and route.choice in (None, END) else repr(route.choice or route.target)
+    )
+    name = getattr(route.router.function, "__name__", route.router.name)
+    text = f"the router {name} of {source} chose {chosen}{sent}"
+    if str(getattr(route.router.function, "__module__", "")).startswith(_LOOP_MODULES):
+        text = (concrete + sent) if (concrete := _in_a_loop(history, step, route)) else text
+    return Explanation(route.target, kind, text, source_of(route.router.function))
+
+
+def _in_a_loop(history: History, step: Step, route: Route) -> str | None:
+    state, wiring = history.snapshot(step), history.wiring_of(step)
+    reply, results = last_reply(state.messages)
+    if wiring is None or reply is None or state.values.get("jump_to"):
+        return None
+    waiting = open_calls(state.messages)
+    if wiring.tools(route.source):
+        direct = [call["name"] for call in reply.tool_calls if call["name"] in wiring.direct_tools]
+        if route.target == END and direct:
+            return f"{direct[0]} is return_direct"
+        if route.target != END:
+            return (
+                "not every tool called is return_direct"
+                if direct
+                else "no tool called is return_direct, so the results go to the model"
+            )
+    elif wiring.tools(route.target) and waiting:
+        return (
+            counted(len(waiting), "unanswered tool call" if results else "tool call")
+            + " in the last "
+            + ("reply" if results else "message")
+        )
+    elif route.target == "round_limit":
+        return f"tool_rounds has reached {state.values.get('tool_rounds')}"
+    elif not reply.tool_calls and not results and route.target in (END, "generate_structured_response"):
+        return "the last message has no tool calls"
+    elif reply.tool_calls and not waiting and route.target != END:
+        return "every call of the last reply has a result already"
+    return None
+
+
+def _earlier(history: History, step: Step, node: str) -> Explanation:
+    """A deferred node was scheduled some steps ago, and waited for everything else."""
+    for earlier in history.ancestors(step) if node != END else ():
+        if sources := [route.source for route in routes_into(history, earlier) if route.target == node]:
+            return Explanation(
+                node,
+                "edge",
+                f"deferred: {sources[0]} scheduled it at step {earlier.number}, and all else has finished",
+            )
+        if earlier.source == "input":
+            break
+    if node == END and history.ran(step):
+        joins = sorted({route.target for route in routes_into(history, step) if route.kind == "join"})
+        waiting = "".join(f"; {target} still waits for the rest of its join" for target in joins)
+        return Explanation(END, "end", "no node is left to run" + waiting)
+    return Explanation(node, "unknown", "the stored checkpoints do not say")

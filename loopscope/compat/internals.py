@@ -1,0 +1,163 @@
+"""Every private name of LangGraph and LangChain that Loopscope uses.
+
+tests/test_internals.py has a test for each, so a library release that moves one fails there first.
+"""
+
+import inspect
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from langchain.chat_models.base import _BUILTIN_PROVIDERS, _parse_model
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
+from langgraph._internal._constants import (
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_DURABILITY,
+    CONFIG_KEY_READ,
+    CONFIG_KEY_RUNTIME,
+    CONFIG_KEY_STREAM,
+)
+from langgraph._internal._runnable import RunnableCallable
+from langgraph._internal._typing import MISSING
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
+from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph._branch import BranchSpec
+from langgraph.managed.is_last_step import IsLastStepManager, RemainingStepsManager
+from langgraph.pregel import Pregel
+from langgraph.pregel._read import PregelNode
+from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
+from langgraph.pregel.protocol import StreamProtocol
+from langgraph.types import _interrupt_id as interrupt_id
+from langgraph_sdk.runtime import _ExecutionRuntime as ExecutionRuntime
+
+from loopscope.records.channels import HANDLER_PATH, SENDS
+
+__all__ = [
+    "CONFIG_KEY_CHECKPOINTER",
+    "CONFIG_KEY_RUNTIME",
+    "DEFAULT_RECURSION_LIMIT",
+    "MISSING",
+    "SAFE_MSGPACK_TYPES",
+    "DeltaSnapshot",
+    "ExecutionRuntime",
+    "IsLastStepManager",
+    "RemainingStepsManager",
+    "RunnableCallable",
+    "interrupt_id",
+]
+
+
+def fixed_writes(node: PregelNode) -> Iterator[str]:
+    """The channels that a StateGraph node's fixed edges and joins write to."""
+    for writer in node.writers[1:]:
+        if isinstance(writer, ChannelWrite):
+            yield from (entry.channel for entry in writer.writes if isinstance(entry, ChannelWriteEntry))
+
+
+def declared_gotos(node: PregelNode) -> list[tuple[str, str | None]]:
+    """(channel, label) for each Command destination that the node declares."""
+    return [(channel, label) for channel, _, label in ChannelWrite.get_static_writes(node.writers[0]) or ()]
+
+
+def branches(node: PregelNode) -> Iterator[BranchSpec]:
+    for writer in node.writers:
+        owner = getattr(getattr(writer, "func", None), "__self__", None)
+        if isinstance(owner, BranchSpec):
+            yield owner
+
+
+def writer_node(
+    writes: Sequence[tuple[str, Any]], edges_of: Sequence[tuple[PregelNode, Mapping[str, Any]]]
+) -> PregelNode:
+    """A node that makes the given writes, then follows the edges and routers of other nodes.
+
+    Each of those comes with values that its routers read in place of the state's. MISSING hides a key.
+    """
+    # A tuple, as StateGraph's own are: LangGraph joins neighbouring writers with +.
+    first = ChannelWrite(
+        tuple(value if channel == SENDS else ChannelWriteEntry(channel, value) for channel, value in writes)
+    )
+    edges = [_seeing(view, writer) for node, view in edges_of for writer in node.writers[1:]]
+    return PregelNode(channels=[], triggers=[], writers=[first, *edges])
+
+
+def _seeing(view: Mapping[str, Any], writer: Runnable) -> Runnable:
+    if not view or isinstance(writer, ChannelWrite):
+        return writer
+
+    def patched(config: RunnableConfig) -> RunnableConfig:
+        def read(select: str | list[str], fresh: bool = False) -> Any:
+            values = config["configurable"][CONFIG_KEY_READ](select, fresh)
+            if isinstance(select, str):
+                return view.get(select, values)
+            seen = {key: view.get(key, values.get(key, MISSING)) for key in select}
+            return {key: value for key, value in seen.items() if value is not MISSING}
+
+        return {**config, "configurable": {**config["configurable"], CONFIG_KEY_READ: read}}
+
+    def write(input: Any, config: RunnableConfig) -> Any:
+        return writer.invoke(input, patched(config))
+
+    async def awrite(input: Any, config: RunnableConfig) -> Any:
+        return await writer.ainvoke(input, patched(config))
+
+    return RunnableCallable(write, awrite, trace=False)
+
+
+def with_checkpoint_tap(config: RunnableConfig, hear: Callable[[dict[str, Any]], None]) -> RunnableConfig:
+    """Have the graph and each subgraph call `hear` with its "checkpoints" events, as it makes them.
+
+    This is how a subgraph reports to the stream around it. The root must stream "custom" too, or it looks
+    for the stream writer of a graph around it.
+    """
+    tap = StreamProtocol(lambda chunk: hear(chunk[2]), {"checkpoints"})
+    return {**config, "configurable": {**config["configurable"], CONFIG_KEY_STREAM: tap}}
+
+
+def is_run_storing_each_step(config: RunnableConfig) -> bool:
+    """Whether a saver is being read by a tapped graph that will store a checkpoint for every superstep."""
+    place = config["configurable"]
+    return CONFIG_KEY_STREAM in place and place.get(CONFIG_KEY_DURABILITY) != "exit"
+
+
+def is_error_handler(metadata: Mapping[str, Any]) -> bool:
+    """Whether a task is a node's error handler, whose namespace looks like a subgraph's."""
+    return tuple(metadata.get("langgraph_path", ()))[-2:] == (HANDLER_PATH.strip(", "), False)
+
+
+def is_call(metadata: Mapping[str, Any]) -> bool:
+    """Whether a task is a call of a @task function. Its path holds the path of its caller."""
+    path = metadata.get("langgraph_path", ())
+    return len(path) >= 3 and isinstance(path[1], tuple)
+
+
+def agent_setting(graph: Pregel, node: str, name: str) -> Any:
+    """A setting that create_agent or create_react_agent keeps only in its model node's closure."""
+    function = getattr(graph.nodes[node].bound, "func", None) if node in graph.nodes else None
+    if not inspect.isfunction(function) or name not in function.__code__.co_freevars:
+        return None
+    return (function.__closure__ or ())[function.__code__.co_freevars.index(name)].cell_contents
+
+
+def chat_provider(model: str) -> tuple[str, str] | None:
+    """The provider that `init_chat_model` picks for a name, and the module that it imports for it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # init_chat_model gives the warning itself
+            provider = _parse_model(model, None)[1]
+    except ValueError:
+        return None
+    return provider, _BUILTIN_PROVIDERS[provider][0]
+
+
+def allow_state_types(saver: BaseCheckpointSaver, graph: Pregel) -> None:
+    """Under LANGGRAPH_STRICT_MSGPACK, let a saver rebuild the types of the graph's state, as a run does."""
+    saver.serde = (graph._apply_checkpointer_allowlist(saver) or saver).serde
+
+
+def skip_setup(saver: SqliteSaver, *, has_task_path: bool) -> None:
+    """Stop a SqliteSaver from creating tables and columns on its first read."""
+    saver.is_setup = True
+    saver._has_task_path = has_task_path

@@ -1,0 +1,119 @@
+"""Reads and writes designs, as files and as links."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from loopscope.designs.scenarios import SCENARIOS
+from loopscope.designs.spec import LoopSpec, check_no_secret, is_reference
+from loopscope.files.reading import parse_json, parse_object
+from loopscope.records.errors import LoopscopeError
+
+FORMAT_VERSION = 1
+
+
+def to_design(options: Mapping[str, Any], what: str = "The design") -> LoopSpec:
+    version = options.get("format", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise LoopscopeError(f"{what} has format {version}, from a newer Loopscope. Upgrade Loopscope.")
+    try:
+        return LoopSpec.model_validate(options)
+    except ValidationError as error:
+        problems = "; ".join(map(_problem, error.errors()[:5]))
+        raise LoopscopeError(f"{what} is not valid. {problems}.") from None
+
+
+def _problem(error: Any) -> str:
+    text = "there is no such field" if error["type"] == "extra_forbidden" else error["msg"]
+    place = ".".join(map(str, error["loc"]))
+    return (f"{place}: " if place else "") + text.removeprefix("Value error, ")
+
+
+def parse_design(text: str, what: str) -> LoopSpec:
+    return to_design(parse_object(text, what), what)
+
+
+def changed_options(spec: LoopSpec) -> dict[str, Any]:
+    return spec.model_dump(mode="json", exclude_defaults=True)
+
+
+def design_json(spec: LoopSpec) -> str:
+    # Without a question, the file also opens in a release that lacks the field.
+    return spec.model_dump_json(indent=2, exclude=None if spec.question else {"question"}) + "\n"
+
+
+def to_link(spec: LoopSpec) -> dict[str, str]:
+    """Query parameters: text options as they are, the others as JSON."""
+    options = changed_options(spec)
+    link = {
+        name: v if isinstance(v, str) else json.dumps(v, separators=(",", ":")) for name, v in options.items()
+    }
+    return {"format": str(FORMAT_VERSION), **link} if link else {}
+
+
+def from_link(parameters: Mapping[str, str]) -> LoopSpec:
+    options = {
+        name: text if name in _TEXT_OPTIONS else parse_json(text, f"The link's {name}")
+        for name, text in parameters.items()
+        if name in LoopSpec.model_fields
+    }
+    return to_design(options, "The link")
+
+
+_TEXT_OPTIONS = {
+    *("engine", "version", "name", "model", "base_url", "context_model", "scenario", "prompt", "prompt_kind"),
+    *("tool_node", "tool_errors", "pre_model_hook", "post_model_hook", "state_type", "question"),
+}
+
+
+def references(spec: LoopSpec) -> dict[str, str]:
+    """Each `file.py:name` that the design uses, with the option that names it."""
+    options = [
+        "tool_node",
+        "pre_model_hook",
+        "post_model_hook",
+        *["prompt"] * (spec.prompt_kind == "function"),
+    ]
+    named = [(name, "tools") for name in spec.tools if not spec.tool_node]
+    named += [(getattr(spec, option), option) for option in options]
+    return {name: option for name, option in named if is_reference(name)}
+
+
+def risks(spec: LoopSpec) -> list[str]:
+    """What a design from someone else must not do until the user agrees."""
+    imports = [f"import and run {reference}" for reference in references(spec)]
+    return imports + ([f"send your prompts and key to {spec.base_url}"] if spec.base_url else [])
+
+
+def for_scenario(spec: LoopSpec) -> LoopSpec:
+    """With its scenario's options, and without those left over from other scenarios."""
+    options = changed_options(spec)
+    for other in SCENARIOS.values():
+        theirs = changed_options(to_design(other.options))
+        options = {k: v for k, v in options.items() if k == "engine" or theirs.get(k) != v}
+    if "context_models" not in options:
+        options.pop("context_model", None)
+    return to_design({**options, **SCENARIOS[spec.scenario].options})
+
+
+def default_input(spec: LoopSpec, question: str | None = None) -> dict[str, Any]:
+    scenario, question = SCENARIOS[spec.scenario], spec.question if question is None else question
+    said = [*scenario.earlier, ("human", scenario.question)] if question is None else [("human", question)]
+    roles = {"human": "user", "ai": "assistant"}
+    messages = [{"role": roles[role], "content": text} for role, text in said]
+    return {"messages": messages, **{key.name: key.initial for key in spec.state_keys}}
+
+
+def with_question_of(spec: LoopSpec, input: Any) -> LoopSpec:
+    """The design that starts with this input. If one question cannot stand for it, an error says why."""
+    blank = spec.model_copy(update={"question": None})
+    match input.get("messages"):
+        case messages if messages == default_input(blank)["messages"]:
+            return blank
+        case [{"role": "user" | "human", "content": str(question)}] | [str(question)] if question:
+            asking = to_design({**dict(spec), "question": question}, "Your question")
+            check_no_secret(asking, "question")
+            return asking
+    raise LoopscopeError("A design holds one question as text, and this run's input is more than that.")

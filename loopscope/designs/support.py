@@ -1,0 +1,97 @@
+"""Which options of a design have no effect, and why."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from loopscope.designs.providers import is_scripted, why_not_applied
+from loopscope.designs.spec import Engine, LoopSpec, real_models
+
+_FIXED_SHAPE = "{} has a fixed shape. The explicit engine has this option."
+_MIDDLEWARE = "This is LangChain middleware, which only create_agent takes."
+_LACKS: dict[Engine, dict[str, str]] = {
+    "prebuilt": {
+        "own_nodes": _FIXED_SHAPE.format("create_react_agent"),
+        "max_tool_rounds": _FIXED_SHAPE.format("create_react_agent"),
+        "model_call_limit": _MIDDLEWARE,
+        "tool_call_limit": _MIDDLEWARE,
+    },
+    "explicit": {"model_call_limit": _MIDDLEWARE, "tool_call_limit": _MIDDLEWARE},
+    "create_agent": {
+        "version": "create_agent always runs one task for each call, as v2 does.",
+        "own_nodes": _FIXED_SHAPE.format("create_agent"),
+        "max_tool_rounds": "create_agent counts calls, not rounds. Use its limits on model and tool calls.",
+        "state_type": "create_agent takes only TypedDict state.",
+        "tool_node": "create_agent builds its own ToolNode. List the tools instead.",
+    },
+}
+_OWN_TOOL_NODE = "Your tool_node brings its own tools and error handling. Set this on your ToolNode instead."
+TOOL_LISTS = ("return_direct", "own_nodes", "approve_tools")
+
+
+def why_not(spec: LoopSpec, option: str) -> str | None:
+    """Why the design cannot have an option. `build` refuses a design that sets one of these."""
+    lacks = _LACKS[spec.engine]
+    if spec.tool_node and "tool_node" not in lacks and option in ("return_direct", "tool_errors", "store"):
+        return _OWN_TOOL_NODE
+    return lacks.get(option)
+
+
+def default_of(option: str) -> Any:
+    return LoopSpec.model_fields[option].get_default()
+
+
+def _changed(spec: LoopSpec) -> list[str]:
+    return [name for name, field in LoopSpec.model_fields.items() if getattr(spec, name) != field.default]
+
+
+def unsupported(spec: LoopSpec) -> dict[str, str]:
+    """The options that the design sets and cannot have."""
+    return {name: why for name in _changed(spec) if (why := why_not(spec, name))}
+
+
+def supported(spec: LoopSpec) -> LoopSpec:
+    """The design without those options."""
+    return spec.model_copy(update={name: default_of(name) for name in unsupported(spec)})
+
+
+def without_stops(spec: LoopSpec) -> LoopSpec:
+    """The design without its compiled breakpoints."""
+    return spec.model_copy(update={"interrupt_before": [], "interrupt_after": []})
+
+
+def why_unused(spec: LoopSpec, option: str) -> str | None:
+    """Why nothing reads an option as the design now stands. It is kept, and applies again with its switch."""
+    models = real_models(spec)
+    match option:
+        case "deny" if spec.post_model_hook not in ("policy", "approval"):
+            return "Deny rules need the post-model hook, set to policy or approval."
+        case "approve_tools" if spec.post_model_hook != "approval":
+            return "Nothing asks for approval unless the post-model hook is set to approval."
+        case "keep_messages" if spec.pre_model_hook not in ("trim", "summarize"):
+            return "It needs the pre-model hook, set to trim or summarize."
+        case "response_schema" if not spec.structured_output:
+            return "It is used when Structured output is on."
+        case "tools" if spec.tool_node:
+            return "Your tool_node replaces them."
+        case "prompt_kind" if not spec.prompt:
+            return "There is no system prompt."
+        case "script" if not any(map(is_scripted, (spec.model, *spec.context_models.values()))):
+            return "Only the scripted model follows a script."
+        case "timeout" | "base_url":
+            reasons = [why_not_applied(name, option) for name in models] or ["Only a real model takes it."]
+            return " ".join(dict.fromkeys(filter(None, reasons))) or None
+    return None
+
+
+def switched_off(spec: LoopSpec, tools: Collection[str]) -> dict[str, str]:
+    """Each setting that the run does not follow, with the reason. `tools` are the graph's."""
+    used = supported(spec)
+    unused = {name: why for name in _changed(used) if (why := why_unused(used, name))}
+    return {**dict(_absent_tools(used, tools)), **unused, **unsupported(spec)}
+
+
+def _absent_tools(spec: LoopSpec, tools: Collection[str]) -> Iterator[tuple[str, str]]:
+    for option in TOOL_LISTS:
+        absent = [name for name in getattr(spec, option) if name not in tools]
+        if absent and not why_unused(spec, option):
+            yield f"{option} for {', '.join(absent)}", "The loop has no such tool."

@@ -1,0 +1,4 @@
+"""The part that runs beside the user's graph, in their interpreter.
+
+It may use Python 3.10, and only the packages that LangGraph itself brings.
+"""

@@ -1,0 +1,1 @@
+"""From a file, a project or the source of a design to a compiled graph."""

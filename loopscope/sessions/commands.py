@@ -1,0 +1,153 @@
+"""Carries out the page's commands. Those for the run go to its owner, and give a Future."""
+
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, assert_never
+
+from loopscope.analysis.run import Findings
+from loopscope.debugger import commands
+from loopscope.debugger.api import check_begun
+from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, check_target
+from loopscope.debugger.facts import RecordedFacts
+from loopscope.debugger.machine import Halt, Machine
+from loopscope.debugger.resuming import check_pending_nodes
+from loopscope.debugger.stop import Stop
+from loopscope.history.questions import questions_at
+from loopscope.history.status import status_of
+from loopscope.records.errors import LoopscopeError
+from loopscope.sessions import protocol
+from loopscope.sessions.changes import changed_values
+from loopscope.sessions.drawing import node_details
+from loopscope.sessions.registry import Registry, Viewers
+from loopscope.sessions.results import then
+from loopscope.sessions.session import READ_ONLY, Session, place_of
+from loopscope.targets.answers import check_answer, typed_answer
+from loopscope.targets.inputs import parse_input, parse_turn
+
+_TAKEN = "Another tab is driving this run. Choose Take over to drive it from here."
+
+
+def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.PageCommand) -> Any:
+    session = viewers.session
+    match command:  # any tab may give these
+        case protocol.DescribeNode(scope=scope, name=name):
+            return node_details(session.history.wiring, session.design, scope, name)
+        case protocol.ListTools():
+            return sorted(session.wiring.tool_names)
+        case protocol.Unfold(item=item):
+            return session.log.pool.unfolded(item)
+        case protocol.Restart(text=text):
+            return _restart(registry, session, text)
+        case protocol.Control():
+            return _control(session, command, "" if viewers.claim(tab) else _TAKEN)
+        case protocol.TakeOver():
+            return viewers.claim(tab, by_force=True)
+    if not viewers.claim(tab):
+        raise LoopscopeError(_TAKEN)
+    match command:
+        case protocol.Pause():
+            return session.driven.send(commands.Pause())
+        case protocol.Cancel():
+            return session.driven.send(commands.Cancel())
+        case protocol.SetBreakpoint():
+            return _set_breakpoint(session, command)
+        case protocol.Preview(at=at, change=change):
+            return session.driven.send(
+                commands.Preview(partial(changed_values, change) if change else None, at)
+            )
+        case protocol.Retry(at=at, confirmed=confirmed):
+            return _move(session, commands.Retry(at, confirmed), command.revision)
+        case protocol.Rerun(at=at):
+            return _move(session, commands.Rerun(at), command.revision)
+        case protocol.Fork(at=at, change=change):
+            return _move(session, commands.Fork(partial(changed_values, change), at), command.revision)
+        case protocol.Answer():
+            return _answer(session, command)
+        case protocol.Send():
+            return _send(session, command)
+        case protocol.Reload():
+            return _reload(session, command)
+        case _:
+            assert_never(command)
+
+
+def _move(session: Session, command: commands.RunCommand, revision: int) -> Future[Any]:
+    """Its result is a Place, or a Plan that the user must confirm."""
+
+    def shown(ending: Stop | commands.Plan) -> protocol.Place | commands.Plan:
+        if isinstance(ending, commands.Plan):
+            return ending
+        check_begun(ending)
+        return place_of(ending)
+
+    session.notice = ""
+    return then(session.driven.send(command, revision), shown)
+
+
+def _control(session: Session, command: protocol.Control, refusal: str) -> Future[Any] | protocol.Place:
+    if session.run:
+        control = commands.Control(
+            command.verb, command.at, command.toward, command.ahead, refusal, command.confirmed
+        )
+        return _move(session, control, command.revision)
+    history = session.history
+    start, toward = history.step(command.at), history.step(command.toward or command.at)
+    facts = RecordedFacts(history, Findings(history), Breakpoints(), lambda step: None)
+    halt = Machine(facts).control(command.verb, start, toward, refusal=READ_ONLY)
+    assert isinstance(halt, Halt)
+    return protocol.Place(halt.step.id, halt.reason, halt.note)
+
+
+def _answer(session: Session, command: protocol.Answer) -> Future[Any]:
+    history = session.history
+    asked = {question.key: question for question in questions_at(history, history.step(command.at))}
+    answers: dict[str, Any] = dict(command.answers)  # the run refuses a key that it does not ask for
+    for key in asked.keys() & answers.keys():
+        answers[key] = typed_answer(asked[key].value, asked[key].schema, answers[key])
+        check_answer(asked[key].schema, answers[key])
+    return _move(session, commands.Answer(answers, command.at, command.confirmed), command.revision)
+
+
+def _send(session: Session, command: protocol.Send) -> Future[Any]:
+    history, input = session.history, parse_turn(session.loaded, command.text)
+    after = history.root_of(history.step(command.at)) if command.at else session.here
+    if after and status_of(history, after).reason != "finished":  # a new input would drop its pending tasks
+        raise LoopscopeError("The run has not finished at this step. Continue it, then send the message.")
+    return _move(session, commands.Begin(input, after.id if after else None), command.revision)
+
+
+def _reload(session: Session, command: protocol.Reload) -> Future[None]:
+    history = session.history
+    shown = history.step(command.at) if command.at else None
+
+    def reloaded(_: None) -> None:
+        session.notice = "Reloaded. Steps from here on run the new code."
+        if shown and (history.followers(shown) or not history.next(shown)):
+            session.notice = (
+                "Reloaded. To run the new code from a recorded step, show it and choose Rerun from here."
+            )
+        try:
+            if shown:
+                check_pending_nodes(history, shown)
+        except LoopscopeError as error:
+            session.notice = f"Reloaded. {error}"
+
+    session.notice = ""
+    return then(session.reload(command.revision), reloaded)
+
+
+def _set_breakpoint(session: Session, command: protocol.SetBreakpoint) -> Future[None]:
+    when = (command.when or "").strip() or None
+    point = Breakpoint(command.kind, command.target, tuple(command.path), when, command.enabled)
+    is_listed = any(point.key == other.key for other in session.driven.state.breakpoints)
+    if not (command.remove or is_listed or (command.anyway and command.target.strip())):
+        check_target(point, session.wiring, may_be_unknown=False)
+    return session.driven.send(commands.SetBreakpoint(point, command.remove))
+
+
+def _restart(registry: Registry, session: Session, text: str | None) -> str:
+    """A new run of the same target, with the same input unless another is given."""
+    info = session.info
+    target = session.loaded.current(info.config, info.context)
+    input = session.first_input() if text is None else parse_input(target, text)
+    return registry.start(target, session.preferences, input, info.config, info.context).id

@@ -1,0 +1,216 @@
+"""A run as an append-only list of entries. The browser holds a copy, and scrubs through it on its own."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any, cast
+
+from langgraph.types import Send
+
+from loopscope.analysis.finding import finding_data
+from loopscope.analysis.run import Findings
+from loopscope.analysis.why import reasons
+from loopscope.debugger.events import StepChanged, StepSettled
+from loopscope.diagram.trail import scope_of, transitions
+from loopscope.history.budget import steps_left
+from loopscope.history.questions import NOT_RECORDED, Question, questions_at
+from loopscope.history.status import status_of
+from loopscope.history.thread import History
+from loopscope.records.journal import ModelCall
+from loopscope.records.ranges import pack
+from loopscope.records.steps import Step
+from loopscope.sessions.pool import Pool
+from loopscope.sessions.protocol import Entry, QuestionView
+from loopscope.values.messages import call_text
+from loopscope.values.plain import shorten, to_json
+
+
+class Log:
+    """A later entry for a step adds to an earlier one: first its place in the tree, then its details."""
+
+    def __init__(self, history: History, findings: Findings, limit: int | None) -> None:
+        self.history = history
+        self.pool = Pool()
+        self.entries: list[Entry] = []
+        self.observed: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
+        self.waiting: dict[str, Step] = {}  # placed, with details still to come
+        self._findings = findings
+        self._limit = limit
+        self._placed = 0
+        self._outdated: set[str] = set()
+        self._details: dict[str, dict[str, Any]] = {}
+        self._left: dict[str, int] = {}
+        self._finding_items: dict[Any, int] = {}
+
+    @property
+    def progress(self) -> tuple[int, int] | None:
+        """How many steps are described and how many there are, while there is work left."""
+        return (
+            (self._placed - len(self.waiting), self._placed) if self.waiting or self.pool.unrendered else None
+        )
+
+    def take(self, events: Iterable[StepSettled | StepChanged]) -> None:
+        for event in events:
+            step = event.step
+            if isinstance(event, StepChanged):
+                self._outdated.add(step.id)
+                self._revisit(step)
+            elif self.history.is_shown(step):
+                self._placed += 1
+                self.waiting[step.id] = step
+                self.entries.append(self._position(step))
+                # What a step amounts to changes once the run has gone on from it.
+                for earlier in (self._shown_parent(step), *self.history.enclosing(step)[1:]):
+                    self._revisit(earlier)
+
+    def _revisit(self, step: Step | None) -> None:
+        if step and step.id in self._details:
+            self.waiting[step.id] = step
+
+    def describe(self, wanted: str | None = None, seconds: float = float("inf")) -> None:
+        """Add details: of the wanted step at once, then oldest first until the time is up."""
+        deadline = time.monotonic() + seconds
+        if wanted in self.waiting and wanted not in self._details and len(self.waiting) > 8:
+            step = self.waiting[wanted or ""]
+            self._describe(step)
+            if parent := self._shown_parent(step):
+                self._describe(parent)
+            deadline = 0 if seconds < float("inf") else deadline
+        for step in list(self.waiting.values()):
+            if time.monotonic() > deadline:
+                break
+            self._describe(step, whole=True)
+            del self.waiting[step.id]
+        self.pool.render(deadline)
+
+    def _shown_parent(self, step: Step) -> Step | None:
+        earlier = self.history.ancestors(self.history.parent(step))
+        parent = next(filter(self.history.is_shown, earlier), None)
+        return parent if parent and parent.owner == step.owner else None
+
+    def _position(self, step: Step) -> Entry:
+        parent, stored_parent = self._shown_parent(step), self.history.parent(step)
+        hidden_input = stored_parent is not None and not self.history.is_shown(stored_parent)
+        return {
+            "id": step.id,
+            "parent": parent.id if parent else None,
+            "owner": step.owner,
+            "namespace": step.namespace,
+            "path": step.path,
+            "number": step.number,
+            "source": "input" if hidden_input else step.source,
+        }
+
+    def _describe(self, step: Step, *, whole: bool = False) -> None:
+        """Findings and the budget depend on every earlier step, so a step shown early gets them later."""
+        known = self._details.setdefault(step.id, {})
+        details = self._outcome(step)
+        if not known or step.id in self._outdated:
+            details.update(self._facts(step))
+            self._outdated.discard(step.id)
+        if whole:
+            details["findings"] = pack(map(self._finding, self._findings.at(step)))
+            details["remaining"] = self._remaining(step)
+        if changed := {key: value for key, value in details.items() if known.get(key, self) != value}:
+            known.update(changed)
+            self.entries.append(cast(Entry, {"id": step.id, **changed}))
+
+    def _facts(self, step: Step) -> Entry:
+        history, pool = self.history, self.pool
+        state, parent, scope = history.snapshot(step), history.parent(step), scope_of(history, step)
+        ran, edges, wrote = history.ran(step), transitions(history, step), defaultdict(list)
+        self.observed[scope].update(dict.fromkeys(edges))
+        for task in history.tasks(parent) if parent and ran else ():
+            for key in task.keys:
+                wrote[key].append(task.node)
+        values: dict[str, Any] = {}
+        for key, value in state.values.items():
+            if key in state.message_lists:
+                values[key] = {"messages": pool.messages(state.message_lists[key])}
+            elif isinstance(value, list):  # lists mostly grow, so each element is sent once
+                values[key] = {"list": pack(map(pool.value, value))}
+            else:
+                values[key] = {"item": pool.value(value)}
+        return {
+            "scope": scope,
+            "agent": step.agent_name,
+            "ran": ran,
+            "next": state.next,
+            "sends": [_send_label(send) for send in state.sends],
+            "edges": edges,
+            "values": values,
+            "conversation": state.messages_key,
+            "wrote": dict(wrote),
+            "problem": state.problem,
+            "why": [pool.value(asdict(reason)) for reason in reasons(history, step)]
+            if not state.problem
+            else [],
+            "calls": self._calls(parent) if parent and ran else [],
+        }
+
+    def _outcome(self, step: Step) -> Entry:
+        status = status_of(self.history, step)
+        unfinished = self.history.led_to(step) is None
+        return {
+            "status": status.reason,
+            "questions": list(map(self._question, questions_at(self.history, step))),
+            "interrupts": [{"id": one.id, "value": self.pool.value(one.value)} for one in status.interrupts],
+            "answers": [self.pool.value(one) for task in self.history.tasks(step) for one in task.answers],
+            "failure": self.pool.value(asdict(status.failure)) if status.failure else None,
+            "attempts": self._calls(step) if unfinished else [],
+            "done": [task.node for task in self.history.tasks(step) if task.finished] if unfinished else [],
+        }
+
+    def _question(self, question: Question) -> QuestionView:
+        value, answer = (
+            None if part is NOT_RECORDED else self.pool.value(part)
+            for part in (question.value, question.answer)
+        )
+        return {
+            "key": question.key,
+            "node": question.task.node or "a task",
+            "path": question.step.path,
+            "value": value,
+            "answer": answer,
+            "schema": None if question.schema is None else self.pool.value(question.schema),
+            "waiting": question.waiting,
+        }
+
+    def _calls(self, step: Step) -> list[dict[str, Any]]:
+        journal, pool = self.history.journal, self.pool
+        return [
+            {
+                **vars(call),
+                "input": pool.messages(journal.input_of(call)),
+                "tools": None if call.tools is None else pool.value(journal.item(call.tools)),
+                "reply": None if call.reply is None else pool.message(journal.message(call.reply)),
+            }
+            for call in journal.of(step.id, ModelCall)
+        ]
+
+    def _finding(self, finding: Any) -> int:
+        if finding not in self._finding_items:
+            self._finding_items[finding] = self.pool.value(finding_data(finding))
+        return self._finding_items[finding]
+
+    def _remaining(self, step: Step) -> int | None:
+        if self._limit is None or step.namespace:
+            return None
+        parent = self.history.parent(step)
+        ordinary = (
+            parent and step.source == "loop" and not any(t.interrupts for t in self.history.tasks(parent))
+        )
+        if ordinary and step.parent in self._left:
+            self._left[step.id] = self._left[step.parent] - 1
+        else:
+            self._left[step.id] = steps_left(self.history, step, self._limit)
+        return self._left[step.id]
+
+
+def _send_label(send: Send) -> str:
+    payload = send.arg.get("tool_call", send.arg) if isinstance(send.arg, dict) else send.arg
+    calls = payload if isinstance(payload, list) else [payload]
+    if calls and all(isinstance(c, dict) and "name" in c and isinstance(c.get("args"), dict) for c in calls):
+        return shorten(", ".join(map(call_text, calls)), 200)
+    return shorten(to_json(payload), 200)

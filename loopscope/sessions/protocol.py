@@ -1,0 +1,326 @@
+"""What the page and the server say to each other. components/protocol.js has the same records, for the page.
+
+A command that can run or store anything names the `revision` of the run that it was meant for, and the step
+that was shown. If the run has changed since, it runs nothing.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, TypedDict, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError
+
+from loopscope.debugger.breakpoints import Kind
+from loopscope.debugger.goals import Verb
+from loopscope.debugger.stop import StopReason
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.ranges import Ranges
+
+T = TypeVar("T")
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+
+# What an edit changes
+
+
+class SetKey(_Record):
+    kind: Literal["state"]
+    key: str
+    text: str
+
+
+class EditMessage(_Record):
+    kind: Literal["message"]
+    index: NonNegativeInt
+    content: str | None = None
+    blocks: str | None = None
+    args: dict[str, str] = {}
+
+
+class DeleteMessage(_Record):
+    kind: Literal["delete"]
+    index: NonNegativeInt
+
+
+class Repair(_Record):
+    kind: Literal["repair"]
+
+
+Change = Annotated[SetKey | EditMessage | DeleteMessage | Repair, Field(discriminator="kind")]
+
+
+# Commands that move the run
+
+
+class Control(_Record):
+    do: Literal["control"]
+    revision: int
+    at: str
+    verb: Verb
+    toward: str | None = None  # the end of the branch that is shown
+    ahead: bool = False  # given before the page had shown `at`
+    confirmed: bool = False
+
+
+class Retry(_Record):
+    do: Literal["retry"]
+    revision: int
+    at: str
+    confirmed: bool = False
+
+
+class Rerun(_Record):
+    do: Literal["rerun"]
+    revision: int
+    at: str
+
+
+class Answer(_Record):
+    do: Literal["answer"]
+    revision: int
+    at: str
+    answers: dict[str, str]  # text or JSON, by the key of each question
+    confirmed: bool = False
+
+
+class Send(_Record):
+    do: Literal["send"]
+    revision: int
+    at: str | None  # None for a run's first input
+    text: str
+
+
+class Fork(_Record):
+    do: Literal["fork"]
+    revision: int
+    at: str
+    change: Change
+
+
+class Reload(_Record):
+    do: Literal["reload"]
+    revision: int
+    at: str | None
+
+
+# Commands that run nothing
+
+
+class Preview(_Record):
+    do: Literal["preview"]
+    at: str
+    change: Change | None  # None for a rerun
+
+
+class Restart(_Record):
+    do: Literal["restart"]
+    text: str | None = None
+
+
+class Pause(_Record):
+    do: Literal["pause"]
+
+
+class Cancel(_Record):
+    do: Literal["cancel"]
+
+
+class TakeOver(_Record):
+    do: Literal["take over"]
+
+
+class SetBreakpoint(_Record):
+    do: Literal["breakpoint"]
+    kind: Kind
+    target: str = ""
+    path: list[str] = []
+    when: str | None = None
+    enabled: bool = True
+    remove: bool = False
+    anyway: bool = False  # although no such tool is known
+
+
+class DescribeNode(_Record):
+    do: Literal["node"]
+    scope: str
+    name: str
+
+
+class ListTools(_Record):
+    do: Literal["tools"]
+
+
+class Unfold(_Record):
+    do: Literal["unfold"]
+    item: NonNegativeInt
+
+
+Moving = Control | Retry | Rerun | Answer | Send | Fork | Reload
+Still = Preview | Restart | Pause | Cancel | TakeOver | SetBreakpoint | DescribeNode | ListTools | Unfold
+PageCommand = Moving | Still
+
+
+class Numbered(_Record):
+    """Sent again until it is acknowledged, and carried out once."""
+
+    number: int
+    command: dict[str, Any]  # checked apart, so that a bad one is refused alone
+
+
+class Request(_Record):
+    tab: str
+    commands: list[Numbered] = []
+    received: list[int] = []  # the numbers of the results that the page has
+    idle: bool = False  # a poll, with nothing to wait for
+    # How much of each of the server's lists the page has
+    items: NonNegativeInt = 0
+    markup: NonNegativeInt = 0
+    entries: NonNegativeInt = 0
+    drawing: str | None = None
+    shown: str | None = None
+    expanded: list[str] = []
+
+
+class ExportOptions(_Record):
+    step: str | None = None  # whose path is marked
+    expanded: list[str] = []
+
+
+COMMAND: TypeAdapter[PageCommand] = TypeAdapter(Annotated[PageCommand, Field(discriminator="do")])
+REQUEST = TypeAdapter(Request)
+EXPORT_OPTIONS = TypeAdapter(ExportOptions)
+
+
+def parse(kind: TypeAdapter[T], data: Any) -> T:
+    try:
+        return kind.validate_python(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "it"
+        raise LoopscopeError(
+            f"The server does not understand this request ({place}: {first['msg']}). Reload the page."
+        ) from None
+
+
+# Replies
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a command ended, or where the run is."""
+
+    at: str | None
+    reason: StopReason = "step"
+    note: str = ""
+    after: str = ""  # the node, if it is a breakpoint after one
+
+
+@dataclass(frozen=True)
+class BreakpointView:
+    kind: Kind
+    target: str
+    path: tuple[str, ...]
+    when: str | None
+    enabled: bool
+    compiled: bool
+    label: str
+
+
+@dataclass(frozen=True)
+class Running:
+    node: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Streaming:
+    node: str
+    text: str
+
+
+@dataclass(frozen=True)
+class State:
+    place: Place
+    revision: int = 0
+    drivable: bool = False
+    stepped: bool = False
+    busy: bool = False
+    cancelling: bool = False
+    waiting_for: str = ""
+    paused: list[str] = field(default_factory=list)
+    running: list[Running] = field(default_factory=list)
+    tokens: list[Streaming] = field(default_factory=list)
+    breakpoints: list[BreakpointView] = field(default_factory=list)
+    chat: bool = False  # the graph takes messages
+    model: str | None = None
+    notice: str = ""
+    changed: list[str] = field(default_factory=list)  # source files
+    loading: tuple[int, int] | None = None
+    problem: str | None = None
+    elsewhere: bool = False  # another tab is driving
+
+
+class QuestionView(TypedDict):
+    key: str
+    node: str
+    path: tuple[str, ...]
+    value: int | None  # an item, or None if it was not recorded; so is the answer
+    answer: int | None
+    schema: int | None  # the JSON Schema that an answer must fit
+    waiting: bool
+
+
+class Entry(TypedDict, total=False):
+    """A step. A later entry adds to an earlier one. Messages and values are the numbers of items."""
+
+    id: str
+    # Its place in the tree
+    parent: str | None
+    owner: str | None
+    namespace: str
+    path: tuple[str, ...]
+    number: int
+    source: str
+    # What made it
+    scope: str
+    agent: str | None
+    ran: tuple[str, ...]
+    next: tuple[str, ...]
+    sends: list[str]
+    edges: list[tuple[str, str]]
+    values: dict[str, dict[str, Any]]
+    conversation: str | None
+    wrote: dict[str, list[str]]
+    problem: str | None
+    why: list[int]
+    calls: list[dict[str, Any]]
+    findings: Ranges
+    remaining: int | None
+    # What came of it
+    status: str
+    questions: list[QuestionView]
+    interrupts: list[dict[str, Any]]  # this and `answers` are for the readers of shared runs
+    answers: list[int]
+    failure: int | None
+    attempts: list[dict[str, Any]]
+    done: list[str]
+
+
+class Result(TypedDict, total=False):
+    """Has either `value` or `error`."""
+
+    value: Any
+    error: str
+    code: str  # of an error that the page has a remedy for
+
+
+@dataclass(frozen=True)
+class Reply:
+    items: list[dict[str, Any]]
+    markup: list[tuple[int, list[str | None]]]
+    entries: list[Entry]
+    drawing: dict[str, Any] | None  # None if the page has it
+    results: dict[int, Result]
+    state: State

@@ -1,0 +1,226 @@
+"""The sessions of this process. Tabs that show the same run share one, and idle ones are let go."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from loopscope.debugger.api import check_begun, named_thread
+from loopscope.debugger.commands import Begin, Release
+from loopscope.history.thread import History
+from loopscope.records.errors import LoopscopeError
+from loopscope.sessions.adopting import fit_of
+from loopscope.sessions.session import Preferences, Session, run_info_for
+from loopscope.stores.copying import copy_thread
+from loopscope.stores.database import Database
+from loopscope.stores.opening import Location, open_database
+from loopscope.stores.runs import RunInfo, discard_if_unstepped, find_run, sweep_unstepped
+from loopscope.targets.inputs import context_warning, run_settings
+from loopscope.targets.target import Target, origin_target
+from loopscope.values.redaction import redact
+
+IDLE_SECONDS = 600.0  # without a command: the run gives up its thread, lock and connection
+UNWATCHED_SECONDS = 150.0  # without a page; browsers slow a hidden tab's timers to one a minute
+_LEASE_SECONDS = 10.0  # also how long a page may take to come back from a reload
+
+
+class NoSuchRun(LoopscopeError):
+    pass
+
+
+@dataclass
+class Viewers:
+    """Who is looking at a session."""
+
+    session: Session
+    holders: set[str] = field(default_factory=set)  # Streamlit sessions
+    heard: float = field(default_factory=time.monotonic)
+    driver: str | None = None  # the browser tab that may send commands
+    driver_heard: float = 0.0
+    results: dict[str, dict[int, Future[Any]]] = field(default_factory=dict)  # by tab and command number
+    tabs: set[str] = field(default_factory=set)  # that have not said goodbye
+    accepted: dict[str, int] = field(default_factory=dict)  # each tab's last command
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def hear_from(self, tab: str) -> None:
+        self.heard = time.monotonic()
+        self.tabs.update(filter(None, [tab]))
+        if self.driver == tab:
+            self.driver_heard = self.heard
+
+    def accept(self, tab: str, number: int) -> bool:
+        """Whether a command is new. A page may send one again while its first request is still here."""
+        with self._lock:
+            is_new = number > self.accepted.get(tab, 0)
+            if is_new:
+                self.accepted[tab] = number
+            return is_new
+
+    def claim(self, tab: str, *, by_force: bool = False) -> bool:
+        """Make a tab the driver, unless another is. Whether it now is."""
+        with self._lock:
+            if by_force or self.may_drive(tab):
+                self.driver, self.driver_heard = tab, time.monotonic()
+            return self.driver == tab
+
+    def leave(self, tab: str) -> None:
+        self.results.pop(tab, None)
+        self.tabs.discard(tab)
+        if self.driver == tab:
+            self.driver = None
+
+    def may_drive(self, tab: str) -> bool:
+        return self.driver in (None, tab) or time.monotonic() - self.driver_heard > _LEASE_SECONDS
+
+
+class Registry:
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self._database: Database | None = None
+        self._lock = threading.RLock()
+        self._opening = threading.Lock()
+        self._viewers: dict[str, Viewers] = {}
+
+    @property
+    def database(self) -> Database:
+        """Opened on first use, and tried again after a failure, so that the page can say what is wrong."""
+        with self._lock:
+            if self._database is None:
+                database = open_database(self._location)
+                database.shared = True
+                sweep_unstepped(database)
+                self._database = database
+            return self._database
+
+    def viewers_of(self, id: str) -> Viewers | None:
+        return self._viewers.get(id)
+
+    def start(
+        self, target: Target, preferences: Preferences, input: Any, config: Mapping[str, Any], context: Any
+    ) -> Session:
+        """A new run. Without an input it waits for one."""
+        session = Session.new(self.database, target, preferences, config, context)
+        if warning := context_warning(target.graph, session.info.context):
+            session.notice = f"{warning} Fill it in on the left, and choose Start a run."
+        elif named_thread(config):
+            session.notice = "The config's thread_id is not used: each run on the page has one of its own."
+        if input is not None:
+            try:
+                check_begun(session.driven.do(Begin(input)))
+            except LoopscopeError:
+                session.driven.release()
+                discard_if_unstepped(self.database, session.info.thread_id)
+                raise
+        return self._add(session)
+
+    def open(self, thread_id: str, preferences: Preferences) -> Session:
+        """One of the user's runs, with its graph if that can still be loaded."""
+        with self._opening:  # two pages that come back at once must not each get a session
+            return self.showing(thread_id) or self._open_stored(thread_id, preferences)
+
+    def _open_stored(self, thread_id: str, preferences: Preferences) -> Session:
+        preferences = replace(preferences, breakpoints=())  # it has its own
+        info = find_run(self.database, thread_id)
+        if info is None:
+            raise NoSuchRun("That run is not in this database. Choose one on the Runs tab.")
+        try:
+            target, notice = origin_target(info), ""
+        except LoopscopeError as error:
+            target, notice = None, f"Open for reading only. {error}"
+        if target and info.unbuilt:  # the classes in its context are loaded by now
+            info = find_run(self.database, thread_id) or info
+        if target and info.losses:
+            notice = f"{info.losses} Fill in what it needs on the left, and choose Use in this run."
+        return self._add_stored(Session(self.database, info, target, preferences), notice)
+
+    def inspect(self, database: Database, thread_id: str, preferences: Preferences) -> Session:
+        return self._add_stored(Session(database, RunInfo(thread_id, thread_id), None, preferences))
+
+    def adopt(
+        self,
+        source: History,
+        target: Target,
+        preferences: Preferences,
+        config: Mapping[str, Any],
+        context: Any,
+        progress: Callable[[float], object] = lambda _: None,
+        *,
+        anyway: bool = False,
+    ) -> Session:
+        """Copy another program's thread into the user's runs, to go on with the given graph."""
+        fit = fit_of(source, target)
+        if fit.refusal:
+            raise LoopscopeError(fit.refusal)
+        if fit.doubts and not anyway:
+            raise LoopscopeError(f"{' '.join(fit.doubts)} Choose another graph, or tick Copy it anyway.")
+        config, context = run_settings(target.graph, config, context)
+        if warning := context_warning(target.graph, context):
+            raise LoopscopeError(f"{warning} The checkpoints do not hold it, so fill it in.")
+        name = redact(f"Copy of {source.thread_id}")
+        info = run_info_for(target, config, context, name=name, stepped=True)
+        copy_thread(source.stored, self.database, info, progress)
+        return self._add_stored(Session(self.database, info, target, preferences), " ".join(fit.doubts))
+
+    def showing(self, thread_id: str) -> Session | None:
+        ours = [
+            w.session for w in list(self._viewers.values()) if w.session.history.database is self._database
+        ]
+        return next((session for session in ours if session.info.thread_id == thread_id), None)
+
+    def hold(self, holder: str, session: Session | None) -> None:
+        """A page now shows this session, and no longer the one before."""
+        with self._lock:
+            for viewers in list(self._viewers.values()):
+                if viewers.session is session:
+                    viewers.holders.add(holder)
+                    viewers.heard = time.monotonic()
+                elif holder in viewers.holders:
+                    viewers.holders.remove(holder)
+                    if not viewers.holders:
+                        # Later, so that clearing up does not compete with drawing what replaces it.
+                        del self._viewers[viewers.session.id]
+                        closing = threading.Timer(0.3, viewers.session.close)
+                        closing.daemon = True
+                        closing.start()
+
+    def close(self, session: Session, *, keep: bool = False) -> None:
+        with self._lock:
+            self._viewers.pop(session.id, None)
+        session.close(keep=keep)
+
+    def tidy(self) -> None:
+        now = time.monotonic()
+        for viewers in list(self._viewers.values()):
+            session = viewers.session
+            unwatched, idle = (
+                now - viewers.heard > UNWATCHED_SECONDS,
+                now - session.last_change > IDLE_SECONDS,
+            )
+            left = bool(viewers.accepted) and not viewers.tabs and now - viewers.heard > _LEASE_SECONDS
+            if unwatched and not session.is_moving:
+                self.close(session)
+            elif (unwatched or idle or left) and session.run and not session.run.state.busy:
+                session.run.send(Release())  # nodes that run beside a paused subgraph end first
+        sessions = [viewers.session for viewers in list(self._viewers.values())]
+        if self._database and not any(s.is_moving or now - s.last_change <= IDLE_SECONDS for s in sessions):
+            self._database.release()
+
+    def close_all(self) -> None:
+        """Every run is kept, because its page returns to it when the server is started again."""
+        for viewers in list(self._viewers.values()):
+            self.close(viewers.session, keep=True)
+        if self._database:
+            self._database.release()
+
+    def _add_stored(self, session: Session, notice: str = "") -> Session:
+        session.notice = notice
+        session.refresh().result()
+        session.history.head()
+        return self._add(session)
+
+    def _add(self, session: Session) -> Session:
+        with self._lock:
+            self._viewers[session.id] = Viewers(session)
+        return session

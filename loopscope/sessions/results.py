@@ -1,0 +1,54 @@
+"""Turns a command's result or exception into something that the page can show."""
+
+import logging
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from loopscope.debugger.breakpoints import UnknownTool
+from loopscope.records.errors import LoopscopeError, summary_of
+from loopscope.sessions.protocol import Result
+from loopscope.values.redaction import redact
+
+_logger = logging.getLogger("loopscope")
+
+
+def result_of(work: Callable[[], Any]) -> Result:
+    try:
+        return {"value": work()}
+    except UnknownTool as error:
+        return {"error": str(error), "code": "unknown_tool"}
+    except LoopscopeError as error:
+        return {"error": str(error)}
+    except (Exception, SystemExit) as error:
+        return {"error": unexpected(error)}
+
+
+def settled(work: Callable[[], Any]) -> Future[Any]:
+    """The future of work that is done at once."""
+    future: Future[Any] = Future()
+    future.set_result(None)
+    return then(future, lambda _: work())
+
+
+def then(future: Future[Any], convert: Callable[[Any], Any]) -> Future[Any]:
+    """The future of what `convert` makes of a result."""
+    converted: Future[Any] = Future()
+
+    def settle(_: Future[Any]) -> None:
+        try:
+            converted.set_result(convert(future.result()))
+        except BaseException as error:
+            converted.set_exception(error)
+
+    future.add_done_callback(settle)
+    return converted
+
+
+def unexpected(error: BaseException) -> str:
+    _logger.error(redact("".join(traceback.format_exception(error))))
+    return redact(
+        f"Loopscope hit a fault of its own ({summary_of(error)}). Your run is stored, and the "
+        "details are in the terminal. Reload the page to go on."
+    )

@@ -1,0 +1,267 @@
+"""One run as the page holds it: its log, and what it is doing now."""
+
+import copy
+import threading
+import time
+import uuid
+from collections.abc import Collection, Mapping
+from concurrent.futures import Future
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+from loopscope.analysis.run import Findings
+from loopscope.debugger import commands
+from loopscope.debugger.api import new_run_info
+from loopscope.debugger.breakpoints import Breakpoint
+from loopscope.debugger.events import Announcer, Event, RunState
+from loopscope.debugger.owner import Page
+from loopscope.debugger.run import Run
+from loopscope.debugger.stop import Stop
+from loopscope.designs.spec import LoopSpec, real_models
+from loopscope.diagram.topology import Topology, topology
+from loopscope.history.budget import recursion_limit
+from loopscope.history.thread import History
+from loopscope.records.channels import START
+from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.records.steps import Step
+from loopscope.sessions.feed import Feed
+from loopscope.sessions.log import Log
+from loopscope.sessions.protocol import BreakpointView, Place, Running, State
+from loopscope.sessions.results import settled
+from loopscope.stores.database import Database
+from loopscope.stores.runs import RunInfo, discard_if_unstepped
+from loopscope.structure.wiring import Wiring
+from loopscope.targets.inputs import run_settings
+from loopscope.targets.schemas import messages_key
+from loopscope.targets.target import Target, reloaded
+from loopscope.values.redaction import redact
+
+READ_ONLY = "This thread is open for reading. Copy it to your runs, with its graph, to go on."
+
+
+@dataclass
+class Preferences:
+    """What a browser tab's next run takes over from its last. A session keeps its own copy up to date."""
+
+    breakpoints: tuple[Breakpoint, ...] = ()
+    stream_tokens: bool = False
+
+
+def run_info_for(target: Target, config: Mapping[str, Any], context: Any, **details: Any) -> RunInfo:
+    """A new run on the page has the thread id that its factory was told, or else a new one."""
+    configurable = {**config.get("configurable", {}), "thread_id": target.take_thread_id()}
+    settings = {**config, "configurable": configurable}
+    return new_run_info(None, settings, context, origin=target.origin, **details)
+
+
+class Session:
+    """Without a target there is no run to drive, and the history can only be read."""
+
+    def __init__(
+        self, database: Database, info: RunInfo, target: Target | None, preferences: Preferences
+    ) -> None:
+        self.id = uuid.uuid4().hex
+        self.target = target
+        self.preferences = replace(preferences)
+        self.notice = ""
+        self.last_change = time.monotonic()
+        self.feed = Feed()
+        self.reading = threading.RLock()  # guards the log
+        self._info = info
+        self._revision = 0
+        self._replaced: list[Target] = []
+        self.run: Run | None = None
+        if target:
+            page = Page(self._hear, self._before_retry)
+            self.run = Run(Wiring(target.graph), database, info, preferences.breakpoints, page)
+            self.run.send(commands.StreamTokens(preferences.stream_tokens))
+            self.history = self.run.history
+            self.log = Log(self.history, self.run.findings, recursion_limit(info.config, target.graph))
+            target.acquire(self.id)
+        else:
+            self.history = History(database, info.thread_id)
+            self.log = Log(self.history, Findings(self.history), None)
+        self._announcer = Announcer(self.history, self.feed.hear)  # for when there is no run to do it
+        self._news = self.feed.take()
+
+    @classmethod
+    def new(
+        cls,
+        database: Database,
+        target: Target,
+        preferences: Preferences,
+        config: Mapping[str, Any],
+        context: Any,
+    ) -> "Session":
+        config, context = run_settings(target.graph, config, context)
+        return cls(database, run_info_for(target, config, context), target, preferences)
+
+    @property
+    def info(self) -> RunInfo:
+        return self.run.state.info if self.run else self._info
+
+    @property
+    def driven(self) -> Run:
+        if self.run is None:
+            raise LoopscopeError(READ_ONLY)
+        return self.run
+
+    @property
+    def loaded(self) -> Target:
+        if self.target is None:
+            raise LoopscopeError(READ_ONLY)
+        return self.target
+
+    @property
+    def wiring(self) -> Wiring:
+        if self.history.wiring is None:
+            raise LoopscopeError(READ_ONLY)
+        return self.history.wiring
+
+    @property
+    def design(self) -> LoopSpec | None:
+        return self.target.design if self.target else None
+
+    @property
+    def here(self) -> Step | None:
+        if self.run:
+            return self.run.here if self.run.state.stop.checkpoint_id else None
+        return self.history.head()
+
+    @property
+    def is_moving(self) -> bool:
+        """A command is being carried out, or a node runs on beside a paused subgraph."""
+        return self.run is not None and bool(self.run.state.busy or self.run.state.running)
+
+    def first_input(self) -> Any:
+        first = next((step for step in self.history.order if step.source == "input"), None)
+        return copy.deepcopy(self.history.snapshot(first).values.get(START)) if first else None
+
+    def topology(self, expanded: Collection[str]) -> Topology:
+        with self.reading:
+            return topology(self.history.wiring, self.log.observed, expanded)
+
+    def refresh(self) -> Future[Any]:
+        """Read what another process has stored."""
+        if self.run:
+            return self.run.send(commands.Refresh())
+        return settled(self._read_again)
+
+    def _read_again(self) -> None:
+        with self.reading:
+            self._announcer.refresh()
+            self._announcer.changed(self.history.head())  # it may have failed or asked, with no record
+
+    def stream_tokens(self, on: bool) -> None:
+        self.preferences.stream_tokens = on
+        self.driven.send(commands.StreamTokens(on))
+
+    def reload(self, revision: int) -> Future[None]:
+        """Go on with the code as it is on disk."""
+        return self.driven.send(commands.Reload(lambda: self._load(self.info)), revision)
+
+    def use_design(self, design: LoopSpec) -> Future[None]:
+        """Go on with a design that compiles to the same nodes. The steps so far are kept."""
+        load = partial(self._load, self.info, design)
+        return self.driven.send(commands.Reload(load, lambda info: replace(info, origin=self.loaded.origin)))
+
+    def use_settings(self, config: Mapping[str, Any], context: Any) -> Future[None]:
+        """Go on with another config and context. The steps so far are kept."""
+        config, context = run_settings(self.loaded.graph, config, context)
+        config = new_run_info(None, config, None).config
+
+        def revise(info: RunInfo) -> RunInfo:
+            return replace(info, config=config, context=context, withheld=(), unbuilt=())
+
+        def load() -> Wiring:  # a factory may build another graph for them
+            return self._load(revise(self.info)) if self.loaded.from_factory else self.wiring
+
+        return self.driven.send(commands.Reload(load, revise))
+
+    def _load(self, info: RunInfo, design: LoopSpec | None = None) -> Wiring:
+        old = self.loaded
+        self.target = reloaded(old, info.config, info.context, design, info.thread_id)
+        self.target.acquire(self.id)
+        self._replaced.append(old)  # its stream may still be open
+        return Wiring(self.target.graph)
+
+    def close(self, *, keep: bool = False) -> None:
+        """Let go of everything. A run that was never stepped is deleted, unless `keep` is set."""
+        if self.run and self.target:
+            self.run.release()
+            self._replaced.append(self.target)
+            self._release_replaced()
+            if not (keep or self.info.stepped):
+                discard_if_unstepped(self.history.database, self.info.thread_id)
+        elif not self.history.database.shared:
+            self.history.database.release()
+
+    def _release_replaced(self) -> None:
+        while self._replaced:
+            self._replaced.pop().release(self.id)
+
+    # Called on the thread of the run's owner
+
+    def _hear(self, event: Event) -> None:
+        self.feed.hear(event)
+        if isinstance(event, RunState):
+            self.preferences.breakpoints = event.breakpoints
+            if not event.busy:
+                self._release_replaced()
+            if event.revision != self._revision:
+                self._revision, self.last_change = event.revision, time.monotonic()
+                self.feed.wake()
+
+    def _before_retry(self) -> Wiring | None:
+        """The user may have added a key or a package since a real model failed."""
+        return self._load(self.info) if self.design and real_models(self.design) else None
+
+    # What the page shows
+
+    def catch_up(self, wanted: str | None = None, seconds: float = float("inf")) -> None:
+        with self.reading:
+            self._news = self.feed.take()
+            self.log.take(self._news.steps)
+            self.log.describe(wanted or self._place().at, seconds)
+
+    def state(self) -> State:
+        """As it was at the last `catch_up`."""
+        run, target = self._news.state, self.target
+        if run is None or target is None:
+            return State(self._place(), notice=self.notice)
+        now = time.monotonic()
+        return State(
+            self._place(),
+            run.revision,
+            drivable=True,
+            stepped=run.info.stepped,
+            busy=run.busy,
+            cancelling=run.cancelling,
+            waiting_for=run.waiting_for,
+            paused=[step.id for step in run.held],
+            running=[Running(task.node, now - task.since) for task in run.running],
+            tokens=self._news.tokens,
+            breakpoints=[BreakpointView(**asdict(point), label=point.label) for point in run.breakpoints],
+            chat=messages_key(target.graph) is not None,
+            model=_model_label(target.design) if target.design else None,
+            notice=self.notice,
+            changed=target.changed_files(),
+        )
+
+    def _place(self) -> Place:
+        return place_of(self._news.state.stop) if self._news.state else Place(self.history.head().id)
+
+
+def place_of(stop: Stop) -> Place:
+    point = stop._hit and stop._hit.point
+    after = point.target if point and point.kind == "after" and point.path == stop.path else ""
+    note = stop.note
+    if isinstance(stop.error, StorageError):  # there is no record of it, so no step shows it
+        note = f"{redact(str(stop.error))} A node whose result could not be stored will run again."
+    return Place(stop.checkpoint_id, stop.reason, note, after)
+
+
+def _model_label(design: LoopSpec) -> str:
+    name = design.context_models.get(design.context_model or "", design.model)
+    return {"scripted": "scripted model", "human": "you are the model"}.get(name.split(":")[0], name)

@@ -1,0 +1,1 @@
+"""SQLite and Postgres behind one interface. All SQL is here."""

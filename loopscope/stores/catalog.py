@@ -1,0 +1,65 @@
+"""Lists the threads of any LangGraph database, a page at a time."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+from loopscope.records.channels import START
+from loopscope.stores.database import Database
+from loopscope.stores.decoding import DisplayDecoder
+from loopscope.stores.saver import address
+from loopscope.values.messages import message_lists
+from loopscope.values.plain import shorten, to_json
+
+PAGE_SIZE = 25
+
+
+@dataclass(frozen=True)
+class ThreadSummary:
+    thread_id: str
+    checkpoints: int
+    updated: datetime | None
+    first_input: str
+
+
+def list_threads(
+    database: Database, *, search: str = "", page: int = 0, newest_first: bool = False, size: int = PAGE_SIZE
+) -> list[ThreadSummary]:
+    """Ordered by id, a page is read straight off the primary key; newest first, every key is scanned."""
+    pattern = "%" + search.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+    rows = database.query(
+        "SELECT thread_id, COUNT(*), MIN(checkpoint_id), MAX(checkpoint_id) FROM checkpoints"
+        " WHERE LOWER(thread_id) LIKE ? ESCAPE '!' GROUP BY thread_id"
+        f" ORDER BY {'MAX(checkpoint_id) DESC' if newest_first else 'thread_id'} LIMIT ? OFFSET ?",
+        [pattern, size, page * size],
+    )
+    return [
+        ThreadSummary(thread_id, count, time_of(last), _first_input(database, thread_id, first))
+        for thread_id, count, first, last in rows
+    ]
+
+
+def time_of(checkpoint_id: str) -> datetime | None:
+    """Checkpoint ids are version 6 UUIDs, which begin with their time."""
+    try:
+        number = UUID(checkpoint_id).int
+    except ValueError:
+        return None
+    if (number >> 76) & 0xF != 6:
+        return None
+    ticks = (number >> 80) << 12 | (number >> 64) & 0xFFF
+    return datetime(1582, 10, 15, tzinfo=UTC) + timedelta(microseconds=ticks // 10)
+
+
+def _first_input(database: Database, thread_id: str, checkpoint_id: str) -> str:
+    try:
+        saved = database.saver(DisplayDecoder()).get_tuple(address(thread_id, "", checkpoint_id))
+    except Exception:  # opening the thread says why
+        return "(unreadable)"
+    stored = saved.checkpoint["channel_values"] if saved else {}
+    return describe_input(stored.get(START, stored))
+
+
+def describe_input(value: object) -> str:
+    lists = message_lists(value) if isinstance(value, dict) else {}
+    return shorten(next(iter(lists.values()))[-1].text if lists else to_json(value), 80)

@@ -1,0 +1,74 @@
+"""What the SQLite and Postgres back ends have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from loopscope.records.errors import StorageError
+from loopscope.stores.saver import RunSaver
+
+Statement = tuple[str, Sequence[Any]]
+
+
+class Database(ABC):
+    """A LangGraph checkpoint database. SQL is written with `?` placeholders for both back ends."""
+
+    label: str  # safe to show: no password
+    read_only: bool
+    shared = False  # by many runs, so that one of them going idle is no reason to disconnect
+    # The two savers name a few things differently.
+    writes_table: str
+    value_column: str
+    path_column: str = "task_path"
+    sized_columns: tuple[tuple[str, str], ...]
+
+    @abstractmethod
+    def saver(self, serde: SerializerProtocol | None = None) -> RunSaver: ...
+
+    @abstractmethod
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def write(self, statements: Sequence[Statement]) -> None:
+        """Run the statements in one transaction."""
+
+    @abstractmethod
+    def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def check_writable(self) -> None:
+        """Raise if the database is locked or cannot be reached."""
+
+    @abstractmethod
+    def try_lock(self, thread_id: str) -> Callable[[], None] | None:
+        """Lock a run against other drivers and return the unlock function, or None if it is taken.
+
+        The lock dies with its process, so a run goes on straight after `kill -9`.
+        """
+
+    @abstractmethod
+    def release(self) -> None:
+        """Close connections. They reopen on the next use."""
+
+    @abstractmethod
+    def explain(self, error: BaseException) -> StorageError | None:
+        """The cause and fix for an error of this database's driver; None for any other error."""
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if explained := self.explain(error):
+                raise explained from None
+            raise
+
+    def require_checkpoints(self) -> None:
+        if not (self.has_table("checkpoints") and self.has_table(self.writes_table)):
+            raise StorageError(
+                f"{self.label} is not a LangGraph checkpoint database: it lacks the tables `checkpoints` and "
+                f"`{self.writes_table}`. Open the database that your graph's checkpointer writes to."
+            )

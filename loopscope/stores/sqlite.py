@@ -1,0 +1,150 @@
+"""Checkpoints in a SQLite file, or in memory."""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from loopscope.compat.internals import skip_setup
+from loopscope.files.paths import typed_path
+from loopscope.records.errors import StorageError
+from loopscope.stores.database import Database, Statement
+from loopscope.stores.saver import RunSaver
+
+BUSY_SECONDS = 5.0
+_FIXES = {
+    "SQLITE_FULL": "Free some disk space, then try again.",
+    "SQLITE_IOERR": "Check that the disk is attached and has free space, then try again.",
+    "SQLITE_BUSY": "Close the program that holds the lock, then try again.",
+    "SQLITE_NOTADB": (
+        "Choose a SQLite file. If this one is damaged, move it away or pass --db with another path."
+    ),
+    "SQLITE_CORRUPT": "Salvage it with sqlite3's .recover command, or pass --db with another path.",
+    "SQLITE_READONLY": "Make the file and its folder writable, or use a copy.",
+    "SQLITE_CANTOPEN": "Check the path, and the permissions of the file and its folder.",
+}
+
+
+class _Saver(RunSaver, SqliteSaver):
+    database: "SqliteDatabase"
+
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
+        # The connection may have been released while the run was idle.
+        with self.database.connection() as self.conn, super().cursor(transaction) as cursor:
+            yield cursor
+
+
+class SqliteDatabase(Database):
+    writes_table = "writes"
+    value_column = "value"
+    sized_columns = (("checkpoints", "checkpoint"), ("writes", "value"))
+
+    def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
+        self.label = str(path or "memory")
+        self.read_only = read_only
+        self._path = typed_path(str(path)).resolve() if path else None
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        if read_only:
+            if not (self._path and self._path.is_file()):
+                raise StorageError(f"There is no database file at {path}. Check the path.")
+            self.require_checkpoints()
+            if ("task_path",) not in self.query("SELECT name FROM pragma_table_info('writes')"):
+                self.path_column = "''"
+            return
+        with self.explaining():
+            if self._path:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+            # Of two processes that switch a new file to WAL at once, SQLite fails one without waiting.
+            with self.connection() as connection:
+                unlock = self._lock_file("setup", wait=True)
+                try:
+                    SqliteSaver(connection).setup()
+                finally:
+                    unlock()
+
+    @contextmanager
+    def connection(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            if self._connection is None:
+                # Not immutable=1 for reading: that would miss what a live writer has in its WAL file.
+                mode = "ro" if self.read_only else "rwc"
+                uri = f"{self._path.as_uri()}?mode={mode}" if self._path else ":memory:"
+                self._connection = sqlite3.connect(
+                    uri, timeout=BUSY_SECONDS, uri=True, check_same_thread=False
+                )
+                if not self.read_only:
+                    # In WAL mode a commit then survives a killed process without waiting for the disk.
+                    self._connection.execute("PRAGMA synchronous=NORMAL")
+            try:
+                yield self._connection
+            except sqlite3.Error:
+                self._connection.rollback()
+                raise
+
+    def saver(self, serde: SerializerProtocol | None = None) -> RunSaver:
+        with self.explaining(), self.connection() as connection:
+            saver = _Saver(connection, serde=serde)
+        saver.database = self
+        skip_setup(saver, has_task_path=self.path_column == "task_path")
+        return saver
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        with self.explaining(), self.connection() as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    def write(self, statements: Sequence[Statement]) -> None:
+        with self.explaining(), self.connection() as connection, connection:
+            for sql, parameters in statements:
+                connection.execute(sql, parameters)
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.query("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", [name]))
+
+    def check_writable(self) -> None:
+        self.write([("BEGIN IMMEDIATE", ())])
+
+    def try_lock(self, thread_id: str) -> Callable[[], None] | None:
+        with self.explaining():
+            try:
+                return self._lock_file(hashlib.sha256(thread_id.encode()).hexdigest()[:32], wait=False)
+            except Timeout:
+                return None
+
+    def _lock_file(self, name: str, *, wait: bool) -> Callable[[], None]:
+        """Take a lock that all processes share, and return what releases it."""
+        if self._path is None:
+            return lambda: None
+        lock = FileLock(Path(f"{self._path}-locks", name), thread_local=False)
+        lock.acquire(blocking=wait)
+
+        def unlock() -> None:
+            # Removed while still held, so that one file per run is not left behind.
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
+            lock.release()
+
+        return unlock
+
+    def release(self) -> None:
+        with self._lock:
+            if self._connection and self._path:
+                self._connection.close()
+                self._connection = None
+
+    def explain(self, error: BaseException) -> StorageError | None:
+        if isinstance(error, OSError):
+            return StorageError(f"Cannot use {self.label}: {error.strerror}. Pass --db with a writable path.")
+        if not isinstance(error, sqlite3.Error):
+            return None
+        code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        fix = _FIXES.get(code, "Check that it is a LangGraph checkpoint database.")
+        return StorageError(f"Cannot use {self.label}: {error}. {fix}")

@@ -1,0 +1,1 @@
+"""The user's values: showing, editing, storing and redacting them."""

@@ -1,0 +1,107 @@
+"""Finds the message lists in a state, under whatever key and in whatever form they are kept."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    convert_to_messages,
+    messages_from_dict,
+)
+from pydantic import ValidationError
+
+from loopscope.values.plain import plain, shorten
+
+# What create_react_agent's pre-model hook hands to the model: a copy, not the conversation.
+MODEL_INPUT_KEY = "llm_input_messages"
+_ROLES = {
+    "human": "human",
+    "user": "human",
+    "ai": "ai",
+    "assistant": "ai",
+    "tool": "tool",
+    "function": "tool",
+}
+_TYPES = {"human", "ai", "tool", "system", "chat", "function"}
+
+
+def role_of(message: BaseMessage) -> str:
+    kind = message.role if isinstance(message, ChatMessage) else message.type
+    return _ROLES.get(kind.removesuffix("MessageChunk").lower(), "system")
+
+
+def as_message(item: Any) -> BaseMessage:
+    """Convert one message in any form that LangChain accepts. Otherwise a ValueError says why not."""
+    if isinstance(item, BaseMessage):
+        return item
+    try:
+        if isinstance(item, dict) and item.get("type") in _TYPES:
+            # convert_to_messages would move usage and invalid tool calls into additional_kwargs.
+            return messages_from_dict([item if "data" in item else {"type": item["type"], "data": item}])[0]
+        return convert_to_messages([item])[0]
+    except (ValueError, KeyError, TypeError, AttributeError, NotImplementedError) as error:
+        raise ValueError(_fault(item, error)) from error
+
+
+def _fault(item: Any, error: Exception) -> str:
+    if isinstance(item, dict) and not item.keys() & {"role", "type"}:
+        return "it has no 'role'"
+    if isinstance(missing := error.__cause__ or error, KeyError):
+        return f"it has no {missing}"
+    if isinstance(error, ValidationError) and (field := error.errors()[0]["loc"]):
+        return f"its {field[0]!r} is missing or of the wrong type"
+    return shorten(str(error).partition("\n")[0].rstrip("."), 200)
+
+
+def as_messages(value: Any) -> list[BaseMessage] | None:
+    """The value as a list of messages, or None if it is something else."""
+    if not isinstance(value, list | tuple) or not value:
+        return None
+    # A set of types is far quicker than isinstance on each of a thousand Pydantic objects.
+    if all(issubclass(kind, BaseMessage) for kind in set(map(type, value))):
+        return list(value)
+    if not all(map(_looks_like_message, value)):
+        return None
+    try:
+        return [as_message(item) for item in value]
+    except ValueError:
+        return None
+
+
+def _looks_like_message(item: Any) -> bool:
+    if isinstance(item, dict):
+        return "content" in item and ("role" in item or str(item.get("type")) in _TYPES)
+    if isinstance(item, list | tuple):
+        return len(item) == 2 and str(item[0]) in {*_ROLES, "system"}
+    return isinstance(item, BaseMessage)
+
+
+def message_lists(values: Mapping[str, Any]) -> dict[str, list[BaseMessage]]:
+    """Every key that holds messages, the conversation first."""
+    keys = sorted(values, key=lambda key: (key != "messages", key == MODEL_INPUT_KEY))
+    return {key: found for key in keys if (found := as_messages(values[key]))}
+
+
+def signature(message: BaseMessage) -> str:
+    """What a message says, without the ids and metadata that differ between equal runs."""
+    calls = (
+        [(call["name"], call["args"]) for call in message.tool_calls]
+        if isinstance(message, AIMessage)
+        else []
+    )
+    return json.dumps(plain([role_of(message), message.content, calls]), sort_keys=True)
+
+
+def one_line(message: BaseMessage) -> str:
+    calls = message.tool_calls if isinstance(message, AIMessage) else []
+    return " ".join(filter(None, [message.text, *(call_text(call) for call in calls)]))
+
+
+def call_text(call: Mapping[str, Any]) -> str:
+    args = ", ".join(
+        f"{key}={json.dumps(plain(value), ensure_ascii=False)}" for key, value in call["args"].items()
+    )
+    return f"{call['name']}({args})"

@@ -1,0 +1,170 @@
+"""Keeps keys and passwords out of what Loopscope stores, shows and exports."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from loopscope.values.plain import fields_of
+
+HIDDEN = "***"
+_DEEPEST = 10
+_SECRET_NAME = re.compile(
+    r"(api_?key|(access|secret|private|auth)_?key|token|secret|password|passwd|authorization|credentials?)$",
+    re.IGNORECASE,
+)
+_HOLDS_SECRETS = re.compile(
+    r"(api_?keys|secrets|passwords|passphrase|cookies?|(^|_)(auth|pwd))$", re.IGNORECASE
+)
+# Under these names the value decides: api_key_prod is a secret, and token_url is not.
+_MENTIONS_A_SECRET = re.compile(
+    r"api_?key|token(?!i[sz]er)|secret|passw|credential|(^|_)pass$", re.IGNORECASE
+)
+_ONE_WORD = re.compile(r"[^\s/<]+|[\w+/=]{32,}")
+_ENDS_IN_KEY = re.compile(
+    r"(?<!sort_)(?<!cache_)(?<!partition_)(?<!idempotency_)(?<!routing_)keys?$", re.IGNORECASE
+)
+_LOOKS_GENERATED = re.compile(r"(?=\D*\d)([\w+/=]{20,}|(?=[^a-z]*[a-z])[\w+=.-]{16,})")
+# The forms in which well-known services issue keys.
+_ISSUED_KEY = re.compile(
+    r"\b(sk-|gsk_|xai-|hf_|lsv2_|tvly-|gh[ops]_|github_pat_|xox[bp]-|AKIA|AIza)[\w-]{16,}"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*[\w+/\s]{64}"
+)
+_CREDENTIAL = re.compile(
+    r"(?i:(password|\bpwd|(api|account|access)_?key|token|secret)=[^\s;&{<$])"
+    r"|\b(Bearer|Basic) (?=[a-z]{0,15}[^a-z\s])[\w.+/=-]{16}"
+)
+_NAMED_TEXT = re.compile(
+    r"""\b([\w-]{1,60})["'\]]{0,2}\s?[:=]\s?["']((?!\w+://)[^"'\s]{8,200})["']"""
+    r"|://[^\s/:@]{0,100}:([^\s/@]{1,200})@"
+)
+# Searched for only in a word that ends at its last @, so that no attempt reads far and then fails.
+_UP_TO_AN_AT = re.compile(r'(?<![^\s"])[^\s"]*@')
+# In a web address, what follows a slash is the path, where an @ is ordinary.
+_URL_PASSWORD = re.compile(
+    r"(https?://[^\s/:@\"]*:)[^\s\"/?]*@|(?<!http)(?<!https)(://[^\s/:@\"]*:)[^\s\"]*@"
+)
+_PASSWORD_OPTION = re.compile(r"([?&]password=)[^&\s\"]*")
+# Hiding these would garble ordinary text: SORT_KEY=timestamp and POSTGRES_PASSWORD=postgres are common.
+_ORDINARY = re.compile(r".{0,7}|[a-z_]{1,15}")
+_given: dict[str, None] = {}  # keys that were met in a run's config or context
+
+
+def is_secret_name(name: object) -> bool:
+    return bool(_SECRET_NAME.search(str(name).replace("-", "_")))
+
+
+def _environment_keys() -> list[str]:
+    """The value of every environment variable that is named like a key."""
+    named = (
+        value for name, value in os.environ.items() if is_secret_name(name) or name.upper().endswith("_KEY")
+    )
+    return [value for value in named if not _ORDINARY.fullmatch(value)]
+
+
+def hide_keys(data: Any) -> Any:
+    """Text or JSON data, with the keys in its texts hidden. Its shape stays as it is."""
+    keys = [*_environment_keys(), *_given]
+
+    def hidden(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {name: hidden(value) for name, value in item.items()}
+        if isinstance(item, list | tuple):
+            return [hidden(value) for value in item]
+        for key in keys if isinstance(item, str) else ():
+            item = item.replace(key, HIDDEN)
+        return item
+
+    return hidden(data) if keys else data
+
+
+def redact(text: str) -> str:
+    """Hide keys, and passwords in URLs. It takes time in proportion to the text."""
+    return _without_passwords(hide_keys(text))
+
+
+def _without_passwords(text: str) -> str:
+    text = _UP_TO_AN_AT.sub(lambda word: _URL_PASSWORD.sub(rf"\1\2{HIDDEN}@", word[0]), text)
+    return _PASSWORD_OPTION.sub(rf"\1{HIDDEN}", text)
+
+
+def quotes_a_secret(text: str) -> bool:
+    """A key of the environment, or a password in a URL. What other runs were given does not count."""
+    return any(key in text for key in _environment_keys()) or _without_passwords(text) != text
+
+
+def holds_a_key(text: str) -> bool:
+    """A key that is known here, or one in the form that a well-known service issues."""
+    issued = (found[0] for found in _ISSUED_KEY.finditer(text))
+    # Without a digit it is more likely a name, such as hf_download_the_model.
+    return hide_keys(text) != text or any(re.search(r"\d", key) for key in issued)
+
+
+def source_holds_a_key(source: str) -> bool:
+    """Also a text that is given a secret's name, or a URL's password, unless it looks like a placeholder."""
+    for name, value, password in _NAMED_TEXT.findall(source):
+        is_real = re.search(r"\d", value or password) and not re.search(
+            r"[{<$]|^[A-Z\d]+_[A-Z\d_]+$", value or password
+        )
+        if is_real and (password or is_secret(name, value)):
+            return True
+    return holds_a_key(source)
+
+
+def is_secret(name: object, value: Any) -> bool:
+    """Whether a setting must not be stored. A secret name covers every text inside the value.
+
+    Inside a mapping under any other name, each entry is for the caller to judge by its own name.
+    """
+    name, texts = str(name).replace("-", "_"), filter(None, _texts(value))
+    if is_secret_name(name) or _HOLDS_SECRETS.search(name):
+        return any(texts)
+    form = _ONE_WORD if _MENTIONS_A_SECRET.search(name) else _ENDS_IN_KEY.search(name) and _LOOKS_GENERATED
+    if form and any(form.fullmatch(text) and not _ORDINARY.fullmatch(text) for text in texts):
+        return True
+    match value:
+        case str() | bytes():
+            text = next(_texts(value))
+            return quotes_a_secret(text) or holds_a_key(text) or bool(_CREDENTIAL.search(text))
+        case [str(label), inner] | {"name": str(label), "value": inner} if is_secret_name(label):  # a header
+            return is_secret(label, inner)
+    return hasattr(value, "get_secret_value")
+
+
+def has_secret(name: object, value: Any) -> bool:
+    """Whether JSON data is a secret, or has one anywhere inside."""
+    if is_secret(name, value):
+        return True
+    if isinstance(value, dict):
+        return any(has_secret(key, item) for key, item in value.items())
+    return isinstance(value, list) and any(has_secret("", item) for item in value)
+
+
+def remember_keys(value: Any) -> None:
+    """Hide a secret setting from now on wherever it is quoted, as in a provider's error."""
+    _given.update(
+        dict.fromkeys(
+            text.removeprefix("Bearer ") for text in _texts(value) if len(text) >= 16 and text.count(" ") < 2
+        )
+    )
+
+
+def _texts(value: Any, depth: int = 0) -> Iterator[str]:
+    if hasattr(value, "get_secret_value"):
+        value = value.get_secret_value()
+    if isinstance(value, str | bytes):
+        yield value if isinstance(value, str) else value.decode(errors="replace")
+    elif depth < _DEEPEST:
+        is_collection = isinstance(value, list | tuple | set | frozenset)
+        for item in value if is_collection else (fields_of(value) or {}).values():
+            yield from _texts(item, depth + 1)
+
+
+def names_a_secret(value: Any) -> bool:
+    """The narrower test that a design is opened with. Widening it would lock users out of stored designs."""
+    if isinstance(value, list):
+        return any(map(names_a_secret, value))
+    return isinstance(value, Mapping) and any(
+        bool(item) and is_secret_name(name) if isinstance(item, str) else names_a_secret(item)
+        for name, item in value.items()
+    )

@@ -1,0 +1,24 @@
+import pytest
+
+from loopscope.designs.designs import default_input, to_design
+from loopscope.sessions.registry import Registry
+from loopscope.sessions.session import Preferences
+from loopscope.targets.target import Target, design_target
+
+
+@pytest.fixture
+def sessions(tmp_path):
+    registry = Registry(tmp_path / "runs.sqlite")
+    yield registry
+    registry.close_all()
+
+
+@pytest.fixture
+def begin(registry):
+    """Starts a session from design options, or from a graph and its input."""
+
+    def begin(graph=None, input=None, **options):
+        target = Target(graph, "graph") if graph else design_target(to_design(options))
+        return registry.start(target, Preferences(), input or default_input(target.design), {}, None)
+
+    return begin
