@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-live lint bench
+STACKS ?= oldest newest
+
+.PHONY: run test test-releases test-live lint bench
 
 run: .venv/.run
 	$(BIN)/loopscope $(ARGS)
 
 test: .venv/.dev node_modules/.installed
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/python tests/support/stacks.py $(STACKS)
+	LOOPSCOPE_STACKS="$(STACKS)" $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# The parity and fork tests, in a real venv for every supported minor release of LangGraph and of Python.
+test-releases:
+	$(MAKE) test STACKS="oldest 1.0 1.1 1.2 newest" ARGS="tests/debugger/test_faithful.py tests/debugger/test_forks.py $(ARGS)"
 
 # Calls the real model in LOOPSCOPE_LIVE_MODEL, at LOOPSCOPE_LIVE_BASE_URL if that is set.
 test-live: .venv/.dev

@@ -11,14 +11,18 @@ const MOST_RUNNING = 6;
 export function footer(app) {
   const [live, failures, questions, why] = [h("div.live"), h("div"), h("div"), h("div.why")];
   const stop = h("div", failures, questions);
+  const stuck = h("div");
   const chat = chatBox(app);
-  const element = h("div.footer", h("div.scroll", stop, live, why), chat.element);
+  const element = h("div.footer", h("div.scroll", stop, live, stuck, why), chat.element);
 
   function update() {
     const { run, step, state } = app;
     const running = state.busy && app.following;
     const settled = Boolean(step?.values) && !running;
     fill(live, (running || !state.busy) && progress(state));
+    // Apart from the progress, which is drawn anew many times a second and would swallow a click.
+    const outlasting = state.cancelling && state.running.length > 0;
+    refill(stuck, [outlasting, state.runs_in?.worker], () => outlasting && stuckNode(app));
     set(stop, { hidden: !settled });
     const failed = step?.status === "error";
     const asks = step?.questions?.length > 0 && (failed || step.status === "interrupt");
@@ -41,7 +45,7 @@ export function footer(app) {
   return { element, update };
 }
 
-function progress({ busy, running, tokens, cancelling, waiting_for: awaited }) {
+function progress({ busy, running, tokens, waiting_for: awaited }) {
   const where = busy ? "" : ", beside the paused subgraph";
   return [
     tokens.map(({ node, text }) => h("div.streaming", h("span.role", node), h("div.text", text))),
@@ -53,10 +57,21 @@ function progress({ busy, running, tokens, cancelling, waiting_for: awaited }) {
     running.length > MOST_RUNNING &&
       h("p.muted", `and ${counted(running.length - MOST_RUNNING, "more task")}`),
     busy && awaited && h("p.warn", `Waiting for ${awaited}.`),
-    cancelling &&
-      running.length > 0 &&
-      h("p.warn", "A sync node cannot be stopped, so it runs to its end first. Async nodes stop at once."),
   ];
+}
+
+function stuckNode(app) {
+  const waits = "A sync node cannot be stopped, so it runs to its end first. Async nodes stop at once.";
+  if (!app.state.runs_in?.worker) return h("p.warn", waits);
+  return h(
+    "div.box",
+    h("p.warn", waits),
+    h(
+      "div.row",
+      button("End the worker", () => app.tell({ do: "end worker" })),
+      h("span.muted", "Stops it now, and any other run's node in that process. Every step so far is kept."),
+    ),
+  );
 }
 
 function reasons(run, step) {

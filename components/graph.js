@@ -1,7 +1,7 @@
 // @ts-nocheck
 // The diagram. The server lays it out once; this marks the shown step on it, and pans and zooms.
 
-import { button, empty, fill, h, nodeName, set, svg } from "./dom.js";
+import { button, empty, fill, h, nodeName, refill, set, svg } from "./dom.js";
 import { hostNode } from "./run.js";
 
 const LARGEST_FIT = 1.7;
@@ -13,6 +13,7 @@ export function graphPane(app) {
   const canvas = h("div.canvas");
   const viewport = h("div.viewport", canvas);
   const legend = h("div.legend");
+  const runsIn = h("div.runs-in");
   const zoomBy = (factor) => () => zoom(factor, size.width / 2, size.height / 2);
   const zooms = h(
     "div.zoom",
@@ -20,7 +21,7 @@ export function graphPane(app) {
     button("+", zoomBy(1.25), { "aria-label": "Zoom in" }),
     button("Fit", () => fit(true)),
   );
-  const element = h("section.graph", { "aria-label": "Graph" }, viewport, zooms, legend);
+  const element = h("section.graph", { "aria-label": "Graph" }, viewport, zooms, legend, runsIn);
   let drawn = { nodes: [], edges: [] };
   let extent = { width: 1, height: 1 };
   let size = { width: 0, height: 0 };
@@ -127,6 +128,11 @@ export function graphPane(app) {
   }
 
   function update() {
+    const where = interpreterText(app.state.runs_in);
+    set(
+      refill(runsIn, where, () => where),
+      { title: where },
+    );
     if (!app.drawing) return;
     if (app.drawing.key !== drawn.key) build(app.drawing);
     const { run, step, state } = app;
@@ -272,4 +278,8 @@ function mark(node, word, visits, tasks) {
       svg("rect", { class: "shape", x: x + offset, y: y + offset, width, height, rx: 10 }),
     ),
   );
+}
+
+function interpreterText(runsIn) {
+  return runsIn && `LangGraph ${runsIn.langgraph} on Python ${runsIn.python}, in ${runsIn.interpreter}`;
 }

@@ -35,14 +35,15 @@
  * @typedef {{do: "restart", text?: string | null}} Restart
  * @typedef {{do: "pause"}} Pause
  * @typedef {{do: "cancel"}} Cancel
+ * @typedef {{do: "end worker"}} EndWorker
  * @typedef {{do: "take over"}} TakeOver
  * @typedef {{do: "breakpoint", kind: Kind, target?: string, path?: string[], when?: string | null,
  *   enabled?: boolean, remove?: boolean, anyway?: boolean}} SetBreakpoint
  * @typedef {{do: "node", scope: string, name: string}} DescribeNode
  * @typedef {{do: "tools"}} ListTools
  * @typedef {{do: "unfold", item: number}} Unfold
- * @typedef {Preview | Restart | Pause | Cancel | TakeOver | SetBreakpoint | DescribeNode | ListTools
- *   | Unfold} Still
+ * @typedef {Preview | Restart | Pause | Cancel | EndWorker | TakeOver | SetBreakpoint | DescribeNode
+ *   | ListTools | Unfold} Still
  * @typedef {Moving | Still} PageCommand
  */
 
@@ -61,10 +62,12 @@
  *   compiled: boolean, label: string}} BreakpointView
  * @typedef {{node: string, seconds: number}} Running
  * @typedef {{node: string, text: string}} Streaming
+ * @typedef {{interpreter: string, python: string, langgraph: string, worker: boolean}} RunsIn
  * @typedef {{place: Place, revision: number, drivable: boolean, stepped: boolean, busy: boolean,
  *   cancelling: boolean, waiting_for: string, paused: string[], running: Running[], tokens: Streaming[],
- *   breakpoints: BreakpointView[], chat: boolean, model: string | null, notice: string, changed: string[],
- *   loading: [number, number] | null, problem: string | null, elsewhere: boolean}} State
+ *   breakpoints: BreakpointView[], chat: boolean, model: string | null, runs_in: RunsIn | null,
+ *   notice: string, changed: string[], loading: [number, number] | null, problem: string | null,
+ *   elsewhere: boolean}} State
  * @typedef {{key: string, node: string, path: string[], value: number | null, answer: number | null,
  *   schema: number | null, waiting: boolean}} QuestionView
  * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],
@@ -84,7 +87,8 @@
  * What each command gives. A Plan in place of a Place must be confirmed, because more would run than it says.
  * @typedef {{control: Place | Plan, retry: Place | Plan, rerun: Place, answer: Place | Plan, send: Place,
  *   fork: Place, reload: null, preview: Plan, restart: string, pause: null, cancel: boolean,
- *   "take over": boolean, breakpoint: null, node: object, tools: string[], unfold: object}} Results
+ *   "end worker": null, "take over": boolean, breakpoint: null, node: object, tools: string[],
+ *   unfold: object}} Results
  */
 
 /**
@@ -105,6 +109,7 @@ export const NO_STATE = {
   breakpoints: [],
   chat: false,
   model: null,
+  runs_in: null,
   notice: "",
   changed: [],
   loading: null,

@@ -1,14 +1,40 @@
 """Loopscope: build a LangGraph agent loop, and debug it or any other graph one step at a time.
 
-The names in `__all__` are the public API. Everything in a submodule is private.
+The names in `__all__` are the public API. Everything in a submodule is private. Each name is imported when
+it is first used, so that the command line starts quickly, and a worker imports only the runtime.
 """
 
-from loopscope.analysis.finding import Finding
-from loopscope.debugger.api import Debugger
-from loopscope.debugger.stop import Stop
-from loopscope.designs.building import build
-from loopscope.designs.spec import LoopSpec
-from loopscope.records.errors import LoopscopeError
-from loopscope.targets.target import load
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from loopscope.analysis.finding import Finding
+    from loopscope.debugger.api import Debugger
+    from loopscope.debugger.stop import Stop
+    from loopscope.designs.building import build
+    from loopscope.designs.spec import LoopSpec
+    from loopscope.records.errors import LoopscopeError
+    from loopscope.targets.loading import load
 
 __all__ = ["Debugger", "Finding", "LoopSpec", "LoopscopeError", "Stop", "build", "load"]
+
+_MODULES = {
+    "Debugger": "debugger.api",
+    "Finding": "analysis.finding",
+    "LoopSpec": "designs.spec",
+    "LoopscopeError": "records.errors",
+    "Stop": "debugger.stop",
+    "build": "designs.building",
+    "load": "targets.loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

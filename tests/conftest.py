@@ -1,11 +1,18 @@
 import os
 import sys
+import uuid
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pytest
 from support.postgres import PostgresServer, find_programs
+from support.rebuilt import Notes
 from support.running import write_files
+from support.runtimes import RUNTIMES, can_run, debugger_in
+
+from loopscope.drivers.workers import Workers
+from loopscope.targets.loading import Loader
 
 _PROVIDERS = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GOOGLE_API", "GEMINI_", "LANGSMITH_", "LANGCHAIN_")
 
@@ -57,3 +64,38 @@ def project(tmp_path, monkeypatch):
     yield lambda files: write_files(tmp_path, files)
     for name in set(os.environ) - set(before):
         del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def shared_workers():
+    with Workers() as workers:
+        yield workers
+
+
+@pytest.fixture(params=RUNTIMES)
+def runtime(request):
+    return request.param
+
+
+@pytest.fixture
+def debug(runtime, shared_workers):
+    """Gives a Debugger for the graph that a function builds, in each runtime."""
+    return partial(debugger_in, runtime, shared_workers)
+
+
+@pytest.fixture
+def notes(tmp_path):
+    """Gives a new list each time, to which nodes in any process can append."""
+    return lambda: Notes(str(tmp_path / uuid.uuid4().hex))
+
+
+@pytest.fixture
+def loader():
+    with Workers() as workers:
+        yield Loader(workers)
+
+
+def pytest_collection_modifyitems(items):
+    """A case that needs what a release lacks is not one of that release's tests."""
+    runtimes = [getattr(item, "callspec", None) and item.callspec.params.get("runtime") for item in items]
+    items[:] = [item for item, runtime in zip(items, runtimes) if can_run(runtime, item.name)]

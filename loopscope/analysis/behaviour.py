@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from langchain_core.messages import AIMessage
-from langgraph.channels import LastValue
 
 from loopscope.analysis.chat import last_reply, repeated_calls
 from loopscope.analysis.finding import Finding
@@ -23,7 +22,7 @@ _RESERVE = 8
 
 
 def route_findings(history: History, step: Step) -> Iterator[Finding]:
-    routes, wiring = routes_into(history, step), history.wiring_of(step)
+    routes, shape = routes_into(history, step), history.shape_of(step)
     for route in routes:
         if route.kind == "goto":
             edges = [r.target for r in routes if r.task_id == route.task_id and r.kind == "edge"]
@@ -34,8 +33,8 @@ def route_findings(history: History, step: Step) -> Iterator[Finding]:
                     f"and its fixed edge to {', '.join(also)} was followed too."
                 )
                 yield Finding("goto_and_edge", text, node=route.source)
-        known = wiring is not None and route.source in wiring.graph.nodes and route.target in wiring.nodes
-        if wiring and known and route.target != END and not wiring.declares(route.source, route.target):
+        known = shape is not None and route.source in shape.parts and route.target in shape.nodes
+        if shape and known and route.target != END and not shape.declares(route.source, route.target):
             text = (
                 f"{route.source} went to {route.target}, an edge that the graph does not declare, "
                 "so its own drawing lacks it."
@@ -71,12 +70,12 @@ def repetition(history: History, step: Step) -> Iterator[Finding]:
 
 
 def structured_response(history: History, step: Step) -> Iterator[Finding]:
-    wiring = history.wiring_of(step)
+    shape = history.shape_of(step)
     if history.next(step) or step.source != "loop" or history.led_to(step):
         return
     state = history.snapshot(step)
     if state.values.get(STRUCTURED_KEY) is None:
-        if wiring and wiring.wants_structured_response:
+        if shape and shape.wants_structured_response:
             yield Finding(
                 "structured_output_missing",
                 f"The run ended with no structured response. {_cause(history, step)}",
@@ -104,10 +103,10 @@ def _is_from_an_earlier_turn(history: History, step: Step) -> bool:
 
 
 def _cause(history: History, step: Step) -> str:
-    wiring, (reply, _) = history.wiring_of(step), last_reply(history.snapshot(step).messages)
+    shape, (reply, _) = history.shape_of(step), last_reply(history.snapshot(step).messages)
     direct = (
-        [call["name"] for call in reply.tool_calls if call["name"] in wiring.direct_tools]
-        if reply and wiring
+        [call["name"] for call in reply.tool_calls if call["name"] in shape.direct_tools]
+        if reply and shape
         else []
     )
     if direct:
@@ -130,14 +129,14 @@ def failure_findings(history: History, step: Step, failure: Failure) -> Iterator
             else "just as the run ended: N nodes in a row need a limit of N+1"
         )
         yield Finding("out_of_steps", f"The recursion limit was reached {rest}.")
-    wiring = history.wiring_of(step)
-    if failure.kind == "InvalidUpdateError" and wiring:
+    shape = history.shape_of(step)
+    if failure.kind == "InvalidUpdateError" and shape:
         writers = defaultdict(list)
         for task in history.tasks(step):
             for key in task.keys:
                 writers[key].append(task.node)
         for key, nodes in writers.items():
-            if len(nodes) > 1 and isinstance(wiring.graph.channels.get(key), LastValue):
+            if len(nodes) > 1 and key in shape.keys_of_kind("last"):
                 text = (
                     f"{' and '.join(nodes)} wrote {key!r} in the same step, "
                     "and it has no reducer to combine them."

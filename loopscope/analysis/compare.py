@@ -90,7 +90,7 @@ class Comparison:
 
 
 def compare(left: Side, right: Side) -> Comparison:
-    ours, theirs = _shape(left), _shape(right)
+    ours, theirs = _parts(left), _parts(right)
     known = ours is not None and theirs is not None
     return Comparison(
         _parting(left, right),
@@ -137,12 +137,12 @@ def _aligned(a: list[BaseMessage], b: list[BaseMessage]) -> list[tuple[Any, Any,
     ]
 
 
-def _shape(side: Side) -> dict[tuple[str, ...], str] | None:
-    wiring = side.history.wiring
-    if wiring is None:
+def _parts(side: Side) -> dict[tuple[str, ...], str] | None:
+    shape = side.history.shape
+    if shape is None:
         return None
-    shape: dict[tuple[str, ...], str] = {(job_of(n),): f"node {n}" for n in wiring.nodes}
-    for edge in wiring.edges:
+    parts: dict[tuple[str, ...], str] = {(job_of(n),): f"node {n}" for n in shape.nodes}
+    for edge in shape.edges:
         key = (job_of(edge.source), job_of(edge.target), edge.kind)
-        shape[key] = f"{edge.kind} edge {edge.source} → {edge.target}"
-    return shape
+        parts[key] = f"{edge.kind} edge {edge.source} → {edge.target}"
+    return parts

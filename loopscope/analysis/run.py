@@ -83,11 +83,11 @@ class Findings:
         history, upcoming = self._history, self._history.next(step)
         if not upcoming:
             return not step.namespace and not history.led_to(step)
-        wiring = history.wiring_of(step)
-        if wiring is None or step.source != "loop" or any(wiring.tools(node) for node in upcoming):
+        shape = history.shape_of(step)
+        if shape is None or step.source != "loop" or any(shape.tools(node) for node in upcoming):
             return False
         records = history.journal.of(step.parent, TaskRecord)
-        handed_off = any(task.goto and (task.from_child or wiring.tools(task.node)) for task in records)
+        handed_off = any(task.goto and (task.from_child or shape.tools(task.node)) for task in records)
         return handed_off and bool(last_reply(history.snapshot(step).messages)[1])
 
     def _from_work(self, step: Step, failure: Failure | None) -> Iterator[Finding]:

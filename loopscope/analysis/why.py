@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from loopscope.analysis.chat import last_reply, open_calls
-from loopscope.files.sources import Source, source_of
 from loopscope.history.routes import Route, last_run_step, routes_into
 from loopscope.history.thread import History
 from loopscope.records.channels import END, START
+from loopscope.records.shape import AGENT_MODULES, DESIGN_MODULE, Source
 from loopscope.records.steps import Step
-from loopscope.structure.wiring import AGENT_MODULES
 from loopscope.values.plain import counted
 
 # Routers of the agent loops, whose rules are known: theirs can be given as a concrete reason.
-_LOOP_MODULES = (*AGENT_MODULES, "loopscope_design_")
+_LOOP_MODULES = (*AGENT_MODULES, DESIGN_MODULE)
 
 
 @dataclass(frozen=True)
@@ -77,21 +76,20 @@ def _reason(history: History, step: Step, route: Route, tasks: int) -> Explanati
     chosen = (
         "END" if route.target == END and route.choice in (None, END) else repr(route.choice or route.target)
     )
-    name = getattr(route.router.function, "__name__", route.router.name)
-    text = f"the router {name} of {source} chose {chosen}{sent}"
-    if str(getattr(route.router.function, "__module__", "")).startswith(_LOOP_MODULES):
+    text = f"the router {route.router.function} of {source} chose {chosen}{sent}"
+    if route.router.module.startswith(_LOOP_MODULES):
         text = (concrete + sent) if (concrete := _in_a_loop(history, step, route)) else text
-    return Explanation(route.target, kind, text, source_of(route.router.function))
+    return Explanation(route.target, kind, text, route.router.source)
 
 
 def _in_a_loop(history: History, step: Step, route: Route) -> str | None:
-    state, wiring = history.snapshot(step), history.wiring_of(step)
+    state, shape = history.snapshot(step), history.shape_of(step)
     reply, results = last_reply(state.messages)
-    if wiring is None or reply is None or state.values.get("jump_to"):
+    if shape is None or reply is None or state.values.get("jump_to"):
         return None
     waiting = open_calls(state.messages)
-    if wiring.tools(route.source):
-        direct = [call["name"] for call in reply.tool_calls if call["name"] in wiring.direct_tools]
+    if shape.tools(route.source):
+        direct = [call["name"] for call in reply.tool_calls if call["name"] in shape.direct_tools]
         if route.target == END and direct:
             return f"{direct[0]} is return_direct"
         if route.target != END:
@@ -100,7 +98,7 @@ def _in_a_loop(history: History, step: Step, route: Route) -> str | None:
                 if direct
                 else "no tool called is return_direct, so the results go to the model"
             )
-    elif wiring.tools(route.target) and waiting:
+    elif shape.tools(route.target) and waiting:
         return (
             counted(len(waiting), "unanswered tool call" if results else "tool call")
             + " in the last "

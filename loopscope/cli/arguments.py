@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Sequence
 
-from loopscope.cli import commands
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.version import VERSION
 from loopscope.ui.launch import add_allow_host
@@ -13,6 +12,7 @@ from loopscope.ui.launch import add_allow_host
 _TARGET = "file.py:attr, package.module:attr, a folder or langgraph.json with an optional :name, or a design"
 _INPUT = "text (one human message), JSON, or @file"
 _DATABASE = "SQLite path or postgresql:// URL for your runs"
+_PYTHON = "the interpreter or venv that runs the graph; default: the project's, else the active one"
 _OTHERS = """other commands:
   run TARGET              print each step of a run
   export TARGET -o FILE   write the diagram, or a design's code
@@ -27,6 +27,7 @@ def _serve(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("target", nargs="?", metavar="TARGET", help=_TARGET)
     parser.add_argument("--input", help=_INPUT)
     parser.add_argument("--db", help=_DATABASE)
+    parser.add_argument("--python", metavar="PATH", help=_PYTHON)
     parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, an access token is required")
     add_allow_host(parser)
     parser.add_argument("--port", type=int, help="default: the first free one from 8501")
@@ -40,6 +41,7 @@ def _run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--context", help="JSON or @file")
     parser.add_argument("--config", help="JSON or @file")
     parser.add_argument("--answer", action="append", default=[], help="text or JSON; once for each interrupt")
+    parser.add_argument("--python", metavar="PATH", help=_PYTHON)
     parser.add_argument("--max-steps", type=_count, default=1000, help="default: %(default)s")
     parser.add_argument("--db", help=_DATABASE)
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
@@ -51,6 +53,7 @@ def _export(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", required=True, help=".svg .png .pdf .dot .mmd .txt, or .py for a design"
     )
     parser.add_argument("--input", help=f"run the graph and mark its path: {_INPUT}")
+    parser.add_argument("--python", metavar="PATH", help=_PYTHON)
     parser.add_argument("--expand", action="store_true", help="draw subgraphs too")
 
 
@@ -67,11 +70,11 @@ def _check(parser: argparse.ArgumentParser) -> None:
 
 
 _COMMANDS = {
-    "": (_serve, commands.serve),
-    "run": (_run, commands.run),
-    "export": (_export, commands.export),
-    "inspect": (_inspect, commands.inspect),
-    "check": (_check, commands.check),
+    "": _serve,
+    "run": _run,
+    "export": _export,
+    "inspect": _inspect,
+    "check": _check,
 }
 
 
@@ -84,17 +87,19 @@ def _count(text: str) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     name = words.pop(0) if words and words[0] in _COMMANDS else ""
-    describe, command = _COMMANDS[name]
     parser = argparse.ArgumentParser(
         f"loopscope {name}".strip(), formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    describe(parser)
+    _COMMANDS[name](parser)
     try:
         arguments, extra = parser.parse_known_args(words)
         if extra:
             commands_hint = "" if name else f". The commands are: {', '.join(filter(None, _COMMANDS))}"
             parser.error(f"unrecognized arguments: {' '.join(extra)}{commands_hint}")
-        return command(arguments)
+        from loopscope.cli import commands  # LangGraph is slow to import, and --help does not need it
+
+        status: int = getattr(commands, name or "serve")(arguments)
+        return status
     except LoopscopeError as error:
         print(f"loopscope: {error}", file=sys.stderr)
         return 2

@@ -3,7 +3,8 @@
 import itertools
 import sys
 from argparse import Namespace
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from loopscope.analysis.finding import finding_data
 from loopscope.analysis.run import Findings
 from loopscope.analysis.saved import check_history
 from loopscope.cli.printing import Printer, finding_line
+from loopscope.compat.releases import response_schema
 from loopscope.debugger.api import check_begun, named_thread, new_run_info
 from loopscope.debugger.commands import Advance, Answer, Begin
 from loopscope.debugger.run import Run
@@ -23,7 +25,10 @@ from loopscope.designs.support import switched_off
 from loopscope.diagram.formats import FORMATS
 from loopscope.diagram.topology import topology
 from loopscope.diagram.trail import observed_in, trail_to
-from loopscope.files.paths import default_database, typed_path
+from loopscope.drivers.interpreters import named_interpreter
+from loopscope.drivers.workers import Workers
+from loopscope.files.data import default_database
+from loopscope.files.paths import typed_path
 from loopscope.files.reading import parse_object, read_file
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
@@ -31,7 +36,6 @@ from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.stores.catalog import list_threads
 from loopscope.stores.opening import Location, open_database
 from loopscope.stores.runs import has_thread
-from loopscope.structure.wiring import Wiring
 from loopscope.targets.answers import typed_answer
 from loopscope.targets.inputs import (
     context_warning,
@@ -40,8 +44,10 @@ from loopscope.targets.inputs import (
     read_argument,
     run_settings,
 )
+from loopscope.targets.loading import Loader
+from loopscope.targets.naming import identify
 from loopscope.targets.project import CONFIG_NAME, Project
-from loopscope.targets.target import Target, design_target, identify, load_target
+from loopscope.targets.target import Target
 from loopscope.values.plain import counted
 
 _STATUS = {"finished": 0, "error": 1}
@@ -55,19 +61,32 @@ def serve(args: Namespace) -> int:
 
     text, loaded = args.input and read_argument(args.input), None
     target = args.target or ("." if text and Path(CONFIG_NAME).is_file() else None)
-    if target:
-        found, name = identify(target)
-        if name or not isinstance(found, Project):
-            loaded = load_target(target)
-        elif text:
-            loaded = load_target(f"{found.file}:{found.first_graph}")
-    if text:
-        parse_input(loaded or design_target(LoopSpec()), text)
-    if args.db:
-        open_database(args.db).release()
-    launch = Launch(target, loaded, text, args.db, not args.no_browser, tuple(args.allow_host))
-    server.serve(launch, args.host, args.port)
+    with _loader(args) as loader:
+        if target:
+            found, name = identify(target)
+            if name or not isinstance(found, Project):
+                loaded = loader.target(target)
+            elif text:
+                loaded = loader.target(f"{found.file}:{found.first_graph}")
+        if text:
+            parse_input(loaded or loader.design(LoopSpec()), text)
+        if args.db:
+            open_database(args.db).release()
+        hosts = tuple(args.allow_host)
+        server.serve(
+            Launch(target, loaded, text, args.db, not args.no_browser, hosts, loader.workers),
+            args.host,
+            args.port,
+        )
     return 0
+
+
+@contextmanager
+def _loader(args: Namespace) -> Iterator[Loader]:
+    if args.python is not None:
+        named_interpreter(args.python)  # a wrong one is refused before anything starts
+    with Workers(args.python) as workers:
+        yield Loader(workers)
 
 
 def run(args: Namespace) -> int:
@@ -77,43 +96,44 @@ def run(args: Namespace) -> int:
     for answer in answers:  # broken JSON is refused before anything runs
         json_or_text(answer)
     printer = Printer(args.json)
-    with redirect_stdout(sys.stderr) if args.json else nullcontext():
-        target = load_target(args.target, config, context, thread_id=named_thread(config))
-        with target.resources:
-            active = _start(target, args.input, config, context, args.db or default_database())
-            try:
-                stop = _drive(active, answers, args.max_steps, printer)
-                if isinstance(stop.error, StorageError):
-                    raise stop.error
-                reason = stop.reason if stop.reason in ("finished", "error", "interrupt") else "step_cap"
-                history, here = active.history, active.here
-                printer.ending(
-                    reason, history, here, status_of(history, here), stop.values, active.findings.at(here)
-                )
-            finally:
-                active.release()
+    with redirect_stdout(sys.stderr) if args.json else nullcontext(), _loader(args) as loader:
+        target = loader.target(args.target, config, context, named_thread(config))
+        with _started(target, args.input, config, context, args.db or default_database()) as active:
+            stop = _drive(active, answers, args.max_steps, printer)
+            if isinstance(stop.error, StorageError):
+                raise stop.error
+            reason = stop.reason if stop.reason in ("finished", "error", "interrupt") else "step_cap"
+            history, here = active.history, active.here
+            printer.ending(
+                reason, history, here, status_of(history, here), stop.values, active.findings.at(here)
+            )
     return _STATUS.get(reason, _STOPPED_EARLY)
 
 
-def _start(target: Target, text: str | None, config: dict[str, Any], context: Any, location: Location) -> Run:
+@contextmanager
+def _started(
+    target: Target, text: str | None, config: dict[str, Any], context: Any, location: Location
+) -> Iterator[Run]:
     input = parse_input(target, None if text is None else read_argument(text))
-    info = new_run_info(input, *run_settings(target.graph, config, context), origin=target.origin)
+    info = new_run_info(input, *run_settings(target.schemas, config, context), origin=target.origin)
     info = replace(info, thread_id=target.take_thread_id() or info.thread_id)
-    off = switched_off(target.design, Wiring(target.graph).all_tools) if target.design else {}
+    off = switched_off(target.design, target.graph.shape.all_tools) if target.design else {}
     for note in (*target.notes, *(f"{option} has no effect. {why}" for option, why in off.items())):
         print(f"loopscope: {note}", file=sys.stderr)
-    if warning := context_warning(target.graph, info.context):
+    if warning := context_warning(target.schemas, info.context):
         print(f"loopscope: {warning} Pass --context to `loopscope run`.", file=sys.stderr)
     database = open_database(location)
-    active = Run(Wiring(target.graph), database, info)
+    active = Run(target.graph, database, info)
     if has_thread(database, info.thread_id):  # the config names a stored run, so this is another turn of it
         active.open()
     try:
         check_begun(active.do(Begin(input)))
-    except LoopscopeError:
-        active.release()
+        yield active
+    except KeyboardInterrupt:  # a node may be stuck, and the run records that it was cut off
+        target.graph.driver.end()
         raise
-    return active
+    finally:
+        active.release()
 
 
 def _drive(active: Run, answers: list[str], most: int, printer: Printer | None) -> Stop:
@@ -131,7 +151,7 @@ def _drive(active: Run, answers: list[str], most: int, printer: Printer | None) 
             if not answers:
                 return stop
             given = {
-                one.id: typed_answer(one.value, one.response_schema, answer)
+                one.id: typed_answer(one.value, response_schema(one), answer)
                 for one, answer in zip(stop.interrupts, answers)
             }
             answers = answers[len(given) :]
@@ -154,14 +174,16 @@ def export(args: Namespace) -> int:
         design, _ = identify(args.target)
         if not isinstance(design, LoopSpec):
             raise LoopscopeError(f"Only a design can be exported as code, and {args.target} is code already.")
-        design_target(design)  # one that cannot be built is not exported
+        with _loader(args) as loader:
+            loader.design(design)  # one that cannot be built is not exported
         if output.resolve() in needs_of(design).files:
             raise LoopscopeError(
                 f"The design uses {output}, and export would overwrite it. Choose another name."
             )
         data = module_source(design).encode()
     else:
-        data = _diagram(load_target(args.target), ending, args.input, args.expand)
+        with _loader(args) as loader:
+            data = _diagram(loader.target(args.target), ending, args.input, args.expand)
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(data)
@@ -177,16 +199,12 @@ class _Everything:
 
 def _diagram(target: Target, ending: str, text: str | None, expand: bool) -> bytes:
     expanded = _Everything() if expand else ()
-    with target.resources:
-        if text is None:
-            return FORMATS[ending](topology(Wiring(target.graph), None, expanded), None)
-        active = _start(target, text, {}, None, None)
-        try:
-            _drive(active, [], _MOST_EXPORT_STEPS, None)
-            drawn = topology(active.history.wiring, observed_in(active.history), expanded)
-            return FORMATS[ending](drawn, trail_to(active.history, active.here))
-        finally:
-            active.release()
+    if text is None:
+        return FORMATS[ending](topology(target.graph.shape, None, expanded), None)
+    with _started(target, text, {}, None, None) as active:
+        _drive(active, [], _MOST_EXPORT_STEPS, None)
+        drawn = topology(target.graph.shape, observed_in(active.history), expanded)
+        return FORMATS[ending](drawn, trail_to(active.history, active.here))
 
 
 def inspect(args: Namespace) -> int:

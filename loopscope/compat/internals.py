@@ -1,14 +1,12 @@
-"""Every private name of LangGraph and LangChain that Loopscope uses.
+"""The private names of LangGraph that every supported release has.
 
-tests/test_internals.py has a test for each, so a library release that moves one fails there first.
+tests/compat/test_internals.py has a test for each, so a library release that moves one fails there first.
 """
 
 import inspect
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from langchain.chat_models.base import _BUILTIN_PROVIDERS, _parse_model
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
 from langgraph._internal._constants import (
@@ -21,17 +19,14 @@ from langgraph._internal._constants import (
 from langgraph._internal._runnable import RunnableCallable
 from langgraph._internal._typing import MISSING
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
-from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
-from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph._branch import BranchSpec
 from langgraph.managed.is_last_step import IsLastStepManager, RemainingStepsManager
 from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 from langgraph.pregel.protocol import StreamProtocol
-from langgraph.types import _interrupt_id as interrupt_id
-from langgraph_sdk.runtime import _ExecutionRuntime as ExecutionRuntime
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
 
 from loopscope.records.channels import HANDLER_PATH, SENDS
 
@@ -40,13 +35,9 @@ __all__ = [
     "CONFIG_KEY_RUNTIME",
     "DEFAULT_RECURSION_LIMIT",
     "MISSING",
-    "SAFE_MSGPACK_TYPES",
-    "DeltaSnapshot",
-    "ExecutionRuntime",
     "IsLastStepManager",
     "RemainingStepsManager",
     "RunnableCallable",
-    "interrupt_id",
 ]
 
 
@@ -142,22 +133,24 @@ def agent_setting(graph: Pregel, node: str, name: str) -> Any:
     return (function.__closure__ or ())[function.__code__.co_freevars.index(name)].cell_contents
 
 
-def chat_provider(model: str) -> tuple[str, str] | None:
-    """The provider that `init_chat_model` picks for a name, and the module that it imports for it."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # init_chat_model gives the warning itself
-            provider = _parse_model(model, None)[1]
-    except ValueError:
-        return None
-    return provider, _BUILTIN_PROVIDERS[provider][0]
-
-
 def allow_state_types(saver: BaseCheckpointSaver, graph: Pregel) -> None:
     """Under LANGGRAPH_STRICT_MSGPACK, let a saver rebuild the types of the graph's state, as a run does."""
     saver.serde = (graph._apply_checkpointer_allowlist(saver) or saver).serde
 
 
-def skip_setup(saver: SqliteSaver, *, has_task_path: bool) -> None:
+def factory_runtime(store: BaseStore, context: Any) -> Any:
+    """What a LangGraph server hands a factory that is called for a run."""
+    from langgraph_sdk.runtime import _ExecutionRuntime  # slow to import, and few projects have a factory
+
+    return _ExecutionRuntime(access_context="threads.create_run", store=store, context=context)
+
+
+def store_tables(store: InMemoryStore) -> tuple[Any, Any]:
+    """Its items and their vectors, each by namespace and key. Putting an item back would embed it again."""
+    return store._data, store._vectors
+
+
+def skip_setup(saver: Any, *, has_task_path: bool) -> None:
     """Stop a SqliteSaver from creating tables and columns on its first read."""
     saver.is_setup = True
     saver._has_task_path = has_task_path

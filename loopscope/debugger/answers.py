@@ -7,7 +7,6 @@ step is run again on a new branch, and the new answer is given when the same que
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.types import Interrupt
 
 from loopscope.debugger.resuming import (
@@ -22,10 +21,10 @@ from loopscope.debugger.resuming import (
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.tasks import Task
 from loopscope.history.thread import History
-from loopscope.records.channels import RESUME
+from loopscope.records.commands import StoredAnswer
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.steps import Step
-from loopscope.stores.saver import address
+from loopscope.records.storage import Address
 from loopscope.values.plain import plain
 
 NOT_ASKED_AGAIN = "The run stopped before it asked the same question again, so your answer was not used."
@@ -57,14 +56,12 @@ class Delivery:
     def __init__(
         self,
         history: History,
-        saver: BaseCheckpointSaver,
         step: Step,
         answers: Mapping[str, Any],
         *,
         replay: bool,
     ) -> None:
         self._history = history
-        self._saver = saver
         shown = {question.key: question for question in questions_at(history, step)}
         if not answers or not answers.keys() <= shown.keys():
             raise LoopscopeError("That question is not asked at this step. Answer one that is shown.")
@@ -158,10 +155,7 @@ class Delivery:
             a.id < b.id and a.namespace == b.namespace for a in outer(old.step) for b in outer(new.step)
         )
 
-    def _stored_answer(self, question: Question) -> Any:
-        """With the user's own types, which a Question holds only as their fields."""
-        step = question.step
-        saved = self._saver.get_tuple(address(self._history.thread_id, step.namespace, step.id))
-        writes = (saved and saved.pending_writes) or []
-        answers = next(v for id, channel, v in writes if (id, channel) == (question.task.id, RESUME))
-        return answers[question.position]
+    def _stored_answer(self, question: Question) -> StoredAnswer:
+        """A Question holds the user's own types only as their fields, so the runtime reads it again."""
+        address = Address(self._history.thread_id, question.step.namespace, question.step.id)
+        return StoredAnswer(address, question.task.id, question.position)

@@ -8,16 +8,20 @@ from typing import Any, Self
 from langgraph.pregel import Pregel
 
 from loopscope.analysis.finding import Finding
-from loopscope.debugger import commands, edits
+from loopscope.debugger import commands
 from loopscope.debugger.answers import answers_by_id
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Kind, check_target
+from loopscope.debugger.failures import StoredError
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
+from loopscope.drivers.driver import LoadedGraph
+from loopscope.drivers.in_process import use_graph
+from loopscope.records import edits
+from loopscope.records.commands import CheckSettings
 from loopscope.records.errors import LoopscopeError, summary_of
 from loopscope.stores.catalog import describe_input
 from loopscope.stores.opening import Location, open_database
 from loopscope.stores.runs import RunInfo, find_run, has_thread
-from loopscope.structure.wiring import Wiring
 from loopscope.values.redaction import redact
 
 _PLACE_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns")
@@ -32,10 +36,14 @@ class Debugger:
             raise LoopscopeError(
                 f"Debugger needs a compiled graph, not a {type(graph).__name__}. Call .compile()."
             )
-        self._wiring = Wiring(graph)
+        self._set_up(use_graph(graph), db)
+
+    def _set_up(self, graph: LoadedGraph, db: Location) -> None:
+        self._graph = graph
+        self._shape = graph.shape
         self._database = open_database(db)
         self._breakpoints = Breakpoints()
-        self._breakpoints.adopt(self._wiring)
+        self._breakpoints.adopt(self._shape)
         self._current: Run | None = None
 
     def __enter__(self) -> Self:
@@ -71,6 +79,7 @@ class Debugger:
             info = replace(info, config=new_run_info(None, config, None).config)
         if context is not None:
             info = replace(info, context=context)
+        info = with_classes_checked(info, self._graph)
         stop = self._switch_to(info).open()
         if info.losses and config is None and context is None:
             return replace(stop, note=f"{info.losses} Pass config or context to open().")
@@ -109,15 +118,15 @@ class Debugger:
         self, message_id: str, content: Any = None, tool_args: Mapping[str, Any] | None = None
     ) -> Stop:
         """Fork with a message's content or tool arguments changed."""
-        return self._fork(lambda state, _: edits.with_message_edited(state, message_id, content, tool_args))
+        return self._fork(edits.ChangeMessage(message_id, content, tool_args))
 
     def delete_message(self, message_id: str) -> Stop:
         """Fork without a message."""
-        return self._fork(lambda state, _: edits.with_message_deleted(state, message_id))
+        return self._fork(edits.DropMessage(message_id))
 
     def edit_state(self, values: Mapping[str, Any]) -> Stop:
         """Fork with state keys replaced. No reducer is applied."""
-        return self._fork(lambda state, wiring: edits.checked_values(wiring.graph, state, values))
+        return self._fork(edits.SetValues(values))
 
     def break_before(self, node: str, when: str | None = None) -> None:
         """`node` is a name, or `outer/inner` in a subgraph. `when` is an expression over the state."""
@@ -166,11 +175,11 @@ class Debugger:
         stop: Stop = self._run.do(command)
         return stop
 
-    def _fork(self, edit: commands.Edit) -> Stop:
+    def _fork(self, edit: edits.Edit) -> Stop:
         return self._move(commands.Fork(edit))
 
     def _set(self, point: Breakpoint) -> None:
-        check_target(point, self._wiring, may_be_unknown=True)
+        check_target(point, self._shape, may_be_unknown=True)
         self._breakpoints.set(point)
         if self._current:
             self._current.do(commands.SetBreakpoint(point))
@@ -178,11 +187,11 @@ class Debugger:
     def _switch_to(self, info: RunInfo) -> Run:
         if self._current:
             self._current.release()
-        self._current = Run(self._wiring, self._database, info, self._breakpoints)
+        self._current = Run(self._graph, self._database, info, self._breakpoints)
         return self._current
 
     def _break_at(self, kind: Kind, node: str, when: str | None) -> None:
-        places = [(*path, name) for path, inner in self._wiring.walk() for name in inner.nodes]
+        places = [(*path, name) for path, inner in self._shape.walk() for name in inner.nodes]
         found = [p for p in places if node in ("/".join(p), ":".join(p))] or [
             p for p in places if p[-1] == node
         ]
@@ -206,9 +215,15 @@ def new_run_info(input: Any, config: Mapping[str, Any] | None, context: Any, **d
     return replace(RunInfo(thread_id, describe_input(input), config=settings, context=context), **details)
 
 
+def with_classes_checked(info: RunInfo, graph: LoadedGraph) -> RunInfo:
+    """A stored run, with a note of the classes in its config and context that the loaded code lacks."""
+    return replace(info, unbuilt=graph.driver.ask(CheckSettings(info.config, info.context)))
+
+
 def check_begun(stop: Stop) -> None:
     """For the page and the command line, where an input that starts nothing is bad input and not a stop."""
     if stop.checkpoint_id is None and stop.error is not None:
         if isinstance(stop.error, LoopscopeError):
             raise stop.error
-        raise LoopscopeError(redact(f"The graph refused the input: {summary_of(stop.error)}"))
+        cause = str(stop.error) if isinstance(stop.error, StoredError) else summary_of(stop.error)
+        raise LoopscopeError(redact(f"The graph refused the input: {cause}"))

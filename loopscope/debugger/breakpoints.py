@@ -7,24 +7,21 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any, Literal
 
+import simpleeval
 from langchain_core.messages import AIMessage, ToolMessage
-from simpleeval import DEFAULT_FUNCTIONS, EvalWithCompoundTypes
 
 from loopscope.analysis.finding import FIXES
 from loopscope.analysis.run import Findings
 from loopscope.history.status import added_messages
 from loopscope.history.thread import History
 from loopscope.records.channels import START
+from loopscope.records.commands import TryCondition
 from loopscope.records.errors import LoopscopeError, text_of
+from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
-from loopscope.structure.wiring import Wiring
 from loopscope.values.plain import shorten
 
 Kind = Literal["before", "after", "tool", "tool_error", "finding"]
-_FUNCTIONS = {
-    **DEFAULT_FUNCTIONS,
-    **{f.__name__: f for f in (len, any, all, min, max, sum, abs, bool, round, sorted)},
-}
 _LONGEST_CONDITION = 1000
 
 
@@ -90,27 +87,24 @@ class Breakpoints:
         if known and known.compiled:
             self.set(replace(known, enabled=False))
 
-    def adopt(self, wiring: Wiring) -> None:
+    def adopt(self, shape: GraphShape) -> None:
         """Take over the breakpoints compiled into a graph, in place of those of the last graph."""
         earlier = self._all
         self._all = {key: point for key, point in earlier.items() if not point.compiled}
-        for path, inner in wiring.walk():
-            compiled: dict[Kind, Any] = {
-                "before": inner.graph.interrupt_before_nodes,
-                "after": inner.graph.interrupt_after_nodes,
-            }
+        for path, inner in shape.walk():
+            compiled: dict[Kind, Any] = {"before": inner.stops_before, "after": inner.stops_after}
             for kind, nodes in compiled.items():
-                for node in inner.nodes if nodes == "*" else nodes:
+                for node in nodes:
                     point = earlier.get((kind, node, path), Breakpoint(kind, node, path))
                     self.set(replace(point, compiled=True))
 
     def hit(
-        self, history: History, findings: Findings, step: Step, values: Callable[[Step], Any]
+        self, history: History, findings: Findings, step: Step, holds: Callable[[Step, str], bool]
     ) -> Hit | None:
         """The breakpoint that stops the run at this step, whether the step is live or recorded."""
         for point in self:
             matches = point.enabled and _matches(point, history, findings, step)
-            if matches and (note := _verdict(point, partial(values, step))):
+            if matches and (note := _verdict(point, partial(holds, step))):
                 return Hit(point, note)
         return None
 
@@ -127,14 +121,11 @@ class Breakpoints:
         )
 
 
-def _verdict(point: Breakpoint, values: Callable[[], Any]) -> str | None:
+def _verdict(point: Breakpoint, holds: Callable[[str], bool]) -> str | None:
     if point.when is None:
         return f"Breakpoint {point.label}"
     try:
-        state = values()
-        names = {"state": state, **state} if isinstance(state, dict) else {"state": state}
-        holds = EvalWithCompoundTypes(names=names, functions=dict(_FUNCTIONS)).eval(point.when)
-        return f"Breakpoint {point.label}, when {point.when}" if holds else None
+        return f"Breakpoint {point.label}, when {point.when}" if holds(point.when) else None
     except Exception as error:
         return (
             f"The condition {point.when} of the breakpoint {point.label} failed: "
@@ -142,7 +133,12 @@ def _verdict(point: Breakpoint, values: Callable[[], Any]) -> str | None:
         )
 
 
-def check_target(point: Breakpoint, wiring: Wiring, *, may_be_unknown: bool) -> None:
+def condition_holds(history: History, step: Step, condition: str) -> bool:
+    """The runtime tries it, because it may call methods of the user's own types."""
+    return bool(history.ask(TryCondition(history.ref(step), condition, simpleeval.__file__)))
+
+
+def check_target(point: Breakpoint, shape: GraphShape, *, may_be_unknown: bool) -> None:
     """Refuse a breakpoint that could never be hit: its user would take the run for guarded.
 
     A tool may be added while the graph runs. With `may_be_unknown`, only a name that is nearly a known
@@ -151,16 +147,16 @@ def check_target(point: Breakpoint, wiring: Wiring, *, may_be_unknown: bool) -> 
     if point.kind == "tool":
         if not point.target.strip():
             raise LoopscopeError("A tool breakpoint needs the name of a tool. Give one.")
-        known = sorted(wiring.tool_names)
+        known = sorted(shape.tool_names)
         near = get_close_matches(point.target, known, 1, 0.8)
         if point.target not in known and (near or not may_be_unknown):
             fix = f"Did you mean {near[0]}?" if near else f"Its tools are: {', '.join(known) or 'none'}."
             raise UnknownTool(f"The graph has no tool {point.target!r}. {fix}")
     elif point.kind == "finding" and point.target not in ("", *FIXES):
         raise LoopscopeError(f"There is no finding {point.target!r}. The codes are: {', '.join(FIXES)}.")
-    elif point.kind in ("before", "after") and not point.path and point.target not in wiring.nodes:
+    elif point.kind in ("before", "after") and not point.path and point.target not in shape.nodes:
         raise LoopscopeError(
-            f"The graph has no node {point.target!r}. Its nodes are: {', '.join(wiring.nodes)}."
+            f"The graph has no node {point.target!r}. Its nodes are: {', '.join(shape.nodes)}."
         )
 
 

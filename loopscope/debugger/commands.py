@@ -6,11 +6,9 @@ from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.goals import Verb
+from loopscope.drivers.driver import LoadedGraph
+from loopscope.records.edits import Edit
 from loopscope.stores.runs import RunInfo
-from loopscope.structure.wiring import Wiring
-from loopscope.values.snapshots import Snapshot
-
-Edit = Callable[[Snapshot, Wiring], Mapping[str, Any]]  # gives the new values of state keys
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ class Preview:
 class Reload:
     """Go on with new code. If `load` raises, nothing changes."""
 
-    load: Callable[[], Wiring]
+    load: Callable[[], LoadedGraph]
     revise: Callable[[RunInfo], RunInfo] | None = None  # gives the run another design, config or context
 
 

@@ -3,39 +3,37 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
-from langchain_core.runnables import RunnableConfig
-from langgraph.types import Command as Resume
-
-from loopscope.compat.internals import allow_state_types
-from loopscope.debugger.commands import Edit
 from loopscope.debugger.events import Announcer, Event
 from loopscope.debugger.failures import forget_failed_attempts
-from loopscope.debugger.forks import ForkPlanner, PlannedFork
+from loopscope.debugger.forks import PendingFork, plan_fork
 from loopscope.debugger.goals import Goal
 from loopscope.debugger.inbox import Inbox
+from loopscope.debugger.live_stream import LiveStream
 from loopscope.debugger.machine import Halt, Machine
-from loopscope.debugger.pilot import Pilot
-from loopscope.debugger.prepare import Allowance, Launch, untracked_values
-from loopscope.debugger.recorder import Clock, Recorder
+from loopscope.debugger.pilot import News, Pilot, StreamListener
 from loopscope.debugger.reporting import StopBuilder
-from loopscope.debugger.resuming import StartingPoint, Way, can_edit, check_pending_nodes, way_on
-from loopscope.debugger.signals import Signal
+from loopscope.debugger.resuming import Way, check_pending_nodes, start_of, way_on
 from loopscope.debugger.stop import Stop
+from loopscope.debugger.timing import Timings
+from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.budget import recursion_limit, steps_left
 from loopscope.history.thread import History
+from loopscope.records.commands import OpenStream, Start
+from loopscope.records.edits import Edit
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.steps import Step
+from loopscope.records.storage import Address
 from loopscope.stores.runs import RunInfo, mark_stepped
-from loopscope.stores.saver import address
-from loopscope.structure.wiring import Wiring
 
 
 class Drive:
+    """Owns a run's loaded graph, and the one stream that may be open on it."""
+
     def __init__(
         self,
-        wiring: Wiring,
+        graph: LoadedGraph,
         history: History,
         info: RunInfo,
         machine: Machine,
@@ -48,28 +46,23 @@ class Drive:
         self.stream_tokens = False
         self.pilot: Pilot | None = None
         self.pausing = self.cancelling = self.closing = False
-        self.clock = Clock()
+        self.timings = Timings(history.journal)
         self.announcer = Announcer(history, emit)
-        self.saver = history.database.saver()
-        self.stops = StopBuilder(history, self.saver)
+        self.stops = StopBuilder(history)
         self._history = history
         self._machine = machine
         self._inbox = inbox
         self._ended_by_itself = ended_by_itself
-        self._recorder = Recorder(
-            history.journal, self.clock, lambda e: inbox.post(partial(emit, e), urgent=True)
-        )
         self._endings: list[tuple[Pilot, Stop]] | None = None  # a list while a command waits on the stream
-        self.use(wiring)
+        self.use(graph)
 
-    def use(self, wiring: Wiring) -> None:
-        self.wiring = wiring
-        self._history.use(wiring)
-        allow_state_types(self.saver, wiring.graph)
+    def use(self, graph: LoadedGraph) -> None:
+        self.graph = graph
+        self._history.use(graph)
 
     @property
     def limit(self) -> int:
-        return recursion_limit(self.info.config, self.wiring.graph)
+        return recursion_limit(self.info.config, self.graph.shape)
 
     def mark_stepped(self) -> None:
         if not self.info.stepped:
@@ -80,9 +73,9 @@ class Drive:
 
     def begin(self, input: Any, after: Step | None) -> Stop:
         branching = after is not None and after != self._history.head()
-        start = StartingPoint(address(self.info.thread_id, "", after.id if after and branching else None))
+        start = Start(Address(self.info.thread_id, "", after.id if after and branching else None))
         self._aim(Goal(), None)
-        self._open(self._launch(input, start))
+        self._open(start, None, input=input)
         return self._wait()
 
     def go_on(self, goal: Goal, step: Step) -> Stop:
@@ -96,7 +89,7 @@ class Drive:
         check_pending_nodes(self._history, way.step)
         self.mark_stepped()
         if way.afresh and way.step.namespace:  # LangGraph would fork a subgraph only by starting it over
-            seen = self.commit(self.plan(way.step, lambda *_: {}), way.step)
+            seen = self.commit(self.plan(way.step, None))
             way = Way(seen)
         if way.afresh:
             self._aim(Goal(depth=min(goal.depth, seen.depth)) if seen.owner else goal, None)
@@ -124,19 +117,12 @@ class Drive:
 
     # Forks
 
-    def plan(self, step: Step, edit: Edit) -> PlannedFork:
-        """Work out an edit without storing or running anything."""
-        history, config = self._history, cast(RunnableConfig, self.info.config)
-        wiring, state = can_edit(history, step), history.load(step, self.saver)
-        left, untracked = steps_left(history, step, self.limit), self.stops.untracked.get(step.id, {})
-        planner = ForkPlanner(history, self.saver, step, state, config, self.info.context, left, untracked)
-        return planner.plan(wiring, edit(state, wiring))
+    def plan(self, step: Step, edit: Edit | None) -> PendingFork:
+        return plan_fork(self._history, step, edit, self.info, self.limit)
 
-    def commit(self, fork: PlannedFork, step: Step) -> Step:
+    def commit(self, fork: PendingFork) -> Step:
         self.mark_stepped()
-        edited = untracked_values(can_edit(self._history, step).graph, fork.values)
         new = fork.commit()
-        self.stops.untracked[new.id] = {**self.stops.untracked.get(step.id, {}), **edited}
         self.announcer.settled(new)
         return new
 
@@ -155,39 +141,34 @@ class Drive:
         if self.pausing:
             self._machine.pause()
 
-    def _launch(self, input: Any, start: StartingPoint, **details: Any) -> Launch:
-        info, wiring = self.info, self.wiring
-        config = cast(RunnableConfig, info.config)
-        settings = (config, info.context, self.limit, wiring.is_async, self.stream_tokens)
-        return Launch(wiring.graph, input, start, *settings, **details)
-
     def _reopen(self, way: Way, answers: Mapping[str, Any] | None = None) -> None:
         history = self._history
-        start, root = StartingPoint.of(history, way), history.root_of(way.step)
+        start, root = start_of(history, way), history.root_of(way.step)
         if not way.afresh:
             for step in forget_failed_attempts(history, root, history.enclosing(way.step)):
                 self.announcer.changed(step)
-        details = {"resumed": root, "first": (*way.step.enclosing, way.step.namespace)}
+        first = (*way.step.enclosing, way.step.namespace)
         if answers:  # as in LangGraph, an answer starts a new budget
-            self._open(self._launch(Resume(resume=dict(answers)), start, **details))
+            self._open(start, root, first=first, answers=dict(answers))
         else:
-            allowance = Allowance(steps_left(history, root, self.limit))
-            untracked = self.stops.untracked.get(root.id)
-            self._open(self._launch(None, start, allowance=allowance, untracked=untracked, **details))
+            left = steps_left(history, root, self.limit)
+            self._open(start, root, first=first, steps_left=left, untracked_of=root.id)
 
-    def _open(self, launch: Launch) -> None:
-        def send(signal: Signal) -> None:
-            self._inbox.post(partial(self._hear, pilot, signal), urgent=True)
+    def _open(self, start: Start, resumed: Step | None, **details: Any) -> None:
+        def post(news: News) -> None:
+            self._inbox.post(partial(self._hear, pilot, news), urgent=True)
 
-        parts = (self._machine, self._recorder, self.announcer, self.stops.untracked)
-        pilot = Pilot(self._history, *parts, launch, send)
-        pilot.open(self.saver)
+        graph, stream = self.graph, LiveStream(self.graph.driver)
+        pilot = Pilot(self._history, self._machine, self.timings, self.announcer, stream, resumed)
+        settings = (self.info.config, self.info.context, self.limit, self.stream_tokens)
+        command = OpenStream(stream.number, graph.number, start, *settings, **details)
+        graph.driver.ask(command, StreamListener(self._history, self.timings, post, []))
         self.pilot = pilot
 
-    def _hear(self, pilot: Pilot, signal: Signal) -> None:
+    def _hear(self, pilot: Pilot, news: News) -> None:
         if pilot is not self.pilot:  # from a sync node that has outlived its async stream
             return
-        pilot.handle(signal)
+        pilot.handle(news)
         if not pilot.ended:
             return
         self.pilot = None
@@ -199,15 +180,11 @@ class Drive:
             self._ended_by_itself(stop)
 
     def _ending(self, pilot: Pilot) -> Stop:
-        root = pilot.last_root
-        if root is None:
-            return Stop(
-                "error", self.info.thread_id, error=self.stops.storage_error(pilot) or pilot.stream.error
-            )
         try:
-            return self.stops.ended(pilot, root)
+            return self.stops.ended(pilot, was_moving=self._endings is not None)
         except Exception as error:  # mostly the database's
-            return self.stops.unread(root, self._history.database.explain(error) or error)
+            assert pilot.last_root
+            return self.stops.unread(pilot.last_root, self._history.database.explain(error) or error)
         finally:
             self.announcer.everything()
             for step in pilot.last_steps():

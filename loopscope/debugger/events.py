@@ -7,6 +7,7 @@ from itertools import takewhile
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.stop import Stop
 from loopscope.history.thread import History
+from loopscope.records.events import CallEnded, StreamEnded, Token, WorkerEnded
 from loopscope.records.steps import Step
 from loopscope.stores.runs import RunInfo
 
@@ -23,18 +24,6 @@ class StepChanged:
     """More is known of a settled step: its tasks have failed or asked, or its records came late."""
 
     step: Step
-
-
-@dataclass(frozen=True)
-class Token:
-    call: str  # the same for all tokens of one model call
-    node: str
-    text: str
-
-
-@dataclass(frozen=True)
-class CallEnded:
-    call: str
 
 
 @dataclass(frozen=True)
@@ -70,6 +59,17 @@ class Announcer:
         self._history = history
         self._emit = emit
         self._announced: set[str] = set()
+        self._streaming: set[str] = set()  # the model calls that have sent tokens, and not ended
+
+    def streaming(self, event: Token | CallEnded | StreamEnded | WorkerEnded) -> None:
+        """A call that was cut off never reports its end, so the stream's end stands for that."""
+        if isinstance(event, Token):
+            self._streaming.add(event.call)
+            self._emit(event)
+            return
+        for call in self._streaming & {event.call} if isinstance(event, CallEnded) else set(self._streaming):
+            self._streaming.remove(call)
+            self._emit(CallEnded(call))
 
     def settled(self, step: Step) -> None:
         new = takewhile(lambda one: one.id not in self._announced, self._history.ancestors(step))

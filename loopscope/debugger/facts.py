@@ -1,7 +1,6 @@
 """Answers the stepping machine's questions from a run's history and breakpoints."""
 
 from collections.abc import Callable
-from typing import Any
 
 from loopscope.analysis.run import Findings
 from loopscope.debugger import resuming
@@ -16,13 +15,17 @@ class RecordedFacts:
     """See `machine.Facts` for what each method means."""
 
     def __init__(
-        self, history: History, findings: Findings, breakpoints: Breakpoints, values: Callable[[Step], Any]
+        self,
+        history: History,
+        findings: Findings,
+        breakpoints: Breakpoints,
+        holds: Callable[[Step, str], bool],
     ) -> None:
-        """`values` gives the state that a breakpoint's condition is tried on."""
+        """`holds` tries a breakpoint's condition at a step."""
         self._history = history
         self._findings = findings
         self._breakpoints = breakpoints
-        self._values = values
+        self._holds = holds
 
     def enclosing(self, step: Step) -> list[Step]:
         return self._history.enclosing(step)
@@ -56,7 +59,7 @@ class RecordedFacts:
         return status_of(self._history, step).reason
 
     def breakpoint_at(self, step: Step) -> Hit | None:
-        hit = self._breakpoints.hit(self._history, self._findings, step, self._values)
+        hit = self._breakpoints.hit(self._history, self._findings, step, self._holds)
         # The end of a run is shown as the end, whatever breakpoints its last node has.
         return hit if hit and (step.namespace or self._history.next(step)) else None
 

@@ -1,53 +1,61 @@
-"""Describes a run's exception, and clears the way for a retry."""
+"""Records why a stream failed, and clears the way for a retry."""
 
-import traceback
 from collections.abc import Sequence
+from dataclasses import replace
 
-from loopscope.analysis.hints import hint_for
-from loopscope.files.sources import is_library_file, short_path
+from loopscope.debugger.live_stream import LiveStream
 from loopscope.history.thread import History
-from loopscope.records.errors import summary_of, text_of
+from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.records.events import StreamEnded, WorkerEnded
 from loopscope.records.journal import Failure
+from loopscope.records.namespaces import Namespace
 from loopscope.records.steps import Step
-from loopscope.values.redaction import redact
 
-_MOST_FRAMES = 100
-_LONGEST_MESSAGE = 20_000
+_CRASH_HINT = (
+    "Every step that is shown is kept. Retry starts a new worker and runs the node again from its start, "
+    "though part of its work may be done."
+)
 
 
 class StoredError(Exception):
-    """Stands for an exception that was raised in an earlier process."""
+    """Stands for an exception that was raised in another process."""
 
 
-def describe(error: BaseException, history: History, step: Step) -> Failure:
-    frames = [
-        {
-            "file": short_path(frame.filename),
-            "line": frame.lineno,
-            "function": frame.name,
-            "code": redact(frame.line or ""),
-            "user": not is_library_file(frame.filename),
-        }
-        for frame in traceback.extract_tb(error.__traceback__)[-_MOST_FRAMES:]
-        if "loopscope/debugger/" not in frame.filename.replace("\\", "/")
-    ]
-    message, cause = text_of(error), error.__cause__
-    if cause is not None and text_of(cause) not in message:
-        message += f"\nCaused by {summary_of(cause)}"
+def failure_of(stream: LiveStream, *, was_moving: bool) -> Failure | None:
+    """Without its checkpoint. A worker that ends during a pause, with nothing running, fails nothing."""
+    if error := stream.own_error:
+        return Failure("", type(error).__name__, str(error), [], [])
+    if isinstance(stream.ending, StreamEnded):
+        return stream.ending.failure
+    assert stream.ending
+    working = {task.namespace: task for task in stream.running()[1]}
+    if not (working or was_moving):
+        return None
+    # A task that has ended, and whose result was not stored, will run again too.
+    ended = [task for task in stream.unstored.values() if task not in stream.running()[0]]
+    return _worker_failure(stream.ending, [*working, *(task.namespace for task in ended)])
+
+
+def _worker_failure(ending: WorkerEnded, tasks: list[str]) -> Failure:
+    paths = [Namespace(task).path for task in tasks]
+    names = ", ".join(dict.fromkeys(" › ".join(path) for path in paths))
+    message = f"The worker {ending.how} " + (f"while it ran {names}." if names else "between two nodes.")
+    if ending.output:
+        message += f" Its last output:\n{ending.output}"
+    kind = "WorkerCrashed" if ending.crashed else "WorkerEnded"
+    return Failure("", kind, message, list(dict.fromkeys(path[0] for path in paths)), [], _CRASH_HINT)
+
+
+def error_of(stream: LiveStream, failure: Failure) -> BaseException:
+    """The live exception, or else one that stands for it."""
+    live = stream.own_error or (stream.ending.error if isinstance(stream.ending, StreamEnded) else None)
+    ours = {kind.__name__: kind for kind in (LoopscopeError, StorageError)}.get(failure.kind)
+    return live if live is not None else ours(failure.message) if ours else StoredError(failure.summary)
+
+
+def placed(failure: Failure, history: History, step: Step) -> Failure:
     failed = [task.node for task in history.tasks(step) if task.raised and not task.handled]
-    return Failure(
-        step.id,
-        type(error).__name__,
-        redact(message[:_LONGEST_MESSAGE]),
-        list(dict.fromkeys(failed or _noted_nodes(error))),
-        frames,
-        hint_for(error, history.wiring),
-    )
-
-
-def _noted_nodes(error: BaseException) -> list[str]:
-    notes = [note for note in getattr(error, "__notes__", ()) if "task with name '" in note]
-    return [note.split("'")[1] for note in notes[-1:]]
+    return replace(failure, checkpoint_id=step.id, nodes=list(dict.fromkeys(failed or failure.nodes)))
 
 
 def forget_failed_attempts(history: History, step: Step, resumed: Sequence[Step] = ()) -> list[Step]:

@@ -21,6 +21,8 @@ def closing_later(database: Database, thread_id: str, released: Future[Any]) -> 
 
 
 class RunLock:
+    """Owns the lock on one run, and its mark in the database."""
+
     def __init__(self, database: Database, thread_id: str, inbox: Inbox, *, marks: bool) -> None:
         """With `marks`, the database says while nodes may be running, in case this process is killed."""
         self.waiting_for = ""

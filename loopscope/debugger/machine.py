@@ -87,6 +87,8 @@ Released = list[Step | Guard]
 
 
 class Machine:
+    """Owns the goal of the running control, and the steps that are held on the way to it."""
+
     def __init__(self, facts: Facts) -> None:
         self.halt: Halt | None = None  # where the last goal was met
         self.held: dict[str, Step] = {}

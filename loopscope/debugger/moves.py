@@ -29,6 +29,8 @@ from loopscope.values.redaction import redact
 
 
 class Moves:
+    """Holds no state of its own. It turns each command into calls of the machine and the drive."""
+
     def __init__(self, history: History, machine: Machine, drive: Drive, position: Position) -> None:
         self._history = history
         self._machine = machine
@@ -100,7 +102,7 @@ class Moves:
         if command.at is None and self._position.unseen:
             self._position.arrive(drive.stops.stored(position_of(history)))
             raise LoopscopeError(STALE)
-        delivery = Delivery(history, drive.saver, shown, command.answers, replay=command.replay)
+        delivery = Delivery(history, shown, command.answers, replay=command.replay)
         if (warnings := delivery.warnings()) and not command.confirmed:
             return Plan(history.next(delivery.way.step), tuple(warnings))
         drive.close()
@@ -126,13 +128,13 @@ class Moves:
         drive.close()
         if len(self._history.order) != known:  # a sibling went on meanwhile; a fork must be the newest
             fork = drive.plan(step, command.edit)
-        return self._position.arrive(drive.stops.stored(drive.commit(fork, step)))
+        return self._position.arrive(drive.stops.stored(drive.commit(fork)))
 
     def preview(self, command: commands.Preview) -> Plan:
         history, step = self._history, self._position.step(command.at)
         if command.edit:
             fork = self._drive.plan(step, command.edit)
-            return Plan(fork.next, (*fork.warnings, *resume_warnings(history, step)))
+            return Plan(fork.planned.next, (*fork.warnings(), *resume_warnings(history, step)))
         way = way_again(history, step)
         check_pending_nodes(history, way.step)
         return Plan(history.next(way.step), (*way.repeats(history), *resume_warnings(history, way.step)))

@@ -7,7 +7,7 @@ from typing import Any, assert_never
 
 from loopscope.analysis.run import Findings
 from loopscope.debugger import commands
-from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
+from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, condition_holds
 from loopscope.debugger.commands import Plan, RunCommand
 from loopscope.debugger.drive import Drive
 from loopscope.debugger.events import Event, RunState
@@ -19,12 +19,12 @@ from loopscope.debugger.moves import Moves
 from loopscope.debugger.position import STALE, Position
 from loopscope.debugger.resuming import has_begun, resume_warnings
 from loopscope.debugger.stop import Stop
+from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.status import position_of
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.steps import Step
 from loopscope.stores.runs import RunInfo, has_thread, save_breakpoints, stored_breakpoints
-from loopscope.structure.wiring import Wiring
 
 _BUSY = "The run is already going. Wait for it, or pause it."
 
@@ -34,13 +34,16 @@ class Page:
     """A page that shows a run. A run that has one stores its breakpoints, for the next page."""
 
     hear: Callable[[Event], None]
-    before_retry: Callable[[], Wiring | None] = lambda: None  # may give new code to retry with
+    before_retry: Callable[[], LoadedGraph | None] = lambda: None  # may give new code to retry with
+    revive: Callable[[], LoadedGraph | None] = lambda: None  # loads the graph again once its worker is gone
 
 
 class Owner:
+    """Owns one run: its position, its breakpoints and its lock. Only its own thread touches them."""
+
     def __init__(
         self,
-        wiring: Wiring,
+        graph: LoadedGraph,
         history: History,
         findings: Findings,
         info: RunInfo,
@@ -52,18 +55,16 @@ class Owner:
         self._page = page
         self._emit = page.hear if page else lambda event: None
         self._breakpoints = Breakpoints(breakpoints)
-        self._breakpoints.adopt(wiring)
-        self._facts = RecordedFacts(
-            history, findings, self._breakpoints, lambda step: self._drive.stops.values(step)
-        )
+        self._breakpoints.adopt(graph.shape)
+        self._facts = RecordedFacts(history, findings, self._breakpoints, self._holds)
         self._machine = Machine(self._facts)
         self._position = Position(history)
         self._drive = Drive(
-            wiring, history, info, self._machine, self.inbox, self._emit, self._position.moved_by_itself
+            graph, history, info, self._machine, self.inbox, self._emit, self._position.moved_by_itself
         )
         self._moves = Moves(history, self._machine, self._drive, self._position)
         self._lock = RunLock(history.database, info.thread_id, self.inbox, marks=page is not None)
-        self._busy = False
+        self._busy = self._loading = False
         self.state = self._state()
         self._emit(self.state)
 
@@ -77,6 +78,7 @@ class Owner:
             case commands.Goto(at):
                 return self._moves.goto(at)
             case commands.Preview():
+                self._revive()
                 return self._moves.preview(command)
             case commands.Pause():
                 return self._drive.pause() if self._busy else None
@@ -89,7 +91,7 @@ class Owner:
                 return None
             case commands.Release():
                 return self._release()
-        with self._commanding(), self._driving(meant_for):
+        with self._commanding(), self._driving(meant_for, revive=not isinstance(command, commands.Reload)):
             match command:
                 case commands.Begin():
                     return self._arrive_in_sight(self._moves.begin(command, self._store_breakpoints))
@@ -104,7 +106,7 @@ class Owner:
                 case commands.Fork():
                     return self._moves.fork(command)
                 case commands.Reload(load, revise):
-                    self._use(load())
+                    self._use(load)
                     return self._moves.revise(revise) if revise else None
                 case _:
                     assert_never(command)
@@ -120,6 +122,8 @@ class Owner:
         started, working = pilot.stream.running() if pilot and self._page else ([], [])
         if self._lock.waiting_for:
             waiting_for = self._lock.waiting_for
+        elif self._loading:
+            waiting_for = "the code to load"
         elif drive.closing and working:
             waiting_for = "the running nodes to end, so that they need not run again"
         elif machine.awaits_a_subgraph:
@@ -172,14 +176,33 @@ class Owner:
             warnings += resume_warnings(history, step)
         return Plan(history.next(step), tuple(warnings)) if warnings else None
 
-    def _use(self, wiring: Wiring | None) -> None:
-        if wiring:
+    def _use(self, load: Callable[[], LoadedGraph | None]) -> None:
+        pilot = self._drive.pilot
+        if pilot and pilot.stream.running()[1]:  # what they put in the store must reach the next worker
             self._drive.close()
-            self._drive.use(wiring)
-            self._breakpoints.adopt(wiring)
+        self._loading = True
+        try:
+            self.publish()
+            graph = load()
+        finally:
+            self._loading = False
+        if graph:
+            self._drive.close()
+            self._drive.use(graph)
+            self._breakpoints.adopt(graph.shape)
 
     def _reload_for_retry(self) -> None:
-        self._use(self._page.before_retry() if self._page else None)
+        if self._page:
+            self._use(self._page.before_retry)
+
+    def _revive(self) -> None:
+        """A worker that was idle, or that crashed, is replaced once the run needs one again."""
+        if self._page and self._drive.pilot is None and not self._drive.graph.driver.is_alive:
+            self._use(self._page.revive)
+
+    def _holds(self, step: Step, condition: str) -> bool:
+        self._revive()
+        return condition_holds(self._history, step, condition)
 
     def _cancel(self) -> bool:
         """Whether a sync node goes on running, because it cannot be stopped."""
@@ -187,7 +210,8 @@ class Owner:
         working = bool(pilot and pilot.stream.running()[1])
         if self._busy or working:
             self._drive.cancel()
-        return working and not self._drive.wiring.is_async
+        # A node that was just let go may be running before its start is heard of.
+        return (working or (self._busy and pilot is not None)) and not self._drive.graph.shape.is_async
 
     # Breakpoints
 
@@ -222,20 +246,23 @@ class Owner:
         drive = self._drive
         self._busy, drive.cancelling = True, False
         try:
-            if drive.pilot and drive.pilot.stream.closed:  # it was cancelled during a pause
+            # It was cancelled during a pause, or its worker has ended.
+            if drive.pilot and (drive.pilot.stream.closed or not drive.graph.driver.is_alive):
                 drive.close()
             yield
         finally:
             self._busy = drive.pausing = drive.cancelling = False
 
     @contextmanager
-    def _driving(self, meant_for: int | None) -> Iterator[None]:
+    def _driving(self, meant_for: int | None, *, revive: bool = True) -> Iterator[None]:
         """While this lasts, the run may be changed."""
-        clock, database = self._drive.clock, self._history.database
+        clock, database = self._drive.timings.clock, self._history.database
         with database.explaining():
             self._take_lock(follow=meant_for is not None)
             if meant_for not in (None, self._position.revision):
                 raise LoopscopeError(STALE)
+            if revive:
+                self._revive()
             self._lock.before_running(self.publish)
             before = self._position.stop
             clock.start()
@@ -264,7 +291,7 @@ class Owner:
         except LoopscopeError:
             self._lock.release()
             raise
-        self._drive.clock.banked = history.journal.elapsed()
+        self._drive.timings.clock.set(history.journal.elapsed())
 
     def _catch_up(self, *, follow: bool) -> Stop:
         if not self._lock.is_held:
@@ -275,7 +302,7 @@ class Owner:
         history = self._history
         if self._page and (stored := stored_breakpoints(history.database, history.thread_id)) is not None:
             self._breakpoints.restore(stored)
-            self._breakpoints.adopt(self._drive.wiring)
+            self._breakpoints.adopt(self._drive.graph.shape)
         if self._drive.announcer.refresh():
             self._position.revision += 1
             self._position.unseen = not follow

@@ -4,83 +4,125 @@ A step is settled once its checkpoint, the writes that made it and their records
 is it shown or judged, so whatever the user has seen survives a crash.
 """
 
-import copy
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from loopscope.debugger import signals
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.events import Announcer
+from loopscope.debugger.live_stream import Boundary, LiveStream
 from loopscope.debugger.machine import Guard, Machine, Released
-from loopscope.debugger.prepare import Launch, runnable_copy
-from loopscope.debugger.recorder import Recorder
 from loopscope.debugger.resuming import has_begun
-from loopscope.debugger.signals import Boundary, Latch, Signal
-from loopscope.debugger.stream import HeldStream
+from loopscope.debugger.timing import Timings
 from loopscope.history.thread import History
+from loopscope.records import events
 from loopscope.records.channels import START
 from loopscope.records.journal import Asked
 from loopscope.records.steps import Step
-from loopscope.stores.saver import RunSaver
+from loopscope.records.storage import PutCheckpoint, PutWrites, StoreRequest
+
+
+@dataclass(frozen=True)
+class Saved:
+    step: Step
+
+
+@dataclass(frozen=True)
+class Written:
+    """A task's writes are stored."""
+
+    task_id: str
+
+
+News = events.StreamEvent | Saved | Written
+
+
+@dataclass(frozen=True)
+class StreamListener:
+    """Takes a stream's events and store requests on any thread, and posts the news to the owner."""
+
+    history: History
+    timings: Timings
+    post: Callable[[News], None]
+    items: list[int]  # the journal's number for each item of the stream
+
+    def hear(self, event: events.StreamEvent) -> None:
+        if isinstance(event, events.Item):
+            self.items.append(self.history.journal.store(event.body))
+        elif isinstance(event, events.Timed):
+            self.timings.add(event, self.items)
+        else:
+            self.post(event)
+
+    def serve(self, request: StoreRequest) -> Any:
+        result = self.history.store.serve(request)
+        if isinstance(request, PutWrites):
+            self.post(Written(request.task_id))
+        elif isinstance(request, PutCheckpoint) and request.parent.thread_id == self.history.thread_id:
+            place = request.parent
+            self.post(
+                Saved(Step.from_metadata(request.id, place.namespace, place.checkpoint_id, request.metadata))
+            )
+        return result
 
 
 class Pilot:
+    """Owns the boundaries of one stream, from when they are announced until the machine lets them go."""
+
     def __init__(
         self,
         history: History,
         machine: Machine,
-        recorder: Recorder,
+        timings: Timings,
         announcer: Announcer,
-        untracked: dict[str, dict[str, Any]],
-        launch: Launch,
-        send: Callable[[Signal], None],
+        stream: LiveStream,
+        resumed: Step | None,
     ) -> None:
-        self.stream = HeldStream(launch, recorder, send)
-        self.ended = False
-        self.last_root = launch.resumed
+        """`resumed` is the root step that the stream goes on from, unless it is given a new input."""
+        self.stream = stream
+        self.last_root = resumed
         self.latest: dict[str, Boundary] = {}  # the newest that each graph has announced
         self.unsettled: list[Boundary] = []
         self._history = history
         self._machine = machine
-        self._recorder = recorder
+        self._timings = timings
         self._announcer = announcer
-        self._untracked = untracked
-        self._launch = launch
-        self._resuming = launch.resumed is not None
+        self._resuming = resumed is not None
         self._saved: set[str] = set()  # by this stream, and not yet settled
         self._written: set[str] = set()
         self._resumed: set[Boundary] = set()
-        self._reached: set[Boundary] = set()  # and not yet settled
         self._held: dict[str, Boundary] = {}
-        self._guarded: dict[Guard, Latch] = {}
+        self._guarded: dict[Guard, int] = {}  # the latch of each
         self._skipped: dict[Boundary, list[Step]] = {}
         self._task_checkpoints: dict[str, str] = {}
 
-    def open(self, saver: RunSaver) -> None:
-        launch, saver = self._launch, copy.copy(saver)
-        saver.listener = self.stream
-        self.stream.open(runnable_copy(launch.graph, saver, launch.allowance, launch.untracked))
+    @property
+    def ended(self) -> bool:
+        return self.stream.ending is not None
 
-    def handle(self, signal: Signal) -> None:
+    def handle(self, news: News) -> None:
+        if not isinstance(news, Saved | Written):
+            self.stream.take(news)
         try:
-            self._take(signal)
+            self._take(news)
             if not self.stream.closed:
                 self._settle()
         except Exception as error:  # mostly the database's: the run must end, not wait for ever
-            self.stream.save_failed(error)
+            self.stream.fail(error)
 
     def release(self, released: Released) -> None:
         for one in released:
-            (self._guarded.pop(one) if isinstance(one, Guard) else self._held.pop(one.id)).open()
+            latch = self._guarded.pop(one) if isinstance(one, Guard) else self._held.pop(one.id).latch
+            self.stream.decide(latch, opened=True)
 
     def wind_down(self) -> None:
         self.stream.wind_down()
         for latch in self._guarded.values():
-            latch.deny()
+            self.stream.decide(latch, opened=False)
 
     def flush_records(self) -> None:
         if self.last_root:
-            self._recorder.flush(self._task_checkpoints, self.last_root.id)
+            self._timings.flush(self._task_checkpoints, self.last_root.id)
 
     def next_at(self, step: Step) -> tuple[str, ...]:
         """As LangGraph announced it, which needs no database."""
@@ -104,40 +146,41 @@ class Pilot:
         owner = self._history.enclosing(step)[1]
         return not any(task.finished and task.hosts(step) for task in self._history.tasks(owner))
 
-    def _take(self, signal: Signal) -> None:
-        match signal:
-            case signals.Announced(boundary):
-                self.latest[boundary.namespace] = boundary
+    def _take(self, news: News) -> None:
+        boundaries = self.stream.boundaries
+        match news:
+            case events.Announced(latch):
+                boundary = self.latest[boundaries[latch].namespace] = boundaries[latch]
                 self.unsettled.append(boundary)
                 self._task_checkpoints.update(dict.fromkeys(boundary.task_ids, boundary.checkpoint_id))
                 if not self.last_root and boundary.checkpoint_id in self._history:
                     self.last_root = self._history.step(boundary.checkpoint_id)
-                if boundary.untracked:
-                    self._untracked[boundary.checkpoint_id] = boundary.untracked
-            case signals.Reached(boundary) if boundary in self.unsettled:
-                self._reached.add(boundary)
-            case signals.Reached(boundary):
-                self._arrive(boundary)
-            case signals.ReachedInside(latch, checkpoint_id, place):
+            case events.Reached(latch) if boundaries[latch] not in self.unsettled:
+                self._arrive(boundaries[latch])
+            case events.ReachedInside(latch, _, checkpoint_id, spot):
+                place = Breakpoint(spot.kind, spot.target, spot.path)
                 self._arrive_inside(latch, self._history.step(checkpoint_id), place)
-            case signals.Saved(step):
+            case Saved(step):
                 self._saved.add(step.id)
                 self._history.add(step)
                 self.last_root = self.last_root if step.namespace else step
-            case signals.Written(task_id):
+            case Written(task_id):
                 self._written.add(task_id)
+                self.stream.unstored.pop(task_id, None)
                 if self._machine.held:  # beside a paused subgraph, its step will not be followed for a while
                     self._changed(self._task_checkpoints.get(task_id, ""))
-            case signals.QuestionAsked(checkpoint_id, task_id, position, value, schema):
+            case events.QuestionAsked(checkpoint_id, task_id, position, value, schema):
                 journal = self._history.journal
                 items = journal.store(value), None if schema is None else journal.store(schema)
                 journal.add(Asked(checkpoint_id, task_id, position, *items))
-            case signals.TaskEnded(namespace):
+            case events.TaskEnded(namespace):
                 self.release(self._machine.task_ended(namespace))
-            case signals.SubgraphEnded(namespace, checkpoint_id):
-                self.release(self._machine.leave(namespace, checkpoint_id))
-            case signals.StreamEnded():
-                self.ended = True
+            case events.SubgraphEnded(latch):
+                self.release(
+                    self._machine.leave(boundaries[latch].namespace, boundaries[latch].checkpoint_id)
+                )
+            case events.Token() | events.CallEnded() | events.StreamEnded() | events.WorkerEnded():
+                self._announcer.streaming(news)
 
     def _changed(self, checkpoint_id: str) -> None:
         if checkpoint_id in self._history:
@@ -158,8 +201,7 @@ class Pilot:
             self._note_skipped(boundary)
             if boundary.next != (START,):
                 self._announcer.settled(step)
-            if boundary in self._reached:
-                self._reached.remove(boundary)
+            if boundary.reached:
                 self._arrive(boundary)
 
     def _note_skipped(self, boundary: Boundary) -> None:
@@ -178,7 +220,7 @@ class Pilot:
         return boundary.checkpoint_id in self._history and self._written.issuperset(writers)
 
     def _arrive(self, boundary: Boundary) -> None:
-        if boundary.denied:
+        if boundary.left or self.stream.closed:
             return
         step = self._history.step(boundary.checkpoint_id)
         if step.namespace:
@@ -189,11 +231,11 @@ class Pilot:
         skipped = self._skipped.pop(boundary, [])
         self.release(self._machine.arrive(step, begun=begun, workers=boundary.workers, skipped=skipped))
 
-    def _arrive_inside(self, latch: Latch, step: Step, place: Breakpoint) -> None:
+    def _arrive_inside(self, latch: int, step: Step, place: Breakpoint) -> None:
         guard = self._machine.arrive_inside(step, place)
         if guard is None:
-            latch.open()
+            self.stream.decide(latch, opened=True)
         elif self.stream.closed:
-            latch.deny()
+            self.stream.decide(latch, opened=False)
         else:
             self._guarded[guard] = latch

@@ -12,6 +12,8 @@ STALE = "The run had moved on, so that ran nothing. Look at where it is now, the
 
 
 class Position:
+    """Owns the run's last stop, and the revision that commands name."""
+
     def __init__(self, history: History) -> None:
         self.stop = Stop("step", history.thread_id)
         self.revision = 0

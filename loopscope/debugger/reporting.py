@@ -3,24 +3,21 @@
 from dataclasses import replace
 from typing import Any
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
-
-from loopscope.debugger.failures import StoredError, describe, forget_failed_attempts
+from loopscope.debugger.failures import StoredError, error_of, failure_of, forget_failed_attempts, placed
 from loopscope.debugger.machine import Halt
 from loopscope.debugger.pilot import Pilot
 from loopscope.debugger.stop import Stop, StopReason
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
-from loopscope.records.errors import StorageError
+from loopscope.records.commands import ReadValues
+from loopscope.records.errors import StorageError, WorkerGone
+from loopscope.records.events import StreamEnded
 from loopscope.records.steps import Step
 
 
 class StopBuilder:
-    def __init__(self, history: History, saver: BaseCheckpointSaver) -> None:
+    def __init__(self, history: History) -> None:
         self._history = history
-        self._saver = saver
-        # By checkpoint. Kept in memory only: a graph marks values as untracked so that they are not stored.
-        self.untracked: dict[str, dict[str, Any]] = {}
 
     def held(self, halt: Halt, next: tuple[str, ...]) -> Stop:
         return self._stop(halt.step, halt.reason, next, note=halt.note, _hit=halt.hit)
@@ -43,32 +40,28 @@ class StopBuilder:
         """A stop that is made without asking the database, which has failed."""
         return self._stop(step, "error", next, error=error)
 
-    def ended(self, pilot: Pilot, root: Step) -> Stop:
+    def ended(self, pilot: Pilot, *, was_moving: bool) -> Stop:
         """Store how a stream ended, and say so."""
-        history, stream, error = self._history, pilot.stream, pilot.stream.error
-        if explained := self.storage_error(pilot):
-            return self.unread(root, explained, pilot.next_at(root))
+        history, root, ending = self._history, pilot.last_root, pilot.stream.ending
+        failure = failure_of(pilot.stream, was_moving=was_moving)
+        error = error_of(pilot.stream, failure) if failure else None
+        if root is None:
+            return Stop("error", history.thread_id, error=error)
+        if isinstance(error, StorageError):
+            return self.unread(root, error, pilot.next_at(root))
         pilot.flush_records()
-        if error and not stream.failed:
-            forget_failed_attempts(history, root)
-            return replace(self.stored(root), reason="cancelled")
-        if error:
-            history.journal.add(describe(error, history, root))
+        if failure:
+            history.journal.add(placed(failure, history, root))
             history.journal.flush()
             return replace(self.stored(root), reason="error", error=error)
+        if not isinstance(ending, StreamEnded) or ending.unwound:
+            forget_failed_attempts(history, root)
+            return replace(self.stored(root), reason="cancelled")
         stop = self.stored(root)
-        if stop.reason == "finished":
+        if stop.reason == "finished" and history.graph and not history.graph.driver.is_a_worker:
             # Nothing runs after this, so the live values are safe, and keep what a checkpoint loses.
-            return replace(stop, _load=lambda: stream.values)
+            return replace(stop, _load=lambda: ending.values)
         return stop
-
-    def storage_error(self, pilot: Pilot) -> StorageError | None:
-        """The stream's error, if it came from Loopscope's database and not from one that a node uses."""
-        error = pilot.stream.error
-        if error is None or isinstance(error, StorageError):
-            return error
-        ours = error is pilot.stream.save_error or not pilot.latest
-        return self._history.database.explain(error) if ours else None
 
     def _stop(self, step: Step, reason: StopReason, next: tuple[str, ...], **details: Any) -> Stop:
         thread_id = self._history.thread_id
@@ -84,9 +77,7 @@ class StopBuilder:
         )
 
     def values(self, step: Step) -> Any:
-        with self._history.database.explaining():
-            values = {**self._history.load(step, self._saver).values, **self.untracked.get(step.id, {})}
-        wiring = self._history.wiring_of(step)
-        single = wiring.graph.stream_channels_asis if wiring else None
-        # A graph whose state is one value, or an @entrypoint, has no keys around it.
-        return values.get(single) if isinstance(single, str) else values
+        try:
+            return self._history.ask(ReadValues(self._history.ref(step)))
+        except WorkerGone:
+            return self._history.snapshot(step).values

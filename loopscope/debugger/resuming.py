@@ -3,20 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
-
-from langchain_core.runnables import RunnableConfig
-from langgraph.channels import DeltaChannel
-from langgraph.checkpoint.base import CheckpointTuple
-from langgraph.pregel import Pregel
 
 from loopscope.history.tasks import Task
 from loopscope.history.thread import History
+from loopscope.records.commands import Start
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.journal import TaskRecord
 from loopscope.records.steps import Step
-from loopscope.stores.saver import Read, address
-from loopscope.structure.wiring import Wiring
+from loopscope.records.storage import Address
 
 _BRANCH_SOURCES = ("update", "fork")
 
@@ -47,7 +41,7 @@ def way_on(history: History, step: Step) -> Way:
 
 def way_again(history: History, step: Step) -> Way:
     """Runs a step's tasks again. A subgraph that has returned can only start over."""
-    in_place = is_open(history, step) and history.wiring_of(step) is not None
+    in_place = is_open(history, step) and history.shape_of(step) is not None
     return Way(step if in_place else history.root_of(step), afresh=True)
 
 
@@ -69,20 +63,16 @@ def _can_stay(history: History, step: Step) -> bool:
     """Whether a step's unfinished tasks can run on it, although the thread may have a newer branch."""
     if step == history.head(step.namespace):
         return True
-    wiring = history.wiring_of(step)
-    if wiring is None or _remembers(history):
+    shape = history.shape_of(step)
+    if shape is None or _remembers(history):
         return False
     # A DeltaChannel is rebuilt from the writes on earlier steps, so the other branch would get these too.
-    has_deltas = any(isinstance(spec, DeltaChannel) for spec in wiring.graph.channels.values())
+    has_deltas = shape.keys_of_kind("delta")
     return not (has_deltas and history.followers(step))
 
 
 def _remembers(history: History) -> bool:
-    return (
-        any(inner.graph.checkpointer is True for _, inner in history.wiring.walk())
-        if history.wiring
-        else False
-    )
+    return any(inner.remembers for _, inner in history.shape.walk()) if history.shape else False
 
 
 def _is_followed(history: History, step: Step, owner: Step) -> bool:
@@ -99,41 +89,16 @@ def tasks_beside(history: History, step: Step) -> Iterator[Task]:
         yield from (task for task in history.tasks(outer) if not task.hosts(inner))
 
 
-class StartingPoint:
-    """Makes LangGraph begin a stream at the chosen steps, by choosing what it loads from the saver.
-
-    Given a checkpoint id, LangGraph forks and runs every task again. Without one it keeps finished tasks,
-    but only goes on from the newest checkpoint. So the step to go on from is handed to it as the newest.
-    """
-
-    def __init__(self, config: RunnableConfig) -> None:
-        self.config = config
-        self._as_newest: dict[str, str] = {}  # by namespace; each is used once
-        self._forking: Step | None = None
-
-    @classmethod
-    def of(cls, history: History, way: Way) -> "StartingPoint":
-        step = way.step
-        start = cls(address(history.thread_id, "", step.id if way.afresh else None))
-        if not way.afresh:
-            start._as_newest = {one.namespace: one.id for one in history.enclosing(step)}
-        elif step.source not in _BRANCH_SOURCES or step != history.head() or has_begun(history, step):
-            start._forking = step
-            if step.parent:  # it would not fork from an edit that is the newest, and mix two attempts there
-                start._as_newest = {"": step.parent}
-        return start
-
-    def load(self, config: RunnableConfig, read: Read) -> CheckpointTuple | None:
-        place = config["configurable"]
-        namespace, wanted = place.get("checkpoint_ns", ""), place.get("checkpoint_id")
-        if not wanted and namespace in self._as_newest:
-            return read(address(place["thread_id"], namespace, self._as_newest.pop(namespace)))
-        saved = read(config)
-        if saved and self._forking and wanted == self._forking.id:
-            # The fork is a copy of the step, but would count as one more, and shift every later number.
-            metadata: Any = {**saved.metadata, "step": self._forking.number - 1}
-            saved, self._forking = saved._replace(metadata=metadata), None
-        return saved
+def start_of(history: History, way: Way) -> Start:
+    """Where the runtime's saver is to make LangGraph begin."""
+    step = way.step
+    if not way.afresh:
+        return Start(Address(history.thread_id), {one.namespace: one.id for one in history.enclosing(step)})
+    address = Address(history.thread_id, "", step.id)
+    if step.source in _BRANCH_SOURCES and step == history.head() and not has_begun(history, step):
+        return Start(address)
+    # It would not fork from an edit that is the newest, and would mix two attempts there.
+    return Start(address, {"": step.parent} if step.parent else {}, step.number)
 
 
 def restart_warnings(history: History, step: Step) -> Iterator[str]:
@@ -160,12 +125,12 @@ def resume_warnings(history: History, step: Step) -> Iterator[str]:
 
 def _callers(history: History, step: Step) -> Iterator[str]:
     """The nodes that have begun a subgraph and not finished, unless they are nothing but that subgraph."""
-    wiring = history.wiring_of(step)
+    shape = history.shape_of(step)
     for child in history.child_heads(step):
         if is_open(history, child):
             node = child.path[len(step.path)]
-            host = wiring.graph.nodes.get(node) if wiring else None
-            if not (host and isinstance(host.bound, Pregel)):
+            host = shape.parts.get(node) if shape else None
+            if not (host and host.is_a_graph):
                 yield node
             yield from _callers(history, child)
 
@@ -198,12 +163,12 @@ def _cut_off(history: History, step: Step) -> Iterator[str]:
             yield from _cut_off(history, child)
 
 
-def can_edit(history: History, step: Step) -> Wiring:
-    """The graph to edit a step with. Raises if LangGraph would drop the edit."""
-    wiring = history.wiring_of(step)
+def check_editable(history: History, step: Step) -> None:
+    """Raises if LangGraph would drop the edit."""
+    shape = history.shape_of(step)
     if problem := history.snapshot(step).problem:
         raise LoopscopeError(problem)
-    if wiring is None:
+    if shape is None:
         raise LoopscopeError(
             "This subgraph is built while its node runs, so its edges are unknown and it cannot be edited. "
             "Edit the step before it, or build the subgraph at import."
@@ -214,13 +179,12 @@ def can_edit(history: History, step: Step) -> Wiring:
             "because the subgraph "
             "has returned. Rerun from the step before it, step into it, and edit while it is paused."
         )
-    return wiring
 
 
 def check_pending_nodes(history: History, step: Step) -> None:
     """LangGraph would skip a node that the code no longer has, and the run would seem to finish."""
-    wiring = history.wiring_of(step)
-    if wiring and (gone := [node for node in history.next(step) if node not in wiring.graph.nodes]):
+    shape = history.shape_of(step)
+    if shape and (gone := [node for node in history.next(step) if node not in shape.parts]):
         raise LoopscopeError(
             f"This step is waiting to run {', '.join(dict.fromkeys(gone))}, "
             "which no longer exists in the graph. "

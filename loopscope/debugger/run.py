@@ -17,25 +17,27 @@ from loopscope.debugger.events import RunState
 from loopscope.debugger.lock import closing_later
 from loopscope.debugger.owner import Owner, Page
 from loopscope.debugger.stop import Stop
+from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.thread import History
 from loopscope.records.steps import Step
 from loopscope.stores.database import Database
 from loopscope.stores.runs import RunInfo
-from loopscope.structure.wiring import Wiring
 
 
 class Run:
+    """Holds a run's owner, and is the only way to it."""
+
     def __init__(
         self,
-        wiring: Wiring,
+        graph: LoadedGraph,
         database: Database,
         info: RunInfo,
         breakpoints: Iterable[Breakpoint] = (),
         page: Page | None = None,
     ) -> None:
-        self.history = History(database, info.thread_id, wiring)
+        self.history = History(database, info.thread_id, graph)
         self.findings = Findings(self.history)
-        self._owner = Owner(wiring, self.history, self.findings, info, breakpoints, page)
+        self._owner = Owner(graph, self.history, self.findings, info, breakpoints, page)
 
     @property
     def state(self) -> RunState:

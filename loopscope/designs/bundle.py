@@ -12,11 +12,12 @@ from pathlib import Path
 from loopscope.designs.code import module_source
 from loopscope.designs.designs import references
 from loopscope.designs.needs import needs_of
-from loopscope.designs.providers import key_variable, package_of
+from loopscope.designs.providers import package_of
 from loopscope.designs.spec import LoopSpec, real_models
 from loopscope.files.paths import typed_path
 from loopscope.files.reading import MAX_BYTES, MAX_MEGABYTES
 from loopscope.files.sources import short_path
+from loopscope.runtime.loading.models import key_variable
 from loopscope.values.redaction import source_holds_a_key
 
 

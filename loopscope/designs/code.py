@@ -7,9 +7,9 @@ from loopscope.designs.designs import default_input
 from loopscope.designs.engines import agent, explicit, prebuilt
 from loopscope.designs.linking import with_parts_copied
 from loopscope.designs.literals import literal
-from loopscope.designs.spec import LoopSpec, OptionError, is_reference
+from loopscope.designs.spec import LoopSpec, is_reference
 from loopscope.designs.support import unsupported
-from loopscope.records.errors import LoopscopeError
+from loopscope.records.errors import LoopscopeError, OptionError
 
 _ENGINES = {"prebuilt": prebuilt.write, "explicit": explicit.write, "create_agent": agent.write}
 _SUMMARY = "A tool-calling agent loop. The compiled graph is `graph`. Run this file to try it."

@@ -1,31 +1,11 @@
-"""Real models. A missing package or key fails the model's step, not the build, so the graph still draws."""
+"""How each provider's model takes a design's settings."""
 
 import math
-import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from langchain.chat_models import init_chat_model
-
-from loopscope.compat.internals import chat_provider
+from loopscope.compat.agents import chat_provider
 from loopscope.designs.literals import literal
-from loopscope.records.errors import LoopscopeError
-from loopscope.runtime.parts.models import UnavailableModel
-from loopscope.values.redaction import redact
-
-# Only for providers that have no other way to sign in, apart from LangSmith's gateway.
-_KEY_VARIABLES = {
-    "anthropic": "ANTHROPIC_API_KEY",
-    "baseten": "BASETEN_API_KEY",
-    "fireworks": "FIREWORKS_API_KEY",
-    "groq": "GROQ_API_KEY",
-    "meta": "MODEL_API_KEY",
-    "openai": "OPENAI_API_KEY",
-    "openrouter": "OPENROUTER_API_KEY",
-    "together": "TOGETHER_API_KEY",  # without it, the client would send Together the key for OpenAI
-    "upstage": "UPSTAGE_API_KEY",
-    "xai": "XAI_API_KEY",
-}
-_GATEWAY_PROVIDERS = ("anthropic", "baseten", "fireworks", "groq", "openai", "xai")
+from loopscope.runtime.loading.models import provider_of
 
 
 class _Takes(NamedTuple):
@@ -79,19 +59,15 @@ def is_scripted(name: str) -> bool:
     return name.startswith("scripted")
 
 
-def provider_of(name: str) -> str:
-    """As LangChain reads a model's name. Of a name that it does not know, the part before the colon."""
-    known = chat_provider(name)
-    return known[0] if known else name.split(":")[0]
-
-
 def package_of(name: str) -> str | None:
+    module = module_of(name)
+    return module and module.replace("_", "-")
+
+
+def module_of(name: str) -> str | None:
+    """The top-level module that a model needs."""
     known = chat_provider(name)
-    return known and known[1].split(".")[0].replace("_", "-")
-
-
-def key_variable(name: str) -> str | None:
-    return _KEY_VARIABLES.get(provider_of(name))
+    return known and known[1].split(".")[0]
 
 
 def model_arguments(name: str, timeout: float, base_url: str | None) -> list[str]:
@@ -126,21 +102,3 @@ def why_not_applied(name: str, option: str) -> str | None:
     if option == "base_url" and not takes.base_url:
         return f"A base URL cannot be set reliably for {provider} models, so they do not run with one."
     return None
-
-
-def chat_model(name: str, **options: Any) -> Any:
-    """`init_chat_model`, with its failures put off until the model is called."""
-    variable = key_variable(name)
-    problem = None
-    gateway = os.environ.get("LANGSMITH_GATEWAY", "").lower() not in ("", "false", "0", "no")
-    keyed_by_gateway = gateway and provider_of(name) in _GATEWAY_PROVIDERS and "base_url" not in options
-    if variable and not os.environ.get(variable) and not keyed_by_gateway:
-        problem = f"{name} needs a key. Set {variable} in the environment or in .env, then retry."
-        problem += " A local server usually accepts any value." * ("base_url" in options)
-    try:
-        model = init_chat_model(name, **options)
-    except ImportError as error:  # its message has the install command
-        problem = f"{error} Then retry."
-    except Exception as error:
-        problem = problem or redact(f"{name} cannot be set up: {error}")
-    return UnavailableModel(model_name=name, problem=problem, raises=LoopscopeError) if problem else model

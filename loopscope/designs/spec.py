@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import jsonschema
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from loopscope.compat.internals import chat_provider
+from loopscope.compat.agents import chat_provider
 from loopscope.designs.providers import is_real
 from loopscope.designs.scenarios import SCENARIOS
 from loopscope.records.errors import LoopscopeError
@@ -33,14 +33,6 @@ DEFAULT_SCHEMA: dict[str, Any] = {
     },
     "required": ["answer"],
 }
-
-
-class OptionError(LoopscopeError):
-    """A design cannot be built because of one option, which the page can then point to."""
-
-    def __init__(self, option: str, text: str) -> None:
-        super().__init__(text)
-        self.option = option
 
 
 def is_reference(text: str | None) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from loopscope.compat.agents import Feature, why_lacking
 from loopscope.designs.providers import is_scripted, why_not_applied
 from loopscope.designs.spec import Engine, LoopSpec, real_models
 
@@ -33,7 +34,22 @@ def why_not(spec: LoopSpec, option: str) -> str | None:
     lacks = _LACKS[spec.engine]
     if spec.tool_node and "tool_node" not in lacks and option in ("return_direct", "tool_errors", "store"):
         return _OWN_TOOL_NODE
-    return lacks.get(option)
+    feature = _feature_for(spec, option)
+    return lacks.get(option) or (why_lacking(feature) if feature else None)
+
+
+def _feature_for(spec: LoopSpec, option: str) -> Feature | None:
+    """What an option needs of LangChain, if some supported release lacks it."""
+    if spec.engine != "create_agent":
+        return None
+    if option == "deny" and spec.post_model_hook == "approval":
+        return "selective review"
+    return "tool errors" if option == "tool_errors" else None
+
+
+def features_of(spec: LoopSpec) -> dict[str, str]:
+    """For a worker to check, because its LangChain may be another than ours."""
+    return {name: feature for name in _changed(spec) if (feature := _feature_for(spec, name))}
 
 
 def default_of(option: str) -> Any:

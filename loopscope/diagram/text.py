@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from loopscope.diagram.topology import Node, Topology, path_of, printable
 from loopscope.records.channels import END
-from loopscope.structure.wiring import Edge
+from loopscope.records.shape import Edge
 
 _STROKES = {"fixed": "-|", "conditional": ".:", "unknown": "??", "observed": "=!"}
 

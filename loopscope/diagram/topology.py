@@ -4,7 +4,7 @@ from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass
 
 from loopscope.records.channels import END, START
-from loopscope.structure.wiring import Edge, Wiring
+from loopscope.records.shape import Edge, GraphShape
 
 # A scope is one graph in the drawing. The root's is empty, and a child's is `<node id>|<which child>:`.
 # A node's id is its scope and its name. LangGraph allows neither `|` nor `:` in a name.
@@ -63,7 +63,7 @@ def path_of(scope: str) -> tuple[str, ...]:
     return tuple(part.partition("|")[0] for part in scope.split(":")[:-1])
 
 
-def wiring_at(root: Wiring | None, scope: str) -> Wiring | None:
+def shape_at(root: GraphShape | None, scope: str) -> GraphShape | None:
     for part in scope.split(":")[:-1]:
         node, _, which = part.partition("|")
         children = root.children(node) if root else ()
@@ -72,10 +72,10 @@ def wiring_at(root: Wiring | None, scope: str) -> Wiring | None:
 
 
 def topology(
-    wiring: Wiring | None, observed: Observed | None = None, expanded: Container[str] = ()
+    shape: GraphShape | None, observed: Observed | None = None, expanded: Container[str] = ()
 ) -> Topology:
-    """Without the graph's wiring, only what was observed is drawn."""
-    parts = list(_parts(wiring, "", observed or {}, expanded))
+    """Without the graph's shape, only what was observed is drawn."""
+    parts = list(_parts(shape, "", observed or {}, expanded))
     return Topology(
         tuple(part for part in parts if isinstance(part, Node)),
         tuple(part for part in parts if isinstance(part, Edge)),
@@ -84,23 +84,23 @@ def topology(
 
 
 def _parts(
-    wiring: Wiring | None, scope: str, observed: Observed, expanded: Container[str]
+    shape: GraphShape | None, scope: str, observed: Observed, expanded: Container[str]
 ) -> Iterator[Node | Edge | Group]:
-    edges = {(edge.source, edge.target): edge for edge in wiring.edges} if wiring else {}
+    edges = {(edge.source, edge.target): edge for edge in shape.edges} if shape else {}
     for source, target in observed.get(scope, ()):
         edges.setdefault((source, target), Edge(source, target, "observed"))
     names = dict.fromkeys(
-        [START, *(wiring.nodes if wiring else ()), *(name for pair in edges for name in pair)]
+        [START, *(shape.nodes if shape else ()), *(name for pair in edges for name in pair)]
     )
     for name in sorted(names, key=lambda name: name == END):
         id = scope + name
-        children: dict[str, Wiring | None] = {
+        children: dict[str, GraphShape | None] = {
             inner: None for inner in observed if inner and owner_of(inner) == id
         }
-        children |= {child_scope(id, i): one for i, one in enumerate(wiring.children(name) if wiring else ())}
+        children |= {child_scope(id, i): one for i, one in enumerate(shape.children(name) if shape else ())}
         yield Node(scope, name, bool(children), bool(children) and id in expanded)
         for inner, child in children.items() if id in expanded else ():
-            own_name = child.graph.name if child and child.graph.name not in ("LangGraph", name) else None
+            own_name = child.name if child and child.name not in ("LangGraph", name) else None
             yield Group(inner, id, printable(own_name or name))
             yield from _parts(child, inner, observed, expanded)
     for edge in edges.values():

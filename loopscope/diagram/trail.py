@@ -22,7 +22,7 @@ def scope_of(history: History, step: Step) -> str:
     owner = history.owner(step)
     if owner is None:
         return "".join(child_scope(node, "?") for node in step.path)
-    node, outer, inner = step.path[len(owner.path)], history.wiring_of(owner), history.wiring_of(step)
+    node, outer, inner = step.path[len(owner.path)], history.shape_of(owner), history.shape_of(step)
     which = (
         outer.children(node).index(inner) if outer and inner else f"?{step.agent_name or ''}".replace(":", "")
     )

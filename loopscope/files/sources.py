@@ -1,11 +1,8 @@
-"""Locates source code, and tells the user's files from those of libraries."""
+"""Tells the user's files from those of libraries."""
 
-import inspect
 import sysconfig
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from loopscope.files.paths import EXAMPLES, PACKAGE
 
@@ -18,18 +15,10 @@ _LIBRARIES = (
 _STAND_INS = (str(PACKAGE / "runtime" / "parts"), str(EXAMPLES))
 
 
-@dataclass(frozen=True)
-class Source:
-    name: str
-    file: str
-    line: int
-    text: str
-    summary: str
-
-
 @cache
 def is_library_file(file: str) -> bool:
-    return (file.startswith(_LIBRARIES) or "site-packages" in file) and not file.startswith(_STAND_INS)
+    is_installed = file.startswith(_LIBRARIES) or "site-packages" in file or "dist-packages" in file
+    return is_installed and not file.startswith(_STAND_INS)
 
 
 def short_path(file: str) -> str:
@@ -42,12 +31,9 @@ def short_path(file: str) -> str:
     return file
 
 
-def source_of(function: Any) -> Source | None:
+def stamp(file: str) -> int:
+    """A file's modification time, or 0 if it is missing."""
     try:
-        function = inspect.unwrap(function)
-        lines, line = inspect.getsourcelines(function)
-        file = inspect.getfile(function)
-    except (OSError, TypeError):
-        return None
-    summary = (inspect.getdoc(function) or "").split("\n\n")[0]
-    return Source(function.__name__, short_path(file), line, inspect.cleandoc("\n" + "".join(lines)), summary)
+        return Path(file).stat().st_mtime_ns
+    except OSError:
+        return 0

@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from langgraph.pregel import Pregel
-
-from loopscope.compat.internals import DEFAULT_RECURSION_LIMIT
 from loopscope.history.thread import History
+from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
 
 
@@ -28,9 +26,5 @@ def steps_left(history: History, step: Step, limit: int) -> int:
     return limit - spent
 
 
-def recursion_limit(config: Mapping[str, Any], graph: Pregel) -> int:
-    return int(
-        config.get("recursion_limit")
-        or (graph.config or {}).get("recursion_limit")
-        or DEFAULT_RECURSION_LIMIT
-    )
+def recursion_limit(config: Mapping[str, Any], shape: GraphShape) -> int:
+    return int(config.get("recursion_limit") or shape.recursion_limit)

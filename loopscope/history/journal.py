@@ -10,12 +10,11 @@ from langchain_core.messages import BaseMessage, ChatMessage
 from loopscope.records.journal import Asked, Failure, ModelCall, Record, TaskRecord
 from loopscope.records.ranges import unpack
 from loopscope.stores.threads import JournalRows, StoredThread
-from loopscope.values.exact import Writer, read
+from loopscope.values.exact import read
 from loopscope.values.messages import as_message
 
 R = TypeVar("R", TaskRecord, ModelCall, Asked, Failure)
 _KINDS: dict[str, Any] = {"task": TaskRecord, "model": ModelCall, "asked": Asked, "failure": Failure}
-_WRITER = Writer()
 _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
@@ -52,9 +51,8 @@ class Journal:
         self.records.append(record)
         self._by_checkpoint[record.checkpoint_id].append(record)
 
-    def store(self, value: Any) -> int:
-        """The number of an item. Each distinct message or set of tools is stored once."""
-        body = json.dumps(_WRITER.write(dict(value) if isinstance(value, BaseMessage) else value))
+    def store(self, body: str) -> int:
+        """The number of an item, given as JSON. Each distinct message or set of tools is stored once."""
         with self._lock:
             if body not in self._numbers:
                 self._unsaved.items.append((len(self._items), body))

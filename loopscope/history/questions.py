@@ -12,7 +12,7 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
-from loopscope.compat import internals
+from loopscope.compat.releases import interrupt_id, response_schema
 from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.records.journal import Asked
@@ -80,7 +80,7 @@ def _of_task(history: History, step: Step, task: Task, newest: list[Interrupt]) 
     for one in newest:
         waiting = not is_over and last not in answers
         answer = answers.get(last, NOT_RECORDED)
-        yield Question(step, task, last, one.value, answer, waiting, one.id, one.response_schema)
+        yield Question(step, task, last, one.value, answer, waiting, one.id, response_schema(one))
 
 
 def _position_by_id(step: Step, task: Task, newest: Interrupt, is_over: bool) -> int:
@@ -88,7 +88,7 @@ def _position_by_id(step: Step, task: Task, newest: Interrupt, is_over: bool) ->
     count = len(task.answers)
     namespace = Namespace(step.namespace).task(task.node, task.id)
     for position in range(1, count + 1):
-        if newest.id == internals.interrupt_id(namespace, position):
+        if newest.id == interrupt_id(namespace, position):
             return position
     # Older releases give all of a task's questions the first one's id.
     return 0 if count == 1 and (is_over or task.error) else count

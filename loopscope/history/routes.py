@@ -1,6 +1,6 @@
 """Works out how each task scheduled the nodes after it.
 
-A fixed edge, a router and a `goto` leave the same write. The graph's wiring and the run's records tell
+A fixed edge, a router and a `goto` leave the same write. The graph's shape and the run's records tell
 them apart; without those the route is reported as unknown.
 """
 
@@ -11,8 +11,8 @@ from loopscope.history.tasks import Task, Trigger
 from loopscope.history.thread import History
 from loopscope.records.channels import END
 from loopscope.records.journal import TaskRecord
+from loopscope.records.shape import GraphShape, Router
 from loopscope.records.steps import Step
-from loopscope.structure.wiring import Router, Wiring
 
 RouteKind = Literal["edge", "router", "goto", "join", "end", "unknown"]
 
@@ -37,14 +37,14 @@ def routes_into(history: History, step: Step) -> list[Route]:
     parent = history.parent(step)
     if parent is None or not history.ran(step):
         return []
-    wiring = history.wiring_of(parent)
+    shape = history.shape_of(parent)
     records = {record.task_id: record for record in history.journal.of(parent.id, TaskRecord)}
     return [
         route
         for task in history.tasks(parent)
         if not task.handled
         for route in _routes(
-            task, wiring if wiring and task.node in wiring.graph.nodes else None, records.get(task.id)
+            task, shape if shape and task.node in shape.parts else None, records.get(task.id)
         )
     ]
 
@@ -54,11 +54,11 @@ def last_run_step(history: History, step: Step) -> Step:
     return next((s for s in history.ancestors(step) if s.source not in ("update", "fork")), step)
 
 
-def _routes(task: Task, wiring: Wiring | None, record: TaskRecord | None) -> list[Route]:
+def _routes(task: Task, shape: GraphShape | None, record: TaskRecord | None) -> list[Route]:
     # A task writes its gotos first, then its fixed edges, then its routers' choices.
     gotos = list(record.goto) if record else []
-    fixed = wiring.fixed_targets(task.node) if wiring else []
-    routers = wiring.routers(task.node) if wiring else []
+    fixed = list(shape.parts[task.node].fixed_targets) if shape else []
+    routers = list(shape.parts[task.node].routers) if shape else []
     routes = []
     for trigger in task.triggers:
         kind: RouteKind = "unknown"
@@ -71,7 +71,7 @@ def _routes(task: Task, wiring: Wiring | None, record: TaskRecord | None) -> lis
         elif trigger.how == "signal" and trigger.target in fixed:
             fixed.remove(trigger.target)
             kind = "edge"
-        elif wiring:
+        elif shape:
             router, choice = _chooser(routers, trigger.target, record)
             if any(r.ends is None or trigger.target in r.ends.values() for r in routers) or (
                 routers and record
@@ -84,7 +84,7 @@ def _routes(task: Task, wiring: Wiring | None, record: TaskRecord | None) -> lis
         routes.append(Route(task.node, END, "goto", task.id))
     elif not routes:
         router, choice = _chooser(routers, END, record)
-        kind = "router" if routers else "end" if wiring else "unknown"
+        kind = "router" if routers else "end" if shape else "unknown"
         routes.append(Route(task.node, END, kind, task.id, None, router, choice))
     return routes
 
@@ -93,7 +93,7 @@ def _chooser(
     routers: list[Router], target: str, record: TaskRecord | None
 ) -> tuple[Router | None, str | None]:
     for router in routers:
-        ends = {str(choice): end for choice, end in (router.ends or {}).items()}
+        ends = router.ends or {}
         for choice in record.choices.get(router.name, ()) if record else ():
             if ends.get(choice, choice) == target:
                 return router, choice

@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.types import Interrupt, Send
 
+from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.journal import Journal
-from loopscope.history.state import read_snapshot
+from loopscope.history.state import shown_snapshot
 from loopscope.history.tasks import Task, Trigger
 from loopscope.records.channels import (
     CONTROL,
@@ -28,30 +28,34 @@ from loopscope.records.channels import (
     ids_of_other_writers,
     is_state_key,
 )
+from loopscope.records.commands import Command, ComputeChannels, StepRef
 from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
+from loopscope.records.storage import Address
 from loopscope.stores.database import Database
 from loopscope.stores.decoding import DisplayDecoder
-from loopscope.stores.saver import address
+from loopscope.stores.serving import StoreService
 from loopscope.stores.threads import StoredThread, WriteRow
-from loopscope.structure.wiring import Wiring
 from loopscope.values.snapshots import Snapshot
 
 _SNAPSHOTS_KEPT = 16
+_COMPUTE_SECONDS = 10.0  # a worker that is stuck must not keep the page from showing the run
 
 
 class History:
     """Owns what is known of one run: its tree of steps, their tasks, and the state of a few of them."""
 
-    def __init__(self, database: Database, thread_id: str, wiring: Wiring | None = None) -> None:
+    def __init__(self, database: Database, thread_id: str, graph: LoadedGraph | None = None) -> None:
         self.database = database
         self.thread_id = thread_id
-        self.wiring = wiring
+        self.graph = graph
         self.stored = StoredThread(database, thread_id)
         self.journal = Journal(self.stored)
         self.order: list[Step] = []  # as they became known; a parent before its children
         self._decoder = DisplayDecoder()
         self._reader = database.saver(self._decoder)
+        self.store = StoreService(database)
         self._lock = threading.RLock()
         self._steps: dict[str, Step] = {}
         self._followers: dict[str | None, list[Step]] = defaultdict(list)
@@ -61,7 +65,7 @@ class History:
         self._next: dict[str, tuple[str, ...]] = {}
         self._tasks: dict[str, list[Task]] = {}
         self._paths: dict[str, set[str]] = defaultdict(set)
-        self._wirings: dict[tuple[str, str | None], Wiring] = {}
+        self._shapes: dict[tuple[str, str | None], GraphShape] = {}
 
     def refresh(self) -> None:
         """Read the steps and records that are in the database and not yet here."""
@@ -85,10 +89,14 @@ class History:
                 self._latest[step.namespace] = step
                 self.order.append(step)
 
-    def use(self, wiring: Wiring) -> None:
+    @property
+    def shape(self) -> GraphShape | None:
+        return self.graph.shape if self.graph else None
+
+    def use(self, graph: LoadedGraph) -> None:
         with self._lock:
-            self.wiring = wiring
-            self._wirings.clear()
+            self.graph = graph
+            self._shapes.clear()
             self._snapshots.clear()
 
     # The tree
@@ -158,7 +166,7 @@ class History:
                 self._snapshots.move_to_end(step.id)
                 return self._snapshots[step.id]
         try:
-            snapshot = self._without_early_joins(step, self.load(step, self._reader))
+            snapshot = self._without_early_joins(step, self._load(step))
         except Exception as error:  # one bad blob must not hide the other steps
             if explained := self.database.explain(error):
                 raise explained from None
@@ -183,27 +191,45 @@ class History:
         kept = (node for node in snapshot.next[sent:] if node not in early)
         return replace(snapshot, next=(*snapshot.next[:sent], *kept))
 
-    def load(self, step: Step, saver: BaseCheckpointSaver) -> Snapshot:
-        saved = saver.get_tuple(address(self.thread_id, step.namespace, step.id))
+    def _load(self, step: Step) -> Snapshot:
+        saved = self._reader.get_tuple(Address(self.thread_id, step.namespace, step.id).config)
         if saved is None:
             raise StorageError("This checkpoint was deleted from the database. Open another run.")
-        wiring = self._wiring_of(step, saved.checkpoint["channel_versions"])
-        return read_snapshot(saver, saved, step, wiring.graph if wiring else None)
+        shape = self._shape_of(step, saved.checkpoint["channel_versions"])
 
-    def wiring_of(self, step: Step) -> Wiring | None:
+        def compute(keys: list[str]) -> Any:
+            return self.ask(ComputeChannels(self._ref(step, shape), keys), _COMPUTE_SECONDS)
+
+        return shown_snapshot(self._reader, saved, step, shape, compute)
+
+    def ask(self, command: Command, seconds: float | None = None) -> Any:
+        """Put a command to the runtime that has the graph. It reads what it needs from this database."""
+        assert self.graph
+        return self.graph.driver.ask(command, self.store, seconds)
+
+    def ref(self, step: Step) -> StepRef:
+        """How a command names a step."""
+        return self._ref(step, self.shape_of(step))
+
+    def _ref(self, step: Step, shape: GraphShape | None) -> StepRef:
+        assert self.graph
+        address = Address(self.thread_id, step.namespace, step.id)
+        return StepRef(self.graph.number, shape.number if shape else None, address, step.delta_keys)
+
+    def shape_of(self, step: Step) -> GraphShape | None:
         """The graph that made a step, if its code is loaded and can be told from its siblings."""
         if not step.namespace:
-            return self.wiring
-        if self.wiring and (step.namespace, step.owner) not in self._wirings:
+            return self.shape
+        if self.shape and (step.namespace, step.owner) not in self._shapes:
             self.snapshot(step)
-        return self._wirings.get((step.namespace, step.owner))
+        return self._shapes.get((step.namespace, step.owner))
 
-    def _wiring_of(self, step: Step, channels: Any) -> Wiring | None:
+    def _shape_of(self, step: Step, channels: Any) -> GraphShape | None:
         owner = self.owner(step)
-        outer = self.wiring_of(owner) if owner else None
+        outer = self.shape_of(owner) if owner else None
         if owner and outer and (child := outer.child(step.path[len(owner.path)], channels, step.agent_name)):
-            self._wirings[step.namespace, step.owner] = child
-        return self._wirings.get((step.namespace, step.owner)) if step.namespace else self.wiring
+            self._shapes[step.namespace, step.owner] = child
+        return self._shapes.get((step.namespace, step.owner)) if step.namespace else self.shape
 
     def next(self, step: Step) -> tuple[str, ...]:
         return self._next[step.id] if step.id in self._next else self.snapshot(step).next
@@ -275,8 +301,8 @@ class History:
 
     def _node_at(self, step: Step, path: str) -> str | None:
         if HANDLER_PATH in path:
-            failed, wiring = self._node_at(step, path.split(HANDLER_PATH)[0]), self.wiring_of(step)
-            handler = wiring.graph.node_error_handler_map.get(failed or "") if wiring else None
+            failed, shape = self._node_at(step, path.split(HANDLER_PATH)[0]), self.shape_of(step)
+            handler = shape.parts[failed].error_handler if shape and failed in shape.parts else None
             return handler or f"error handler of {failed}"
         if path.startswith(PULL_PATH):
             return path.removeprefix(PULL_PATH)

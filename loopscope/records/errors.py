@@ -11,6 +11,18 @@ class StorageError(LoopscopeError):
     """A database that cannot be opened, read or written."""
 
 
+class OptionError(LoopscopeError):
+    """A design cannot be built because of one option, which the page can then point to."""
+
+    def __init__(self, option: str, text: str) -> None:
+        super().__init__(text)
+        self.option = option
+
+
+class WorkerGone(LoopscopeError):
+    """The process that runs the graph has ended, or does not answer."""
+
+
 def text_of(value: object, show: Callable[[object], str] = str) -> str:
     """`str` or `repr` of one of the user's objects, whose own method for that may raise."""
     try:

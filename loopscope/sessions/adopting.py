@@ -9,7 +9,6 @@ from loopscope.designs.providers import is_scripted
 from loopscope.history.thread import History
 from loopscope.records.channels import START
 from loopscope.stores.runs import find_run
-from loopscope.structure.wiring import Wiring
 from loopscope.targets.inputs import as_typed
 from loopscope.targets.target import Target
 from loopscope.values.redaction import is_secret
@@ -46,10 +45,10 @@ class Settings:
 
 
 def fit_of(source: History, target: Target) -> Fit:
-    head, graph = source.head(), target.graph
+    head, shape = source.head(), target.graph.shape
     state = source.snapshot(head)
     ran = {node for step in source.branch(head)[-_STEPS_CHECKED:] for node in source.next(step)} - {START}
-    nodes, keys = sorted(ran - set(graph.nodes)), sorted(set(state.values) - {START, *graph.channels})
+    nodes, keys = sorted(ran - set(shape.parts)), sorted(set(state.values) - {START, *shape.channels})
     lacks_nodes = f"This thread ran {', '.join(nodes)}, which {target.label} lacks."
     lacks_keys = f"This thread's state has {', '.join(keys)}, which {target.label} lacks and would drop."
     if nodes and len(nodes) * 2 >= len(ran):
@@ -58,7 +57,7 @@ def fit_of(source: History, target: Target) -> Fit:
         return Fit(f"{lacks_keys} {_CHOOSE}")
     if target.design and is_scripted(target.design.model) and not _was_scripted(source):
         return Fit(f"The loop builder's scripted model did not write this thread. {_CHOOSE}")
-    offered = Wiring(graph).tool_names
+    offered = shape.tool_names
     answered = {one.name for one in state.messages if isinstance(one, ToolMessage) and one.status != "error"}
     waiting = {call["name"] for one in state.messages[-1:] for call in getattr(one, "tool_calls", ())}
     tools = sorted(str(name) for name in (answered | waiting) - {None, *offered}) if offered else []

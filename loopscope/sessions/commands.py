@@ -1,7 +1,6 @@
 """Carries out the page's commands. Those for the run go to its owner, and give a Future."""
 
 from concurrent.futures import Future
-from functools import partial
 from typing import Any, assert_never
 
 from loopscope.analysis.run import Findings
@@ -16,7 +15,7 @@ from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions import protocol
-from loopscope.sessions.changes import changed_values
+from loopscope.sessions.changes import edit_of
 from loopscope.sessions.drawing import node_details
 from loopscope.sessions.registry import Registry, Viewers
 from loopscope.sessions.results import then
@@ -31,9 +30,9 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
     session = viewers.session
     match command:  # any tab may give these
         case protocol.DescribeNode(scope=scope, name=name):
-            return node_details(session.history.wiring, session.design, scope, name)
+            return node_details(session.history.shape, session.design, scope, name)
         case protocol.ListTools():
-            return sorted(session.wiring.tool_names)
+            return sorted(session.shape.tool_names)
         case protocol.Unfold(item=item):
             return session.log.pool.unfolded(item)
         case protocol.Restart(text=text):
@@ -49,18 +48,18 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return session.driven.send(commands.Pause())
         case protocol.Cancel():
             return session.driven.send(commands.Cancel())
+        case protocol.EndWorker():
+            return session.end_worker()
         case protocol.SetBreakpoint():
             return _set_breakpoint(session, command)
         case protocol.Preview(at=at, change=change):
-            return session.driven.send(
-                commands.Preview(partial(changed_values, change) if change else None, at)
-            )
+            return session.driven.send(commands.Preview(edit_of(change) if change else None, at))
         case protocol.Retry(at=at, confirmed=confirmed):
             return _move(session, commands.Retry(at, confirmed), command.revision)
         case protocol.Rerun(at=at):
             return _move(session, commands.Rerun(at), command.revision)
         case protocol.Fork(at=at, change=change):
-            return _move(session, commands.Fork(partial(changed_values, change), at), command.revision)
+            return _move(session, commands.Fork(edit_of(change), at), command.revision)
         case protocol.Answer():
             return _answer(session, command)
         case protocol.Send():
@@ -92,7 +91,7 @@ def _control(session: Session, command: protocol.Control, refusal: str) -> Futur
         return _move(session, control, command.revision)
     history = session.history
     start, toward = history.step(command.at), history.step(command.toward or command.at)
-    facts = RecordedFacts(history, Findings(history), Breakpoints(), lambda step: None)
+    facts = RecordedFacts(history, Findings(history), Breakpoints(), lambda step, condition: False)
     halt = Machine(facts).control(command.verb, start, toward, refusal=READ_ONLY)
     assert isinstance(halt, Halt)
     return protocol.Place(halt.step.id, halt.reason, halt.note)
@@ -131,6 +130,7 @@ def _reload(session: Session, command: protocol.Reload) -> Future[None]:
                 check_pending_nodes(history, shown)
         except LoopscopeError as error:
             session.notice = f"Reloaded. {error}"
+        session.notice = f"{session.notice} {session.losses}".strip()
 
     session.notice = ""
     return then(session.reload(command.revision), reloaded)
@@ -141,13 +141,13 @@ def _set_breakpoint(session: Session, command: protocol.SetBreakpoint) -> Future
     point = Breakpoint(command.kind, command.target, tuple(command.path), when, command.enabled)
     is_listed = any(point.key == other.key for other in session.driven.state.breakpoints)
     if not (command.remove or is_listed or (command.anyway and command.target.strip())):
-        check_target(point, session.wiring, may_be_unknown=False)
+        check_target(point, session.shape, may_be_unknown=False)
     return session.driven.send(commands.SetBreakpoint(point, command.remove))
 
 
 def _restart(registry: Registry, session: Session, text: str | None) -> str:
     """A new run of the same target, with the same input unless another is given."""
     info = session.info
-    target = session.loaded.current(info.config, info.context)
+    target = registry.loader.current(session.loaded, info.config, info.context)
     input = session.first_input() if text is None else parse_input(target, text)
     return registry.start(target, session.preferences, input, info.config, info.context).id

@@ -14,11 +14,10 @@ from loopscope.designs.spec import Engine, LoopSpec
 from loopscope.designs.support import supported, why_not, without_stops
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
+from loopscope.records.shape import GraphShape
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences, Session
 from loopscope.stores.runs import find_run
-from loopscope.structure.wiring import Wiring
-from loopscope.targets.target import design_target, origin_target
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,8 @@ def run_both(registry: Registry, session: Session, design: LoopSpec) -> SecondRu
     """Continue the open run, then run the other design on the same input. Breakpoints hold in both."""
     if session.driven.state.busy:
         raise LoopscopeError("The open run is still going. Wait for it, or pause it on the Debug tab.")
-    ours, target = _continued(session.driven), design_target(supported(design))
-    points = _same_breakpoints(session.driven.state.breakpoints, Wiring(target.graph))
+    ours, target = _continued(session.driven), registry.loader.design(supported(design))
+    points = _same_breakpoints(session.driven.state.breakpoints, target.graph.shape)
     second_run = registry.start(target, Preferences(points), session.first_input(), {}, None)
     try:
         theirs = _continued(second_run.driven)
@@ -62,7 +61,7 @@ def _continued(run: Run) -> Stop:
     return stop if isinstance(stop, Stop) else state.stop  # what needs consent is for the Debug tab
 
 
-def _same_breakpoints(points: Iterable[Breakpoint], other: Wiring) -> tuple[Breakpoint, ...]:
+def _same_breakpoints(points: Iterable[Breakpoint], other: GraphShape) -> tuple[Breakpoint, ...]:
     """Those at nodes move to the nodes that do the same job in the other graph."""
     same = []
     for point in points:
@@ -77,13 +76,13 @@ def _same_breakpoints(points: Iterable[Breakpoint], other: Wiring) -> tuple[Brea
 def history_of(registry: Registry, thread_id: str) -> History:
     if live := registry.showing(thread_id):
         return live.history
-    info, wiring = find_run(registry.database, thread_id), None
+    info, graph = find_run(registry.database, thread_id), None
     if info:
         with suppress(LoopscopeError):  # it can be compared without its graph
-            target = origin_target(info)
-            with target.resources:
-                wiring = Wiring(target.graph)
-    history = History(registry.database, thread_id, wiring)
+            target = registry.loader.origin_of(info)
+            target.close()
+            graph = target.graph
+    history = History(registry.database, thread_id, graph)
     history.refresh()
     history.head()
     return history

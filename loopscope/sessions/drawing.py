@@ -5,16 +5,13 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
-from langgraph.pregel import Pregel
-
 from loopscope.designs.spec import LoopSpec
 from loopscope.designs.support import why_unused
 from loopscope.diagram.dot import to_dot
 from loopscope.diagram.pictures import render
-from loopscope.diagram.topology import Topology, path_of, wiring_at
-from loopscope.files.sources import source_of
+from loopscope.diagram.topology import Topology, path_of, shape_at
 from loopscope.records.errors import LoopscopeError
-from loopscope.structure.wiring import Wiring, function_of
+from loopscope.records.shape import GraphShape
 
 _MODEL_OPTIONS = ("model", "base_url", "context_models", "prompt", "builtin_tools", "name")
 _TOOL_OPTIONS = ("version", "return_direct", "tool_errors", "tool_node", "own_nodes", "store")
@@ -62,22 +59,22 @@ def drawing_of(drawn: Topology) -> dict[str, Any]:
     }
 
 
-def node_details(root: Wiring | None, design: LoopSpec | None, scope: str, name: str) -> dict[str, Any]:
-    wiring = wiring_at(root, scope)
-    if wiring is None or name not in wiring.nodes:
+def node_details(root: GraphShape | None, design: LoopSpec | None, scope: str, name: str) -> dict[str, Any]:
+    shape = shape_at(root, scope)
+    if shape is None or name not in shape.nodes:
         return {"summary": "This node was seen in the run, and its code is not loaded.", "sources": []}
-    bound, tools = wiring.graph.nodes[name].bound, wiring.tools(name)
-    own = None if tools or isinstance(bound, Pregel) else source_of(function_of(bound) or type(bound))
+    node = shape.parts[name]
+    tools, own = node.tools, node.source
     if tools:
         summary = f"Runs the tool calls that the model made: {', '.join(tools)}."
-    elif isinstance(bound, Pregel):
+    elif node.is_a_graph:
         summary = "A subgraph. Use Into to step through it."
     else:
         summary = (own.summary or _SUMMARIES.get(own.name, "")) if own else ""
     sources = [
         ("node", own),
-        *(("tool", source_of(function_of(tool) or type(tool))) for tool in tools.values()),
-        *(("router", source_of(router.function)) for router in wiring.routers(name)),
+        *(("tool", tool.source) for tool in tools.values()),
+        *(("router", router.source) for router in node.routers),
     ]
     names: tuple[str, ...] = _TOOL_OPTIONS if tools else _OPTIONS.get(name.split(".")[0], ())
     names = tuple(option for option in names if design and not why_unused(design, option))

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from loopscope.debugger.events import CallEnded, Event, RunState, StepChanged, StepSettled, Token
+from loopscope.debugger.events import Event, RunState, StepChanged, StepSettled
+from loopscope.records.events import CallEnded, Token
 from loopscope.sessions.protocol import Streaming
 
 _LONGEST_LIVE_TEXT = 4000

@@ -127,6 +127,12 @@ class Cancel(_Record):
     do: Literal["cancel"]
 
 
+class EndWorker(_Record):
+    """Stop a node that Cancel cannot, by ending the process that it runs in."""
+
+    do: Literal["end worker"]
+
+
 class TakeOver(_Record):
     do: Literal["take over"]
 
@@ -158,7 +164,18 @@ class Unfold(_Record):
 
 
 Moving = Control | Retry | Rerun | Answer | Send | Fork | Reload
-Still = Preview | Restart | Pause | Cancel | TakeOver | SetBreakpoint | DescribeNode | ListTools | Unfold
+Still = (
+    Preview
+    | Restart
+    | Pause
+    | Cancel
+    | EndWorker
+    | TakeOver
+    | SetBreakpoint
+    | DescribeNode
+    | ListTools
+    | Unfold
+)
 PageCommand = Moving | Still
 
 
@@ -241,6 +258,14 @@ class Streaming:
 
 
 @dataclass(frozen=True)
+class RunsIn:
+    interpreter: str
+    python: str
+    langgraph: str
+    worker: bool  # a process of its own, which can be ended
+
+
+@dataclass(frozen=True)
 class State:
     place: Place
     revision: int = 0
@@ -255,6 +280,7 @@ class State:
     breakpoints: list[BreakpointView] = field(default_factory=list)
     chat: bool = False  # the graph takes messages
     model: str | None = None
+    runs_in: RunsIn | None = None
     notice: str = ""
     changed: list[str] = field(default_factory=list)  # source files
     loading: tuple[int, int] | None = None

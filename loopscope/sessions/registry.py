@@ -7,9 +7,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from loopscope.debugger.api import check_begun, named_thread
+from loopscope.debugger.api import check_begun, named_thread, with_classes_checked
 from loopscope.debugger.commands import Begin, Release
+from loopscope.drivers.handover import losses_text
+from loopscope.drivers.workers import Workers
 from loopscope.history.thread import History
+from loopscope.records.commands import CheckClasses
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.adopting import fit_of
 from loopscope.sessions.session import Preferences, Session, run_info_for
@@ -18,7 +21,8 @@ from loopscope.stores.database import Database
 from loopscope.stores.opening import Location, open_database
 from loopscope.stores.runs import RunInfo, discard_if_unstepped, find_run, sweep_unstepped
 from loopscope.targets.inputs import context_warning, run_settings
-from loopscope.targets.target import Target, origin_target
+from loopscope.targets.loading import Loader
+from loopscope.targets.target import Target
 from loopscope.values.redaction import redact
 
 IDLE_SECONDS = 600.0  # without a command: the run gives up its thread, lock and connection
@@ -32,7 +36,7 @@ class NoSuchRun(LoopscopeError):
 
 @dataclass
 class Viewers:
-    """Who is looking at a session."""
+    """Owns who is looking at a session, which of them drives it, and the results of their commands."""
 
     session: Session
     holders: set[str] = field(default_factory=set)  # Streamlit sessions
@@ -76,7 +80,10 @@ class Viewers:
 
 
 class Registry:
-    def __init__(self, location: Location) -> None:
+    """Owns every open session, the database of the user's runs, and the workers."""
+
+    def __init__(self, location: Location, workers: Workers | None = None) -> None:
+        self.loader = Loader(workers or Workers())
         self._location = location
         self._database: Database | None = None
         self._lock = threading.RLock()
@@ -101,11 +108,14 @@ class Registry:
         self, target: Target, preferences: Preferences, input: Any, config: Mapping[str, Any], context: Any
     ) -> Session:
         """A new run. Without an input it waits for one."""
-        session = Session.new(self.database, target, preferences, config, context)
-        if warning := context_warning(target.graph, session.info.context):
+        info = run_info_for(target, *run_settings(target.schemas, config, context))
+        session = Session(self.database, self.loader, info, target, preferences)
+        if warning := context_warning(target.schemas, session.info.context):
             session.notice = f"{warning} Fill it in on the left, and choose Start a run."
         elif named_thread(config):
             session.notice = "The config's thread_id is not used: each run on the page has one of its own."
+        session.notice = f"{session.notice} {losses_text(target.lost)}".strip()
+        target.lost = ()
         if input is not None:
             try:
                 check_begun(session.driven.do(Begin(input)))
@@ -126,17 +136,18 @@ class Registry:
         if info is None:
             raise NoSuchRun("That run is not in this database. Choose one on the Runs tab.")
         try:
-            target, notice = origin_target(info), ""
+            target, notice = self.loader.origin_of(info), ""
         except LoopscopeError as error:
             target, notice = None, f"Open for reading only. {error}"
-        if target and info.unbuilt:  # the classes in its context are loaded by now
-            info = find_run(self.database, thread_id) or info
+        if target:
+            info = with_classes_checked(info, target.graph)
         if target and info.losses:
             notice = f"{info.losses} Fill in what it needs on the left, and choose Use in this run."
-        return self._add_stored(Session(self.database, info, target, preferences), notice)
+        return self._add_stored(Session(self.database, self.loader, info, target, preferences), notice)
 
     def inspect(self, database: Database, thread_id: str, preferences: Preferences) -> Session:
-        return self._add_stored(Session(database, RunInfo(thread_id, thread_id), None, preferences))
+        info = RunInfo(thread_id, thread_id)
+        return self._add_stored(Session(database, self.loader, info, None, preferences))
 
     def adopt(
         self,
@@ -155,13 +166,17 @@ class Registry:
             raise LoopscopeError(fit.refusal)
         if fit.doubts and not anyway:
             raise LoopscopeError(f"{' '.join(fit.doubts)} Choose another graph, or tick Copy it anyway.")
-        config, context = run_settings(target.graph, config, context)
-        if warning := context_warning(target.graph, context):
+        config, context = run_settings(target.schemas, config, context)
+        if warning := context_warning(target.schemas, context):
             raise LoopscopeError(f"{warning} The checkpoints do not hold it, so fill it in.")
         name = redact(f"Copy of {source.thread_id}")
         info = run_info_for(target, config, context, name=name, stepped=True)
-        copy_thread(source.stored, self.database, info, progress)
-        return self._add_stored(Session(self.database, info, target, preferences), " ".join(fit.doubts))
+        driver = target.graph.driver
+        copy_thread(
+            source.stored, self.database, info, lambda named: driver.ask(CheckClasses(named)), progress
+        )
+        session = Session(self.database, self.loader, info, target, preferences)
+        return self._add_stored(session, " ".join(fit.doubts))
 
     def showing(self, thread_id: str) -> Session | None:
         ours = [
@@ -204,11 +219,13 @@ class Registry:
             elif (unwatched or idle or left) and session.run and not session.run.state.busy:
                 session.run.send(Release())  # nodes that run beside a paused subgraph end first
         sessions = [viewers.session for viewers in list(self._viewers.values())]
+        self.loader.workers.tidy([session.target.graph.driver for session in sessions if session.target])
         if self._database and not any(s.is_moving or now - s.last_change <= IDLE_SECONDS for s in sessions):
             self._database.release()
 
     def close_all(self) -> None:
         """Every run is kept, because its page returns to it when the server is started again."""
+        self.loader.workers.close()  # first, because a run cannot be closed while its worker is stuck
         for viewers in list(self._viewers.values()):
             self.close(viewers.session, keep=True)
         if self._database:

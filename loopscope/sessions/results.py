@@ -1,6 +1,7 @@
 """Turns a command's result or exception into something that the page can show."""
 
 import logging
+import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -30,6 +31,14 @@ def settled(work: Callable[[], Any]) -> Future[Any]:
     future: Future[Any] = Future()
     future.set_result(None)
     return then(future, lambda _: work())
+
+
+def in_background(work: Callable[[], Any]) -> Future[Any]:
+    """The future of work that takes too long for a request to wait for."""
+    started: Future[None] = Future()
+    future = then(started, lambda _: work())
+    threading.Thread(target=started.set_result, args=(None,), daemon=True).start()
+    return future
 
 
 def then(future: Future[Any], convert: Callable[[Any], Any]) -> Future[Any]:

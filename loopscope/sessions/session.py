@@ -20,21 +20,23 @@ from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.designs.spec import LoopSpec, real_models
 from loopscope.diagram.topology import Topology, topology
+from loopscope.drivers.driver import Driver, LoadedGraph
+from loopscope.drivers.handover import hand_over_untracked, losses_text
 from loopscope.history.budget import recursion_limit
 from loopscope.history.thread import History
 from loopscope.records.channels import START
 from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
 from loopscope.sessions.feed import Feed
 from loopscope.sessions.log import Log
-from loopscope.sessions.protocol import BreakpointView, Place, Running, State
-from loopscope.sessions.results import settled
+from loopscope.sessions.protocol import BreakpointView, Place, Running, RunsIn, State
+from loopscope.sessions.results import in_background, settled
 from loopscope.stores.database import Database
 from loopscope.stores.runs import RunInfo, discard_if_unstepped
-from loopscope.structure.wiring import Wiring
 from loopscope.targets.inputs import run_settings
-from loopscope.targets.schemas import messages_key
-from loopscope.targets.target import Target, reloaded
+from loopscope.targets.loading import Loader
+from loopscope.targets.target import Target
 from loopscope.values.redaction import redact
 
 READ_ONLY = "This thread is open for reading. Copy it to your runs, with its graph, to go on."
@@ -56,46 +58,41 @@ def run_info_for(target: Target, config: Mapping[str, Any], context: Any, **deta
 
 
 class Session:
-    """Without a target there is no run to drive, and the history can only be read."""
+    """Owns a run's target, its log and its feed. Without a target, the history can only be read."""
 
     def __init__(
-        self, database: Database, info: RunInfo, target: Target | None, preferences: Preferences
+        self,
+        database: Database,
+        loader: Loader,
+        info: RunInfo,
+        target: Target | None,
+        preferences: Preferences,
     ) -> None:
         self.id = uuid.uuid4().hex
         self.target = target
         self.preferences = replace(preferences)
         self.notice = ""
+        self.losses = ""  # what the last change of worker could not take along
         self.last_change = time.monotonic()
         self.feed = Feed()
         self.reading = threading.RLock()  # guards the log
+        self._loader = loader
         self._info = info
         self._revision = 0
         self._replaced: list[Target] = []
         self.run: Run | None = None
         if target:
-            page = Page(self._hear, self._before_retry)
-            self.run = Run(Wiring(target.graph), database, info, preferences.breakpoints, page)
+            page = Page(self._hear, self._before_retry, self._revive)
+            self.run = Run(target.graph, database, info, preferences.breakpoints, page)
             self.run.send(commands.StreamTokens(preferences.stream_tokens))
             self.history = self.run.history
-            self.log = Log(self.history, self.run.findings, recursion_limit(info.config, target.graph))
+            self.log = Log(self.history, self.run.findings, recursion_limit(info.config, target.graph.shape))
             target.acquire(self.id)
         else:
             self.history = History(database, info.thread_id)
             self.log = Log(self.history, Findings(self.history), None)
         self._announcer = Announcer(self.history, self.feed.hear)  # for when there is no run to do it
         self._news = self.feed.take()
-
-    @classmethod
-    def new(
-        cls,
-        database: Database,
-        target: Target,
-        preferences: Preferences,
-        config: Mapping[str, Any],
-        context: Any,
-    ) -> "Session":
-        config, context = run_settings(target.graph, config, context)
-        return cls(database, run_info_for(target, config, context), target, preferences)
 
     @property
     def info(self) -> RunInfo:
@@ -114,10 +111,10 @@ class Session:
         return self.target
 
     @property
-    def wiring(self) -> Wiring:
-        if self.history.wiring is None:
+    def shape(self) -> GraphShape:
+        if self.history.shape is None:
             raise LoopscopeError(READ_ONLY)
-        return self.history.wiring
+        return self.history.shape
 
     @property
     def design(self) -> LoopSpec | None:
@@ -140,7 +137,7 @@ class Session:
 
     def topology(self, expanded: Collection[str]) -> Topology:
         with self.reading:
-            return topology(self.history.wiring, self.log.observed, expanded)
+            return topology(self.history.shape, self.log.observed, expanded)
 
     def refresh(self) -> Future[Any]:
         """Read what another process has stored."""
@@ -158,8 +155,8 @@ class Session:
         self.driven.send(commands.StreamTokens(on))
 
     def reload(self, revision: int) -> Future[None]:
-        """Go on with the code as it is on disk."""
-        return self.driven.send(commands.Reload(lambda: self._load(self.info)), revision)
+        """Go on with the code as it is on disk, in a new worker."""
+        return self.driven.send(commands.Reload(lambda: self._load(self.info, fresh=True)), revision)
 
     def use_design(self, design: LoopSpec) -> Future[None]:
         """Go on with a design that compiles to the same nodes. The steps so far are kept."""
@@ -168,23 +165,32 @@ class Session:
 
     def use_settings(self, config: Mapping[str, Any], context: Any) -> Future[None]:
         """Go on with another config and context. The steps so far are kept."""
-        config, context = run_settings(self.loaded.graph, config, context)
+        config, context = run_settings(self.loaded.schemas, config, context)
         config = new_run_info(None, config, None).config
 
         def revise(info: RunInfo) -> RunInfo:
             return replace(info, config=config, context=context, withheld=(), unbuilt=())
 
-        def load() -> Wiring:  # a factory may build another graph for them
-            return self._load(revise(self.info)) if self.loaded.from_factory else self.wiring
+        def load() -> LoadedGraph:  # a factory may build another graph for them
+            return self._load(revise(self.info)) if self.loaded.graph.from_factory else self.loaded.graph
 
         return self.driven.send(commands.Reload(load, revise))
 
-    def _load(self, info: RunInfo, design: LoopSpec | None = None) -> Wiring:
+    def end_worker(self) -> Future[None]:
+        """Not through the run's owner, which may be waiting for that very worker."""
+        driver = self.loaded.graph.driver
+        if not driver.is_a_worker:
+            raise LoopscopeError("This graph runs in Loopscope's own process, so it has no worker to end.")
+        return in_background(driver.end)
+
+    def _load(self, info: RunInfo, design: LoopSpec | None = None, *, fresh: bool = False) -> LoadedGraph:
         old = self.loaded
-        self.target = reloaded(old, info.config, info.context, design, info.thread_id)
-        self.target.acquire(self.id)
+        new = self._loader.again(old, info.config, info.context, design, info.thread_id, fresh=fresh)
+        self.losses = losses_text([*new.lost, *hand_over_untracked(old.graph, new.graph, info.thread_id)])
+        self.target = new
+        new.acquire(self.id)
         self._replaced.append(old)  # its stream may still be open
-        return Wiring(self.target.graph)
+        return new.graph
 
     def close(self, *, keep: bool = False) -> None:
         """Let go of everything. A run that was never stepped is deleted, unless `keep` is set."""
@@ -213,7 +219,17 @@ class Session:
                 self._revision, self.last_change = event.revision, time.monotonic()
                 self.feed.wake()
 
-    def _before_retry(self) -> Wiring | None:
+    def _revive(self) -> LoadedGraph:
+        changed = ", ".join(self.loaded.changed_files())
+        graph = self._load(self.info)
+        news = [f"It runs the new code of {changed}." * bool(changed), self.losses]
+        if any(news):
+            self.notice = " ".join(
+                filter(None, ["The run has a new worker, because its last had ended.", *news])
+            )
+        return graph
+
+    def _before_retry(self) -> LoadedGraph | None:
         """The user may have added a key or a package since a real model failed."""
         return self._load(self.info) if self.design and real_models(self.design) else None
 
@@ -243,8 +259,9 @@ class Session:
             running=[Running(task.node, now - task.since) for task in run.running],
             tokens=self._news.tokens,
             breakpoints=[BreakpointView(**asdict(point), label=point.label) for point in run.breakpoints],
-            chat=messages_key(target.graph) is not None,
+            chat=target.schemas.messages_key is not None,
             model=_model_label(target.design) if target.design else None,
+            runs_in=_runs_in(target.graph.driver),
             notice=self.notice,
             changed=target.changed_files(),
         )
@@ -260,6 +277,11 @@ def place_of(stop: Stop) -> Place:
     if isinstance(stop.error, StorageError):  # there is no record of it, so no step shows it
         note = f"{redact(str(stop.error))} A node whose result could not be stored will run again."
     return Place(stop.checkpoint_id, stop.reason, note, after)
+
+
+def _runs_in(driver: Driver) -> RunsIn:
+    interpreter = driver.interpreter
+    return RunsIn(interpreter.name, interpreter.python, interpreter.langgraph, driver.is_a_worker)
 
 
 def _model_label(design: LoopSpec) -> str:

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from loopscope.records.channels import START
+from loopscope.records.storage import Address
 from loopscope.stores.database import Database
 from loopscope.stores.decoding import DisplayDecoder
-from loopscope.stores.saver import address
 from loopscope.values.messages import message_lists
 from loopscope.values.plain import shorten, to_json
 
@@ -53,7 +53,7 @@ def time_of(checkpoint_id: str) -> datetime | None:
 
 def _first_input(database: Database, thread_id: str, checkpoint_id: str) -> str:
     try:
-        saved = database.saver(DisplayDecoder()).get_tuple(address(thread_id, "", checkpoint_id))
+        saved = database.saver(DisplayDecoder()).get_tuple(Address(thread_id, "", checkpoint_id).config)
     except Exception:  # opening the thread says why
         return "(unreadable)"
     stored = saved.checkpoint["channel_values"] if saved else {}

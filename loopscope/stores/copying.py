@@ -6,24 +6,38 @@ from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP
 
+from loopscope.records.channels import ERROR
 from loopscope.records.errors import StorageError
+from loopscope.records.storage import Address
 from loopscope.stores.database import Database
-from loopscope.stores.decoding import CopyDecoder
+from loopscope.stores.decoding import OpaqueDecoder
 from loopscope.stores.runs import RunInfo, delete_run, save_run
-from loopscope.stores.saver import address
 from loopscope.stores.threads import StoredThread
+from loopscope.values.redaction import KeyFilter, redact
+
+Classes = Callable[[list[tuple[str, str]]], list[str]]  # of (module, name) pairs, those that are not data
 
 
 def copy_thread(
     source: StoredThread,
     database: Database,
     run: RunInfo,
+    not_data: Classes,
     progress: Callable[[float], object] = lambda _: None,
 ) -> None:
-    """Copy every checkpoint and write under the run's thread id. A copy that fails leaves nothing."""
+    """Copy every checkpoint and write under the run's thread id. A copy that fails leaves nothing.
+
+    Running the copy builds whatever its blobs name, so they may name only data types of the loaded graph.
+    """
+    decoder = OpaqueDecoder()
     try:
         with source.database.explaining(), database.explaining():
-            _copy(source, database, run.thread_id, progress)
+            _copy(source, decoder, StoredThread(database, run.thread_id), progress)
+        if refused := not_data(sorted(decoder.classes)):
+            raise StorageError(
+                f"This thread holds a {refused[0]}, which is not a data type of the loaded "
+                "graph. Load the graph that wrote the thread, then copy it again."
+            )
         save_run(database, run)
     except Exception as error:
         delete_run(database, run.thread_id)
@@ -35,21 +49,24 @@ def copy_thread(
 
 
 def _copy(
-    source: StoredThread, database: Database, thread_id: str, progress: Callable[[float], object]
+    source: StoredThread, decoder: OpaqueDecoder, copy: StoredThread, progress: Callable[[float], object]
 ) -> None:
-    reader, writer = source.database.saver(CopyDecoder()), database.saver()
+    reader, writer, keys = source.database.saver(decoder), copy.database.saver(), KeyFilter()
     steps, paths = source.steps(), {task_id: path for _, task_id, path in sorted(source.task_paths())}
     for done, step in enumerate(steps):
-        saved = reader.get_tuple(address(source.id, step.namespace, step.id))
+        saved = reader.get_tuple(Address(source.id, step.namespace, step.id).config)
         if saved is None:  # pruned by its owner since it was listed
             continue
+        metadata: Any = keys.without_keys(saved.metadata)
         versions = saved.checkpoint["channel_versions"]
         config = writer.put(
-            address(thread_id, step.namespace, step.parent), saved.checkpoint, saved.metadata, versions
+            Address(copy.id, step.namespace, step.parent).config, saved.checkpoint, metadata, versions
         )
         by_task: dict[str, list[tuple[str, Any]]] = defaultdict(list)
         for task_id, channel, value in saved.pending_writes or ():
-            by_task[task_id].append((channel, value))
+            # An error is stored as its repr, and a provider's can quote the key that it refused.
+            is_error = channel == ERROR and isinstance(value, str)
+            by_task[task_id].append((channel, redact(value) if is_error else value))
         for task_id, writes in by_task.items():
             # A saver numbers writes by their position, and special ones must not shift the others.
             writes.sort(key=lambda write: write[0] in WRITES_IDX_MAP)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from loopscope.records.errors import StorageError
-from loopscope.stores.saver import RunSaver
 
 Statement = tuple[str, Sequence[Any]]
 
@@ -19,6 +19,7 @@ class Database(ABC):
     label: str  # safe to show: no password
     read_only: bool
     shared = False  # by many runs, so that one of them going idle is no reason to disconnect
+    splits_checkpoints: bool  # its saver stores each channel's value apart from the checkpoint
     # The two savers name a few things differently.
     writes_table: str
     value_column: str
@@ -26,7 +27,7 @@ class Database(ABC):
     sized_columns: tuple[tuple[str, str], ...]
 
     @abstractmethod
-    def saver(self, serde: SerializerProtocol | None = None) -> RunSaver: ...
+    def saver(self, serde: SerializerProtocol | None = None) -> BaseCheckpointSaver[str]: ...
 
     @abstractmethod
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]: ...

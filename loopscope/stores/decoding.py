@@ -4,18 +4,15 @@ LangGraph's default serializer imports and calls any type that a blob names, whi
 program's database.
 """
 
-import dataclasses
-import sys
 from collections.abc import Callable
-from enum import Enum
 from typing import Any
 
 import ormsgpack
 from langgraph.checkpoint.serde.jsonplus import EXT_DELTA_SNAPSHOT, EXT_NUMPY_ARRAY, JsonPlusSerializer
 from langgraph.types import Send
-from pydantic import BaseModel
 
-from loopscope.compat.internals import SAFE_MSGPACK_TYPES, DeltaSnapshot
+from loopscope.compat.blobs import SAFE_MSGPACK_TYPES
+from loopscope.compat.releases import DeltaSnapshot
 from loopscope.records.errors import StorageError
 
 _STRICT = JsonPlusSerializer(allowed_msgpack_modules=None)
@@ -81,34 +78,16 @@ class DisplayDecoder(_Decoder):
         return built
 
 
-class CopyDecoder(_Decoder):
-    """Passes values through unchanged, provided that running the copy would build nothing but data."""
+class OpaqueDecoder(_Decoder):
+    """Builds no object at all, so that what it has read is written back unchanged."""
 
     def __init__(self) -> None:
-        self._refused: list[str] = []
-
-    def loads_typed(self, data: tuple[str, bytes]) -> Any:
-        value = super().loads_typed(data)
-        if self._refused:  # raised here, because ormsgpack replaces any error from its hook
-            raise StorageError(
-                f"This thread holds a {self._refused[0]}, which is not a data type of the loaded "
-                "graph. Load the graph that wrote the thread, then copy it again."
-            )
-        return value
+        self.classes: set[tuple[str, str]] = set()  # those that were named, and are not known to be data
 
     def _extension(self, code: int, data: bytes) -> Any:
         content = _unpack(data, self._extension)
         if code == EXT_DELTA_SNAPSHOT:
-            return DeltaSnapshot(content)
-        if code != EXT_NUMPY_ARRAY and not _is_data_type(content[0], content[1]):
-            self._refused.append(f"{content[0]}.{content[1]}")
+            return DeltaSnapshot(content)  # the Postgres saver looks for these
+        if code != EXT_NUMPY_ARRAY and (content[0], content[1]) not in SAFE_MSGPACK_TYPES:
+            self.classes.add((content[0], content[1]))
         return ormsgpack.Ext(code, data)
-
-
-def _is_data_type(module: str, name: str) -> bool:
-    if (module, name) in SAFE_MSGPACK_TYPES:
-        return True
-    kind = vars(sys.modules[module]).get(name) if module in sys.modules else None
-    return isinstance(kind, type) and (
-        issubclass(kind, BaseModel | Enum | tuple) or dataclasses.is_dataclass(kind)
-    )

@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from psycopg.rows import dict_row, tuple_row
 
 from loopscope.records.errors import StorageError
 from loopscope.stores.database import Database, Statement
-from loopscope.stores.saver import RunSaver
 from loopscope.values.redaction import HIDDEN, redact
 
 CONNECT_SECONDS = 5
@@ -23,7 +23,7 @@ _HAS_TASK_PATH = (
 )
 
 
-class _Saver(RunSaver, PostgresSaver):
+class _Saver(PostgresSaver):
     database: "PostgresDatabase"
 
     @contextmanager
@@ -34,6 +34,7 @@ class _Saver(RunSaver, PostgresSaver):
 
 
 class PostgresDatabase(Database):
+    splits_checkpoints = True
     writes_table = "checkpoint_writes"
     value_column = "blob"
     sized_columns = (
@@ -88,7 +89,7 @@ class PostgresDatabase(Database):
                 )
         return connection
 
-    def saver(self, serde: SerializerProtocol | None = None) -> RunSaver:
+    def saver(self, serde: SerializerProtocol | None = None) -> BaseCheckpointSaver[str]:
         with self.explaining(), self.connection() as connection:
             saver = _Saver(connection, serde=serde)
         saver.database = self

@@ -118,10 +118,11 @@ def list_runs(database: Database, limit: int, offset: int = 0) -> list[RunInfo]:
 
 
 def _run(thread_id: str, name: str, created: float, stepped: int, body: str) -> RunInfo:
-    data, unbuilt = json.loads(body), list[str]()
-    config, context = (read(data[part], unbuilt.append) for part in ("config", "context"))
-    lost = tuple(data["withheld"]), tuple(dict.fromkeys(unbuilt))
-    return RunInfo(thread_id, name, created, bool(stepped), data["origin"], config, context, *lost)
+    data = json.loads(body)
+    config, context = (read(data[part], with_classes=True) for part in ("config", "context"))
+    return RunInfo(
+        thread_id, name, created, bool(stepped), data["origin"], config, context, tuple(data["withheld"])
+    )
 
 
 def run_size(database: Database, thread_id: str) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -16,7 +17,6 @@ from loopscope.compat.internals import skip_setup
 from loopscope.files.paths import typed_path
 from loopscope.records.errors import StorageError
 from loopscope.stores.database import Database, Statement
-from loopscope.stores.saver import RunSaver
 
 BUSY_SECONDS = 5.0
 _FIXES = {
@@ -32,7 +32,7 @@ _FIXES = {
 }
 
 
-class _Saver(RunSaver, SqliteSaver):
+class _Saver(SqliteSaver):
     database: "SqliteDatabase"
 
     @contextmanager
@@ -43,6 +43,7 @@ class _Saver(RunSaver, SqliteSaver):
 
 
 class SqliteDatabase(Database):
+    splits_checkpoints = False
     writes_table = "writes"
     value_column = "value"
     sized_columns = (("checkpoints", "checkpoint"), ("writes", "value"))
@@ -90,7 +91,7 @@ class SqliteDatabase(Database):
                 self._connection.rollback()
                 raise
 
-    def saver(self, serde: SerializerProtocol | None = None) -> RunSaver:
+    def saver(self, serde: SerializerProtocol | None = None) -> BaseCheckpointSaver[str]:
         with self.explaining(), self.connection() as connection:
             saver = _Saver(connection, serde=serde)
         saver.database = self

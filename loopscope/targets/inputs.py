@@ -4,18 +4,15 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from langgraph.pregel import Pregel
-
 from loopscope.designs.designs import default_input
 from loopscope.files.paths import typed_path
 from loopscope.files.reading import check_size, parse_json, read_file
-from loopscope.records.channels import ROOT
 from loopscope.records.errors import LoopscopeError
+from loopscope.records.fields import Allowed, Field, Schemas
 from loopscope.stores.runs import CONFIG_KEYS
-from loopscope.targets.schemas import Field, context_fields, input_fields, messages_key, outside_literals
 from loopscope.targets.target import Target
 from loopscope.values.messages import as_message
-from loopscope.values.plain import shorten, to_json
+from loopscope.values.plain import plain, shorten, to_json
 
 _TYPE_WORDS = {dict: "an object", int: "a number from 1", list: "a list", str: "text"}
 _FITS: dict[str, Callable[[Any], bool]] = {
@@ -43,8 +40,8 @@ def _is_meant_as_json(text: str) -> bool:
     return True
 
 
-def _is_message(graph: Pregel, text: str) -> bool:
-    return not _is_meant_as_json(text) or bool(_NUMBERS.fullmatch(text.strip()) and messages_key(graph))
+def _is_message(schemas: Schemas, text: str) -> bool:
+    return not _is_meant_as_json(text) or bool(_NUMBERS.fullmatch(text.strip()) and schemas.messages_key)
 
 
 def read_argument(text: str) -> str:
@@ -60,35 +57,35 @@ def read_argument(text: str) -> str:
 def parse_input(target: Target, text: str | None) -> Any:
     """A run's first input: JSON, or text. Without any, a design gets its scenario's question."""
     check_size(len(text or ""), "The input")
-    if target.design and (text is None or (text.strip() and _is_message(target.graph, text))):
+    if target.design and (text is None or (text.strip() and _is_message(target.schemas, text))):
         return default_input(target.design, text and _tidied(text))
     return parse_turn(target, text)
 
 
 def parse_turn(target: Target, text: str | None) -> Any:
     if text is None or not text.strip():
-        keys = ", ".join(field.name for field in input_fields(target.graph))
+        keys = ", ".join(field.name for field in target.schemas.input)
         raise LoopscopeError(
             f"{target.label} needs an input. Give text, or JSON{keys and ' with the keys '}{keys}."
         )
     check_size(len(text), "The input")
     text = _tidied(text)
-    if _is_message(target.graph, text):
-        return text_input(target.graph, text)
-    return checked_input(target.graph, parse_json(text, "The input"))
+    if _is_message(target.schemas, text):
+        return text_input(target.schemas, text)
+    return checked_input(target.schemas, parse_json(text, "The input"))
 
 
 def _tidied(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text).strip()
 
 
-def text_input(graph: Pregel, text: str) -> Any:
+def text_input(schemas: Schemas, text: str) -> Any:
     said = [{"role": "user", "content": text}]
-    if key := messages_key(graph):
+    if key := schemas.messages_key:
         return {key: said}
-    fields = input_fields(graph)
+    fields = schemas.input
     if not fields:
-        if ROOT in graph.channels and "Message" in str(getattr(graph, "builder").state_schema):  # noqa: B009
+        if schemas.is_a_conversation:
             return said
         return json_or_text(text)
     texts = [field.name for field in fields if field.kind == "text"]
@@ -100,9 +97,9 @@ def text_input(graph: Pregel, text: str) -> Any:
     )
 
 
-def checked_input(graph: Pregel, value: Any) -> Any:
+def checked_input(schemas: Schemas, value: Any) -> Any:
     """LangGraph silently ignores keys that the input schema lacks, and checks no TypedDict's types."""
-    names, key = [field.name for field in input_fields(graph)], messages_key(graph)
+    names, key = [field.name for field in schemas.input], schemas.messages_key
     if key and isinstance(value, list):
         value = {key: value}
     if names and not isinstance(value, dict):
@@ -110,7 +107,7 @@ def checked_input(graph: Pregel, value: Any) -> Any:
     for name in value if names else ():
         if name not in names:
             raise LoopscopeError(f"The graph's input has no key {name!r}. Its keys are: {', '.join(names)}.")
-    for field in input_fields(graph):
+    for field in schemas.input:
         given = value.get(field.name)
         if given is not None and not _FITS.get(field.kind, lambda _: True)(given):
             raise LoopscopeError(
@@ -130,11 +127,31 @@ def checked_input(graph: Pregel, value: Any) -> Any:
 
 
 def _check_literals(field: Field, value: Any) -> None:
-    if miss := outside_literals(field.hint, value):
+    if miss := _ruled_out(field.allowed, value):
         allowed = ", ".join(map(to_json, miss[1]))
         raise LoopscopeError(
             f"{field.name} cannot hold {shorten(to_json(miss[0]), 40)}. Use one of: {allowed}."
         )
+
+
+def _ruled_out(allowed: Allowed | None, value: Any) -> tuple[Any, tuple[Any, ...]] | None:
+    """The first part of a value that a Literal in its type does not allow, and what that one allows."""
+    if allowed is None or value is None:
+        return None
+    if allowed.kind == "values":
+        fits = any(
+            type(plain(one)) is type(plain(value)) and plain(one) == plain(value) for one in allowed.values
+        )
+        return None if fits else (value, allowed.values)
+    if allowed.kind == "any of":
+        misses = [_ruled_out(part, value) for part in allowed.parts.values()]
+        return misses[0] if all(misses) else None
+    inner: list[tuple[Allowed, Any]] = []
+    if allowed.kind == "keys" and isinstance(value, dict):
+        inner = [(part, value.get(name)) for name, part in allowed.parts.items()]
+    elif isinstance(value, list if allowed.kind == "items" else dict):
+        inner = [(allowed.parts[""], item) for item in (value.values() if isinstance(value, dict) else value)]
+    return next(filter(None, (_ruled_out(*pair) for pair in inner)), None)
 
 
 def json_or_text(text: str, what: str = "The answer") -> Any:
@@ -147,7 +164,7 @@ def json_or_text(text: str, what: str = "The answer") -> Any:
         return text
 
 
-def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tuple[dict[str, Any], Any]:
+def run_settings(schemas: Schemas, config: Mapping[str, Any], context: Any) -> tuple[dict[str, Any], Any]:
     """The config and context as a LangGraph server passes them.
 
     A graph with the older `config_schema` cannot be told from one with `context_schema`, so their fields
@@ -159,7 +176,7 @@ def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tupl
         if type(value) is not CONFIG_KEYS[name] or (type(value) is int and value < 1):
             raise LoopscopeError(f"{name} in the config must be {_TYPE_WORDS[CONFIG_KEYS[name]]}.")
     configurable = config.get("configurable", {})
-    fields = {field.name: field for field in context_fields(graph)}
+    fields = {field.name: field for field in schemas.context}
     if not fields:
         return dict(config), context or None
     for name in context or ():
@@ -174,9 +191,9 @@ def run_settings(graph: Pregel, config: Mapping[str, Any], context: Any) -> tupl
     return {**config, "configurable": {**configurable, **given}}, None if missing else given
 
 
-def context_warning(graph: Pregel, context: Any) -> str:
+def context_warning(schemas: Schemas, context: Any) -> str:
     """A run without its context is not refused: `invoke` allows it, and the graph may not read it."""
-    needed = [field.name for field in context_fields(graph) if field.required] if context is None else []
+    needed = [field.name for field in schemas.context if field.required] if context is None else []
     return f"This run has no context, and the graph's context needs {', '.join(needed)}." if needed else ""
 
 

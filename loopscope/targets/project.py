@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loopscope.files.environment import load_env_file, set_variables
+from loopscope.files.environment import read_env_file
 from loopscope.files.reading import parse_object, read_file
 from loopscope.files.sources import short_path
 from loopscope.records.errors import LoopscopeError
@@ -77,10 +77,10 @@ class Project:
         path = self.folder / "inputs" / f"{name}.json"
         return read_file(path) if path.parent.name == "inputs" and path.is_file() else None
 
-    def load_env(self) -> list[str]:
+    def variables(self) -> dict[str, str]:
         if isinstance(self.env, dict):
-            return set_variables({name: str(value) for name, value in self.env.items()}, self.file.name)
-        return load_env_file(self.env_file) if self.env_file else []
+            return {name: str(value) for name, value in self.env.items()}
+        return read_env_file(self.env_file) if self.env_file else {}
 
     def identity(self, name: str) -> dict[str, str]:
         """What a server adds to the config of every run of a graph."""

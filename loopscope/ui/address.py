@@ -8,8 +8,8 @@ from loopscope.files.paths import EXAMPLES
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.registry import NoSuchRun, Registry
 from loopscope.targets.inputs import parse_input
+from loopscope.targets.naming import identify
 from loopscope.targets.project import CONFIG_NAME, Project, read_project
-from loopscope.targets.target import identify
 from loopscope.ui.choices import BUILDER, EXAMPLE
 from loopscope.ui.launch import Launch
 from loopscope.ui.long_designs import KEPT, address_of, design_at

@@ -5,7 +5,6 @@ import streamlit as st
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.adopting import Fit, Settings, fit_of, settings_of
-from loopscope.targets.schemas import context_fields
 from loopscope.ui import text
 from loopscope.ui.inputs import settings_widgets
 from loopscope.ui.workspace import Workspace
@@ -24,7 +23,7 @@ def copy_form(space: Workspace) -> None:
 def _form(space: Workspace, history: History, settings: Settings) -> None:
     try:
         target = space.target = space.target or space.load_for(settings.config, settings.context)
-        fit, fields = fit_of(history, target), context_fields(target.graph)
+        fit, fields = fit_of(history, target), target.schemas.context
     except LoopscopeError as error:  # its factory may need a setting that is typed below
         text.error(str(error))
         fit, fields = Fit(), None

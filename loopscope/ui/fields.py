@@ -7,8 +7,8 @@ import streamlit as st
 
 from loopscope.files.reading import parse_json
 from loopscope.records.errors import LoopscopeError
+from loopscope.records.fields import Field
 from loopscope.targets.inputs import json_or_text
-from loopscope.targets.schemas import Field
 from loopscope.ui import state, text
 from loopscope.values.editing import with_edits
 from loopscope.values.plain import counted, plain, to_json

@@ -1,14 +1,14 @@
 """The form that starts a run of the user's own graph, made from its input and context schemas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
 
 from loopscope.files.reading import parse_object
 from loopscope.records.errors import LoopscopeError
+from loopscope.records.fields import Field
 from loopscope.targets.inputs import checked_input, parse_input
-from loopscope.targets.schemas import Field, context_fields, input_fields, messages_key
 from loopscope.ui import text
 from loopscope.ui.fields import field_widgets, json_text
 from loopscope.ui.workspace import Workspace
@@ -20,15 +20,15 @@ ReadSettings = Callable[[], tuple[dict[str, Any], Any]]
 
 def input_form(space: Workspace) -> None:
     """Without a target there is still a form, because a factory may have failed for want of a setting."""
-    graph, key = space.target.graph if space.target else None, f"input-{space.forms}"
+    schemas, key = space.target.schemas if space.target else None, f"input-{space.forms}"
     session = space.session if space.session and space.session.run else None
-    fields, current = input_fields(graph) if graph else [], session.first_input() if session else None
+    fields, current = schemas.input if schemas else (), session.first_input() if session else None
     modes = ["Form", "JSON"] if fields else ["JSON"]
     as_form = st.segmented_control("Input", modes, default=modes[0], required=True, key=key) == "Form"
     with st.form(f"{key}-form", border=False, enter_to_submit=False):
-        if graph and as_form:
+        if schemas and as_form:
             given = current if isinstance(current, dict) else {}
-            read_fields = field_widgets(fields, given, f"{key}-input", messages_key(graph))
+            read_fields = field_widgets(fields, given, f"{key}-input", schemas.messages_key)
         else:
             shown = "" if current is None else json_text(current)
             whole = st.text_area("Input (JSON)", shown, 180, key=f"{key}-json")
@@ -40,7 +40,7 @@ def input_form(space: Workspace) -> None:
                 width="stretch",
                 help="Keep the open run, and give its next steps the context and config below.",
             )
-        of_context = context_fields(graph) if graph and as_form else None
+        of_context = schemas.context if schemas and as_form else None
         read_settings = settings_widgets(of_context, space.config, space.context, key)
     if not (started or applied):
         return
@@ -48,10 +48,10 @@ def input_form(space: Workspace) -> None:
         config, context = read_settings()
         if applied:
             space.use_settings(config, context)
-        elif graph and as_form:
-            space.start(lambda target: checked_input(target.graph, read_fields()), config, context)
+        elif schemas and as_form:
+            space.start(lambda target: checked_input(target.schemas, read_fields()), config, context)
         else:
-            blank = graph is None and not whole.strip()
+            blank = schemas is None and not whole.strip()
             space.start(
                 lambda target: None if blank else with_edits(current, parse_input(target, whole)),
                 config,
@@ -64,7 +64,7 @@ def input_form(space: Workspace) -> None:
 
 
 def settings_widgets(
-    fields: list[Field] | None, config: dict[str, Any], context: Any, key: str
+    fields: Sequence[Field] | None, config: dict[str, Any], context: Any, key: str
 ) -> ReadSettings:
     """The context and the config. With None for `fields`, the context is typed as JSON."""
     read_context: Callable[[], Any]

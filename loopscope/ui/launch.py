@@ -6,10 +6,13 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from loopscope.stores.opening import Location
-from loopscope.targets.target import Target
+if TYPE_CHECKING:  # the command line's --help needs this module, and must not wait for LangGraph
+    from loopscope.drivers.workers import Workers
+    from loopscope.stores.opening import Location
+    from loopscope.targets.target import Target
 
 _NAME = re.compile(r"[a-z0-9_][a-z0-9_-]*(\.[a-z0-9_-]+)*")
 
@@ -27,11 +30,12 @@ class AllowedHost:
 @dataclass(frozen=True)
 class Launch:
     target: str | None = None
-    loaded: Target | None = None  # that target, unless it is a project with no graph chosen
+    loaded: "Target | None" = None  # that target, unless it is a project with no graph chosen
     input: str | None = None
-    database: Location = None
+    database: "Location" = None
     open_browser: bool = False
     allowed_hosts: tuple[AllowedHost, ...] = ()
+    workers: "Workers | None" = None  # those that loaded the target
 
 
 def add_allow_host(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from loopscope.designs.designs import design_json, from_link, parse_design, to_link
 from loopscope.designs.spec import LoopSpec
-from loopscope.files.paths import data_folder
+from loopscope.files.data import data_folder
 from loopscope.files.reading import read_file
 from loopscope.records.errors import LoopscopeError
 

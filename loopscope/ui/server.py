@@ -19,7 +19,8 @@ from urllib.parse import quote
 import streamlit as st
 from starlette.middleware import Middleware
 
-from loopscope.files.paths import ASSETS, default_database
+from loopscope.files.data import default_database
+from loopscope.files.paths import ASSETS
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.registry import Registry
 from loopscope.ui.guard import Guard, is_loopback
@@ -33,7 +34,7 @@ _TIDY_SECONDS = 15
 
 def app_options(launch: Launch) -> dict[str, Any]:
     """The arguments of `st.App`."""
-    registry = Registry(launch.database or default_database())
+    registry = Registry(launch.database or default_database(), launch.workers)
     secret = secrets.token_urlsafe(24)
 
     def token() -> str | None:

@@ -8,16 +8,16 @@ from typing import Any
 
 from loopscope.designs.designs import default_input, risks, to_design, with_question_of
 from loopscope.designs.providers import is_real
-from loopscope.designs.spec import LoopSpec, OptionError, check_no_secret
+from loopscope.designs.spec import LoopSpec, check_no_secret
 from loopscope.designs.support import supported
-from loopscope.records.errors import LoopscopeError
+from loopscope.records.errors import LoopscopeError, OptionError
 from loopscope.sessions.comparing import SecondRun
 from loopscope.sessions.registry import NoSuchRun, Registry
 from loopscope.sessions.results import result_of
 from loopscope.sessions.session import Preferences, Session
 from loopscope.stores.database import Database
 from loopscope.targets.inputs import as_typed, parse_input
-from loopscope.targets.target import Target, design_target, load_target, reloaded
+from loopscope.targets.target import Target
 from loopscope.ui.choices import BUILDER, Choices
 
 _MISSING_RUN = (
@@ -38,6 +38,8 @@ class Earlier:
 
 @dataclass
 class Workspace:
+    """Owns one tab's choices: the graph or design, its input and settings, and the session that it shows."""
+
     registry: Registry
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     choices: Choices = field(default_factory=Choices)
@@ -194,18 +196,20 @@ class Workspace:
 
     def load(self) -> Target:
         if self.target is None and self.choice == BUILDER:
-            self.target = design_target(supported(self.design))
+            self.target = self.registry.loader.design(supported(self.design))
         elif self.target is None:
-            self.target = load_target(self.choices[self.choice].reference, self.config, self.context)
-        self.target = self.target.current(self.config, self.context)
+            self.target = self.registry.loader.target(
+                self.choices[self.choice].reference, self.config, self.context
+            )
+        self.target = self.registry.loader.current(self.target, self.config, self.context)
         return self.target
 
     def load_for(self, config: dict[str, Any], context: Any) -> Target:
         """A factory may build another graph for other settings. If that fails, nothing has changed."""
-        if self.target and self.target.from_factory:
-            return reloaded(self.target, config, context)
+        if self.target and self.target.graph.from_factory:
+            return self.registry.loader.again(self.target, config, context)
         if self.target is None and self.choice != BUILDER:
-            return load_target(self.choices[self.choice].reference, config, context)
+            return self.registry.loader.target(self.choices[self.choice].reference, config, context)
         return self.load()
 
     def refresh(self) -> None:

@@ -18,7 +18,9 @@ from uuid import UUID
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from loopscope.compat.releases import extra_fields
 from loopscope.records.errors import LoopscopeError
+from loopscope.values.described import Described, Member
 from loopscope.values.plain import fields_of, is_array, plain, shorten, shown_keys, to_json
 
 _CANDIDATES = 50  # how many of a list's changed items an edited one is compared with
@@ -32,6 +34,8 @@ def with_edits(original: Any, edited: Any) -> Any:
     try:
         if isinstance(original, Enum) and edited is not None:
             return type(original)(edited)
+        if isinstance(original, Member) and edited is not None:
+            return Member(original.class_name, edited, edited=True)
         if isinstance(shown, dict) and isinstance(edited, dict):
             return _with_fields(original, edited)
         if isinstance(shown, list) and isinstance(edited, list):
@@ -43,7 +47,7 @@ def with_edits(original: Any, edited: Any) -> Any:
     except (ValueError, TypeError, ArithmeticError) as error:
         raise LoopscopeError(
             f"{shorten(to_json(edited), 60)} is not a valid {type(original).__name__}, which the value "
-            f"here is: {_cause(error)}. Correct it."
+            f"here is: {cause_of(error)}. Correct it."
         ) from None
     return float(edited) if isinstance(original, float) and type(edited) is int else edited
 
@@ -55,7 +59,7 @@ def _as_a_browser_writes(data: Any) -> str:
     return json.dumps(whole)
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if not isinstance(error, ValidationError):
         return shorten(str(error), 200).rstrip(".")
     first = error.errors()[0]
@@ -76,9 +80,11 @@ def _with_fields(original: Any, edited: Mapping[str, Any]) -> Any:
     kind = type(original)
     if fields and before.keys().isdisjoint(fields):  # it was replaced with something else
         return fields
+    if isinstance(original, Described):
+        return Described(original.class_name, fields, edited=True)
     if isinstance(original, BaseModel):
-        extra: Any = "allow" if original.model_config.get("extra") == "allow" else "forbid"
-        return kind.model_validate(fields, by_name=True, extra=extra)
+        extra = "allow" if original.model_config.get("extra") == "allow" else "forbid"
+        return kind.model_validate(fields, by_name=True, **extra_fields(extra))
     if not dataclasses.is_dataclass(original):
         return fields
     later = {field.name for field in dataclasses.fields(original) if not field.init}

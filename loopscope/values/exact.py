@@ -1,27 +1,26 @@
 """Stores values as JSON without loss. What JSON lacks is written as {"$loopscope": kind, ...}.
 
-Reading imports nothing: a class is used only if its module is loaded already.
+Reading imports nothing, and builds no class of the user's. `building.py` does that, in the runtime.
 """
 
 import base64
+import json
 import sys
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from enum import Enum
-from functools import reduce
 from typing import Any
 
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from pydantic import BaseModel
-
+from loopscope.compat.releases import strict_serializer
 from loopscope.files.reading import MAX_DEPTH
+from loopscope.values.described import Described, Member
 from loopscope.values.plain import fields_of, plain
 
-_KIND = "$loopscope"
+KIND = "$loopscope"
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, frozenset, deque)}
 _PACKED_MODULES = {*sys.stdlib_module_names, "numpy"}
-_SERIALIZER = JsonPlusSerializer(allowed_msgpack_modules=None)
+_SERIALIZER = strict_serializer()
 
 
 class NotData(Exception):
@@ -37,20 +36,24 @@ class Writer:
             return value
         if depth > MAX_DEPTH:
             return self.not_data("(nested too deeply to store)")
+        if isinstance(value, Described | Member):
+            inside = self.write(value.value if isinstance(value, Member) else dict(value), depth)
+            edited = {"edited": True} if value.edited else {}
+            return {KIND: "object", "class": value.class_name, "value": inside, **edited}
         if isinstance(value, list):
             return [self.write(item, depth + 1) for item in value]
         if _COLLECTIONS.get(kind.__name__) is kind:
-            return {_KIND: kind.__name__, "value": self.write(list(value), depth)}
+            return {KIND: kind.__name__, "value": self.write(list(value), depth)}
         if isinstance(value, Mapping):
             entries = self.entries(value, depth + 1)
-            if _KIND not in entries and all(type(key) is str for key in entries):
+            if KIND not in entries and all(type(key) is str for key in entries):
                 return entries
-            return {_KIND: "dict", "value": [[self.write(key, depth + 1), entries[key]] for key in entries]}
+            return {KIND: "dict", "value": [[self.write(key, depth + 1), entries[key]] for key in entries]}
         fields = value._asdict() if hasattr(kind, "_asdict") else fields_of(value)
         if fields is None and not isinstance(value, Enum):
             return self._packed(value)
         inside = self.write(value.value if fields is None else fields, depth)
-        return {_KIND: "object", "class": f"{kind.__module__}:{kind.__qualname__}", "value": inside}
+        return {KIND: "object", "class": f"{kind.__module__}:{kind.__qualname__}", "value": inside}
 
     def entries(self, mapping: Mapping[Any, Any], depth: int) -> dict[Any, Any]:
         return {key: self.write(item, depth) for key, item in mapping.items()}
@@ -64,44 +67,49 @@ class Writer:
             with suppress(TypeError, ValueError):
                 form, blob = _SERIALIZER.dumps_typed(value)
                 if type(_SERIALIZER.loads_typed((form, blob))) is type(value):
-                    return {_KIND: form, "value": base64.b64encode(blob).decode()}
+                    return {KIND: form, "value": base64.b64encode(blob).decode()}
         return self.not_data(value)
 
 
-def read(data: Any, unbuilt: Callable[[str], object] | None = None) -> Any:
-    """Objects come back as their fields. With `unbuilt` they are built, and it hears of any that fail."""
+class _StrictWriter(Writer):
+    def not_data(self, value: Any) -> Any:
+        raise NotData
+
+
+def is_data(value: Any) -> bool:
+    """Whether it can be stored, or be sent to another process, without loss."""
+    try:
+        _StrictWriter().write(value)
+    except NotData:
+        return False
+    return True
+
+
+def to_text(value: Any) -> str:
+    return json.dumps(Writer().write(value))
+
+
+def read(data: Any, *, with_classes: bool = False) -> Any:
+    """Objects come back as their fields. With `with_classes`, in stand-ins that name their class."""
     if isinstance(data, list):
-        return [read(item, unbuilt) for item in data]
+        return [read(item, with_classes=with_classes) for item in data]
     if not isinstance(data, dict):
         return data
-    if _KIND not in data:
-        return {key: read(item, unbuilt) for key, item in data.items()}
-    kind, value = data[_KIND], read(data["value"], unbuilt)
+    inside = {key: read(item, with_classes=with_classes) for key, item in data.items()}
+    if KIND not in data:
+        return inside
+    return inside["value"] if data[KIND] == "object" and not with_classes else read_tagged(inside)
+
+
+def read_tagged(data: dict[str, Any]) -> Any:
+    """One value that JSON lacks. What it holds has been read already."""
+    kind, value = data[KIND], data["value"]
     if kind == "object":
-        return _built(data["class"], value, unbuilt) if unbuilt else value
+        stand_in = Described if type(value) is dict else Member
+        return stand_in(data["class"], value, edited="edited" in data)
     if kind != "dict" and kind not in _COLLECTIONS:
         return _SERIALIZER.loads_typed((kind, base64.b64decode(value)))
     try:
         return dict(value) if kind == "dict" else _COLLECTIONS[kind](value)
     except TypeError:  # an object's fields, which stand in for it, cannot be a key
         return value
-
-
-def _built(name: str, fields: Any, unbuilt: Callable[[str], object]) -> Any:
-    module, _, path = name.partition(":")
-    try:
-        kind: Any = reduce(getattr, path.split("."), sys.modules[module])
-        if issubclass(kind, Enum):
-            return kind(fields)
-        if issubclass(kind, BaseModel):  # its validators have run already
-            return kind.model_construct(**fields)
-        if issubclass(kind, tuple):
-            return kind(**fields)
-        known = kind.__dataclass_fields__
-        built = kind(**{key: item for key, item in fields.items() if known[key].init})
-        for key, item in fields.items():  # __post_init__ has run on them once already
-            object.__setattr__(built, key, item)
-    except Exception:  # the class is gone or local, or its own code refuses
-        unbuilt(path.rpartition(".")[2])
-        return fields
-    return built

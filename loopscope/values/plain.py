@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from loopscope.files.reading import MAX_DEPTH
 from loopscope.records.errors import text_of
+from loopscope.values.described import Member
 
 # JavaScript rounds integers past this, and the page must not show a different number.
 _LARGEST_EXACT = 2**53
@@ -26,7 +27,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if type(value) in (dict, list) and not value:
         return type(value)()
-    if isinstance(value, Enum):
+    if isinstance(value, Enum | Member):
         value = value.value
     if value is None or isinstance(value, str | bool):
         return value

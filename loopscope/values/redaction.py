@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from loopscope.values.plain import fields_of
@@ -47,6 +47,7 @@ _URL_PASSWORD = re.compile(
 _PASSWORD_OPTION = re.compile(r"([?&]password=)[^&\s\"]*")
 # Hiding these would garble ordinary text: SORT_KEY=timestamp and POSTGRES_PASSWORD=postgres are common.
 _ORDINARY = re.compile(r".{0,7}|[a-z_]{1,15}")
+_of_workers: dict[str, None] = {}  # keys that are in a worker's environment, and not in ours
 _given: dict[str, None] = {}  # keys that were met in a run's config or context
 
 
@@ -54,17 +55,21 @@ def is_secret_name(name: object) -> bool:
     return bool(_SECRET_NAME.search(str(name).replace("-", "_")))
 
 
-def _environment_keys() -> list[str]:
+def environment_keys() -> list[str]:
     """The value of every environment variable that is named like a key."""
     named = (
         value for name, value in os.environ.items() if is_secret_name(name) or name.upper().endswith("_KEY")
     )
-    return [value for value in named if not _ORDINARY.fullmatch(value)]
+    return [*(value for value in named if not _ORDINARY.fullmatch(value)), *_of_workers]
+
+
+def remember_environment_keys(keys: Iterable[str]) -> None:
+    _of_workers.update(dict.fromkeys(keys))
 
 
 def hide_keys(data: Any) -> Any:
     """Text or JSON data, with the keys in its texts hidden. Its shape stays as it is."""
-    keys = [*_environment_keys(), *_given]
+    keys = [*environment_keys(), *_given]
 
     def hidden(item: Any) -> Any:
         if isinstance(item, dict):
@@ -90,7 +95,7 @@ def _without_passwords(text: str) -> str:
 
 def quotes_a_secret(text: str) -> bool:
     """A key of the environment, or a password in a URL. What other runs were given does not count."""
-    return any(key in text for key in _environment_keys()) or _without_passwords(text) != text
+    return any(key in text for key in environment_keys()) or _without_passwords(text) != text
 
 
 def holds_a_key(text: str) -> bool:
@@ -168,3 +173,21 @@ def names_a_secret(value: Any) -> bool:
         bool(item) and is_secret_name(name) if isinstance(item, str) else names_a_secret(item)
         for name, item in value.items()
     )
+
+
+class KeyFilter:
+    """Takes the keys out of a checkpoint's metadata, into which LangGraph copies every text in the config."""
+
+    def __init__(self) -> None:
+        # The same entries come with every checkpoint, and is_secret() scans the whole environment.
+        self._verdicts: dict[tuple[str, str], bool] = {}
+
+    def without_keys(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in metadata.items() if not self._is_key(name, value)}
+
+    def _is_key(self, name: str, value: Any) -> bool:
+        if not isinstance(value, str) or name == "thread_id":
+            return False
+        if (name, value) not in self._verdicts:
+            self._verdicts[name, value] = is_secret(name, value)
+        return self._verdicts[name, value]

@@ -42,3 +42,10 @@ class SettingsWriter(Writer):
         if is_secret(name, value):
             remember_keys(value)
             raise _Secret
+
+
+def remember_keys_in(config: Any, context: Any) -> None:
+    """Hide the keys among a run's settings from now on, wherever they are quoted."""
+    SettingsWriter().write(
+        {"configurable": config.get("configurable"), "metadata": config.get("metadata"), "context": context}
+    )

@@ -14,6 +14,7 @@ from langgraph.types import Command
 from pydantic import BaseModel
 from support.fake_model import LOOKUP, SIX_SEVENS, FakeModel, ask, lookup, multiply, scripted
 from support.foreign import read, record
+from support.loaded import shape_of
 from support.parity_cases import CASES
 from support.small_graphs import ENGINES, agent, chain, texts, walk, wired
 
@@ -21,7 +22,6 @@ from loopscope import Debugger
 from loopscope.analysis.chat import check_messages
 from loopscope.analysis.run import Findings
 from loopscope.records.journal import ModelCall
-from loopscope.structure.wiring import Wiring
 from loopscope.values.repair import repaired
 
 engines = pytest.mark.parametrize("engine", ENGINES)
@@ -208,7 +208,7 @@ def test_a_goto_beside_a_fixed_edge():
 def test_a_router_with_no_path_map_is_reported_once_per_edge(path_map, expected):
     builder = wired("START>a b").add_conditional_edges("a", lambda state: "b", path_map)
     assert codes(found(builder.compile(), {"log": []}, {"log": []})) == expected
-    kinds = {edge.kind for edge in Wiring(builder.compile()).edges if edge.source == "a"}
+    kinds = {edge.kind for edge in shape_of(builder.compile()).edges if edge.source == "a"}
     assert kinds == {"conditional" if path_map else "unknown"}
 
 

@@ -11,13 +11,14 @@ from support.small_graphs import ENGINES, agent, chain, nested, wired
 from loopscope.analysis.why import reasons
 from loopscope.debugger.commands import Advance, Begin, Fork, Goto
 from loopscope.debugger.run import Run
+from loopscope.drivers.in_process import use_graph
+from loopscope.records.edits import SetValues
 from loopscope.stores.opening import open_database
 from loopscope.stores.runs import RunInfo
-from loopscope.structure.wiring import Wiring
 
 
 def finished(graph, input=None):
-    run = Run(Wiring(graph), open_database(None), RunInfo("t", "name"))
+    run = Run(use_graph(graph), open_database(None), RunInfo("t", "name"))
     run.do(Begin(input or {"log": [], "value": 1}))
     assert run.do(Advance("continue")).reason == "finished"
     return run
@@ -124,7 +125,7 @@ def test_steps_inside_a_subgraph_are_explained_by_its_own_edges():
 def test_an_edit_is_named_and_a_rerun_keeps_the_first_reason():
     run = finished(chain())
     before_b = run.history.order[2]
-    run.do(Fork(lambda state, wiring: {"value": 2}, before_b.id))
+    run.do(Fork(SetValues({"value": 2}), before_b.id))
     assert [(reason.node, reason.kind) for reason in reasons(run.history, run.here)] == [("b", "edit")]
     run.do(Goto(before_b.id))
     run.do(Advance("step"))

@@ -4,37 +4,35 @@ import pytest
 from support.agent_packages import deep_agent, supervisor
 from support.fake_model import ask
 from support.foreign import read, record
+from support.loaded import copy_into, shape_of
 from support.small_graphs import run_to, texts, walk
 
 from loopscope import Debugger
 from loopscope.analysis.run import Findings
-from loopscope.stores.copying import copy_thread
 from loopscope.stores.opening import open_database
-from loopscope.stores.runs import RunInfo
-from loopscope.structure.wiring import Wiring
 from loopscope.values.messages import signature
 
 both = pytest.mark.parametrize("build", [deep_agent, supervisor])
 
 
 def test_a_supervisors_edges_and_children_are_found():
-    wiring = Wiring(supervisor())
-    assert {(edge.source, edge.target) for edge in wiring.edges} == {
+    shape = shape_of(supervisor())
+    assert {(edge.source, edge.target) for edge in shape.edges} == {
         ("__start__", "supervisor"),
         *(("supervisor", target) for target in ("maths", "poet", "__end__")),
         *((source, "supervisor") for source in ("maths", "poet")),
     }
-    assert {node: [child.graph.name for child in wiring.children(node)] for node in wiring.nodes} == {
+    assert {node: [child.name for child in shape.children(node)] for node in shape.nodes} == {
         node: [node] for node in ("supervisor", "maths", "poet")
     }
 
 
 def test_a_deep_agents_edges_and_children_are_found():
-    wiring = Wiring(deep_agent())
-    assert wiring.declares("model", "tools")
-    assert wiring.declares("tools", "model")
-    assert [edge for edge in wiring.edges if edge.kind == "unknown"] == []
-    children = [(path, inner.graph.name) for path, inner in wiring.walk() if path]
+    shape = shape_of(deep_agent())
+    assert shape.declares("model", "tools")
+    assert shape.declares("tools", "model")
+    assert [edge for edge in shape.edges if edge.kind == "unknown"] == []
+    children = [(path, inner.name) for path, inner in shape.walk() if path]
     assert sorted(children) == [(("tools",), "general-purpose"), (("tools",), "maths")]
 
 
@@ -104,7 +102,7 @@ def test_a_deep_agents_files_are_read_back_without_its_code(db):
 @both
 def test_a_thread_can_be_copied_and_given_another_turn(build, db, tmp_path):
     states = record(db, build(), ask())
-    copy_thread(read(db).stored, open_database(tmp_path / "mine.sqlite"), RunInfo("copy", "copy"))
+    copy_into(open_database(tmp_path / "mine.sqlite"), read(db))
     with Debugger(build(), tmp_path / "mine.sqlite") as d:
         assert d.open("copy").values["messages"] == states[-1].values["messages"]
         d.send(ask("Again"))

@@ -1,49 +1,33 @@
 """A stepped run ends with the state, side effects and exception of a plain invoke."""
 
-import asyncio
 import random
 from typing import Any
 
 import pytest
-from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
-from langgraph.graph import END
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, interrupt
 from support.fake_model import SIX_SEVENS, ask, scripted
-from support.parity_cases import CASES, Case, Counting, counting_down
-from support.small_graphs import Inner, Log, agent, logs, walk, wired
+from support.parity_cases import (
+    CASES,
+    Case,
+    Counting,
+    comparable,
+    counting_down,
+    failure,
+    graph_after_a_plain_run,
+    graph_of,
+    invoked,
+    named,
+    random_graph,
+)
+from support.runtimes import WORKERS
+from support.small_graphs import agent, walk, wired
 
 from loopscope import Debugger, LoopscopeError, Stop
-from loopscope.values.messages import signature
+from loopscope.values.plain import plain as as_json
 
 COMMANDS = ("step", "run", "step_into")
-
-
-def comparable(value: Any) -> Any:
-    """Message ids are random. Everything else must match, a tuple's being a tuple included."""
-    if isinstance(value, BaseMessage):
-        return signature(value)
-    if isinstance(value, dict):
-        return {key: comparable(item) for key, item in value.items()}
-    return [comparable(item) for item in value] if isinstance(value, list) else value
-
-
-def failure(error: BaseException) -> tuple[type, str]:
-    return type(error), str(error)
-
-
-def invoked(case: Case) -> Any:
-    graph, options = case.graph, {"config": case.config, "context": case.context}
-    if case.needs_saver:
-        graph = graph.copy({"checkpointer": InMemorySaver()})
-        options["config"] = {"configurable": {"thread_id": "plain"}}
-    try:
-        if case.is_async:
-            return comparable(asyncio.run(graph.ainvoke(case.input, **options)))
-        return comparable(graph.invoke(case.input, **options))
-    except Exception as error:
-        return failure(error)
 
 
 def stepped(case: Case, command: str) -> Any:
@@ -53,11 +37,16 @@ def stepped(case: Case, command: str) -> Any:
             stop = walk(getattr(debugger, command))[-1]
         if stop.error:
             return failure(stop.error)
-        assert stop.reason == "finished"
-        values, shown = stop.values, case.graph.output_channels
-        if isinstance(shown, list):  # invoke leaves private keys out, and a debugger shows them
-            values = {key: value for key, value in values.items() if key in shown}
-        return comparable(values)
+        return comparable(output_of(case, stop))
+
+
+def output_of(case: Case, stop: Stop) -> Any:
+    assert stop.reason == "finished"
+    values, shown = stop.values, case.graph.output_channels
+    # invoke leaves private keys out, and a debugger shows them.
+    return (
+        {key: value for key, value in values.items() if key in shown} if isinstance(shown, list) else values
+    )
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -71,40 +60,6 @@ def test_a_stepped_run_equals_a_plain_one(name: str, command: str) -> None:
     assert sorted(stepped_effects) == sorted(plain_effects)
 
 
-def random_graph(seed: int, effects: list[str]) -> Case:
-    """Routes mostly lead forward, and depend on the state only, so a run repeats exactly."""
-    chance = random.Random(seed)
-    names = [f"n{index}" for index in range(chance.randint(3, 7))]
-    is_async, nodes, edges, routers = chance.random() < 0.3, {}, ["START>n0"], {}
-    for index, name in enumerate(names):
-        later = names[index + 1 :] or [END]
-        kind = chance.choice(["edge", "fan", "router", "send", "goto", "subgraph", "join", "cycle"])
-        first, second = chance.choice(later), later[0]
-        node = logs(name, effects, is_async=is_async)
-        if kind == "goto":
-            node = lambda state, n=name, to=second: Command(goto=to, update={"log": [n]})  # noqa: E731
-        elif kind == "subgraph":
-            node = wired("START>x>y x>z", Inner, effects, is_async).compile()
-        elif kind == "router":
-            routers[name] = lambda state, ends=(first, second): ends[len(state["log"]) % 2]
-        elif kind == "cycle":
-            back = chance.choice(names[: index + 1])
-            routers[name] = lambda state, back=back, on=second: back if len(state["log"]) < 9 else on
-        elif kind == "send" and second != END:
-            routers[name] = lambda state, to=second: [Send(to, {"log": state["log"]})] * 2
-        if second != END and kind in ("edge", "fan", "subgraph", "join"):
-            edges.append(f"{name}>{second}")
-            if kind == "fan" and first != second:
-                edges.append(f"{name}>{first}")
-            if kind == "join" and index:
-                edges.append(f"{names[index - 1]}+{name}>{first}")
-        nodes[name] = (node, {"defer": index > 0 and chance.random() < 0.2})
-    builder = wired(" ".join(edges), Log, **nodes)
-    for name, router in routers.items():
-        builder.add_conditional_edges(name, router)
-    return Case(builder.compile(), config={"recursion_limit": chance.choice([5, 9, 40])}, is_async=is_async)
-
-
 @pytest.mark.parametrize("seed", range(40))
 def test_a_stepped_random_graph_equals_a_plain_run(seed: int) -> None:
     plain_effects: list[str] = []
@@ -115,11 +70,27 @@ def test_a_stepped_random_graph_equals_a_plain_run(seed: int) -> None:
         assert sorted(effects) == sorted(plain_effects)
 
 
+@pytest.mark.parametrize("name", [*CASES, *range(15)])
+@pytest.mark.parametrize("runtime", WORKERS)
+def test_a_run_that_is_stepped_through_a_worker_equals_a_plain_one_there(name, debug, notes) -> None:
+    case, plain_effects, ending = named(name, []), notes(), notes()
+    debug(graph_after_a_plain_run, name, plain_effects, ending).close()
+    (expected,) = ending.read()
+    for command in COMMANDS:
+        with debug(graph_of, name, effects := notes()) as debugger:
+            stop = debugger.start(case.input, case.config, case.context)
+            if stop.reason == "step":
+                stop = walk(getattr(debugger, command))[-1]
+            ended = str(stop.error) if stop.error else as_json(comparable(output_of(case, stop)))
+        assert ended == expected
+        assert sorted(effects.read()) == sorted(plain_effects.read())
+
+
 @pytest.mark.parametrize("edit", [False, True], ids=["rerun", "edit"])
 @pytest.mark.parametrize("seed", range(25))
-def test_a_fork_that_changes_nothing_ends_as_the_first_run_did(seed: int, edit: bool) -> None:
+def test_a_fork_that_changes_nothing_ends_as_the_first_run_did(seed: int, edit: bool, debug) -> None:
     case = random_graph(seed, [])
-    with Debugger(case.graph) as debugger:
+    with debug(graph_of, seed, []) as debugger:
         *stops, end = [debugger.start(case.input, case.config), *walk(debugger.step)]
         for stop in stops:
             assert debugger.goto(stop.checkpoint_id).next == stop.next
@@ -147,9 +118,9 @@ WANDERED = [
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("name", WANDERED)
-def test_any_mix_of_commands_ends_as_a_plain_run_does(name: str, seed: int, tmp_path: Any) -> None:
+def test_any_mix_of_commands_ends_as_a_plain_run_does(name: str, seed: int, tmp_path: Any, debug) -> None:
     chance, case = random.Random(f"{name} {seed}"), CASES[name]([])
-    with Debugger(case.graph, tmp_path / "runs.sqlite") as debugger:
+    with debug(graph_of, name, [], db=tmp_path / "runs.sqlite") as debugger:
         stops, done = [debugger.start(case.input)], []
         for _ in range(20):
             done.append(
@@ -186,25 +157,23 @@ def edited_without_change(debugger: Debugger, stop: Stop) -> Stop:
 
 
 @pytest.mark.parametrize("how", ["rerun", "edit", "edit twice", "reopen"])
-@pytest.mark.parametrize("steps", [0, 2, 5])
-def test_the_recursion_budget_survives_a_fork(how: str, steps: int, tmp_path: Any) -> None:
-    plain: list[Any] = []
-    with pytest.raises(GraphRecursionError) as raised:
-        counting_down(plain).invoke({"log": []}, {"recursion_limit": 6})
-    seen: list[Any] = []
-    with Debugger(counting_down(seen), tmp_path / "runs.sqlite") as debugger:
-        stops = [debugger.start({"log": []}, {"recursion_limit": 6})]
+@pytest.mark.parametrize("steps", [0, 2, 4])
+def test_the_recursion_budget_survives_a_fork(how: str, steps: int, tmp_path: Any, debug, notes) -> None:
+    plain, seen, ending = notes(), notes(), notes()
+    debug(graph_after_a_plain_run, "recursion_limit", plain, ending).close()
+    with debug(counting_down, seen, db=tmp_path / "runs.sqlite") as debugger:
+        stops = [debugger.start({"log": []}, {"recursion_limit": 5})]
         stops += [debugger.step() for _ in range(steps)]
         if how == "rerun":
             debugger.run()
             debugger.goto(stops[-1].checkpoint_id)
-            del seen[steps:]
         elif how == "reopen":
             debugger.open(stops[0].thread_id)
         for _ in range(len(how.split()) * how.startswith("edit")):
             debugger.edit_state({"value": 1})
-        assert failure(debugger.run().error) == failure(raised.value)
-    assert seen == plain
+        before = len(seen)
+        assert str(debugger.run().error) in ending.read()[0]
+    assert seen.read()[:steps] + seen.read()[before:] == plain.read()
 
 
 @pytest.mark.parametrize("limit", [3, 6])

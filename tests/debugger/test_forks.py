@@ -1,19 +1,11 @@
 """Edits: each is applied in full on a new branch, or refused."""
 
-import operator
-from dataclasses import dataclass
-from typing import Annotated, TypedDict
-
 import pytest
-from langchain.agents.middleware import ModelCallLimitMiddleware
 from langchain_core.messages import AIMessage
-from langgraph.graph import END, START
-from langgraph.runtime import Runtime
-from langgraph.types import Command, Send
-from pydantic import BaseModel
-from support.fake_model import SIX_SEVENS, ask, scripted
-from support.parity_cases import CASES
-from support.small_graphs import ENGINES, Log, agent, chain, delegating, nested, run_to, texts, walk, wired
+from support import fork_graphs as graphs
+from support.fake_model import ask
+from support.parity_cases import CASES, graph_of
+from support.small_graphs import ENGINES, agent, chain, delegating, nested, run_to, texts, walk
 
 from loopscope import Debugger, LoopscopeError
 
@@ -25,18 +17,18 @@ def last(stop):
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-def test_an_edit_replaces_past_the_reducer_and_runs_nothing(is_async, db):
-    effects = []
-    with Debugger(chain(effects, is_async), db) as d:
+def test_an_edit_replaces_past_the_reducer_and_runs_nothing(is_async, db, debug, notes):
+    effects = notes()
+    with debug(chain, effects, is_async, db=db) as d:
         d.start({"log": []})
         d.step()
         stop = d.edit_state({"log": ["new"], "value": 3})
-        assert (stop.next, stop.values, effects) == (("b",), {"log": ["new"], "value": 3}, ["a"])
+        assert (stop.next, stop.values, effects.read()) == (("b",), {"log": ["new"], "value": 3}, ["a"])
         assert d.run().values == {"log": ["new", "b", "c"], "value": 3}
 
 
-def test_the_old_branch_stays_whole(db):
-    with Debugger(agent(), db) as d:
+def test_the_old_branch_stays_whole(db, debug):
+    with debug(agent, db=db) as d:
         old = [d.start(ask()), *walk(d.step)]
         before = [(stop.next, texts(stop)) for stop in old]
         for stop in old:
@@ -47,8 +39,8 @@ def test_the_old_branch_stays_whole(db):
 
 
 @engines
-def test_edited_arguments_reach_the_tool(engine):
-    with Debugger(agent(engine, scripted([SIX_SEVENS, SIX_SEVENS], "done"))) as d:
+def test_edited_arguments_reach_the_tool(engine, debug):
+    with debug(graphs.two_calls, engine, "done") as d:
         d.start(ask())
         reply = last(d.step())
         first, second = (call["id"] for call in reply.tool_calls)
@@ -58,8 +50,8 @@ def test_edited_arguments_reach_the_tool(engine):
 
 
 @engines
-def test_an_edited_result_reaches_the_model(engine):
-    with Debugger(agent(engine, scripted([SIX_SEVENS, SIX_SEVENS], "It is {}"))) as d:
+def test_an_edited_result_reaches_the_model(engine, debug):
+    with debug(graphs.two_calls, engine, "It is {}") as d:
         d.start(ask())
         d.step()
         stop = d.edit_message(last(d.step()).id, "43")
@@ -68,8 +60,8 @@ def test_an_edited_result_reaches_the_model(engine):
 
 
 @engines
-def test_replacing_a_reply_routes_again(engine):
-    with Debugger(agent(engine)) as d:
+def test_replacing_a_reply_routes_again(engine, debug):
+    with debug(agent, engine) as d:
         d.start(ask())
         question, reply = d.step().values["messages"]
         stop = d.edit_state({"messages": [question, {"role": "assistant", "content": "No idea"}]})
@@ -79,24 +71,22 @@ def test_replacing_a_reply_routes_again(engine):
 
 
 @engines
-def test_a_message_can_be_deleted(engine):
-    with Debugger(agent(engine)) as d:
+def test_a_message_can_be_deleted(engine, debug):
+    with debug(agent, engine) as d:
         stop = d.start({"messages": [("user", "keep"), ("user", "drop")]})
         assert texts(d.delete_message(last(stop).id)) == ["keep"]
         assert texts(d.run()) == ["keep", "", "42", "It is 42"]
 
 
-def test_an_edit_reaches_the_copy_that_a_pre_model_hook_made():
-    hook = lambda state: {"llm_input_messages": state["messages"]}  # noqa: E731
-    with Debugger(agent("v2", scripted("Heard {}"), pre_model_hook=hook)) as d:
+def test_an_edit_reaches_the_copy_that_a_pre_model_hook_made(debug):
+    with debug(graphs.copying_hook) as d:
         d.start(ask("old"))
         d.edit_message(last(d.step()).id, "new")
         assert texts(d.run()) == ["new", "Heard new"]
 
 
-def test_a_goto_route_survives_an_edit():
-    jump = Command(goto=["c", Send("d", {"log": []})], update={"log": ["a"]})
-    with Debugger(wired("START>a b c d", a=lambda state: jump).compile()) as d:
+def test_a_goto_route_survives_an_edit(debug):
+    with debug(graphs.goto_and_send) as d:
         d.start({"log": []})
         before = d.step()
         d.edit_state({"value": 1})
@@ -111,9 +101,9 @@ def test_a_goto_route_survives_an_edit():
         *("parallel_subgraphs", "error_handler", "async_router"),
     ],
 )
-def test_an_edit_of_another_key_keeps_every_route(name):
+def test_an_edit_of_another_key_keeps_every_route(name, debug):
     case = CASES[name]([])
-    with Debugger(case.graph) as d:
+    with debug(graph_of, name, []) as d:
         stops = [d.start(case.input), *walk(d.step)]
         for stop in stops:
             d.goto(stop.checkpoint_id)
@@ -121,13 +111,8 @@ def test_an_edit_of_another_key_keeps_every_route(name):
             assert d.run().values == stops[-1].values
 
 
-def test_routers_of_parallel_tasks_each_see_their_own_writes_again():
-    builder = wired("even odd", work=lambda number: {"log": [str(number)]})
-    builder.add_conditional_edges(START, lambda state: [Send("work", 1), Send("work", 2)])
-    builder.add_conditional_edges(
-        "work", lambda state: END if state["value"] else "odd" if state["log"][-1] == "1" else "even"
-    )
-    with Debugger(builder.compile()) as d:
+def test_routers_of_parallel_tasks_each_see_their_own_writes_again(debug):
+    with debug(graphs.parallel_routers) as d:
         d.start({"value": 0})
         assert d.step().next == ("even", "odd")
         assert d.edit_state({"value": 1}).next == ()
@@ -136,24 +121,15 @@ def test_routers_of_parallel_tasks_each_see_their_own_writes_again():
         assert d.edit_state({"value": 0}).next == ("odd",)
 
 
-def test_a_router_gets_the_context_during_an_edit():
-    @dataclass
-    class Limits:
-        most: int
-
-    def route(state, runtime: Runtime[Limits]):
-        return "b" if state["value"] > runtime.context.most else "c"
-
-    builder = wired("START>a b c").add_conditional_edges("a", route)
-    builder.context_schema = Limits
-    with Debugger(builder.compile()) as d:
+def test_a_router_gets_the_context_during_an_edit(debug):
+    with debug(graphs.routed_by_context) as d:
         d.start({"value": 1}, context={"most": 5})
         assert (d.step().next, d.edit_state({"value": 6}).next) == (("c",), ("b",))
 
 
-def test_unusual_channels_survive_a_fork_and_can_be_edited():
+def test_unusual_channels_survive_a_fork_and_can_be_edited(debug):
     case = CASES["unusual_channels"]([])
-    with Debugger(case.graph) as d:
+    with debug(graph_of, "unusual_channels", []) as d:
         start, second = d.start(case.input), d.step()
         d.run()
         d.goto(start.checkpoint_id)
@@ -165,54 +141,43 @@ def test_unusual_channels_survive_a_fork_and_can_be_edited():
         assert d.run().values["scratch"] == 12
 
 
-def test_a_run_limit_still_counts_after_a_fork():
-    graph = agent("create_agent", scripted([SIX_SEVENS]), middleware=[ModelCallLimitMiddleware(run_limit=2)])
-    with Debugger(graph) as d:
+def test_a_run_limit_of_middleware_still_counts_after_a_fork(debug):
+    with debug(graphs.limited_calls) as d:
         *stops, end = [d.start(ask()), *walk(d.step)]
         for stop in stops:
             d.edit_message(d.goto(stop.checkpoint_id).values["messages"][0].id, texts(end)[0])
             assert texts(d.run()) == texts(end)
 
 
-class Point(BaseModel):
-    x: int
-
-
-class Typed(TypedDict, total=False):
-    point: Point
-    best: Annotated[int | None, lambda old, new: max(old, new)]
-    messages: Annotated[list, operator.add]
-
-
-def test_json_becomes_the_declared_type_and_an_empty_reducer_takes_a_value():
-    with Debugger(wired("START>a", Typed, a=lambda state: {"best": state["point"].x}).compile()) as d:
-        d.start({"point": Point(x=1)})
+def test_json_becomes_the_declared_type_and_an_empty_reducer_takes_a_value(debug):
+    with debug(graphs.typed) as d:
+        d.start({"point": graphs.Point(x=1)})
         assert d.edit_state({"point": {"x": 2}, "best": 1}).values["best"] == 1
         assert d.run().values["best"] == 2
 
 
-def test_messages_kept_as_dicts_are_edited_by_position_and_stay_dicts():
-    with Debugger(wired("START>a", Typed, a=lambda state: None).compile()) as d:
+def test_messages_kept_as_dicts_are_edited_by_position_and_stay_dicts(debug):
+    with debug(graphs.typed) as d:
         d.start(ask("old"))
         assert d.edit_message(0, "new").values["messages"] == [{"role": "user", "content": "new"}]
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-def test_an_edit_inside_a_paused_subgraph_is_used(is_async):
-    effects = []
-    with Debugger(wired("START>top", top=nested(effects, is_async)).compile()) as d:
+def test_an_edit_inside_a_paused_subgraph_is_used(is_async, debug, notes):
+    effects = notes()
+    with debug(graphs.twice_nested, effects, is_async) as d:
         d.start({"value": 1})
         run_to(d, "y")
         stop = d.edit_state({"value": 10})
         assert (stop.path, stop.next) == (("top", "sub"), ("y",))
         stop = d.step()
         assert (stop.path, stop.values["value"]) == (("top", "sub"), 20)
-        assert (d.run().values["value"], effects) == (20, ["a", "x", "b"])
+        assert (d.run().values["value"], effects.read()) == (20, ["a", "x", "b"])
 
 
 @pytest.mark.parametrize("remembers", [None, True])
-def test_an_edit_of_what_a_subgraph_is_about_to_return_is_used(remembers):
-    with Debugger(nested(checkpointer=remembers)) as d:
+def test_an_edit_of_what_a_subgraph_is_about_to_return_is_used(remembers, debug):
+    with debug(nested, checkpointer=remembers) as d:
         d.start({"value": 1})
         run_to(d, "y")
         assert (d.step().path, d.edit_state({"value": 7}).path) == (("sub",), ("sub",))
@@ -221,8 +186,8 @@ def test_an_edit_of_what_a_subgraph_is_about_to_return_is_used(remembers):
 
 @engines
 @pytest.mark.parametrize("questions", [("one",), ("one", "two")])
-def test_an_edit_inside_an_agent_in_a_tool_is_used(engine, questions):
-    with Debugger(delegating(engine, questions)) as d:
+def test_an_edit_inside_an_agent_in_a_tool_is_used(engine, questions, debug):
+    with debug(delegating, engine, questions) as d:
         d.start(ask())
         d.step(), d.step_into()
         reply = last(d.step())
@@ -230,8 +195,8 @@ def test_an_edit_inside_an_agent_in_a_tool_is_used(engine, questions):
         assert sorted(texts(d.run())[2:-1]) == [*["It is 42"] * (len(questions) - 1), "It is 6"]
 
 
-def test_an_edit_in_a_subgraph_that_has_returned_is_refused():
-    with Debugger(nested()) as d:
+def test_an_edit_in_a_subgraph_that_has_returned_is_refused(debug):
+    with debug(nested) as d:
         d.start({"value": 1})
         inside = run_to(d, "y")
         d.run()
@@ -240,8 +205,8 @@ def test_an_edit_in_a_subgraph_that_has_returned_is_refused():
             d.edit_state({"value": 10})
 
 
-def test_an_edit_in_the_first_of_two_calls_is_refused_once_the_second_has_begun():
-    with Debugger(CASES["subgraph_called_twice"]([]).graph) as d:
+def test_an_edit_in_the_first_of_two_calls_is_refused_once_the_second_has_begun(debug):
+    with debug(graph_of, "subgraph_called_twice", []) as d:
         d.start({"log": []})
         first = run_to(d, "c")
         second = run_to(d, "a")
@@ -254,8 +219,8 @@ def test_an_edit_in_the_first_of_two_calls_is_refused_once_the_second_has_begun(
 
 
 @pytest.mark.parametrize("remembers", [None, True])
-def test_an_edit_before_a_half_run_subgraph_restarts_it_with_the_new_input(remembers):
-    with Debugger(nested(checkpointer=remembers)) as d:
+def test_an_edit_before_a_half_run_subgraph_restarts_it_with_the_new_input(remembers, debug):
+    with debug(nested, checkpointer=remembers) as d:
         d.start({"value": 1})
         before = d.step()
         run_to(d, "y")
@@ -279,11 +244,10 @@ def test_an_edit_before_a_half_run_subgraph_restarts_it_with_the_new_input(remem
         (lambda d, reply: d.edit_message(reply.id, 5), "must be text"),
         (lambda d, reply: d.edit_message(reply.id, tool_args={"nope": {}}), "no tool call 'nope'"),
         (lambda d, reply: d.edit_message(reply.id, tool_args={"multiply-1-0": [1]}), "must be an object"),
-        (lambda d, reply: d.edit_message(reply.id, tool_args={"multiply-1-0": {"a": d}}), "cannot be stored"),
     ],
 )
-def test_an_invalid_edit_is_refused_and_leaves_no_branch(edit, complaint):
-    with Debugger(agent()) as d:
+def test_an_invalid_edit_is_refused_and_leaves_no_branch(edit, complaint, debug):
+    with debug(agent) as d:
         d.start(ask())
         with pytest.raises(LoopscopeError, match=complaint):
             edit(d, last(d.step()))
@@ -291,8 +255,15 @@ def test_an_invalid_edit_is_refused_and_leaves_no_branch(edit, complaint):
         assert (end.step, texts(end)[-1]) == (3, "It is 42")
 
 
-def test_a_value_of_the_wrong_type_is_refused():
-    with Debugger(wired("START>a", Log).compile()) as d:
+def test_a_value_of_the_wrong_type_is_refused(debug):
+    with debug(chain) as d:
         d.start({"log": []})
         with pytest.raises(LoopscopeError, match="value does not fit"):
             d.edit_state({"value": "many"})
+
+
+def test_a_live_object_in_an_edit_is_refused():
+    with Debugger(agent()) as d:
+        d.start(ask())
+        with pytest.raises(LoopscopeError, match="cannot be stored"):
+            d.edit_message(last(d.step()).id, tool_args={"multiply-1-0": {"a": d}})

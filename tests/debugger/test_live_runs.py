@@ -14,13 +14,14 @@ from support.small_graphs import PATIENCE, Log, agent, chain, nested, run_to, te
 
 from loopscope import Debugger
 from loopscope.debugger.commands import Advance, Begin, Cancel, Reload, StreamTokens
-from loopscope.debugger.events import StepSettled, Token
+from loopscope.debugger.events import StepSettled
 from loopscope.debugger.owner import Page
 from loopscope.debugger.run import Run
+from loopscope.drivers.in_process import use_graph
 from loopscope.history.status import status_of
+from loopscope.records.events import Token
 from loopscope.stores.opening import open_database
 from loopscope.stores.runs import RunInfo
-from loopscope.structure.wiring import Wiring
 
 sync_and_async = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 
@@ -60,7 +61,7 @@ def fails_once(effects, is_async=False, first=lambda: None):
 
 
 def new_run(graph, watcher=None):
-    return Run(Wiring(graph), open_database(None), RunInfo("thread", "name"), (), watcher)
+    return Run(use_graph(graph), open_database(None), RunInfo("thread", "name"), (), watcher)
 
 
 @pytest.fixture
@@ -294,10 +295,10 @@ def test_new_code_goes_on_from_the_same_step_unless_the_pending_node_is_gone():
     run = new_run(chain())
     run.do(Begin({"log": []}))
     run.do(Advance("step"))
-    run.do(Reload(lambda: Wiring(wired("START>a>c").compile())))
+    run.do(Reload(lambda: use_graph(wired("START>a>c").compile())))
     with pytest.raises(ValueError, match="waiting to run b, which no longer exists"):
         run.do(Advance("step"))
-    run.do(Reload(lambda: Wiring(wired("START>a>b", b=lambda state: {"log": ["new b"]}).compile())))
+    run.do(Reload(lambda: use_graph(wired("START>a>b", b=lambda state: {"log": ["new b"]}).compile())))
     assert run.do(Advance("continue")).values == {"log": ["a", "new b"]}
 
 

@@ -74,6 +74,7 @@ def test_exported_modules_are_ruff_clean_and_import_nothing_of_ours(tmp_path):
         "check",
         "--isolated",
         "--no-cache",
+        "--target-version=py310",
         "--extend-select",
         "I,B,UP",
         ".",

@@ -4,14 +4,14 @@ import pytest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tools import tool
 from support.fake_model import scripted
+from support.loaded import shape_of
 from support.running import write_files
 
 import loopscope
 from loopscope.designs.designs import default_input, to_design
 from loopscope.designs.scenarios import SCENARIOS
-from loopscope.designs.spec import OptionError
 from loopscope.designs.support import supported, switched_off
-from loopscope.structure.wiring import Wiring
+from loopscope.records.errors import OptionError
 
 engines = pytest.mark.parametrize("engine", ["prebuilt", "explicit", "create_agent"])
 
@@ -300,7 +300,7 @@ def test_a_tool_name_is_offered_once(engine, project):
 )
 def test_a_setting_that_the_run_does_not_follow_is_listed(options, off):
     spec = to_design(options)
-    assert list(switched_off(spec, Wiring(loopscope.build(supported(spec))).all_tools)) == off
+    assert list(switched_off(spec, shape_of(loopscope.build(supported(spec))).all_tools)) == off
 
 
 @pytest.mark.parametrize(

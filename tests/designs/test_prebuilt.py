@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 from langgraph.prebuilt import create_react_agent
+from support.loaded import shape_of
 from support.running import comparable, edges_of, outcome
 
 import loopscope
@@ -11,7 +12,6 @@ from loopscope.designs.spec import DEFAULT_SCHEMA
 from loopscope.diagram.topology import topology
 from loopscope.runtime.parts import hooks, tools
 from loopscope.runtime.parts.scripted import ScriptedModel
-from loopscope.structure.wiring import Wiring
 
 TOGGLES = list(itertools.product([False, True], [False, True], [False, True], ["v1", "v2"], [False, True]))
 
@@ -40,7 +40,9 @@ def test_drawing_and_stepped_run_equal_create_react_agent(pre, post, structured,
         version=version,
     )
     ours = loopscope.build(spec)
-    drawn = {(edge.source, edge.target, edge.kind == "conditional") for edge in topology(Wiring(ours)).edges}
+    drawn = {
+        (edge.source, edge.target, edge.kind == "conditional") for edge in topology(shape_of(ours)).edges
+    }
     assert drawn == edges_of(theirs)
 
     tasks, expected = outcome(theirs, default_input(spec))

@@ -12,10 +12,12 @@ from loopscope.designs import providers as real
 from loopscope.designs.code import module_source
 from loopscope.designs.designs import default_input
 from loopscope.records.journal import Failure
+from loopscope.runtime.loading.models import chat_model, key_variable
+from loopscope.runtime.parts.models import UnavailableModel
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_html
-from loopscope.targets.target import design_target
+from loopscope.values.building import built
 
 KEY = "sk-test-0123456789"
 URL = "http://127.0.0.1:1"
@@ -35,16 +37,16 @@ def server(monkeypatch, tmp_path):
 
 @pytest.fixture
 def start(server, tmp_path):
-    sessions = Registry(tmp_path / "runs.sqlite")
+    registry = Registry(tmp_path / "runs.sqlite")
 
     def start(provider, stream=True, **options):
         spec = loopscope.LoopSpec(model=f"{provider}:m", base_url=server.url(provider), **options)
-        return sessions.start(
-            design_target(spec), Preferences(stream_tokens=stream), default_input(spec), {}, None
+        return registry.start(
+            registry.loader.design(spec), Preferences(stream_tokens=stream), default_input(spec), {}, None
         )
 
     yield start
-    sessions.close_all()
+    registry.close_all()
 
 
 def go_on(session):
@@ -65,7 +67,7 @@ def failure_text(session):
 def test_a_real_client_calls_a_tool_and_reports_its_tokens(start, server, provider, stream, engine):
     session = start(provider, stream, engine=engine)
     assert server.requests == []  # building and starting spend nothing
-    messages = go_on(session).values["messages"]
+    messages = built(go_on(session).values["messages"])
     assert (messages[1].tool_calls[0]["args"], messages[-1].text) == ({"a": 6, "b": 7}, "It is 42.")
     assert [bool(request.get("stream")) for request in server.requests] == [stream] * 2
     model = by_node(cost_table(session.history, session.here)).iloc[0]
@@ -92,7 +94,7 @@ def test_a_fault_is_a_clear_stop_that_can_be_retried(start, server, tmp_path, pr
         f.read_bytes() for f in tmp_path.glob("runs.sqlite*") if f.is_file()
     )
     server.fault = None
-    assert go_on(session).values["messages"][-1].text == "It is 42."
+    assert built(go_on(session).values["messages"])[-1].text == "It is 42."
 
 
 @providers
@@ -130,7 +132,7 @@ def test_provider_and_package_are_langchains(name, provider, package):
 
 
 def test_a_bare_name_gets_its_providers_key_and_arguments():
-    assert real.key_variable("gpt-5") == "OPENAI_API_KEY"
+    assert key_variable("gpt-5") == "OPENAI_API_KEY"
     assert real.model_arguments("gpt-5", 5, URL) == real.model_arguments("openai:gpt-5", 5, URL)
 
 
@@ -206,4 +208,4 @@ def test_a_base_url_that_cannot_be_applied_fails_the_step_and_the_export(start, 
 def test_a_key_is_not_asked_for_behind_langsmiths_gateway(monkeypatch, gateway, asks):
     monkeypatch.setenv("LANGSMITH_GATEWAY", gateway)
     monkeypatch.setenv("LANGSMITH_GATEWAY_API_KEY", KEY)
-    assert isinstance(real.chat_model("openai:m"), real.UnavailableModel) == asks
+    assert isinstance(chat_model("openai:m"), UnavailableModel) == asks

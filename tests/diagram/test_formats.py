@@ -5,17 +5,17 @@ from xml.etree import ElementTree
 
 import pytest
 from support import awkward
+from support.loaded import shape_of
 
 import loopscope
 from loopscope.diagram.formats import FORMATS
 from loopscope.diagram.pictures import render
 from loopscope.diagram.topology import topology
 from loopscope.files.paths import EXAMPLES
-from loopscope.structure.wiring import Wiring
 
 
 def written(ending, graph, **options):
-    return FORMATS[ending](topology(Wiring(graph), **options), None)
+    return FORMATS[ending](topology(shape_of(graph), **options), None)
 
 
 def texts(svg):
@@ -62,8 +62,8 @@ def test_a_subgraph_is_drawn_only_when_expanded():
 
 
 def test_a_router_with_no_path_map_is_unknown_until_a_run_shows_where_it_goes():
-    wiring = Wiring(loopscope.load(f"{EXAMPLES}:fault_routing"))
-    edges = topology(wiring, {"": [("read", "triage")]}).edges
+    shape = shape_of(loopscope.load(f"{EXAMPLES}:fault_routing"))
+    edges = topology(shape, {"": [("read", "triage")]}).edges
     assert {(e.target, e.kind) for e in edges if e.source == "read"} == {
         ("__end__", "unknown"),
         ("triage", "observed"),

@@ -13,6 +13,7 @@ import pytest
 from langgraph.types import interrupt
 from support.fake_model import ask
 from support.foreign import execute, read, record
+from support.loaded import copy_into
 from support.parity_cases import CASES
 from support.small_graphs import PATIENCE, Log, agent, chain, delegating, nested, texts, wired
 
@@ -24,7 +25,6 @@ from loopscope.history.status import status_of
 from loopscope.records.errors import StorageError
 from loopscope.records.journal import ModelCall, TaskRecord
 from loopscope.stores import runs
-from loopscope.stores.copying import copy_thread
 from loopscope.stores.opening import open_database
 from loopscope.stores.runs import RunInfo
 from loopscope.stores.schema import FORMAT_VERSION
@@ -81,7 +81,7 @@ def production(request, tmp_path):
 
 
 def copied(production, db):
-    copy_thread(read(production).stored, open_database(db), RunInfo("copy", "A copy", stepped=True))
+    copy_into(open_database(db), read(production))
     return read(db, "copy")
 
 

@@ -9,13 +9,13 @@ import pytest
 from pydantic import SecretStr
 from support.fake_model import ask, scripted
 from support.foreign import read, their_saver
+from support.loaded import copy_into
 from support.small_graphs import agent, chain, wired
 
 from loopscope import Debugger, LoopSpec
 from loopscope.records.journal import ModelCall
-from loopscope.stores.copying import copy_thread
 from loopscope.stores.opening import open_database
-from loopscope.stores.runs import RunInfo, find_run
+from loopscope.stores.runs import find_run
 from loopscope.values.exact import Writer
 from loopscope.values.redaction import redact
 
@@ -139,7 +139,7 @@ def test_a_copied_thread_leaves_its_keys_behind(tmp_path):
         chain().copy({"checkpointer": saver}).invoke(
             {"log": []}, {"configurable": {"thread_id": "t", "openai_key": KEY}}
         )
-    copy_thread(read(theirs).stored, open_database(tmp_path / "runs.sqlite"), RunInfo("copy", "copy"))
+    copy_into(open_database(tmp_path / "runs.sqlite"), read(theirs))
     assert KEY.encode() not in everything_in(tmp_path)
 
 

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 from support import awkward
+from support.loaded import shape_of
 from support.running import counter_source, write_files
 from support.server import ROOT, SPY, Server, free_port
 
 from loopscope.diagram.mermaid import to_mermaid
 from loopscope.diagram.topology import topology
-from loopscope.structure.wiring import Wiring
 
 launchers = pytest.mark.parametrize("streamlit", [False, True], ids=["loopscope", "streamlit run"])
 
@@ -123,7 +123,7 @@ def test_mermaid_parses_our_output_and_shows_names_as_typed(browser):
             document.body.innerHTML = (await mermaid.render("drawn", text)).svg;
             return [...document.querySelectorAll(".node")].map((node) => node.textContent.trim());
         }""",
-        to_mermaid(topology(Wiring(awkward.build()))),
+        to_mermaid(topology(shape_of(awkward.build()))),
     )
     page.close()
     # Mermaid wraps a long label, and the space at the break is not in the text.

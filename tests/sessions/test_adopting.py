@@ -6,13 +6,13 @@ import pytest
 from langgraph.graph import START, StateGraph
 from support.fake_model import ask
 from support.foreign import read, record, their_saver
+from support.loaded import design_target, target_of
 from support.small_graphs import Log, agent, chain, wired
 
 import loopscope
 from loopscope.debugger.commands import Advance
 from loopscope.sessions.adopting import fit_of, settings_of
 from loopscope.sessions.session import Preferences
-from loopscope.targets.target import Target, design_target
 
 
 @dataclass
@@ -34,7 +34,7 @@ def test_a_copy_gets_the_threads_settings_and_asks_for_its_context(registry, db,
     }
     with their_saver(theirs) as saver:
         billing().copy({"checkpointer": saver}).invoke({"log": []}, config, interrupt_before=["bill"])
-    source, target = read(theirs), Target(billing(), "billing")
+    source, target = read(theirs), target_of(billing(), "billing")
     settings = settings_of(source)
     assert (settings.config, settings.withheld) == (
         {"configurable": {"tenant": "acme", "seats": 3}},
@@ -56,7 +56,7 @@ def test_a_run_of_loopscopes_own_brings_its_whole_context(tmp_path):
 def test_the_scripted_demo_fits_only_its_own_threads(tmp_path):
     theirs, demo = str(tmp_path / "theirs.sqlite"), design_target(loopscope.LoopSpec())
     record(theirs, agent("v2"), ask())
-    record(theirs, demo.graph, ask(), thread_id="demo")
+    record(theirs, loopscope.build(demo.design), ask(), thread_id="demo")
     assert "scripted model did not write" in fit_of(read(theirs), demo).refusal
     assert not fit_of(read(theirs, "demo"), demo).refusal
 
@@ -64,7 +64,7 @@ def test_the_scripted_demo_fits_only_its_own_threads(tmp_path):
 def test_a_graph_that_differs_is_used_only_when_the_user_insists(registry, tmp_path):
     theirs = str(tmp_path / "theirs.sqlite")
     record(theirs, chain(), {"log": []})
-    arguments = (read(theirs), Target(wired("START>a>b").compile(), "shorter"), Preferences(), {}, None)
+    arguments = (read(theirs), target_of(wired("START>a>b").compile(), "shorter"), Preferences(), {}, None)
     with pytest.raises(loopscope.LoopscopeError, match="ran c, which shorter lacks"):
         registry.adopt(*arguments)
     assert "ran c" in registry.adopt(*arguments, anyway=True).notice
@@ -75,5 +75,5 @@ def test_other_tools_or_another_state_are_noticed(tmp_path):
     record(theirs, agent("v2"), ask())
     other_tools = design_target(loopscope.LoopSpec(model="human", tools=["weather"]))
     assert "called multiply" in fit_of(read(theirs), other_tools).doubts[0]
-    other_state = Target(wired("START>agent>tools").compile(), "other")
+    other_state = target_of(wired("START>agent>tools").compile(), "other")
     assert "state has messages" in fit_of(read(theirs), other_state).refusal

@@ -8,11 +8,14 @@ from support.running import write_files
 from support.small_graphs import PATIENCE
 from support.tab import Tab
 
+import loopscope
 from loopscope.analysis.compare import Side, compare
 from loopscope.analysis.cost import by_node, cost_table, to_csv
-from loopscope.debugger import edits, recorder
+from loopscope.debugger import timing
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.commands import Advance, Fork, SetBreakpoint
+from loopscope.records.edits import ChangeMessage
+from loopscope.runtime.stepping import recorder
 from loopscope.sessions.comparing import history_of, run_both, variants
 
 
@@ -50,11 +53,7 @@ def test_branches_part_at_the_edit_and_each_has_its_own_cost(begin):
     asked = run.do(Advance("step"))
     first = run.history.step(run.do(Advance("continue")).checkpoint_id)
     call = asked.values["messages"][1].tool_calls[0]["id"]
-    run.do(
-        Fork(
-            lambda s, _: edits.with_message_edited(s, 1, None, {call: {"a": 1, "b": 2}}), asked.checkpoint_id
-        )
-    )
+    run.do(Fork(ChangeMessage(1, None, {call: {"a": 1, "b": 2}}), asked.checkpoint_id))
     run.do(Advance("step"))
     parting = compare(Side(run.history, first), Side(run.history, run.here)).parting
     assert (parting.position, parting.what) == (1, "the messages differ")
@@ -69,7 +68,8 @@ def test_time_spent_paused_is_not_counted(begin):
         now[0] += 2
 
     graph = StateGraph(MessagesState).add_sequence([("a", work), ("b", work)]).add_edge(START, "a").compile()
-    with mock.patch.object(recorder, "time", mock.Mock(monotonic=lambda: now[0])):
+    clock = mock.Mock(time=lambda: now[0])
+    with mock.patch.object(recorder, "time", clock), mock.patch.object(timing, "time", clock):
         session = begin(graph, {"messages": []})
         for _ in range(2):
             now[0] += 500
@@ -80,7 +80,7 @@ def test_time_spent_paused_is_not_counted(begin):
 
 def test_csv_keeps_cells_as_text_and_unknown_tokens_unknown(begin):
     name = '=HYPERLINK("x"), y'
-    inner = begin().target.graph
+    inner = loopscope.build(loopscope.LoopSpec())
     graph = StateGraph(MessagesState).add_node(name, inner).add_edge(START, name).compile()
     session = begin(graph, {"messages": ["What is 2 x 2?"]})
     session.run.do(Advance("continue"))
@@ -94,12 +94,12 @@ def test_csv_keeps_cells_as_text_and_unknown_tokens_unknown(begin):
 def test_breakpoints_hold_in_both_runs_of_a_comparison(registry, begin):
     session = begin(scenario="one_call")
     session.run.do(SetBreakpoint(Breakpoint("after", "agent")))
-    rival = run_both(registry, session, variants(session.design)["explicit"])
-    assert rival.held_at == [
+    second = run_both(registry, session, variants(session.design)["explicit"])
+    assert second.held_at == [
         "A stopped early. Breakpoint after agent.",
         "B stopped early. Breakpoint after model.",
     ]
-    assert (session.here.number, history_of(registry, rival.thread_id).head().number) == (1, 1)
+    assert (session.here.number, history_of(registry, second.thread_id).head().number) == (1, 1)
 
 
 def test_a_breakpoint_that_is_set_while_compare_runs_holds(registry, begin, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ import pytest
 from langgraph.channels import DeltaChannel
 from langgraph.func import entrypoint, task
 from langgraph.types import interrupt
+from support.loaded import design_target, target_of
 from support.small_graphs import PATIENCE, Inner, Log, chain, nested, wired
 from support.tab import Tab
 
@@ -20,7 +21,7 @@ from loopscope.sessions import registry as registry_module
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.stores.runs import delete_run, find_run
-from loopscope.targets.target import Target, design_target
+from loopscope.targets.loading import Loader
 
 EDIT = {"kind": "state", "key": "value", "text": "5"}
 
@@ -250,7 +251,7 @@ def test_each_answer_stays_under_its_own_question_and_either_can_be_changed(db, 
     graph = wired("START>form>b", form=form).compile()
     graph = wired("START>sub>last", sub=graph).compile() if inside else graph
     registry = Registry(db)
-    tab = Tab(registry, registry.start(Target(graph, "graph"), Preferences(), {"value": 1}, {}, None))
+    tab = Tab(registry, registry.start(target_of(graph), Preferences(), {"value": 1}, {}, None))
     asked = tab.press("continue")["at"]
     tab.answer(0, "Ann")
     assert tab.questions() == [("Name?", "Ann"), ("Age?", None)]
@@ -344,11 +345,11 @@ def test_a_node_that_was_cut_off_by_a_stopped_server_is_not_run_again_unasked(db
         await asyncio.sleep(PATIENCE if len(effects) == 1 else 0)
 
     target, before, after = (
-        Target(wired("START>slow", slow=slow).compile(), "graph"),
+        target_of(wired("START>slow", slow=slow).compile()),
         Registry(db),
         Registry(db),
     )
-    monkeypatch.setattr(registry_module, "origin_target", lambda *_: target)
+    monkeypatch.setattr(Loader, "origin_of", lambda *_: target)
     tab = Tab(before, before.start(target, Preferences(), {"value": 1}, {}, None))
     tab.exchange([tab.numbered(tab.control("step"))])
     tab.until(lambda: effects)
@@ -387,8 +388,8 @@ def test_a_turn_that_begins_at_a_breakpoint_says_so(open_tab):
 @pytest.fixture
 def two_servers(db, monkeypatch):
     effects = []
-    target = Target(nested(effects), "graph")
-    monkeypatch.setattr(registry_module, "origin_target", lambda *_: target)
+    target = target_of(nested(effects))
+    monkeypatch.setattr(Loader, "origin_of", lambda *_: target)
     one, other = Registry(db), Registry(db)
     first = Tab(one, one.start(target, Preferences(), {"value": 1}, {}, None))
     yield first, Tab(other, other.open(first.viewers.session.info.thread_id, Preferences())), effects

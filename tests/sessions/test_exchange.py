@@ -12,7 +12,7 @@ from support.small_graphs import PATIENCE, wired
 from support.tab import Tab
 
 from loopscope.debugger.commands import Advance
-from loopscope.debugger.recorder import Recorder
+from loopscope.debugger.timing import Timings
 from loopscope.sessions import registry as registry_module
 from loopscope.sessions.share import run_json
 from loopscope.stores.runs import find_run
@@ -36,14 +36,14 @@ def test_a_step_is_not_shown_before_its_model_call_is_stored(registry, begin, mo
     stored, read = threading.Event(), threading.Event()
     ask = lambda state: {"messages": [scripted("hello").invoke(state["messages"])]}  # noqa: E731
     tab = Tab(registry, begin(wired("START>ask>b", MessagesState, ask=ask).compile(), {"messages": ["hi"]}))
-    flush = Recorder.flush
+    flush = Timings.flush
 
     def late_flush(*arguments):
         stored.set()
         read.wait(PATIENCE)
         flush(*arguments)
 
-    monkeypatch.setattr(Recorder, "flush", late_flush)
+    monkeypatch.setattr(Timings, "flush", late_flush)
     numbered = tab.numbered(tab.control("step"))
     tab.exchange([numbered])
     assert stored.wait(PATIENCE)

@@ -38,7 +38,7 @@ def test_a_record_has_the_same_fields_on_both_sides(record):
         assert {name.rstrip("?") for name in found} == set(names)
 
 
-@pytest.mark.parametrize("name", ["Verb", "Kind", "Reason"])
+@pytest.mark.parametrize("name", ["Verb", "Kind", "StopReason"])
 def test_a_choice_has_the_same_values_on_both_sides(name):
     assert set(re.findall(r'"(\w+)"', TYPEDEFS[name])) == set(get_args(getattr(protocol, name)))
 

@@ -8,15 +8,14 @@ import random
 
 import pytest
 from support import effect_graphs
+from support.loaded import shape_of, target_of
 from support.referee import Referee
 from support.tab import Tab
 
 from loopscope.debugger.commands import Release
-from loopscope.sessions import registry as registry_module
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.structure.wiring import Wiring
-from loopscope.targets.target import Target
+from loopscope.targets.loading import Loader
 
 SEEDS = int(os.environ.get("LOOPSCOPE_WALKS", 16))
 VERBS = ["step", "step", "into", "into", "out", "continue"]
@@ -26,11 +25,9 @@ graphs = pytest.mark.parametrize("make", effect_graphs.GRAPHS, ids=lambda make: 
 class Walk:
     def __init__(self, graph, db, notes, seed):
         self.random, self.db, self.referee = random.Random(seed), db, Referee(notes)
-        self.nodes = [(path, node) for path, inner in Wiring(graph).walk() for node in inner.nodes]
+        self.nodes = [(path, node) for path, inner in shape_of(graph).walk() for node in inner.nodes]
         self.servers = [Registry(db)]
-        session = self.servers[0].start(
-            Target(graph, "graph"), Preferences(), {"notes": str(notes)}, {}, None
-        )
+        session = self.servers[0].start(target_of(graph), Preferences(), {"notes": str(notes)}, {}, None)
         self.thread_id = session.info.thread_id
         self.tab, self.other = Tab(self.servers[0], session), Tab(self.servers[0], session)
         for point in self.tab.state["breakpoints"]:
@@ -172,7 +169,7 @@ class Walk:
 
 def walk(make, db, tmp_path, monkeypatch, seed):
     graph = make(is_async=seed % 2 == 1)
-    monkeypatch.setattr(registry_module, "origin_target", lambda *_: Target(graph, "graph"))
+    monkeypatch.setattr(Loader, "origin_of", lambda *_: target_of(graph))
     walk = Walk(graph, db, tmp_path / "notes", seed)
     common = [walk.press] * 4 + [walk.answer, walk.back, walk.toggle_a_breakpoint, walk.double_click]
     rare = [walk.scrub, walk.repeat_a_request, walk.retry, walk.reload_the_page, walk.use_the_other_tab]

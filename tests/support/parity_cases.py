@@ -1,21 +1,22 @@
-"""Graphs that a careless debugger would run differently. Each takes a list to note its side effects in."""
+"""Graphs that a careless debugger would run differently. Each takes a list to note its side effects in.
+
+Workers import this too, where there may be nothing but LangGraph.
+"""
 
 import asyncio
 import operator
+import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any, TypedDict
 
-from langchain.agents.middleware import (
-    ModelCallLimitMiddleware,
-    ToolCallLimitMiddleware,
-    wrap_model_call,
-    wrap_tool_call,
-)
+from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, tool
+from langgraph import channels
 from langgraph.cache.memory import InMemoryCache
-from langgraph.channels import DeltaChannel, EphemeralValue, UntrackedValue
+from langgraph.channels import EphemeralValue, UntrackedValue
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError, InvalidUpdateError
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
@@ -25,7 +26,10 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send
 from pydantic import BaseModel, ValidationError
 from support.fake_model import LOOKUP, SIX_SEVENS, ask, lookup, multiply, scripted
-from support.small_graphs import ENGINES, Inner, Log, agent, chain, delegating, nested, wired
+from support.small_graphs import ENGINES, Inner, Log, agent, chain, delegating, logs, nested, wired
+
+from loopscope.values.messages import signature
+from loopscope.values.plain import plain
 
 
 @dataclass
@@ -216,10 +220,18 @@ def cached_node(effects):
 # State
 
 
+def _extended(old, new):
+    return [*old, *(item for items in new for item in items)]
+
+
+# Where LangGraph has no DeltaChannel, the other channels of this state are still tried.
+_DELTAS = channels.DeltaChannel(_extended) if hasattr(channels, "DeltaChannel") else operator.add
+
+
 class Unusual(TypedDict, total=False):
     scratch: Annotated[int, UntrackedValue]
     once: Annotated[str, EphemeralValue]
-    deltas: Annotated[list, DeltaChannel(lambda old, new: [*old, *(item for items in new for item in items)])]
+    deltas: Annotated[list, _DELTAS]
     pair: tuple
     seen: Annotated[list, operator.add]
 
@@ -364,12 +376,16 @@ CASES |= {f"{engine}_{name}": build for engine in ENGINES for name, build in _ag
 
 @case
 def call_limit_middleware(effects):
+    from langchain.agents.middleware import ModelCallLimitMiddleware, ToolCallLimitMiddleware
+
     limits = [ToolCallLimitMiddleware(run_limit=1), ModelCallLimitMiddleware(run_limit=3)]
     return Case(agent("create_agent", scripted([SIX_SEVENS]), middleware=limits), ask())
 
 
 @sync_and_async
 def wrapping_middleware(effects, is_async):
+    from langchain.agents.middleware import wrap_model_call, wrap_tool_call
+
     def note(request, handler):
         effects.append(type(request).__name__)
         return handler(request)
@@ -380,3 +396,83 @@ def wrapping_middleware(effects, is_async):
     hook = note_later if is_async else note
     middleware = [wrap_model_call(name="Model")(hook), wrap_tool_call(name="Tool")(hook)]
     return Case(agent("create_agent", middleware=middleware), ask(), is_async=is_async)
+
+
+# Random graphs, and what a plain run gives
+
+
+def random_graph(seed: int, effects: list[str]) -> Case:
+    """Routes mostly lead forward, and depend on the state only, so a run repeats exactly."""
+    chance = random.Random(seed)
+    names = [f"n{index}" for index in range(chance.randint(3, 7))]
+    is_async, nodes, edges, routers = chance.random() < 0.3, {}, ["START>n0"], {}
+    for index, name in enumerate(names):
+        later = names[index + 1 :] or [END]
+        kind = chance.choice(["edge", "fan", "router", "send", "goto", "subgraph", "join", "cycle"])
+        first, second = chance.choice(later), later[0]
+        node = logs(name, effects, is_async=is_async)
+        if kind == "goto":
+            node = lambda state, n=name, to=second: Command(goto=to, update={"log": [n]})  # noqa: E731
+        elif kind == "subgraph":
+            node = wired("START>x>y x>z", Inner, effects, is_async).compile()
+        elif kind == "router":
+            routers[name] = lambda state, ends=(first, second): ends[len(state["log"]) % 2]
+        elif kind == "cycle":
+            back = chance.choice(names[: index + 1])
+            routers[name] = lambda state, back=back, on=second: back if len(state["log"]) < 9 else on
+        elif kind == "send" and second != END:
+            routers[name] = lambda state, to=second: [Send(to, {"log": state["log"]})] * 2
+        if second != END and kind in ("edge", "fan", "subgraph", "join"):
+            edges.append(f"{name}>{second}")
+            if kind == "fan" and first != second:
+                edges.append(f"{name}>{first}")
+            if kind == "join" and index:
+                edges.append(f"{names[index - 1]}+{name}>{first}")
+        nodes[name] = (node, {"defer": index > 0 and chance.random() < 0.2})
+    builder = wired(" ".join(edges), Log, **nodes)
+    for name, router in routers.items():
+        builder.add_conditional_edges(name, router)
+    return Case(builder.compile(), config={"recursion_limit": chance.choice([5, 9, 40])}, is_async=is_async)
+
+
+def comparable(value: Any) -> Any:
+    """Message ids are random. Everything else must match, a tuple's being a tuple included."""
+    if isinstance(value, BaseMessage):
+        return signature(value)
+    if isinstance(value, dict):
+        return {key: comparable(item) for key, item in value.items()}
+    return [comparable(item) for item in value] if isinstance(value, list) else value
+
+
+def failure(error: BaseException) -> tuple[type, str]:
+    return type(error), str(error)
+
+
+def invoked(case: Case) -> Any:
+    graph, options = case.graph, {"config": case.config, "context": case.context}
+    if case.needs_saver:
+        graph = graph.copy({"checkpointer": InMemorySaver()})
+        options["config"] = {"configurable": {"thread_id": "plain"}}
+    try:
+        if case.is_async:
+            return comparable(asyncio.run(graph.ainvoke(case.input, **options)))
+        return comparable(graph.invoke(case.input, **options))
+    except Exception as error:
+        return failure(error)
+
+
+def named(name, effects):
+    """A case by its name, or a random one by its seed."""
+    return CASES[name](effects) if isinstance(name, str) else random_graph(name, effects)
+
+
+def graph_of(name, effects):
+    return named(name, effects).graph
+
+
+def graph_after_a_plain_run(name, effects, ending):
+    """For a worker, whose LangGraph may differ from the test's: notes how `invoke` ends there."""
+    case = named(name, effects)
+    result = invoked(case)
+    ending.append(f"{result[0].__name__}: {result[1]}" if isinstance(result, tuple) else plain(result))
+    return case.graph

@@ -1,16 +1,19 @@
-"""Small graphs that many tests share, and ways to drive them."""
+"""Small graphs that many tests share, and ways to drive them.
+
+Workers import this too, where there may be nothing but LangGraph.
+"""
 
 import operator
 from collections.abc import Callable
-from typing import Annotated, Any, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
-from langchain.agents import create_agent
 from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
 from langgraph.prebuilt import create_react_agent
 from support.fake_model import SIX_SEVENS, ask, multiply, scripted
 
-from loopscope import Debugger, Stop
+if TYPE_CHECKING:
+    from loopscope import Debugger, Stop
 
 ENGINES = ("v1", "v2", "create_agent")
 PATIENCE = 30  # seconds; reached only when a test is about to fail
@@ -73,6 +76,8 @@ def nested(effects: Any = None, is_async: bool = False, y: Any = None, **options
 def agent(engine: str = "v2", model: Any = None, tools: Any = (multiply,), **options: Any) -> Any:
     model = model or scripted([SIX_SEVENS], "It is {}")
     if engine == "create_agent":
+        from langchain.agents import create_agent
+
         return create_agent(model, list(tools), **options)
     return create_react_agent(model, list(tools), version=engine, **options)
 
@@ -93,7 +98,7 @@ def delegating(engine: str = "v2", questions: tuple[str, ...] = ("one",), is_asy
     return agent(engine, model, [tool("consult")(consult_async if is_async else consult)])
 
 
-def walk(command: Callable[[], Stop]) -> list[Stop]:
+def walk(command: Callable[[], "Stop"]) -> list["Stop"]:
     """Repeat a command until the run ends, fails or asks a question."""
     stops = [command()]
     while stops[-1].reason in ("step", "breakpoint", "step_cap"):
@@ -102,12 +107,12 @@ def walk(command: Callable[[], Stop]) -> list[Stop]:
     return stops
 
 
-def run_to(debugger: Debugger, node: str) -> Stop:
+def run_to(debugger: "Debugger", node: str) -> "Stop":
     """Step, into subgraphs too, until the node is next."""
     while node not in (stop := debugger.step_into()).next:
         assert stop.reason == "step", stop
     return stop
 
 
-def texts(stop: Stop) -> list[str]:
+def texts(stop: "Stop") -> list[str]:
     return [message.text for message in stop.values["messages"]]

@@ -6,17 +6,16 @@ import pytest
 from langchain_core.messages import AnyMessage
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from pydantic import BaseModel
+from support.loaded import target_of
 
 from loopscope import LoopscopeError
 from loopscope.files.reading import MAX_BYTES
 from loopscope.targets.inputs import checked_input, parse_input, read_argument, run_settings
-from loopscope.targets.schemas import input_fields
-from loopscope.targets.target import Target
 
 
 def target(state, **schemas):
     builder = StateGraph(state, **schemas).add_node("node", lambda state: {}).add_edge(START, "node")
-    return Target(builder.compile(), "it")
+    return target_of(builder.compile(), "it")
 
 
 class Chat(TypedDict):
@@ -54,7 +53,7 @@ class Model(BaseModel):
 
 @pytest.mark.parametrize("schema", [Typed, Data, Model])
 def test_each_kind_of_schema_gives_the_same_form(schema):
-    kinds = {one.name: one.kind for one in input_fields(target(schema).graph)}
+    kinds = {one.name: one.kind for one in target(schema).schemas.input}
     assert kinds == {"topic": "text", "depth": "integer", "tone": "choice", "size": "choice", "tags": "json"}
 
 
@@ -105,14 +104,14 @@ def test_a_json_file_that_is_not_json_does_not_pass_as_text(tmp_path):
 
 
 def test_a_context_schema_gets_an_empty_context_and_its_fields_reach_the_config_too():
-    graph = target(MessagesState, context_schema=Typed).graph
-    assert run_settings(graph, {}, None)[1] == {}
-    assert run_settings(graph, {"configurable": {"depth": 3}}, {"topic": "x"}) == (
+    schemas = target(MessagesState, context_schema=Typed).schemas
+    assert run_settings(schemas, {}, None)[1] == {}
+    assert run_settings(schemas, {"configurable": {"depth": 3}}, {"topic": "x"}) == (
         {"configurable": {"depth": 3, "topic": "x"}},
         {"depth": 3, "topic": "x"},
     )
     with pytest.raises(LoopscopeError, match="no key 'topik'"):
-        run_settings(graph, {}, {"topik": "x"})
+        run_settings(schemas, {}, {"topik": "x"})
 
 
 @pytest.mark.parametrize(
@@ -160,9 +159,9 @@ class Chosen(TypedDict):
 
 @pytest.mark.parametrize("input", [{"mode": "Fast"}, {"level": True}, {"lines": [{"size": "XL"}]}])
 def test_a_value_outside_its_literal_is_refused(input):
-    graph = StateGraph(Chosen, Chosen).add_node("a", lambda state: {}).add_edge(START, "a").compile()
-    assert checked_input(graph, {"mode": None, "level": 2, "lines": [{"size": "S"}]})
+    schemas = target(Chosen, context_schema=Chosen).schemas
+    assert checked_input(schemas, {"mode": None, "level": 2, "lines": [{"size": "S"}]})
     with pytest.raises(LoopscopeError, match="Use one of: "):
-        checked_input(graph, input)
+        checked_input(schemas, input)
     with pytest.raises(LoopscopeError, match="Use one of: "):
-        run_settings(graph, {}, input)
+        run_settings(schemas, {}, input)

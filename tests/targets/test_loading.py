@@ -1,13 +1,11 @@
 import json
 import os
-import sys
 import traceback
 
 import pytest
 from support.running import counter_source
 
 import loopscope
-from loopscope.targets.target import load_target, reloaded
 
 COUNTER = counter_source()
 
@@ -87,16 +85,6 @@ def test_factories_of_every_form_are_called(project, factory):
     assert count("agent.py:make") == 2
 
 
-def test_a_context_manager_stays_open_until_the_target_is_closed(project):
-    factory = "@asynccontextmanager\nasync def make():\n graph.events = ['open']\n yield graph"
-    factory += "\n graph.events.append('closed')"
-    project({"agent.py": f"from contextlib import *\n{COUNTER}\n{factory}\n"})
-    target = load_target("agent.py:make")
-    assert target.graph.events == ["open"]
-    target.resources.close()
-    assert target.graph.events == ["open", "closed"]
-
-
 def test_a_graph_that_expects_a_store_gets_one(project):
     source = """
         from langgraph.func import entrypoint
@@ -162,20 +150,6 @@ def test_a_broken_graph_does_not_hide_the_others(project):
     assert count(".:good") == 2
 
 
-def test_reloading_reads_changed_helpers_and_a_failed_reload_changes_nothing(project):
-    project({"agent.py": "from helper import graph", "helper.py": counter_source(1)})
-    old = load_target("agent.py:graph")
-    assert old.changed_files() == []
-    project({"helper.py": "oops("})
-    assert old.changed_files() == ["helper.py"]
-    with pytest.raises(loopscope.LoopscopeError, match=r"helper\.py, line 1"):
-        reloaded(old, {}, None)
-    assert sys.modules["helper"].graph.nodes is old.graph.nodes
-    project({"helper.py": counter_source(5)})
-    new = reloaded(old, {}, None)
-    assert (new.graph.invoke({"n": 1})["n"], new.changed_files()) == (6, [])
-
-
 def test_two_projects_may_have_helpers_of_the_same_name(project):
     for name, step in (("one", 1), ("two", 10)):
         project(
@@ -186,23 +160,9 @@ def test_two_projects_may_have_helpers_of_the_same_name(project):
 
 def test_loading_again_after_an_edit_gives_the_new_code(project):
     project({"agent.py": counter_source(1)})
-    old = load_target("agent.py:graph")
+    assert count("agent.py:graph") == 2
     project({"agent.py": counter_source(2)})
     assert count("agent.py:graph") == 3
-    assert old.changed_files() == ["agent.py"]
-    assert old.current({}, None).graph.invoke({"n": 1})["n"] == 3
-
-
-def test_a_shared_factory_is_closed_by_its_last_user_and_opened_again_for_the_next(project):
-    factory = "@contextmanager\ndef make():\n graph.open = [True]\n yield graph\n graph.open[0] = False"
-    project({"agent.py": f"from contextlib import *\n{COUNTER}\n{factory}\n"})
-    target = load_target("agent.py:make")
-    for user in "ab":
-        target.acquire(user)
-    target.release("a")
-    assert (target.graph.open, target.current({}, None)) == ([True], target)
-    target.release("b")
-    assert (target.graph.open, target.current({}, None).graph.open) == ([False], [True])
 
 
 def test_a_traceback_quotes_the_code_that_ran_and_not_a_later_edit(project):
@@ -218,3 +178,56 @@ def test_a_package_with_no_init_is_not_hidden_by_an_earlier_projects_module(proj
     project({"one/store.py": counter_source(1), "two/store/parts.py": counter_source(10)})
     project({"two/main.py": "from store.parts import graph"})
     assert [count("one/store.py:graph"), count("two/main.py:graph")] == [2, 11]
+
+
+TWIN = """
+    from typing import TypedDict
+    from langgraph.graph import START, StateGraph
+    from pydantic import BaseModel
+
+    class Item(BaseModel):
+        def who(self):
+            return "{who}"
+
+    class State(TypedDict, total=False):
+        item: Item
+        said: list
+
+    def two(state):
+        import twin_helper
+        return {{"said": [twin_helper.WHO, state["item"].who()]}}
+
+    builder = StateGraph(State).add_sequence([("one", lambda state: {{"item": Item()}}), two])
+    graph = builder.add_edge(START, "one").compile()
+"""
+
+
+def test_load_says_when_it_cannot_keep_two_projects_apart_and_a_debugger_still_does(project):
+    for who in "ab":
+        project({f"{who}/twin.py": TWIN.format(who=who), f"{who}/twin_helper.py": f"WHO = {who!r}"})
+    with loopscope.Debugger(loopscope.load("a/twin.py:graph")) as first:
+        first.start({})
+        middle = first.step()
+        with pytest.warns(RuntimeWarning, match=r"cannot keep two projects apart.*twin\.py"):
+            other = loopscope.load("b/twin.py:graph")
+        assert first.run().values["said"] == ["a", "a"]
+        with loopscope.Debugger(other) as second:
+            second.start({})
+            assert second.run().values["said"] == ["b", "b"]
+        first.goto(middle.checkpoint_id)
+        assert first.run().values["said"] == ["a", "a"]
+
+
+def test_a_shared_factory_is_closed_by_its_last_user_and_opened_again_for_the_next(project, loader):
+    factory = "@asynccontextmanager\nasync def make():\n note('open')\n yield graph\n note('closed')"
+    note = "def note(text): print(text, file=open('notes', 'a'), flush=True)"
+    notes = project({"agent.py": f"from contextlib import *\n{COUNTER}\n{note}\n{factory}\n"}) / "notes"
+    target = loader.target("agent.py:make")
+    for user in "ab":
+        target.acquire(user)
+    target.release("a")
+    assert (notes.read_text().split(), loader.current(target, {}, None)) == (["open"], target)
+    target.release("b")
+    assert loader.current(target, {}, None).graph.driver is target.graph.driver
+    loader.workers.close()
+    assert notes.read_text().split() == ["open", "closed"] * 2

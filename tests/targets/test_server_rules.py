@@ -5,8 +5,8 @@ import json
 import pytest
 from support.running import cli
 
+import loopscope
 from loopscope.targets.project import read_project
-from loopscope.targets.target import load_target
 
 PRELUDE = """
 import asyncio, os
@@ -132,15 +132,17 @@ def test_a_javascript_graph_is_named_as_one_and_is_not_the_first(project):
 
 def test_outside_a_project_other_arguments_keep_their_defaults(project):
     project({"g.py": PRELUDE + "def make(model='small'): return saying(model)"})
-    assert load_target("g.py:make").graph.invoke({}) == {"out": "small"}
+    assert loopscope.load("g.py:make").invoke({}) == {"out": "small"}
 
 
-def test_a_changed_key_calls_for_a_reload(project):
-    project({"g.py": PRELUDE + "make = saying(os.environ['SHOP_KEY'])", ".env": "SHOP_KEY=old"})
-    target = load_target("g.py:make")
+def test_a_changed_key_calls_for_a_reload(project, loader):
+    project(
+        {"g.py": PRELUDE + "make = saying(1)\nmake.name = os.environ['SHOP_KEY']", ".env": "SHOP_KEY=old"}
+    )
+    target = loader.target("g.py:make")
     project({".env": "SHOP_KEY=new"})
     assert target.changed_files() == [".env"]
-    assert target.current({}, None).graph.invoke({}) == {"out": "new"}
+    assert loader.current(target, {}, None).graph.shape.name == "new"
 
 
 def test_an_example_input_is_found_for_a_name_with_a_dash(project):

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import sys
+import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,9 +18,10 @@ from langgraph.pregel import Pregel
 from loopscope.files.paths import typed_path
 from loopscope.files.sources import is_library_file, short_path
 from loopscope.records.errors import LoopscopeError, text_of
-from loopscope.runtime.loading import modules
+from loopscope.runtime.loading import modules, sources
 from loopscope.values.redaction import redact
 
+_importing = threading.RLock()
 _DISTRIBUTIONS = {"dotenv": "python-dotenv", "yaml": "pyyaml", "bs4": "beautifulsoup4", "PIL": "pillow"}
 
 
@@ -56,13 +58,13 @@ def import_module(where: str, base: Path | None = None, roots: Sequence[Path] = 
     base = (base or Path.cwd()).resolve()
     is_file = where.endswith(".py") or "/" in where or "\\" in where
     file = (base / typed_path(where.replace("\\", "/"))).resolve() if is_file else None
-    with (
-        modules.importing_current([base, *roots, *([file.parent] if file else [])]),
-        user_code(f"Importing {where}"),
-    ):
+    with _importing, user_code(f"Importing {where}"):
+        importlib.invalidate_caches()
+        if not sources.listeners:  # in a worker, the host hears of edits and starts another
+            modules.forget_if_edited([base, *roots, *([file.parent] if file else [])])
         if file:
             return _import_file(file, base, roots)
-        modules.put_first([folder for folder in (*roots, base, base / "src") if folder.is_dir()])
+        _put_first([folder for folder in (*roots, base, base / "src") if folder.is_dir()])
         # import_module, not getattr: a package that re-exports `graph` hides its own submodule `graph`.
         return importlib.import_module(where)
 
@@ -78,16 +80,21 @@ def _import_file(file: Path, base: Path, roots: Sequence[Path]) -> ModuleType:
         root = next((r for r in (*roots, base / "src", base) if r in root.parents), root.parent)
     parts = file.relative_to(root).with_suffix("").parts
     parts = parts[:-1] if parts[-1] == "__init__" else parts
-    modules.put_first([root, *roots, *([base] if base in file.parents else [])])
+    _put_first([root, *roots, *([base] if base in file.parents else [])])
     if file.suffix == ".py" and not any("." in part for part in parts) and not modules.is_library(parts[0]):
         return importlib.import_module(".".join(parts))
     name = f"loopscope_user_{file.stem.replace('.', '_')}"
-    spec = importlib.util.spec_from_file_location(name, file)
-    if spec is None or spec.loader is None:
+    spec = importlib.util.spec_from_file_location(name, file, loader=sources.NotingLoader(name, str(file)))
+    if file.suffix != ".py" or spec is None or spec.loader is None:
         raise LoopscopeError(f"{file.name} is not a Python file. Name a .py file.")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def _put_first(folders: Sequence[Path]) -> None:
+    sources.watch(map(str, folders))
+    modules.warn_if_in_use(modules.put_first(folders))
 
 
 def _imports_relatively(file: Path) -> bool:
@@ -116,7 +123,8 @@ def _describe(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name:
         top = error.name.split(".")[0]
         package = _DISTRIBUTIONS.get(top, top.replace("_", "-"))
-        lines.append(f"If it is a package, install it into this environment: pip install {package}")
+        where = short_path(sys.prefix)
+        lines.append(f"If it is a package, install it into the environment {where}: pip install {package}")
     elif "api_key" in text.lower() or (isinstance(error, KeyError) and text.isupper()):
         lines.append("Set that variable in the environment, or in the project's .env file.")
     return "\n".join(lines)

@@ -1,126 +1,105 @@
-"""Keeps `sys.modules` true to the user's files, as they are edited and as projects take turns."""
+"""Lets several projects be loaded into the caller's own process, as far as one process can keep them apart.
 
-import importlib
-import linecache
+This is for `loopscope.load` and `build`. A worker has one project, and is replaced when a file changes.
+"""
+
 import os
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
+from weakref import WeakKeyDictionary
+
+from langgraph.pregel import Pregel
 
 from loopscope.files.paths import EXAMPLES
-from loopscope.files.sources import is_library_file
+from loopscope.files.sources import is_library_file, short_path, stamp
+from loopscope.runtime.loading.sources import read_at
 
-_importing = threading.RLock()
 _added: set[str] = set()  # the entries of sys.path that are there for a project
-_read_at: dict[str, int] = {}  # for each imported file, its modification time when it was read
+_first: list[Path] = []  # the folders that were last put first
+_set_aside: dict[Path, dict[str, ModuleType]] = {}  # by the file or folder of their top-level module
+_folders: WeakKeyDictionary[Pregel, list[Path]] = WeakKeyDictionary()  # of each graph that is still in use
 
 
-def stamp(file: str) -> int:
-    try:
-        return Path(file).stat().st_mtime_ns
-    except OSError:
-        return 0
+def forget_if_edited(folders: Sequence[Path]) -> None:
+    """If a file under these folders has changed since it was imported, all of them are imported anew."""
+    prefixes = tuple(str(folder).rstrip(os.sep) + os.sep for folder in folders)
+
+    def is_ours(file: str | None) -> bool:
+        is_an_example = EXAMPLES not in folders and str(file).startswith(str(EXAMPLES))
+        return bool(file and file.startswith(prefixes) and not is_library_file(file) and not is_an_example)
+
+    files = [file for file in list(read_at) if is_ours(file)]
+    if any(stamp(file) != read_at[file] for file in files):
+        for file in files:
+            del read_at[file]
+        for name, module in list(sys.modules.items()):
+            if is_ours(_home_of(module)) and name.split(".")[0] not in ("loopscope", "__main__"):
+                del sys.modules[name]
+        for place in [place for place in _set_aside if is_ours(str(place))]:
+            del _set_aside[place]
 
 
-def stamps(folders: Sequence[Path]) -> dict[str, int]:
-    """The imported source files of a project, each with the time of the version that is loaded."""
-    files = [file for file in _project_modules(folders).values() if file.endswith(".py")]
-    for file in files:
-        if file not in _read_at:
-            _read_at[file] = stamp(file)
-            # With no time in its entry, tracebacks quote the code that is loaded even after an edit.
-            linecache.checkcache(file)
-            lines = linecache.getlines(file)
-            linecache.cache[file] = (len(lines), None, lines, file)
-    return {file: _read_at[file] for file in files}
-
-
-@contextmanager
-def importing_current(folders: Sequence[Path]) -> Iterator[None]:
-    with _importing:
-        importlib.invalidate_caches()
-        edited = any(stamp(file) != loaded for file, loaded in stamps(folders).items())
-        with importing_afresh(folders) if edited else nullcontext():
-            yield
-            stamps(folders)
-
-
-@contextmanager
-def importing_afresh(folders: Sequence[Path]) -> Iterator[None]:
-    """Forget a project's modules so that they are read again. If that fails, the old ones come back."""
-    with _importing:
-        old_stamps = stamps(folders)
-        old_lines = {file: linecache.cache[file] for file in old_stamps if file in linecache.cache}
-        old = {name: _forget(name) for name in _project_modules(folders)}
-        linecache.checkcache()
-        try:
-            yield
-        except BaseException:
-            for name in _project_modules(folders):
-                _forget(name)
-            sys.modules.update(old)
-            _read_at.update(old_stamps)
-            linecache.cache.update(old_lines)
-            raise
-
-
-def put_first(folders: Sequence[Path]) -> None:
-    """Put folders first on the import path, and forget another project's modules of the same names."""
+def put_first(folders: Sequence[Path]) -> list[Path]:
+    """Put folders first on the import path. Gives the modules of the same names that made way."""
+    _first[:] = folders
     entries = list(dict.fromkeys(map(str, folders)))
-    offered = {path.name.removesuffix(".py"): path for folder in folders[::-1] for path in folder.iterdir()}
+    offered = {path.name.removesuffix(".py"): path for folder in folders[::-1] for path in folder.glob("*")}
     # A package with no __init__.py loses to a module of its name anywhere on the path.
-    rivals = [
+    hiding = [
         f"{top}{end}" for top, path in offered.items() if path.is_dir() for end in (".py", "/__init__.py")
     ]
     dropped = {
-        entry
-        for entry in _added.intersection(sys.path)
-        if any(Path(entry, rival).is_file() for rival in rivals)
+        entry for entry in _added.intersection(sys.path) if any(Path(entry, one).is_file() for one in hiding)
     }
     _added.update(set(entries) - set(sys.path))
     sys.path[:] = [*entries, *(entry for entry in sys.path if entry not in (*entries, *dropped))]
-    for top in set(offered) & set(sys.modules):
-        home = Path(_home_of(sys.modules[top]) or "")
-        if (
-            not is_library(top)
-            and not home.is_relative_to(offered[top])
-            and home.parent != offered[top].parent
-        ):
-            for name in [name for name in list(sys.modules) if name.split(".")[0] == top]:
-                _forget(name)
+    displaced = []
+    for top, path in offered.items():
+        if top in sys.modules and not is_library(top) and (place := _place_of(top)).parent != path.parent:
+            names = [name for name in list(sys.modules) if name.split(".")[0] == top]
+            _set_aside[place] = {name: sys.modules.pop(name) for name in names}
+            displaced.append(place)
+        if top not in sys.modules:
+            sys.modules.update(_set_aside.pop(path, {}))
+    return displaced
+
+
+def warn_if_in_use(displaced: Sequence[Path]) -> None:
+    in_use = {folder for folders in _folders.values() for folder in folders}
+    if shared := [short_path(str(place)) for place in displaced if place.parent in in_use]:
+        warnings.warn(
+            "One process cannot keep two projects apart that have modules of the same name. "
+            f"{', '.join(shared)}, of a graph that was loaded earlier, had to make way. A Debugger brings "
+            "its own graph's modules back for each move. If you invoke the graphs, or run them at the same "
+            "time, give each its own process.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+
+
+def note_loaded(graph: Pregel) -> None:
+    """The graph has just been imported."""
+    _folders[graph] = list(_first)
+
+
+def take_turn(graph: Pregel) -> None:
+    """The graph's code is about to run, and may import a module, or look a class up by name."""
+    if (folders := _folders.get(graph)) and folders != _first:
+        put_first(folders)
+
+
+def _place_of(top: str) -> Path:
+    home = Path(_home_of(sys.modules[top]) or "")
+    return home.parent if home.name == "__init__.py" else home
 
 
 def is_library(top: str) -> bool:
     """Whether a top-level name is taken by something that must stay imported."""
     home = _home_of(sys.modules.get(top))
     return top in (*sys.stdlib_module_names, "__main__", "loopscope") or bool(home and is_library_file(home))
-
-
-def _forget(name: str) -> ModuleType:
-    module = sys.modules.pop(name)
-    file = _home_of(module) or ""
-    linecache.cache.pop(file, None)
-    # Bytecode is matched by whole seconds and size, which a quick edit can leave unchanged.
-    if _read_at.pop(file, None) != stamp(file) and (cached := vars(module).get("__cached__")):
-        Path(cached).unlink(missing_ok=True)
-    return module
-
-
-def _project_modules(folders: Sequence[Path]) -> dict[str, str]:
-    prefixes = tuple(str(folder).rstrip(os.sep) + os.sep for folder in folders)
-    homes = {name: _home_of(module) for name, module in list(sys.modules.items())} if folders else {}
-    return {
-        name: home
-        for name, home in homes.items()
-        if home
-        and home.startswith(prefixes)
-        and not is_library_file(home)
-        and name.split(".")[0] not in ("loopscope", "__main__")
-        and (EXAMPLES in folders or not home.startswith(str(EXAMPLES)))
-    }
 
 
 def _home_of(module: ModuleType | None) -> str | None:

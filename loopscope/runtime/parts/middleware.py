@@ -2,11 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NotRequired
+from typing import Any, get_args
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
+from langchain.agents.middleware.human_in_the_loop import DecisionType
 from langchain_core.messages import AnyMessage
 from langchain_core.runnables import RunnableLambda
+from typing_extensions import NotRequired
 
 from loopscope.runtime.parts.calls import pending_calls
 from loopscope.runtime.parts.hooks import denial, is_denied
@@ -84,7 +86,7 @@ def review_of(tools: Iterable[str]) -> dict[str, Any]:
     def is_pending(request: Any) -> bool:
         return request.tool_call in pending_calls(request.state["messages"])
 
-    decisions = ["approve", "edit", "reject", "respond"]
+    decisions = list(get_args(DecisionType))
     return {name: {"allowed_decisions": decisions, "when": is_pending} for name in tools}
 
 

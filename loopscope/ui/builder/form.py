@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from loopscope.analysis.hints import V1_POST_HOOK
 from loopscope.designs.designs import for_scenario, to_design
 from loopscope.designs.scenarios import SCENARIOS
 from loopscope.designs.support import switched_off
+from loopscope.runtime.stepping.hints import V1_POST_HOOK
 from loopscope.ui import state, text
 from loopscope.ui.builder import sections
 from loopscope.ui.builder.controls import Controls

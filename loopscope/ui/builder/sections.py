@@ -10,7 +10,6 @@ from loopscope.designs.schema_fields import FIELD_TYPES, fields_of, schema_of
 from loopscope.designs.spec import KEY_TYPES, SAMPLE_TOOLS, real_models
 from loopscope.designs.support import default_of, why_unused
 from loopscope.files.reading import decode, parse_json
-from loopscope.structure.wiring import Wiring
 from loopscope.ui import state, text
 from loopscope.ui.builder.controls import Controls
 from loopscope.ui.download import download_button
@@ -22,7 +21,7 @@ _column = st.column_config
 
 
 def tool_names(space: Workspace) -> list[str]:
-    return list(Wiring(space.target.graph).all_tools) if space.target else list(SAMPLE_TOOLS)
+    return list(space.target.graph.shape.all_tools) if space.target else list(SAMPLE_TOOLS)
 
 
 def _open_choice(form: Controls, label: str, option: str, titles: dict[str, str], about: str) -> None:
@@ -161,7 +160,7 @@ def limits(form: Controls) -> None:
     form.number(
         "Recursion limit", "recursion_limit", "Left empty, LangGraph's default of about 10,000 applies."
     )
-    nodes = Wiring(form.space.target.graph).nodes if form.space.target else ()
+    nodes = form.space.target.graph.shape.nodes if form.space.target else ()
     form.names("interrupt_before", "interrupt_before", nodes, placeholder="No node")
     form.names("interrupt_after", "interrupt_after", nodes, "Compiled into the graph.", placeholder="No node")
 

@@ -1,0 +1,1 @@
+"""How the host and a worker talk: records as bytes, over a connection that only the two have."""

@@ -1,0 +1,39 @@
+"""The private names of the langchain package, and what its older releases lack.
+
+A project need not have that package, so each function imports what it needs.
+"""
+
+import warnings
+from functools import cache
+from importlib.metadata import version
+from typing import Literal
+
+Feature = Literal["tool errors", "selective review"]
+
+
+def chat_provider(model: str) -> tuple[str, str] | None:
+    """The provider that `init_chat_model` picks for a name, and the module that it imports for it."""
+    from langchain.chat_models.base import _BUILTIN_PROVIDERS, _parse_model
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # init_chat_model gives the warning itself
+            provider = _parse_model(model, None)[1]
+    except ValueError:
+        return None
+    return (provider, _BUILTIN_PROVIDERS[provider][0]) if provider in _BUILTIN_PROVIDERS else None
+
+
+@cache
+def why_lacking(feature: Feature) -> str | None:
+    """Why the installed LangChain cannot do something, if it cannot."""
+    from langchain.agents import middleware
+
+    if feature == "tool errors":
+        what, has = "ToolErrorMiddleware", hasattr(middleware, "ToolErrorMiddleware")
+    else:
+        what = "a way to leave denied calls out of a review"
+        has = "when" in middleware.InterruptOnConfig.__annotations__
+    return (
+        None if has else f"LangChain {version('langchain')} lacks {what}. Upgrade it, or use another engine."
+    )

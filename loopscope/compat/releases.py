@@ -1,0 +1,59 @@
+"""What only some of the supported releases of LangGraph have. Each name here works on all of them."""
+
+import inspect
+from typing import Any
+
+from langgraph import channels, types
+from langgraph.checkpoint.serde import types as serde_types
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.pregel import Pregel
+from pydantic import BaseModel
+
+
+class _Lacking:
+    """Stands for a class that this release lacks. Nothing is an instance of it."""
+
+
+DeltaChannel: Any = getattr(channels, "DeltaChannel", _Lacking)  # from 1.2
+HAS_DELTA_CHANNELS = DeltaChannel is not _Lacking
+DeltaSnapshot: Any = getattr(serde_types, "_DeltaSnapshot", _Lacking)
+
+
+def node_timeout(graph: Pregel, node: str) -> Any:
+    return getattr(graph.nodes[node], "timeout", None)  # from 1.2
+
+
+def error_handler_of(graph: Pregel, node: str) -> str | None:
+    return getattr(graph.nodes[node], "error_handler_node", None)  # from 1.2
+
+
+def resent(send: types.Send, argument: Any) -> types.Send:
+    """The same Send with another argument."""
+    timeout = getattr(send, "timeout", None)  # from 1.2
+    return types.Send(send.node, argument, timeout=timeout) if timeout else types.Send(send.node, argument)
+
+
+def response_schema(question: types.Interrupt) -> Any:
+    return getattr(question, "response_schema", None)  # from 1.3
+
+
+def interrupt_id(namespace: str, position: int) -> str:
+    """Of a task's question. Before 1.3, they all have the first one's."""
+    if hasattr(types, "_interrupt_id"):
+        return types._interrupt_id(namespace, position)
+    return types.Interrupt.from_ns(None, namespace).id
+
+
+def strict_serializer() -> JsonPlusSerializer:
+    """One that builds only types that are known to be data.
+
+    langgraph-checkpoint 4.0.0 cannot be told to. Only a worker can have that release, and it reads nothing
+    with this but what the host wrote.
+    """
+    can_be_told = "allowed_msgpack_modules" in inspect.signature(JsonPlusSerializer.__init__).parameters
+    return JsonPlusSerializer(allowed_msgpack_modules=None) if can_be_told else JsonPlusSerializer()
+
+
+def extra_fields(rule: str) -> dict[str, Any]:
+    """The argument that tells a validation what to do with unknown fields. Pydantic has it from 2.12."""
+    return {"extra": rule} if "extra" in inspect.signature(BaseModel.model_validate).parameters else {}

@@ -1,0 +1,70 @@
+"""Puts the tasks and model calls that a runtime has timed on the run's clock, and into its journal."""
+
+import bisect
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from loopscope.history.journal import Journal
+from loopscope.records.events import Timed
+from loopscope.records.journal import ModelCall, TaskRecord
+from loopscope.records.namespaces import Namespace
+from loopscope.records.ranges import pack, unpack
+
+
+class Clock:
+    """Seconds that the run has spent running. It stands still while the run is paused."""
+
+    def __init__(self) -> None:
+        self._marks = [(0.0, 0.0, False)]  # from this time.time() on: its reading, and whether it runs
+
+    def set(self, reading: float) -> None:
+        self._marks.append((time.time(), reading, False))
+
+    def start(self) -> None:
+        self._mark(running=True)
+
+    def halt(self) -> None:
+        self._mark(running=False)
+
+    def at(self, moment: float) -> float:
+        """Its reading at a `time.time()`, which is the one clock that any two processes share."""
+        since, reading, running = self._marks[
+            bisect.bisect(self._marks, moment, key=lambda mark: mark[0]) - 1
+        ]
+        return reading + max(moment - since, 0) * running
+
+    def _mark(self, *, running: bool) -> None:
+        now = time.time()
+        self._marks.append((now, self.at(now), running))
+
+
+class Timings:
+    """Owns the records that have ended, until the step that they belong to is settled."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.clock = Clock()
+        self._journal = journal
+        self._done: deque[tuple[str, TaskRecord | ModelCall]] = deque()
+
+    def add(self, timed: Timed, items: Sequence[int]) -> None:
+        """From any thread. `items` has the journal's number for each item of the stream."""
+        record = timed.record
+        started, ended = self.clock.at(record.started), self.clock.at(record.started + record.seconds)
+        record = replace(record, started=started, seconds=max(ended - started, 0))
+        if isinstance(record, ModelCall):
+            tools, reply = (None if item is None else items[item] for item in (record.tools, record.reply))
+            record = replace(
+                record, input=pack(items[item] for item in unpack(record.input)), tools=tools, reply=reply
+            )
+        self._done.append((timed.namespace, record))
+
+    def flush(self, checkpoints: Mapping[str, str], fallback: str) -> None:
+        """Store what has ended. `checkpoints` maps task ids to the checkpoints that they ran from."""
+        while self._done:
+            namespace, record = self._done.popleft()
+            # A subgraph without checkpoints has its work filed under the task that encloses it.
+            known = (checkpoints[id] for id in Namespace(namespace).task_ids if id in checkpoints)
+            self._journal.add(replace(record, checkpoint_id=next(known, fallback)))
+        self._journal.flush()

@@ -1,0 +1,1 @@
+"""How the host reaches a runtime: in its own process, or in a worker under the user's interpreter."""

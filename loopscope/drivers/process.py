@@ -1,0 +1,121 @@
+"""Starts a worker's process, connects to it, and passes on what it prints."""
+
+import codecs
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Client, Connection, Listener
+from pathlib import Path
+from typing import IO, Any
+
+from loopscope.drivers.interpreters import Interpreter, own_interpreter
+from loopscope.drivers.keeper import Keeper
+from loopscope.files.paths import PACKAGE
+from loopscope.records.errors import LoopscopeError
+
+_BOOT = PACKAGE / "runtime" / "boot.py"
+_OUTPUT_KEPT = 4000  # characters
+_DRAIN_SECONDS = 0.5  # a process that the worker started may hold its output open
+_keeper = Keeper()
+
+
+class WorkerProcess:
+    """Owns one child process: its connection, its last output, and its place on the keeper's list."""
+
+    def __init__(self, interpreter: Interpreter, variables: Mapping[str, str]) -> None:
+        self._output = ""
+        self._writing = threading.Lock()
+        token = secrets.token_hex(32)
+        try:
+            # A socket in a folder that only this user can enter, or a named pipe. It is gone once it is used.
+            with tempfile.TemporaryDirectory(prefix="loopscope-") as folder:
+                address = (
+                    rf"\\.\pipe\{Path(folder).name}" if os.name == "nt" else str(Path(folder, "channel"))
+                )
+                with Listener(address) as listener:
+                    self._start(interpreter, {**variables, "LOOPSCOPE_CHANNEL": f"{token} {address}"})
+                    self.connection = self._accept(listener, token)
+        except OSError as error:
+            raise LoopscopeError(
+                f"A worker cannot be started with {interpreter.name}: {error}. Check the interpreter, and "
+                f"that the temporary folder {tempfile.gettempdir()} is writable and has a short path."
+            ) from None
+
+    def _start(self, interpreter: Interpreter, variables: Mapping[str, str]) -> None:
+        if interpreter != own_interpreter():  # as activating it would, for tools that start a command
+            path = os.pathsep.join([str(Path(interpreter.path).parent), variables.get("PATH", os.defpath)])
+            variables = {**variables, "PATH": path}
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(
+            [interpreter.path, "-u", _BOOT], env=variables, stdout=pipe, stderr=pipe
+        )
+        self.pid = self._process.pid
+        _keeper.add(self.pid)
+        self._relays = [
+            threading.Thread(target=self._relay, args=(source, name), name="loopscope-output", daemon=True)
+            for source, name in ((self._process.stdout, "stdout"), (self._process.stderr, "stderr"))
+        ]
+        for relay in self._relays:
+            relay.start()
+
+    def _accept(self, listener: Listener, token: str) -> Connection:
+        """If the process ends first, the connection that this gives is closed at its other end."""
+
+        def unblock_when_it_ends(address: Any) -> None:
+            self._process.wait()
+            _keeper.remove(self.pid)
+            with suppress(OSError):
+                Client(address).close()
+
+        self._reaper = threading.Thread(target=unblock_when_it_ends, args=(listener.address,), daemon=True)
+        self._reaper.start()
+        while True:
+            connection: Any = listener.accept()
+            with suppress(EOFError, OSError):
+                if secrets.compare_digest(connection.recv_bytes(len(token)), token.encode()):
+                    return connection
+            if self.has_ended:
+                return connection
+            connection.close()
+
+    def _relay(self, source: IO[bytes], name: str) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        with source:
+            while data := os.read(source.fileno(), 65536):
+                text, target = decoder.decode(data).replace("\r\n", "\n"), getattr(sys, name)
+                with self._writing:
+                    self._output = (self._output + text)[-_OUTPUT_KEPT:]
+                with suppress(OSError, ValueError):  # our own output is closed, which must not stop a node
+                    encoding = target.encoding or "utf-8"
+                    target.write(text.encode(encoding, "backslashreplace").decode(encoding))
+                    target.flush()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._process.returncode is not None
+
+    def stop_within(self, seconds: float) -> None:
+        """Wait that long for it to end, and then kill it."""
+        self._reaper.join(seconds)
+        self._process.kill()
+        self._reaper.join()
+
+    def last_output(self) -> str:
+        """Once it has ended."""
+        for relay in self._relays:
+            relay.join(_DRAIN_SECONDS)
+        return self._output.strip()
+
+    def how_it_ended(self) -> str:
+        status = self._process.returncode
+        if status >= 0:
+            return f"exited with status {status}"
+        with suppress(ValueError):
+            return f"was killed by {signal.Signals(-status).name}"
+        return f"was killed by signal {-status}"

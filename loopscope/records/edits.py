@@ -1,0 +1,40 @@
+"""The edits that fork a run. They are data, and the runtime applies them, because it has the user's types."""
+
+from dataclasses import dataclass
+from typing import Any
+
+MessageRef = str | int  # a message's id, or its position if the graph gives it none
+
+
+@dataclass(frozen=True)
+class SetValues:
+    values: Any  # by state key
+
+
+@dataclass(frozen=True)
+class RetypeValue:
+    """A key's value, as it was edited in its display form."""
+
+    key: str
+    shown: Any
+
+
+@dataclass(frozen=True)
+class ChangeMessage:
+    message: MessageRef
+    content: Any = None
+    tool_args: Any = None  # by call id
+    retyped: bool = False  # these were edited in their display form
+
+
+@dataclass(frozen=True)
+class DropMessage:
+    message: MessageRef
+
+
+@dataclass(frozen=True)
+class RepairMessages:
+    pass
+
+
+Edit = SetValues | RetypeValue | ChangeMessage | DropMessage | RepairMessages

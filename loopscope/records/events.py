@@ -1,0 +1,166 @@
+"""What a runtime tells the host. The events of each of its threads arrive in the order they were sent.
+
+A latch is a place at which threads wait for the host's word. It is known by its number.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from loopscope.records.journal import Failure, ModelCall, TaskRecord
+from loopscope.records.live import live
+
+
+@dataclass(frozen=True)
+class Announced:
+    """A graph or subgraph has made a checkpoint, which it stores in the background."""
+
+    latch: int  # at which the checkpoint's tasks wait
+    namespace: str
+    checkpoint_id: str
+    next: tuple[str, ...]
+    task_ids: tuple[str, ...]
+    workers: float  # how many tasks its graph runs at once
+    before: int | None  # the latch whose tasks made this checkpoint, if this stream ran them
+
+
+@dataclass(frozen=True)
+class Reached:
+    latch: int
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A place within a step that a breakpoint could name."""
+
+    kind: Literal["before", "after", "tool"]
+    target: str
+    path: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReachedInside:
+    latch: int
+    namespace: str
+    checkpoint_id: str
+    spot: Spot
+
+
+@dataclass(frozen=True)
+class TaskStarted:
+    namespace: str
+    node: str
+    latch: int | None  # None for a task with no stored step of its own
+
+
+@dataclass(frozen=True)
+class TaskEnded:
+    namespace: str
+
+
+@dataclass(frozen=True)
+class SubgraphEnded:
+    latch: int  # its last
+
+
+@dataclass(frozen=True)
+class QuestionAsked:
+    checkpoint_id: str
+    task_id: str
+    position: int
+    value: str  # as JSON, as is the schema
+    schema: str | None
+
+
+@dataclass(frozen=True)
+class Closed:
+    """Something could not be stored, so no graph takes another step."""
+
+
+@dataclass(frozen=True)
+class StreamEnded:
+    unwound: bool = False
+    failure: Failure | None = None  # without its checkpoint, which the host knows
+    error: Any = live()
+    values: Any = live()  # the root graph's last
+
+
+@dataclass(frozen=True)
+class Item:
+    """A message or a set of tool schemas, as JSON. The stream's model calls refer to it by its number."""
+
+    number: int
+    body: str
+
+
+@dataclass(frozen=True)
+class Timed:
+    """A task or a model call has ended. The record has no checkpoint yet, and starts at a `time.time()`."""
+
+    namespace: str
+    record: TaskRecord | ModelCall
+
+
+@dataclass(frozen=True)
+class Token:
+    call: str  # the same for all tokens of one model call
+    node: str
+    text: str
+
+
+@dataclass(frozen=True)
+class CallEnded:
+    call: str
+
+
+@dataclass(frozen=True)
+class WorkerEnded:
+    """The driver says this for a worker that is gone while its stream was open."""
+
+    crashed: bool  # and was not ended by Loopscope
+    how: str  # as in "The worker was killed by SIGKILL"
+    output: str  # the last that it wrote
+
+
+StreamEvent = (
+    Announced
+    | Reached
+    | ReachedInside
+    | TaskStarted
+    | TaskEnded
+    | SubgraphEnded
+    | QuestionAsked
+    | Closed
+    | StreamEnded
+    | Item
+    | Timed
+    | Token
+    | CallEnded
+    | WorkerEnded
+)
+
+
+# These are about the runtime as a whole.
+
+
+@dataclass(frozen=True)
+class SourceRead:
+    file: str
+    stamp: int  # the modification time of the version that was read
+
+
+@dataclass(frozen=True)
+class Remembers:
+    """What would be lost with the runtime, under the name of a store or the id of a thread."""
+
+    name: str
+    what: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class KeysSeen:
+    """The keys in a worker's environment, so that the host hides them too."""
+
+    keys: list[str]
+
+
+RuntimeEvent = SourceRead | Remembers | KeysSeen

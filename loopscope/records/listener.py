@@ -1,0 +1,15 @@
+"""What a runtime knows of the host."""
+
+from typing import Any, Protocol
+
+from loopscope.records.events import StreamEvent
+from loopscope.records.storage import StoreRequest
+
+
+class Listener(Protocol):
+    """Stands behind one command, or one stream. Any thread may call it."""
+
+    def hear(self, event: StreamEvent) -> None: ...
+
+    def serve(self, request: StoreRequest) -> Any:
+        """Raises StorageError if the database fails."""

@@ -1,0 +1,196 @@
+"""Plans a fork: a new checkpoint with edited values, and the right nodes scheduled after it.
+
+Neither of LangGraph's ways is enough alone. `update_state(as_node=...)` reroutes but loses a `goto`, and
+`Command(update=...)` keeps the route but leaves Sends with their old payload, so a tool would run with the
+old arguments. The edit is therefore made by a stand-in node that writes the new values, repeats the
+gotos, and then runs the edges and routers of the nodes that had just run.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import langsmith
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import merge_configs
+from langgraph.channels import (
+    BinaryOperatorAggregate,
+    EphemeralValue,
+    NamedBarrierValue,
+    Topic,
+    UntrackedValue,
+)
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.pregel import Pregel
+from langgraph.runtime import Runtime
+from langgraph.types import Overwrite, Send
+
+from loopscope.compat import internals
+from loopscope.compat.releases import DeltaChannel, resent
+from loopscope.records.channels import JOIN, SENDS, TO_NODE
+from loopscope.records.commands import PlanFork, PlannedFork
+from loopscope.records.errors import LoopscopeError, StorageError, summary_of
+from loopscope.records.events import StreamEvent
+from loopscope.records.listener import Listener
+from loopscope.records.storage import PutCheckpoint, PutWrites, StoreRequest
+from loopscope.runtime import event_loop
+from loopscope.runtime.forking.edits import new_values, with_current_arguments
+from loopscope.runtime.forking.rerouting import router_views
+from loopscope.runtime.memory import Memories
+from loopscope.runtime.state import StateReader, Write, writes_by_task
+from loopscope.runtime.stepping.prepare import Allowance, runnable_copy, untracked_values
+from loopscope.values.building import built
+from loopscope.values.messages import as_messages
+from loopscope.values.plain import plain
+from loopscope.values.redaction import redact
+from loopscope.values.snapshots import Snapshot
+
+_STAND_IN = "__loopscope_edit__"
+
+
+@dataclass
+class HoldingBack:
+    """Stands between a saver and the host. Reads pass, and writes are kept, for the host to store or drop."""
+
+    host: Listener
+    checkpoints: list[PutCheckpoint] = field(default_factory=list)
+    writes: list[PutWrites] = field(default_factory=list)
+
+    def hear(self, event: StreamEvent) -> None:
+        self.host.hear(event)
+
+    def serve(self, request: StoreRequest) -> Any:
+        if isinstance(request, PutCheckpoint):
+            return self.checkpoints.append(request)
+        return self.writes.append(request) if isinstance(request, PutWrites) else self.host.serve(request)
+
+
+class ForkPlanner:
+    """Works out one fork. The reader's saver must send its writes to `held_back`."""
+
+    def __init__(self, command: PlanFork, reader: StateReader, held_back: HoldingBack) -> None:
+        assert reader.graph and reader.shape
+        self.command = command
+        self.reader = reader
+        self.graph, self.shape, self.saver = reader.graph, reader.shape, reader.saver
+        self.held_back = held_back
+        self.state = reader.state(command.step)
+
+    def plan(self, memories: Memories) -> PlannedFork:
+        command, graph, address = self.command, self.graph, self.command.step.address
+        values = new_values(command.edit, self.state, graph, self.shape) if command.edit else {}
+        self._check_storable(values)
+        last = command.last_run
+        views = list(router_views(self.reader, last, command.step, values)) if values and last else []
+        reroute = bool(views) and all(node in graph.nodes for node, _ in views)
+        routes = list(self._gotos() if reroute else self._pending(graph))
+        writes = [*self._value_writes(graph, values), *self._with_edited_calls(routes, values)]
+
+        untracked = memories.untracked(address.thread_id, address.checkpoint_id)
+        runnable = runnable_copy(graph, self.saver, Allowance(command.steps_left + 1), untracked)
+        edges_of = [(graph.nodes[node], view) for node, view in views] if reroute else []
+        runnable.nodes = {**graph.nodes, _STAND_IN: internals.writer_node(writes, edges_of)}
+        if self._join_is_ready(graph):
+            # Deferred nodes are released when no write triggers a node, and a full join is not rewritten.
+            runnable.trigger_to_nodes = {**dict.fromkeys(values, ()), **graph.trigger_to_nodes}
+        config = self._update(runnable)
+
+        put = self.held_back.checkpoints[0]
+        if not values:  # a copy to run again from, which is no further step
+            put = replace(put, metadata={**put.metadata, "source": "fork", "step": command.number})
+        checkpoint = self.saver.serde.loads_typed((put.checkpoint.kind, put.checkpoint.data))
+        result = self.reader.state(command.step, CheckpointTuple(config, checkpoint, {}))
+        self._check_applied(values, result)
+        memories.keep_untracked(address.thread_id, put.id, {**untracked, **untracked_values(graph, values)})
+        sent = sorted({value.node for _, value in routes if isinstance(value, Send)})
+        return PlannedFork(result.next, list(values), sent, put, self.held_back.writes)
+
+    def _update(self, graph: Pregel) -> RunnableConfig:
+        schema, context = graph.context_schema, built(self.command.context)
+        config = merge_configs(built(self.command.config), self.command.step.address.config)
+        try:
+            # Routers may take `runtime`, which update_state does not supply.
+            runtime = Runtime(
+                context=schema(**context) if schema and isinstance(context, dict) else context,
+                store=graph.store,
+            )
+            config["configurable"] |= {
+                internals.CONFIG_KEY_CHECKPOINTER: self.saver,
+                internals.CONFIG_KEY_RUNTIME: runtime,
+            }
+            with langsmith.tracing_context(enabled=False):
+                if self.shape.is_async:
+                    return event_loop.submit(graph.aupdate_state(config, {}, as_node=_STAND_IN)).result()
+                return graph.update_state(config, {}, as_node=_STAND_IN)
+        except StorageError:
+            raise
+        except Exception as error:
+            raise LoopscopeError(
+                f"The graph cannot route from the edited state: {redact(summary_of(error))}. "
+                "Nothing was changed. Correct the edit, or make it at an earlier step."
+            ) from None
+
+    def _value_writes(self, graph: Pregel, values: Mapping[str, Any]) -> Iterator[Write]:
+        # Keys that last for one step, such as create_agent's `jump_to`, would be wiped by the edit's step.
+        fleeting = {
+            key: value for key, value in self.state.values.items() if _is_fleeting(graph.channels.get(key))
+        }
+        for key, value in {**fleeting, **values}.items():
+            spec = graph.channels[key]
+            # A reducer with no value yet takes its first write as it is, and would keep the wrapper.
+            reduces = isinstance(spec, BinaryOperatorAggregate) and key in self.state.values
+            yield key, Overwrite(value) if reduces or isinstance(spec, DeltaChannel) else value
+
+    def _gotos(self) -> Iterator[Write]:
+        if (last := self.command.last_run) and last.gotos:
+            writes = writes_by_task(self.saver, last.before.address)
+            yield from (writes[task_id][position] for task_id, position in last.gotos)
+
+    def _pending(self, graph: Pregel) -> Iterator[Write]:
+        yield from ((SENDS, send) for send in self.state.sends)
+        signals = (TO_NODE + node for node in self.state.next[len(self.state.sends) :])
+        yield from ((signal, None) for signal in signals if signal in graph.channels)
+
+    def _with_edited_calls(self, routes: list[Write], values: Mapping[str, Any]) -> Iterator[Write]:
+        key = self.state.messages_key or ""
+        messages = as_messages(values.get(key)) or self.state.messages
+        arguments = {
+            call["id"]: call["args"] for m in messages if isinstance(m, AIMessage) for call in m.tool_calls
+        }
+        for channel, value in routes:
+            if isinstance(value, Send):
+                value = resent(value, with_current_arguments(value.arg, arguments))
+            yield channel, value
+
+    def _join_is_ready(self, graph: Pregel) -> bool:
+        nodes = [graph.nodes[name] for name in self.state.next if name in graph.nodes]
+        joins = [graph.channels[key] for node in nodes for key in node.triggers if key.startswith(JOIN)]
+        return any(type(join) is NamedBarrierValue for join in joins)
+
+    def _stored(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            key: values[key] for key in values if not isinstance(self.graph.channels[key], UntrackedValue)
+        }
+
+    def _check_storable(self, values: Mapping[str, Any]) -> None:
+        for key, value in self._stored(values).items():
+            try:
+                self.saver.blob(value)
+            except TypeError as error:
+                raise LoopscopeError(
+                    f"{key!r} cannot be stored in a checkpoint: {error}. Use plain data."
+                ) from None
+
+    def _check_applied(self, values: Mapping[str, Any], result: Snapshot) -> None:
+        for key, value in self._stored(values).items():
+            as_stored = self.saver.serde.loads_typed(self.saver.serde.dumps_typed(value))
+            if plain(result.values.get(key)) != plain(as_stored):
+                kind = type(self.graph.channels[key]).__name__
+                raise LoopscopeError(
+                    f"{key!r} is a {kind} channel, whose value cannot be replaced. Edit an earlier step."
+                )
+
+
+def _is_fleeting(spec: Any) -> bool:
+    return isinstance(spec, EphemeralValue) or (isinstance(spec, Topic) and not spec.accumulate)

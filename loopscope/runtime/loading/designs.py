@@ -1,0 +1,71 @@
+"""Compiles a design by running the source that the host wrote for it."""
+
+import hashlib
+import linecache
+import sys
+import warnings
+from functools import lru_cache
+from types import ModuleType
+from typing import Any
+
+from langgraph.store.memory import InMemoryStore
+from langgraph.warnings import LangGraphDeprecatedSinceV10
+
+from loopscope.compat.agents import why_lacking
+from loopscope.records.commands import BuildDesign
+from loopscope.records.errors import LoopscopeError, OptionError
+from loopscope.records.shape import DESIGN_MODULE
+from loopscope.runtime.loading.graphs import LiveGraph
+from loopscope.runtime.loading.importing import import_object, user_code
+from loopscope.runtime.loading.models import chat_model
+from loopscope.runtime.memory import Memories
+from loopscope.runtime.shapes.reach import TOOL_NODE, is_a
+
+_MODULES_KEPT = 64
+
+# Choosing the prebuilt engine is deliberate, and the page says that it is deprecated.
+warnings.filterwarnings("ignore", category=LangGraphDeprecatedSinceV10, module=DESIGN_MODULE)
+
+
+def build_design(command: BuildDesign, memories: Memories) -> LiveGraph:
+    feature: Any
+    for option, feature in command.features.items():
+        if why := why_lacking(feature):
+            raise OptionError(option, f"{option} cannot be used in the project's environment. {why}")
+    for reference, option in command.references.items():
+        _check_reference(reference, option)
+    store = [memories.store(command.store, InMemoryStore(), command.stored)] if command.store else []
+    with user_code("Building the loop"):
+        graph = _module(command.source).build_graph(command.model, command.tools, *store)
+    return LiveGraph(graph, command.store)
+
+
+def _check_reference(reference: str, option: str) -> None:
+    try:
+        found = import_object(reference)
+        if option == "tools":
+            from loopscope.runtime.parts.toolbox import as_tools  # LangChain's tools are slow to import
+
+            with user_code(f"Making a tool of {reference}"):
+                as_tools([found])
+    except LoopscopeError as error:
+        raise OptionError(option, str(error)) from error.__cause__
+    if option == "tool_node" and not is_a(found, TOOL_NODE):
+        raise OptionError(
+            option, f"{reference} is not a ToolNode. If it is a tool, add it to the tools instead."
+        )
+
+
+@lru_cache(_MODULES_KEPT)
+def _module(source: str) -> ModuleType:
+    digest = hashlib.sha256(source.encode()).hexdigest()[:8]
+    module, file = ModuleType(DESIGN_MODULE + digest), f"design-{digest}.py"
+    # Registered so that schemas resolve, and so that tracebacks and the node panel can show the lines.
+    sys.modules[module.__name__] = module
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    module.__file__ = file
+    exec(compile(source, file, "exec"), vars(module))
+    vars(module).update(init_chat_model=chat_model, load_object=import_object)
+    for old in [name for name in list(sys.modules) if name.startswith(DESIGN_MODULE)][: -_MODULES_KEPT * 2]:
+        linecache.cache.pop(str(sys.modules.pop(old).__file__), None)
+    return module

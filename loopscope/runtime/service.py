@@ -1,0 +1,105 @@
+"""Carries out the host's commands. The same code serves in a worker and in the host's own process."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from loopscope.records import commands
+from loopscope.records.commands import Command, StepRef
+from loopscope.records.events import RuntimeEvent
+from loopscope.records.listener import Listener
+from loopscope.runtime.conditions import holds
+from loopscope.runtime.forking.forks import ForkPlanner, HoldingBack
+from loopscope.runtime.loading import modules
+from loopscope.runtime.loading.designs import build_design
+from loopscope.runtime.loading.graphs import LiveGraph, load_graph
+from loopscope.runtime.loading.importing import user_code
+from loopscope.runtime.memory import Memories
+from loopscope.runtime.saver import HostSaver
+from loopscope.runtime.shapes.reading import tools_of
+from loopscope.runtime.shapes.schemas import read_schemas
+from loopscope.runtime.state import StateReader
+from loopscope.runtime.stepping.stream import HeldStream, open_streams
+from loopscope.values.building import built, is_data_type
+
+
+class Runtime:
+    """Owns the graphs that were loaded into it, and what their runs hold in memory."""
+
+    def __init__(self, report: Callable[[RuntimeEvent], None]) -> None:
+        self.graphs: dict[int, LiveGraph] = {}
+        self._numbers = itertools.count()
+        self._memories = Memories(report)
+
+    def signal(self, signal: commands.Signal) -> None:
+        """This never waits, and sends nothing. A signal for a stream that has ended has no effect."""
+        if (stream := open_streams.get(signal.stream)) is None:
+            return
+        match signal:
+            case commands.Decide(latch=latch, opened=opened):
+                modules.take_turn(stream.graph.compiled)
+                stream.decide(latch, opened=opened)
+            case commands.WindDown():
+                stream.wind_down()
+            case commands.Abandon(cancel=cancel):
+                stream.abandon() if cancel else stream.let_nothing_start()
+
+    def carry_out(self, command: Command, host: Listener) -> Any:
+        match command:
+            case commands.UseGraph(compiled):
+                return self._keep(LiveGraph(compiled))
+            case commands.LoadGraph():
+                return self._keep(load_graph(command, self._memories))
+            case commands.BuildDesign():
+                return self._keep(build_design(command, self._memories))
+            case commands.ReadSchemas(graph):
+                with user_code("Reading the graph's schemas"):
+                    return read_schemas(self.graphs[graph].compiled)
+            case commands.ListArguments(graph):
+                compiled = self.graphs[graph].compiled
+                tools = (tool for node in compiled.nodes for tool in tools_of(compiled, node).values())
+                return {tool.name: list(tool.args) for tool in tools}
+            case commands.CheckSettings(config, context):
+                unbuilt: list[str] = []
+                for part in (config, context):
+                    built(part, unbuilt.append)
+                return tuple(dict.fromkeys(unbuilt))
+            case commands.CheckClasses(classes):
+                return [f"{module}.{name}" for module, name in classes if not is_data_type(module, name)]
+            case commands.CloseGraph(graph):
+                with user_code("Closing what the factory opened"):
+                    return self.graphs[graph].resources.close()
+            case commands.OpenStream(graph=graph):
+                return HeldStream(command, self._in_turn(graph), self._memories, host).open()
+            case commands.ReadValues(step):
+                return self._values(step, host)
+            case commands.ComputeChannels(step, keys):
+                return self._reader(step, host).blobs(step, keys)
+            case commands.TryCondition(step, condition, evaluator):
+                return holds(condition, self._values(step, host), evaluator)
+            case commands.PlanFork(step):
+                held_back = HoldingBack(host)
+                return ForkPlanner(command, self._reader(step, held_back), held_back).plan(self._memories)
+            case commands.TakeMemory(names):
+                return self._memories.take(names)
+            case commands.GiveUntracked(thread_id, contents):
+                return self._memories.give_untracked(thread_id, contents)
+
+    def _keep(self, graph: LiveGraph) -> commands.Loaded:
+        self.graphs[number := next(self._numbers)] = graph
+        return commands.Loaded(number, graph.shape.family, graph.from_factory, graph.notes)
+
+    def _in_turn(self, number: int) -> LiveGraph:
+        modules.take_turn(self.graphs[number].compiled)
+        return self.graphs[number]
+
+    def _reader(self, step: StepRef, host: Listener) -> StateReader:
+        root = self._in_turn(step.graph)
+        saver = HostSaver(host, root.compiled)
+        if step.shape is None:
+            return StateReader(saver, None, None)
+        return StateReader(saver, root.graphs[step.shape], root.shape.family[step.shape])
+
+    def _values(self, step: StepRef, host: Listener) -> Any:
+        untracked = self._memories.untracked(step.address.thread_id, step.address.checkpoint_id)
+        return self._reader(step, host).values(step, untracked)

@@ -1,0 +1,1 @@
+"""Reads what a compiled graph is made of, without running it."""

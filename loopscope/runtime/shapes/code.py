@@ -1,0 +1,34 @@
+"""The source of a node, a router or a tool."""
+
+import inspect
+from functools import lru_cache
+from typing import Any
+
+from loopscope.files.sources import short_path
+from loopscope.records.shape import Source
+
+
+def function_of(runnable: Any) -> Any:
+    return (
+        getattr(runnable, "func", None)
+        or getattr(runnable, "afunc", None)
+        or getattr(runnable, "coroutine", None)
+    )
+
+
+def source_of(function: Any) -> Source | None:
+    try:
+        function = inspect.unwrap(function)
+        file = inspect.getfile(function)
+        text, line = _lines(getattr(function, "__code__", function), file)
+    except (OSError, TypeError, ValueError, SyntaxError):
+        return None
+    summary = (inspect.getdoc(function) or "").split("\n\n")[0]
+    return Source(function.__name__, short_path(file), line, text, summary)
+
+
+@lru_cache(1024)
+def _lines(code: Any, file: str) -> tuple[str, int]:
+    """Kept, because each design asks for the same functions. Equal code may be in different files."""
+    lines, line = inspect.getsourcelines(code)
+    return inspect.cleandoc("\n" + "".join(lines)), line

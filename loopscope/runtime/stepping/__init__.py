@@ -1,0 +1,1 @@
+"""Holds a LangGraph stream between supersteps. It runs on LangGraph's threads, and decides nothing."""

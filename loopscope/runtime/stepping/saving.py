@@ -1,0 +1,100 @@
+"""The saver of a held stream. It chooses where the stream begins, and what of an unwound run is stored."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.pregel import Pregel
+
+from loopscope.compat.releases import response_schema
+from loopscope.records.channels import CONTROL, ERROR, INTERRUPT, PULL_PATH, RESUME
+from loopscope.records.commands import Start
+from loopscope.records.events import QuestionAsked
+from loopscope.records.listener import Listener
+from loopscope.records.storage import Address
+from loopscope.runtime.saver import HostSaver, Writes
+from loopscope.values.exact import to_text
+
+
+class SavedStream(Protocol):
+    cut_short: set[str]  # ids of the tasks that were unwound from within
+
+    def graph_entered(self, config: RunnableConfig) -> None: ...
+    def save_failed(self, error: Exception) -> None: ...
+
+
+class StreamSaver(HostSaver):
+    """Makes LangGraph begin at the chosen steps, by choosing what it loads.
+
+    Given a checkpoint id, LangGraph forks and runs every task again. Without one it keeps finished tasks,
+    but only goes on from the newest checkpoint. So the step to go on from is handed to it as the newest.
+    """
+
+    def __init__(self, host: Listener, graph: Pregel, stream: SavedStream, start: Start) -> None:
+        super().__init__(host, graph)
+        self._stream = stream
+        # Each is used once. They are containers because LangGraph may copy a saver.
+        self._as_newest = dict(start.as_newest)
+        self._forking = (
+            {} if start.forked_number is None else {start.address.checkpoint_id: start.forked_number}
+        )
+
+    # Each graph and subgraph of a stream begins with one of these two reads.
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        self._stream.graph_entered(config)
+        wanted = Address.of(config)
+        if not wanted.checkpoint_id and wanted.namespace in self._as_newest:
+            return self.read(
+                Address(wanted.thread_id, wanted.namespace, self._as_newest.pop(wanted.namespace))
+            )
+        saved = self.read(wanted)
+        if saved and wanted.checkpoint_id in self._forking:
+            # The fork is a copy of the step, but would count as one more, and shift every later number.
+            metadata: Any = {**saved.metadata, "step": self._forking.pop(wanted.checkpoint_id) - 1}
+            return saved._replace(metadata=metadata)
+        return saved
+
+    def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
+        if config:
+            self._stream.graph_entered(config)
+        return super().list(config, **options)
+
+    def put(
+        self, config: RunnableConfig, checkpoint: Any, metadata: Any, new_versions: Any
+    ) -> RunnableConfig:
+        if self._stream.cut_short:
+            parent = Address.of(config)
+            return Address(parent.thread_id, parent.namespace, checkpoint["id"]).config
+        with self._reporting_failure():
+            return super().put(config, checkpoint, metadata, new_versions)
+
+    def put_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = "") -> None:
+        # Closing a paused async run cancels its tasks, and reopening it must not show that as a failure.
+        cancelled = any(name == ERROR and isinstance(value, asyncio.CancelledError) for name, value in writes)
+        # A node's `except Exception` catches the unwinding too, and what it then returns is not its result.
+        if cancelled or not self._stream.cut_short.isdisjoint((task_id, task_path.removeprefix(PULL_PATH))):
+            writes = [(name, value) for name, value in writes if name == RESUME]
+        with self._reporting_failure():
+            self._report_question(config, writes, task_id)
+            super().put_writes(config, writes, task_id, task_path)
+
+    def _report_question(self, config: RunnableConfig, writes: Writes, task_id: str) -> None:
+        control = {channel: value for channel, value in writes if channel in CONTROL}
+        if asked := control.get(INTERRUPT):
+            place = config["configurable"]["checkpoint_id"], task_id, len(control.get(RESUME, ()))
+            schema = response_schema(asked[0])
+            self._host.hear(
+                QuestionAsked(*place, to_text(asked[0].value), None if schema is None else to_text(schema))
+            )
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._stream.save_failed(error)
+            raise

@@ -1,1 +1,0 @@
-"""What a compiled graph is made of, read without running it."""

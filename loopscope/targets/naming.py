@@ -1,0 +1,86 @@
+"""What a target names: `file.py:attr`, `package.module:attr`, a project and a `:name`, or a design."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopscope.designs.designs import to_design
+from loopscope.designs.spec import LoopSpec
+from loopscope.files.environment import LOCAL_ENV, read_env_file, shell_notes
+from loopscope.files.paths import typed_path
+from loopscope.files.reading import parse_object, read_file
+from loopscope.files.sources import short_path
+from loopscope.records.commands import LoadGraph
+from loopscope.records.errors import LoopscopeError
+from loopscope.targets.project import CONFIG_NAME, Project, read_project
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that is known of the user's own graph before any of its code is imported."""
+
+    label: str
+    reference: str  # names it again from any folder
+    command: LoadGraph  # without the settings of a run
+    folders: tuple[Path, ...]  # its project's, where a venv is looked for
+    env_file: Path | None
+    variables: dict[str, str]
+    notes: list[str]
+
+
+def recipe_for(found: Project | str, name: str, text: str) -> Recipe:
+    """From what `identify` gave for the text."""
+    return _of_a_project(found, name, text) if isinstance(found, Project) else _of_a_module(found, name)
+
+
+def _of_a_project(project: Project, name: str, text: str) -> Recipe:
+    if not name and len(project.entries) > 1:
+        raise LoopscopeError(
+            f"{text} has several graphs: {', '.join(project.entries)}. Choose one, as in "
+            f"{text}:{next(iter(project.entries))}."
+        )
+    label = name or next(iter(project.entries))
+    inner, roots, variables = project.reference(label), tuple(map(str, project.roots)), project.variables()
+    command = LoadGraph(inner, inner, str(project.folder), roots, project.identity(label), project.index)
+    notes = [*shell_notes(variables, (project.env_file or project.file).name), *project.notes]
+    return Recipe(
+        label, f"{project.file}:{label}", command, (project.folder,), project.env_file, variables, notes
+    )
+
+
+def _of_a_module(where: str, name: str) -> Recipe:
+    file, here, variables = typed_path(where).resolve(), Path.cwd(), read_env_file(LOCAL_ENV)
+    label, folders = f"{short_path(where)}:{name}", (file.parent, here) if file.is_file() else (here,)
+    reference = f"{file if file.is_file() else where}:{name}"
+    command, notes = LoadGraph(f"{where}:{name}", label, str(here)), shell_notes(variables, LOCAL_ENV.name)
+    return Recipe(label, reference, command, folders, LOCAL_ENV.resolve(), variables, notes)
+
+
+def identify(text: str) -> tuple[LoopSpec | Project | str, str]:
+    """What the text names, and the name after its colon. This imports nothing."""
+    text = text.strip()
+    where, colon, name = text.rpartition(":")
+    if not colon or _exists(text) or "/" in name or "\\" in name:
+        where, name = text, ""
+    path = typed_path(where)
+    if not where or "\0" in where or len(where) > 1000:
+        raise LoopscopeError("That is not a target. Name file.py:graph, a project's folder, or a design.")
+    if _exists(path / CONFIG_NAME):
+        project = read_project(path / CONFIG_NAME)
+        if name in ("", *project.entries) or not _exists(path / "__init__.py"):
+            return project, name
+    if path.suffix.lower() == ".json":
+        options = parse_object(read_file(path), where)
+        is_project = path.name == CONFIG_NAME or "graphs" in options
+        return (read_project(path) if is_project else to_design(options, where)), name
+    if not name and path.suffix != ".py":
+        raise LoopscopeError(
+            f"{where} has no {CONFIG_NAME}. Add one, or name a graph as file.py:graph."
+            if _exists(path)
+            else f"There is no {where}. Name file.py:graph, module:graph, a project's folder, or a design."
+        )
+    return where, name
+
+
+def _exists(path: str | Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 - Path.exists raises for a name that is too long

@@ -1,0 +1,55 @@
+"""Runs a test's graph in this process, in a worker, and in workers on other releases of LangGraph."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from support.stacks import STACKS
+
+from loopscope import Debugger
+from loopscope.drivers.interpreters import named_interpreter, own_interpreter
+from loopscope.records.commands import LoadGraph
+from loopscope.values.building import built
+
+WORKERS = ("worker", *os.environ.get("LOOPSCOPE_STACKS", "oldest newest").split())
+RUNTIMES = ("in-process", *WORKERS)
+_TESTS = str(Path(__file__).parents[1])
+
+# What a case needs, by a part of its name. A case is left out where that is lacking.
+_NEEDS_LANGCHAIN = ("create_agent", "middleware")
+_NEEDS_1_2 = ("error_handler",)
+
+
+def can_run(runtime, test_name):
+    if runtime not in STACKS:
+        return True
+    lacking = _NEEDS_LANGCHAIN + (_NEEDS_1_2 if STACKS[runtime].langgraph < "1.2" else ())
+    return not any(part in test_name for part in lacking)
+
+
+def venv_of(stack):
+    if not STACKS[stack].is_built:
+        pytest.skip(f"the {stack} stack is not built: run `make test`, or tests/support/stacks.py {stack}")
+    return STACKS[stack].folder
+
+
+class WorkerDebugger(Debugger):
+    """The public Debugger's moves, on a graph in a worker. Values are built again in the test's classes."""
+
+    def __init__(self, graph, db):
+        self._set_up(graph, db)
+
+    def _move(self, command):
+        stop = super()._move(command)
+        return replace(stop, _load=lambda: built(stop.values))
+
+
+def debugger_in(runtime, workers, build, *arguments, db=None, **options):
+    """`build` is a function of a support module. It is called with the other arguments."""
+    if runtime == "in-process":
+        return Debugger(build(*arguments, **options), db)
+    interpreter = own_interpreter() if runtime == "worker" else named_interpreter(str(venv_of(runtime)))
+    driver = workers.driver("tests", interpreter, {"PATH": os.defpath}, fresh=False)
+    config = {"configurable": {"call": [build.__module__, build.__name__, arguments, options]}}
+    return WorkerDebugger(driver.load(LoadGraph("support.rebuilt:graph", "graph", _TESTS, config=config)), db)
