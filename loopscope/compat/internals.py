@@ -25,6 +25,7 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 from langgraph.pregel.protocol import StreamProtocol
+from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
@@ -98,14 +99,23 @@ def _seeing(view: Mapping[str, Any], writer: Runnable) -> Runnable:
     return RunnableCallable(write, awrite, trace=False)
 
 
-def with_checkpoint_tap(config: RunnableConfig, hear: Callable[[dict[str, Any]], None]) -> RunnableConfig:
+def with_checkpoint_tap(
+    config: RunnableConfig, hear: Callable[[dict[str, Any]], None], store: BaseStore | None = None
+) -> RunnableConfig:
     """Have the graph and each subgraph call `hear` with its "checkpoints" events, as it makes them.
 
-    This is how a subgraph reports to the stream around it. The root must stream "custom" too, or it looks
-    for the stream writer of a graph around it.
+    This is how a subgraph reports to the stream around it. The root then looks for the stream writer of a
+    graph around it, so it is given a runtime to find one in. It takes its store from there too.
     """
     tap = StreamProtocol(lambda chunk: hear(chunk[2]), {"checkpoints"})
-    return {**config, "configurable": {**config["configurable"], CONFIG_KEY_STREAM: tap}}
+    return {
+        **config,
+        "configurable": {
+            **config["configurable"],
+            CONFIG_KEY_STREAM: tap,
+            CONFIG_KEY_RUNTIME: Runtime(store=store),
+        },
+    }
 
 
 def is_run_storing_each_step(config: RunnableConfig) -> bool:

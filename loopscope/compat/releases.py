@@ -1,13 +1,17 @@
 """What only some of the supported releases of LangGraph have. Each name here works on all of them."""
 
 import inspect
+from importlib.util import find_spec
 from typing import Any
 
 from langgraph import channels, types
 from langgraph.checkpoint.serde import types as serde_types
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.pregel import Pregel
+from langgraph.version import __version__
 from pydantic import BaseModel
+
+from loopscope.compat.versions import is_at_least
 
 
 class _Lacking:
@@ -17,6 +21,18 @@ class _Lacking:
 DeltaChannel: Any = getattr(channels, "DeltaChannel", _Lacking)  # from 1.2
 HAS_DELTA_CHANNELS = DeltaChannel is not _Lacking
 DeltaSnapshot: Any = getattr(serde_types, "_DeltaSnapshot", _Lacking)
+
+
+# Before this, streaming messages took one of a sync graph's threads, and with only one it never ended.
+STREAMS_WITH_ONE_THREAD = is_at_least(__version__, "1.3.6")
+# Before this, a graph that a factory invoked failed on the runtime that a server gives the factory.
+TAKES_A_FACTORYS_RUNTIME = is_at_least(__version__, "1.2.9")
+# Without this, a subgraph that remembers goes on from its newest step on every branch.
+REWINDS_SUBGRAPHS = find_spec("langgraph._internal._replay") is not None
+# Before this, a new branch rebuilt a DeltaChannel with the writes of the branch that it left.
+SNAPSHOTS_DELTAS_AT_FORKS = is_at_least(__version__, "1.3.6")
+# Before this, a task whose result came from a cache stored no writes.
+STORES_CACHED_WRITES = is_at_least(__version__, "1.3.6")
 
 
 def node_timeout(graph: Pregel, node: str) -> Any:

@@ -12,12 +12,16 @@ def _numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, release[0].split("."))) if release else ()
 
 
+def is_at_least(version: str, wanted: str) -> bool:
+    return _numbers(version) >= _numbers(wanted)
+
+
 def why_too_old(python: str, langgraph: str) -> str | None:
     for name, found, oldest in (
         ("Python", python, OLDEST_PYTHON),
         ("LangGraph", langgraph, OLDEST_LANGGRAPH),
     ):
-        if found and _numbers(found) < _numbers(oldest):
+        if found and not is_at_least(found, oldest):
             return f"has {name} {found}, and Loopscope needs {oldest} or newer"
     return None
 

@@ -21,6 +21,7 @@ class Boundary:
     checkpoint_id: str
     next: tuple[str, ...]
     task_ids: frozenset[str]
+    writers: frozenset[str]  # those of them that store their writes even if they never start
     workers: float  # how many tasks its graph runs at once
     before: "Boundary | None"  # the one whose tasks made this checkpoint, if this stream ran them
     started: set[str] = field(default_factory=set)  # ids of the tasks that have passed it
@@ -44,9 +45,19 @@ class LiveStream:
 
     def take(self, event: events.StreamEvent) -> None:
         match event:
-            case events.Announced(latch, namespace, checkpoint_id, upcoming, task_ids, workers, before):
+            case events.Announced(
+                latch, namespace, checkpoint_id, upcoming, task_ids, writers, workers, before
+            ):
                 earlier = None if before is None else self.boundaries[before]
-                known = (namespace, checkpoint_id, upcoming, frozenset(task_ids), workers, earlier)
+                known = (
+                    namespace,
+                    checkpoint_id,
+                    upcoming,
+                    frozenset(task_ids),
+                    frozenset(writers),
+                    workers,
+                    earlier,
+                )
                 self.boundaries[latch] = Boundary(latch, *known)
             case events.Reached(latch):
                 self.boundaries[latch].reached = True

@@ -216,7 +216,11 @@ class Pilot:
     def _is_stored(self, boundary: Boundary) -> bool:
         before = boundary.before
         # A resumed step keeps the writes of its finished tasks, and runs only the others.
-        writers = set() if before is None else before.started if before in self._resumed else before.task_ids
+        writers = (
+            set()
+            if before is None
+            else before.started | (set() if before in self._resumed else before.writers)
+        )
         return boundary.checkpoint_id in self._history and self._written.issuperset(writers)
 
     def _arrive(self, boundary: Boundary) -> None:

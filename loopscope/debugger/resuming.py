@@ -103,6 +103,11 @@ def start_of(history: History, way: Way) -> Start:
 
 def restart_warnings(history: History, step: Step) -> Iterator[str]:
     """What going on from a step on a new branch will do over."""
+    if history.shape and not history.shape.rewinds and _remembers(history):
+        yield (
+            "This release of LangGraph does not rewind a subgraph that has checkpointer=True. It will go on "
+            "from its newest step, and ignore the input that this branch gives it. LangGraph 1.1 rewinds it."
+        )
     if children := sorted({child.path[len(step.path)] for child in history.child_heads(step)}):
         yield f"LangGraph will restart the whole subgraph in {', '.join(children)} from its first node."
     done = [task.node for task in history.tasks(step) if task.finished]

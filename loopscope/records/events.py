@@ -19,6 +19,7 @@ class Announced:
     checkpoint_id: str
     next: tuple[str, ...]
     task_ids: tuple[str, ...]
+    writers: tuple[str, ...]  # those of them that store their writes even if they never start
     workers: float  # how many tasks its graph runs at once
     before: int | None  # the latch whose tasks made this checkpoint, if this stream ran them
 

@@ -59,7 +59,7 @@ class HostSaver(BaseCheckpointSaver[str]):
     def get_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Any:
         found: dict[str, Any] = {}
         for channel, past in self._host.serve(ReadDeltas(Address.of(config), [*channels])).items():
-            seed = {"seed": self._value(past.seed)} if past.seed else {}
+            seed = {"seed": self.value(past.seed)} if past.seed else {}
             found[channel] = {**seed, "writes": [self._write(write) for write in past.writes]}
         return found
 
@@ -115,12 +115,10 @@ class HostSaver(BaseCheckpointSaver[str]):
             stored.parent.config if stored.parent else None,
             [self._write(one) for one in stored.writes],
         )
-        return CheckpointTuple(
-            stored.address.config, self._value(stored.checkpoint), metadata, parent, writes
-        )
+        return CheckpointTuple(stored.address.config, self.value(stored.checkpoint), metadata, parent, writes)
 
     def _write(self, write: StoredWrite) -> tuple[str, str, Any]:
-        return write.task_id, write.channel, self._value(write.value)
+        return write.task_id, write.channel, self.value(write.value)
 
-    def _value(self, blob: Blob) -> Any:
+    def value(self, blob: Blob) -> Any:
         return self.serde.loads_typed((blob.kind, blob.data))

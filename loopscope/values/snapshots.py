@@ -10,6 +10,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, Checkpoin
 from langgraph.graph.message import add_messages
 from langgraph.types import Send
 
+from loopscope.compat.internals import MISSING
 from loopscope.compat.releases import HAS_DELTA_CHANNELS, DeltaChannel
 from loopscope.records.channels import JOIN, SENDS, START, TO_NODE, is_state_key
 from loopscope.records.shape import GraphShape
@@ -77,7 +78,7 @@ def _replay(key: str, spec: Any, seed: Any, writes: Sequence[Any]) -> Any:
         ):
             return {"note": "only the graph's reducer can combine these", "snapshot": seed, "writes": updates}
         spec = DeltaChannel(_add_all)
-    channel = spec.from_checkpoint(seed)
+    channel = spec.from_checkpoint(MISSING if seed is None else seed)
     channel.replay_writes(writes)
     return channel.get()
 

@@ -276,8 +276,7 @@ def test_a_checkpoint_tap_hears_each_subgraph_before_its_tasks_start(is_async):
     heard = []
     graph = wired("START>sub", sub=chain(heard, is_async)).compile(InMemorySaver())
     config = internals.with_checkpoint_tap(thread(), lambda event: heard.append(event["next"]))
-    options = {"stream_mode": ["custom"]}
-    asyncio.run(graph.ainvoke({}, config, **options)) if is_async else graph.invoke({}, config, **options)
+    asyncio.run(graph.ainvoke({}, config)) if is_async else graph.invoke({}, config)
     assert heard == [[START], ["sub"], [START], ["a"], "a", ["b"], "b", ["c"], "c", [], []]
 
 
@@ -291,7 +290,7 @@ def test_a_graph_reads_its_saver_with_its_own_durability(durability, stores):
             return super().get_tuple(config)
 
     config = internals.with_checkpoint_tap(thread(), lambda event: None)
-    chain(checkpointer=Saver()).invoke({}, config, stream_mode=["custom"], durability=durability)
+    chain(checkpointer=Saver()).invoke({}, config, durability=durability)
     assert seen == [stores]
 
 

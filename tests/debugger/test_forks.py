@@ -8,6 +8,8 @@ from support.parity_cases import CASES, graph_of
 from support.small_graphs import ENGINES, agent, chain, delegating, nested, run_to, texts, walk
 
 from loopscope import Debugger, LoopscopeError
+from loopscope.debugger.commands import Preview
+from loopscope.records.edits import SetValues
 
 engines = pytest.mark.parametrize("engine", ENGINES)
 
@@ -218,7 +220,7 @@ def test_an_edit_in_the_first_of_two_calls_is_refused_once_the_second_has_begun(
         assert d.run().values["log"] == ["used", "a", "b", "c"]
 
 
-@pytest.mark.parametrize("remembers", [None, True])
+@pytest.mark.parametrize("remembers", [None, pytest.param(True, id="rewinding")])
 def test_an_edit_before_a_half_run_subgraph_restarts_it_with_the_new_input(remembers, debug):
     with debug(nested, checkpointer=remembers) as d:
         d.start({"value": 1})
@@ -267,3 +269,25 @@ def test_a_live_object_in_an_edit_is_refused():
         d.start(ask())
         with pytest.raises(LoopscopeError, match="cannot be stored"):
             d.edit_message(last(d.step()).id, tool_args={"multiply-1-0": {"a": d}})
+
+
+def test_a_release_that_cannot_rewind_a_subgraph_is_warned_of(debug, runtime):
+    with debug(nested, checkpointer=True) as d:
+        d.start({"value": 1})
+        before = d.step()
+        run_to(d, "y")
+        warnings = d._run.do(Preview(SetValues({"value": 10}), before.checkpoint_id)).warnings
+    assert any("does not rewind" in one for one in warnings) == (runtime in ("oldest", "1.0"))
+
+
+@pytest.mark.parametrize("edit", [None, {"pair": [3, 4]}, {"deltas": ["d"]}])
+def test_the_branches_of_a_key_that_is_stored_as_deltas_stay_apart(debug, db, edit):
+    with debug(graph_of, "unusual_channels", [], db=db) as d:
+        d.start({})
+        old = walk(d.step)
+        d.goto(old[0].checkpoint_id)
+        if edit:
+            d.edit_state(edit)
+        new = walk(d.step)
+        lengths = [len(d.goto(stop.checkpoint_id).values["deltas"]) for stop in (*old[:2], *new)]
+    assert lengths == [1, 2, 2, 3]

@@ -8,6 +8,7 @@ import pytest
 from support.stacks import STACKS
 
 from loopscope import Debugger
+from loopscope.compat.versions import is_at_least
 from loopscope.drivers.interpreters import named_interpreter, own_interpreter
 from loopscope.records.commands import LoadGraph
 from loopscope.values.building import built
@@ -18,14 +19,18 @@ _TESTS = str(Path(__file__).parents[1])
 
 # What a case needs, by a part of its name. A case is left out where that is lacking.
 _NEEDS_LANGCHAIN = ("create_agent", "middleware")
-_NEEDS_1_2 = ("error_handler",)
+_NEEDS_RELEASE = {"error_handler": "1.2", "rewinding": "1.1"}
+_NEEDS_PYTHON_3_11 = ("functional_api_async",)  # LangGraph's own limit
 
 
 def can_run(runtime, test_name):
     if runtime not in STACKS:
         return True
-    lacking = _NEEDS_LANGCHAIN + (_NEEDS_1_2 if STACKS[runtime].langgraph < "1.2" else ())
-    return not any(part in test_name for part in lacking)
+    newer = [
+        part for part, first in _NEEDS_RELEASE.items() if not is_at_least(STACKS[runtime].langgraph, first)
+    ]
+    newer += _NEEDS_PYTHON_3_11 if STACKS[runtime].python == "3.10" else ()
+    return not any(part in test_name for part in (*_NEEDS_LANGCHAIN, *newer))
 
 
 def venv_of(stack):

@@ -35,6 +35,7 @@ from loopscope.records.events import StreamEvent
 from loopscope.records.listener import Listener
 from loopscope.records.storage import PutCheckpoint, PutWrites, StoreRequest
 from loopscope.runtime import event_loop
+from loopscope.runtime.forking.deltas import keys_to_snapshot, with_snapshots
 from loopscope.runtime.forking.edits import new_values, with_current_arguments
 from loopscope.runtime.forking.rerouting import router_views
 from loopscope.runtime.memory import Memories
@@ -96,15 +97,30 @@ class ForkPlanner:
             runnable.trigger_to_nodes = {**dict.fromkeys(values, ()), **graph.trigger_to_nodes}
         config = self._update(runnable)
 
-        put = self.held_back.checkpoints[0]
-        if not values:  # a copy to run again from, which is no further step
-            put = replace(put, metadata={**put.metadata, "source": "fork", "step": command.number})
-        checkpoint = self.saver.serde.loads_typed((put.checkpoint.kind, put.checkpoint.data))
+        deltas = {key: values.get(key, self.state.values[key]) for key in keys_to_snapshot(graph)}
+        put = self._checkpoint(deltas)
+        checkpoint = self.saver.value(put.checkpoint)
         result = self.reader.state(command.step, CheckpointTuple(config, checkpoint, {}))
         self._check_applied(values, result)
         memories.keep_untracked(address.thread_id, put.id, {**untracked, **untracked_values(graph, values)})
         sent = sorted({value.node for _, value in routes if isinstance(value, Send)})
-        return PlannedFork(result.next, list(values), sent, put, self.held_back.writes)
+        # These are stored on the step that is edited, where the old branch would read the deltas too.
+        stored = [
+            replace(batch, writes=[write for write in batch.writes if write.channel not in deltas])
+            for batch in self.held_back.writes
+        ]
+        return PlannedFork(result.next, list(values), sent, put, stored)
+
+    def _checkpoint(self, deltas: Mapping[str, Any]) -> PutCheckpoint:
+        put = self.held_back.checkpoints[0]
+        if self.command.edit is None:  # a copy to run again from, which is no further step
+            put = replace(put, metadata={**put.metadata, "source": "fork", "step": self.command.number})
+        if not deltas:
+            return put
+        checkpoint, versions = with_snapshots(
+            self.saver, self.saver.value(put.checkpoint), put.new_versions, deltas
+        )
+        return replace(put, checkpoint=self.saver.blob(checkpoint), new_versions=versions)
 
     def _update(self, graph: Pregel) -> RunnableConfig:
         schema, context = graph.context_schema, built(self.command.context)
@@ -184,7 +200,7 @@ class ForkPlanner:
 
     def _check_applied(self, values: Mapping[str, Any], result: Snapshot) -> None:
         for key, value in self._stored(values).items():
-            as_stored = self.saver.serde.loads_typed(self.saver.serde.dumps_typed(value))
+            as_stored = self.saver.value(self.saver.blob(value))
             if plain(result.values.get(key)) != plain(as_stored):
                 kind = type(self.graph.channels[key]).__name__
                 raise LoopscopeError(

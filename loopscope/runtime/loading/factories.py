@@ -17,9 +17,11 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 
 from loopscope.compat.internals import CONFIG_KEY_RUNTIME, factory_runtime
+from loopscope.compat.releases import TAKES_A_FACTORYS_RUNTIME
 from loopscope.records.errors import LoopscopeError
 from loopscope.runtime import event_loop
 
@@ -62,8 +64,9 @@ def _made_by(factory: Any, name: str, setting: Setting) -> Any:
     runtime = factory_runtime(setting.store, copy.copy(setting.context))
     config = ensure_config(typing.cast(RunnableConfig, dict(setting.config)))
     # This is where get_config() and get_store() look. The factory's own config can then be given to a graph.
+    current = runtime if TAKES_A_FACTORYS_RUNTIME else Runtime(store=setting.store, context=runtime.context)
     var_child_runnable_config.set(
-        {**config, "configurable": {**config["configurable"], CONFIG_KEY_RUNTIME: runtime}}
+        {**config, "configurable": {**config["configurable"], CONFIG_KEY_RUNTIME: current}}
     )
     call = _bound(factory, name, {"config": config, "runtime": runtime}, setting)
     found = _called(call, name, setting)

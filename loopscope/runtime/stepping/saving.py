@@ -11,11 +11,13 @@ from langgraph.pregel import Pregel
 
 from loopscope.compat.releases import response_schema
 from loopscope.records.channels import CONTROL, ERROR, INTERRUPT, PULL_PATH, RESUME
-from loopscope.records.commands import Start
+from loopscope.records.commands import Start, StepRef
 from loopscope.records.events import QuestionAsked
 from loopscope.records.listener import Listener
 from loopscope.records.storage import Address
+from loopscope.runtime.forking.deltas import keys_to_snapshot, with_snapshots
 from loopscope.runtime.saver import HostSaver, Writes
+from loopscope.runtime.state import StateReader
 from loopscope.values.exact import to_text
 
 
@@ -35,6 +37,7 @@ class StreamSaver(HostSaver):
 
     def __init__(self, host: Listener, graph: Pregel, stream: SavedStream, start: Start) -> None:
         super().__init__(host, graph)
+        self._graph = graph
         self._stream = stream
         # Each is used once. They are containers because LangGraph may copy a saver.
         self._as_newest = dict(start.as_newest)
@@ -70,7 +73,15 @@ class StreamSaver(HostSaver):
             parent = Address.of(config)
             return Address(parent.thread_id, parent.namespace, checkpoint["id"]).config
         with self._reporting_failure():
+            if metadata["source"] == "fork" and (deltas := self._deltas_at(Address.of(config))):
+                checkpoint, new_versions = with_snapshots(self, checkpoint, new_versions, deltas)
             return super().put(config, checkpoint, metadata, new_versions)
+
+    def _deltas_at(self, address: Address) -> dict[str, Any]:
+        """What a rerun's first checkpoint must hold. Only the root graph is rerun in this way."""
+        keys = [] if address.namespace else keys_to_snapshot(self._graph)
+        values = StateReader(self, self._graph, None).state(StepRef(0, 0, address, ())).values if keys else {}
+        return {key: values[key] for key in keys}
 
     def put_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = "") -> None:
         # Closing a paused async run cancels its tasks, and reopening it must not show that as a failure.

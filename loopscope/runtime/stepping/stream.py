@@ -21,7 +21,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.types import Command
 
-from loopscope.compat import internals
+from loopscope.compat import internals, releases
 from loopscope.records import events
 from loopscope.records.channels import RESUME, START
 from loopscope.records.commands import OpenStream, StoredAnswer
@@ -86,11 +86,12 @@ class HeldStream:
         gate = Gate(self, recorder, self._thread_id, is_async=is_async)
         config = merge_configs(config, launch.start.address.config, {"callbacks": [recorder, gate]})
         # The stream's own events of a subgraph come late, or never if a node beside it blocks or fails.
-        config = internals.with_checkpoint_tap(config, self._hear)
+        config = internals.with_checkpoint_tap(config, self._hear, graph.store)
+        concurrency = config.get("max_concurrency") or (graph.config or {}).get("max_concurrency")
+        tokens = launch.tokens and (is_async or concurrency != 1 or releases.STREAMS_WITH_ONE_THREAD)
         options = {
             "context": context,
-            # Asking for messages is what makes models stream. The tap needs "custom".
-            "stream_mode": ["checkpoints", "custom", *["messages"] * launch.tokens],
+            "stream_mode": ["checkpoints", *["messages"] * tokens],  # which is what makes models stream
             "durability": "async",  # "sync" crashes on a subgraph compiled with checkpointer=False
         }
         input = _input_of(launch, saver)
@@ -221,7 +222,8 @@ class HeldStream:
         self._precedence.began(namespace)
         task_ids = tuple(task["id"] for task in event["tasks"])
         self._by_task.update(dict.fromkeys(task_ids, boundary))
-        known = (namespace, boundary.checkpoint_id, tuple(event["next"]), task_ids, boundary.workers)
+        sure = task_ids if releases.STORES_CACHED_WRITES or event["next"] == [START] else ()
+        known = (namespace, boundary.checkpoint_id, tuple(event["next"]), task_ids, sure, boundary.workers)
         self._send(events.Announced(boundary.number, *known, before.number if before else None))
 
     # Called by the gate
