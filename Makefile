@@ -12,9 +12,9 @@ test: .venv/.dev node_modules/.installed
 	$(BIN)/python tests/support/stacks.py $(STACKS)
 	LOOPSCOPE_STACKS="$(STACKS)" $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
-# The parity and fork tests, in a real venv for every supported minor release of LangGraph and of Python.
+# The parity, fork and answer tests, in a real venv for every supported minor release of LangGraph and of Python.
 test-releases:
-	$(MAKE) test STACKS="oldest 1.0 1.1 1.2 newest" ARGS="tests/debugger/test_faithful.py tests/debugger/test_forks.py $(ARGS)"
+	$(MAKE) test STACKS="oldest 1.0 1.1 1.2 newest" ARGS="tests/debugger $(ARGS)"
 
 # Calls the real model in LOOPSCOPE_LIVE_MODEL, at LOOPSCOPE_LIVE_BASE_URL if that is set.
 test-live: .venv/.dev

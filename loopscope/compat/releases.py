@@ -1,7 +1,6 @@
 """What only some of the supported releases of LangGraph have. Each name here works on all of them."""
 
 import inspect
-from importlib.util import find_spec
 from typing import Any
 
 from langgraph import channels, types
@@ -27,8 +26,8 @@ DeltaSnapshot: Any = getattr(serde_types, "_DeltaSnapshot", _Lacking)
 STREAMS_WITH_ONE_THREAD = is_at_least(__version__, "1.3.6")
 # Before this, a graph that a factory invoked failed on the runtime that a server gives the factory.
 TAKES_A_FACTORYS_RUNTIME = is_at_least(__version__, "1.2.9")
-# Without this, a subgraph that remembers goes on from its newest step on every branch.
-REWINDS_SUBGRAPHS = find_spec("langgraph._internal._replay") is not None
+# Before this, a rerun made no new branch, and a subgraph that remembers went on from its newest step.
+REWINDS = is_at_least(__version__, "1.1.10")
 # Before this, a new branch rebuilt a DeltaChannel with the writes of the branch that it left.
 SNAPSHOTS_DELTAS_AT_FORKS = is_at_least(__version__, "1.3.6")
 # Before this, a task whose result came from a cache stored no writes.

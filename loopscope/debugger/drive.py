@@ -14,7 +14,7 @@ from loopscope.debugger.live_stream import LiveStream
 from loopscope.debugger.machine import Halt, Machine
 from loopscope.debugger.pilot import News, Pilot, StreamListener
 from loopscope.debugger.reporting import StopBuilder
-from loopscope.debugger.resuming import Way, check_pending_nodes, start_of, way_on
+from loopscope.debugger.resuming import Way, check_pending_nodes, needs_a_copy, start_of, way_on
 from loopscope.debugger.stop import Stop
 from loopscope.debugger.timing import Timings
 from loopscope.drivers.driver import LoadedGraph
@@ -88,13 +88,12 @@ class Drive:
         """On a new stream. `seen` is the step at which the user gave the command."""
         check_pending_nodes(self._history, way.step)
         self.mark_stepped()
-        if way.afresh and way.step.namespace:  # LangGraph would fork a subgraph only by starting it over
+        if way.afresh and seen.owner and not way.step.namespace:  # its subgraph starts over, under a new name
+            goal = Goal(depth=min(goal.depth, seen.depth))
+        if needs_a_copy(self._history, way):
             seen = self.commit(self.plan(way.step, None))
             way = Way(seen)
-        if way.afresh:
-            self._aim(Goal(depth=min(goal.depth, seen.depth)) if seen.owner else goal, None)
-        else:
-            self._aim(goal, seen)
+        self._aim(goal, None if way.afresh else seen)
         self._reopen(way, answers)
         return self._wait()
 

@@ -139,7 +139,11 @@ class Pilot:
 
     def unreached(self) -> list[Step]:
         """The steps at which subgraphs ended without coming to wait, as a compiled breakpoint makes them."""
-        steps = [step for step in self.last_steps() if step.owner and not self.latest[step.namespace].reached]
+        steps = []
+        for step in filter(lambda step: step.owner, self.last_steps()):
+            # Older releases end at an interrupt_after before they announce the checkpoint.
+            unannounced = [later for later in self._history.followers(step) if later.id in self._saved]
+            steps += unannounced or [step] * (not self.latest[step.namespace].reached)
         return list(filter(self._is_unfinished, steps))
 
     def _is_unfinished(self, step: Step) -> bool:

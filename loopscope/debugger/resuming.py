@@ -89,13 +89,25 @@ def tasks_beside(history: History, step: Step) -> Iterator[Task]:
         yield from (task for task in history.tasks(outer) if not task.hosts(inner))
 
 
+def needs_a_copy(history: History, way: Way) -> bool:
+    """Whether we must make the new branch, because LangGraph would not."""
+    if way.step.namespace:  # it forks a subgraph only by starting it over
+        return way.afresh
+    forks = history.shape is not None and history.shape.rewinds
+    return way.afresh and not forks and not _is_a_new_branch(history, way.step)
+
+
+def _is_a_new_branch(history: History, step: Step) -> bool:
+    return step.source in _BRANCH_SOURCES and step == history.head() and not has_begun(history, step)
+
+
 def start_of(history: History, way: Way) -> Start:
     """Where the runtime's saver is to make LangGraph begin."""
     step = way.step
     if not way.afresh:
         return Start(Address(history.thread_id), {one.namespace: one.id for one in history.enclosing(step)})
     address = Address(history.thread_id, "", step.id)
-    if step.source in _BRANCH_SOURCES and step == history.head() and not has_begun(history, step):
+    if _is_a_new_branch(history, step):
         return Start(address)
     # It would not fork from an edit that is the newest, and would mix two attempts there.
     return Start(address, {"": step.parent} if step.parent else {}, step.number)
@@ -106,7 +118,7 @@ def restart_warnings(history: History, step: Step) -> Iterator[str]:
     if history.shape and not history.shape.rewinds and _remembers(history):
         yield (
             "This release of LangGraph does not rewind a subgraph that has checkpointer=True. It will go on "
-            "from its newest step, and ignore the input that this branch gives it. LangGraph 1.1 rewinds it."
+            "from its newest step, and ignore the input that this branch gives it. 1.1.10 rewinds it."
         )
     if children := sorted({child.path[len(step.path)] for child in history.child_heads(step)}):
         yield f"LangGraph will restart the whole subgraph in {', '.join(children)} from its first node."

@@ -18,9 +18,11 @@ from loopscope.drivers.interpreters import Interpreter, own_interpreter
 from loopscope.drivers.keeper import Keeper
 from loopscope.files.paths import PACKAGE
 from loopscope.records.errors import LoopscopeError
+from loopscope.values.redaction import redact
 
 _BOOT = PACKAGE / "runtime" / "boot.py"
-_OUTPUT_KEPT = 4000  # characters
+_OUTPUT_KEPT = 40_000  # characters
+_LAST_LINES, _FATAL_LINES, _LONGEST_LINE = 15, 8, 500
 _DRAIN_SECONDS = 0.5  # a process that the worker started may hold its output open
 _keeper = Keeper()
 
@@ -110,7 +112,11 @@ class WorkerProcess:
         """Once it has ended."""
         for relay in self._relays:
             relay.join(_DRAIN_SECONDS)
-        return self._output.strip()
+        lines = redact(self._output).strip().splitlines()
+        # Python reports a fatal signal with the innermost frame first, and then goes on for long.
+        fatal = [number for number, line in enumerate(lines) if line.startswith("Fatal Python error")]
+        lines = lines[: fatal[-1] + _FATAL_LINES] if fatal else lines
+        return "\n".join(line[:_LONGEST_LINE] for line in lines[-_LAST_LINES:])
 
     def how_it_ended(self) -> str:
         status = self._process.returncode

@@ -18,12 +18,11 @@ from loopscope.records import events
 from loopscope.records.commands import Command, Memory, OpenStream, Quit, Signal, TakeMemory
 from loopscope.records.errors import StorageError, WorkerGone
 from loopscope.records.listener import Listener
-from loopscope.values.redaction import redact, remember_environment_keys
+from loopscope.values.redaction import remember_environment_keys
 
 _POLL_SECONDS = 0.5  # a process that a node forked keeps the channel open after the worker has ended
 _QUIT_SECONDS = 2.5  # a little longer than a worker allows itself
 _MEMORY_SECONDS = 2.0  # for a worker that is to be ended, and may be stuck
-_LAST_LINES = 15
 
 
 class WorkerDriver(Driver):
@@ -136,7 +135,7 @@ class WorkerDriver(Driver):
 
     def _after_the_end(self) -> None:
         self.process.stop_within(_QUIT_SECONDS)
-        output = redact("\n".join(self.process.last_output().splitlines()[-_LAST_LINES:]))
+        output = self.process.last_output()
         how = "was ended" if self._ending else self.process.how_it_ended()
         self._ended = events.WorkerEnded(not self._ending, how, output)
         said = f" Its last output:\n{output}" if output and not self._ending else ""

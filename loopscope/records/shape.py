@@ -80,7 +80,7 @@ class GraphShape:
     is_async: bool  # some part of it runs only under `astream`
     recursion_limit: int
     remembers: bool  # it was compiled with checkpointer=True
-    rewinds: bool  # its LangGraph takes a subgraph that remembers back to the branch that is run
+    rewinds: bool  # its LangGraph forks for a rerun, and takes a subgraph that remembers back too
     stops_before: tuple[str, ...]  # the breakpoints that were compiled into it
     stops_after: tuple[str, ...]
     reached_tools: tuple[str, ...]  # the names of the tools that its own nodes can be seen to reach

@@ -53,7 +53,7 @@ class Worker:
 
     def serve(self) -> None:
         """Code is loaded on the main thread, as in the user's program: it may set signal handlers."""
-        faulthandler.enable()  # a segfault then says where it was
+        faulthandler.enable(all_threads=False)  # a segfault then says where it was
         stream: Any
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -131,9 +131,8 @@ def test_compiled_breakpoints_stop_and_can_be_switched_off(option):
 
 @pytest.mark.parametrize("is_async", [False, True])
 @pytest.mark.parametrize("option", [{"interrupt_before": ["y"]}, {"interrupt_after": ["x"]}])
-def test_breakpoints_compiled_into_a_subgraph_stop_and_can_be_switched_off(option, is_async):
-    effects = []
-    with Debugger(nested(effects, is_async, **option)) as d:
+def test_breakpoints_compiled_into_a_subgraph_stop_and_can_be_switched_off(option, is_async, debug, notes):
+    with debug(nested, effects := notes(), is_async, **option) as d:
         d.start({"value": 1})
         assert continued(d) == ["sub/y"]
         d.clear_breakpoints()
@@ -141,7 +140,7 @@ def test_breakpoints_compiled_into_a_subgraph_stop_and_can_be_switched_off(optio
         assert continued(d) == []
         d.start({"value": 1})
         assert [stop.next for stop in walk(d.step_into)] == [("sub",), ("x",), ("y",), (), ("b",), ()]
-    assert effects == ["a", "x", "b"] * 3
+    assert effects.read() == ["a", "x", "b"] * 3
 
 
 def test_a_switched_off_breakpoint_in_an_endless_subgraph_still_meets_the_step_cap(monkeypatch):

@@ -291,3 +291,20 @@ def test_the_branches_of_a_key_that_is_stored_as_deltas_stay_apart(debug, db, ed
         new = walk(d.step)
         lengths = [len(d.goto(stop.checkpoint_id).values["deltas"]) for stop in (*old[:2], *new)]
     assert lengths == [1, 2, 2, 3]
+
+
+def test_a_rerun_is_a_branch_of_its_own_and_the_first_keeps_its_writes(debug, notes):
+    with debug(graphs.counting_calls, notes()) as d:
+        start, first = d.start({"log": []}), d.run()
+        d.goto(start.checkpoint_id)
+        second = d.run()
+        history = d._run.history
+        assert (first.values, second.values, first.step) == (
+            {"value": 1, "log": []},
+            {"value": 2, "log": []},
+            second.step,
+        )
+        assert [step.source for step in history.followers(history.step(start.checkpoint_id))] == [
+            "loop",
+            "fork",
+        ]

@@ -4,20 +4,12 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 from langgraph.func import entrypoint, task
 from langgraph.types import interrupt
+from support import fork_graphs as graphs
 from support.fake_model import ask, scripted
-from support.small_graphs import Log, agent, nested, run_to, texts, walk, wired
+from support.fork_graphs import asks
+from support.small_graphs import Log, agent, run_to, texts, walk, wired
 
 from loopscope import Debugger, LoopscopeError
-
-
-def asks(*questions, is_async=False):
-    def node(state):
-        return {"log": [f"{question}={interrupt(question)}" for question in questions]}
-
-    async def async_node(state):
-        return node(state)
-
-    return async_node if is_async else node
 
 
 def questions(stop):
@@ -26,8 +18,8 @@ def questions(stop):
 
 
 @pytest.mark.parametrize("answer", ["yes", None, False, {}, {"a": 1}])
-def test_an_answer_reaches_the_node_and_the_run_pauses_after_it(answer):
-    with Debugger(wired("START>q>b", q=asks("ok?")).compile()) as d:
+def test_an_answer_reaches_the_node_and_the_run_pauses_after_it(answer, debug):
+    with debug(graphs.asking, "ok?") as d:
         d.start({"log": []})
         waiting = d.run()
         assert (questions(waiting), waiting.next) == (["ok?"], ("q",))
@@ -59,9 +51,9 @@ def test_several_questions_are_answered_by_id_together_or_in_turn():
     assert effects == ["r", "r"]
 
 
-@pytest.mark.parametrize("is_async", [False, True])
-def test_going_back_and_answering_differently_uses_the_new_answer(is_async):
-    with Debugger(wired("START>q>b", q=asks("ok?", is_async=is_async)).compile()) as d:
+@pytest.mark.parametrize("is_async", [False, pytest.param(True, id="async_question")])
+def test_going_back_and_answering_differently_uses_the_new_answer(is_async, debug):
+    with debug(graphs.asking, "ok?", is_async=is_async) as d:
         d.start({"log": []})
         asked = d.run()
         d.answer("yes")
@@ -75,12 +67,8 @@ def test_going_back_and_answering_differently_uses_the_new_answer(is_async):
         assert d.goto(first.checkpoint_id).values == {"log": ["ok?=yes", "b"]}
 
 
-def test_several_old_questions_each_get_their_own_new_answer():
-    names = ["p", "q", "r", "s"]
-    graph = wired(
-        " ".join(f"START>{name}" for name in names), **{name: asks(name) for name in names}
-    ).compile()
-    with Debugger(graph) as d:
+def test_several_old_questions_each_get_their_own_new_answer(debug):
+    with debug(graphs.asking_side_by_side, "pqrs") as d:
         d.start({"log": []})
         asked = d.run()
         d.answer({item.id: "old" for item in asked.interrupts})
@@ -89,8 +77,8 @@ def test_several_old_questions_each_get_their_own_new_answer():
         assert stop.values == {"log": ["p=P", "q=Q", "r=R", "s=S"]}
 
 
-def test_a_new_answer_to_a_second_question_is_never_given_to_the_first():
-    with Debugger(wired("START>q", q=asks("first", "second")).compile()) as d:
+def test_a_new_answer_to_a_second_question_is_never_given_to_the_first(debug):
+    with debug(graphs.asking, "first", "second") as d:
         d.start({"log": []})
         asked = d.run()
         d.answer(1), d.answer(2)
@@ -126,21 +114,20 @@ def test_an_answer_that_the_node_refuses_can_be_replaced():
 
 
 @pytest.mark.parametrize("command", ["run", "step_into"])
-@pytest.mark.parametrize("is_async", [False, True])
-def test_a_question_inside_a_subgraph_is_answered_without_restarting_it(is_async, command):
-    effects = []
-    with Debugger(nested(effects, is_async, y=lambda state: {"value": interrupt("how many?")})) as d:
+@pytest.mark.parametrize("is_async", [False, pytest.param(True, id="async_question")])
+def test_a_question_inside_a_subgraph_is_answered_without_restarting_it(is_async, command, debug, notes):
+    with debug(graphs.asking_inside, effects := notes(), is_async) as d:
         d.start({"value": 1})
         asked = walk(getattr(d, command))[-1]
         assert questions(asked) == ["how many?"]
         assert d.answer(5).next == ("b",)
-        assert (d.run().values["value"], effects) == (5, ["a", "x", "b"])
+        assert (d.run().values["value"], effects.read()) == (5, ["a", "x", "b"])
         d.goto(asked.checkpoint_id)
         assert d.answer(6).values["value"] == 6
 
 
-def test_a_question_can_be_answered_from_the_step_inside_the_subgraph():
-    with Debugger(nested(y=lambda state: {"value": interrupt("how many?")})) as d:
+def test_a_question_can_be_answered_from_the_step_inside_the_subgraph(debug):
+    with debug(graphs.asking_inside) as d:
         d.start({"value": 1})
         inside = run_to(d, "y")
         d.step()
@@ -217,15 +204,20 @@ def test_a_question_may_hold_values_that_cannot_be_compared():
         assert d.answer("b").values == {"log": ["a", "b"]}
 
 
-def test_a_new_answer_does_not_repeat_another_nodes_approval():
-    effects = []
-    child = wired(
-        "START>approve>charge>q", Log, effects, approve=asks("charge?"), q=asks("receipt?")
-    ).compile()
-    with Debugger(wired("START>sub", sub=child).compile()) as d:
+def test_a_new_answer_does_not_repeat_another_nodes_approval(debug, notes):
+    with debug(graphs.asking_twice_inside, effects := notes()) as d:
         d.start({"log": []})
         asked = d.run()
         d.answer("yes"), d.answer("yes")
         d.goto(asked.checkpoint_id)
         stop = d.answer("no")
-        assert (questions(stop), "not used" in stop.note, effects) == (["charge?"], True, ["charge"])
+        assert (questions(stop), "not used" in stop.note, effects.read()) == (["charge?"], True, ["charge"])
+
+
+def test_an_entrypoint_can_be_answered_again(debug):
+    with debug(graphs.asking_entrypoint) as d:
+        d.start("go")
+        asked = d.run()
+        assert d.answer("yes").values == "yes"
+        d.goto(asked.checkpoint_id)
+        assert d.answer("no").values == "no"

@@ -1,15 +1,19 @@
-"""The graphs of the fork tests. Workers import this too, where there may be nothing but LangGraph."""
+"""The graphs of the tests that fork and answer.
+
+Workers import this too, where there may be nothing but LangGraph.
+"""
 
 import operator
 from dataclasses import dataclass
 from typing import Annotated
 
+from langgraph.func import entrypoint
 from langgraph.graph import END, START
 from langgraph.runtime import Runtime
-from langgraph.types import Command, Send
+from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 from support.fake_model import SIX_SEVENS, scripted
-from support.small_graphs import agent, nested, wired
+from support.small_graphs import Log, agent, nested, wired
 from typing_extensions import TypedDict
 
 
@@ -73,3 +77,41 @@ def typed():
 
 def twice_nested(effects, is_async):
     return wired("START>top", top=nested(effects, is_async)).compile()
+
+
+def asks(*questions, is_async=False):
+    def node(state):
+        return {"log": [f"{question}={interrupt(question)}" for question in questions]}
+
+    async def async_node(state):
+        return node(state)
+
+    return async_node if is_async else node
+
+
+def asking(*questions, is_async=False):
+    """q asks them all, and b follows."""
+    return wired("START>q>b", q=asks(*questions, is_async=is_async)).compile()
+
+
+def asking_side_by_side(names):
+    return wired(
+        " ".join(f"START>{name}" for name in names), **{name: asks(name) for name in names}
+    ).compile()
+
+
+def asking_inside(effects=None, is_async=False):
+    return nested(effects, is_async, y=lambda state: {"value": interrupt("how many?")})
+
+
+def asking_twice_inside(effects):
+    child = wired("START>approve>charge>q", Log, effects, approve=asks("charge?"), q=asks("receipt?"))
+    return wired("START>sub", sub=child.compile()).compile()
+
+
+def asking_entrypoint():
+    return entrypoint()(lambda input: interrupt("sure?"))
+
+
+def counting_calls(effects):
+    return wired("START>a", a=lambda state: effects.append("a") or {"value": len(effects)}).compile()

@@ -20,7 +20,7 @@ _TESTS = str(Path(__file__).parents[1])
 # What a case needs, by a part of its name. A case is left out where that is lacking.
 _NEEDS_LANGCHAIN = ("create_agent", "middleware")
 _NEEDS_RELEASE = {"error_handler": "1.2", "rewinding": "1.1"}
-_NEEDS_PYTHON_3_11 = ("functional_api_async",)  # LangGraph's own limit
+_NEEDS_PYTHON_3_11 = ("functional_api_async", "async_question")  # LangGraph's own limit
 
 
 def can_run(runtime, test_name):

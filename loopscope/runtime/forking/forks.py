@@ -13,7 +13,6 @@ from typing import Any
 import langsmith
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import merge_configs
 from langgraph.channels import (
     BinaryOperatorAggregate,
     EphemeralValue,
@@ -40,7 +39,7 @@ from loopscope.runtime.forking.edits import new_values, with_current_arguments
 from loopscope.runtime.forking.rerouting import router_views
 from loopscope.runtime.memory import Memories
 from loopscope.runtime.state import StateReader, Write, writes_by_task
-from loopscope.runtime.stepping.prepare import Allowance, runnable_copy, untracked_values
+from loopscope.runtime.stepping.prepare import Allowance, run_config, runnable_copy, untracked_values
 from loopscope.values.building import built
 from loopscope.values.messages import as_messages
 from loopscope.values.plain import plain
@@ -124,7 +123,7 @@ class ForkPlanner:
 
     def _update(self, graph: Pregel) -> RunnableConfig:
         schema, context = graph.context_schema, built(self.command.context)
-        config = merge_configs(built(self.command.config), self.command.step.address.config)
+        config = run_config(graph, self.command.config, self.command.step.address)
         try:
             # Routers may take `runtime`, which update_state does not supply.
             runtime = Runtime(

@@ -19,7 +19,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
 
 from loopscope.compat import internals
-from loopscope.compat.releases import REWINDS_SUBGRAPHS, DeltaChannel, error_handler_of
+from loopscope.compat.releases import REWINDS, DeltaChannel, error_handler_of
 from loopscope.records.channels import END, JOIN, START, TO_NODE, is_state_key
 from loopscope.records.shape import AGENT_MODULES, Channel, ChannelKind, Edge, GraphShape, Node, Router, Tool
 from loopscope.runtime.shapes.code import function_of, source_of
@@ -72,7 +72,7 @@ def _shape(number: int, graphs: list[Pregel]) -> GraphShape:
         is_async=needs_async(graph),
         recursion_limit=(graph.config or {}).get("recursion_limit") or internals.DEFAULT_RECURSION_LIMIT,
         remembers=graph.checkpointer is True,
-        rewinds=REWINDS_SUBGRAPHS,
+        rewinds=REWINDS,
         stops_before=_named(graph, graph.interrupt_before_nodes),
         stops_after=_named(graph, graph.interrupt_after_nodes),
         reached_tools=tuple(item.name for items in reached.values() for item in items if is_a(item, TOOL)),

@@ -4,12 +4,16 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import merge_configs
 from langgraph.channels import UntrackedValue
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import ErrorCode, GraphRecursionError, create_error_message
 from langgraph.pregel import Pregel
 
 from loopscope.compat.internals import IsLastStepManager, RemainingStepsManager
+from loopscope.records.storage import Address
+from loopscope.values.building import built
 
 
 class Allowance:
@@ -91,3 +95,11 @@ def out_of_steps(limit: int) -> GraphRecursionError:
     return GraphRecursionError(
         create_error_message(message=message, error_code=ErrorCode.GRAPH_RECURSION_LIMIT)
     )
+
+
+def run_config(graph: Pregel, config: Any, address: Address) -> RunnableConfig:
+    """Older releases let a call's configurable replace the graph's own, and a run always has a thread id."""
+    own: Any = {
+        key: value for key, value in (graph.config or {}).items() if key in ("configurable", "metadata")
+    }
+    return merge_configs(own, built(config), address.config)

@@ -36,7 +36,13 @@ from loopscope.runtime.stepping.failures import describe
 from loopscope.runtime.stepping.gate import Abandoned, Gate
 from loopscope.runtime.stepping.latches import Boundary, Latch
 from loopscope.runtime.stepping.precedence import Precedence
-from loopscope.runtime.stepping.prepare import Allowance, out_of_steps, runnable_copy, untracked_values
+from loopscope.runtime.stepping.prepare import (
+    Allowance,
+    out_of_steps,
+    run_config,
+    runnable_copy,
+    untracked_values,
+)
 from loopscope.runtime.stepping.recorder import Recorder
 from loopscope.runtime.stepping.saving import StreamSaver
 from loopscope.values.building import built
@@ -80,14 +86,14 @@ class HeldStream:
         saver = StreamSaver(self._host, self.graph.compiled, self, launch.start)
         untracked = self._memories.untracked(self._thread_id, launch.untracked_of)
         graph = runnable_copy(self.graph.compiled, saver, self._allowance, untracked)
-        config, context = built(launch.config), built(launch.context)
+        config, context = run_config(graph, launch.config, launch.start.address), built(launch.context)
         remember_keys_in(config, context)
         recorder = Recorder(self._send)
         gate = Gate(self, recorder, self._thread_id, is_async=is_async)
-        config = merge_configs(config, launch.start.address.config, {"callbacks": [recorder, gate]})
+        config = merge_configs(config, {"callbacks": [recorder, gate]})
         # The stream's own events of a subgraph come late, or never if a node beside it blocks or fails.
         config = internals.with_checkpoint_tap(config, self._hear, graph.store)
-        concurrency = config.get("max_concurrency") or (graph.config or {}).get("max_concurrency")
+        concurrency = {**(graph.config or {}), **config}.get("max_concurrency")
         tokens = launch.tokens and (is_async or concurrency != 1 or releases.STREAMS_WITH_ONE_THREAD)
         options = {
             "context": context,
