@@ -2,11 +2,19 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import page, storage
+from benchmarks import page, stepping, storage, worker
 
 GROUPS = {
     one.__name__: one
-    for one in (page.clicking, storage.stepping, storage.opening, storage.listing, page.memory)
+    for one in (
+        page.clicking,
+        stepping.stepping,
+        worker.worker,
+        worker.starting,
+        storage.opening,
+        storage.listing,
+        page.memory,
+    )
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks")

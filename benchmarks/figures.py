@@ -17,7 +17,7 @@ class Figure:
     def __str__(self) -> str:
         ratio = self.measured / self.baseline
         shown, target = (
-            f"{r:.2f}x" if self.most >= 1 else f"{1 / r:.0f}x faster" for r in (ratio, self.most)
+            f"{r:.2f}x" if self.most >= 0.25 else f"{1 / r:.0f}x faster" for r in (ratio, self.most)
         )
         verdict = "met" if ratio <= self.most else "MISSED"
         amounts = " | ".join(f"{value:,.1f} {self.unit}" for value in (self.measured, self.baseline))

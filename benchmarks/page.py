@@ -9,13 +9,12 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph_sdk import get_sync_client
 from playwright.sync_api import Locator, Page, sync_playwright
 
 from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.servers import megabytes, serving
-from benchmarks.talker import conversation, graph
+from benchmarks.talker import conversation
 
 HERE = Path(__file__).parent
 _FRAME_MS = 1000 / 60
@@ -86,13 +85,16 @@ def clicking(folder: Path) -> Iterator[Figure]:
                 sizes.append(len(reply.value.body()))
                 if messages == 10:
                     yield Figure(
-                        "Step at about 20 messages, against an empty button", step, empty_click, "ms", 3
+                        "Step through the worker at about 20 messages, against an empty button",
+                        step,
+                        empty_click,
+                        "ms",
+                        2,
                     )
                     yield from _against_langgraph_dev(folder, step)
                     continue
-                own = _own_step_time(folder, messages)
-                what = f"Step at 1,000 messages, less the graph's own {own:.0f} ms, against the same"
-                yield Figure(what, step - own, empty_click, "ms", 4)
+                what = "Step through the worker at 1,000 messages, against the same"
+                yield Figure(what, step, empty_click, "ms", 4)
                 yield Figure("Bytes sent for that step, against 20 messages", sizes[1], sizes[0], "B", 1.1)
                 page.context.set_offline(True)
                 back = statistics.median(_press(page, "Back") for _ in range(_CLICKS))
@@ -104,20 +106,7 @@ def clicking(folder: Path) -> Iterator[Figure]:
             page.goto(url)
             page.locator("[data-step]").wait_for()
             times = alternating_medians(partial(_toggle, page), baseline, _CLICKS)
-            yield Figure("Toggle to redrawn graph, against an empty button", *times, "ms", 6)
-
-
-def _own_step_time(folder: Path, messages: int) -> float:
-    """One superstep of LangGraph alone, with its checkpoint written."""
-    with SqliteSaver.from_conn_string(str(folder / "own.sqlite")) as saver:
-        saver.conn.execute("PRAGMA synchronous=NORMAL")
-        events = graph.builder.compile(saver).stream(
-            conversation(messages),
-            {"configurable": {"thread_id": "t"}},
-            stream_mode="checkpoints",
-            durability="sync",
-        )
-        return statistics.median(milliseconds(partial(next, events)) for _ in range(_CLICKS))
+            yield Figure("Toggle to redrawn graph, against an empty button", *times, "ms", 4)
 
 
 def _against_langgraph_dev(folder: Path, ours: float) -> Iterator[Figure]:

@@ -1,4 +1,4 @@
-"""Stepping, opening and listing, with no browser."""
+"""Opening and listing, with no browser."""
 
 import sqlite3
 import subprocess
@@ -14,7 +14,6 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.talker import conversation, talker
-from loopscope import Debugger
 from loopscope.stores.catalog import list_threads
 from loopscope.stores.opening import open_database
 
@@ -43,33 +42,6 @@ print(first * 1000, (time.perf_counter() - start) * 1000, megabytes(os.getpid())
 
 def _thread(id: str) -> Any:
     return {"configurable": {"thread_id": id}}
-
-
-def stepping(folder: Path) -> Iterator[Figure]:
-    # NORMAL is what Loopscope sets on its own connection, and FULL is SQLite's default.
-    for synchronous, saver in (("NORMAL", "the same saver settings"), ("FULL", "a default `SqliteSaver`")):
-        times = _stepped_and_invoked(folder, synchronous)
-        yield Figure(f"100 steps with records and findings, against `invoke` with {saver}", *times, "ms", 1.5)
-
-
-def _stepped_and_invoked(folder: Path, synchronous: str) -> tuple[float, float]:
-    builder = talker(101)
-    with (
-        closing(sqlite3.connect(folder / "plain.sqlite", check_same_thread=False)) as connection,
-        Debugger(builder.compile(), folder / "stepped.sqlite") as debugger,
-    ):
-        connection.execute(f"PRAGMA synchronous={synchronous}")
-        plain = builder.compile(SqliteSaver(connection))
-
-        def stepped() -> None:
-            debugger.start(conversation(1))
-            while debugger.step().reason != "finished":
-                debugger.findings()
-
-        def invoked() -> None:
-            plain.invoke(conversation(1), _thread(uuid.uuid4().hex))
-
-        return alternating_medians(partial(milliseconds, stepped), partial(milliseconds, invoked), 9)
 
 
 def opening(folder: Path) -> Iterator[Figure]:

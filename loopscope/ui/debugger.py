@@ -28,7 +28,7 @@ def _component() -> Any:
     return st.components.v2.component("loopscope_debugger", js=_LOADER, css=stylesheet())
 
 
-@st.fragment
+@st.fragment(key=state.DEBUGGER)
 def debugger(space: Workspace) -> None:
     def follow() -> None:
         viewers = space.registry.viewers_of(str(state.value(_KEY).get("session")))

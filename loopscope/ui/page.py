@@ -50,6 +50,7 @@ def page(launch: Launch, registry: Registry) -> None:
     st.set_page_config("Loopscope", _ICON, layout="wide", initial_sidebar_state=320)
     st.html(_STYLE)
     space = state.workspace(lambda: workspace_at(st.query_params.to_dict(), launch, registry))
+    state.remember(state.DRAWN, None)
     space.refresh()
     with st.container():
         while space.warnings:

@@ -8,6 +8,8 @@ import streamlit as st
 from loopscope.ui.workspace import Workspace
 
 VIEW = "view"
+DEBUGGER = "debugger-fragment"
+DRAWN = "drawn"  # what the builder showed beside its toggles, if the last run of the page drew all of it
 
 
 def workspace(create: Callable[[], Workspace]) -> Workspace:

@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 from support.running import counter_source, write_files
+from support.runtimes import venv_of
 from support.server import ROOT
 
 SHIPPED = [
@@ -70,22 +71,29 @@ def installed(how, folder):
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])
-def test_an_installed_copy_serves_runs_and_exports_a_folder_with_our_folder_names(
+def test_an_installed_copy_serves_runs_and_exports_a_project_through_its_own_venv(
     how, tmp_path, start, visit
 ):
     program = installed(how, tmp_path)
-    files = {
+    files = {  # with the names of our own folders
         "app.py": "from graphs.mine import graph",
         "graphs/mine.py": "from components.sizes import STEP\n" + counter_source("STEP"),
         "components/sizes.py": "STEP = 41",
     }
     folder = write_files(tmp_path / "theirs", files)
+    (folder / ".venv").symlink_to(venv_of("oldest"))
     assert "n = 42" in call(program, "run", "app.py:graph", "--input", '{"n": 1}', cwd=folder)
     call(program, "export", "app:graph", "-o", "graph.svg", cwd=folder)
     assert ">add<" in (folder / "graph.svg").read_text()
     server = start("app.py:graph", "--input", '{"n": 1}', cwd=folder, program=[program])
     screen = visit(server)
     screen.at(0, "before first")
+    screen.shows("LangGraph 1.0.10rc1 on Python 3.10")
+    screen.shows("in .venv/bin/python")
+    screen.click("Step")
+    screen.at(1, "before add")
     screen.click("Continue")
     screen.shows("+ 42")
-    visit(server, graph="Example: refund").at(0, "before assess")
+    example = visit(server, graph="Example: refund")
+    example.at(0, "before assess")
+    example.shows("in Loopscope's own environment")

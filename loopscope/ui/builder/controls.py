@@ -40,7 +40,12 @@ class Controls:
 
         if "first" in settings:
             state.preset(key, settings.pop("first"))
-        changed = partial(self._change, option, convert, lambda: state.value(key))
+        after = settings.pop("after", lambda: None)
+
+        def changed() -> None:
+            self._change(option, convert, lambda: state.value(key))
+            after()
+
         widget(label, key=key, on_change=changed, disabled=bool(reason), **settings)
         if reason or about:
             text.caption(reason or about)
@@ -59,9 +64,13 @@ class Controls:
         except LoopscopeError as error:
             self.space.refused[option] = str(error)
 
-    def toggle(self, label: str, option: str, about: str, on: Any = True, off: Any = False) -> None:
+    def toggle(
+        self, label: str, option: str, about: str, on: Any = True, off: Any = False, **settings: Any
+    ) -> None:
         value = bool(getattr(self.design, option))
-        self.bind(st.toggle, label, option, lambda checked: on if checked else off, about, value=value)
+        self.bind(
+            st.toggle, label, option, lambda checked: on if checked else off, about, value=value, **settings
+        )
 
     def choice(
         self, label: str, option: str, titles: Mapping[Any, str], about: str = "", **settings: Any
