@@ -98,6 +98,12 @@ def for_scenario(spec: LoopSpec) -> LoopSpec:
     return to_design({**options, **SCENARIOS[spec.scenario].options})
 
 
+def lacks_its_scenarios_options(spec: LoopSpec) -> bool:
+    options = SCENARIOS[spec.scenario].options
+    wanted = to_design({"scenario": spec.scenario, **options}) if options else spec
+    return any(getattr(wanted, name) != getattr(spec, name) for name in options)
+
+
 def default_input(spec: LoopSpec, question: str | None = None) -> dict[str, Any]:
     scenario, question = SCENARIOS[spec.scenario], spec.question if question is None else question
     said = [*scenario.earlier, ("human", scenario.question)] if question is None else [("human", question)]

@@ -4,12 +4,15 @@ from functools import cache
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from loopscope.sessions.exchange import as_json, exchange
 from loopscope.sessions.protocol import Request
 from loopscope.sessions.share import stylesheet
 from loopscope.ui import state, text
 from loopscope.ui.address import link_to
+from loopscope.ui.builder.toggles import main_toggles
+from loopscope.ui.choices import BUILDER
 from loopscope.ui.workspace import Workspace
 
 _KEY = "debugger"
@@ -28,8 +31,10 @@ def _component() -> Any:
     return st.components.v2.component("loopscope_debugger", js=_LOADER, css=stylesheet())
 
 
-@st.fragment(key=state.DEBUGGER)
-def debugger(space: Workspace) -> None:
+@st.fragment
+def debugger(space: Workspace, toggles: DeltaGenerator) -> None:
+    """`toggles` is the place in the sidebar for the builder's main toggles."""
+
     def follow() -> None:
         viewers = space.registry.viewers_of(str(state.value(_KEY).get("session")))
         if viewers and not space.stale:
@@ -53,3 +58,6 @@ def debugger(space: Workspace) -> None:
         st.query_params.from_dict(link_to(space))
         text.error(space.problem or "")
         st.button("Try again", on_click=setattr, args=(space, "target", None))
+    if space.choice == BUILDER and not space.is_reading:
+        with toggles:
+            main_toggles(space)

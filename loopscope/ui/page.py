@@ -10,7 +10,7 @@ from loopscope.ui.address import workspace_at
 from loopscope.ui.debugger import debugger
 from loopscope.ui.launch import Launch
 from loopscope.ui.panels import check, code, compare, cost, databases, runs
-from loopscope.ui.sidebar import consent, sidebar
+from loopscope.ui.sidebar import consent, sidebar_foot, sidebar_head
 
 _PANELS = {
     "Code": code.panel,
@@ -56,9 +56,10 @@ def page(launch: Launch, registry: Registry) -> None:
         while space.warnings:
             text.error(space.warnings.pop(0))
         consent(space)
+    head, toggles, foot = (st.sidebar.container() for _ in range(3))
     debug, *others = st.tabs(["Debug", *_PANELS], key=state.VIEW, on_change="rerun")
     with debug:
-        debugger(space)
+        debugger(space, toggles)
     for tab, panel in zip(others, _PANELS.values()):
         if tab.open:
             with tab:
@@ -66,8 +67,10 @@ def page(launch: Launch, registry: Registry) -> None:
                     panel(space)
                 except LoopscopeError as error:
                     text.error(str(error))
-    with st.sidebar:
-        sidebar(space)
+    with head:
+        sidebar_head(space)
+    with foot:
+        sidebar_foot(space)
 
 
 def show_fault(error: Exception) -> bool:

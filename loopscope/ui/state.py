@@ -8,7 +8,7 @@ import streamlit as st
 from loopscope.ui.workspace import Workspace
 
 VIEW = "view"
-DEBUGGER = "debugger-fragment"
+SECTION = "section"
 DRAWN = "drawn"  # what the builder showed beside its toggles, if the last run of the page drew all of it
 
 

@@ -68,6 +68,11 @@ class Workspace:
     database: Database | None = None  # another program's
     second_run: SecondRun | None = None  # the run that Compare last made
 
+    @property
+    def is_reading(self) -> bool:
+        """Another program's thread is open."""
+        return self.session is not None and self.session.history.database.read_only
+
     def attempt(self, action: Callable[[], object]) -> None:
         try:
             action()

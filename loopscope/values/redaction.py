@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from loopscope.values.plain import fields_of
@@ -55,11 +56,14 @@ def is_secret_name(name: object) -> bool:
     return bool(_SECRET_NAME.search(str(name).replace("-", "_")))
 
 
+@cache
+def _names_a_key(variable: str) -> bool:
+    return is_secret_name(variable) or variable.upper().endswith("_KEY")
+
+
 def environment_keys() -> list[str]:
     """The value of every environment variable that is named like a key."""
-    named = (
-        value for name, value in os.environ.items() if is_secret_name(name) or name.upper().endswith("_KEY")
-    )
+    named = (os.environ.get(name, "") for name in filter(_names_a_key, list(os.environ)))
     return [*(value for value in named if not _ORDINARY.fullmatch(value)), *_of_workers]
 
 

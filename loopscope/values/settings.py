@@ -46,6 +46,5 @@ class SettingsWriter(Writer):
 
 def remember_keys_in(config: Any, context: Any) -> None:
     """Hide the keys among a run's settings from now on, wherever they are quoted."""
-    SettingsWriter().write(
-        {"configurable": config.get("configurable"), "metadata": config.get("metadata"), "context": context}
-    )
+    for part in (config.get("configurable"), config.get("metadata"), context):
+        SettingsWriter().write({"": part})

@@ -87,7 +87,7 @@ class HeldStream:
         untracked = self._memories.untracked(self._thread_id, launch.untracked_of)
         graph = runnable_copy(self.graph.compiled, saver, self._allowance, untracked)
         config, context = run_config(graph, launch.config, launch.start.address), built(launch.context)
-        remember_keys_in(config, context)
+        remember_keys_in(launch.config, launch.context)
         recorder = Recorder(self._send)
         gate = Gate(self, recorder, self._thread_id, is_async=is_async)
         config = merge_configs(config, {"callbacks": [recorder, gate]})

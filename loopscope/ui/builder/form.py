@@ -1,16 +1,12 @@
-"""The main toggles, and the sections that hold the other options."""
-
-from functools import partial
+"""The builder around its main toggles: the engine, the scenario, and the sections of other options."""
 
 import streamlit as st
 
-from loopscope.designs.designs import for_scenario, to_design
+from loopscope.designs.designs import for_scenario, lacks_its_scenarios_options
 from loopscope.designs.scenarios import SCENARIOS
-from loopscope.designs.spec import LoopSpec
-from loopscope.designs.support import supported, switched_off
-from loopscope.runtime.stepping.hints import V1_POST_HOOK
+from loopscope.designs.support import switched_off
 from loopscope.ui import state, text
-from loopscope.ui.builder import sections
+from loopscope.ui.builder import sections, toggles
 from loopscope.ui.builder.controls import Controls
 from loopscope.ui.workspace import Workspace
 
@@ -39,13 +35,13 @@ _SECTION_OF = {
     **dict.fromkeys(("tools", "tool_node", "own_nodes"), "Tools"),
     **dict.fromkeys(("interrupt_before", "interrupt_after"), "Limits"),
 }
-_SECTION, _POINTED_AT = "section", "pointed-at"
+_POINTED_AT = "pointed-at"
 
 
-def builder(space: Workspace) -> None:
+def builder_head(space: Workspace) -> None:
+    """Above the main toggles."""
     form = Controls(space)
     design = form.design
-    quick = partial(_redraw_only_the_graph, space)
     form.choice(
         "Engine",
         "engine",
@@ -60,24 +56,11 @@ def builder(space: Workspace) -> None:
         _VERSIONS[design.version],
         label_visibility="collapsed",
     )
-    _hook(form, "Pre-model hook", "pre_model_hook", "Adds a node before each model call")
-    _hook(form, "Post-model hook", "post_model_hook", "Adds a node between the reply and its tools")
-    if _meets_the_v1_bug(design):
-        st.warning(f"The run crashes on the first tool call. {V1_POST_HOOK}")
-    form.toggle(
-        "Structured output", "structured_output", "Makes the final answer data in a schema.", after=quick
-    )
-    known = sections.tool_names(space)
-    form.bind(
-        st.pills,
-        "return_direct",
-        "return_direct",
-        about="The result of a chosen tool ends the run.",
-        options=list(dict.fromkeys([*known, *design.return_direct])),
-        default=design.return_direct,
-        selection_mode="multi",
-        after=quick,
-    )
+
+
+def builder_foot(space: Workspace) -> None:
+    """Below the main toggles."""
+    form, known = Controls(space), sections.tool_names(space)
     _scenario(form)
     if off := switched_off(space.design, known):
         st.info("Set, but off:" + text.listed(f"{option}: {why}" for option, why in off.items()))
@@ -85,58 +68,14 @@ def builder(space: Workspace) -> None:
         about = "Go back to the design and the run that a preset, a scenario's options or a file replaced."
         st.button("Undo", on_click=space.undo, help=about, width="stretch")
     if space.faulty_option in _SECTION_OF and space.problem != state.value(_POINTED_AT):
-        state.remember(_SECTION, _SECTION_OF[space.faulty_option])
+        state.remember(state.SECTION, _SECTION_OF[space.faulty_option])
     state.remember(_POINTED_AT, space.problem)
     # One widget, not an expander each: Streamlit redraws every element on every toggle.
-    if section := st.pills("More options", list(_SECTIONS), key=_SECTION):
+    if section := st.pills("More options", list(_SECTIONS), key=state.SECTION):
         _SECTIONS[section](form)
         st.divider()
-    space.forget_refused(form.shown)
-    state.remember(state.DRAWN, _beside_the_toggles(space))
-
-
-def _redraw_only_the_graph(space: Workspace) -> None:
-    """After a main toggle. The browser has flipped it, and redrawing the sidebar is what takes time."""
-    space.refresh()
-    if (drawn := state.value(state.DRAWN)) and drawn == _beside_the_toggles(space):
-        st.rerun([state.DEBUGGER])
-
-
-def _beside_the_toggles(space: Workspace) -> tuple[object, ...] | None:
-    """All that a main toggle can change outside the debugger, or None if the page shows more."""
-    shows_more = state.value(_SECTION) or state.value(state.VIEW) not in (None, "Debug")
-    if shows_more or space.refused or space.warnings or space.offered or space.target is None:
-        return None
-    design, tools = supported(space.design), sections.tool_names(space)
-    return (
-        space.forms,
-        space.target.notes,
-        [_hook_when_on(space, hook) for hook in ("pre_model_hook", "post_model_hook")],
-        list(dict.fromkeys([*tools, *design.return_direct])),
-        _meets_the_v1_bug(design),
-        _lacks_its_scenarios_options(design),
-        switched_off(space.design, tools),
-    )
-
-
-def _meets_the_v1_bug(design: LoopSpec) -> bool:
-    return design.engine == "prebuilt" and design.version == "v1" and bool(design.post_model_hook)
-
-
-def _lacks_its_scenarios_options(design: LoopSpec) -> bool:
-    options = SCENARIOS[design.scenario].options
-    wanted = to_design({"scenario": design.scenario, **options}) if options else design
-    return any(getattr(wanted, name) != getattr(design, name) for name in options)
-
-
-def _hook_when_on(space: Workspace, option: str) -> str:
-    stock = "trim" if option == "pre_model_hook" else "approval" if space.design.approve_tools else "policy"
-    return getattr(space.design, option) or space.last_hooks.get(option, stock)
-
-
-def _hook(form: Controls, label: str, option: str, about: str) -> None:
-    hook, quick = _hook_when_on(form.space, option), partial(_redraw_only_the_graph, form.space)
-    form.toggle(label, option, f"{about}: {hook}.", on=hook, off=None, after=quick)
+    space.forget_refused({*form.shown, "engine", "version", *toggles.OPTIONS})
+    state.remember(state.DRAWN, toggles.rest_of_the_page(space))
 
 
 def _scenario(form: Controls) -> None:
@@ -152,7 +91,7 @@ def _scenario(form: Controls) -> None:
         options=list(by_title),
         index=list(SCENARIOS).index(design.scenario),
     )
-    if _lacks_its_scenarios_options(design):
+    if lacks_its_scenarios_options(design):
         st.button(
             "Use this scenario's options",
             on_click=lambda: space.replace(for_scenario(space.design)),
