@@ -115,15 +115,21 @@ export function mount({ parentElement, data, setStateValue }) {
     };
     mounted = { parent: parentElement, ...create(parentElement, host) };
   }
-  history.replaceState(history.state, "", `?${new URLSearchParams(data.link)}`);
   mounted.setStateValue = setStateValue;
+  showRun(data);
+}
+
+/** The data comes from Streamlit, or sooner from a main toggle. What is older than the last is ignored. */
+export function showRun(data) {
+  const last = mounted?.given?.workspace === data.workspace ? mounted.given : null;
+  if (!mounted || (last && (data.opened < last.opened || data.changes < last.changes))) return;
+  history.replaceState(history.state, "", `?${new URLSearchParams(data.link)}`);
   mounted.run = data.link.run ?? data.link.reading;
+  mounted.given = data;
   // After Restart the component is ahead of Streamlit, whose data still names an earlier session.
-  if (mounted.given !== data.opened) mounted.app.connect(data.session, remembered(mounted.run), data.first);
-  mounted.given = data.opened;
+  if (last?.opened !== data.opened) mounted.app.connect(data.session, remembered(mounted.run), data.first);
   // Any answer from the server brings the run's new state with it.
-  if (mounted.changes !== data.changes) mounted.typing.applied(() => mounted.app.ask({ do: "tools" }));
-  mounted.changes = data.changes;
+  if (last?.changes !== data.changes) mounted.typing.applied(() => mounted.app.ask({ do: "tools" }));
 }
 
 /** A restarted server has forgotten this page, but the address names its run. */

@@ -13,15 +13,19 @@ Feature = Literal["tool errors", "selective review"]
 
 def chat_provider(model: str) -> tuple[str, str] | None:
     """The provider that `init_chat_model` picks for a name, and the module that it imports for it."""
-    from langchain.chat_models.base import _BUILTIN_PROVIDERS, _parse_model
+    from langchain.chat_models import base
 
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # init_chat_model gives the warning itself
-            provider = _parse_model(model, None)[1]
+            provider = base._parse_model(model, None)[1]
     except ValueError:
         return None
-    return (provider, _BUILTIN_PROVIDERS[provider][0]) if provider in _BUILTIN_PROVIDERS else None
+    if hasattr(base, "_BUILTIN_PROVIDERS"):
+        return (
+            (provider, base._BUILTIN_PROVIDERS[provider][0]) if provider in base._BUILTIN_PROVIDERS else None
+        )
+    return provider, f"langchain_{provider}"  # older releases have no table of modules, and most are named so
 
 
 @cache

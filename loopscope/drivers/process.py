@@ -22,7 +22,7 @@ from loopscope.values.redaction import redact
 
 _BOOT = PACKAGE / "runtime" / "boot.py"
 _OUTPUT_KEPT = 40_000  # characters
-_LAST_LINES, _FATAL_LINES, _LONGEST_LINE = 15, 8, 500
+_LAST_LINES, _FATAL_LINES, _LONGEST_LINE = 10, 8, 500
 _DRAIN_SECONDS = 0.5  # a process that the worker started may hold its output open
 _keeper = Keeper()
 
@@ -31,8 +31,7 @@ class WorkerProcess:
     """Owns one child process: its connection, its last output, and its place on the keeper's list."""
 
     def __init__(self, interpreter: Interpreter, variables: Mapping[str, str]) -> None:
-        self._output = ""
-        self._writing = threading.Lock()
+        self._output = {"stdout": "", "stderr": ""}  # apart, because their order is lost between two pipes
         token = secrets.token_hex(32)
         try:
             # A socket in a folder that only this user can enter, or a named pipe. It is gone once it is used.
@@ -91,8 +90,7 @@ class WorkerProcess:
         with source:
             while data := os.read(source.fileno(), 65536):
                 text, target = decoder.decode(data).replace("\r\n", "\n"), getattr(sys, name)
-                with self._writing:
-                    self._output = (self._output + text)[-_OUTPUT_KEPT:]
+                self._output[name] = (self._output[name] + text)[-_OUTPUT_KEPT:]
                 with suppress(OSError, ValueError):  # our own output is closed, which must not stop a node
                     encoding = target.encoding or "utf-8"
                     target.write(text.encode(encoding, "backslashreplace").decode(encoding))
@@ -112,11 +110,7 @@ class WorkerProcess:
         """Once it has ended."""
         for relay in self._relays:
             relay.join(_DRAIN_SECONDS)
-        lines = redact(self._output).strip().splitlines()
-        # Python reports a fatal signal with the innermost frame first, and then goes on for long.
-        fatal = [number for number, line in enumerate(lines) if line.startswith("Fatal Python error")]
-        lines = lines[: fatal[-1] + _FATAL_LINES] if fatal else lines
-        return "\n".join(line[:_LONGEST_LINE] for line in lines[-_LAST_LINES:])
+        return "\n".join(line for text in self._output.values() for line in _last_lines(text))
 
     def how_it_ended(self) -> str:
         status = self._process.returncode
@@ -125,3 +119,11 @@ class WorkerProcess:
         with suppress(ValueError):
             return f"was killed by {signal.Signals(-status).name}"
         return f"was killed by signal {-status}"
+
+
+def _last_lines(text: str) -> list[str]:
+    lines = redact(text).strip().splitlines()
+    # Python reports a fatal signal with the innermost frame first, and then goes on for long.
+    fatal = [number for number, line in enumerate(lines) if line.startswith("Fatal Python error")]
+    lines = lines[: fatal[-1] + _FATAL_LINES] if fatal else lines
+    return [line[:_LONGEST_LINE] for line in lines[-_LAST_LINES:]]

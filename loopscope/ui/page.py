@@ -10,7 +10,8 @@ from loopscope.ui.address import workspace_at
 from loopscope.ui.debugger import debugger
 from loopscope.ui.launch import Launch
 from loopscope.ui.panels import check, code, compare, cost, databases, runs
-from loopscope.ui.sidebar import consent, sidebar_foot, sidebar_head
+from loopscope.ui.sidebar import consent, sidebar
+from loopscope.ui.workspace import Workspace
 
 _PANELS = {
     "Code": code.panel,
@@ -50,16 +51,20 @@ def page(launch: Launch, registry: Registry) -> None:
     st.set_page_config("Loopscope", _ICON, layout="wide", initial_sidebar_state=320)
     st.html(_STYLE)
     space = state.workspace(lambda: workspace_at(st.query_params.to_dict(), launch, registry))
-    state.remember(state.DRAWN, None)
+    with space.turns.drawing():
+        space.drawn = None
+        _draw(space)
+
+
+def _draw(space: Workspace) -> None:
     space.refresh()
     with st.container():
         while space.warnings:
             text.error(space.warnings.pop(0))
         consent(space)
-    head, toggles, foot = (st.sidebar.container() for _ in range(3))
     debug, *others = st.tabs(["Debug", *_PANELS], key=state.VIEW, on_change="rerun")
     with debug:
-        debugger(space, toggles)
+        debugger(space)
     for tab, panel in zip(others, _PANELS.values()):
         if tab.open:
             with tab:
@@ -67,10 +72,8 @@ def page(launch: Launch, registry: Registry) -> None:
                     panel(space)
                 except LoopscopeError as error:
                     text.error(str(error))
-    with head:
-        sidebar_head(space)
-    with foot:
-        sidebar_foot(space)
+    with st.sidebar:
+        sidebar(space)
 
 
 def show_fault(error: Exception) -> bool:

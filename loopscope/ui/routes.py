@@ -26,6 +26,8 @@ from loopscope.sessions.registry import Registry, Viewers
 from loopscope.sessions.results import result_of
 from loopscope.sessions.session import Session
 from loopscope.sessions.share import run_html, run_json
+from loopscope.ui.builder.toggles import FLIP, flip
+from loopscope.ui.workspace import open_workspaces
 
 
 def routes(registry: Registry) -> list[Route]:
@@ -33,18 +35,17 @@ def routes(registry: Registry) -> list[Route]:
         viewers = registry.viewers_of(request.path_params["id"])
         if viewers is None:
             return PlainTextResponse("This run was closed.", 410)
-        if int(request.headers.get("content-length", MAX_BYTES * 2)) > MAX_BYTES:
-            return PlainTextResponse(f"That is larger than the limit of {MAX_MEGABYTES} MB. Send less.", 413)
-        try:
-            body = json.loads(await request.body())
-        except (ValueError, RecursionError):
-            return PlainTextResponse("The request is not JSON.", 400)
         if "ending" in request.path_params:
-            work = partial(_export, viewers.session, request.path_params["ending"], body)
-        else:
-            work = partial(_exchange, registry, viewers, body)
-        result = await run_in_threadpool(result_of, work)
-        return PlainTextResponse(result["error"], 422) if "error" in result else Response(result["value"])
+            return await _answer(request, partial(_export, viewers.session, request.path_params["ending"]))
+        return await _answer(request, partial(_exchange, registry, viewers))
+
+    async def toggle(request: Request) -> Response:
+        space = open_workspaces.get(request.path_params["id"])
+        if space is None:
+            return PlainTextResponse("This page was closed.", 410)
+        return await _answer(
+            request, lambda body: json.dumps(flip(space, protocol.parse(FLIP, body))).encode()
+        )
 
     async def leave(request: Request) -> Response:
         if viewers := registry.viewers_of(request.path_params["id"]):
@@ -62,7 +63,20 @@ def routes(registry: Registry) -> list[Route]:
         Route("/_loopscope/sessions/{id}", session, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/leave", leave, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/export.{ending}", session, methods=["POST"]),
+        Route("/_loopscope/workspaces/{id}/toggle", toggle, methods=["POST"]),
     ]
+
+
+async def _answer(request: Request, work: Callable[[Any], bytes]) -> Response:
+    """`work` is given the request's JSON, on a thread where it may wait."""
+    if int(request.headers.get("content-length", MAX_BYTES * 2)) > MAX_BYTES:
+        return PlainTextResponse(f"That is larger than the limit of {MAX_MEGABYTES} MB. Send less.", 413)
+    try:
+        body = json.loads(await request.body())
+    except (ValueError, RecursionError):
+        return PlainTextResponse("The request is not JSON.", 400)
+    result = await run_in_threadpool(result_of, partial(work, body))
+    return PlainTextResponse(result["error"], 422) if "error" in result else Response(result["value"])
 
 
 class UnderBasePath:

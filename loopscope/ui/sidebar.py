@@ -4,7 +4,7 @@ import streamlit as st
 
 from loopscope.designs.designs import risks
 from loopscope.ui import state, text
-from loopscope.ui.builder.form import builder_foot, builder_head
+from loopscope.ui.builder.form import builder
 from loopscope.ui.choices import BUILDER
 from loopscope.ui.copying import copy_form
 from loopscope.ui.inputs import input_form
@@ -12,8 +12,7 @@ from loopscope.ui.workspace import Workspace
 from loopscope.values.plain import counted
 
 
-def sidebar_head(space: Workspace) -> None:
-    """All above the builder's main toggles, which the debugger draws."""
+def sidebar(space: Workspace) -> None:
     st.markdown("### Loopscope")
     key, names = f"graph-{space.forms}", [BUILDER, *space.choices]
     reading = space.is_reading
@@ -27,21 +26,14 @@ def sidebar_head(space: Workspace) -> None:
         "Graph", names, names.index(space.choice), key=key, on_change=choose, label_visibility="collapsed"
     )
     if reading:
+        copy_form(space)
         return
     for note in space.target.notes if space.target else ():
         st.info(text.plain_text(note))
     if space.choice == BUILDER:
         if own := space.choices.count_own():
             st.info(f"This list also has {counted(own, 'graph')} of yours.")
-        builder_head(space)
-
-
-def sidebar_foot(space: Workspace) -> None:
-    if space.is_reading:
-        copy_form(space)
-        return
-    if space.choice == BUILDER:
-        builder_foot(space)
+        builder(space)
     else:
         text.caption(space.choices[space.choice].description)
         input_form(space)

@@ -8,8 +8,6 @@ import streamlit as st
 from loopscope.ui.workspace import Workspace
 
 VIEW = "view"
-SECTION = "section"
-DRAWN = "drawn"  # what the builder showed beside its toggles, if the last run of the page drew all of it
 
 
 def workspace(create: Callable[[], Workspace]) -> Workspace:

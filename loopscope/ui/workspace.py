@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakValueDictionary
 
 from loopscope.designs.designs import default_input, risks, to_design, with_question_of
 from loopscope.designs.providers import is_real
@@ -19,12 +20,15 @@ from loopscope.stores.database import Database
 from loopscope.targets.inputs import as_typed, parse_input
 from loopscope.targets.target import Target
 from loopscope.ui.choices import BUILDER, Choices
+from loopscope.ui.turns import Turns
 
 _MISSING_RUN = (
     "This is a new run. The one in the page's address is not in this database: "
     "it was deleted, never stepped, or made on another machine."
 )
 _HOOKS = ("pre_model_hook", "post_model_hook")
+
+open_workspaces: "WeakValueDictionary[str, Workspace]" = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,11 @@ class Workspace:
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # each editor's first rows
     database: Database | None = None  # another program's
     second_run: SecondRun | None = None  # the run that Compare last made
+    turns: Turns = field(default_factory=Turns)
+    drawn: object = None  # what the page shows that depends on the main toggles, if that is known
+
+    def __post_init__(self) -> None:
+        open_workspaces[self.id] = self
 
     @property
     def is_reading(self) -> bool:
@@ -89,6 +98,10 @@ class Workspace:
 
     def change(self, option: str, value: Any) -> None:
         """What was refused is still in its widget, so it is tried again along with each later change."""
+        with self.turns.drawing():  # Streamlit calls a widget's callback before it runs the script
+            self._change(option, value)
+
+    def _change(self, option: str, value: Any) -> None:
         self._typed[option] = value
         for changes in (dict(self._typed), {option: value}):
             try:

@@ -8,6 +8,7 @@ from support.loaded import shape_of
 from support.running import write_files
 
 import loopscope
+from loopscope.compat.agents import why_lacking
 from loopscope.designs.designs import default_input, to_design
 from loopscope.designs.scenarios import SCENARIOS
 from loopscope.designs.support import supported, switched_off
@@ -317,3 +318,11 @@ def test_a_design_that_cannot_be_built_names_the_option(options):
     with pytest.raises(OptionError) as refusal:
         loopscope.build(to_design(options))
     assert refusal.value.option == next(iter(options))
+
+
+def test_an_option_that_the_installed_langchain_lacks_is_off_and_says_why(monkeypatch):
+    monkeypatch.delattr("langchain.agents.middleware.ToolErrorMiddleware")
+    monkeypatch.setattr("loopscope.designs.support.why_lacking", why_lacking.__wrapped__)
+    spec = loopscope.LoopSpec(engine="create_agent", tool_errors="message")
+    assert "lacks ToolErrorMiddleware" in switched_off(spec, ())["tool_errors"]
+    assert supported(spec).tool_errors is None

@@ -222,3 +222,16 @@ def test_a_real_model_is_chosen_on_the_page_and_a_refusal_is_retried(visit, star
     screen.click("Continue")
     expect(screen.messages("ai").last).to_contain_text("It is 42.")
     provider.close()
+
+
+def test_fast_clicks_on_the_main_toggles_all_apply_and_the_rest_of_the_page_follows(visit):
+    screen = visit(version="v1")
+    for label in ("Pre-model hook", "Structured output", "Pre-model hook", "Post-model hook"):
+        screen.sidebar.get_by_text(label, exact=True).click()
+    screen.shows("The run crashes on the first tool call")
+    expect(screen.node("post_model_hook")).to_be_visible()
+    expect(screen.node("generate_structured_response")).to_be_visible()
+    expect(screen.node("pre_model_hook")).to_have_count(0)
+    screen.page.reload()
+    expect(screen.page.get_by_label("Structured output", exact=True)).to_be_checked()
+    expect(screen.page.get_by_label("Pre-model hook", exact=True)).not_to_be_checked()

@@ -40,18 +40,13 @@ class Controls:
 
         if "first" in settings:
             state.preset(key, settings.pop("first"))
-        after = settings.pop("after", lambda: None)
-
-        def changed() -> None:
-            self._change(option, convert, lambda: state.value(key))
-            after()
-
+        changed = partial(self._change, option, convert, lambda: state.value(key))
         widget(label, key=key, on_change=changed, disabled=bool(reason), **settings)
         if reason or about:
             text.caption(reason or about)
-        self._show_problem(option)
+        self.show_problem(option)
 
-    def _show_problem(self, option: str) -> None:
+    def show_problem(self, option: str) -> None:
         self.shown.add(option)
         if option in self.space.refused:
             text.error(self.space.refused[option])
@@ -64,13 +59,9 @@ class Controls:
         except LoopscopeError as error:
             self.space.refused[option] = str(error)
 
-    def toggle(
-        self, label: str, option: str, about: str, on: Any = True, off: Any = False, **settings: Any
-    ) -> None:
+    def toggle(self, label: str, option: str, about: str) -> None:
         value = bool(getattr(self.design, option))
-        self.bind(
-            st.toggle, label, option, lambda checked: on if checked else off, about, value=value, **settings
-        )
+        self.bind(st.toggle, label, option, about=about, value=value)
 
     def choice(
         self, label: str, option: str, titles: Mapping[Any, str], about: str = "", **settings: Any
@@ -160,4 +151,4 @@ class Controls:
         st.data_editor(
             frame, key=key, on_change=changed, num_rows="dynamic", column_config=narrow, hide_index=True
         )
-        self._show_problem(option)
+        self.show_problem(option)

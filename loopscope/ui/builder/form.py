@@ -1,4 +1,4 @@
-"""The builder around its main toggles: the engine, the scenario, and the sections of other options."""
+"""The main toggles, and the sections that hold the other options."""
 
 import streamlit as st
 
@@ -35,11 +35,10 @@ _SECTION_OF = {
     **dict.fromkeys(("tools", "tool_node", "own_nodes"), "Tools"),
     **dict.fromkeys(("interrupt_before", "interrupt_after"), "Limits"),
 }
-_POINTED_AT = "pointed-at"
+_SECTION, _POINTED_AT = "section", "pointed-at"
 
 
-def builder_head(space: Workspace) -> None:
-    """Above the main toggles."""
+def builder(space: Workspace) -> None:
     form = Controls(space)
     design = form.design
     form.choice(
@@ -56,11 +55,17 @@ def builder_head(space: Workspace) -> None:
         _VERSIONS[design.version],
         label_visibility="collapsed",
     )
-
-
-def builder_foot(space: Workspace) -> None:
-    """Below the main toggles."""
-    form, known = Controls(space), sections.tool_names(space)
+    toggles.draw(form)
+    known = sections.tool_names(space)
+    form.bind(
+        st.pills,
+        "return_direct",
+        "return_direct",
+        about="The result of a chosen tool ends the run.",
+        options=list(dict.fromkeys([*known, *design.return_direct])),
+        default=design.return_direct,
+        selection_mode="multi",
+    )
     _scenario(form)
     if off := switched_off(space.design, known):
         st.info("Set, but off:" + text.listed(f"{option}: {why}" for option, why in off.items()))
@@ -68,14 +73,15 @@ def builder_foot(space: Workspace) -> None:
         about = "Go back to the design and the run that a preset, a scenario's options or a file replaced."
         st.button("Undo", on_click=space.undo, help=about, width="stretch")
     if space.faulty_option in _SECTION_OF and space.problem != state.value(_POINTED_AT):
-        state.remember(state.SECTION, _SECTION_OF[space.faulty_option])
+        state.remember(_SECTION, _SECTION_OF[space.faulty_option])
     state.remember(_POINTED_AT, space.problem)
     # One widget, not an expander each: Streamlit redraws every element on every toggle.
-    if section := st.pills("More options", list(_SECTIONS), key=state.SECTION):
+    if section := st.pills("More options", list(_SECTIONS), key=_SECTION):
         _SECTIONS[section](form)
         st.divider()
-    space.forget_refused({*form.shown, "engine", "version", *toggles.OPTIONS})
-    state.remember(state.DRAWN, toggles.rest_of_the_page(space))
+    space.forget_refused(form.shown)
+    if not section and state.value(state.VIEW) in (None, "Debug"):
+        space.drawn = toggles.rest_of_the_page(space)
 
 
 def _scenario(form: Controls) -> None:

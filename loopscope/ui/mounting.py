@@ -1,0 +1,21 @@
+"""Makes a module of `components/` a Streamlit component."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import streamlit as st
+
+# The modules are served as they are, from our own route, so there is no build step.
+# The address is relative, as Streamlit's own are: only the browser knows a prefix that a proxy strips.
+_LOADER = """
+const loading = import(new URL("_loopscope/components/NAME.js", location.href).href);
+export default function (component) {
+  loading.then((module) => module.mount(component));
+}
+"""
+
+
+@cache
+def component(name: str, stylesheet: Callable[[], str]) -> Any:
+    return st.components.v2.component(f"loopscope_{name}", js=_LOADER.replace("NAME", name), css=stylesheet())
