@@ -3,12 +3,13 @@
 A project need not have that package, so each function imports what it needs.
 """
 
+import inspect
 import warnings
 from functools import cache
 from importlib.metadata import version
 from typing import Literal
 
-Feature = Literal["tool errors", "selective review"]
+Feature = Literal["tool errors", "selective review", "summary trigger"]
 
 
 def chat_provider(model: str) -> tuple[str, str] | None:
@@ -35,6 +36,9 @@ def why_lacking(feature: Feature) -> str | None:
 
     if feature == "tool errors":
         what, has = "ToolErrorMiddleware", hasattr(middleware, "ToolErrorMiddleware")
+    elif feature == "summary trigger":
+        what = "summarising by the number of messages"
+        has = "trigger" in inspect.signature(middleware.SummarizationMiddleware.__init__).parameters
     else:
         what = "a way to leave denied calls out of a review"
         has = "when" in middleware.InterruptOnConfig.__annotations__

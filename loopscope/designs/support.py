@@ -44,6 +44,8 @@ def _feature_for(spec: LoopSpec, option: str) -> Feature | None:
         return None
     if option == "deny" and spec.post_model_hook == "approval":
         return "selective review"
+    if option == "pre_model_hook" and spec.pre_model_hook == "summarize":
+        return "summary trigger"
     return "tool errors" if option == "tool_errors" else None
 
 

@@ -32,7 +32,8 @@ def _form(space: Workspace, history: History, settings: Settings) -> None:
     elif fit.doubts:
         st.warning("This may not be the graph that wrote it:" + text.listed(fit.doubts))
     key = f"copy-{space.forms}-{space.opened}"
-    with st.form(key, border=False, enter_to_submit=False):
+    # The form keeps its key, so that a click is not lost while another graph's worker starts.
+    with st.form("copy", border=False, enter_to_submit=False):
         anyway = bool(fit.doubts) and st.checkbox("Copy it anyway")
         with (actions := st.container(key="start")):
             copied = st.form_submit_button("Copy to my runs", type="primary", width="stretch")
