@@ -9,7 +9,6 @@ from loopscope.designs.designs import to_design
 from loopscope.designs.providers import is_real
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.targets.target import design_target
 
 MODEL = os.environ.get("LOOPSCOPE_LIVE_MODEL", "")
 BASE_URL = os.environ.get("LOOPSCOPE_LIVE_BASE_URL") or None
@@ -39,15 +38,17 @@ def open_tab(tmp_path, monkeypatch, engine, stream):
     """Opens a run of the live model, paused before its first node."""
     monkeypatch.setenv("LOOPSCOPE_HOME", str(tmp_path))
     monkeypatch.setattr(tab, "PATIENCE", 2 * TIMEOUT)
-    sessions = Registry(tmp_path / "runs.sqlite")
+    registry = Registry(tmp_path / "runs.sqlite")
 
     def open_tab(messages, **options):
         live = {"model": MODEL, "base_url": BASE_URL, "timeout": TIMEOUT, "engine": engine}
         # The limit bounds what a model that keeps calling tools can spend.
         design = to_design({**live, "tools": ["weather"], "recursion_limit": 12, **options})
         preferences = Preferences(stream_tokens=stream)
-        session = sessions.start(design_target(design), preferences, {"messages": messages}, {}, None)
-        return tab.Tab(sessions, session), session
+        session = registry.start(
+            registry.loader.design(design), preferences, {"messages": messages}, {}, None
+        )
+        return tab.Tab(registry, session), session
 
     yield open_tab
-    sessions.close_all()
+    registry.close_all()

@@ -61,6 +61,8 @@ class Hit:
 
 
 class Breakpoints:
+    """Owns a run's breakpoints, and says which of them holds it at a step."""
+
     def __init__(self, points: Iterable[Breakpoint] = ()) -> None:
         self._all = {point.key: point for point in points}
 

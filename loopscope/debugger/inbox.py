@@ -9,7 +9,7 @@ Work = Callable[[], None]
 
 
 class Inbox:
-    """It has a thread only while there is work, or while `expects_more` says that some will come."""
+    """Owns the queue. It has a thread only while there is work, or `expects_more` says some will come."""
 
     def __init__(self, before_sleeping: Work, expects_more: Callable[[], bool]) -> None:
         self._before_sleeping = before_sleeping

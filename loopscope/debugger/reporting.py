@@ -16,6 +16,8 @@ from loopscope.records.steps import Step
 
 
 class StopBuilder:
+    """Holds no state of its own. It reads the history, and records how a stream ended."""
+
     def __init__(self, history: History) -> None:
         self._history = history
 

@@ -21,6 +21,8 @@ class News:
 
 
 class Feed:
+    """Owns the events that the page has not taken yet, and the text of the replies that are streaming."""
+
     def __init__(self) -> None:
         self._state: RunState | None = None
         self._changed = threading.Condition()

@@ -18,6 +18,8 @@ _FIRST_SCREEN = 60
 
 
 class Pool:
+    """Owns the messages and values that a session has sent, each under its number."""
+
     def __init__(self) -> None:
         self.items: list[dict[str, Any]] = []  # large ones folded
         self.whole: dict[int, dict[str, Any]] = {}  # sent only when the user unfolds them
