@@ -22,7 +22,10 @@ export function footer(app) {
     fill(live, (running || !state.busy) && progress(state));
     // Apart from the progress, which is drawn anew many times a second and would swallow a click.
     const outlasting = state.cancelling && state.running.length > 0;
-    refill(stuck, [outlasting, state.runs_in?.worker], () => outlasting && stuckNode(app));
+    const slow = state.runs_in?.slow_to_load;
+    refill(stuck, [outlasting, slow, state.runs_in?.worker], () =>
+      slow ? endWorker(app, "Gives up loading the code. The run is kept.") : outlasting && stuckNode(app),
+    );
     set(stop, { hidden: !settled });
     const failed = step?.status === "error";
     const asks = step?.questions?.length > 0 && (failed || step.status === "interrupt");
@@ -63,15 +66,15 @@ function progress({ busy, running, tokens, waiting_for: awaited }) {
 function stuckNode(app) {
   const waits = "A sync node cannot be stopped, so it runs to its end first. Async nodes stop at once.";
   if (!app.state.runs_in?.worker) return h("p.warn", waits);
-  return h(
-    "div.box",
-    h("p.warn", waits),
-    h(
-      "div.row",
-      button("End the worker", () => app.tell({ do: "end worker" })),
-      h("span.muted", "Stops it now, and any other run's node in that process. Every step so far is kept."),
-    ),
-  );
+  const effect =
+    "Stops it now, with any other run's node in that process, but not a program that it started. " +
+    "Every step so far is kept.";
+  return h("div.box", h("p.warn", waits), endWorker(app, effect));
+}
+
+function endWorker(app, effect) {
+  const end = button("End the worker", () => app.tell({ do: "end worker" }));
+  return h("div.row", end, h("span.muted", effect));
 }
 
 function reasons(run, step) {

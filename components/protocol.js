@@ -62,7 +62,8 @@
  *   compiled: boolean, label: string}} BreakpointView
  * @typedef {{node: string, seconds: number}} Running
  * @typedef {{node: string, text: string}} Streaming
- * @typedef {{interpreter: string, python: string, langgraph: string, worker: boolean}} RunsIn
+ * @typedef {{interpreter: string, python: string, langgraph: string, worker: boolean,
+ *   slow_to_load: boolean}} RunsIn
  * @typedef {{place: Place, revision: number, drivable: boolean, stepped: boolean, busy: boolean,
  *   cancelling: boolean, waiting_for: string, paused: string[], running: Running[], tokens: Streaming[],
  *   breakpoints: BreakpointView[], chat: boolean, model: string | null, runs_in: RunsIn | null,

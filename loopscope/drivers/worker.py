@@ -4,7 +4,8 @@ import itertools
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
@@ -65,7 +66,9 @@ class WorkerDriver(Driver):
             if isinstance(command, OpenStream):
                 self._streams.add(line)
         try:
-            return self._peer.ask(line, command).result(seconds)
+            if seconds is None:
+                return self._peer.ask(line, command).result()
+            return _within(seconds, lambda: self._peer.ask(line, command).result())
         except BaseException as error:
             self._streams.discard(line)
             if isinstance(error, TimeoutError):
@@ -146,6 +149,20 @@ class WorkerDriver(Driver):
             self._streams.clear()
         for listener in listeners:
             listener.hear(self._ended)
+
+
+def _within(seconds: float, work: Callable[[], Any]) -> Any:
+    """On a thread of its own, because even sending waits once a stuck worker has stopped reading."""
+    done: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            done.set_result(work())
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return done.result(seconds)
 
 
 def _served(listener: Listener | None, request: Any) -> Any:

@@ -16,10 +16,11 @@ from typing import Any
 from loopscope.channel.messages import Ask, Tell
 from loopscope.channel.peer import Peer
 from loopscope.records import commands
-from loopscope.records.errors import StorageError
+from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.records.events import KeysSeen, StreamEvent
 from loopscope.records.storage import StoreRequest
 from loopscope.runtime.loading import sources
+from loopscope.runtime.loading.importing import user_code
 from loopscope.runtime.service import Runtime
 from loopscope.runtime.stepping.stream import abandon_all, open_streams
 from loopscope.values.redaction import environment_keys
@@ -57,6 +58,7 @@ class Worker:
         stream: Any
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        self._report(KeysSeen(environment_keys()))  # before any code can print one and crash
         sources.listeners.append(self._report)
         sources.watch([""])
         threading.Thread(target=self._listen, name="loopscope-channel", daemon=True).start()
@@ -103,6 +105,10 @@ class Worker:
             time.sleep(0.005)
         is_stuck = bool(open_streams)
         for graph in self._runtime.graphs.values():
-            graph.resources.close()
+            try:
+                with user_code("Closing what the factory opened"):
+                    graph.resources.close()
+            except LoopscopeError as error:
+                print(f"loopscope: {error}", file=sys.stderr)
         if is_stuck:  # Python would wait for the node's thread
             os._exit(0)

@@ -130,7 +130,7 @@ def _reload(session: Session, command: protocol.Reload) -> Future[None]:
                 check_pending_nodes(history, shown)
         except LoopscopeError as error:
             session.notice = f"Reloaded. {error}"
-        session.notice = f"{session.notice} {session.losses}".strip()
+        session.notice = f"{session.notice} {session.handover}".strip()
 
     session.notice = ""
     return then(session.reload(command.revision), reloaded)

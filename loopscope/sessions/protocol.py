@@ -263,6 +263,7 @@ class RunsIn:
     python: str
     langgraph: str
     worker: bool  # a process of its own, which can be ended
+    slow_to_load: bool  # the worker that is to take its place is still importing the code
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
 from loopscope.values.redaction import redact
 
+_SLOW_LOAD_SECONDS = 5.0
 READ_ONLY = "This thread is open for reading. Copy it to your runs, with its graph, to go on."
 
 
@@ -72,11 +73,12 @@ class Session:
         self.target = target
         self.preferences = replace(preferences)
         self.notice = ""
-        self.losses = ""  # what the last change of worker could not take along
+        self.handover = ""  # what the user must know of the last change of worker
         self.last_change = time.monotonic()
         self.feed = Feed()
         self.reading = threading.RLock()  # guards the log
-        self._loader = loader
+        self._loader = replace(loader, starting=self._note_loading)
+        self._loading: tuple[Driver, float] | None = None  # the worker that is importing code, and since when
         self._info = info
         self._revision = 0
         self._replaced: list[Target] = []
@@ -172,21 +174,27 @@ class Session:
             return replace(info, config=config, context=context, withheld=(), unbuilt=())
 
         def load() -> LoadedGraph:  # a factory may build another graph for them
+            self.handover = ""
             return self._load(revise(self.info)) if self.loaded.graph.from_factory else self.loaded.graph
 
         return self.driven.send(commands.Reload(load, revise))
 
     def end_worker(self) -> Future[None]:
         """Not through the run's owner, which may be waiting for that very worker."""
-        driver = self.loaded.graph.driver
+        driver = loading[0] if (loading := self._loading) else self.loaded.graph.driver
         if not driver.is_a_worker:
             raise LoopscopeError("This graph runs in Loopscope's own process, so it has no worker to end.")
         return in_background(driver.end)
 
     def _load(self, info: RunInfo, design: LoopSpec | None = None, *, fresh: bool = False) -> LoadedGraph:
-        old = self.loaded
-        new = self._loader.again(old, info.config, info.context, design, info.thread_id, fresh=fresh)
-        self.losses = losses_text([*new.lost, *hand_over_untracked(old.graph, new.graph, info.thread_id)])
+        old, changed = self.loaded, ", ".join(self.loaded.changed_files())
+        try:
+            new = self._loader.again(old, info.config, info.context, design, info.thread_id, fresh=fresh)
+        finally:
+            self._loading = None
+        lost = losses_text([*new.lost, *hand_over_untracked(old.graph, new.graph, info.thread_id)])
+        unasked = f"The new code of {changed} runs from here on." if changed and not fresh else ""
+        self.handover = f"{unasked} {lost}".strip()
         self.target = new
         new.acquire(self.id)
         self._replaced.append(old)  # its stream may still be open
@@ -219,19 +227,18 @@ class Session:
                 self._revision, self.last_change = event.revision, time.monotonic()
                 self.feed.wake()
 
+    def _note_loading(self, driver: Driver) -> None:
+        self._loading = driver, time.monotonic()
+
     def _revive(self) -> LoadedGraph:
-        changed = ", ".join(self.loaded.changed_files())
         graph = self._load(self.info)
-        news = [f"It runs the new code of {changed}." * bool(changed), self.losses]
-        if any(news):
-            self.notice = " ".join(
-                filter(None, ["The run has a new worker, because its last had ended.", *news])
-            )
+        if self.handover:
+            self.notice = f"The run has a new worker. {self.handover}"
         return graph
 
     def _before_retry(self) -> LoadedGraph | None:
         """The user may have added a key or a package since a real model failed."""
-        return self._load(self.info) if self.design and real_models(self.design) else None
+        return self._revive() if self.design and real_models(self.design) else None
 
     # What the page shows
 
@@ -261,10 +268,15 @@ class Session:
             breakpoints=[BreakpointView(**asdict(point), label=point.label) for point in run.breakpoints],
             chat=target.schemas.messages_key is not None,
             model=_model_label(target.design) if target.design else None,
-            runs_in=_runs_in(target.graph.driver),
+            runs_in=self._runs_in(target.graph.driver),
             notice=self.notice,
             changed=target.changed_files(),
         )
+
+    def _runs_in(self, driver: Driver) -> RunsIn:
+        used, loading = driver.interpreter, self._loading
+        is_slow = loading is not None and time.monotonic() - loading[1] > _SLOW_LOAD_SECONDS
+        return RunsIn(used.name, used.python, used.langgraph, driver.is_a_worker, is_slow)
 
     def _place(self) -> Place:
         return place_of(self._news.state.stop) if self._news.state else Place(self.history.head().id)
@@ -277,11 +289,6 @@ def place_of(stop: Stop) -> Place:
     if isinstance(stop.error, StorageError):  # there is no record of it, so no step shows it
         note = f"{redact(str(stop.error))} A node whose result could not be stored will run again."
     return Place(stop.checkpoint_id, stop.reason, note, after)
-
-
-def _runs_in(driver: Driver) -> RunsIn:
-    interpreter = driver.interpreter
-    return RunsIn(interpreter.name, interpreter.python, interpreter.langgraph, driver.is_a_worker)
 
 
 def _model_label(design: LoopSpec) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,6 +49,7 @@ class Loader:
     """Decides where each target runs. The user's code runs in a worker, and never in this process."""
 
     workers: Workers
+    starting: Callable[[Driver], object] = lambda driver: None  # hears of a worker before it loads anything
 
     def target(
         self,
@@ -132,6 +133,7 @@ class Loader:
     ) -> tuple[Driver, list[str]]:
         choice = choose(self.workers.python, folders, needs)
         driver = self.workers.driver(project, choice.interpreter, environment_with(variables), fresh=fresh)
+        self.starting(driver)
         return driver, list(choice.notes)
 
 

@@ -1,6 +1,6 @@
 """A graph that is loaded for the page or the command line."""
 
-from contextlib import suppress
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ from loopscope.designs.spec import LoopSpec
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.files.sources import short_path, stamp
 from loopscope.records.commands import CloseGraph, ReadSchemas
-from loopscope.records.errors import WorkerGone
+from loopscope.records.errors import LoopscopeError, WorkerGone
 from loopscope.records.fields import Schemas
 
 _CLOSE_SECONDS = 10.0
@@ -63,8 +63,12 @@ class Target:
     def close(self) -> None:
         if self.graph.from_factory and not self._closed:
             self._closed = True
-            with suppress(WorkerGone):  # one that is ended closes these itself
+            try:
                 self.graph.driver.ask(CloseGraph(self.graph.number), seconds=_CLOSE_SECONDS)
+            except WorkerGone:  # one that is ended closes these itself
+                pass
+            except LoopscopeError as error:  # no command is waiting for this, and the next must not fail
+                print(f"loopscope: {error}", file=sys.stderr)
 
     def take_thread_id(self) -> str | None:
         taken, self.thread_id = self.thread_id, None

@@ -23,6 +23,7 @@ from loopscope.files.data import default_database
 from loopscope.files.paths import ASSETS
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.registry import Registry
+from loopscope.sessions.results import result_of
 from loopscope.ui.guard import Guard, is_loopback
 from loopscope.ui.launch import AllowedHost, Launch
 from loopscope.ui.page import page, show_fault
@@ -145,4 +146,4 @@ def _url(scheme: str, host: str, port: int | None, rest: str) -> str:
 async def _tidy(registry: Registry) -> None:
     while True:
         await asyncio.sleep(_TIDY_SECONDS)
-        await asyncio.to_thread(registry.tidy)
+        await asyncio.to_thread(result_of, registry.tidy)  # a fault is logged, and tidying goes on

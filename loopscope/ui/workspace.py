@@ -138,7 +138,8 @@ class Workspace:
         """A change waits for the step that is running, and the page does not wait with it."""
 
         def report(_: object) -> None:
-            session.notice = result_of(change.result).get("error") or f"The run is kept. {done}"
+            kept = f"The run is kept. {done} {session.handover}".strip()
+            session.notice = result_of(change.result).get("error") or kept
 
         change.add_done_callback(report)
         if not session.is_moving:

@@ -12,6 +12,8 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any
 
+from pydantic import BaseModel
+
 from loopscope.compat.releases import strict_serializer
 from loopscope.files.reading import MAX_DEPTH
 from loopscope.values.described import Described, Member
@@ -72,6 +74,14 @@ class Writer:
 
 
 class _StrictWriter(Writer):
+    def write(self, value: Any, depth: int = 0) -> Any:
+        # These would come back with their contents, and without their behaviour.
+        is_special = isinstance(value, Mapping | list) and type(value) not in (dict, list, Described)
+        is_bounded = isinstance(value, deque) and value.maxlen is not None
+        if is_special or is_bounded or (isinstance(value, BaseModel) and value.__pydantic_private__):
+            raise NotData
+        return super().write(value, depth)
+
     def not_data(self, value: Any) -> Any:
         raise NotData
 

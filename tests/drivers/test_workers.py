@@ -172,8 +172,9 @@ def test_a_failed_reload_keeps_the_old_worker(project, open_tab):
     assert (value(tab, "seen"), len({pid for _, pid in noted(folder)})) == (KEPT, 1)
 
 
-def test_a_reload_says_which_live_objects_it_lost(project, open_tab):
-    source = RISKY.replace('{"tries": 2}', "object()").replace('{"items": 3}', '{"items": print}')
+@pytest.mark.parametrize("live", ["object()", "__import__('collections').Counter()"])
+def test_a_reload_says_which_live_objects_it_lost(project, open_tab, live):
+    source = RISKY.replace('{"tries": 2}', live).replace('{"items": 3}', '{"items": print}')
     project({**risky_project(), "agent.py": source})
     tab = open_tab()
     tab.press("step")
@@ -249,7 +250,32 @@ def test_the_users_types_work_and_are_never_imported_by_the_host(project, open_t
     assert not (folder / f"imported-by-{os.getpid()}").exists()
 
 
-def test_a_worker_that_cannot_start_says_what_it_printed(project, loader):
-    project({"agent.py": "import os, sys; print('no licence', file=sys.stderr); os._exit(4)"})
-    with pytest.raises(WorkerGone, match=r"(?s)exited with status 4.*no licence"):
+def test_a_worker_that_cannot_start_says_what_it_printed_but_no_key(project, loader, monkeypatch):
+    monkeypatch.setattr("loopscope.values.redaction._of_workers", {})
+    source = "import os; print('no licence for', os.environ['SHOP_KEY']); os._exit(4)"
+    project({"agent.py": source, ".env": "SHOP_KEY=Zq81mmPl0042xxAb"})
+    with pytest.raises(WorkerGone, match=r"(?s)exited with status 4.*no licence for \*\*\*$"):
         loader.target("agent.py:graph")
+
+
+def test_a_reload_whose_import_hangs_can_be_given_up(project, open_tab, monkeypatch):
+    monkeypatch.setattr("loopscope.sessions.session._SLOW_LOAD_SECONDS", 0)
+    project(risky_project())
+    tab = open_tab()
+    tab.press("step")
+    project({"agent.py": "import time; time.sleep(1e6)"})
+    tab.exchange([reloading := tab.numbered(tab.aimed("reload"))])
+    tab.until(lambda: tab.state["runs_in"]["slow_to_load"])
+    tab.send("end worker")
+    assert "was ended" in tab.result_of(reloading)["error"]
+    tab.press("continue")
+    assert value(tab, "seen") == KEPT
+
+
+def test_a_factory_that_fails_to_close_is_reported_and_fails_nothing_else(project, open_tab, capsys):
+    factory = "from contextlib import contextmanager\n@contextmanager\ndef make():\n yield graph\n 1 / 0"
+    project({"agent.py": counter_source() + factory})
+    tab = open_tab("agent.py:make")
+    assert tab.move("reload") == {"value": None}
+    assert tab.press("continue")["reason"] == "finished"
+    assert "Closing what the factory opened failed: ZeroDivisionError" in capsys.readouterr().err
