@@ -93,7 +93,7 @@ def clicking(folder: Path) -> Iterator[Figure]:
                     )
                     yield from _against_langgraph_dev(folder, step)
                     continue
-                what = "Step through the worker at 1,000 messages, against the same"
+                what = "Step through the worker at 1,000 messages, against an empty button"
                 yield Figure(what, step, empty_click, "ms", 4)
                 yield Figure("Bytes sent for that step, against 20 messages", sizes[1], sizes[0], "B", 1.1)
                 page.context.set_offline(True)
