@@ -153,7 +153,7 @@ function approvals(payload, requests, wrap, submit) {
     const tool = toolChoice(request);
     const fields = {
       edit: textarea("Arguments (JSON)", json(request.args)),
-      reject: textarea("StopReason, for the model (optional)", ""),
+      reject: textarea("Reason, for the model (optional)", ""),
       respond: textarea("The result to give in the tool's place", ""),
     };
     const detail = h("div");

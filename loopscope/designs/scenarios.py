@@ -233,7 +233,7 @@ SCENARIOS = {
     ),
     "slow": Scenario(
         "A slow reply",
-        "Viewers the tokens arrive, and try Pause and Cancel.",
+        "Watch the tokens arrive, and try Pause and Cancel.",
         "Explain superstep slowly.",
         [
             _rule(

@@ -97,6 +97,7 @@ def test_typing_at_a_question_is_text_and_not_shortcuts(visit):
     screen.says("waiting for an answer")
     screen.page.keyboard.type("r")
     screen.click("Reject")
+    expect(screen.page.get_by_label("Reason, for the model (optional)", exact=True)).to_be_focused()
     screen.page.keyboard.type("wrong recipient")
     screen.click("Answer")
     expect(screen.messages("tool")).to_contain_text("wrong recipient")
