@@ -39,10 +39,6 @@ class Findings:
         known = self._up_to(before) if before else {}
         return [finding for key, finding in self._up_to(step).items() if key not in known]
 
-    def is_ready(self, step: Step) -> bool:
-        """Whether `at` is quick, because the steps before this one have been looked at."""
-        return step.parent is None or step.parent in self._settled or step.parent not in self._history
-
     def _up_to(self, step: Step) -> Found:
         unseen = itertools.takewhile(
             lambda earlier: earlier.id not in self._settled, self._history.ancestors(step)

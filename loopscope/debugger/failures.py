@@ -28,12 +28,12 @@ def failure_of(stream: LiveStream, *, was_moving: bool) -> Failure | None:
     if isinstance(stream.ending, StreamEnded):
         return stream.ending.failure
     assert stream.ending
-    working = {task.namespace: task for task in stream.running()[1]}
+    started, working = stream.running()
     if not (working or was_moving):
         return None
     # A task that has ended, and whose result was not stored, will run again too.
-    ended = [task for task in stream.unstored.values() if task not in stream.running()[0]]
-    return _worker_failure(stream.ending, [*working, *(task.namespace for task in ended)])
+    ended = [task for task in stream.unstored.values() if task not in started]
+    return _worker_failure(stream.ending, [task.namespace for task in (*working, *ended)])
 
 
 def _worker_failure(ending: WorkerEnded, tasks: list[str]) -> Failure:
