@@ -10,14 +10,14 @@ export function breakpointRow(app, label, place, removable = false) {
     point.target === place.target &&
     point.path.join(":") === place.path.join(":");
   const current = () => app.state.breakpoints.find(same);
-  const on = h("input", { type: "checkbox", checked: Boolean(current()?.enabled), disabled: !app.drivable });
+  const on = h("input", { type: "checkbox", checked: Boolean(current()?.enabled), disabled: !app.holds });
   const when = h("input.condition", {
     type: "text",
     value: current()?.when ?? "",
     placeholder: "condition, e.g. len(messages) > 6",
     "aria-label": `Condition: ${label}`,
     spellcheck: "false",
-    disabled: !app.drivable,
+    disabled: !app.holds,
   });
   const error = h("p.bad", { role: "alert" });
   const save = (changes) =>
@@ -48,7 +48,8 @@ export function breakpointsPane(app) {
   const element = h("div.pane");
   const update = () => {
     const points = app.state.breakpoints.filter((point) => point.target);
-    refill(element, [points.map((point) => point.label), app.drivable, app.session], () => [
+    refill(element, [points.map((point) => point.label), app.holds, app.session], () => [
+      app.state.attached && h("p.muted", "These hold every call of this graph in your program."),
       points.map(({ kind, target, path, label }) =>
         breakpointRow(app, `Break ${label}`, { kind, target, path }, true),
       ),
@@ -97,7 +98,7 @@ function toolForm(app) {
   return h(
     "form",
     { onsubmit, oninput: () => fill(error) },
-    h("div.row", "Break on a call to", name, names, h("button", { disabled: !app.drivable }, "Add")),
+    h("div.row", "Break on a call to", name, names, h("button", { disabled: !app.holds }, "Add")),
     error,
   );
 }

@@ -16,7 +16,7 @@ export function callsPane(app) {
       if (found) return found.calls.map((call) => modelCall(app, call, found));
       const recorded = [...run.steps.values()].some((one) => one.calls?.length);
       return empty(
-        app.state.drivable || recorded
+        app.state.drivable || app.state.attached || recorded
           ? "No model has been called up to this step."
           : "Model calls are recorded only for runs that Loopscope drove.",
       );

@@ -4,6 +4,7 @@
 
 const IDLE_MS = 1500; // less than a server takes to start, so that the page notices each restart
 const SOON_MS = 100;
+const PROGRAM_MS = 400; // a program may call its graph at any time
 const RETRY_MS = 1000;
 // Not kept in sessionStorage, which a duplicated tab would inherit.
 const TAB = crypto.getRandomValues(new Uint32Array(2)).join("-");
@@ -32,7 +33,7 @@ export class Refusal extends Error {
 export class Client {
   /** @type {Numbered[]} */
   #unsent = [];
-  /** @type {Map<number, {resolve: (value: any) => void, reject: (error: Refusal) => void}>} */
+  /** @type {Map<number, {command: PageCommand, resolve: (value: any) => void, reject: (error: Refusal) => void}>} */
   #awaited = new Map();
   /** @type {number[]} */
   #received = [];
@@ -59,6 +60,11 @@ export class Client {
     return this.#awaited.size > 0;
   }
 
+  /** Whether a command of the user's is pending. The page asks for watched values by itself. */
+  get working() {
+    return [...this.#awaited.values()].some(({ command }) => command.do !== "watch");
+  }
+
   /**
    * @template {PageCommand} C
    * @param {C} command
@@ -68,7 +74,7 @@ export class Client {
     return new Promise((resolve, reject) => {
       const number = ++numbered;
       this.#unsent.push({ number, command });
-      this.#awaited.set(number, { resolve, reject });
+      this.#awaited.set(number, { command, resolve, reject });
       this.sync();
     });
   }
@@ -130,7 +136,8 @@ export class Client {
     const more = entries.some((entry) => entry.owner) && state.paused.length > 0;
     this.#quietMs = more ? SOON_MS : Math.min(this.#quietMs * 2, IDLE_MS);
     if (state.busy || state.loading || this.pending) return 0;
-    return state.running.length ? SOON_MS : this.#quietMs;
+    if (state.running.length) return SOON_MS;
+    return state.attached && state.holds ? PROGRAM_MS : this.#quietMs;
   }
 
   /**

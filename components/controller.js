@@ -152,8 +152,13 @@ export class Controller {
   get drivable() {
     return this.live && this.state.drivable && !this.state.elsewhere;
   }
+  /** Whether this tab can set breakpoints, and step what they hold. */
+  get holds() {
+    return this.live && this.state.holds && !this.state.elsewhere;
+  }
+
   get working() {
-    return this.state.busy || this.#clicks.waiting || Boolean(this.#client?.pending);
+    return this.state.busy || this.#clicks.waiting || Boolean(this.#client?.working);
   }
   get unreachable() {
     return Boolean(this.#offline);
@@ -285,7 +290,7 @@ export class Controller {
 
   /** @param {PageCommand} command */
   tell(command) {
-    if (command.do === "pause" || command.do === "cancel") this.#clicks.drop();
+    if (["pause", "cancel", "detach"].includes(command.do)) this.#clicks.drop();
     return this.attempt(this.ask(command));
   }
 
@@ -340,10 +345,12 @@ export class Controller {
   /**
    * @param {string} ending
    * @param {boolean} withPath
+   * @param {boolean} withPrivate output and local variables
    */
-  download(ending, withPath) {
+  download(ending, withPath, withPrivate) {
     return this.#client?.download(ending, {
       step: withPath ? this.step?.id : null,
+      private: withPrivate,
       expanded: [...this.expanded],
     });
   }

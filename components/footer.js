@@ -5,6 +5,8 @@ import { chatBox } from "./chat.js";
 import { button, counted, fill, fold, h, nodeName, refill, set, sourceCode } from "./dom.js";
 import { rerun } from "./editor.js";
 import { interruptForm } from "./interrupts.js";
+import { sourceLink } from "./sources.js";
+import { watchList } from "./watches.js";
 
 const MOST_RUNNING = 6;
 
@@ -13,10 +15,11 @@ export function footer(app) {
   const stop = h("div", failures, questions);
   const stuck = h("div");
   const chat = chatBox(app);
-  const element = h("div.footer", h("div.scroll", stop, live, stuck, why), chat.element);
+  const watches = watchList(app);
+  const element = h("div.footer", h("div.scroll", stop, live, stuck, watches.element, why), chat.element);
 
   function update() {
-    const { run, step, state } = app;
+    const { step, state } = app;
     const running = state.busy && app.following;
     const settled = Boolean(step?.values) && !running;
     fill(live, (running || !state.busy) && progress(state));
@@ -40,8 +43,9 @@ export function footer(app) {
     refill(
       why,
       [settled && step.id, past],
-      () => settled && [reasons(run, step), past && button("Rerun from here", () => rerun(app))],
+      () => settled && [reasons(app, step), past && button("Rerun from here", () => rerun(app))],
     );
+    watches.update();
     chat.update();
   }
 
@@ -56,6 +60,11 @@ function progress({ busy, running, tokens, waiting_for: awaited }) {
       .slice(-MOST_RUNNING)
       .map(({ node, seconds }) =>
         h("p.running", h("span.spinner"), h("code", node), ` has run for ${seconds.toFixed(1)} s${where}`),
+      ),
+    running
+      .filter(({ prompt }) => prompt)
+      .map(({ node, prompt }) =>
+        h("p.warn", `${node} waits at pdb's prompt in the terminal, at ${prompt}. Type c there to go on.`),
       ),
     running.length > MOST_RUNNING &&
       h("p.muted", `and ${counted(running.length - MOST_RUNNING, "more task")}`),
@@ -77,16 +86,13 @@ function endWorker(app, effect) {
   return h("div.row", end, h("span.muted", effect));
 }
 
-function reasons(run, step) {
+function reasons(app, step) {
   return h(
     "div.reasons",
-    step.why.map(run.value).map(({ node, text, source }) => {
+    step.why.map(app.run.value).map(({ node, text, source }) => {
       const line = [h("b", node === "__end__" ? "Why it stopped: " : `Why ${nodeName(node)}: `), `${text}.`];
       return source
-        ? fold(line, () => [
-            h("p.muted", `${source.name}, ${source.file}:${source.line}`),
-            sourceCode(source),
-          ])
+        ? fold(line, () => [h("p.muted", `${source.name}, `, sourceLink(app, source)), sourceCode(source)])
         : h("p", line);
     }),
   );
@@ -95,9 +101,15 @@ function reasons(run, step) {
 function failure(app, step) {
   const { kind, message, hint, frames = [] } = app.run.value(step.failure);
   const retry = () => app.attempt(app.driveWithConsent({ do: "retry", at: step.id }, "Retry anyway"));
-  const frame = (one) =>
-    h("div.frame", h("span.muted", `${one.file}:${one.line} in ${one.function}`), h("code", one.code));
   const own = frames.filter((one) => one.user);
+  const variables = Number.isInteger(step.locals) ? app.run.value(step.locals) : [];
+  const frame = (one) =>
+    h(
+      "div.frame",
+      h("span.muted", sourceLink(app, one), ` in ${one.function}`),
+      h("code", one.code),
+      locals(Object.entries(variables[frames.indexOf(one)] ?? {}), one === own.at(-1)),
+    );
   return h(
     "div.box.failure",
     { role: "alert" },
@@ -113,4 +125,13 @@ function failure(app, step) {
         h("span.muted", "The state above is intact. Finished tasks do not run again."),
       ),
   );
+}
+
+function locals(variables, open) {
+  const rows = () =>
+    h(
+      "div.locals",
+      variables.map(([name, text]) => [h("code.muted", name), h("code.value", text)]),
+    );
+  return variables.length > 0 && fold(counted(variables.length, "local variable"), rows, open);
 }

@@ -231,13 +231,12 @@ function dressNode(app, node, element, reveal) {
     () => app.toggleExpanded(node.id),
     sign,
   );
-  const drivable = app.state.drivable;
   fill(
     element,
     dressed.stack,
     [...element.children],
     dressed.tags,
-    drivable && [gutter("before", box.y + 9), gutter("after", box.y + box.height - 9)],
+    app.state.holds && [gutter("before", box.y + 9), gutter("after", box.y + box.height - 9)],
     app.live && node.expandable && expand,
   );
   set(element, {

@@ -12,6 +12,8 @@ import { ignoreDoubleClicks, listenForKeys } from "./keys.js";
 import { messagesPane } from "./messages.js";
 import { nodePane } from "./node.js";
 import { notices } from "./notices.js";
+import { outputPane, stepsWithOutput } from "./output.js";
+import { unpack } from "./run.js";
 import { statePane } from "./state.js";
 import { timeline } from "./timeline.js";
 import { toolbar } from "./toolbar.js";
@@ -21,6 +23,7 @@ const PANES = {
   Messages: messagesPane,
   State: statePane,
   "Model input": callsPane,
+  Output: outputPane,
   Findings: findingsPane,
   Node: nodePane,
   Breakpoints: breakpointsPane,
@@ -62,11 +65,12 @@ function create(parent, host) {
 
   function redraw() {
     const counts = {
+      Output: stepsWithOutput(app).flatMap((step) => unpack(step.output)).length,
       Findings: app.run.findings(app.step).length,
       Breakpoints: app.state.breakpoints.filter((point) => point.enabled).length,
     };
     for (const [name, tab] of tabs) {
-      const hidden = (name === "Breakpoints" && !app.state.drivable) || (name === "Node" && !app.live);
+      const hidden = (name === "Breakpoints" && !app.state.holds) || (name === "Node" && !app.live);
       refill(tab, counts[name] ?? 0, () => (counts[name] ? `${name} (${counts[name]})` : name));
       set(tab, {
         "aria-selected": String(name === app.pane),
@@ -74,7 +78,7 @@ function create(parent, host) {
         class: name === "Findings" && counts[name] > 0 && "bad",
       });
     }
-    if (!panes[app.pane] || (app.pane === "Breakpoints" && !app.state.drivable)) app.pane = "Messages";
+    if (!panes[app.pane] || (app.pane === "Breakpoints" && !app.state.holds)) app.pane = "Messages";
     set(element, { "data-session": app.run.session });
     Object.values(parts).forEach((part) => part.update());
     const arriving = !holder.contains(panes[app.pane].element);

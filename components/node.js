@@ -3,12 +3,13 @@
 
 import { breakpointRow } from "./breakpoints.js";
 import { button, empty, fill, fold, h, json, refill, sourceCode } from "./dom.js";
+import { editorAttaching, sourceLink } from "./sources.js";
 
 export function nodePane(app) {
   const element = h("div.pane");
   const update = () => {
     const node = app.drawing?.nodes.find((one) => one.id === app.node?.id);
-    refill(element, [node, app.session, app.drivable, app.state.notice, app.state.changed], () =>
+    refill(element, [node, app.session, app.holds, app.state.notice, app.state.changed], () =>
       node
         ? describe(app, node)
         : empty("Click a node in the diagram to see what it does, and to set breakpoints."),
@@ -41,7 +42,7 @@ function describe(app, node) {
           found.sources.length > 0 && h("h4", "Source"),
           found.sources.map((source, index) =>
             fold(
-              [`${source.kind} `, h("code", source.name), h("span.muted", ` ${source.file}:${source.line}`)],
+              [`${source.kind} `, h("code", source.name), " ", sourceLink(app, source)],
               () => sourceCode(source),
               index === 0,
             ),
@@ -55,7 +56,8 @@ function describe(app, node) {
   return [
     h("h3", h("code", [...node.path, node.name].join(" › ")), expand),
     summary,
-    app.state.drivable && ["before", "after"].map(row),
+    app.state.holds && ["before", "after"].map(row),
     details,
+    app.drivable && app.state.runs_in?.worker && editorAttaching(app),
   ];
 }

@@ -35,6 +35,7 @@
  * @typedef {{do: "restart", text?: string | null}} Restart
  * @typedef {{do: "pause"}} Pause
  * @typedef {{do: "cancel"}} Cancel
+ * @typedef {{do: "detach"}} Detach
  * @typedef {{do: "end worker"}} EndWorker
  * @typedef {{do: "take over"}} TakeOver
  * @typedef {{do: "breakpoint", kind: Kind, target?: string, path?: string[], when?: string | null,
@@ -42,8 +43,11 @@
  * @typedef {{do: "node", scope: string, name: string}} DescribeNode
  * @typedef {{do: "tools"}} ListTools
  * @typedef {{do: "unfold", item: number}} Unfold
- * @typedef {Preview | Restart | Pause | Cancel | EndWorker | TakeOver | SetBreakpoint | DescribeNode
- *   | ListTools | Unfold} Still
+ * @typedef {{do: "watch", steps: string[], expressions: string[]}} Watch
+ * @typedef {{do: "locate", file: string, line: number}} Locate
+ * @typedef {{do: "admit editor"}} AdmitEditor
+ * @typedef {Preview | Restart | Pause | Cancel | Detach | EndWorker | TakeOver | SetBreakpoint | DescribeNode
+ *   | ListTools | Unfold | Watch | Locate | AdmitEditor} Still
  * @typedef {Moving | Still} PageCommand
  */
 
@@ -52,7 +56,7 @@
  * @typedef {{tab: string, commands?: Numbered[], received?: number[], idle?: boolean, items?: number,
  *   markup?: number, entries?: number, drawing?: string | null, shown?: string | null,
  *   expanded?: string[]}} Request
- * @typedef {{step?: string | null, expanded?: string[]}} ExportOptions
+ * @typedef {{step?: string | null, expanded?: string[], private?: boolean}} ExportOptions
  */
 
 /**
@@ -60,11 +64,11 @@
  * @typedef {{next: string[], warnings: string[]}} Plan
  * @typedef {{kind: Kind, target: string, path: string[], when: string | null, enabled: boolean,
  *   compiled: boolean, label: string}} BreakpointView
- * @typedef {{node: string, seconds: number}} Running
+ * @typedef {{node: string, seconds: number, prompt: string}} Running
  * @typedef {{node: string, text: string}} Streaming
  * @typedef {{interpreter: string, python: string, langgraph: string, worker: boolean,
  *   slow_to_load: boolean}} RunsIn
- * @typedef {{place: Place, revision: number, drivable: boolean, stepped: boolean, busy: boolean,
+ * @typedef {{place: Place, revision: number, drivable: boolean, attached: boolean, holds: boolean, stepped: boolean, busy: boolean,
  *   cancelling: boolean, waiting_for: string, paused: string[], running: Running[], tokens: Streaming[],
  *   breakpoints: BreakpointView[], chat: boolean, model: string | null, runs_in: RunsIn | null,
  *   notice: string, changed: string[], loading: [number, number] | null, problem: string | null,
@@ -77,7 +81,7 @@
  *   conversation?: string | null, wrote?: Record<string, string[]>, problem?: string | null, why?: number[],
  *   calls?: object[], findings?: Ranges, remaining?: number | null, status?: StopReason,
  *   questions?: QuestionView[], interrupts?: object[], answers?: number[], failure?: number | null,
- *   attempts?: object[], done?: string[]}} Entry
+ *   locals?: number | null, output?: Ranges, attempts?: object[], done?: string[]}} Entry
  * @typedef {{value?: unknown, error?: string, code?: string}} Result
  * @typedef {{items: object[], markup: [number, (string | null)[]][], entries: Entry[],
  *   drawing: Drawing | null, results: Record<number, Result>, state: State}} Reply
@@ -88,8 +92,8 @@
  * What each command gives. A Plan in place of a Place must be confirmed, because more would run than it says.
  * @typedef {{control: Place | Plan, retry: Place | Plan, rerun: Place, answer: Place | Plan, send: Place,
  *   fork: Place, reload: null, preview: Plan, restart: string, pause: null, cancel: boolean,
- *   "end worker": null, "take over": boolean, breakpoint: null, node: object, tools: string[],
- *   unfold: object}} Results
+ *   detach: null, "end worker": null, "take over": boolean, breakpoint: null, node: object, tools: string[],
+ *   unfold: object, watch: Result[][], locate: string, "admit editor": number}} Results
  */
 
 /**
@@ -100,6 +104,8 @@ export const NO_STATE = {
   place: { at: null, reason: "step", note: "", after: "" },
   revision: 0,
   drivable: false,
+  attached: false,
+  holds: false,
   stepped: false,
   busy: false,
   cancelling: false,

@@ -1,15 +1,17 @@
 // @ts-nocheck
 // Every key of the state at the shown step: its value, what changed, and who last wrote it.
 
-import { badge, button, counted, empty, fold, h, json, nodeList, nodeName, refill } from "./dom.js";
+import { badge, button, counted, empty, fold, h, json, nodeList, nodeName, refill, set } from "./dom.js";
 import { editKey, setKey } from "./editor.js";
 import { messageCard, size } from "./message.js";
 import { numbersIn, valueOf, wholeValue } from "./values.js";
+import { watchForm } from "./watches.js";
 
 const MOST_LINES = 400;
 
 export function statePane(app) {
-  const element = h("div.pane");
+  const [form, rows] = [watchForm(app), h("div")];
+  const element = h("div.pane", form, rows);
   const update = () => {
     const { step } = app;
     const key = [
@@ -20,7 +22,8 @@ export function statePane(app) {
       app.drivable,
       Boolean(app.state.loading),
     ];
-    refill(element, key, () =>
+    set(form, { hidden: !app.live });
+    refill(rows, key, () =>
       step?.values ? [stateRows(app), tasks(step), rawJson(app, step)] : empty("No state yet."),
     );
   };

@@ -10,7 +10,8 @@ export function toolbar(app) {
   const canStep = () => !app.unreachable && (Boolean(app.later) || hasWork(app));
   const canEnter = () => canStep() || (!app.unreachable && app.step && app.run.children(app.step).length > 0);
   const canLeave = () => Boolean(app.step?.owner) && !app.unreachable && (app.live || Boolean(app.later));
-  const moving = () => app.state.busy || app.state.running.length > 0;
+  const moving = () => !app.state.attached && (app.state.busy || app.state.running.length > 0);
+  const detachable = () => app.state.attached && app.state.holds;
   const controls = [
     ["Step", "s", "Run one superstep", stepping("step"), canStep],
     ["Into", "i", "Step into a subgraph", stepping("into"), canEnter],
@@ -26,6 +27,13 @@ export function toolbar(app) {
     ],
     ["Pause", "p", "Stop at the next step", () => app.tell({ do: "pause" }), () => app.state.busy],
     ["Cancel", "x", "Stop the running node", () => app.tell({ do: "cancel" }), moving],
+    [
+      "Detach",
+      "d",
+      "Let every paused run go, and switch the breakpoints off. Recording goes on",
+      () => app.tell({ do: "detach" }),
+      detachable,
+    ],
   ].map(([label, key, help, act, enabled]) => {
     const attributes = { title: `${help} (${key.toUpperCase()})`, "aria-keyshortcuts": key };
     return { label, key, act, enabled, element: button(label, (event) => act(event.detail > 1), attributes) };
@@ -45,7 +53,7 @@ export function toolbar(app) {
 
   function update() {
     for (const { label, enabled, element: control } of controls) {
-      const hidden = ["Pause", "Cancel"].includes(label)
+      const hidden = ["Pause", "Cancel", "Detach"].includes(label)
         ? !enabled()
         : label === "Restart" && !app.state.drivable;
       set(control, { disabled: !enabled(), hidden });
@@ -76,14 +84,18 @@ export function toolbar(app) {
 }
 
 /** Only for greying out the buttons: the server decides what each one does. */
-function hasWork({ step, drivable, working }) {
+function hasWork({ step, state, drivable, holds, working }) {
+  if (state.attached) return holds && (state.paused.length > 0 || state.busy);
   const ended = step?.status === "interrupt" || (step?.status === "finished" && !step.owner);
   return drivable && Boolean(step) && (working || !ended);
 }
 
 function describe(app) {
   const { step, state, run, place } = app;
+  if (state.running.some((task) => task.prompt) && app.following) return ["Waiting in the terminal", "warn"];
   if (state.busy && app.following) return [state.cancelling ? "Cancelling" : "Running", "busy"];
+  if (!step && state.attached)
+    return [state.notice ? "Failed" : "Waiting for your program's next call", "plain"];
   if (!step) return [app.drawing ? "Waiting for an input" : "Loading", "plain"];
   if (!step.values) return ["Loading", "plain"];
   const next = nodeList(run.pending(step)) || nodeList(step.next);
@@ -93,7 +105,8 @@ function describe(app) {
     return [nodes ? `Failed in ${nodes}` : "Failed", "bad"];
   }
   const waiting = step.questions.filter((one) => one.waiting);
-  if (step.status === "interrupt" && (waiting.length || place?.reason !== "breakpoint")) {
+  const isHeld = state.attached && state.paused.includes(step.id);
+  if (step.status === "interrupt" && !isHeld && (waiting.length || place?.reason !== "breakpoint")) {
     const askers = (waiting.length ? waiting : step.questions).map(
       (one) => one.path[step.path.length] ?? one.node,
     );
@@ -103,11 +116,15 @@ function describe(app) {
   if (place?.after) return [`Breakpoint after ${place.after}`, "plain"];
   if (!next) return [step.owner ? `${step.path.at(-1)} returns` : "Finished", "good"];
   const verb = { breakpoint: "Breakpoint before", cancelled: "Cancelled. Paused before" }[place?.reason];
-  return [`${verb ?? (app.later || !state.drivable ? "Before" : "Paused before")} ${next}`, "plain"];
+  return [
+    `${verb ?? (app.later || !(state.drivable || isHeld) ? "Before" : "Paused before")} ${next}`,
+    "plain",
+  ];
 }
 
 function exportMenu(app) {
   const withPath = h("input", { type: "checkbox", checked: true });
+  const withPrivate = h("input", { type: "checkbox" });
   const list = h("div.menu", { hidden: true });
   const toggle = (open) => {
     set(list, { hidden: !open });
@@ -116,7 +133,9 @@ function exportMenu(app) {
   const opener = button("Export", () => toggle(list.hidden), { "aria-expanded": "false" });
   const choice = ([ending, label]) =>
     button(label, () => {
-      app.attempt(app.download(ending, withPath.checked).then((blob) => save(blob, ending)));
+      app.attempt(
+        app.download(ending, withPath.checked, withPrivate.checked).then((blob) => save(blob, ending)),
+      );
       toggle(false);
     });
   fill(
@@ -126,6 +145,7 @@ function exportMenu(app) {
     h("label", withPath, "Mark the run's path in pictures"),
     h("h4", "Share this run"),
     h("div.grid", Object.entries({ html: "HTML", json: "JSON" }).map(choice)),
+    h("label", withPrivate, "Include output and local variables"),
     h("p.muted", "The HTML file steps offline. Both hold every message and state value."),
   );
   const menu = h("div.export", opener, list);

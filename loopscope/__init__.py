@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from loopscope.debugger.stop import Stop
     from loopscope.designs.building import build
     from loopscope.designs.spec import LoopSpec
+    from loopscope.programs.api import attach
     from loopscope.records.errors import LoopscopeError
     from loopscope.targets.loading import load
 
-__all__ = ["Debugger", "Finding", "LoopSpec", "LoopscopeError", "Stop", "build", "load"]
+__all__ = ["Debugger", "Finding", "LoopSpec", "LoopscopeError", "Stop", "attach", "build", "load"]
 
 _MODULES = {
     "Debugger": "debugger.api",
@@ -24,6 +25,7 @@ _MODULES = {
     "LoopSpec": "designs.spec",
     "LoopscopeError": "records.errors",
     "Stop": "debugger.stop",
+    "attach": "programs.api",
     "build": "designs.building",
     "load": "targets.loading",
 }

@@ -9,19 +9,20 @@ import json
 from typing import Any
 
 from loopscope.channel import messages
-from loopscope.records import commands, edits, events, fields, journal, shape, storage
+from loopscope.records import attaching, commands, edits, events, fields, journal, shape, storage
 from loopscope.records.live import is_live
 from loopscope.values.exact import KIND, Writer, read_tagged
 
 _RECORDS: dict[str, Any] = {
     name: kind
-    for module in (messages, commands, edits, events, fields, journal, shape, storage)
+    for module in (messages, attaching, commands, edits, events, fields, journal, shape, storage)
     for name, kind in vars(module).items()
     if dataclasses.is_dataclass(kind)
 }
 _SENT_FIELDS = {
     kind: [one.name for one in dataclasses.fields(kind) if not is_live(one)] for kind in _RECORDS.values()
 }
+_AS_THEY_ARE = {str, int, float, bool, type(None)}
 _LENGTH_BYTES = 8
 
 
@@ -31,6 +32,8 @@ class _Encoder(Writer):
 
     def write(self, value: Any, depth: int = 0) -> Any:
         kind = type(value)
+        if kind in _AS_THEY_ARE:
+            return value
         if kind in _SENT_FIELDS:  # the limit on nesting is for the user's values, so it starts anew
             sent = [self.write(getattr(value, name)) for name in _SENT_FIELDS[kind]]
             return {KIND: "record", "class": kind.__name__, "value": sent}

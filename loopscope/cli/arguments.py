@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.version import VERSION
@@ -15,6 +16,7 @@ _DATABASE = "SQLite path or postgresql:// URL for your runs"
 _PYTHON = "the interpreter or venv that runs the graph; default: the project's, else the active one"
 _OTHERS = """other commands:
   run TARGET              print each step of a run
+  exec -- COMMAND...      run your own program, and show the graph runs that it makes
   export TARGET -o FILE   write the diagram, or a design's code
   inspect DB              list the threads of any LangGraph database, or print one
   check FILE              check a saved message history
@@ -30,9 +32,27 @@ def _serve(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--python", metavar="PATH", help=_PYTHON)
     parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, an access token is required")
     add_allow_host(parser)
+    _page_options(parser)
+    parser.add_argument("--version", action="version", version=VERSION)
+
+
+def _page_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, help="default: the first free one from 8501")
     parser.add_argument("--no-browser", action="store_true")
-    parser.add_argument("--version", action="version", version=VERSION)
+
+
+def _exec(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [--pause] [--db DB] [--port N] [--no-browser] [--no-page] -- COMMAND..."
+    parser.description = "Run your own program, and show the graph runs that it makes."
+    parser.add_argument("--pause", action="store_true", help="hold each call before its first node")
+    parser.add_argument("--db", help=_DATABASE)
+    _page_options(parser)
+    parser.add_argument(
+        "--no-page", action="store_true", help="only store the runs, and end with the command"
+    )
+    parser.add_argument(
+        "command", nargs=argparse.REMAINDER, metavar="COMMAND", help="such as uvicorn app:app"
+    )
 
 
 def _run(parser: argparse.ArgumentParser) -> None:
@@ -72,10 +92,12 @@ def _check(parser: argparse.ArgumentParser) -> None:
 _COMMANDS = {
     "": _serve,
     "run": _run,
+    "exec": _exec,
     "export": _export,
     "inspect": _inspect,
     "check": _check,
 }
+_COMMANDS_IN = {"": ("commands", "serve"), "exec": ("executing", "execute")}  # the rest: commands.py
 
 
 def _count(text: str) -> int:
@@ -96,9 +118,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if extra:
             commands_hint = "" if name else f". The commands are: {', '.join(filter(None, _COMMANDS))}"
             parser.error(f"unrecognized arguments: {' '.join(extra)}{commands_hint}")
-        from loopscope.cli import commands  # LangGraph is slow to import, and --help does not need it
-
-        status: int = getattr(commands, name or "serve")(arguments)
+        # LangGraph is slow to import, and --help does not need it.
+        module, function = _COMMANDS_IN.get(name, ("commands", name))
+        status: int = getattr(import_module(f"loopscope.cli.{module}"), function)(arguments)
         return status
     except LoopscopeError as error:
         print(f"loopscope: {error}", file=sys.stderr)

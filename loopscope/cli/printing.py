@@ -12,6 +12,7 @@ from loopscope.analysis.why import reasons
 from loopscope.history.status import Status, added_messages
 from loopscope.history.thread import History
 from loopscope.records.channels import END, START
+from loopscope.records.journal import Output
 from loopscope.records.steps import Step
 from loopscope.values.messages import message_lists, one_line, role_of
 from loopscope.values.plain import plain, same, shorten, to_json
@@ -65,6 +66,7 @@ class Printer:
             "messages": added,
             "changed": changed,
             "why": [{"node": reason.node, "kind": reason.kind, "text": reason.text} for reason in why],
+            "output": _output(history, parent if history.ran(step) else None),
             **({"problem": state.problem} if state.problem else {}),
         }
         self.emit(data, ["  " * len(step.path) + line for line in lines])
@@ -96,9 +98,15 @@ class Printer:
             "interrupts": [{"id": one.id, "value": one.value} for one in status.interrupts],
             "error": failure and failure.summary,
             "failure": failure and asdict(failure),
+            "output": _output(history, None if history.led_to(step) else step),
             "findings": [finding_data(finding) for finding in findings],
         }
         self.emit(data, lines + [finding_line(finding, f"step {finding.step}") for finding in findings])
+
+
+def _output(history: History, ran_from: Step | None) -> list[dict[str, str]]:
+    pieces = history.journal.of(ran_from.id, Output) if ran_from else []
+    return [{"node": one.node, "kind": one.kind, "text": one.text} for one in pieces]
 
 
 def finding_line(finding: Finding, place: str) -> str:

@@ -100,12 +100,15 @@ def _seeing(view: Mapping[str, Any], writer: Runnable) -> Runnable:
 
 
 def with_checkpoint_tap(
-    config: RunnableConfig, hear: Callable[[dict[str, Any]], None], store: BaseStore | None = None
+    config: RunnableConfig,
+    hear: Callable[[dict[str, Any]], None],
+    store: BaseStore | None = None,
+    writer: Callable[[Any], None] = lambda event: None,
 ) -> RunnableConfig:
     """Have the graph and each subgraph call `hear` with its "checkpoints" events, as it makes them.
 
     This is how a subgraph reports to the stream around it. The root then looks for the stream writer of a
-    graph around it, so it is given a runtime to find one in. It takes its store from there too.
+    graph around it, so it is given a runtime with `writer` in it. It takes its store from there too.
     """
     tap = StreamProtocol(lambda chunk: hear(chunk[2]), {"checkpoints"})
     return {
@@ -113,7 +116,7 @@ def with_checkpoint_tap(
         "configurable": {
             **config["configurable"],
             CONFIG_KEY_STREAM: tap,
-            CONFIG_KEY_RUNTIME: Runtime(store=store),
+            CONFIG_KEY_RUNTIME: Runtime(store=store, stream_writer=writer),
         },
     }
 

@@ -18,6 +18,7 @@ class _Lacking:
 
 
 DeltaChannel: Any = getattr(channels, "DeltaChannel", _Lacking)  # from 1.2
+TranscriptChannel: Any = getattr(channels, "TranscriptChannel", _Lacking)  # from 1.3
 HAS_DELTA_CHANNELS = DeltaChannel is not _Lacking
 DeltaSnapshot: Any = getattr(serde_types, "_DeltaSnapshot", _Lacking)
 

@@ -1,28 +1,25 @@
 """Breakpoints, and the conditions on them."""
 
-import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, Literal
 
-import simpleeval
 from langchain_core.messages import AIMessage, ToolMessage
 
 from loopscope.analysis.finding import FIXES
 from loopscope.analysis.run import Findings
+from loopscope.debugger.expressions import check_syntax
 from loopscope.history.status import added_messages
 from loopscope.history.thread import History
 from loopscope.records.channels import START
-from loopscope.records.commands import TryCondition
 from loopscope.records.errors import LoopscopeError, text_of
 from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
 from loopscope.values.plain import shorten
 
 Kind = Literal["before", "after", "tool", "tool_error", "finding"]
-_LONGEST_CONDITION = 1000
 
 
 class UnknownTool(LoopscopeError):
@@ -79,7 +76,7 @@ class Breakpoints:
 
     def set(self, point: Breakpoint) -> None:
         if point.when is not None:
-            _check_syntax(point.when)
+            check_syntax(point.when, "condition")
         known = self._all.get(point.key)
         self._all[point.key] = replace(point, compiled=point.compiled or bool(known and known.compiled))
 
@@ -135,11 +132,6 @@ def _verdict(point: Breakpoint, holds: Callable[[str], bool]) -> str | None:
         )
 
 
-def condition_holds(history: History, step: Step, condition: str) -> bool:
-    """The runtime tries it, because it may call methods of the user's own types."""
-    return bool(history.ask(TryCondition(history.ref(step), condition, simpleeval.__file__)))
-
-
 def check_target(point: Breakpoint, shape: GraphShape, *, may_be_unknown: bool) -> None:
     """Refuse a breakpoint that could never be hit: its user would take the run for guarded.
 
@@ -160,18 +152,6 @@ def check_target(point: Breakpoint, shape: GraphShape, *, may_be_unknown: bool) 
         raise LoopscopeError(
             f"The graph has no node {point.target!r}. Its nodes are: {', '.join(shape.nodes)}."
         )
-
-
-def _check_syntax(condition: str) -> None:
-    if len(condition) > _LONGEST_CONDITION:
-        raise LoopscopeError(f"A condition can have at most {_LONGEST_CONDITION} characters. Shorten it.")
-    try:
-        ast.parse(condition.strip(), mode="eval")
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise LoopscopeError(
-            f"The condition is not a Python expression ({getattr(error, 'msg', error)}). "
-            "Write one over the state's keys, such as len(messages) > 6."
-        ) from None
 
 
 def _matches(point: Breakpoint, history: History, findings: Findings, step: Step) -> bool:

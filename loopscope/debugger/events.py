@@ -31,6 +31,7 @@ class RunningTask:
     node: str
     namespace: str
     since: float  # time.monotonic()
+    prompt: str = ""  # the file and line at which it waits for pdb
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from loopscope.debugger.events import RunningTask
 from loopscope.drivers.driver import Driver
@@ -32,8 +32,9 @@ class Boundary:
 class LiveStream:
     """Owns the lists of running tasks and waiting threads, and sends the signals that change them."""
 
-    def __init__(self, driver: Driver) -> None:
-        self.number = next(_numbers)
+    def __init__(self, driver: Driver, number: int | None = None) -> None:
+        """An attached program numbers its own."""
+        self.number = number or next(_numbers)
         self.closed = False  # no graph takes another step
         self.ending: events.StreamEnded | events.WorkerEnded | None = None
         self.own_error: Exception | None = None  # the host's, mostly its database's, which ended the stream
@@ -70,6 +71,8 @@ class LiveStream:
                 if latch is not None:
                     self.boundaries[latch].started.add(Namespace(namespace).task_id)
                     self.unstored[Namespace(namespace).task_id] = task
+            case events.AtPrompt(namespace, where) if namespace in self._running:
+                self._running[namespace] = replace(self._running[namespace], prompt=where)
             case events.TaskEnded(namespace):
                 self._running.pop(namespace, None)
             case events.SubgraphEnded(latch):

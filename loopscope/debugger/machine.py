@@ -89,7 +89,9 @@ Released = list[Step | Guard]
 class Machine:
     """Owns the goal of the running control, and the steps that are held on the way to it."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Facts, *, capped: bool = True) -> None:
+        """With `capped`, Continue pauses after STEP_CAP steps."""
+        self._is_capped = capped
         self.halt: Halt | None = None  # where the last goal was met
         self.held: dict[str, Step] = {}
         self.guards: list[Guard] = []
@@ -307,7 +309,7 @@ class Machine:
         return bool(self._goal and self.held and self._goal.scope[-1] not in self._latest)
 
     def _capped(self, step: Step, goal: Goal) -> Halt | None:
-        if goal.depth >= 0 or self._steps.get(step.task_namespace, 0) < STEP_CAP:
+        if not self._is_capped or goal.depth >= 0 or self._steps.get(step.task_namespace, 0) < STEP_CAP:
             return None
         return Halt(step, "step_cap", f"Paused after {STEP_CAP} steps. Continue to go on.")
 

@@ -7,10 +7,11 @@ from typing import Any, assert_never
 
 from loopscope.analysis.run import Findings
 from loopscope.debugger import commands
-from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, condition_holds
+from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
 from loopscope.debugger.commands import Plan, RunCommand
 from loopscope.debugger.drive import Drive
 from loopscope.debugger.events import Event, RunState
+from loopscope.debugger.expressions import condition_holds
 from loopscope.debugger.facts import RecordedFacts
 from loopscope.debugger.inbox import Inbox
 from loopscope.debugger.lock import RunLock

@@ -13,11 +13,12 @@ from loopscope.debugger.events import Announcer
 from loopscope.debugger.live_stream import Boundary, LiveStream
 from loopscope.debugger.machine import Guard, Machine, Released
 from loopscope.debugger.resuming import has_begun
-from loopscope.debugger.timing import Timings
+from loopscope.debugger.timing import Timings, checkpoint_of
 from loopscope.history.thread import History
 from loopscope.records import events
 from loopscope.records.channels import START
-from loopscope.records.journal import Asked
+from loopscope.records.journal import Asked, Output
+from loopscope.records.namespaces import Namespace
 from loopscope.records.steps import Step
 from loopscope.records.storage import PutCheckpoint, PutWrites, StoreRequest
 
@@ -177,6 +178,12 @@ class Pilot:
                 journal = self._history.journal
                 items = journal.store(value), None if schema is None else journal.store(schema)
                 journal.add(Asked(checkpoint_id, task_id, position, *items))
+            case events.Printed(namespace, node, kind, text) if self.last_root:
+                checkpoint_id = checkpoint_of(namespace, self._task_checkpoints, self.last_root.id)
+                self._history.journal.add(
+                    Output(checkpoint_id, Namespace(namespace).task_id, node, kind, text)
+                )
+                self._changed(checkpoint_id)
             case events.TaskEnded(namespace):
                 self.release(self._machine.task_ended(namespace))
             case events.SubgraphEnded(latch):

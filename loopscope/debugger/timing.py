@@ -22,6 +22,10 @@ class Clock:
     def set(self, reading: float) -> None:
         self._marks.append((time.time(), reading, False))
 
+    def run_since(self, moment: float, reading: float) -> None:
+        """For a new clock, whose run began before the host heard of it."""
+        self._marks.append((moment, reading, True))
+
     def start(self) -> None:
         self._mark(running=True)
 
@@ -64,7 +68,10 @@ class Timings:
         """Store what has ended. `checkpoints` maps task ids to the checkpoints that they ran from."""
         while self._done:
             namespace, record = self._done.popleft()
-            # A subgraph without checkpoints has its work filed under the task that encloses it.
-            known = (checkpoints[id] for id in Namespace(namespace).task_ids if id in checkpoints)
-            self._journal.add(replace(record, checkpoint_id=next(known, fallback)))
+            self._journal.add(replace(record, checkpoint_id=checkpoint_of(namespace, checkpoints, fallback)))
         self._journal.flush()
+
+
+def checkpoint_of(task: str, checkpoints: Mapping[str, str], fallback: str) -> str:
+    """A subgraph without checkpoints has its work filed under the task that encloses it."""
+    return next((checkpoints[id] for id in Namespace(task).task_ids if id in checkpoints), fallback)

@@ -81,13 +81,18 @@ def named_interpreter(typed: str) -> Interpreter:
     return interpreter
 
 
-def choose(named: str | None, folders: Sequence[Path], needs: Collection[str] = ()) -> Choice:
+def choose(
+    named: str | None, folders: Sequence[Path], needs: Collection[str] = (), preferred: str = ""
+) -> Choice:
     """The first that has LangGraph and the modules in `needs`, or else our own.
 
-    The order is: the named one, a venv of the project in these folders, and the active environment.
+    The order is: the named one, the preferred one, a venv of the project in these folders, and the active
+    environment.
     """
     notes, chosen = [], own_interpreter()
-    for path in [named_interpreter(named).path] if named else _candidates(folders):
+    for path in (
+        [named_interpreter(named).path] if named else filter(None, [preferred, *_candidates(folders)])
+    ):
         try:
             found = _probed(path)
         except LoopscopeError as error:  # a venv whose Python was removed, say

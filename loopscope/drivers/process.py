@@ -4,12 +4,13 @@ import codecs
 import os
 import secrets
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Client, Connection, Listener
 from pathlib import Path
 from typing import IO, Any
@@ -27,6 +28,15 @@ _DRAIN_SECONDS = 0.5  # a process that the worker started may hold its output op
 _keeper = Keeper()
 
 
+@contextmanager
+def private_listener() -> Iterator[Listener]:
+    """A socket in a folder that only this user can enter, or a named pipe."""
+    with tempfile.TemporaryDirectory(prefix="loopscope-") as folder:
+        address = rf"\\.\pipe\{Path(folder).name}" if os.name == "nt" else str(Path(folder, "channel"))
+        with Listener(address, backlog=socket.SOMAXCONN) as listener:
+            yield listener
+
+
 class WorkerProcess:
     """Owns one child process: its connection, its last output, and its place on the keeper's list."""
 
@@ -34,14 +44,9 @@ class WorkerProcess:
         self._output = {"stdout": "", "stderr": ""}  # apart, because their order is lost between two pipes
         token = secrets.token_hex(32)
         try:
-            # A socket in a folder that only this user can enter, or a named pipe. It is gone once it is used.
-            with tempfile.TemporaryDirectory(prefix="loopscope-") as folder:
-                address = (
-                    rf"\\.\pipe\{Path(folder).name}" if os.name == "nt" else str(Path(folder, "channel"))
-                )
-                with Listener(address) as listener:
-                    self._start(interpreter, {**variables, "LOOPSCOPE_CHANNEL": f"{token} {address}"})
-                    self.connection = self._accept(listener, token)
+            with private_listener() as listener:  # it is gone once it is used
+                self._start(interpreter, {**variables, "LOOPSCOPE_CHANNEL": f"{token} {listener.address}"})
+                self.connection = self._accept(listener, token)
         except OSError as error:
             raise LoopscopeError(
                 f"A worker cannot be started with {interpreter.name}: {error}. Check the interpreter, and "
@@ -113,12 +118,15 @@ class WorkerProcess:
         return "\n".join(line for text in self._output.values() for line in _last_lines(text))
 
     def how_it_ended(self) -> str:
-        status = self._process.returncode
-        if status >= 0:
-            return f"exited with status {status}"
-        with suppress(ValueError):
-            return f"was killed by {signal.Signals(-status).name}"
-        return f"was killed by signal {-status}"
+        return ending_text(self._process.returncode)
+
+
+def ending_text(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    with suppress(ValueError):
+        return f"was killed by {signal.Signals(-status).name}"
+    return f"was killed by signal {-status}"
 
 
 def _last_lines(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""A run's journal: timings, model calls, questions and failures, which checkpoints do not hold."""
+"""A run's journal: timings, model calls, questions, output and failures, which checkpoints do not hold."""
 
 import json
 import threading
@@ -7,14 +7,20 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage, ChatMessage
 
-from loopscope.records.journal import Asked, Failure, ModelCall, Record, TaskRecord
+from loopscope.records.journal import Asked, Failure, ModelCall, Output, Record, TaskRecord
 from loopscope.records.ranges import unpack
 from loopscope.stores.threads import JournalRows, StoredThread
 from loopscope.values.exact import read
 from loopscope.values.messages import as_message
 
-R = TypeVar("R", TaskRecord, ModelCall, Asked, Failure)
-_KINDS: dict[str, Any] = {"task": TaskRecord, "model": ModelCall, "asked": Asked, "failure": Failure}
+R = TypeVar("R", TaskRecord, ModelCall, Asked, Output, Failure)
+_KINDS: dict[str, Any] = {
+    "task": TaskRecord,
+    "model": ModelCall,
+    "asked": Asked,
+    "output": Output,
+    "failure": Failure,
+}
 _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 

@@ -19,13 +19,13 @@ def shown_snapshot(
     saved: CheckpointTuple,
     step: Step,
     shape: GraphShape | None,
-    compute: Callable[[list[str]], dict[str, Blob]],
+    compute: Callable[[list[str]], dict[str, Blob]] | None,
 ) -> Snapshot:
     """`compute` asks the runtime for the keys whose value takes the graph's own code to work out."""
     channels = {key: one for key, one in (shape.channels if shape else {}).items() if is_state_key(key)}
-    asked = [key for key, channel in channels.items() if channel.computed]
+    asked = [key for key, channel in channels.items() if compute and channel.computed]
     try:
-        computed = compute(asked) if asked else {}
+        computed = compute(asked) if compute and asked else {}
     except WorkerGone:  # they are then read as in a database whose graph is not at hand
         asked, computed = [], {}
     deltas = {*step.delta_keys, *(shape.keys_of_kind("delta") if shape else ())}.difference(asked)

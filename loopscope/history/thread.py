@@ -50,6 +50,7 @@ class History:
         self.database = database
         self.thread_id = thread_id
         self.graph = graph
+        self.shape = graph.shape if graph else None
         self.stored = StoredThread(database, thread_id)
         self.journal = Journal(self.stored)
         self.order: list[Step] = []  # as they became known; a parent before its children
@@ -89,13 +90,14 @@ class History:
                 self._latest[step.namespace] = step
                 self.order.append(step)
 
-    @property
-    def shape(self) -> GraphShape | None:
-        return self.graph.shape if self.graph else None
-
     def use(self, graph: LoadedGraph) -> None:
+        self.graph = graph
+        self.use_shape(graph.shape)
+
+    def use_shape(self, shape: GraphShape) -> None:
+        """By itself, for a graph that only an attached program has."""
         with self._lock:
-            self.graph = graph
+            self.shape = shape
             self._shapes.clear()
             self._snapshots.clear()
 
@@ -200,7 +202,7 @@ class History:
         def compute(keys: list[str]) -> Any:
             return self.ask(ComputeChannels(self._ref(step, shape), keys), _COMPUTE_SECONDS)
 
-        return shown_snapshot(self._reader, saved, step, shape, compute)
+        return shown_snapshot(self._reader, saved, step, shape, compute if self.graph else None)
 
     def ask(self, command: Command, seconds: float | None = None) -> Any:
         """Put a command to the runtime that has the graph. It reads what it needs from this database."""

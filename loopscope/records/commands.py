@@ -185,6 +185,15 @@ class TryCondition:
 
 
 @dataclass(frozen=True)
+class ShowValue:
+    """Gives the value of a watch expression, as text."""
+
+    step: StepRef
+    expression: str
+    evaluator: str
+
+
+@dataclass(frozen=True)
 class RanTask:
     id: str
     node: str
@@ -249,6 +258,11 @@ class GiveUntracked:
 
 
 @dataclass(frozen=True)
+class AdmitEditor:
+    """For a worker: let an editor attach with debugpy. Gives the port."""
+
+
+@dataclass(frozen=True)
 class Quit:
     """For a worker: unwind every stream, close what factories opened, and exit."""
 
@@ -256,6 +270,13 @@ class Quit:
 Loading = UseGraph | LoadGraph | BuildDesign
 Signal = Decide | WindDown | Abandon  # these give nothing, and never wait
 Question = (
-    ReadSchemas | ListArguments | CheckSettings | CheckClasses | ReadValues | ComputeChannels | TryCondition
+    ReadSchemas
+    | ListArguments
+    | CheckSettings
+    | CheckClasses
+    | ReadValues
+    | ComputeChannels
+    | TryCondition
+    | ShowValue
 )
-Command = Loading | Question | CloseGraph | OpenStream | PlanFork | TakeMemory | GiveUntracked
+Command = Loading | Question | CloseGraph | OpenStream | PlanFork | TakeMemory | GiveUntracked | AdmitEditor

@@ -6,7 +6,7 @@ A latch is a place at which threads wait for the host's word. It is known by its
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from loopscope.records.journal import Failure, ModelCall, TaskRecord
+from loopscope.records.journal import Failure, ModelCall, OutputKind, TaskRecord
 from loopscope.records.live import live
 
 
@@ -114,6 +114,22 @@ class CallEnded:
 
 
 @dataclass(frozen=True)
+class Printed:
+    namespace: str  # of the task
+    node: str
+    kind: OutputKind
+    text: str
+
+
+@dataclass(frozen=True)
+class AtPrompt:
+    """A task waits at pdb's prompt."""
+
+    namespace: str
+    where: str  # file:line, or empty once it has gone on
+
+
+@dataclass(frozen=True)
 class WorkerEnded:
     """The driver says this for a worker that is gone while its stream was open."""
 
@@ -136,6 +152,8 @@ StreamEvent = (
     | Timed
     | Token
     | CallEnded
+    | Printed
+    | AtPrompt
     | WorkerEnded
 )
 

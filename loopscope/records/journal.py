@@ -1,9 +1,11 @@
 """What Loopscope records about a run and checkpoints do not hold. These are stored, as JSON."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from loopscope.records.ranges import Ranges
+
+OutputKind = Literal["stdout", "stderr", "log", "custom"]
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,23 @@ class Asked:
 
 
 @dataclass(frozen=True)
+class Output:
+    """One or more whole lines that a task printed, one log record, or one event of its stream writer."""
+
+    checkpoint_id: str
+    task_id: str
+    node: str
+    kind: OutputKind
+    text: str
+
+
+@dataclass(frozen=True)
 class Failure:
     checkpoint_id: str
     kind: str  # the exception's class name
     message: str
     nodes: list[str]
-    frames: list[dict[str, Any]]  # file, line, function, code, and whether it is the user's
+    frames: list[dict[str, Any]]  # file, line, function, code, whether it is the user's, and then locals
     hint: str = ""
 
     @property
@@ -58,4 +71,4 @@ class Failure:
         return f"{self.kind}: {self.message}" if self.kind else self.message
 
 
-Record = TaskRecord | ModelCall | Asked | Failure
+Record = TaskRecord | ModelCall | Asked | Output | Failure

@@ -12,6 +12,14 @@ from multiprocessing.connection import Client
 from pathlib import Path
 
 
+def register_package() -> None:
+    package = Path(__file__).resolve().parents[1]
+    spec = importlib.util.spec_from_file_location("loopscope", package / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["loopscope"] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+
+
 def main() -> None:
     # Ctrl-C reaches every process of a terminal. The host decides what it means.
     signal.signal(signal.SIGINT, lambda *_: None)
@@ -20,11 +28,7 @@ def main() -> None:
     connection.send_bytes(token.encode())
 
     sys.path[:] = [entry for entry in sys.path if entry != str(Path(__file__).resolve().parent)]
-    package = Path(__file__).resolve().parents[1]
-    spec = importlib.util.spec_from_file_location("loopscope", package / "__init__.py")
-    assert spec and spec.loader
-    sys.modules["loopscope"] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    register_package()
 
     from loopscope.runtime.worker import Worker
 

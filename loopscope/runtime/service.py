@@ -8,7 +8,8 @@ from loopscope.records import commands
 from loopscope.records.commands import Command, StepRef
 from loopscope.records.events import RuntimeEvent
 from loopscope.records.listener import Listener
-from loopscope.runtime.conditions import holds
+from loopscope.runtime.editors import admit_editor
+from loopscope.runtime.expressions import holds, shown_value
 from loopscope.runtime.forking.forks import ForkPlanner, HoldingBack
 from loopscope.runtime.loading import modules
 from loopscope.runtime.loading.designs import build_design
@@ -77,6 +78,10 @@ class Runtime:
                 return self._reader(step, host).blobs(step, keys)
             case commands.TryCondition(step, condition, evaluator):
                 return holds(condition, self._values(step, host), evaluator)
+            case commands.ShowValue(step, expression, evaluator):
+                return shown_value(expression, self._values(step, host), evaluator)
+            case commands.AdmitEditor():
+                return admit_editor()
             case commands.PlanFork(step):
                 held_back = HoldingBack(host)
                 return ForkPlanner(command, self._reader(step, held_back), held_back).plan(self._memories)

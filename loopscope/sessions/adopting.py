@@ -7,10 +7,12 @@ from langchain_core.messages import AIMessage, ToolMessage
 
 from loopscope.designs.providers import is_scripted
 from loopscope.history.thread import History
+from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.channels import START
 from loopscope.stores.runs import find_run
 from loopscope.targets.inputs import as_typed
 from loopscope.targets.target import Target
+from loopscope.values.plain import to_json
 from loopscope.values.redaction import is_secret
 
 _STEPS_CHECKED = 50
@@ -62,7 +64,11 @@ def fit_of(source: History, target: Target) -> Fit:
     waiting = {call["name"] for one in state.messages[-1:] for call in getattr(one, "tool_calls", ())}
     tools = sorted(str(name) for name in (answered | waiting) - {None, *offered}) if offered else []
     lacks_tools = f"This thread called {', '.join(tools)}, which is not among the tools of {target.label}."
-    found = {lacks_nodes: nodes, lacks_keys: keys, lacks_tools: tools}
+    unstored = [key for key, value in state.values.items() if PLACEHOLDER in to_json(value)]
+    lacks_values = (
+        f"{', '.join(unstored)} could not be stored in full, so nodes would get a placeholder's text."
+    )
+    found = {lacks_nodes: nodes, lacks_keys: keys, lacks_tools: tools, lacks_values: unstored}
     return Fit(doubts=tuple(doubt for doubt, names in found.items() if names))
 
 

@@ -1,14 +1,13 @@
 """Carries out the page's commands. Those for the run go to its owner, and give a Future."""
 
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, assert_never
 
-from loopscope.analysis.run import Findings
 from loopscope.debugger import commands
 from loopscope.debugger.api import check_begun
-from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, check_target
-from loopscope.debugger.facts import RecordedFacts
-from loopscope.debugger.machine import Halt, Machine
+from loopscope.debugger.breakpoints import Breakpoint, check_target
+from loopscope.debugger.expressions import watched_value
 from loopscope.debugger.resuming import check_pending_nodes
 from loopscope.debugger.stop import Stop
 from loopscope.history.questions import questions_at
@@ -17,9 +16,10 @@ from loopscope.records.errors import LoopscopeError
 from loopscope.sessions import protocol
 from loopscope.sessions.changes import edit_of
 from loopscope.sessions.drawing import node_details
+from loopscope.sessions.editors import editor_address
 from loopscope.sessions.registry import Registry, Viewers
-from loopscope.sessions.results import then
-from loopscope.sessions.session import READ_ONLY, Session, place_of
+from loopscope.sessions.results import in_background, result_of, then
+from loopscope.sessions.session import Session, place_of
 from loopscope.targets.answers import check_answer, typed_answer
 from loopscope.targets.inputs import parse_input, parse_turn
 
@@ -35,6 +35,10 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return sorted(session.shape.tool_names)
         case protocol.Unfold(item=item):
             return session.log.pool.unfolded(item)
+        case protocol.Watch():
+            return in_background(partial(_watch, session, command))
+        case protocol.Locate(file=file, line=line):
+            return editor_address(file, line, session.source_folders())
         case protocol.Restart(text=text):
             return _restart(registry, session, text)
         case protocol.Control():
@@ -45,11 +49,15 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
         raise LoopscopeError(_TAKEN)
     match command:
         case protocol.Pause():
-            return session.driven.send(commands.Pause())
+            return session.pause()
+        case protocol.Detach():
+            return session.detach()
         case protocol.Cancel():
             return session.driven.send(commands.Cancel())
         case protocol.EndWorker():
             return session.end_worker()
+        case protocol.AdmitEditor():
+            return session.admit_editor()
         case protocol.SetBreakpoint():
             return _set_breakpoint(session, command)
         case protocol.Preview(at=at, change=change):
@@ -71,30 +79,34 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
 
 
 def _move(session: Session, command: commands.RunCommand, revision: int) -> Future[Any]:
-    """Its result is a Place, or a Plan that the user must confirm."""
-
-    def shown(ending: Stop | commands.Plan) -> protocol.Place | commands.Plan:
-        if isinstance(ending, commands.Plan):
-            return ending
-        check_begun(ending)
-        return place_of(ending)
-
     session.notice = ""
-    return then(session.driven.send(command, revision), shown)
+    return then(session.driven.send(command, revision), _shown)
 
 
-def _control(session: Session, command: protocol.Control, refusal: str) -> Future[Any] | protocol.Place:
+def _shown(ending: Stop | commands.Plan) -> protocol.Place | commands.Plan:
+    """A Place, or a Plan that the user must confirm."""
+    if isinstance(ending, commands.Plan):
+        return ending
+    check_begun(ending)
+    return place_of(ending)
+
+
+def _control(session: Session, command: protocol.Control, refusal: str) -> Future[Any]:
+    control = commands.Control(
+        command.verb, command.at, command.toward, command.ahead, refusal, command.confirmed
+    )
     if session.run:
-        control = commands.Control(
-            command.verb, command.at, command.toward, command.ahead, refusal, command.confirmed
-        )
-        return _move(session, control, command.revision)
+        session.notice = ""
+    return then(session.control(control, command.revision), _shown)
+
+
+def _watch(session: Session, command: protocol.Watch) -> list[list[protocol.Result]]:
+    """For each step, the result of each expression."""
     history = session.history
-    start, toward = history.step(command.at), history.step(command.toward or command.at)
-    facts = RecordedFacts(history, Findings(history), Breakpoints(), lambda step, condition: False)
-    halt = Machine(facts).control(command.verb, start, toward, refusal=READ_ONLY)
-    assert isinstance(halt, Halt)
-    return protocol.Place(halt.step.id, halt.reason, halt.note)
+    return [
+        [result_of(partial(watched_value, history, step, expression)) for expression in command.expressions]
+        for step in map(history.step, command.steps)
+    ]
 
 
 def _answer(session: Session, command: protocol.Answer) -> Future[Any]:
@@ -139,10 +151,10 @@ def _reload(session: Session, command: protocol.Reload) -> Future[None]:
 def _set_breakpoint(session: Session, command: protocol.SetBreakpoint) -> Future[None]:
     when = (command.when or "").strip() or None
     point = Breakpoint(command.kind, command.target, tuple(command.path), when, command.enabled)
-    is_listed = any(point.key == other.key for other in session.driven.state.breakpoints)
+    is_listed = any(point.key == other.key for other in session.breakpoints)
     if not (command.remove or is_listed or (command.anyway and command.target.strip())):
         check_target(point, session.shape, may_be_unknown=False)
-    return session.driven.send(commands.SetBreakpoint(point, command.remove))
+    return session.set_breakpoint(point, remove=command.remove)
 
 
 def _restart(registry: Registry, session: Session, text: str | None) -> str:

@@ -1,5 +1,6 @@
 """A run as an append-only list of entries. The browser holds a copy, and scrubs through it on its own."""
 
+import json
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,8 +18,8 @@ from loopscope.history.budget import steps_left
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
-from loopscope.records.journal import ModelCall
-from loopscope.records.ranges import pack
+from loopscope.records.journal import Failure, ModelCall, Output
+from loopscope.records.ranges import Ranges, pack
 from loopscope.records.steps import Step
 from loopscope.sessions.pool import Pool
 from loopscope.sessions.protocol import Entry, QuestionView
@@ -42,6 +43,8 @@ class Log:
         self._details: dict[str, dict[str, Any]] = {}
         self._left: dict[str, int] = {}
         self._finding_items: dict[Any, int] = {}
+        self._locals_items: dict[str, int] = {}
+        self._output_items: dict[str, list[int]] = defaultdict(list)
 
     @property
     def progress(self) -> tuple[int, int] | None:
@@ -157,10 +160,27 @@ class Log:
             "questions": list(map(self._question, questions_at(self.history, step))),
             "interrupts": [{"id": one.id, "value": self.pool.value(one.value)} for one in status.interrupts],
             "answers": [self.pool.value(one) for task in self.history.tasks(step) for one in task.answers],
-            "failure": self.pool.value(asdict(status.failure)) if status.failure else None,
+            **self._failure(status.failure),
+            "output": self._output(step),
             "attempts": self._calls(step) if unfinished else [],
             "done": [task.node for task in self.history.tasks(step) if task.finished] if unfinished else [],
         }
+
+    def _failure(self, failure: Failure | None) -> Entry:
+        if failure is None:
+            return {"failure": None, "locals": None}
+        data = asdict(failure)
+        variables = [frame.pop("locals", None) for frame in data["frames"]]
+        if (key := json.dumps(variables)) not in self._locals_items:
+            self._locals_items[key] = self.pool.private_value(variables)
+        return {"failure": self.pool.value(data), "locals": self._locals_items[key]}
+
+    def _output(self, step: Step) -> Ranges:
+        items = self._output_items[step.id]
+        for piece in self.history.journal.of(step.id, Output)[len(items) :]:
+            shown = {"task": piece.task_id, "node": piece.node, "kind": piece.kind, "text": piece.text}
+            items.append(self.pool.private_value(shown))
+        return pack(items)
 
     def _question(self, question: Question) -> QuestionView:
         value, answer = (

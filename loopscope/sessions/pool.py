@@ -25,6 +25,7 @@ class Pool:
         self.whole: dict[int, dict[str, Any]] = {}  # sent only when the user unfolds them
         self.markup: list[tuple[int, list[str | None]]] = []  # the rendered Markdown of message items
         self.unrendered: list[int] = []
+        self.private: set[int] = set()  # output and locals, which a shared run has only if it is asked to
         self._numbers: dict[str, int] = {}
         # Decoded messages are shared between steps, so most are recognised without serialising them.
         self._objects: dict[int, tuple[BaseMessage, int]] = {}
@@ -32,6 +33,12 @@ class Pool:
     def value(self, value: Any) -> int:
         data = plain(value)
         return self._add("value", data, lambda: {"value": data}, lambda _: {"value": to_json(data)[:PREVIEW]})
+
+    def private_value(self, data: Any) -> int:
+        """It is bounded already, so it is never folded."""
+        self.private.add(len(self.items))
+        self.items.append({"value": data})
+        return len(self.items) - 1
 
     def messages(self, messages: Sequence[BaseMessage]) -> Ranges:
         return pack(map(self.message, messages))

@@ -127,6 +127,12 @@ class Cancel(_Record):
     do: Literal["cancel"]
 
 
+class Detach(_Record):
+    """Let all of a program's paused runs go, and hold no more."""
+
+    do: Literal["detach"]
+
+
 class EndWorker(_Record):
     """Stop a node that Cancel cannot, by ending the process that it runs in."""
 
@@ -163,18 +169,40 @@ class Unfold(_Record):
     item: NonNegativeInt
 
 
+class Watch(_Record):
+    do: Literal["watch"]
+    steps: list[str] = Field(max_length=200)
+    expressions: list[str] = Field(max_length=20)
+
+
+class Locate(_Record):
+    """Gives the address that opens a source file in the user's editor."""
+
+    do: Literal["locate"]
+    file: str
+    line: NonNegativeInt
+
+
+class AdmitEditor(_Record):
+    do: Literal["admit editor"]
+
+
 Moving = Control | Retry | Rerun | Answer | Send | Fork | Reload
 Still = (
     Preview
     | Restart
     | Pause
     | Cancel
+    | Detach
     | EndWorker
     | TakeOver
     | SetBreakpoint
     | DescribeNode
     | ListTools
     | Unfold
+    | Watch
+    | Locate
+    | AdmitEditor
 )
 PageCommand = Moving | Still
 
@@ -203,6 +231,7 @@ class Request(_Record):
 class ExportOptions(_Record):
     step: str | None = None  # whose path is marked
     expanded: list[str] = []
+    private: bool = False  # whether a shared run has the output and the local variables
 
 
 COMMAND: TypeAdapter[PageCommand] = TypeAdapter(Annotated[PageCommand, Field(discriminator="do")])
@@ -249,6 +278,7 @@ class BreakpointView:
 class Running:
     node: str
     seconds: float
+    prompt: str  # the file and line at which it waits for pdb
 
 
 @dataclass(frozen=True)
@@ -270,7 +300,9 @@ class RunsIn:
 class State:
     place: Place
     revision: int = 0
-    drivable: bool = False
+    drivable: bool = False  # it can be run and changed from the page
+    attached: bool = False  # it is a program's
+    holds: bool = False  # it takes breakpoints
     stepped: bool = False
     busy: bool = False
     cancelling: bool = False
@@ -331,6 +363,8 @@ class Entry(TypedDict, total=False):
     interrupts: list[dict[str, Any]]  # this and `answers` are for the readers of shared runs
     answers: list[int]
     failure: int | None
+    locals: int | None  # of each of the failure's frames
+    output: Ranges  # of the tasks that ran from it
     attempts: list[dict[str, Any]]
     done: list[str]
 

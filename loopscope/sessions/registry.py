@@ -8,18 +8,23 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from loopscope.debugger.api import check_begun, named_thread, with_classes_checked
+from loopscope.debugger.breakpoints import Breakpoints
 from loopscope.debugger.commands import Begin, Release
 from loopscope.drivers.handover import losses_text
 from loopscope.drivers.workers import Workers
 from loopscope.history.thread import History
+from loopscope.programs.origin import origin_of
+from loopscope.programs.program import Program
+from loopscope.programs.run import AttachedRun
 from loopscope.records.commands import CheckClasses
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.adopting import fit_of
+from loopscope.sessions.attached import AttachedSession
 from loopscope.sessions.session import Preferences, Session, run_info_for
 from loopscope.stores.copying import copy_thread
 from loopscope.stores.database import Database
 from loopscope.stores.opening import Location, open_database
-from loopscope.stores.runs import RunInfo, discard_if_unstepped, find_run, sweep_unstepped
+from loopscope.stores.runs import RunInfo, delete_run, discard_if_unstepped, find_run, sweep_unstepped
 from loopscope.targets.inputs import context_warning, run_settings
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
@@ -82,10 +87,15 @@ class Viewers:
 class Registry:
     """Owns every open session, the database of the user's runs, and the workers."""
 
-    def __init__(self, location: Location, workers: Workers | None = None) -> None:
+    def __init__(
+        self, location: Location, workers: Workers | None = None, program: Program | None = None
+    ) -> None:
+        """A program that is attached brings its own database."""
+        self.program = program
+        self.last_heard = time.monotonic()  # from any page
         self.loader = Loader(workers or Workers())
         self._location = location
-        self._database: Database | None = None
+        self._database = program.database if program else None
         self._lock = threading.RLock()
         self._opening = threading.Lock()
         self._viewers: dict[str, Viewers] = {}
@@ -101,7 +111,11 @@ class Registry:
                 self._database = database
             return self._database
 
+    def hear_from_a_page(self) -> None:
+        self.last_heard = time.monotonic()
+
     def viewers_of(self, id: str) -> Viewers | None:
+        self.hear_from_a_page()
         return self._viewers.get(id)
 
     def start(
@@ -132,9 +146,15 @@ class Registry:
 
     def _open_stored(self, thread_id: str, preferences: Preferences) -> Session:
         preferences = replace(preferences, breakpoints=())  # it has its own
+        if self.program and (run := self.program.catalog.run(thread_id)):
+            return self._add(AttachedSession(run, self.program, self.loader))
         info = find_run(self.database, thread_id)
         if info is None:
             raise NoSuchRun("That run is not in this database. Choose one on the Runs tab.")
+        if origin := origin_of(info):
+            run = AttachedRun(self.database, info, origin, Breakpoints(), None)
+            run.post(run.read_stored).result()
+            return self._add(AttachedSession(run, None, self.loader))
         try:
             target, notice = self.loader.origin_of(info), ""
         except LoopscopeError as error:
@@ -144,6 +164,22 @@ class Registry:
         if target and info.losses:
             notice = f"{info.losses} Fill in what it needs on the left, and choose Use in this run."
         return self._add_stored(Session(self.database, self.loader, info, target, preferences), notice)
+
+    def await_call(self, key: str) -> Session:
+        """Shows one of the program's graphs, and then its next new run."""
+        assert self.program
+        run = self.program.catalog.awaiting(key)
+        return self.open(run.history.thread_id, Preferences())
+
+    def delete(self, thread_id: str) -> None:
+        session = self.showing(thread_id)
+        if session and session.is_moving:
+            raise LoopscopeError("This run is running. Pause it, then delete it.")
+        if self.program:
+            self.program.catalog.forget(thread_id)
+        if session:
+            self.close(session)
+        delete_run(self.database, thread_id)
 
     def inspect(self, database: Database, thread_id: str, preferences: Preferences) -> Session:
         info = RunInfo(thread_id, thread_id)
@@ -169,7 +205,8 @@ class Registry:
         config, context = run_settings(target.schemas, config, context)
         if warning := context_warning(target.schemas, context):
             raise LoopscopeError(f"{warning} The checkpoints do not hold it, so fill it in.")
-        name = redact(f"Copy of {source.thread_id}")
+        stored = find_run(source.database, source.thread_id)
+        name = redact(f"Copy of {stored.name if stored else source.thread_id}")
         info = run_info_for(target, config, context, name=name, stepped=True)
         driver = target.graph.driver
         copy_thread(

@@ -1,6 +1,7 @@
 """One run as the page holds it: its log, and what it is doing now."""
 
 import copy
+import sysconfig
 import threading
 import time
 import uuid
@@ -13,8 +14,10 @@ from typing import Any
 from loopscope.analysis.run import Findings
 from loopscope.debugger import commands
 from loopscope.debugger.api import new_run_info
-from loopscope.debugger.breakpoints import Breakpoint
+from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
 from loopscope.debugger.events import Announcer, Event, RunState
+from loopscope.debugger.facts import RecordedFacts
+from loopscope.debugger.machine import Halt, Machine
 from loopscope.debugger.owner import Page
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
@@ -25,12 +28,13 @@ from loopscope.drivers.handover import hand_over_untracked, losses_text
 from loopscope.history.budget import recursion_limit
 from loopscope.history.thread import History
 from loopscope.records.channels import START
+from loopscope.records.commands import AdmitEditor
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
 from loopscope.sessions.feed import Feed
 from loopscope.sessions.log import Log
-from loopscope.sessions.protocol import BreakpointView, Place, Running, RunsIn, State
+from loopscope.sessions.protocol import BreakpointView, Place, Running, RunsIn, State, Streaming
 from loopscope.sessions.results import in_background, settled
 from loopscope.stores.database import Database
 from loopscope.stores.runs import RunInfo, discard_if_unstepped
@@ -61,6 +65,8 @@ def run_info_for(target: Target, config: Mapping[str, Any], context: Any, **deta
 class Session:
     """Owns a run's target, its log and its feed. Without a target, the history can only be read."""
 
+    why_unchangeable = READ_ONLY
+
     def __init__(
         self,
         database: Database,
@@ -68,7 +74,9 @@ class Session:
         info: RunInfo,
         target: Target | None,
         preferences: Preferences,
+        history: History | None = None,
     ) -> None:
+        """`history` is for a run that something else keeps up to date."""
         self.id = uuid.uuid4().hex
         self.target = target
         self.preferences = replace(preferences)
@@ -91,7 +99,7 @@ class Session:
             self.log = Log(self.history, self.run.findings, recursion_limit(info.config, target.graph.shape))
             target.acquire(self.id)
         else:
-            self.history = History(database, info.thread_id)
+            self.history = history or History(database, info.thread_id)
             self.log = Log(self.history, Findings(self.history), None)
         self._announcer = Announcer(self.history, self.feed.hear)  # for when there is no run to do it
         self._news = self.feed.take()
@@ -103,13 +111,13 @@ class Session:
     @property
     def driven(self) -> Run:
         if self.run is None:
-            raise LoopscopeError(READ_ONLY)
+            raise LoopscopeError(self.why_unchangeable)
         return self.run
 
     @property
     def loaded(self) -> Target:
         if self.target is None:
-            raise LoopscopeError(READ_ONLY)
+            raise LoopscopeError(self.why_unchangeable)
         return self.target
 
     @property
@@ -133,6 +141,10 @@ class Session:
         """A command is being carried out, or a node runs on beside a paused subgraph."""
         return self.run is not None and bool(self.run.state.busy or self.run.state.running)
 
+    @property
+    def breakpoints(self) -> tuple[Breakpoint, ...]:
+        return self.driven.state.breakpoints
+
     def first_input(self) -> Any:
         first = next((step for step in self.history.order if step.source == "input"), None)
         return copy.deepcopy(self.history.snapshot(first).values.get(START)) if first else None
@@ -151,6 +163,26 @@ class Session:
         with self.reading:
             self._announcer.refresh()
             self._announcer.changed(self.history.head())  # it may have failed or asked, with no record
+
+    def control(self, command: commands.Control, revision: int) -> Future[Any]:
+        """Its result is a Stop or a Plan. A thread that is only read moves over its record."""
+        if self.run:
+            return self.run.send(command, revision)
+        history = self.history
+        start, toward = history.step(command.at), history.step(command.toward or command.at)
+        facts = RecordedFacts(history, Findings(history), Breakpoints(), lambda step, condition: False)
+        halt = Machine(facts).control(command.verb, start, toward, refusal=READ_ONLY)
+        assert isinstance(halt, Halt)
+        return settled(lambda: Stop(halt.reason, history.thread_id, halt.step.id, note=halt.note))
+
+    def pause(self) -> Future[Any]:
+        return self.driven.send(commands.Pause())
+
+    def set_breakpoint(self, point: Breakpoint, *, remove: bool) -> Future[Any]:
+        return self.driven.send(commands.SetBreakpoint(point, remove))
+
+    def detach(self) -> Future[Any]:
+        raise LoopscopeError("This run is not a program's, so there is nothing to detach from.")
 
     def stream_tokens(self, on: bool) -> None:
         self.preferences.stream_tokens = on
@@ -185,6 +217,17 @@ class Session:
         if not driver.is_a_worker:
             raise LoopscopeError("This graph runs in Loopscope's own process, so it has no worker to end.")
         return in_background(driver.end)
+
+    def admit_editor(self) -> Future[int]:
+        driver = self.loaded.graph.driver
+        if not (driver.is_a_worker and driver.is_alive):
+            raise LoopscopeError("This run has no worker at the moment. Step it, then choose this again.")
+        return in_background(partial(driver.ask, AdmitEditor()))
+
+    def source_folders(self) -> list[str]:
+        """Those that a shown file name may be relative to, besides the working folder."""
+        packages = self.target.graph.driver.interpreter.packages if self.target else ""
+        return [packages or sysconfig.get_path("purelib")]
 
     def _load(self, info: RunInfo, design: LoopSpec | None = None, *, fresh: bool = False) -> LoadedGraph:
         old, changed = self.loaded, ", ".join(self.loaded.changed_files())
@@ -253,19 +296,10 @@ class Session:
         run, target = self._news.state, self.target
         if run is None or target is None:
             return State(self._place(), notice=self.notice)
-        now = time.monotonic()
-        return State(
-            self._place(),
-            run.revision,
+        return replace(
+            live_state(run, self._news.tokens),
             drivable=True,
-            stepped=run.info.stepped,
-            busy=run.busy,
-            cancelling=run.cancelling,
-            waiting_for=run.waiting_for,
-            paused=[step.id for step in run.held],
-            running=[Running(task.node, now - task.since) for task in run.running],
-            tokens=self._news.tokens,
-            breakpoints=[BreakpointView(**asdict(point), label=point.label) for point in run.breakpoints],
+            holds=True,
             chat=target.schemas.messages_key is not None,
             model=_model_label(target.design) if target.design else None,
             runs_in=self._runs_in(target.graph.driver),
@@ -280,6 +314,22 @@ class Session:
 
     def _place(self) -> Place:
         return place_of(self._news.state.stop) if self._news.state else Place(self.history.head().id)
+
+
+def live_state(run: RunState, tokens: list[Streaming]) -> State:
+    now = time.monotonic()
+    return State(
+        place_of(run.stop),
+        run.revision,
+        stepped=run.info.stepped,
+        busy=run.busy,
+        cancelling=run.cancelling,
+        waiting_for=run.waiting_for,
+        paused=[step.id for step in run.held],
+        running=[Running(task.node, now - task.since, task.prompt) for task in run.running],
+        tokens=tokens,
+        breakpoints=[BreakpointView(**asdict(point), label=point.label) for point in run.breakpoints],
+    )
 
 
 def place_of(stop: Stop) -> Place:

@@ -32,31 +32,36 @@ mountOffline(document.body, JSON.parse(document.getElementById("run").textConten
 """
 
 
-def run_data(session: Session) -> dict[str, Any]:
+def run_data(session: Session, *, private: bool = False) -> dict[str, Any]:
+    """Output and local variables are left out, unless `private` is set."""
     with session.reading:
         session.catch_up()
         log = session.log
         steps: dict[str, dict[str, Any]] = {}
         for entry in log.entries:
             steps.setdefault(entry["id"], {}).update(entry)
+        left_out = set() if private else log.pool.private
+        for step in () if private else steps.values():
+            step.pop("output", None)
+            step.pop("locals", None)
         return {
             "format": FORMAT_VERSION,
             "title": session.info.name,
             "model": session.state().model,
             "at": session.state().place.at,
             "entries": list(steps.values()),
-            "items": list(log.pool.items),
+            "items": [{"value": None} if n in left_out else item for n, item in enumerate(log.pool.items)],
             "markup": list(log.pool.markup),
             "whole": dict(log.pool.whole),
             "drawing": drawing_of(session.topology({owner_of(scope) for scope in log.observed})),
         }
 
 
-def run_json(session: Session) -> bytes:
-    return json.dumps(hide_keys(run_data(session))).encode()
+def run_json(session: Session, *, private: bool = False) -> bytes:
+    return json.dumps(hide_keys(run_data(session, private=private))).encode()
 
 
-def run_html(session: Session) -> bytes:
+def run_html(session: Session, *, private: bool = False) -> bytes:
     modules = {}
     for file in sorted(COMPONENTS.glob("*.js")):
         # A module in a data: URL cannot import by a relative path.
@@ -69,7 +74,7 @@ def run_html(session: Session) -> bytes:
         title=escape(hide_keys(session.info.name)),
         style=stylesheet(),
         modules=json.dumps({"imports": modules}),
-        run=run_json(session).decode().replace("<", "\\u003c"),
+        run=run_json(session, private=private).decode().replace("<", "\\u003c"),
     )
     return page.encode(errors="replace")
 

@@ -25,7 +25,7 @@ def copy_thread(
     not_data: Classes,
     progress: Callable[[float], object] = lambda _: None,
 ) -> None:
-    """Copy every checkpoint and write under the run's thread id. A copy that fails leaves nothing.
+    """Copy every checkpoint, write and record under the run's thread id. A copy that fails leaves nothing.
 
     Running the copy builds whatever its blobs name, so they may name only data types of the loaded graph.
     """
@@ -72,3 +72,4 @@ def _copy(
             writes.sort(key=lambda write: write[0] in WRITES_IDX_MAP)
             writer.put_writes(config, writes, task_id, paths.get(task_id, ""))
         progress((done + 1) / len(steps))
+    copy.add_to_journal(source.journal(0, 0))

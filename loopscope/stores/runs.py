@@ -10,19 +10,10 @@ from loopscope.records.errors import LoopscopeError
 from loopscope.stores.database import Database
 from loopscope.stores.schema import RUN_TABLES, UNDERWAY_TABLE, is_ours
 from loopscope.values.exact import read
-from loopscope.values.settings import SettingsWriter
+from loopscope.values.settings import stored_settings
 
 _UNSTEPPED_SECONDS = 24 * 3600
 _COLUMNS = "thread_id, name, created, stepped, body"
-# The parts of a config that are data, and so can be typed in and stored.
-CONFIG_KEYS = {
-    "configurable": dict,
-    "recursion_limit": int,
-    "max_concurrency": int,
-    "tags": list,
-    "metadata": dict,
-    "run_name": str,
-}
 
 
 @dataclass(frozen=True)
@@ -47,10 +38,8 @@ class RunInfo:
 
 def save_run(database: Database, run: RunInfo) -> None:
     """Store a new run. Of one that is stored already, only the origin, config and context are replaced."""
-    writer, config = SettingsWriter(), {k: v for k, v in run.config.items() if k in CONFIG_KEYS}
-    kept = writer.write({"config": config, "context": run.context})
-    withheld = list(dict.fromkeys([*run.withheld, *writer.live, *writer.secret]))
-    body = {"origin": run.origin, "context": None, **kept, "withheld": withheld}
+    kept, withheld = stored_settings(run.config, run.context)
+    body = {"origin": run.origin, **kept, "withheld": list(dict.fromkeys([*run.withheld, *withheld]))}
     sql = (
         f"INSERT INTO loopscope_runs ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT (thread_id) DO UPDATE SET body = excluded.body"
@@ -78,6 +67,14 @@ def save_breakpoints(database: Database, thread_id: str, points: list[dict[str, 
 def stored_breakpoints(database: Database, thread_id: str) -> list[dict[str, Any]] | None:
     rows = database.query("SELECT body FROM loopscope_breakpoints WHERE thread_id = ?", [thread_id])
     return json.loads(rows[0][0]) if rows else None
+
+
+def graphs_with_breakpoints(database: Database, prefix: str) -> dict[str, list[dict[str, Any]]]:
+    """A program's breakpoints are kept under the prefix and a graph's key, in place of a thread id."""
+    sql = "SELECT thread_id, body FROM loopscope_breakpoints WHERE SUBSTR(thread_id, 1, ?) = ?"
+    return {
+        name[len(prefix) :]: json.loads(body) for name, body in database.query(sql, [len(prefix), prefix])
+    }
 
 
 def mark_underway(database: Database, thread_id: str, underway: bool) -> None:

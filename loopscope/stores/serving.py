@@ -72,7 +72,9 @@ class StoreService:
         checkpoint: Any = _WholeCheckpoint(request)
         if self._database.splits_checkpoints:
             checkpoint = self._saver.serde.loads_typed((blob.kind, blob.data))
-        self._saver.put(request.parent.config, checkpoint, metadata, request.new_versions)  # type: ignore[arg-type]
+        # An attached program does not say which are new. The saver skips those that it has.
+        versions = request.new_versions or checkpoint.get("channel_versions", {})
+        self._saver.put(request.parent.config, checkpoint, metadata, versions)  # type: ignore[arg-type]
 
     def _put_writes(self, request: PutWrites) -> None:
         writes = [(write.channel, write.value) for write in request.writes]

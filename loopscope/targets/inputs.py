@@ -9,10 +9,10 @@ from loopscope.files.paths import typed_path
 from loopscope.files.reading import check_size, parse_json, read_file
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.fields import Allowed, Field, Schemas
-from loopscope.stores.runs import CONFIG_KEYS
 from loopscope.targets.target import Target
 from loopscope.values.messages import as_message
 from loopscope.values.plain import plain, shorten, to_json
+from loopscope.values.settings import CONFIG_KEYS
 
 _TYPE_WORDS = {dict: "an object", int: "a number from 1", list: "a list", str: "text"}
 _FITS: dict[str, Callable[[Any], bool]] = {

@@ -60,8 +60,13 @@ class Loader:
         *,
         replacing: Target | None = None,
         fresh: bool = False,
+        python: str = "",
     ) -> Target:
-        """The settings are for a factory, whose thread id is new by default. `fresh` forces a new worker."""
+        """The settings are for a factory, whose thread id is new by default. `fresh` forces a new worker.
+
+        `python` is an interpreter to try before the project's own.
+        """
+        python = replacing.python if replacing else python
         found, name = identify(text)
         if isinstance(found, LoopSpec):
             return self.design(found)
@@ -70,12 +75,12 @@ class Loader:
         # The examples are written for Loopscope's own environment.
         folders, needs = ((), ["langchain"]) if recipe.folders[0] == EXAMPLES else (recipe.folders, [])
         project = os.pathsep.join(map(str, [*recipe.folders, *recipe.command.roots]))
-        driver, notes = self._worker(project, folders, needs, recipe.variables, fresh)
+        driver, notes = self._worker(project, folders, needs, recipe.variables, fresh, python)
         store, stored = _store_after(replacing, driver)
         command = _for_a_run(recipe.command, config or {}, context, told)
         graph = driver.load(replace(command, store=store, stored=stored.contents))
         untaken = told if graph.from_factory and not thread_id else None
-        details = (store, stamps, (*notes, *recipe.notes, *graph.notes), stored.lost, untaken)
+        details = (store, stamps, (*notes, *recipe.notes, *graph.notes), stored.lost, untaken, python)
         return Target(graph, recipe.label, recipe.reference, None, *details)
 
     def design(self, design: LoopSpec, *, replacing: Target | None = None, fresh: bool = False) -> Target:
@@ -102,7 +107,9 @@ class Loader:
             return self.design(to_design(origin["design"], "The run's design"))
         if "target" not in origin:
             raise LoopscopeError("This run was made from Python, so it does not say where its graph is.")
-        return self.target(origin["target"], run.config, run.context, run.thread_id)
+        return self.target(
+            origin["target"], run.config, run.context, run.thread_id, python=origin.get("python", "")
+        )
 
     def again(
         self,
@@ -130,8 +137,9 @@ class Loader:
         needs: Collection[str],
         variables: Mapping[str, str],
         fresh: bool,
+        python: str = "",
     ) -> tuple[Driver, list[str]]:
-        choice = choose(self.workers.python, folders, needs)
+        choice = choose(self.workers.python, folders, needs, python)
         driver = self.workers.driver(project, choice.interpreter, environment_with(variables), fresh=fresh)
         self.starting(driver)
         return driver, list(choice.notes)

@@ -28,6 +28,7 @@ class Target:
     notes: tuple[str, ...] = ()  # where it was loaded otherwise than the user may expect
     lost: tuple[str, ...] = ()  # what of its store could not be brought over from the last worker
     thread_id: str | None = None  # the one that its factory was told, until a run takes it
+    python: str = ""  # for the copy of a program's run: the program's interpreter
     _users: set[str] = field(default_factory=set)
     _closed: bool = False
 
@@ -36,10 +37,10 @@ class Target:
 
     @property
     def origin(self) -> dict[str, Any]:
-        """What a run stores, so that it can be opened again. The interpreter is no part of it."""
+        """What a run stores, so that it can be opened again."""
         if self.design:
             return {"design": {"format": self.design.format, **changed_options(self.design)}}
-        return {"target": self.reference}
+        return {"target": self.reference, **({"python": self.python} if self.python else {})}
 
     @property
     def is_current(self) -> bool:

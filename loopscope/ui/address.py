@@ -10,7 +10,7 @@ from loopscope.sessions.registry import NoSuchRun, Registry
 from loopscope.targets.inputs import parse_input
 from loopscope.targets.naming import identify
 from loopscope.targets.project import CONFIG_NAME, Project, read_project
-from loopscope.ui.choices import BUILDER, EXAMPLE
+from loopscope.ui.choices import BUILDER, EXAMPLE, PROGRAM
 from loopscope.ui.launch import Launch
 from loopscope.ui.long_designs import KEPT, address_of, design_at
 from loopscope.ui.workspace import Workspace
@@ -22,6 +22,8 @@ def workspace_at(link: Mapping[str, str], launch: Launch, registry: Registry) ->
     if launch.target:
         space.attempt(lambda: _list_local_project(space))
     space.choices.add_project(read_project(EXAMPLES / CONFIG_NAME), EXAMPLE)
+    if registry.program:
+        space.choice = PROGRAM
     launched = (space.choice, space.design)
     if "run" in link:
         try:
@@ -51,7 +53,9 @@ def link_to(space: Workspace) -> dict[str, str]:
     if space.choice == BUILDER:
         link: dict[str, str] = {}
         space.attempt(lambda: link.update(address_of(space.offered or space.shared_design()[0])))
-        if not link and space.choices.count_own():  # an empty address would open one of those
+        if not link and (
+            space.choices.count_own() or space.registry.program
+        ):  # an empty address would open one of those
             link = {"graph": BUILDER}
     else:
         link = {"graph": space.choice}

@@ -9,6 +9,7 @@ from loopscope.targets.project import Project
 from loopscope.targets.target import Target
 
 BUILDER = "Loop builder"
+PROGRAM = "Your program"
 EXAMPLE = "Example"
 
 

@@ -1,13 +1,21 @@
-"""The sidebar while another program's thread is open: copying it, with its settings, to step on."""
+"""Copies another program's thread, or an attached program's run, with its settings, to step on."""
 
 import streamlit as st
 
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.adopting import Fit, Settings, fit_of, settings_of
-from loopscope.ui import text
+from loopscope.sessions.attached import AttachedSession
+from loopscope.sessions.session import Preferences
+from loopscope.ui import state, text
 from loopscope.ui.inputs import settings_widgets
 from loopscope.ui.workspace import Workspace
+
+_IMPORTS = "A worker imports this file, so its top-level code runs again."
+_NOT_A_GLOBAL = (
+    "This graph is not a global of a file that can be imported without running your program. Name one that "
+    "is the same, or a function that builds it."
+)
 
 
 def copy_form(space: Workspace) -> None:
@@ -57,6 +65,45 @@ def _form(space: Workspace, history: History, settings: Settings) -> None:
         bar.empty()
         with actions:
             text.error(str(error))
+
+
+def copy_offer(space: Workspace, session: AttachedSession) -> None:
+    """One click, if the graph is a global of a file and the copy would lack nothing."""
+    origin, settings = session.attached.origin, settings_of(session.history)
+    key = f"copy-{space.forms}"
+    with st.form("copy-attached", border=False, enter_to_submit=False):
+        actions, doubts = st.container(), state.value(f"{key}-doubts")
+        with st.expander("What the copy runs with", expanded=bool(state.value(f"{key}-open"))):
+            text.caption(_IMPORTS if origin.reference else _NOT_A_GLOBAL)
+            reference = st.text_input("Graph to load", origin.reference, key=key, placeholder="file.py:graph")
+            text.caption(_what_is_known(settings))
+            read_settings = settings_widgets(None, settings.config, settings.context, key)
+        with actions:
+            if problem := state.value(f"{key}-open"):
+                text.error(problem)
+            anyway = bool(doubts) and st.checkbox("Copy it anyway")
+            copied = st.form_submit_button(
+                "Copy to my runs",
+                help="To edit, fork or answer. Your program's run stays as it is.",
+                width="stretch",
+            )
+    if not copied:
+        return
+    try:
+        if not reference.strip():
+            raise LoopscopeError("Name the graph to load, below.")
+        config, context = read_settings()
+        target = space.registry.loader.target(reference, config, context, python=origin.interpreter)
+        state.remember(f"{key}-doubts", fit_of(session.history, target).doubts)
+        copy = space.registry.adopt(session.history, target, Preferences(), config, context, anyway=anyway)
+        if settings.withheld:
+            copy.notice += (
+                f" Not stored, so not copied: {', '.join(settings.withheld)}. Fill in what it needs."
+            )
+        space.show(copy)
+    except LoopscopeError as error:
+        state.remember(f"{key}-open", str(error))
+    st.rerun()
 
 
 def _what_is_known(settings: Settings) -> str:

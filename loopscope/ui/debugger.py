@@ -9,6 +9,7 @@ from loopscope.sessions.protocol import Request
 from loopscope.sessions.share import stylesheet
 from loopscope.ui import state, text
 from loopscope.ui.address import link_to
+from loopscope.ui.choices import PROGRAM
 from loopscope.ui.mounting import component
 from loopscope.ui.workspace import Workspace
 
@@ -26,6 +27,13 @@ def debugger(space: Workspace) -> None:
         space.refresh()
         if data := debugger_data(space):
             component("main", stylesheet)(key=_KEY, data=data, on_session_change=follow)
+        elif space.choice == PROGRAM:
+            st.query_params.clear()
+            st.info(
+                "Waiting for your program to compile or call a graph."
+                if space.registry.program
+                else "Choose a graph."
+            )
         else:
             st.query_params.from_dict(link_to(space))
             text.error(space.problem or "")

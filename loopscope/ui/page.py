@@ -38,6 +38,9 @@ _STYLE = """<style>
 [data-testid="stForm"] textarea { field-sizing: content; height: auto !important; max-height: 16rem; }
 [data-testid="stForm"] textarea { min-height: 2.4rem !important; padding-block: 0.55rem; }
 :has(> .st-key-start) { position: sticky; top: 0; bottom: 0; z-index: 2; }
+[data-testid="stSidebar"] .st-key-program-runs { gap: 0.1rem; }
+.st-key-program-runs button { padding: 0.15rem 0.6rem; text-align: left; }
+.st-key-program-runs button > div { justify-content: start; }
 .st-key-start { padding-block: 0.3rem; backdrop-filter: blur(14px); }
 [data-testid="stElementContainer"][data-stale="true"] { opacity: 1; }
 </style>"""

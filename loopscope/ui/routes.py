@@ -107,7 +107,7 @@ def _exchange(registry: Registry, viewers: Viewers, body: Any) -> bytes:
 def _export(session: Session, ending: str, body: Any) -> bytes:
     options = protocol.parse(protocol.EXPORT_OPTIONS, body)
     if ending in ("html", "json"):
-        return run_html(session) if ending == "html" else run_json(session)
+        return (run_html if ending == "html" else run_json)(session, private=options.private)
     if ending not in FORMATS:
         raise LoopscopeError(f"There is no export format {ending!r}. Choose one from the Export menu.")
     session.catch_up()

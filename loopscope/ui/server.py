@@ -9,7 +9,8 @@ import sys
 import threading
 import tomllib
 import webbrowser
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -33,9 +34,11 @@ DEFAULT_PORT = 8501
 _TIDY_SECONDS = 15
 
 
-def app_options(launch: Launch) -> dict[str, Any]:
+def app_options(
+    launch: Launch, registry: Registry | None = None, started: Callable[[str], None] = lambda url: None
+) -> dict[str, Any]:
     """The arguments of `st.App`."""
-    registry = Registry(launch.database or default_database(), launch.workers)
+    registry = registry or Registry(launch.database or default_database(), launch.workers)
     secret = secrets.token_urlsafe(24)
 
     def token() -> str | None:
@@ -46,7 +49,7 @@ def app_options(launch: Launch) -> dict[str, Any]:
         _stop_shadowing()
         # A full collection of all that is imported takes about 0.1 s, which would be timed as some node's.
         gc.freeze()
-        _announce(token(), launch)
+        started(_announce(token(), launch))
         tidying = asyncio.create_task(_tidy(registry))
         yield
         tidying.cancel()
@@ -65,16 +68,35 @@ def app_options(launch: Launch) -> dict[str, Any]:
 
 
 def serve(launch: Launch, host: str, port: int | None) -> None:
-    # Passed as flags, which no config.toml of the user's own can override.
+    settings = _settings(host, port)
+    st.App(**app_options(launch)).run(config=settings)
+
+
+def serve_in_background(launch: Launch, registry: Registry, port: int | None) -> str:
+    """Gives the page's address once it is served. It is served until the process ends."""
+    settings, url = _settings("127.0.0.1", port), Future[str]()
+
+    def run() -> None:
+        try:
+            st.App(**app_options(launch, registry, url.set_result)).run(config=settings)
+        finally:
+            if not url.done():
+                url.set_exception(LoopscopeError("The page did not start. Choose another port with --port."))
+
+    threading.Thread(target=run, name="loopscope-page", daemon=True).start()
+    return url.result()
+
+
+def _settings(host: str, port: int | None) -> dict[str, Any]:
+    """Passed as flags, which no config.toml of the user's own can override."""
     with (ASSETS / ".streamlit" / "config.toml").open("rb") as file:
         settings = _flattened(tomllib.load(file))
-    settings |= {
+    return settings | {
         "server.address": host,
         "server.port": _free_port(host, port),
         # A base path in a config.toml belongs to the user's own app. One in the environment is meant for us.
         "server.baseUrlPath": os.environ.get("STREAMLIT_SERVER_BASE_URL_PATH", ""),
     }
-    st.App(**app_options(launch)).run(config=settings)
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -115,7 +137,7 @@ def _base_path() -> str:
     return f"/{name}/" if name else "/"
 
 
-def _announce(token: str | None, launch: Launch) -> None:
+def _announce(token: str | None, launch: Launch) -> str:
     host = st.get_option("server.address")
     host = "localhost" if host in (None, "", "0.0.0.0", "::") else host
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
@@ -129,6 +151,7 @@ def _announce(token: str | None, launch: Launch) -> None:
     print("\n".join(lines), flush=True)
     if launch.open_browser:
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    return url
 
 
 def _public_url(host: AllowedHost, base: str) -> str:

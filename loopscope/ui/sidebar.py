@@ -5,17 +5,19 @@ import streamlit as st
 from loopscope.designs.designs import risks
 from loopscope.ui import state, text
 from loopscope.ui.builder.form import builder
-from loopscope.ui.choices import BUILDER
+from loopscope.ui.choices import BUILDER, PROGRAM
 from loopscope.ui.copying import copy_form
 from loopscope.ui.inputs import input_form
+from loopscope.ui.program import program_panel
 from loopscope.ui.workspace import Workspace
 from loopscope.values.plain import counted
 
 
 def sidebar(space: Workspace) -> None:
     st.markdown("### Loopscope")
-    key, names = f"graph-{space.forms}", [BUILDER, *space.choices]
     reading = space.is_reading
+    has_program = space.choice == PROGRAM or (space.registry.program is not None and not reading)
+    key, names = f"graph-{space.forms}", [*[PROGRAM] * has_program, BUILDER, *space.choices]
 
     def choose() -> None:
         space.choose(state.value(key))
@@ -27,6 +29,9 @@ def sidebar(space: Workspace) -> None:
     )
     if reading:
         copy_form(space)
+        return
+    if space.choice == PROGRAM:
+        program_panel(space)
         return
     for note in space.target.notes if space.target else ():
         st.info(text.plain_text(note))

@@ -12,6 +12,7 @@ from loopscope.designs.providers import is_real
 from loopscope.designs.spec import LoopSpec, check_no_secret
 from loopscope.designs.support import supported
 from loopscope.records.errors import LoopscopeError, OptionError
+from loopscope.sessions.attached import AttachedSession
 from loopscope.sessions.comparing import SecondRun
 from loopscope.sessions.registry import NoSuchRun, Registry
 from loopscope.sessions.results import result_of
@@ -19,7 +20,7 @@ from loopscope.sessions.session import Preferences, Session
 from loopscope.stores.database import Database
 from loopscope.targets.inputs import as_typed, parse_input
 from loopscope.targets.target import Target
-from loopscope.ui.choices import BUILDER, Choices
+from loopscope.ui.choices import BUILDER, PROGRAM, Choices
 from loopscope.ui.turns import Turns
 
 _MISSING_RUN = (
@@ -163,7 +164,7 @@ class Workspace:
         self._reset_to(earlier.design)
         self.input = earlier.input
         if earlier.thread_id:
-            self.attempt(lambda: self.show(self.registry.open(earlier.thread_id or "", self.preferences)))
+            self.attempt(lambda: self.open_run(earlier.thread_id or ""))
 
     def replace(self, design: LoopSpec) -> None:
         if self.choice != BUILDER:
@@ -244,7 +245,9 @@ class Workspace:
             except LoopscopeError as error:
                 self.warnings.append(str(error))
                 self.stale = True
-        if self.stale or self.session is None:
+        if self.choice == PROGRAM:
+            self._follow_program()
+        elif self.stale or self.session is None:
             try:
                 target = self.load()
                 new = self.registry.start(
@@ -257,6 +260,21 @@ class Workspace:
                 self.session, self.problem, self.stale = None, str(error), False
                 self.faulty_option = error.option if isinstance(error, OptionError) else None
                 self.registry.hold(self.id, None)
+
+    def _follow_program(self) -> None:
+        """If nothing is shown yet: its first listed run, or else a graph that waits for one."""
+        if self.stale:
+            self.session, self.problem, self.stale, self.missing_run = None, None, False, False
+            self.registry.hold(self.id, None)
+        if (program := self.registry.program) is None or self.session:
+            return
+        if rows := program.catalog.listed():
+            self.attempt(lambda: self.open_run(rows[0].thread_id))
+        elif graphs := program.catalog.graphs():
+            self.show(self.registry.await_call(graphs[-1].key))
+
+    def open_run(self, thread_id: str) -> None:
+        self.show(self.registry.open(thread_id, self.preferences))
 
     def _reopened(self, session: Session) -> Session:
         if session.history.database.read_only:
@@ -272,7 +290,13 @@ class Workspace:
 
     def show(self, session: Session, *, by_component: bool = False) -> None:
         target = session.target
-        if target and target is not self.target:  # a stored run brings its own design or graph
+        if isinstance(session, AttachedSession):
+            self.choice, self.target, self.second_run = PROGRAM, None, None
+            self.forms += 1
+        elif self.choice == PROGRAM and not target:
+            self.choice = BUILDER
+            self.forms += 1
+        elif target and target is not self.target:  # a stored run brings its own design or graph
             self.choice = BUILDER if target.design else self.choices.name_of(target)
             if target.design and target.design != supported(self.design):
                 self.design, self.refused, self._typed = target.design, {}, {}

@@ -15,7 +15,7 @@ from langgraph.errors import GraphBubbleUp
 from loopscope.compat import internals
 from loopscope.records.events import Spot
 from loopscope.records.namespaces import Namespace
-from loopscope.runtime.stepping.recorder import Recorder, task_namespace
+from loopscope.runtime.recording.recorder import Recorder, task_namespace
 
 
 class Abandoned(GraphBubbleUp):

@@ -90,17 +90,9 @@ class StreamSaver(HostSaver):
         if cancelled or not self._stream.cut_short.isdisjoint((task_id, task_path.removeprefix(PULL_PATH))):
             writes = [(name, value) for name, value in writes if name == RESUME]
         with self._reporting_failure():
-            self._report_question(config, writes, task_id)
+            if question := question_in(config["configurable"]["checkpoint_id"], task_id, writes):
+                self._host.hear(question)
             super().put_writes(config, writes, task_id, task_path)
-
-    def _report_question(self, config: RunnableConfig, writes: Writes, task_id: str) -> None:
-        control = {channel: value for channel, value in writes if channel in CONTROL}
-        if asked := control.get(INTERRUPT):
-            place = config["configurable"]["checkpoint_id"], task_id, len(control.get(RESUME, ()))
-            schema = response_schema(asked[0])
-            self._host.hear(
-                QuestionAsked(*place, to_text(asked[0].value), None if schema is None else to_text(schema))
-            )
 
     @contextmanager
     def _reporting_failure(self) -> Iterator[None]:
@@ -109,3 +101,11 @@ class StreamSaver(HostSaver):
         except Exception as error:
             self._stream.save_failed(error)
             raise
+
+
+def question_in(checkpoint_id: str, task_id: str, writes: Writes) -> QuestionAsked | None:
+    control = {channel: value for channel, value in writes if channel in CONTROL}
+    if not (asked := control.get(INTERRUPT)):
+        return None
+    place, schema = (checkpoint_id, task_id, len(control.get(RESUME, ()))), response_schema(asked[0])
+    return QuestionAsked(*place, to_text(asked[0].value), None if schema is None else to_text(schema))

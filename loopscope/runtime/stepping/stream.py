@@ -30,9 +30,11 @@ from loopscope.records.namespaces import Namespace, innermost
 from loopscope.runtime import event_loop
 from loopscope.runtime.loading.graphs import LiveGraph
 from loopscope.runtime.memory import Memories
+from loopscope.runtime.recording.failures import describe
+from loopscope.runtime.recording.recorder import Recorder
+from loopscope.runtime.recording.taps import CustomWriter
 from loopscope.runtime.saver import HostSaver
 from loopscope.runtime.state import checkpoint_at
-from loopscope.runtime.stepping.failures import describe
 from loopscope.runtime.stepping.gate import Abandoned, Gate
 from loopscope.runtime.stepping.latches import Boundary, Latch
 from loopscope.runtime.stepping.precedence import Precedence
@@ -43,7 +45,6 @@ from loopscope.runtime.stepping.prepare import (
     runnable_copy,
     untracked_values,
 )
-from loopscope.runtime.stepping.recorder import Recorder
 from loopscope.runtime.stepping.saving import StreamSaver
 from loopscope.values.building import built
 from loopscope.values.settings import remember_keys_in
@@ -92,7 +93,7 @@ class HeldStream:
         gate = Gate(self, recorder, self._thread_id, is_async=is_async)
         config = merge_configs(config, {"callbacks": [recorder, gate]})
         # The stream's own events of a subgraph come late, or never if a node beside it blocks or fails.
-        config = internals.with_checkpoint_tap(config, self._hear, graph.store)
+        config = internals.with_checkpoint_tap(config, self._hear, graph.store, CustomWriter())
         concurrency = {**(graph.config or {}), **config}.get("max_concurrency")
         tokens = launch.tokens and (is_async or concurrency != 1 or releases.STREAMS_WITH_ONE_THREAD)
         options = {

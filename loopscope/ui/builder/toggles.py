@@ -13,7 +13,7 @@ from loopscope.designs.designs import lacks_its_scenarios_options
 from loopscope.designs.spec import LoopSpec
 from loopscope.designs.support import supported, switched_off
 from loopscope.files.paths import COMPONENTS
-from loopscope.runtime.stepping.hints import V1_POST_HOOK
+from loopscope.runtime.recording.hints import V1_POST_HOOK
 from loopscope.ui.builder.controls import Controls
 from loopscope.ui.builder.sections import tool_names
 from loopscope.ui.choices import BUILDER

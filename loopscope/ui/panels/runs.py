@@ -7,9 +7,9 @@ import streamlit as st
 from loopscope.files.sources import short_path
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
-from loopscope.records.errors import LoopscopeError
-from loopscope.stores.database import Database
-from loopscope.stores.runs import RunInfo, delete_run, list_runs, rename_run, run_size
+from loopscope.programs.origin import origin_of
+from loopscope.sessions.registry import Registry
+from loopscope.stores.runs import RunInfo, list_runs, rename_run, run_size
 from loopscope.ui import state, text
 from loopscope.ui.workspace import Workspace
 
@@ -21,6 +21,8 @@ def run_title(run: RunInfo) -> str:
 
 
 def _origin(run: RunInfo) -> str:
+    if attached := origin_of(run):
+        return f"your program: {attached.label}"
     if "design" in run.origin:
         design = run.origin["design"]
         engine = design.get("engine", "prebuilt")
@@ -32,12 +34,19 @@ def _when(run: RunInfo) -> str:
     return f"{datetime.fromtimestamp(run.created):%d %b %H:%M:%S}"
 
 
-def _progress(database: Database, thread_id: str) -> str:
-    history = History(database, thread_id)
+def _progress(registry: Registry, run: RunInfo) -> str:
+    if registry.program and (row := registry.program.catalog.rows.get(run.thread_id)):
+        return row.detail
+    history = History(registry.database, run.thread_id)
     history.refresh()
     if not history.order:
         return "empty"
-    words = {"step": "paused", "interrupt": "waiting", "error": "failed", "finished": "finished"}
+    words = {
+        "step": "stopped" if origin_of(run) else "paused",
+        "interrupt": "waiting",
+        "error": "failed",
+        "finished": "finished",
+    }
     return f"{words[status_of(history, history.head()).reason]} at step {history.head().number}"
 
 
@@ -61,15 +70,11 @@ def _row(space: Workspace, run: RunInfo) -> None:
     is_open = space.session is not None and space.session.info.thread_id == id
 
     def open_run() -> None:
-        space.show(registry.open(id, space.preferences))
+        space.open_run(id)
         state.switch_view("Debug")
 
     def delete() -> None:
-        if session := registry.showing(id):
-            if session.is_moving:
-                raise LoopscopeError("This run is running. Pause it, then delete it.")
-            registry.close(session)
-        delete_run(registry.database, id)
+        registry.delete(id)
 
     def rename() -> None:
         rename_run(registry.database, id, state.value(f"name-{id}"))
@@ -86,7 +91,7 @@ def _row(space: Workspace, run: RunInfo) -> None:
     size = run_size(registry.database, id)
     shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
     facts.caption(
-        text.plain_text(f"{_progress(registry.database, id)} · {_origin(run)} · {_when(run)} · {shown}")
+        text.plain_text(f"{_progress(registry, run)} · {_origin(run)} · {_when(run)} · {shown}")
         + " · **open now**" * is_open
     )
     with actions.container(horizontal=True):

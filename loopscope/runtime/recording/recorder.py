@@ -1,4 +1,4 @@
-"""Records timings, routing and model calls from LangChain's callbacks."""
+"""Records timings, routing, output and model calls from LangChain's callbacks."""
 
 import threading
 import time
@@ -19,6 +19,9 @@ from loopscope.records.events import CallEnded, Item, StreamEvent, Timed, Token
 from loopscope.records.journal import ModelCall, TaskRecord
 from loopscope.records.namespaces import Namespace
 from loopscope.records.ranges import pack
+from loopscope.runtime.recording import taps
+from loopscope.runtime.recording.messages import MessageCache
+from loopscope.runtime.recording.output import StreamOutput, TaskOutput
 from loopscope.values.exact import to_text
 from loopscope.values.redaction import redact
 
@@ -29,6 +32,7 @@ class TimedTask:
     node: str
     started: float
     remaining_steps: int | None
+    output: TaskOutput
     choices: dict[str, list[str]] = field(default_factory=dict)
 
 
@@ -59,11 +63,12 @@ class Recorder(BaseCallbackHandler):
     def __init__(self, emit: Callable[[StreamEvent], None]) -> None:
         self.tasks: dict[UUID, TimedTask] = {}
         self.calls: dict[UUID, TimedCall] = {}
+        self._output = StreamOutput(emit)
         self._emit = emit
         self._lock = threading.Lock()
         self._routers: dict[UUID, tuple[TimedTask, str]] = {}
         self._items: dict[str, int] = {}
-        self._seen: dict[int, tuple[dict[str, Any], int]] = {}
+        self._messages = MessageCache(self._item)
 
     def restart(self, run_id: UUID) -> None:
         if task := self.tasks.get(run_id):
@@ -77,8 +82,10 @@ class Recorder(BaseCallbackHandler):
                 if isinstance(inputs, dict)
                 else getattr(inputs, "remaining_steps", None)
             )
+            taps.listen()
+            output = TaskOutput(self._output, namespace, str(name))
             self.tasks[run_id] = TimedTask(
-                namespace, str(name), time.time(), left if type(left) is int else None
+                namespace, str(name), time.time(), left if type(left) is int else None, output
             )
         elif (task := self.tasks.get(details["parent_run_id"])) and "seq:step:1" not in (tags or ()):
             self._routers[run_id] = (task, str(name))  # the node itself is the task's first step
@@ -96,6 +103,7 @@ class Recorder(BaseCallbackHandler):
 
     def _finish_task(self, run_id: UUID, output: Any, *, from_child: bool) -> None:
         if task := self.tasks.pop(run_id, None):
+            task.output.end()
             parts = output if isinstance(output, list | tuple) else [output]
             routed = [
                 part.goto if isinstance(part, Command) else part
@@ -117,19 +125,11 @@ class Recorder(BaseCallbackHandler):
         tools = params.get("tools") or params.get("functions")
         known = {
             "model": str(metadata.get("ls_model_name") or params.get("_type") or "model"),
-            "input": pack(map(self._number, messages[0])),
+            "input": pack(map(self._messages.get, messages[0])),
             "tools": self._item(tools) if tools else None,
         }
         namespace, node = metadata.get("langgraph_checkpoint_ns", ""), metadata.get("langgraph_node", "")
         self.calls[run_id] = TimedCall(namespace, node, time.time(), known)
-
-    def _number(self, message: BaseMessage) -> int:
-        """Each call repeats the earlier messages, and comparing fields is far cheaper than serialising."""
-        fields = vars(message)
-        seen = self._seen.get(id(message))
-        if seen is None or seen[0] != fields:
-            seen = self._seen[id(message)] = (_copied(fields), self._item(message))
-        return seen[1]
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **details: Any) -> None:
         chunk = getattr(details.get("chunk"), "message", None)
@@ -148,7 +148,7 @@ class Recorder(BaseCallbackHandler):
                 call,
                 ModelCall,
                 **call.details,
-                reply=None if reply is None else self._item(reply),
+                reply=None if reply is None else self._messages.get(reply),
                 input_tokens=usage.get("input_tokens"),
                 output_tokens=usage.get("output_tokens"),
             )
@@ -181,9 +181,3 @@ def _targets(value: Any) -> list[str]:
         part.node if isinstance(part, Send) else str.__str__(part) if isinstance(part, str) else str(part)
         for part in parts
     ]
-
-
-def _copied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _copied(item) for key, item in value.items()}
-    return [_copied(item) for item in value] if isinstance(value, list) else value

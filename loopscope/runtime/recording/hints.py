@@ -23,6 +23,10 @@ _BY_CLASS = {
         "The model's server cannot be reached, or it hung up. Check the base URL, then retry."
     ),
     "NodeTimeoutError": "Time paused inside a subgraph counts too. Retry, or raise the node's timeout.",
+    "BdbQuit": (
+        "The node stopped at breakpoint(), and pdb was quit or had no terminal to read from. "
+        "Start Loopscope in a terminal, and type c there to go on."
+    ),
     "SystemExit": "The node called sys.exit(). Return or raise an exception instead.",
 }
 _BY_WORDS = {
@@ -39,7 +43,8 @@ _BY_WORDS = {
 }
 
 
-def hint_for(error: BaseException, shape: GraphShape | None) -> str:
+def hint_for(error: BaseException, shape: GraphShape | None, *, stepped: bool = True) -> str:
+    """Without `stepped`, the program ran the graph by itself, and nothing can be retried."""
     frames = traceback.extract_tb(error.__traceback__)
     if isinstance(error, KeyError) and frames and frames[-1].filename.endswith("_branch.py"):
         prebuilt = shape and any(
@@ -48,6 +53,8 @@ def hint_for(error: BaseException, shape: GraphShape | None) -> str:
         if prebuilt and error.args == ("tools",):
             return V1_POST_HOOK
         return f"A router returned {text_of(error)}, which is not in its path map. Add it there."
+    if not stepped:
+        return ""
     status = getattr(error, "status_code", None)
     if isinstance(status, int) and (status in _BY_STATUS or status >= 500):
         return _BY_STATUS.get(status, "The provider had a fault of its own. Retry.")

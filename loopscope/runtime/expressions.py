@@ -1,20 +1,33 @@
-"""Tries a breakpoint's condition on the state."""
+"""Works out a breakpoint's condition, or a watch expression, on the state."""
 
 import importlib.util
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from loopscope.records.errors import LoopscopeError, text_of
+from loopscope.values.plain import to_json
+from loopscope.values.redaction import redact
 
 _FUNCTIONS = (len, any, all, min, max, sum, abs, bool, round, sorted)
+_LONGEST_VALUE = 2000
 
 
 def holds(condition: str, state: Any, evaluator_file: str) -> bool:
+    return bool(_worked_out(condition, state, evaluator_file, bool))
+
+
+def shown_value(expression: str, state: Any, evaluator_file: str) -> str:
+    text = redact(_worked_out(expression, state, evaluator_file, to_json))
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+
+
+def _worked_out(expression: str, state: Any, evaluator_file: str, convert: Callable[[Any], Any]) -> Any:
     evaluator = _evaluator(evaluator_file)
     names = {"state": state, **state} if isinstance(state, dict) else {"state": state}
     functions = {**evaluator.DEFAULT_FUNCTIONS, **{function.__name__: function for function in _FUNCTIONS}}
     try:
-        return bool(evaluator.EvalWithCompoundTypes(names=names, functions=functions).eval(condition))
+        return convert(evaluator.EvalWithCompoundTypes(names=names, functions=functions).eval(expression))
     except Exception as error:
         raise LoopscopeError(text_of(error)) from None
 

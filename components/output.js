@@ -1,0 +1,94 @@
+// What the tasks printed, logged and streamed on the way to the shown step, each task apart.
+
+import { badge, counted, empty, fill, h, nodeName, refill } from "./dom.js";
+import { unpack } from "./run.js";
+
+/** @import { Controller } from "./controller.js" */
+/** @import { Step } from "./cursor.js" */
+/** @typedef {{task: string, node: string, kind: string, text: string}} Piece */
+
+const MOST_STEPS = 200;
+/** @type {Record<string, string>} */
+const TONES = { stderr: "bad", log: "warn", custom: "busy" };
+
+/**
+ * The steps whose tasks have run by the shown one, oldest first. Its own count until they lead somewhere.
+ * @param {Controller} app
+ * @returns {Step[]}
+ */
+export function stepsWithOutput({ run, step }) {
+  if (!step) return [];
+  /** @type {(one: Step) => Step[]} */
+  const withInner = (one) => [...run.children(one).flat().flatMap(withInner), one];
+  /** @type {(last: Step) => Step[]} */
+  const before = (last) =>
+    run
+      .ancestors(last)
+      .reverse()
+      .flatMap((/** @type {Step} */ one) => (one.source === "loop" && one.parent ? [run.parent(one)] : []))
+      .flatMap(withInner);
+  const [, ...around] = run.enclosing(step);
+  const outer = around.reverse().flatMap((/** @type {Step} */ one) => [...before(one), one]);
+  const steps = [...outer, ...before(step), ...(run.ledTo(step) ? [] : withInner(step))];
+  return steps.filter((one) => one.output?.length);
+}
+
+/** @param {Controller} app */
+export function outputPane(app) {
+  const element = h("div.pane.output");
+  /** @type {WeakMap<Step, HTMLElement>} */
+  const drawn = new WeakMap();
+
+  /** @param {Step} step */
+  function section(step) {
+    if (!drawn.has(step)) drawn.set(step, h("div"));
+    return refill(drawn.get(step), step.output, () => tasks(step, unpack(step.output).map(app.run.value)));
+  }
+
+  let shown = "";
+  /** @param {boolean} arriving */
+  function update(arriving) {
+    const steps = stepsWithOutput(app);
+    const atTheEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 30;
+    const earlier = steps.length - MOST_STEPS;
+    fill(
+      element,
+      earlier > 0 && h("p.muted", `Go back to see the output of ${counted(earlier, "earlier step")}.`),
+      steps.slice(-MOST_STEPS).map(section),
+      !steps.length && empty(nothing(app)),
+    );
+    if (arriving || atTheEnd || shown !== (app.step?.id ?? "")) element.scrollTop = element.scrollHeight;
+    shown = app.step?.id ?? "";
+  }
+  return { element, update };
+}
+
+/** @param {Controller} app */
+function nothing({ step }) {
+  return step?.values && !step.output
+    ? "This run was shared without its output."
+    : "No print, log record or stream writer event is recorded up to this step.";
+}
+
+/**
+ * @param {Step} step
+ * @param {Piece[]} pieces
+ */
+function tasks(step, pieces) {
+  const groups = [...Map.groupBy(pieces, (piece) => piece.task).values()];
+  return groups.map((own) => {
+    const { node } = own[0];
+    const alike = groups.filter((other) => other[0].node === node);
+    const which = alike.length > 1 ? `, task ${alike.indexOf(own) + 1} of ${alike.length}` : "";
+    return h(
+      "section.key",
+      { "data-output": node },
+      h(
+        "div.heading",
+        h("code.name", [...step.path, nodeName(node)].join(" › ")),
+        h("span.muted", `step ${step.number + 1}${which}`),
+      ),
+      own.map(({ kind, text }) => h("div.piece", badge(kind, TONES[kind]), h("pre", text))),
+    );
+  });
+}

@@ -1,0 +1,90 @@
+"""`loopscope exec`. Its stdout is the command's, so all that it says goes to stderr."""
+
+import os
+import signal
+import sys
+import threading
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
+
+from loopscope.drivers.process import ending_text
+from loopscope.drivers.workers import Workers
+from loopscope.files.data import default_database
+from loopscope.programs.command import Command, end_as
+from loopscope.programs.environment import attaching_variables
+from loopscope.programs.program import Program
+from loopscope.records.attaching import CHANNEL_VARIABLE
+from loopscope.records.errors import LoopscopeError
+from loopscope.runtime.attaching import entry
+from loopscope.runtime.attaching.entry import say
+from loopscope.sessions.registry import Registry
+from loopscope.stores.opening import Location, open_database
+from loopscope.values.plain import counted
+
+_NONE_SEEN = (
+    "No graph was called. A Python that is started with -I, -E or -S, without PYTHONPATH, or in a container, "
+    "is not seen."
+)
+
+
+def execute(args: Namespace) -> int:
+    words = args.command[1:] if args.command[:1] == ["--"] else args.command
+    if not words:
+        raise LoopscopeError("Name the command to run, as in loopscope exec -- python script.py")
+    if args.pause and args.no_page:
+        raise LoopscopeError(
+            "With --no-page, nothing could let a paused run go on. Leave one of the two out."
+        )
+    environment = dict(os.environ)  # before Streamlit adds to it
+    with (
+        redirect_stdout(sys.stderr),
+        attached(args.db, pause=args.pause, has_page=not args.no_page) as program,
+        nullcontext() if args.no_page else page_of(program, args.port, open_browser=not args.no_browser),
+    ):
+        command = Command(words, environment | attaching_variables(environment, program.channel))
+        status = command.run()
+        program.ending = f"Your program {ending_text(status)}."
+        if not (args.no_page or command.was_told_to_end):
+            _stay_until_told(program)
+    runs = len(program.catalog.rows)
+    if runs or not program.stopped:
+        say(f"{counted(runs, 'run')} stored in {program.database.label}." if runs else _NONE_SEEN)
+    return end_as(status)
+
+
+def _stay_until_told(program: Program) -> None:
+    told = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: told.set())
+    say(f"{program.ending} The page stays at {program.url} until you press Ctrl-C.")
+    while not told.wait(1):  # on Windows, a wait with no end cannot be interrupted
+        pass
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@contextmanager
+def attached(location: Location, *, pause: bool, has_page: bool, says: bool = True) -> Iterator[Program]:
+    # This may itself be under `exec`. Its own graphs and workers are no part of that program.
+    os.environ.pop(CHANNEL_VARIABLE, None)
+    entry.use_channel("")
+    database = open_database(location or default_database())
+    database.shared = True
+    program = Program(database, pause=pause, has_page=has_page, say=say if says else None)
+    try:
+        yield program
+    finally:
+        program.close()
+        database.release()
+
+
+@contextmanager
+def page_of(program: Program, port: int | None, *, open_browser: bool) -> Iterator[Registry]:
+    """On a thread, because the main one takes the signals."""
+    from loopscope.ui import server  # Streamlit is slow to import, and --no-page does not need it
+    from loopscope.ui.launch import Launch
+
+    with Workers() as workers:
+        registry = Registry(None, workers, program)
+        program.url = server.serve_in_background(Launch(open_browser=open_browser), registry, port)
+        yield registry

@@ -1,0 +1,118 @@
+"""The runs and graphs of one program, and which run each of its calls belongs to."""
+
+import threading
+import uuid
+from weakref import WeakValueDictionary
+
+from loopscope.drivers.attached import AttachedDriver
+from loopscope.programs.guards import Guards
+from loopscope.programs.origin import Origin, origin_of
+from loopscope.programs.rows import Row
+from loopscope.programs.run import AttachedRun, Keeper
+from loopscope.records.attaching import CallBegan
+from loopscope.records.errors import LoopscopeError
+from loopscope.stores.database import Database
+from loopscope.stores.runs import RunInfo, find_run
+
+Call = tuple[AttachedDriver, int]  # a process, and the number that it gave the call
+
+
+class Catalog:
+    """Owns the lists. A run itself stays in memory only while it is under way, or a page shows it."""
+
+    def __init__(self, database: Database, guards: Guards, keeper: Keeper) -> None:
+        self.rows: dict[str, Row] = {}
+        self.under_way: dict[Call, AttachedRun] = {}
+        self._database = database
+        self._guards = guards
+        self._keeper = keeper
+        self._lock = threading.RLock()
+        self._graphs: dict[str, Origin] = {}  # by key, as each was last seen
+        self._called: set[str] = set()
+        self._runs: WeakValueDictionary[str, AttachedRun] = WeakValueDictionary()
+        self._awaiting: WeakValueDictionary[str, AttachedRun] = WeakValueDictionary()  # by their graph's key
+        self._by_checkpoint: dict[str, str] = {}  # the id of the run that has each root checkpoint
+        self._by_thread: dict[tuple[str, str | None], str] = {}  # by the graph's key and the program's thread
+
+    def saw(self, origin: Origin) -> None:
+        self._graphs[origin.key] = origin
+
+    def graphs(self) -> list[Origin]:
+        """Without those that are only parts of others."""
+        known = list(self._graphs.values())
+        inner = {(shape.name, *sorted(shape.nodes)) for one in known for shape in one.shapes[1:]}
+        return [
+            one
+            for one in known
+            if one.key in self._called or (one.shape.name, *sorted(one.shape.nodes)) not in inner
+        ]
+
+    def listed(self) -> list[Row]:
+        """The paused ones first, and then the newest."""
+        return sorted(self.rows.copy().values(), key=lambda row: (row.status != "paused", -row.created))
+
+    def in_memory(self) -> list[AttachedRun]:
+        with self._lock:
+            return list(self._runs.values())
+
+    def run(self, thread_id: str) -> AttachedRun | None:
+        """Any run of a program, of this one or an earlier one."""
+        with self._lock:
+            if run := self._runs.get(thread_id):
+                return run
+            info = find_run(self._database, thread_id)
+            if not (info and (origin := origin_of(info))):
+                return None
+            run = self._new(info, origin)
+            run.post(run.read_stored)
+            return run
+
+    def awaiting(self, key: str) -> AttachedRun:
+        """A run with no steps, which the next new conversation with that graph becomes."""
+        with self._lock:
+            if (run := self._awaiting.get(key)) is None:
+                run = self._awaiting[key] = self._new(RunInfo(str(uuid.uuid4()), ""), self._graphs[key])
+            return run
+
+    def continued_by(self, began: CallBegan, key: str) -> AttachedRun | None:
+        """The run that the call is a further turn of.
+
+        A thread id alone does not tell: two savers may have the same one, and with no saver nothing is kept.
+        A run has one graph and one call at a time, so any other call on its thread begins a new run.
+        """
+        with self._lock:
+            thread_id = began.continues and (
+                self._by_checkpoint.get(began.continues) or self._by_thread.get((key, began.thread_id))
+            )
+            run = self.run(thread_id) if thread_id and not self._is_under_way(thread_id) else None
+            return self._begun(run, began, key) if run and run.origin.key == key else None
+
+    def new_run(self, began: CallBegan, key: str) -> AttachedRun:
+        with self._lock:
+            run = self.awaiting(key)
+            del self._awaiting[key]
+            return self._begun(run, began, key)
+
+    def stored(self, checkpoint_id: str, run: AttachedRun) -> None:
+        self._by_checkpoint[checkpoint_id] = run.history.thread_id
+
+    def forget(self, thread_id: str) -> None:
+        """Before a run is deleted."""
+        with self._lock:
+            if self._is_under_way(thread_id):
+                raise LoopscopeError("Your program is still in this run. Let it end, then delete it.")
+            self._runs.pop(thread_id, None)
+            self.rows.pop(thread_id, None)
+
+    def _is_under_way(self, thread_id: str) -> bool:
+        return self._runs.get(thread_id) in list(self.under_way.values())
+
+    def _new(self, info: RunInfo, origin: Origin) -> AttachedRun:
+        run = AttachedRun(self._database, info, origin, self._guards.of(origin.key), self._keeper)
+        self._runs[info.thread_id] = run
+        return run
+
+    def _begun(self, run: AttachedRun, began: CallBegan, key: str) -> AttachedRun:
+        self._called.add(key)
+        self._by_thread[key, began.thread_id] = run.history.thread_id
+        return run

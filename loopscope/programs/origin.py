@@ -1,0 +1,68 @@
+"""What a run stores of the program that made it. No worker has its graph, so its shape is stored too."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from loopscope.drivers.attached import AttachedDriver
+from loopscope.records.attaching import GraphSeen
+from loopscope.records.shape import GraphShape, linked
+from loopscope.stores.runs import RunInfo
+from loopscope.values.redaction import hide_keys, source_holds_a_key
+
+_KEY = "attached"
+_KEY_IN_SOURCE = "# This source is not stored, because it seems to hold a key."
+
+
+@dataclass(frozen=True)
+class Origin:
+    key: str  # of its graph
+    shapes: list[GraphShape]
+    reference: str  # file.py:name, if a worker could load the graph
+    interpreter: str
+    python: str
+    langgraph: str
+    folder: str  # the program's working folder
+    thread_id: str | None = None  # the program's own
+    unfinished: str = ""  # why its last call has no recorded end
+
+    @classmethod
+    def of(cls, seen: GraphSeen, process: AttachedDriver) -> "Origin":
+        used = process.interpreter
+        return cls(
+            seen.key, seen.shapes, seen.reference, used.path, used.python, used.langgraph, process.folder
+        )
+
+    @cached_property
+    def shape(self) -> GraphShape:
+        return linked(self.shapes)
+
+    @property
+    def label(self) -> str:
+        """Most graphs have no name of their own."""
+        name, nodes = self.shapes[0].name, ", ".join(self.shapes[0].nodes)
+        return name if name != "LangGraph" else nodes if len(nodes) <= 40 else f"{nodes[:39]}…"
+
+    def stored_in(self, run: RunInfo) -> RunInfo:
+        data = _ADAPTER.dump_python(self, mode="json", exclude={"shapes": {"__all__": {"family"}}})
+        return replace(run, origin={_KEY: hide_keys(_without_keys(data))})
+
+
+_ADAPTER = TypeAdapter(Origin)
+
+
+def origin_of(run: RunInfo) -> Origin | None:
+    """None for a run that Loopscope drove."""
+    return _ADAPTER.validate_python(run.origin[_KEY]) if _KEY in run.origin else None
+
+
+def _without_keys(data: Any) -> Any:
+    if isinstance(data, list):
+        return list(map(_without_keys, data))
+    if not isinstance(data, dict):
+        return data
+    if isinstance(text := data.get("text"), str) and source_holds_a_key(text):
+        return {**data, "text": _KEY_IN_SOURCE, "summary": ""}
+    return {name: _without_keys(value) for name, value in data.items()}

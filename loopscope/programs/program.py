@@ -1,0 +1,201 @@
+"""A program that Loopscope is attached to: all processes that one command starts."""
+
+import tempfile
+import threading
+from collections.abc import Callable
+from concurrent.futures import wait
+from contextlib import suppress
+from typing import Any
+
+from loopscope.debugger.breakpoints import Breakpoint
+from loopscope.drivers.attached import AttachedDriver, Door
+from loopscope.programs.catalog import Call, Catalog
+from loopscope.programs.guards import Guards
+from loopscope.programs.limits import Allowance
+from loopscope.programs.origin import Origin
+from loopscope.programs.rows import row_of
+from loopscope.programs.run import AttachedRun
+from loopscope.records.attaching import CallBegan, GaveUp, GraphSeen, Policy, Say, SetPause, Sync
+from loopscope.records.commands import Abandon
+from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.records.events import StreamEnded
+from loopscope.records.storage import PutCheckpoint
+from loopscope.stores.database import Database
+
+_PROCESS_GONE = "The process ended or detached during this call. Its last moments may be missing."
+
+
+class Program:
+    """Owns the door, the processes that came through it, and what they are told to record and hold."""
+
+    def __init__(
+        self, database: Database, *, pause: bool, has_page: bool, say: Callable[[str], None] | None = None
+    ) -> None:
+        """Without a page, nothing is ever held. Without `say`, the program's own stderr is used."""
+        self.database = database
+        self.pause = pause
+        self.url = ""
+        self.stopped = ""  # why nothing more is recorded
+        self.ending = ""  # how the program ended, once it has
+        self.guards = Guards(database, stored=has_page)
+        self.catalog = Catalog(database, self.guards, self)
+        self._has_page = has_page
+        self._say = say or self._say_through_the_program
+        self._allowance = Allowance()
+        self._lock = threading.RLock()
+        self._processes: dict[AttachedDriver, threading.Thread] = {}
+        self._told_of: set[str] = set()  # the runs whose pause was announced, during their present call
+        try:
+            self._door = Door(self._serve)
+        except OSError as error:
+            raise LoopscopeError(
+                f"Loopscope cannot listen for your program: {error}. Check that the temporary folder "
+                f"{tempfile.gettempdir()} is writable and has a short path."
+            ) from None
+        self.channel = self._door.channel
+
+    # What the user does
+
+    def set_pause(self, on: bool) -> None:
+        self.pause = on and self._has_page
+        self._tell_all()
+
+    def set_breakpoint(self, key: str, point: Breakpoint, *, remove: bool) -> None:
+        self.guards.set(key, point, remove=remove)
+        self._tell_all()
+
+    def detach(self) -> None:
+        """Hold nothing more, and let all that is held go. Recording goes on."""
+        self.pause = False
+        try:
+            self.guards.switch_off()
+        finally:
+            self._tell_all()
+            wait([run.post(run.run_on) for run in self.catalog.in_memory()])
+
+    def record_again(self) -> None:
+        self.database.check_writable()
+        self._allowance.renew()
+        self.stopped = ""
+        self._tell_all()
+
+    def settle(self) -> None:
+        """Wait until all that has arrived is stored."""
+        wait([run.post(lambda: None) for run in self.catalog.in_memory()])
+
+    def close(self) -> None:
+        """Store what was sent. A process that still runs goes on unrecorded."""
+        self._door.close()
+        with self._lock:
+            processes = dict(self._processes)
+        for process in processes:
+            process.end()
+        for thread in processes.values():
+            thread.join()
+        self.settle()
+
+    # What its runs tell it
+
+    def note(self, run: AttachedRun) -> None:
+        try:
+            row = row_of(run, with_findings=self._has_page)
+        except StorageError:
+            row = row_of(run, with_findings=False)
+        self.catalog.rows[row.thread_id] = row
+        if not run.is_open:
+            self._told_of.discard(row.thread_id)
+        elif row.status == "paused" and row.thread_id not in self._told_of:
+            self._told_of.add(row.thread_id)
+            self._say(f"A run is {row.detail}: {self.url}?run={row.thread_id}")
+
+    def cannot_store(self, error: StorageError) -> None:
+        self._stop(str(error))
+
+    def _stop(self, why: str, *, at_once: bool = True) -> None:
+        """Unless it is `at_once`, the calls that are under way are still recorded, and held."""
+        with self._lock:
+            is_news, self.stopped = not self.stopped, self.stopped or why
+        if is_news:
+            self._say(f"Recording has stopped. {why} Your program goes on, and its new calls are not held.")
+            self._tell_all()
+        for call in list(self.catalog.under_way) if at_once else ():
+            self._cut_off(call, f"Recording stopped here, and your program went on. {why}")
+
+    def _cut_off(self, call: Call, why: str) -> None:
+        with self._lock:
+            if run := self.catalog.under_way.pop(call, None):
+                run.cut_off(why)
+
+    # The processes
+
+    def _policy(self) -> Policy:
+        return Policy(not self.stopped, self.pause, self.guards.guarded(), self.url)
+
+    def _tell_all(self) -> None:
+        with self._lock:
+            for process in self._processes:
+                process.tell(self._policy())
+
+    def _say_through_the_program(self, text: str) -> None:
+        with self._lock, suppress(StopIteration):
+            next(iter(self._processes)).tell(Say(text))
+
+    def _serve(self, process: AttachedDriver) -> None:
+        graphs: dict[int, Origin] = {}
+        with self._lock:
+            self._processes[process] = threading.current_thread()
+            process.tell(self._policy())
+        try:
+            for message in process.messages(self._count):
+                call = process, message.line
+                match body := message.body:
+                    case GraphSeen(number):
+                        graphs[number] = Origin.of(body, process)
+                        self.catalog.saw(graphs[number])
+                    case CallBegan(graph):
+                        self._begin(call, body, graphs[graph])
+                    case SetPause(on):
+                        self.set_pause(on)
+                    case Sync():
+                        self.settle()
+                        process.tell(body)
+                    case _ if run := self.catalog.under_way.get(call):
+                        self._pass_on(body, call, run)
+        finally:
+            for call in [call for call in list(self.catalog.under_way) if call[0] is process]:
+                self._cut_off(call, _PROCESS_GONE)
+            with self._lock:
+                del self._processes[process]
+
+    def _count(self, size: int) -> None:
+        if why := self._allowance.take_bytes(size):
+            self._stop(why)
+
+    def _begin(self, call: Call, began: CallBegan, origin: Origin) -> None:
+        with self._lock:
+            if run := self._run_for(began, origin.key):
+                self.catalog.under_way[call] = run
+                run.begin(*call, began, origin)
+            else:
+                call[0].signal(Abandon(call[1]))
+
+    def _run_for(self, began: CallBegan, key: str) -> AttachedRun | None:
+        if self.stopped:
+            return None
+        try:
+            if run := self.catalog.continued_by(began, key):
+                return run
+        except StorageError as error:
+            self._stop(str(error))
+            return None
+        if why := self._allowance.take_a_run():
+            self._stop(why, at_once=False)
+            return None
+        return self.catalog.new_run(began, key)
+
+    def _pass_on(self, body: Any, call: Call, run: AttachedRun) -> None:
+        run.take(body)
+        if isinstance(body, PutCheckpoint) and not body.parent.namespace:
+            self.catalog.stored(body.id, run)
+        elif isinstance(body, StreamEnded | GaveUp):
+            self.catalog.under_way.pop(call, None)

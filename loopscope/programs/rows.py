@@ -1,0 +1,46 @@
+"""A program's run as the list of runs shows it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from loopscope.programs.run import AttachedRun
+from loopscope.records.channels import START
+from loopscope.values.plain import counted
+
+Status = Literal["running", "paused", "faulty", "waiting", "ended"]
+
+
+@dataclass(frozen=True)
+class Row:
+    thread_id: str
+    name: str
+    graph: str
+    created: float
+    status: Status
+    detail: str
+
+
+def row_of(run: AttachedRun, *, with_findings: bool) -> Row:
+    """On the run's own thread. Findings take a look at every step."""
+    info = run.state.info
+    name = info.name or "(resumed)"
+    return Row(info.thread_id, name, run.origin.label, info.created, *_status(run, with_findings))
+
+
+def _status(run: AttachedRun, with_findings: bool) -> tuple[Status, str]:
+    state, stop = run.state, run.state.stop
+    upcoming = " › ".join([*stop.path, ", ".join(dict.fromkeys(node for node in stop.next if node != START))])
+    if state.busy:
+        return "running", "running"
+    if run.is_open:
+        return "paused", f"paused before {upcoming}" if stop.next else f"paused after {stop.path[-1]}"
+    if stop.reason == "error" or stop.checkpoint_id is None:
+        return "faulty", "failed"
+    if run.origin.unfinished:
+        return "faulty", "cut off"
+    found = run.findings.at(run.history.step(stop.checkpoint_id)) if with_findings else []
+    if found:
+        return "faulty", counted(len(found), "finding")
+    if stop.reason == "finished":
+        return "ended", "finished"
+    return "waiting", "waits for an answer" if stop.reason == "interrupt" else f"ended before {upcoming}"

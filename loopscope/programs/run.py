@@ -1,0 +1,323 @@
+"""A run that a program makes. It is stored as it goes, and can be held and stepped, but never changed."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
+
+from loopscope.analysis.run import Findings
+from loopscope.debugger import commands
+from loopscope.debugger.breakpoints import Breakpoints
+from loopscope.debugger.events import Announcer, Event, RunState, StepSettled
+from loopscope.debugger.expressions import condition_holds
+from loopscope.debugger.facts import RecordedFacts
+from loopscope.debugger.goals import Goal
+from loopscope.debugger.inbox import Inbox
+from loopscope.debugger.machine import Go, Halt, Machine
+from loopscope.debugger.position import STALE, Position
+from loopscope.debugger.reporting import StopBuilder
+from loopscope.debugger.stop import Stop
+from loopscope.drivers.attached import AttachedDriver
+from loopscope.history.status import position_of
+from loopscope.history.thread import History
+from loopscope.programs.origin import Origin
+from loopscope.programs.recording import Recording
+from loopscope.records.attaching import CallBegan, GaveUp
+from loopscope.records.channels import START
+from loopscope.records.errors import StorageError, summary_of
+from loopscope.records.events import StreamEnded
+from loopscope.records.storage import PutCheckpoint
+from loopscope.stores.catalog import describe_input
+from loopscope.stores.database import Database
+from loopscope.stores.runs import RunInfo, rename_run, save_run
+from loopscope.values.exact import read
+from loopscope.values.redaction import redact
+
+_BUSY = "Your program is running this. Choose Pause to hold it at its next step."
+_NOT_HERE = "Your program is no longer at this step. Copy the run to go on from here."
+_GIVEN_UP = "Your program cancelled this call, or stopped reading its stream."
+_UNDER_WAY = "This call's end is not stored. It is still running, or Loopscope was stopped during it."
+_BLOCKS_A_LOOP = (
+    "Your program made a sync call on its event loop, so the loop waits too. With ainvoke it would not."
+)
+
+
+class Keeper(Protocol):
+    """The program, as its runs know it."""
+
+    def note(self, run: "AttachedRun") -> None:
+        """The run has begun, paused, gone on or ended."""
+
+    def cannot_store(self, error: StorageError) -> None: ...
+
+
+class AttachedRun:
+    """Owns the run's position, and the call that is under way. All of it happens on its inbox's thread."""
+
+    def __init__(
+        self,
+        database: Database,
+        info: RunInfo,
+        origin: Origin,
+        breakpoints: Breakpoints,
+        keeper: Keeper | None,
+    ) -> None:
+        """Without a keeper, the program has ended or belongs to another Loopscope."""
+        self.origin = origin
+        self.breakpoints = breakpoints
+        self.history = history = History(database, info.thread_id)
+        self.findings = Findings(history)
+        history.use_shape(origin.shape)
+        self._info = info
+        self._keeper = keeper
+        self._listeners: list[Callable[[Event], None]] = []
+        self._inbox = Inbox(self._before_sleeping, lambda: self._recording is not None)
+        self._announcer = Announcer(history, self._emit)
+        self._announced: list[StepSettled] = []
+        self._facts = RecordedFacts(history, self.findings, breakpoints, partial(condition_holds, history))
+        self._machine = Machine(self._facts, capped=False)
+        self._stops = StopBuilder(history)
+        self._position = Position(history)
+        self._recording: Recording | None = None
+        self._halt: Halt | None = None  # at which the call is held
+        self._blocks_a_loop = False
+        self._control: Future[Stop] | None = None  # of the control that the call is carrying out
+        self.state = self._state()
+
+    @property
+    def is_open(self) -> bool:
+        return self._recording is not None
+
+    # From any thread
+
+    def post(self, work: Callable[[], Any]) -> Future[Any]:
+        """`work` runs on the run's thread. If it gives a future, that stands for its result."""
+        result: Future[Any] = Future()
+
+        def carry_out() -> None:
+            try:
+                value = work()
+                self._publish()
+            except Exception as error:
+                result.set_exception(error)
+            else:
+                if isinstance(value, Future):
+                    value.add_done_callback(lambda done: result.set_result(done.result()))
+                else:
+                    result.set_result(value)
+
+        self._inbox.post(carry_out, urgent=True)
+        return result
+
+    def begin(self, process: AttachedDriver, number: int, began: CallBegan, origin: Origin) -> None:
+        self._store(partial(self._begin, process, number, began, origin))
+
+    def take(self, message: Any) -> None:
+        self._store(partial(self._take, message))
+
+    def cut_off(self, why: str) -> None:
+        """The call's end will not be heard of. If its process lives, it goes on."""
+        self._store(partial(self._cut_off, why))
+
+    def listen(self, hear: Callable[[Event], None]) -> None:
+        """It is first told all that has happened."""
+
+        def join() -> None:
+            for event in self._announced:
+                hear(event)
+            hear(self.state)
+            self._listeners.append(hear)
+
+        self.post(join).result()
+
+    def stop_listening(self, hear: Callable[[Event], None]) -> None:
+        self.post(partial(self._listeners.remove, hear))
+
+    def _store(self, work: Callable[[], None]) -> None:
+        self._inbox.post(partial(self._storing, work), urgent=True)
+
+    # Commands, which are posted
+
+    def read_stored(self) -> None:
+        if not self._recording and self._announcer.refresh() and self.history.order:
+            self._position.moved_by_itself(self._stops.stored(position_of(self.history)))
+
+    def control(self, command: commands.Control, meant_for: int) -> Stop | Future[Stop]:
+        position, recording = self._position, self._recording
+        start, toward = position.step(command.at), position.step(command.toward or command.at)
+        refusal = command.refusal or (
+            _NOT_HERE
+            if not recording
+            else _BUSY
+            if not self._halt
+            else STALE * (meant_for != position.revision)
+        )
+        decision = self._machine.control(command.verb, start, toward, ahead=command.ahead, refusal=refusal)
+        if isinstance(decision, Halt):
+            return self._stops.recorded(decision)
+        if decision.resume:
+            return self._stops.recorded(Halt(decision.step, note=_NOT_HERE))
+        self._control = control = Future[Stop]()
+        self._go(decision)
+        return control
+
+    def pause(self) -> None:
+        if self._recording and not self._halt:
+            self._recording.hold(on=True)
+            self._machine.pause()
+            self._check_for_a_halt()
+
+    def run_on(self) -> None:
+        """As Continue does, from wherever it is."""
+        if self._recording:
+            self._go(Go(Goal(depth=-1), self._halt.step, resume=False) if self._halt else None)
+
+    def _go(self, go: Go | None) -> None:
+        assert self._recording
+        self._halt = None
+        self._position.revision += 1
+        self._recording.go(go.goal if go else Goal(depth=-1), go.step if go else None)
+        self._report()
+        self._check_for_a_halt()
+
+    # The call
+
+    def _storing(self, work: Callable[[], None]) -> None:
+        """Whatever goes wrong, the program must not be left waiting."""
+        try:
+            with self.history.database.explaining():
+                work()
+        except Exception as error:
+            if isinstance(error, StorageError) and self._keeper:
+                self._keeper.cannot_store(error)
+            else:
+                logging.getLogger("loopscope").exception("Loopscope hit a fault of its own.")
+            with suppress(Exception):
+                self._cut_off(f"Recording stopped here: {redact(summary_of(error))}")
+
+    def _begin(self, process: AttachedDriver, number: int, began: CallBegan, origin: Origin) -> None:
+        self._recording = recording = Recording(self.history, self._machine, self._announcer, process, number)
+        self._halt, self._blocks_a_loop = None, began.blocks_a_loop
+        self._position.revision += 1
+        if origin.shapes is not self.origin.shapes:
+            self.history.use_shape(origin.shape)
+        config, context = (read(began.settings[part], with_classes=True) for part in ("config", "context"))
+        created = self._info.created if self._info.stepped else began.time
+        settings = {"config": config, "context": context, "withheld": tuple(began.withheld)}
+        self._info = replace(self._info, created=created, stepped=True, **settings)
+        self._machine.go(Goal() if began.paused else Goal(depth=-1))
+        recording.clock.run_since(began.time, self.history.journal.elapsed())
+        self._save(replace(origin, thread_id=began.thread_id, unfinished=_UNDER_WAY))
+        self._report()
+
+    def _take(self, message: Any) -> None:
+        if (recording := self._recording) is None:
+            return
+        if isinstance(message, GaveUp):
+            self._cut_off(f"Recording stopped here, and your program went on: {message.why}")
+            return
+        recording.take(message)
+        if (
+            isinstance(message, PutCheckpoint)
+            and not self._info.name
+            and message.metadata["source"] == "input"
+        ):
+            self._name_after(self.history.snapshot(self.history.step(message.id)).values)
+        if isinstance(message, StreamEnded):
+            has_no_step = message.failure and recording.pilot.last_root is None
+            refused = (
+                f"The call failed before its first step. {message.failure.summary}" if message.failure else ""
+            )
+            self._end(refused if has_no_step else _GIVEN_UP * message.unwound)
+        else:
+            self._check_for_a_halt()
+
+    def _name_after(self, values: dict[str, Any]) -> None:
+        name = redact(describe_input(values.get(START, values))).strip() or "(empty input)"
+        rename_run(self.history.database, self._info.thread_id, name)
+        self._info = replace(self._info, name=name)
+        self._report()
+
+    def _check_for_a_halt(self) -> None:
+        halt, recording = self._machine.halt, self._recording
+        if recording and halt and not self._halt:
+            self._halt = halt
+            recording.clock.halt()
+            recording.hold(on=True)  # subgraphs beside it must wait too, whatever becomes of the breakpoint
+            stop = self._stops.held(halt, recording.pilot.next_at(halt.step))
+            notes = filter(None, [stop.note.rstrip("."), _BLOCKS_A_LOOP * self._blocks_a_loop])
+            self._arrive(replace(stop, note=". ".join(notes)))
+
+    def _cut_off(self, why: str) -> None:
+        if recording := self._recording:
+            recording.pilot.stream.abandon()
+            recording.pilot.handle(StreamEnded(unwound=True))
+            self._end(why)
+
+    def _end(self, unfinished: str) -> None:
+        assert self._recording
+        pilot, self._recording, self._halt = self._recording.pilot, None, None
+        self._machine.stream_ended()
+        self._machine.stop_at(None)
+        self.origin, stop = replace(self.origin, unfinished=unfinished), self._position.stop
+        try:
+            self._announcer.everything()
+            for step in pilot.last_steps():
+                self._announcer.changed(step)
+            if pilot.last_root:
+                stop = Stop("step", self._info.thread_id, pilot.last_root.id, pilot.last_root.number)
+                ended = self._stops.ended(pilot, was_moving=True)
+                self._announcer.changed(pilot.last_root)
+                stop = stop if ended.reason == "cancelled" else ended
+            self._save(self.origin)
+        finally:
+            self._arrive(stop)
+
+    def _arrive(self, stop: Stop) -> None:
+        self._position.moved_by_itself(stop)
+        self._report()
+        control, self._control = self._control, None
+        if control:
+            control.set_result(stop)
+
+    def _save(self, origin: Origin) -> None:
+        self.origin, self._info = origin, origin.stored_in(self._info)
+        save_run(self.history.database, replace(self._info, name=self._info.name or "(resumed)"))
+
+    # Telling others
+
+    def _report(self) -> None:
+        self._publish()
+        if self._keeper:
+            self._keeper.note(self)
+
+    def _before_sleeping(self) -> None:
+        if self._recording:
+            self._storing(self.history.journal.flush)  # what a node prints is kept while it still runs
+        self._publish()
+
+    def _emit(self, event: Event) -> None:
+        if isinstance(event, StepSettled):
+            self._announced.append(event)
+        for hear in self._listeners:
+            hear(event)
+
+    def _publish(self) -> None:
+        self.state = self._state()
+        self._emit(self.state)
+
+    def _state(self) -> RunState:
+        busy = self._recording is not None and self._halt is None
+        started, working = self._recording.pilot.stream.running() if self._recording else ([], [])
+        return RunState(
+            self._info,
+            self._position.stop,
+            tuple(self.breakpoints),
+            self._position.revision,
+            busy,
+            held=tuple(self._machine.held.values()),
+            running=tuple(started if busy else working),
+        )

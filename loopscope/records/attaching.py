@@ -1,0 +1,94 @@
+"""What passes between the host and a program that it is attached to, besides a stream's own events.
+
+A **call** is one invocation of a root graph by the program. It has a number, as a stream does.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from loopscope.records.shape import GraphShape
+from loopscope.records.storage import PutCheckpoint, PutWrites
+
+CHANNEL_VARIABLE = "LOOPSCOPE_ATTACH"  # holds Loopscope's version, a token and an address
+PLACEHOLDER = "<not stored: "  # begins the text that stands for a value that cannot be serialised
+
+# From the program
+
+
+@dataclass(frozen=True)
+class Joined:
+    interpreter: str
+    python: str
+    langgraph: str
+    folder: str
+
+
+@dataclass(frozen=True)
+class GraphSeen:
+    number: int
+    key: str  # the same for all graphs with its name and nodes. Breakpoints are kept under it
+    shapes: list[GraphShape]
+    reference: str  # file.py:name, if a worker could load it
+
+
+@dataclass(frozen=True)
+class CallBegan:
+    graph: int
+    time: float
+    thread_id: str | None  # the program's, if the graph has a checkpointer
+    continues: str | None  # the checkpoint that it loaded
+    settings: Any  # its config and context, as `values.settings` writes them
+    withheld: list[str]
+    paused: bool  # it waits before its first node
+    blocks_a_loop: bool  # it is a sync call on the thread of an event loop
+
+
+@dataclass(frozen=True)
+class CheckpointLoaded:
+    """A graph goes on from a checkpoint of the program's, which the host may not have seen."""
+
+    checkpoint: PutCheckpoint
+    writes: list[PutWrites]
+
+
+@dataclass(frozen=True)
+class GaveUp:
+    """The call goes on, and is no longer recorded."""
+
+    why: str
+
+
+@dataclass(frozen=True)
+class SetPause:
+    on: bool
+
+
+@dataclass(frozen=True)
+class Sync:
+    """The host sends it back once it has dealt with all that came before it."""
+
+
+# From the host
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A call waits for the host at each step only if this, or a Hold, says so. Otherwise it never waits."""
+
+    recording: bool = False
+    pause: bool = False
+    guarded: tuple[str, ...] = ()  # the keys of the graphs that have breakpoints
+    url: str = ""  # of the page
+
+
+@dataclass(frozen=True)
+class Hold:
+    stream: int
+    on: bool
+
+
+@dataclass(frozen=True)
+class Say:
+    """For the program's stderr, from a host that has none of its own."""
+
+    text: str

@@ -1,0 +1,1 @@
+"""Records the graph calls that a program makes by itself, and holds them when the host says so."""

@@ -1,0 +1,172 @@
+"""Tells the host what one graph or subgraph of a program does, as a held stream and its saver would."""
+
+import asyncio
+import itertools
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+from langgraph.errors import GraphBubbleUp
+
+from loopscope.compat.loops import LoopView, Wait, Writes
+from loopscope.records import events
+from loopscope.records.attaching import CallBegan, CheckpointLoaded
+from loopscope.records.channels import START
+from loopscope.records.errors import summary_of
+from loopscope.records.shape import linked
+from loopscope.records.storage import Address, PutCheckpoint, PutWrites, StoredWrite
+from loopscope.runtime.attaching.calls import Call
+from loopscope.runtime.recording.failures import describe
+from loopscope.runtime.recording.taps import CustomWriter
+from loopscope.runtime.stepping.prepare import out_of_steps
+from loopscope.runtime.stepping.saving import question_in
+from loopscope.values.redaction import redact
+from loopscope.values.settings import stored_settings
+
+T = TypeVar("T")
+_latches = itertools.count(1)
+_PLACE_KEYS = ("__", "checkpoint_", "thread_id")  # begin the names in a config that are LangGraph's own
+
+
+def _harmless(method: Callable[..., T]) -> Callable[..., T | None]:
+    """A fault in recording ends the recording, and never the program's call."""
+
+    @wraps(method)
+    def guarded(observer: "GraphObserver", *arguments: Any) -> T | None:
+        try:
+            return method(observer, *arguments)
+        except Exception as error:
+            observer.call.let_go(redact(summary_of(error)))
+            return None
+
+    return guarded
+
+
+class GraphObserver:
+    """Owns where one loop has got to. It is a `loops.Observer`, and is called on the program's threads."""
+
+    def __init__(self, call: Call, view: LoopView, *, is_root: bool) -> None:
+        self.call = call
+        self._view = view
+        self._is_root = is_root
+        self._has_begun = not is_root
+        self._last: str | None = None  # its newest checkpoint
+        self._latch: int | None = None
+        name = view.config.get("metadata", {}).get("lc_agent_name")
+        self._named = {"lc_agent_name": name} if isinstance(name, str) else {}
+        view.listen(
+            call.recorder, lambda write: write if isinstance(write, CustomWriter) else CustomWriter(write)
+        )
+
+    @_harmless
+    def loaded(self) -> None:
+        view = self._view
+        self._last = view.checkpoint_id if "source" in view.metadata else None
+        self._begin()
+        if self._last:
+            by_task = defaultdict(list)
+            for task_id, channel, value in view.loaded_writes():
+                by_task[task_id].append((channel, value))
+            put = self._checkpoint(view.loaded_parent)
+            writes = [self._writes(task_id, own) for task_id, own in by_task.items()]
+            self.call.send(CheckpointLoaded(put, writes), len(put.checkpoint.data))
+
+    def _begin(self) -> None:
+        if self._has_begun:
+            return
+        self._has_begun, view = True, self._view
+        place = view.config["configurable"]
+        own = {name: value for name, value in place.items() if not str(name).startswith(_PLACE_KEYS)}
+        config = {**view.config, "configurable": own, "metadata": dict(view.config.get("metadata") or {})}
+        config["metadata"].pop("thread_id", None)
+        thread_id = str(place["thread_id"]) if view.has_saver and "thread_id" in place else None
+        blocks_a_loop = not view.is_async and asyncio._get_running_loop() is not None
+        known = (
+            self.call.graph.number,
+            time.time(),
+            thread_id,
+            self._last,
+            *stored_settings(config, view.context),
+        )
+        self.call.send(CallBegan(*known, self.call.is_held, blocks_a_loop))
+
+    @_harmless
+    def checkpointed(self) -> None:
+        if self.call.is_recorded:
+            put = self._checkpoint(self._last)
+            self._last = put.id
+            self.call.send(put, len(put.checkpoint.data))
+
+    def _checkpoint(self, parent: str | None) -> PutCheckpoint:
+        view, checkpoint = self._view, self._view.checkpoint()
+        if self._is_root:
+            self.call.root_steps.add(view.checkpoint_id)
+        if not all(isinstance(version, str) for version in checkpoint["channel_versions"].values()):
+            checkpoint["channel_versions"] = _as_text(checkpoint["channel_versions"])
+            checkpoint["versions_seen"] = {
+                node: _as_text(seen) for node, seen in checkpoint["versions_seen"].items()
+            }
+        metadata = {**view.metadata, **self._named}
+        blob = self.call.packer.blob(checkpoint)
+        return PutCheckpoint(Address("", view.namespace, parent), view.checkpoint_id, blob, metadata, {})
+
+    @_harmless
+    def wrote(self, task_id: str, writes: Writes) -> None:
+        if self.call.is_recorded and self._last and writes:
+            if question := question_in(self._last, task_id, writes):
+                self.call.send(question)
+            put = self._writes(task_id, self._view.stored(writes))
+            self.call.send(put, sum(len(write.value.data) for write in put.writes))
+
+    def _writes(self, task_id: str, writes: Writes) -> PutWrites:
+        stored = [StoredWrite(task_id, channel, self.call.packer.blob(value)) for channel, value in writes]
+        address = Address("", self._view.namespace, self._last)
+        return PutWrites(address, task_id, self._view.path_of(task_id), stored)
+
+    @_harmless
+    def before_tasks(self) -> Wait:
+        """A graph does not wait before it takes its input in."""
+        view, latch = self._view, next(_latches)
+        self._latch, tasks = latch, view.tasks()
+        ids, nodes = tuple(id for id, _ in tasks), tuple(node for _, node in tasks)
+        self.call.send(
+            events.Announced(latch, view.namespace, view.checkpoint_id, nodes, ids, (), math.inf, None)
+        )
+        return None if nodes == (START,) or (self._is_root and not nodes) else self.call.wait_at(latch)
+
+    @_harmless
+    def leaving(self, error: BaseException | None) -> Wait:
+        """A subgraph waits once more, to show what it returns."""
+        if self._is_root and error and not isinstance(error, Exception):
+            self.call.unwind()  # or LangGraph would wait for ever for a task that is held
+        return self.before_tasks() if error is None and self._view.is_done else None
+
+    @_harmless
+    def left(self, error: BaseException | None) -> None:
+        if not self._is_root:
+            if self._latch:
+                self.call.send(events.SubgraphEnded(self._latch))
+            return
+        ending = events.StreamEnded(unwound=True)
+        try:
+            self._begin()
+            ending = self._ending(error)
+        finally:
+            self.call.end(ending, may_block=asyncio._get_running_loop() is None)
+
+    def _ending(self, error: BaseException | None) -> events.StreamEnded:
+        if error is None and self._view.is_out_of_steps:  # LangGraph raises this once the loop is left
+            error = out_of_steps(self._view.config["recursion_limit"])
+        if isinstance(error, GeneratorExit | asyncio.CancelledError | GraphBubbleUp):
+            return events.StreamEnded(unwound=True)
+        if error is None or not self.call.is_recorded:
+            return events.StreamEnded()
+        return events.StreamEnded(failure=describe(error, linked(self.call.graph.shapes), stepped=False))
+
+
+def _as_text(versions: dict[str, Any]) -> dict[str, str]:
+    """As the SQL savers have them, so that a copy of the run can go on. Without a saver they are numbers."""
+    return {key: one if isinstance(one, str) else f"{int(one):032}.0" for key, one in versions.items()}

@@ -1,0 +1,106 @@
+"""Serialises a program's state as LangGraph would, with a placeholder for whatever it could not.
+
+A graph with no checkpointer may hold anything. So no method of an unknown object is called: LangGraph's
+serializer would call any `dict()` or `model_dump()` that it finds.
+"""
+
+import dataclasses
+from collections import deque
+from enum import Enum
+from typing import Any
+
+import ormsgpack
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable
+from langgraph.store.base import Item
+from langgraph.types import Send
+from pydantic import BaseModel
+
+from loopscope.compat import packing
+from loopscope.compat.releases import DeltaSnapshot
+from loopscope.records.attaching import PLACEHOLDER
+from loopscope.records.errors import text_of
+from loopscope.records.storage import Blob
+from loopscope.runtime.recording.messages import MessageCache
+from loopscope.values.redaction import redact
+
+_DATA_PACKAGES = {"datetime", "decimal", "ipaddress", "pathlib", "re", "uuid", "zoneinfo", "numpy"}
+_DEEPEST = 50
+
+Around = tuple[int, ...]  # the ids of the objects that a value is inside
+
+
+class Packer:
+    """Owns the messages that it has serialised. Each checkpoint repeats the earlier ones."""
+
+    def __init__(self) -> None:
+        self._messages = MessageCache(lambda message: self._model(message, ()))
+
+    def blob(self, value: Any) -> Blob:
+        try:
+            return Blob("msgpack", self._packed(value, ()))
+        except Exception:
+            return Blob("msgpack", self._packed(self._mended(value, ()), ()))
+
+    def _mended(self, value: Any, around: Around) -> Any:
+        """With a placeholder for each part that fails: a list that holds itself, say, or a huge number."""
+        try:
+            self._packed(value, ())
+        except Exception:
+            inside = (*around, id(value))
+            if id(value) in around or len(around) > _DEEPEST:
+                return _placeholder(value)
+            if isinstance(value, dict):
+                return {text_of(key): self._mended(item, inside) for key, item in list(value.items())}
+            is_a_list = isinstance(value, list | tuple)
+            return [self._mended(item, inside) for item in value] if is_a_list else _placeholder(value)
+        return value
+
+    def _packed(self, value: Any, around: Around) -> bytes:
+        return ormsgpack.packb(value, default=lambda item: self._object(item, around), option=packing.OPTIONS)
+
+    def _object(self, value: Any, around: Around) -> Any:
+        try:
+            if isinstance(value, BaseMessage):
+                return self._messages.get(value)
+            is_endless = id(value) in around or len(around) > _DEEPEST
+            return _placeholder(value) if is_endless else self._other(value, (*around, id(value)))
+        except Exception:
+            return _placeholder(value)
+
+    def _other(self, value: Any, around: Around) -> Any:
+        kind: Any = type(value)
+        if kind is DeltaSnapshot:
+            return ormsgpack.Ext(packing.SNAPSHOT, self._packed(value.value, around))
+        if issubclass(kind, BaseModel):
+            return self._model(value, around)
+        if issubclass(kind, Send):
+            timeout = getattr(value, "timeout", None)
+            arguments = (value.node, value.arg, *[timeout] * (timeout is not None))
+            return self._built(packing.BY_POSITION, kind, around, arguments)
+        if hasattr(kind, "__dataclass_fields__"):
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            return self._built(packing.BY_KEYWORDS, kind, around, fields)
+        if issubclass(kind, tuple) and hasattr(kind, "_asdict"):
+            return self._built(packing.BY_KEYWORDS, kind, around, value._asdict())
+        if issubclass(kind, set | frozenset | deque):
+            return self._built(packing.BY_ONE_ARGUMENT, kind, around, tuple(value))
+        if issubclass(kind, BaseException):
+            return redact(text_of(value, repr))
+        if issubclass(kind, Enum | Item) or kind.__module__.partition(".")[0] in _DATA_PACKAGES:
+            return packing.pack_object(value)
+        return _placeholder(value)
+
+    def _model(self, value: BaseModel, around: Around) -> Any:
+        if isinstance(value, Runnable):  # a model or a tool, with its client and its keys
+            return _placeholder(value)
+        return self._built(
+            packing.MODEL, type(value), around, value.model_dump(warnings=False), "model_validate_json"
+        )
+
+    def _built(self, code: int, kind: type, around: Around, *content: Any) -> ormsgpack.Ext:
+        return ormsgpack.Ext(code, self._packed((kind.__module__, kind.__name__, *content), around))
+
+
+def _placeholder(value: Any) -> str:
+    return f"{PLACEHOLDER}{type(value).__name__}>"

@@ -1,0 +1,101 @@
+"""A program's run as the page holds it."""
+
+import time
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from loopscope.debugger import commands
+from loopscope.debugger.breakpoints import Breakpoint
+from loopscope.debugger.events import Event, RunState
+from loopscope.drivers.attached import NEVER_CHANGED
+from loopscope.programs.guards import check_can_hold
+from loopscope.programs.program import Program
+from loopscope.programs.run import AttachedRun
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.steps import Step
+from loopscope.sessions.protocol import Place, RunsIn, State
+from loopscope.sessions.results import settled
+from loopscope.sessions.session import Preferences, Session, live_state, place_of
+from loopscope.stores.runs import RunInfo
+from loopscope.targets.loading import Loader
+
+
+class AttachedSession(Session):
+    """It has no target, so it can change nothing. Without a program, it can hold nothing either."""
+
+    why_unchangeable = NEVER_CHANGED
+
+    def __init__(self, run: AttachedRun, program: Program | None, loader: Loader) -> None:
+        super().__init__(run.history.database, loader, run.state.info, None, Preferences(), run.history)
+        self.attached = run
+        self.program = program
+        run.listen(self._follow)
+
+    @property
+    def info(self) -> RunInfo:
+        return self.attached.state.info
+
+    @property
+    def here(self) -> Step | None:
+        return self.history.head() if self.history.order else None
+
+    @property
+    def is_moving(self) -> bool:
+        return self.attached.state.busy
+
+    @property
+    def breakpoints(self) -> tuple[Breakpoint, ...]:
+        return tuple(self.attached.breakpoints)
+
+    def refresh(self) -> Future[Any]:
+        return self.attached.post(self.attached.read_stored)
+
+    def control(self, command: commands.Control, revision: int) -> Future[Any]:
+        return self.attached.post(partial(self.attached.control, command, revision))
+
+    def pause(self) -> Future[Any]:
+        return self.attached.post(self.attached.pause)
+
+    def set_breakpoint(self, point: Breakpoint, *, remove: bool) -> Future[Any]:
+        if not remove:
+            check_can_hold(point, self.shape)
+        return settled(partial(self._live.set_breakpoint, self.attached.origin.key, point, remove=remove))
+
+    def detach(self) -> Future[Any]:
+        return settled(self._live.detach)
+
+    @property
+    def _live(self) -> Program:
+        if self.program is None:
+            raise LoopscopeError("No program is attached. Start it with loopscope exec -- COMMAND.")
+        return self.program
+
+    def source_folders(self) -> list[str]:
+        return [self.attached.origin.folder]
+
+    def close(self, *, keep: bool = False) -> None:
+        """The program's call goes on, or stays paused."""
+        self.attached.stop_listening(self._follow)
+
+    def _follow(self, event: Event) -> None:
+        self.feed.hear(event)
+        if isinstance(event, RunState) and event.revision != self._revision:
+            self._revision, self.last_change = event.revision, time.monotonic()
+            self.feed.wake()
+
+    def state(self) -> State:
+        run, origin = self._news.state, self.attached.origin
+        assert run
+        is_over = not (run.busy or run.held)
+        return replace(
+            live_state(replace(run, breakpoints=self.breakpoints), self._news.tokens),
+            attached=True,
+            holds=self.program is not None,
+            runs_in=RunsIn("your program", origin.python, origin.langgraph, False, False),
+            notice=origin.unfinished if is_over else "",
+        )
+
+    def _place(self) -> Place:
+        return place_of(self._news.state.stop) if self._news.state else Place(None)
