@@ -2,13 +2,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import page, stepping, storage, worker
+from benchmarks import attaching, page, stepping, storage, worker
 
 GROUPS = {
     one.__name__: one
     for one in (
         page.clicking,
         stepping.stepping,
+        attaching.attaching,
         worker.worker,
         worker.starting,
         storage.opening,

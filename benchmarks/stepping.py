@@ -33,7 +33,7 @@ def stepping(folder: Path) -> Iterator[Figure]:
         (0, "an instant model"),
         (_MODEL_SECONDS, f"a model that takes {_MODEL_SECONDS * 1000:.0f} ms"),
     ):
-        times = _stepped_and_invoked(folder / f"agent-{seconds}", _agent(seconds))
+        times = _stepped_and_invoked(folder / f"agent-{seconds}", looping_agent(seconds))
         yield Figure(f"Stepping an agent loop with {model}, against `invoke`", *times, "ms", 1.3)
 
 
@@ -48,7 +48,7 @@ class _Model(GenericFakeChatModel):
         return self
 
 
-def _agent(seconds: float) -> Any:
+def looping_agent(seconds: float) -> Any:
     def replies() -> Iterator[AIMessage]:
         while True:
             for number in range(_ROUNDS + 1):

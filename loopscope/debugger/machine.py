@@ -120,9 +120,10 @@ class Machine:
             return replace(halt, note=f"{halt.note}. {NOT_SEEN}" if halt.hit else NOT_SEEN)
         if verb == "out" and not start.enclosing:
             return Halt(start)
-        guarded = any(guard.halt.step == start for guard in self.guards)
+        # A program may be held at a step that it has gone on from before.
+        is_held = start.id in self.held or self._guard_at(start)
         decision = (
-            Go(Goal.of(verb, start), start, resume=False) if guarded else self._walk(verb, start, toward)
+            Go(Goal.of(verb, start), start, resume=False) if is_held else self._walk(verb, start, toward)
         )
         if isinstance(decision, Go):
             return Halt(decision.step if verb == "continue" else start, note=refusal) if refusal else decision

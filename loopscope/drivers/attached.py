@@ -9,8 +9,7 @@ from contextlib import ExitStack, suppress
 from multiprocessing.connection import Client, Connection
 from typing import Any
 
-from loopscope.channel import wire
-from loopscope.channel.messages import Tell
+from loopscope.channel import batches, wire
 from loopscope.drivers.driver import Driver
 from loopscope.drivers.interpreters import Interpreter
 from loopscope.drivers.process import private_listener
@@ -58,16 +57,16 @@ class AttachedDriver(Driver):
         """Read what it has sent, and then hang up. The process goes on."""
         self._deadline = time.monotonic() + _LAST_WORDS_SECONDS
 
-    def messages(self, count: Callable[[int], None]) -> Iterator[Tell]:
+    def messages(self, count: Callable[[int], None]) -> Iterator[tuple[int, Any]]:
         """Until the process ends or detaches. `count` is told how many bytes have come."""
         try:
             while self._deadline is None or (time.monotonic() < self._deadline and self._connection.poll()):
                 if self._connection.poll(_POLL_SECONDS):
                     data = self._connection.recv_bytes()
-                    for message in wire.decode(data):
-                        if message.body is None:
+                    for line, body in batches.decode(data):
+                        if body is None:
                             return
-                        yield message
+                        yield line, body
                     count(len(data))
         except (EOFError, OSError):
             pass

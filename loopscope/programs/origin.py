@@ -1,7 +1,7 @@
 """What a run stores of the program that made it. No worker has its graph, so its shape is stored too."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -46,16 +46,22 @@ class Origin:
         return name if name != "LangGraph" else nodes if len(nodes) <= 40 else f"{nodes[:39]}…"
 
     def stored_in(self, run: RunInfo) -> RunInfo:
-        data = _ADAPTER.dump_python(self, mode="json", exclude={"shapes": {"__all__": {"family"}}})
-        return replace(run, origin={_KEY: hide_keys(_without_keys(data))})
+        data = _ADAPTER.dump_python(self, mode="json", exclude={"shapes"})
+        return replace(run, origin={_KEY: {**hide_keys(data), "shapes": _stored(*self.shapes)}})
 
 
-_ADAPTER = TypeAdapter(Origin)
+_ADAPTER, _SHAPES = TypeAdapter(Origin), TypeAdapter(list[GraphShape])
 
 
 def origin_of(run: RunInfo) -> Origin | None:
     """None for a run that Loopscope drove."""
     return _ADAPTER.validate_python(run.origin[_KEY]) if _KEY in run.origin else None
+
+
+@lru_cache(64)
+def _stored(*shapes: GraphShape) -> Any:
+    data = _SHAPES.dump_python(list(shapes), mode="json", exclude={"__all__": {"family"}})
+    return hide_keys(_without_keys(data))
 
 
 def _without_keys(data: Any) -> Any:

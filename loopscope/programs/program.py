@@ -146,9 +146,9 @@ class Program:
             self._processes[process] = threading.current_thread()
             process.tell(self._policy())
         try:
-            for message in process.messages(self._count):
-                call = process, message.line
-                match body := message.body:
+            for line, body in process.messages(self._count):
+                call = process, line
+                match body:
                     case GraphSeen(number):
                         graphs[number] = Origin.of(body, process)
                         self.catalog.saw(graphs[number])

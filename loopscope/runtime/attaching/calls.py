@@ -8,11 +8,13 @@ from typing import Any
 from uuid import UUID
 
 from loopscope.records.attaching import GaveUp, GraphSeen
-from loopscope.records.events import Reached, StreamEnded, TaskEnded, TaskStarted
+from loopscope.records.events import Reached, StreamEnded, StreamEvent, TaskEnded, TaskStarted
 from loopscope.runtime.attaching.link import Link
 from loopscope.runtime.attaching.packing import Packer
 from loopscope.runtime.recording.recorder import Recorder
 from loopscope.runtime.stepping.gate import Abandoned
+
+_END_SECONDS = 0.1
 
 
 class Call:
@@ -24,7 +26,7 @@ class Call:
         self.is_recorded = True
         self.root_steps: set[str] = set()
         self.packer = Packer()
-        self.recorder = _CallRecorder(self.send)
+        self.recorder = _CallRecorder(self.send, link)
         self._number = number
         self._link = link
         self._ended = ended
@@ -47,6 +49,7 @@ class Call:
             elif self.is_recorded:
                 self._waiting[latch] = wait
                 self.send(Reached(latch))
+                self._link.flush(0)
             else:
                 return None
             return wait
@@ -77,12 +80,16 @@ class Call:
         self.send(ending)
         was_recorded, self.is_recorded = self.is_recorded, False
         self._ended(self._number)
-        if may_block and was_recorded:  # the program may now leave by os._exit
-            self._link.flush()
+        if was_recorded:
+            self._link.flush(_END_SECONDS * may_block)  # the program may now leave by os._exit
 
 
 class _CallRecorder(Recorder):
     """It also says when tasks start and end."""
+
+    def __init__(self, emit: Callable[[StreamEvent], None], link: Link) -> None:
+        super().__init__(emit)
+        self._link = link
 
     def __deepcopy__(self, memo: Any) -> "_CallRecorder":
         return self  # a node may copy its config
@@ -91,6 +98,7 @@ class _CallRecorder(Recorder):
         super().on_chain_start(serialized, inputs, run_id=run_id, **details)
         if task := self.tasks.get(run_id):
             self._emit(TaskStarted(task.namespace, task.node, None))
+            self._link.flush_if_affordable()
 
     def _finish_task(self, run_id: UUID, output: Any, *, from_child: bool) -> None:
         task = self.tasks.get(run_id)

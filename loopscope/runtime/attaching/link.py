@@ -1,22 +1,23 @@
-"""A program's connection to the host. The program's own threads never write to it, and never wait for it."""
+"""A program's connection to the host. The program's own threads never write to it."""
 
 import atexit
 import queue
 import signal
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import util
 from multiprocessing.connection import Client
 from typing import Any
 
-from loopscope.channel import wire
-from loopscope.channel.messages import Tell
+from loopscope.channel import batches, wire
 from loopscope.records.attaching import Joined, Policy, Say, Sync
 from loopscope.records.errors import LoopscopeError, summary_of
 
 MOST_BACKLOG = 256_000_000  # bytes of state that wait to be sent
-_FLUSH_SECONDS = 5.0
+_FLUSH_SECONDS, _BATCH_SECONDS = 5.0, 0.1
+_MOST_IN_A_ROW = 4
 _GOES_ON = "The program goes on unrecorded, and paused runs with it."
 
 
@@ -42,8 +43,10 @@ class Link:
         self.is_open = True
         self._hear = hear
         self._say = say
-        self._waiting: queue.SimpleQueue[tuple[Tell | threading.Event, int]] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[tuple[int, Any, int]] = queue.SimpleQueue()
+        self._hurry: queue.SimpleQueue[None] = queue.SimpleQueue()  # unlike an Event, safe in a finalizer
         self._queued = self._sent = 0
+        self._booked = 0.0
         self._synced = threading.Event()
         for work in (self._write, self._read):
             threading.Thread(target=self._serve, args=(work,), name="loopscope-link", daemon=True).start()
@@ -51,23 +54,34 @@ class Link:
         util.Finalize(None, self.flush, exitpriority=0)  # a child of multiprocessing skips atexit
 
     def send(self, line: int, body: Any, size: int = 0) -> None:
+        """It goes with the next batch. Waking the other thread for each message would slow the program."""
         if self.is_open:
-            self._waiting.put((Tell(line, body), size))
+            self._waiting.put((line, body, size))
             self._queued += size
             if self._queued - self._sent > MOST_BACKLOG:
                 self._end(f"Loopscope is more than {MOST_BACKLOG // 10**6} MB behind. {_GOES_ON}")
 
-    def flush(self) -> None:
-        """Wait until all that was sent would outlive this process."""
+    def flush(self, seconds: float = _FLUSH_SECONDS) -> None:
+        """Send now, and wait at most so long until all that was sent would outlive this process."""
         if self.is_open:
-            self._waiting.put((flushed := threading.Event(), 0))
-            flushed.wait(_FLUSH_SECONDS)
+            self._waiting.put((0, flushed := threading.Event(), 0))
+            self._hurry.put(None)
+            flushed.wait(seconds)
+
+    def flush_if_affordable(self) -> None:
+        """Before a node runs, in case it crashes the process. Of many steps in quick succession, few do."""
+        now = time.monotonic()
+        booked = max(self._booked, now) + _BATCH_SECONDS
+        if booked - now <= _MOST_IN_A_ROW * _BATCH_SECONDS:
+            self._booked = booked
+            self.flush(_BATCH_SECONDS / 5)
 
     def sync(self, seconds: float) -> None:
         """Wait until the host has stored all that was sent."""
         self._synced.clear()
         if self.is_open:
             self.send(0, Sync())
+            self.flush(0)
             self._synced.wait(seconds)
 
     def close(self) -> None:
@@ -85,7 +99,7 @@ class Link:
                 self._say(why)
             self._hear(None)
             self._synced.set()
-            self._waiting.put((Tell(0, None), 0))  # tells the host, and ends the thread that writes
+            self._waiting.put((0, None, 0))  # tells the host, and ends the thread that writes
 
     def _serve(self, work: Callable[[], None]) -> None:
         # Signals are for the program's threads, and one that lets SIGPIPE kill it must outlive the host.
@@ -102,15 +116,15 @@ class Link:
         while True:
             batch = [self._waiting.get()]
             with suppress(queue.Empty):
-                while len(batch) < 500:
-                    batch.append(self._waiting.get_nowait())
-            messages = [item for item, _ in batch if isinstance(item, Tell)]
+                self._hurry.get(timeout=_BATCH_SECONDS)
+            batch += [self._waiting.get() for _ in range(self._waiting.qsize())]
+            messages = [(line, body) for line, body, _ in batch if type(body) is not threading.Event]
             try:
-                self._connection.send_bytes(wire.encode(messages))
+                self._connection.send_bytes(batches.encode(messages))
             finally:
-                for item, size in batch:
+                for _, item, size in batch:
                     self._sent += size
-                    if isinstance(item, threading.Event):
+                    if type(item) is threading.Event:
                         item.set()
             if not self.is_open and self._waiting.empty():
                 return

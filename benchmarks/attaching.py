@@ -1,0 +1,53 @@
+"""What recording adds to a program's own calls."""
+
+import asyncio
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from langgraph.checkpoint.memory import InMemorySaver
+
+from benchmarks.figures import Figure, alternating_medians, milliseconds
+from benchmarks.stepping import looping_agent
+from benchmarks.talker import conversation
+
+_TURNS = 15
+
+
+def attaching(folder: Path) -> Iterator[Figure]:
+    """Two programs take turns, so that both meet the same machine. One of them is under `exec`."""
+    program = [sys.executable, "-m", "benchmarks.attaching"]
+    under_exec = [sys.executable, "-m", "loopscope", "exec", "--no-page", "--db", str(folder / "runs.sqlite")]
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with (
+        subprocess.Popen([*under_exec, "--", *program], stderr=subprocess.DEVNULL, **pipes) as recorded,
+        subprocess.Popen(program, **pipes) as alone,
+    ):
+        for form in ("invoke", "ainvoke"):
+            times = alternating_medians(partial(_timed, recorded, form), partial(_timed, alone, form), _TURNS)
+            yield Figure(
+                f"Recording an agent loop with an instant model, against `{form}`", *times, "ms", 1.3
+            )
+
+
+def _timed(program: Any, form: str) -> float:
+    time.sleep(0.3)  # Loopscope may still be storing the last turn, which must not slow the baseline
+    print(form, file=program.stdin)
+    return float(program.stdout.readline())
+
+
+def _call_when_asked() -> None:
+    graph = looping_agent(0).copy({"checkpointer": InMemorySaver()})
+    calls = {"invoke": graph.invoke, "ainvoke": lambda *given: asyncio.run(graph.ainvoke(*given))}
+    for form in sys.stdin:
+        config = {"configurable": {"thread_id": uuid.uuid4().hex}}
+        print(milliseconds(partial(calls[form.strip()], conversation(1), config)), flush=True)
+
+
+if __name__ == "__main__":
+    _call_when_asked()
