@@ -16,7 +16,7 @@ from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.stepping import looping_agent
 from benchmarks.talker import conversation
 
-_TURNS = 15
+_TURNS = 31
 
 
 def attaching(folder: Path) -> Iterator[Figure]:

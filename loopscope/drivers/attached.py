@@ -57,17 +57,16 @@ class AttachedDriver(Driver):
         """Read what it has sent, and then hang up. The process goes on."""
         self._deadline = time.monotonic() + _LAST_WORDS_SECONDS
 
-    def messages(self, count: Callable[[int], None]) -> Iterator[tuple[int, Any]]:
+    def messages(self, count: Callable[[int], None]) -> Iterator[batches.Batch]:
         """Until the process ends or detaches. `count` is told how many bytes have come."""
         try:
             while self._deadline is None or (time.monotonic() < self._deadline and self._connection.poll()):
                 if self._connection.poll(_POLL_SECONDS):
                     data = self._connection.recv_bytes()
-                    for line, body in batches.decode(data):
-                        if body is None:
-                            return
-                        yield line, body
+                    yield (batch := batches.decode(data))
                     count(len(data))
+                    if any(body is None for _, body in batch):
+                        return
         except (EOFError, OSError):
             pass
         finally:

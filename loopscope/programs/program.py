@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
@@ -146,26 +148,29 @@ class Program:
             self._processes[process] = threading.current_thread()
             process.tell(self._policy())
         try:
-            for line, body in process.messages(self._count):
-                call = process, line
-                match body:
-                    case GraphSeen(number):
-                        graphs[number] = Origin.of(body, process)
-                        self.catalog.saw(graphs[number])
-                    case CallBegan(graph):
-                        self._begin(call, body, graphs[graph])
-                    case SetPause(on):
-                        self.set_pause(on)
-                    case Sync():
-                        self.settle()
-                        process.tell(body)
-                    case _ if run := self.catalog.under_way.get(call):
-                        self._pass_on(body, call, run)
+            for batch in process.messages(self._count):
+                for line, messages in groupby(batch, key=itemgetter(0)):
+                    bodies = [body for _, body in messages]
+                    if line:
+                        self._pass_on((process, line), bodies, graphs)
+                    for body in () if line else bodies:
+                        self._take(process, body, graphs)
         finally:
             for call in [call for call in list(self.catalog.under_way) if call[0] is process]:
                 self._cut_off(call, _PROCESS_GONE)
             with self._lock:
                 del self._processes[process]
+
+    def _take(self, process: AttachedDriver, body: Any, graphs: dict[int, Origin]) -> None:
+        match body:
+            case GraphSeen(number):
+                graphs[number] = Origin.of(body, process)
+                self.catalog.saw(graphs[number])
+            case SetPause(on):
+                self.set_pause(on)
+            case Sync():
+                self.settle()
+                process.tell(body)
 
     def _count(self, size: int) -> None:
         if why := self._allowance.take_bytes(size):
@@ -193,9 +198,15 @@ class Program:
             return None
         return self.catalog.new_run(began, key)
 
-    def _pass_on(self, body: Any, call: Call, run: AttachedRun) -> None:
-        run.take(body)
-        if isinstance(body, PutCheckpoint) and not body.parent.namespace:
-            self.catalog.stored(body.id, run)
-        elif isinstance(body, StreamEnded | GaveUp):
-            self.catalog.under_way.pop(call, None)
+    def _pass_on(self, call: Call, bodies: list[Any], graphs: dict[int, Origin]) -> None:
+        if isinstance(bodies[0], CallBegan):
+            began = bodies.pop(0)
+            self._begin(call, began, graphs[began.graph])
+        if (run := self.catalog.under_way.get(call)) is None:
+            return
+        run.take(bodies)
+        for body in bodies:
+            if isinstance(body, PutCheckpoint) and not body.parent.namespace:
+                self.catalog.stored(body.id, run)
+            elif isinstance(body, StreamEnded | GaveUp):
+                self.catalog.under_way.pop(call, None)

@@ -115,8 +115,8 @@ class AttachedRun:
     def begin(self, process: AttachedDriver, number: int, began: CallBegan, origin: Origin) -> None:
         self._store(partial(self._begin, process, number, began, origin))
 
-    def take(self, message: Any) -> None:
-        self._store(partial(self._take, message))
+    def take(self, messages: list[Any]) -> None:
+        self._store(lambda: list(map(self._take, messages)))
 
     def cut_off(self, why: str) -> None:
         """The call's end will not be heard of. If its process lives, it goes on."""
@@ -136,7 +136,7 @@ class AttachedRun:
     def stop_listening(self, hear: Callable[[Event], None]) -> None:
         self.post(partial(self._listeners.remove, hear))
 
-    def _store(self, work: Callable[[], None]) -> None:
+    def _store(self, work: Callable[[], object]) -> None:
         self._inbox.post(partial(self._storing, work), urgent=True)
 
     # Commands, which are posted
@@ -185,7 +185,7 @@ class AttachedRun:
 
     # The call
 
-    def _storing(self, work: Callable[[], None]) -> None:
+    def _storing(self, work: Callable[[], object]) -> None:
         """Whatever goes wrong, the program must not be left waiting."""
         try:
             with self.history.database.explaining():

@@ -34,17 +34,15 @@ class Writer:
 
     def write(self, value: Any, depth: int = 0) -> Any:
         kind = type(value)
-        if (
-            kind is str
-            or value is None
-            or (isinstance(value, (str, int, float)) and not isinstance(value, Enum))
-        ):
+        if kind is str or value is None:  # these are most of any message, so before the slower checks
+            return value
+        if kind in (dict, list) and not value:
+            return kind()
+        if isinstance(value, str | int | float) and not isinstance(value, Enum):
             return value
         if depth > MAX_DEPTH:
             return self.not_data("(nested too deeply to store)")
-        if kind in (dict, list) and not value:  # as most fields of a message are
-            return kind()
-        if isinstance(value, (Described, Member)):
+        if isinstance(value, Described | Member):
             inside = self.write(value.value if isinstance(value, Member) else dict(value), depth)
             edited = {"edited": True} if value.edited else {}
             return {KIND: "object", "class": value.class_name, "value": inside, **edited}
@@ -52,9 +50,9 @@ class Writer:
             return [self.write(item, depth + 1) for item in value]
         if _COLLECTIONS.get(kind.__name__) is kind:
             return {KIND: kind.__name__, "value": self.write(list(value), depth)}
-        if kind is dict or isinstance(value, Mapping):
+        if isinstance(value, Mapping):
             entries = self.entries(value, depth + 1)
-            if KIND not in entries and all(type(key) is str for key in entries):
+            if KIND not in entries and set(map(type, entries)) <= {str}:
                 return entries
             return {KIND: "dict", "value": [[self.write(key, depth + 1), entries[key]] for key in entries]}
         fields = value._asdict() if hasattr(kind, "_asdict") else fields_of(value)

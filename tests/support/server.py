@@ -33,7 +33,9 @@ def free_port():
 
 
 class Server:
-    def __init__(self, *words, home, cwd=ROOT, streamlit=False, program=None, port=None, env=None):
+    def __init__(
+        self, *words, home, cwd=ROOT, streamlit=False, program=None, port=None, env=None, stdin=None
+    ):
         self.port = port or free_port()
         if streamlit:
             command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.port", self.port]
@@ -44,6 +46,8 @@ class Server:
             [str(word) for word in [*command, *words]],
             cwd=cwd,
             env={**os.environ, "LOOPSCOPE_HOME": str(home), **(env or {})},
+            stdin=stdin,
+            start_new_session=True,
             stdout=self._log,
             stderr=subprocess.STDOUT,
         )

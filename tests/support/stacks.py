@@ -1,4 +1,4 @@
-"""Real venvs that hold only LangGraph, one for each supported release. Run this file to build some."""
+"""Real venvs without Loopscope, one for each supported release of LangGraph. Run this file to build some."""
 
 import shutil
 import subprocess
@@ -40,7 +40,7 @@ STACKS = {
     "1.0": Stack("3.11", "1.0.10", (*_OF_1_0, "langgraph-checkpoint==4.1.*")),
     "1.1": Stack("3.12", "1.1.10"),
     "1.2": Stack("3.13", "1.2.9"),
-    "newest": Stack("3.14", "1.3.6"),
+    "newest": Stack("3.14", "1.3.6", ("fastapi", "uvicorn")),
 }
 
 

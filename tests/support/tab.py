@@ -11,7 +11,7 @@ from loopscope.sessions.exchange import as_json, exchange
 
 
 class Tab:
-    def __init__(self, registry, session, name=None):
+    def __init__(self, registry, session, name=None, settled=True):
         self.registry, self.viewers, self.name = (
             registry,
             registry.viewers_of(session.id),
@@ -21,7 +21,7 @@ class Tab:
         self.shown = None  # the step that was moved to; otherwise it follows the run
         self.size = 0  # of what has come since the last command
         self._has, self._number = {"items": 0, "markup": 0, "entries": 0}, 0
-        self.settle()
+        self.settle() if settled else self.exchange()
 
     @property
     def step(self):

@@ -13,6 +13,7 @@ from langgraph.pregel import Pregel
 
 from loopscope.files.sources import is_library_file
 
+_SCRIPT = ("__main__", "__mp_main__")
 _MAIN_GUARD = re.compile(r"""^if\s+__name__\s*==\s*["']__main__["']""", re.MULTILINE)
 
 
@@ -23,7 +24,7 @@ def key_of(graph: Pregel) -> str:
 
 def global_graphs() -> Iterator[tuple[dict[str, Any], str, Pregel]]:
     """Each graph in a global of the user's, with its module's globals. A module precedes its importers."""
-    modules = sorted(sys.modules.copy().items(), key=lambda pair: pair[0] == "__main__")
+    modules = sorted(sys.modules.copy().items(), key=lambda pair: pair[0] in _SCRIPT)
     for name, module in modules:
         if issubclass(type(module), ModuleType):
             names = object.__getattribute__(module, "__dict__")  # which does not load a lazy module
@@ -41,7 +42,7 @@ def reference_to(graph: Pregel) -> str:
         if file.endswith(".py") and (
             other is graph or (builder and getattr(other, "builder", None) is builder)
         ):
-            is_the_script = names["__name__"] in ("__main__", "__mp_main__")
+            is_the_script = names["__name__"] in _SCRIPT
             if not is_the_script or _MAIN_GUARD.search("".join(linecache.getlines(file))):
                 return f"{Path(file).absolute()}:{name}"
     return ""

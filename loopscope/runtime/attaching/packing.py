@@ -7,6 +7,7 @@ serializer would call any `dict()` or `model_dump()` that it finds.
 import dataclasses
 from collections import deque
 from enum import Enum
+from functools import partial
 from typing import Any
 
 import ormsgpack
@@ -57,11 +58,11 @@ class Packer:
         return value
 
     def _packed(self, value: Any, around: Around) -> bytes:
-        return ormsgpack.packb(value, default=lambda item: self._object(item, around), option=packing.OPTIONS)
+        return ormsgpack.packb(value, default=partial(self._object, around), option=packing.OPTIONS)
 
-    def _object(self, value: Any, around: Around) -> Any:
+    def _object(self, around: Around, value: Any) -> Any:
         try:
-            if isinstance(value, BaseMessage):
+            if BaseMessage in type(value).__mro__:  # Pydantic makes isinstance slow
                 return self._messages.get(value)
             is_endless = id(value) in around or len(around) > _DEEPEST
             return _placeholder(value) if is_endless else self._other(value, (*around, id(value)))
@@ -92,7 +93,7 @@ class Packer:
         return _placeholder(value)
 
     def _model(self, value: BaseModel, around: Around) -> Any:
-        if isinstance(value, Runnable):  # a model or a tool, with its client and its keys
+        if Runnable in type(value).__mro__:  # a model or a tool, with its client and its keys
             return _placeholder(value)
         return self._built(
             packing.MODEL, type(value), around, value.model_dump(warnings=False), "model_validate_json"

@@ -7,6 +7,7 @@ from langchain_core.messages import BaseMessage
 
 T = TypeVar("T")
 _MOST_KEPT = 20_000
+_CHANGEABLE = (dict, list)
 
 
 class MessageCache(Generic[T]):
@@ -25,11 +26,12 @@ class MessageCache(Generic[T]):
             pass
         if len(self._seen) > _MOST_KEPT:
             self._seen = {}
-        seen = self._seen[id(message)] = (type(message), _copied(fields), self._serialise(message))
+        seen = self._seen[id(message)] = (type(message), copied(fields), self._serialise(message))
         return seen[2]
 
 
-def _copied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _copied(item) for key, item in value.items()}
-    return [_copied(item) for item in value] if isinstance(value, list) else value
+def copied(value: Any) -> Any:
+    """Its lists and dicts are new. Anything else in it is shared."""
+    if not isinstance(value, dict):
+        return [copied(item) if isinstance(item, _CHANGEABLE) else item for item in value]
+    return {key: copied(item) if isinstance(item, _CHANGEABLE) else item for key, item in value.items()}

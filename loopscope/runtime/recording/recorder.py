@@ -8,7 +8,6 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command, Send
@@ -20,7 +19,7 @@ from loopscope.records.journal import ModelCall, TaskRecord
 from loopscope.records.namespaces import Namespace
 from loopscope.records.ranges import pack
 from loopscope.runtime.recording import taps
-from loopscope.runtime.recording.messages import MessageCache
+from loopscope.runtime.recording.messages import MessageCache, copied
 from loopscope.runtime.recording.output import StreamOutput, TaskOutput
 from loopscope.values.exact import to_text
 from loopscope.values.redaction import redact
@@ -68,7 +67,10 @@ class Recorder(BaseCallbackHandler):
         self._lock = threading.Lock()
         self._routers: dict[UUID, tuple[TimedTask, str]] = {}
         self._items: dict[str, int] = {}
-        self._messages = MessageCache(self._item)
+        self._messages = MessageCache(
+            lambda message: self._item({**vars(message), **(message.model_extra or {})})
+        )
+        self._tools: tuple[Any, int] | None = None  # the last set, which most calls repeat
 
     def restart(self, run_id: UUID) -> None:
         if task := self.tasks.get(run_id):
@@ -126,10 +128,16 @@ class Recorder(BaseCallbackHandler):
         known = {
             "model": str(metadata.get("ls_model_name") or params.get("_type") or "model"),
             "input": pack(map(self._messages.get, messages[0])),
-            "tools": self._item(tools) if tools else None,
+            "tools": self._tools_item(tools) if tools else None,
         }
         namespace, node = metadata.get("langgraph_checkpoint_ns", ""), metadata.get("langgraph_node", "")
         self.calls[run_id] = TimedCall(namespace, node, time.time(), known)
+
+    def _tools_item(self, tools: Any) -> int:
+        last = self._tools
+        if last is None or last[0] != tools:
+            last = self._tools = copied(tools), self._item(tools)
+        return last[1]
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **details: Any) -> None:
         chunk = getattr(details.get("chunk"), "message", None)
@@ -167,7 +175,7 @@ class Recorder(BaseCallbackHandler):
 
     def _item(self, value: Any) -> int:
         """The number of a message or a set of tools. Each distinct one is sent once."""
-        body = to_text(dict(value) if isinstance(value, BaseMessage) else value)
+        body = to_text(value)
         with self._lock:
             if body not in self._items:
                 self._items[body] = len(self._items)

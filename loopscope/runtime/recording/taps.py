@@ -32,8 +32,8 @@ def listen() -> None:
         ("stderr", sys.__stderr__),
     )
     for kind, stream in streams:
-        with suppress(AttributeError, TypeError):  # there is none, or it takes no attributes
-            if not isinstance(stream.write, _Write):
+        if type(getattr(stream, "write", None)) is not _Write:
+            with suppress(AttributeError, TypeError):  # there is none, or it takes no attributes
                 stream.write = _Write(kind, stream.write)
 
 
