@@ -5,10 +5,13 @@ import inspect
 import sqlite3
 import subprocess
 import sys
+from datetime import date
+from importlib import import_module
 from typing import Literal
 
 import pytest
 from langchain.agents.structured_output import ToolStrategy
+from langchain_core.messages import HumanMessage
 from langchain_core.tools import BaseTool
 from langgraph.channels import DeltaChannel, LastValue
 from langgraph.checkpoint.memory import InMemorySaver
@@ -19,14 +22,14 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, Interrupt, Send, interrupt
 from pydantic import BaseModel
 from support.fake_model import ask, scripted
 from support.foreign import execute, record, their_saver, thread
 from support.parity_cases import CASES, counting_down, fails
 from support.small_graphs import agent, chain, wired
 
-from loopscope.compat import agents, blobs, internals, releases
+from loopscope.compat import agents, blobs, hooks, internals, loops, releases
 from loopscope.records.channels import (
     CONTROL,
     DELTA_COUNTERS,
@@ -43,7 +46,8 @@ from loopscope.records.channels import (
     TO_NODE,
     ids_of_other_writers,
 )
-from loopscope.records.storage import Address
+from loopscope.records.storage import Address, Blob
+from loopscope.runtime.attaching.packing import Packer
 
 
 @pytest.fixture
@@ -325,3 +329,25 @@ def test_a_stores_tables_hold_its_items_and_their_vectors():
     store.put(("notes",), "a", {"text": "hello"})
     items, vectors = internals.store_tables(store)
     assert (items["notes",]["a"].value, vectors["notes",]["a"]) == ({"text": "hello"}, {"$": [1.0]})
+
+
+def test_the_options_and_codes_that_the_packer_borrows_give_langgraphs_own_bytes():
+    value = [
+        ask(),
+        HumanMessage("hi"),
+        Send("a", {1: 2}),
+        {3},
+        Interrupt("why?", "1"),
+        date(2026, 1, 2),
+        (1, 2),
+    ]
+    value.append(releases.DeltaSnapshot([1]))
+    assert Packer().blob(value) == Blob(*JsonPlusSerializer().dumps_typed(value))
+
+
+@pytest.mark.parametrize("kind", loops.OBSERVED)
+def test_the_loop_has_each_method_that_is_overridden(kind):
+    mixin = loops.OBSERVED[kind].__bases__[0]
+    overridden = {*vars(mixin), *vars(loops.OBSERVED[kind])} - {"_leave", "_wait_before_tasks", "_has_ticked"}
+    assert [name for name in overridden if not hasattr(kind, name)] == []
+    assert getattr(import_module(hooks.MODULE), kind.__name__) is kind

@@ -22,8 +22,9 @@ from loopscope.analysis.why import reasons
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
+from loopscope.programs.origin import origin_of
 from loopscope.records.errors import StorageError
-from loopscope.records.journal import ModelCall, TaskRecord
+from loopscope.records.journal import ModelCall, Output, TaskRecord
 from loopscope.stores import runs
 from loopscope.stores.opening import open_database
 from loopscope.stores.runs import RunInfo
@@ -226,10 +227,25 @@ def test_runs_stored_in_format_3_keep_their_types_and_answer_schemas(tmp_path):
     path = str(tmp_path / "runs.sqlite")
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript((TESTS / "fixtures" / "runs-v3.sql").read_text())
-    assert execute(path, "SELECT version FROM loopscope_format") == [(FORMAT_VERSION,)], "add a fixture"
     run = runs.find_run(open_database(path), "typed")
     assert run.context == {"rates": {1: 30}, "since": date(2026, 1, 2), "pair": (1, 2)}
     history = read(path, "typed")
     first, second = questions_at(history, history.head())
     assert (first.value, first.schema, first.answer) == ({"order": 10**18 + 1}, {"type": "integer"}, 3)
     assert second.waiting
+
+
+def test_runs_stored_in_format_4_keep_a_programs_graph_output_and_locals(tmp_path):
+    path = str(tmp_path / "runs.sqlite")
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript((TESTS / "fixtures" / "runs-v4.sql").read_text())
+    assert execute(path, "SELECT version FROM loopscope_format") == [(FORMAT_VERSION,)], "add a fixture"
+    [run] = runs.list_runs(open_database(path), 5)
+    origin, history = origin_of(run), read(path, run.thread_id)
+    assert (origin.label, origin.shape.nodes) == ("shop", ("greet", "total"))
+    assert origin.shape.parts["greet"].source.text.startswith("def greet(state):")
+    *_, failure = history.journal.records
+    assert [(one.node, one.text) for one in history.journal.records if type(one) is Output] == [
+        ("greet", "hello")
+    ]
+    assert failure.frames[-1]["locals"] == {"state": "{'n': 0}"}
