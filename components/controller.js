@@ -8,7 +8,7 @@ import { Cursor } from "./cursor.js";
 import { NO_STATE } from "./protocol.js";
 import { hostNode, Run } from "./run.js";
 
-/** @import { Answer, PageCommand, Control, Drawing, Moving, Place, Reply, Results, Retry, Verb } from "./protocol.js" */
+/** @import { Answer, PageCommand, Control, Drawing, Moving, OpenRun, Place, Restart, Reply, Results, Retry, Verb } from "./protocol.js" */
 /** @import { Remembered, Step } from "./cursor.js" */
 /**
  * @template {Moving} C
@@ -310,8 +310,13 @@ export class Controller {
 
   /** @param {string} [text] another first input */
   restart(text) {
+    return this.switchBy({ do: "restart", text });
+  }
+
+  /** @param {Restart | OpenRun} command one that gives the session to show */
+  switchBy(command) {
     this.#clicks.drop();
-    const started = this.ask({ do: "restart", text }).then((session) => {
+    const started = this.ask(command).then((session) => {
       const shown = this.#switchTo(session, null);
       this.host.switched?.(session);
       return shown;

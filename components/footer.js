@@ -31,13 +31,21 @@ export function footer(app) {
     );
     set(stop, { hidden: !settled });
     const failed = step?.status === "error";
-    const asks = step?.questions?.length > 0 && (failed || step.status === "interrupt");
+    const asking = step?.questions?.length > 0 && (failed || step.status === "interrupt");
+    const resumed = asking && state.attached && state.paused.includes(step.id);
+    const asks = asking && !resumed;
     refill(failures, [step?.id, step?.failure, step?.problem, app.drivable], () =>
       step?.problem ? h("div.box.failure", step.problem) : failed && failure(app, step),
     );
     // Not by the items' numbers, which change with the server, while what was typed must stay.
     const asked = asks && step.questions.map(({ key, waiting }) => [key, waiting]);
-    refill(questions, [step?.id, asked], () => asks && interruptForm(app, step));
+    refill(questions, [step?.id, asked, resumed], () => [
+      resumed && h("p.box", "Your program has resumed this call. The node that asked runs again next."),
+      asks &&
+        state.attached &&
+        h("p.box", "Only your program can answer here. To try an answer, choose Copy to my runs."),
+      asks && interruptForm(app, step),
+    ]);
     if (asks) set(questions.querySelector("fieldset"), { disabled: !app.drivable });
     const past = settled && app.drivable && Boolean(app.later) && step.next.length > 0;
     refill(

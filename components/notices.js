@@ -20,15 +20,21 @@ export function notices(app) {
     const { state, place } = app;
     const note = !(state.busy && app.following) && (place?.note ?? "");
     const loading = state.loading && state.loading[1] - state.loading[0] > 10 && !state.busy && state.loading;
+    const [run, other] = state.other_run ?? ["", ""];
     const reload = () => app.attempt(app.drive({ do: "reload", at: app.step?.id ?? null }));
     refill(
       element,
-      [app.problem, app.error, note, state.notice, state.elsewhere, state.changed, loading],
+      [app.problem, app.error, note, state.notice, state.other_run, state.elsewhere, state.changed, loading],
       () => [
         line("bad", app.problem),
         line("bad", app.error),
         line(place?.reason === "error" ? "bad" : "warn", note),
         line("plain", state.notice),
+        line(
+          "warn",
+          other,
+          button("Show it", () => app.attempt(app.switchBy({ do: "open", run }))),
+        ),
         line(
           "warn",
           state.elsewhere && "Another tab is driving this run.",

@@ -36,6 +36,7 @@
  * @typedef {{do: "pause"}} Pause
  * @typedef {{do: "cancel"}} Cancel
  * @typedef {{do: "detach"}} Detach
+ * @typedef {{do: "open", run: string}} OpenRun
  * @typedef {{do: "end worker"}} EndWorker
  * @typedef {{do: "take over"}} TakeOver
  * @typedef {{do: "breakpoint", kind: Kind, target?: string, path?: string[], when?: string | null,
@@ -46,7 +47,7 @@
  * @typedef {{do: "watch", steps: string[], expressions: string[]}} Watch
  * @typedef {{do: "locate", file: string, line: number}} Locate
  * @typedef {{do: "admit editor"}} AdmitEditor
- * @typedef {Preview | Restart | Pause | Cancel | Detach | EndWorker | TakeOver | SetBreakpoint | DescribeNode
+ * @typedef {Preview | Restart | Pause | Cancel | Detach | OpenRun | EndWorker | TakeOver | SetBreakpoint | DescribeNode
  *   | ListTools | Unfold | Watch | Locate | AdmitEditor} Still
  * @typedef {Moving | Still} PageCommand
  */
@@ -68,7 +69,7 @@
  * @typedef {{node: string, text: string}} Streaming
  * @typedef {{interpreter: string, python: string, langgraph: string, worker: boolean,
  *   slow_to_load: boolean}} RunsIn
- * @typedef {{place: Place, revision: number, drivable: boolean, attached: boolean, holds: boolean, stepped: boolean, busy: boolean,
+ * @typedef {{place: Place, revision: number, drivable: boolean, attached: string, other_run: [string, string] | null, holds: boolean, stepped: boolean, busy: boolean,
  *   cancelling: boolean, waiting_for: string, paused: string[], running: Running[], tokens: Streaming[],
  *   breakpoints: BreakpointView[], chat: boolean, model: string | null, runs_in: RunsIn | null,
  *   notice: string, changed: string[], loading: [number, number] | null, problem: string | null,
@@ -92,7 +93,7 @@
  * What each command gives. A Plan in place of a Place must be confirmed, because more would run than it says.
  * @typedef {{control: Place | Plan, retry: Place | Plan, rerun: Place, answer: Place | Plan, send: Place,
  *   fork: Place, reload: null, preview: Plan, restart: string, pause: null, cancel: boolean,
- *   detach: null, "end worker": null, "take over": boolean, breakpoint: null, node: object, tools: string[],
+ *   detach: null, open: string, "end worker": null, "take over": boolean, breakpoint: null, node: object, tools: string[],
  *   unfold: object, watch: Result[][], locate: string, "admit editor": number}} Results
  */
 
@@ -104,7 +105,8 @@ export const NO_STATE = {
   place: { at: null, reason: "step", note: "", after: "" },
   revision: 0,
   drivable: false,
-  attached: false,
+  attached: "",
+  other_run: null,
   holds: false,
   stepped: false,
   busy: false,

@@ -11,7 +11,7 @@ export function toolbar(app) {
   const canEnter = () => canStep() || (!app.unreachable && app.step && app.run.children(app.step).length > 0);
   const canLeave = () => Boolean(app.step?.owner) && !app.unreachable && (app.live || Boolean(app.later));
   const moving = () => !app.state.attached && (app.state.busy || app.state.running.length > 0);
-  const detachable = () => app.state.attached && app.state.holds;
+  const detachable = () => Boolean(app.state.attached) && app.state.holds;
   const controls = [
     ["Step", "s", "Run one superstep", stepping("step"), canStep],
     ["Into", "i", "Step into a subgraph", stepping("into"), canEnter],
@@ -62,12 +62,17 @@ export function toolbar(app) {
     const { step } = app;
     set(status, { "data-step": step?.number, "data-status": app.working ? "running" : step?.status });
     const [text, kind] = describe(app);
-    refill(status, [text, kind, step?.id, Boolean(app.later), app.state.busy, app.state.model], () => [
-      h(`strong.${kind}`, text),
-      step && h("span.muted", `step ${step.number}${step.turn > 1 ? `, turn ${step.turn}` : ""}`),
-      app.later && !app.state.busy && badge("earlier step"),
-      app.state.model && badge(app.state.model),
-    ]);
+    refill(
+      status,
+      [text, kind, step?.id, Boolean(app.later), app.state.busy, app.state.model, app.state.attached],
+      () => [
+        h(`strong.${kind}`, text),
+        step && h("span.muted", `step ${step.number}${step.turn > 1 ? `, turn ${step.turn}` : ""}`),
+        app.later && !app.state.busy && badge("earlier step"),
+        app.state.model && badge(app.state.model),
+        step && app.state.attached && badge(app.state.attached),
+      ],
+    );
   }
 
   function press({ key, repeat }) {
@@ -95,7 +100,7 @@ function describe(app) {
   if (state.running.some((task) => task.prompt) && app.following) return ["Waiting in the terminal", "warn"];
   if (state.busy && app.following) return [state.cancelling ? "Cancelling" : "Running", "busy"];
   if (!step && state.attached)
-    return [state.notice ? "Failed" : "Waiting for your program's next call", "plain"];
+    return [state.notice ? "Failed" : `Waiting for a call of ${state.attached}`, "plain"];
   if (!step) return [app.drawing ? "Waiting for an input" : "Loading", "plain"];
   if (!step.values) return ["Loading", "plain"];
   const next = nodeList(run.pending(step)) || nodeList(step.next);

@@ -7,6 +7,7 @@ import threading
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
+from functools import partial
 
 from loopscope.drivers.process import ending_text
 from loopscope.drivers.workers import Workers
@@ -23,8 +24,8 @@ from loopscope.stores.opening import Location, open_database
 from loopscope.values.plain import counted
 
 _NONE_SEEN = (
-    "No graph was called. A Python that is started with -I, -E or -S, without PYTHONPATH, or in a container, "
-    "is not seen."
+    "No call was recorded. A Python that is started with -I, -E or -S, without PYTHONPATH, or in a "
+    "container, is not seen."
 )
 
 
@@ -42,7 +43,8 @@ def execute(args: Namespace) -> int:
         attached(args.db, pause=args.pause, has_page=not args.no_page) as program,
         nullcontext() if args.no_page else page_of(program, args.port, open_browser=not args.no_browser),
     ):
-        command = Command(words, environment | attaching_variables(environment, program.channel))
+        environment |= attaching_variables(environment, program.channel)
+        command = Command(words, environment, partial(_mention_paused_runs, program))
         status = command.run()
         program.ending = f"Your program {ending_text(status)}."
         if not (args.no_page or command.was_told_to_end):
@@ -51,6 +53,12 @@ def execute(args: Namespace) -> int:
     if runs or not program.stopped:
         say(f"{counted(runs, 'run')} stored in {program.database.label}." if runs else _NONE_SEEN)
     return end_as(status)
+
+
+def _mention_paused_runs(program: Program) -> None:
+    """A server that is told to stop waits for its requests."""
+    if paused := sum(row.status == "paused" for row in program.catalog.listed()):
+        say(f"Your program may wait for {counted(paused, 'paused run')}. Choose Detach at {program.url}")
 
 
 def _stay_until_told(program: Program) -> None:

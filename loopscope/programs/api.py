@@ -36,8 +36,9 @@ _hosts: dict[str | None, _Host] = {}  # by database. A notebook's cell may be ru
 class Attached:
     """Ends the recording when its `with` block is left. The page stays."""
 
-    def __init__(self, url: str, before: dict[str, str | None] | None) -> None:
+    def __init__(self, url: str, before: dict[str, str | None] | None, pauses: bool) -> None:
         self.url = url
+        self._pauses = pauses
         self._before = before  # the variables that were replaced, or None if nothing was
 
     def __repr__(self) -> str:
@@ -48,7 +49,9 @@ class Attached:
 
     def __exit__(self, *exception: object) -> None:
         before, self._before = self._before, None
-        _set_pause(False)
+        if self._pauses:
+            _set_pause(False)
+        _store_all()
         if before is not None:
             entry.use_channel(before[CHANNEL_VARIABLE] or "")
             for name, value in before.items():
@@ -62,7 +65,7 @@ def attach(pause: bool = False, db: "str | os.PathLike[str] | None" = None) -> A
     With `pause`, each call waits before its first node. `db` is a SQLite path or a postgresql:// URL.
     """
     if "loopscope.runtime.worker" in sys.modules:  # the script is being loaded, to step a copy of its run
-        return Attached("", None)
+        return Attached("", None, False)
     before, ours = None, [host.channel for host in _hosts.values()]
     if os.environ.get(CHANNEL_VARIABLE, "") in ("", *ours) or not _is_connected():
         channel = _host_for(None if db is None else os.fspath(db)).channel
@@ -76,12 +79,14 @@ def attach(pause: bool = False, db: "str | os.PathLike[str] | None" = None) -> A
     after_import(MODULE, entry.hook_into)
     if not (attachment := entry.attachment()):
         raise LoopscopeError("Loopscope could not attach. The line on stderr says why.")
-    _set_pause(pause)
+    was_pausing = attachment.link.policy.pause and before is None
+    if pause or before is not None:  # under `exec`, its own --pause stays
+        _set_pause(pause)
     attachment.list_global_graphs()
     url = attachment.link.policy.url
     if url:
         print(f"Loopscope is at {url}", file=sys.stderr, flush=True)
-    return Attached(url, before)
+    return Attached(url, before, pause and not was_pausing)
 
 
 def _is_connected() -> bool:

@@ -2,6 +2,8 @@
 
 import threading
 import uuid
+from dataclasses import replace
+from functools import partial
 from weakref import WeakValueDictionary
 
 from loopscope.drivers.attached import AttachedDriver
@@ -96,6 +98,12 @@ class Catalog:
     def stored(self, checkpoint_id: str, run: AttachedRun) -> None:
         self._by_checkpoint[checkpoint_id] = run.history.thread_id
 
+    def renamed(self, thread_id: str, name: str) -> None:
+        if run := self._runs.get(thread_id):
+            run.post(partial(run.rename, name)).result()
+        if row := self.rows.get(thread_id):
+            self.rows[thread_id] = replace(row, name=name)
+
     def forget(self, thread_id: str) -> None:
         """Before a run is deleted."""
         with self._lock:
@@ -108,7 +116,7 @@ class Catalog:
         return self._runs.get(thread_id) in list(self.under_way.values())
 
     def _new(self, info: RunInfo, origin: Origin) -> AttachedRun:
-        run = AttachedRun(self._database, info, origin, self._guards.of(origin.key), self._keeper)
+        run = AttachedRun(self._database, info, origin, self._guards, self._keeper)
         self._runs[info.thread_id] = run
         return run
 

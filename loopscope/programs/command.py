@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -22,7 +22,10 @@ class Command:
     itself. Otherwise it has a group of its own, so that a signal for our whole group reaches it only once.
     """
 
-    def __init__(self, words: Sequence[str], environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, words: Sequence[str], environment: Mapping[str, str], signalled: Callable[[], None]
+    ) -> None:
+        self._signalled = signalled
         self.was_told_to_end = False  # and Loopscope with it, as by a supervisor or a closed terminal
         self._has_own_group = os.name == "posix" and _foreground_group() is None
         self._words = words
@@ -59,6 +62,7 @@ class Command:
     def _pass_on(self, number: int, frame: Any) -> None:
         name = signal.Signals(number).name
         self.was_told_to_end |= name in _MEANT_TO_END_ALL
+        self._signalled()
         if self._process is None:
             self._early.append(number)
         elif not (name in _FROM_THE_KEYBOARD and (os.name == "nt" or _foreground_group() == os.getpgrp())):

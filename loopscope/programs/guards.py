@@ -1,6 +1,7 @@
 """The breakpoints of a program's graphs. They are stored, so that they hold from its next start too."""
 
 import threading
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,6 +52,24 @@ class Guards:
 
     def _save(self, key: str) -> None:
         save_breakpoints(self._database, self._prefix + key, self.of(key).to_data())
+
+
+class RunBreakpoints(Breakpoints):
+    """Those that hold one call: its graph's, and those of each graph that it calls, at that graph's place."""
+
+    def __init__(self, key: str, guards: Guards | None) -> None:
+        self.inner: set[tuple[tuple[str, ...], str]] = set()  # the path and key of each subgraph
+        self._key = key
+        self._guards = guards
+
+    def own(self) -> tuple[Breakpoint, ...]:
+        return tuple(self._guards.of(self._key)) if self._guards else ()
+
+    def __iter__(self) -> Iterator[Breakpoint]:
+        yield from self.own()
+        for path, key in list(self.inner):
+            for point in self._guards.of(key) if self._guards else ():
+                yield replace(point, path=(*path, *point.path))
 
 
 def check_can_hold(point: Breakpoint, shape: GraphShape) -> None:

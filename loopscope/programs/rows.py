@@ -15,6 +15,7 @@ class Row:
     thread_id: str
     name: str
     graph: str
+    thread: str  # the program's own id, if it has one
     created: float
     status: Status
     detail: str
@@ -24,7 +25,14 @@ def row_of(run: AttachedRun, *, with_findings: bool) -> Row:
     """On the run's own thread. Findings take a look at every step."""
     info = run.state.info
     name = info.name or "(resumed)"
-    return Row(info.thread_id, name, run.origin.label, info.created, *_status(run, with_findings))
+    return Row(
+        info.thread_id,
+        name,
+        run.origin.label,
+        run.origin.thread_id or "",
+        info.created,
+        *_status(run, with_findings),
+    )
 
 
 def _status(run: AttachedRun, with_findings: bool) -> tuple[Status, str]:

@@ -10,11 +10,10 @@ from typing import Any, Protocol
 
 from loopscope.analysis.run import Findings
 from loopscope.debugger import commands
-from loopscope.debugger.breakpoints import Breakpoints
 from loopscope.debugger.events import Announcer, Event, RunState, StepSettled
 from loopscope.debugger.expressions import condition_holds
 from loopscope.debugger.facts import RecordedFacts
-from loopscope.debugger.goals import Goal
+from loopscope.debugger.goals import ANY_STEP, Goal
 from loopscope.debugger.inbox import Inbox
 from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.position import STALE, Position
@@ -23,12 +22,15 @@ from loopscope.debugger.stop import Stop
 from loopscope.drivers.attached import AttachedDriver
 from loopscope.history.status import position_of
 from loopscope.history.thread import History
+from loopscope.programs.guards import Guards, RunBreakpoints
 from loopscope.programs.origin import Origin
 from loopscope.programs.recording import Recording
-from loopscope.records.attaching import CallBegan, GaveUp
+from loopscope.records.attaching import BlocksALoop, CallBegan, GaveUp, SubgraphBegan
 from loopscope.records.channels import START
 from loopscope.records.errors import StorageError, summary_of
 from loopscope.records.events import StreamEnded
+from loopscope.records.namespaces import Namespace
+from loopscope.records.steps import Step
 from loopscope.records.storage import PutCheckpoint
 from loopscope.stores.catalog import describe_input
 from loopscope.stores.database import Database
@@ -62,12 +64,12 @@ class AttachedRun:
         database: Database,
         info: RunInfo,
         origin: Origin,
-        breakpoints: Breakpoints,
+        guards: Guards | None,
         keeper: Keeper | None,
     ) -> None:
-        """Without a keeper, the program has ended or belongs to another Loopscope."""
+        """Without guards and a keeper, the program has ended or belongs to another Loopscope."""
         self.origin = origin
-        self.breakpoints = breakpoints
+        self.breakpoints = breakpoints = RunBreakpoints(origin.key, guards)
         self.history = history = History(database, info.thread_id)
         self.findings = Findings(history)
         history.use_shape(origin.shape)
@@ -164,6 +166,9 @@ class AttachedRun:
         self._go(decision)
         return control
 
+    def rename(self, name: str) -> None:
+        self._info = replace(self._info, name=name)
+
     def pause(self) -> None:
         if self._recording and not self._halt:
             self._recording.hold(on=True)
@@ -200,7 +205,7 @@ class AttachedRun:
 
     def _begin(self, process: AttachedDriver, number: int, began: CallBegan, origin: Origin) -> None:
         self._recording = recording = Recording(self.history, self._machine, self._announcer, process, number)
-        self._halt, self._blocks_a_loop = None, began.blocks_a_loop
+        self._halt, self._blocks_a_loop = None, False
         self._position.revision += 1
         if origin.shapes is not self.origin.shapes:
             self.history.use_shape(origin.shape)
@@ -216,32 +221,38 @@ class AttachedRun:
     def _take(self, message: Any) -> None:
         if (recording := self._recording) is None:
             return
-        if isinstance(message, GaveUp):
-            self._cut_off(f"Recording stopped here, and your program went on: {message.why}")
-            return
-        recording.take(message)
-        if (
-            isinstance(message, PutCheckpoint)
-            and not self._info.name
-            and message.metadata["source"] == "input"
-        ):
-            self._name_after(self.history.snapshot(self.history.step(message.id)).values)
-        if isinstance(message, StreamEnded):
-            has_no_step = message.failure and recording.pilot.last_root is None
-            refused = (
-                f"The call failed before its first step. {message.failure.summary}" if message.failure else ""
-            )
-            self._end(refused if has_no_step else _GIVEN_UP * message.unwound)
-        else:
-            self._check_for_a_halt()
+        match message:
+            case GaveUp(why):
+                self._cut_off(f"Recording stopped here, and your program went on: {why}")
+            case SubgraphBegan(namespace, key):
+                self.breakpoints.inner.add((Namespace(namespace).path, key))
+            case BlocksALoop():
+                self._blocks_a_loop = True
+            case StreamEnded(failure=failure, unwound=unwound):
+                recording.take(message)
+                if failure and recording.pilot.last_root is None:
+                    self._end(f"The call failed before its first step. {failure.summary}")
+                else:
+                    self._end(_GIVEN_UP * unwound)
+            case _:
+                recording.take(message)
+                if isinstance(message, PutCheckpoint) and not self._info.name:
+                    self._name_after(self.history.step(message.id))
+                self._check_for_a_halt()
 
-    def _name_after(self, values: dict[str, Any]) -> None:
+    def _name_after(self, step: Step) -> None:
+        if step.source != "input" or step.namespace:
+            return
+        values = self.history.snapshot(step).values
         name = redact(describe_input(values.get(START, values))).strip() or "(empty input)"
         rename_run(self.history.database, self._info.thread_id, name)
-        self._info = replace(self._info, name=name)
+        self.rename(name)
         self._report()
 
     def _check_for_a_halt(self) -> None:
+        if self._halt and self._halt.step.id not in self._machine.held:
+            # The program has cancelled the paused subgraph. It is held wherever it gets to next.
+            self._go(Go(ANY_STEP, self._halt.step, resume=False))
         halt, recording = self._machine.halt, self._recording
         if recording and halt and not self._halt:
             self._halt = halt
@@ -315,7 +326,7 @@ class AttachedRun:
         return RunState(
             self._info,
             self._position.stop,
-            tuple(self.breakpoints),
+            self.breakpoints.own(),
             self._position.revision,
             busy,
             held=tuple(self._machine.held.values()),

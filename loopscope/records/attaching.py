@@ -40,7 +40,17 @@ class CallBegan:
     settings: Any  # its config and context, as `values.settings` writes them
     withheld: list[str]
     paused: bool  # it waits before its first node
-    blocks_a_loop: bool  # it is a sync call on the thread of an event loop
+
+
+@dataclass(frozen=True)
+class SubgraphBegan:
+    namespace: str
+    key: str  # its graph may have breakpoints of its own
+
+
+@dataclass(frozen=True)
+class BlocksALoop:
+    """A graph of this call was invoked with a sync method, on the thread of an event loop."""
 
 
 @dataclass(frozen=True)

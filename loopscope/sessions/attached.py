@@ -47,7 +47,7 @@ class AttachedSession(Session):
 
     @property
     def breakpoints(self) -> tuple[Breakpoint, ...]:
-        return tuple(self.attached.breakpoints)
+        return self.attached.breakpoints.own()
 
     def refresh(self) -> Future[Any]:
         return self.attached.post(self.attached.read_stored)
@@ -91,10 +91,25 @@ class AttachedSession(Session):
         is_over = not (run.busy or run.held)
         return replace(
             live_state(replace(run, breakpoints=self.breakpoints), self._news.tokens),
-            attached=True,
+            attached=origin.label or "a graph",
+            other_run=self._other_run() if is_over else None,
             holds=self.program is not None,
             runs_in=RunsIn("your program", origin.python, origin.langgraph, False, False),
             notice=origin.unfinished if is_over else "",
+        )
+
+    def _other_run(self) -> tuple[str, str] | None:
+        """This one has ended, so the page must not look as if all were well."""
+        rows = self.program.catalog.listed() if self.program else []
+        if not rows or rows[0].thread_id == self.info.thread_id:
+            return None
+        first = rows[0]
+        if first.status == "paused":
+            return first.thread_id, f"Another run is {first.detail}, and your program waits for it."
+        return (
+            (first.thread_id, f"The newest run is faulty: {first.detail}.")
+            if first.status == "faulty"
+            else None
         )
 
     def _place(self) -> Place:

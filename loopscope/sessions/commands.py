@@ -35,6 +35,8 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return sorted(session.shape.tool_names)
         case protocol.Unfold(item=item):
             return session.log.pool.unfolded(item)
+        case protocol.OpenRun(run=run):
+            return registry.open(run, session.preferences).id
         case protocol.Watch():
             return in_background(partial(_watch, session, command))
         case protocol.Locate(file=file, line=line):

@@ -13,6 +13,7 @@ from loopscope.debugger.stop import Stop
 from loopscope.designs.spec import Engine, LoopSpec
 from loopscope.designs.support import supported, why_not, without_stops
 from loopscope.history.thread import History
+from loopscope.programs.origin import origin_of
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.shape import GraphShape
 from loopscope.sessions.registry import Registry
@@ -83,6 +84,8 @@ def history_of(registry: Registry, thread_id: str) -> History:
             target.close()
             graph = target.graph
     history = History(registry.database, thread_id, graph)
+    if attached := info and origin_of(info):
+        history.use_shape(attached.shape)
     history.refresh()
     history.head()
     return history

@@ -133,6 +133,13 @@ class Detach(_Record):
     do: Literal["detach"]
 
 
+class OpenRun(_Record):
+    """Gives the session that shows another of the program's runs."""
+
+    do: Literal["open"]
+    run: str
+
+
 class EndWorker(_Record):
     """Stop a node that Cancel cannot, by ending the process that it runs in."""
 
@@ -194,6 +201,7 @@ Still = (
     | Pause
     | Cancel
     | Detach
+    | OpenRun
     | EndWorker
     | TakeOver
     | SetBreakpoint
@@ -301,7 +309,8 @@ class State:
     place: Place
     revision: int = 0
     drivable: bool = False  # it can be run and changed from the page
-    attached: bool = False  # it is a program's
+    attached: str = ""  # if it is a program's: the name of its graph
+    other_run: tuple[str, str] | None = None  # of the program, that needs the user: its id, and why
     holds: bool = False  # it takes breakpoints
     stepped: bool = False
     busy: bool = False

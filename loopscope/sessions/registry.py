@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from loopscope.debugger.api import check_begun, named_thread, with_classes_checked
-from loopscope.debugger.breakpoints import Breakpoints
 from loopscope.debugger.commands import Begin, Release
 from loopscope.drivers.handover import losses_text
 from loopscope.drivers.workers import Workers
@@ -24,7 +23,14 @@ from loopscope.sessions.session import Preferences, Session, run_info_for
 from loopscope.stores.copying import copy_thread
 from loopscope.stores.database import Database
 from loopscope.stores.opening import Location, open_database
-from loopscope.stores.runs import RunInfo, delete_run, discard_if_unstepped, find_run, sweep_unstepped
+from loopscope.stores.runs import (
+    RunInfo,
+    delete_run,
+    discard_if_unstepped,
+    find_run,
+    rename_run,
+    sweep_unstepped,
+)
 from loopscope.targets.inputs import context_warning, run_settings
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
@@ -152,7 +158,7 @@ class Registry:
         if info is None:
             raise NoSuchRun("That run is not in this database. Choose one on the Runs tab.")
         if origin := origin_of(info):
-            run = AttachedRun(self.database, info, origin, Breakpoints(), None)
+            run = AttachedRun(self.database, info, origin, None, None)
             run.post(run.read_stored).result()
             return self._add(AttachedSession(run, None, self.loader))
         try:
@@ -170,6 +176,11 @@ class Registry:
         assert self.program
         run = self.program.catalog.awaiting(key)
         return self.open(run.history.thread_id, Preferences())
+
+    def rename(self, thread_id: str, name: str) -> None:
+        rename_run(self.database, thread_id, name)
+        if self.program:
+            self.program.catalog.renamed(thread_id, name.strip())
 
     def delete(self, thread_id: str) -> None:
         session = self.showing(thread_id)

@@ -37,7 +37,11 @@ def program_panel(space: Workspace) -> None:
 def _outline(space: Workspace, program: Program) -> object:
     """When this changes, the whole page is drawn again."""
     has_steps = space.session is not None and bool(space.session.history.order)
-    return has_steps, space.session is None and bool(program.catalog.graphs())
+    return (
+        space.session and space.session.id,
+        has_steps,
+        space.session is None and bool(program.catalog.graphs()),
+    )
 
 
 @st.fragment(run_every=1)
@@ -52,13 +56,14 @@ def _live(space: Workspace, program: Program, drawn: object) -> None:
             text.plain_text(f"Recording has stopped, and breakpoints hold no new call. {program.stopped}")
         )
         st.button("Record again", on_click=space.attempt, args=(program.record_again,))
-    state.remember("pause", program.pause)  # Detach, or another tab, may have changed it
-    st.toggle(
-        "Pause each new call",
-        key="pause",
-        on_change=lambda: program.set_pause(state.value("pause")),
-        help="Each call of a graph waits before its first node, until you step or continue it.",
-    )
+    if not program.ending:
+        state.remember("pause", program.pause)  # Detach, or another tab, may have changed it
+        st.toggle(
+            "Pause each new call",
+            key="pause",
+            on_change=lambda: program.set_pause(state.value("pause")),
+            help="Each call of a graph waits before its first node, until you step or continue it.",
+        )
     _graphs(space, program)
     _runs(space, program.catalog.listed())
 
@@ -84,9 +89,11 @@ def _runs(space: Workspace, rows: list[Row]) -> None:
     st.caption(" · ".join(said))
     rows = [row for row in rows if wanted in (None, row.status)]
     shown = space.session.info.thread_id if space.session else None
+    names_graphs = len({row.graph for row in rows}) > 1
     with st.container(key="program-runs"):
         for row in rows[:_MOST_ROWS]:
-            facts = f"{row.detail} · {datetime.fromtimestamp(row.created):%H:%M:%S}"
+            parts = [row.detail, row.graph * names_graphs, row.thread and f"thread {shorten(row.thread, 12)}"]
+            facts = " · ".join([*filter(None, parts), f"{datetime.fromtimestamp(row.created):%H:%M:%S}"])
             name = text.plain_text(shorten(row.name, 34))
             label = f"{_MARKS[row.status]} {name}  \n:small[{text.plain_text(facts)}]"
             if st.button(

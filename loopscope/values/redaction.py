@@ -71,9 +71,13 @@ def remember_environment_keys(keys: Iterable[str]) -> None:
     _of_workers.update(dict.fromkeys(keys))
 
 
+def known_keys() -> list[str]:
+    return [*environment_keys(), *_given]
+
+
 def hide_keys(data: Any) -> Any:
     """Text or JSON data, with the keys in its texts hidden. Its shape stays as it is."""
-    keys = [*environment_keys(), *_given]
+    keys = known_keys()
 
     def hidden(item: Any) -> Any:
         if isinstance(item, dict):

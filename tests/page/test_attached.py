@@ -94,7 +94,7 @@ def test_one_request_of_a_web_app_is_paused_and_stepped_while_another_completes(
     server = start("--", *command, program=EXEC, cwd=tmp_path)
     with ThreadPoolExecutor() as threads, ended_afterwards(server.process):
         screen = visit(server)
-        screen.shows("Waiting for your program's next call")
+        screen.shows("Waiting for a call of support")
         screen.node("look_up").click()
         screen.type("Condition: Break before", "messages[-1].content == 'slow'")
         expect(screen.page.get_by_role("tab", name="Breakpoints (1)")).to_be_visible()
@@ -153,15 +153,24 @@ def test_a_paused_script_is_stepped_copied_and_let_go_and_its_page_outlasts_it(s
 
     screen.changing(lambda: screen.pick("Graph", "Your program"))
     screen.at(2, "Paused before last")
+    screen.click("Continue")
+    screen.shows("Another run is paused before first")
+    screen.changing(lambda: screen.click("Show it"))
+    screen.at(0, "Paused before first")
     screen.click("Detach")
     screen.at(3, "Finished")
     screen.shows("Your program exited with status 0.")
     assert "'n': 4" in server.log and "'n': 14" in server.log
     screen.page.reload()
     screen.at(3, "Finished")
+    screen.tab("State")
+    expect(screen.page.locator('[data-key="n"]')).to_contain_text("14")
     for tab in ("Code", "Compare", "Cost", "Runs"):
         screen.tab(tab)
     screen.shows("your program: counter")
+    screen.page.get_by_label("Name", exact=True).last.fill("renamed")
+    screen.page.keyboard.press("Enter")
+    expect(row(screen, "renamed")).to_be_visible()
 
 
 def test_a_breakpoint_holds_from_the_programs_next_start_and_runs_open_without_it(script, start, visit):

@@ -35,7 +35,7 @@ def test_it_keeps_the_programs_streams_status_and_sitecustomize_and_imports_noth
     options = {"input": "typed", "env": {**os.environ, "PYTHONPATH": "own"}}
     alone, attached = finish(words, **options), recorded("runs.sqlite", *words, **options)
     assert (attached.returncode, attached.stdout) == (7, alone.stdout)
-    assert attached.stderr.startswith("loopscope: No graph was called.")
+    assert attached.stderr.startswith("loopscope: No call was recorded.")
 
 
 def test_child_processes_are_seen_however_they_are_started(tmp_path, db):
@@ -130,7 +130,7 @@ def test_in_a_terminal_the_program_reads_it_and_gets_ctrl_c_once(tmp_path):
     with subprocess.Popen(words, stdin=theirs, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
         shown = b""
-        for awaited, typed in ((b"name? ", b"ann\n"), (b"ready", b"\x03"), (b"No graph", b"")):
+        for awaited, typed in ((b"name? ", b"ann\n"), (b"ready", b"\x03"), (b"No call", b"")):
             while awaited not in shown:
                 shown += os.read(ours, 1000)
             os.write(ours, typed)
@@ -174,7 +174,8 @@ def test_no_key_is_stored(tmp_path):
             print("using", os.environ["SHOP_API_KEY"], config["configurable"]["access_token"])
             raise ValueError("refused " + os.environ["SHOP_API_KEY"])
         graph = StateGraph(State).add_node(node).add_edge(START, "node").compile()
-        graph.invoke({"n": 1}, {"configurable": {"access_token": "from-the-config-0123456789", "id": 7}})
+        config = {"configurable": {"access_token": "from-the-config-0123456789", "id": 7}}
+        graph.invoke({"n": [1, os.environ["SHOP_API_KEY"]]}, config)
     """
     write_files(tmp_path, {"main.py": script})
     done = recorded("runs.sqlite", PYTHON, "main.py", env={**os.environ, "SHOP_API_KEY": "from-the-env-0123"})
@@ -201,3 +202,12 @@ def test_bad_usage_is_refused_before_anything_runs(words, variable, said, monkey
     result = cli("exec", *words)
     assert (result.status, result.out) == (2, "")
     assert said in result.err
+
+
+def test_a_file_that_stood_in_for_stdout_is_closed_when_it_is_dropped(tmp_path):
+    code = "sys.stdout = open('f', 'w'); graph.invoke({'n': 0}); print('kept'); sys.stdout = sys.__stdout__"
+    write_files(tmp_path, {"agent.py": GRAPH})
+    done = recorded(
+        "runs.sqlite", PYTHON, "-c", f"import sys; from agent import graph; {code}; print(*open('f'))"
+    )
+    assert done.stdout == "kept\n\n"

@@ -276,3 +276,65 @@ def test_a_paused_program_outlives_loopscope(project, tmp_path):
     assert (
         said == "loopscope: Loopscope has stopped. The program goes on unrecorded, and paused runs with it.\n"
     )
+
+
+def test_a_graphs_breakpoints_hold_wherever_it_is_called_from_and_even_if_nothing_awaits_it(
+    attached, tmp_path
+):
+    attached.do("""
+        helper = StateGraph(Inner).add_node(*noting("secret")).add_edge(START, "secret")
+        helper = helper.compile(name="helper")
+        async def start(state, config):
+            started.append(asyncio.create_task(config["configurable"]["graph"].ainvoke(state)))
+            await asyncio.sleep(0.05)
+        outer, started = StateGraph(Inner).add_node(start).add_edge(START, "start").compile(), []
+        async def main():
+            await outer.ainvoke({"n": 0}, {"configurable": {"graph": helper}})
+            print(json.dumps("returned"), flush=True)
+            return await started[0]
+    """)
+    attached.graph_tab("helper").break_at("before", "secret")
+    assert attached.do("result = asyncio.run(main())") == "returned"
+    assert [row.detail for row in attached.rows(1, "paused")] == ["paused before start › secret"]
+    assert notes(tmp_path) == []
+    attached.tab().press("continue")
+    assert attached.result() == {"n": 1}
+    attached.rows(1, "ended")
+
+
+def test_when_the_program_times_a_paused_subgraph_out_the_run_is_held_at_its_next_step(attached, tmp_path):
+    attached.do("""
+        async def limited(state):
+            call = asyncio.create_task(sub.ainvoke(state))
+            await asyncio.to_thread(sys.stdin.readline)
+            call.cancel()
+        outer = StateGraph(Inner).add_sequence([limited, noting("after")]).add_edge(START, "limited")
+        outer = outer.compile(name="outer")
+    """)
+    tab = attached.graph_tab("outer")
+    tab.break_at("before", "x", "limited")
+    attached.start("asyncio.run(outer.ainvoke({'n': 0}))")
+    attached.rows(1, "paused")
+    attached.start("time is up")
+    eventually(lambda: attached.program.catalog.listed()[0].detail == "paused before after")
+    assert notes(tmp_path) == []
+
+
+def test_a_node_that_an_enum_names_takes_a_breakpoint(attached):
+    attached.do("""
+        import enum
+        Node = enum.Enum("Node", {"A": "a", "B": "b"}, type=str)
+        named = StateGraph(Inner).add_node(Node.A, lambda state: {}).add_node(Node.B, lambda state: {})
+        named.add_edge(START, Node.A).add_conditional_edges(Node.A, lambda state: "on", {"on": Node.B})
+        named = named.compile(name="named")
+    """)
+    tab = attached.graph_tab("named")
+    tab.break_at("before", "Node.B")
+    attached.start("named.invoke({'n': 0})")
+    assert [row.detail for row in attached.rows(1, "paused")] == ["paused before Node.B"]
+
+
+def test_attach_leaves_the_pause_of_exec_on(attached):
+    attached.program.set_pause(True)
+    attached.start("import loopscope\nwith loopscope.attach(): pass\ngraph.invoke({'n': 0})")
+    assert where(attached.tab()) == ("first",)

@@ -6,6 +6,7 @@ Workers import this too, where there may be nothing but LangGraph.
 import asyncio
 import operator
 import random
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -213,8 +214,14 @@ def cached_node(effects):
     builder = wired(
         "START>a>b", Log, effects, a=(None, {"cache_policy": CachePolicy(key_func=lambda _: "k")})
     )
-    builder.add_conditional_edges("b", lambda state: "a" if len(state["log"]) < 3 else END)
-    return Case(builder.compile(cache=InMemoryCache()))
+    cache = InMemoryCache()
+
+    def again(state):
+        while not any(cache._cache.values()):  # LangGraph fills it in the background
+            time.sleep(0.001)
+        return "a" if len(state["log"]) < 3 else END
+
+    return Case(builder.add_conditional_edges("b", again).compile(cache=cache))
 
 
 # State

@@ -21,6 +21,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_stream_writer
 from langgraph.types import Command, interrupt
+from pydantic import BaseModel, computed_field
 from support.fake_model import ask
 from support.parity_cases import CASES, Case, fails
 from support.small_graphs import Inner, agent, nested, wired
@@ -70,6 +71,35 @@ def unserialisable(effects):
         return {"value": [list(state["value"]["numbers"]), len(mock.mock_calls)]}
 
     return Case(wired("START>make>use", Anything, make=make, use=use).compile())
+
+
+class Touchy(BaseModel):
+    """Looking at it shows."""
+
+    looks: int = 0
+
+    @computed_field
+    def looked_at(self) -> int:
+        self.looks += 1
+        return self.looks
+
+
+class Lazy(dict):
+    @property
+    def __class__(self):
+        raise RuntimeError("outside a request")
+
+    def items(self):
+        raise RuntimeError("outside a request")
+
+
+def touchy(effects):
+    def use(state, writer):
+        writer([Lazy(a=1)])
+        return {"value": state["value"].looks}
+
+    graph = wired("START>make>use", Anything, make=lambda state: {"value": Touchy()}, use=use).compile()
+    return Case(graph, context={"request": Lazy(a=1)})
 
 
 def asking(effects):
@@ -189,8 +219,12 @@ def main(cases):
     found = {}
     for saves in (False, True):
         runs = [(name, CASES[name], None) for name in cases]
+        runs += [] if saves else [("touchy", touchy, None)]
         runs += [(f"{graph} {form}", GRAPHS[graph], FORMS[form]) for graph in GRAPHS for form in FORMS]
+        # A saver refuses a value in the background, so how far the run gets is a race in LangGraph itself.
         for name, build, form in runs:
+            if saves and build is unserialisable and "durability" not in name:
+                continue
             effects, name = [], f"{name}, {'with' if saves else 'without'} a saver"
             case = build(effects)
             found[name] = observe(case, effects, form or partial(invoke, case), name, saves)

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
 from loopscope.records.attaching import GaveUp, GraphSeen
-from loopscope.records.events import Reached, StreamEnded, StreamEvent, TaskEnded, TaskStarted
+from loopscope.records.events import Item, Reached, StreamEnded, StreamEvent, TaskEnded, TaskStarted
 from loopscope.runtime.attaching.link import Link
 from loopscope.runtime.attaching.packing import Packer
 from loopscope.runtime.recording.recorder import Recorder
@@ -26,32 +27,40 @@ class Call:
         self.is_recorded = True
         self.root_steps: set[str] = set()
         self.packer = Packer()
-        self.recorder = _CallRecorder(self.send, link)
+        self.recorder = _CallRecorder(self._send_without_keys, link)
         self._number = number
         self._link = link
         self._ended = ended
         self._lock = threading.RLock()
         self._waiting: dict[int, Future[None]] = {}
         self._is_unwinding = False
+        self._keys: set[str] = set()  # of the graphs that it has run
+        self._open_graphs = 0
+        self._ending: StreamEnded | None = None
 
     def send(self, body: Any, size: int = 0) -> None:
         if self.is_recorded:
             self._link.send(self._number, body, size)
 
+    def entered(self, key: str) -> None:
+        """A graph or subgraph has begun."""
+        with self._lock:
+            self._keys.add(key)
+            self._open_graphs += 1
+
     def wait_at(self, latch: int) -> Future[None] | None:
         """None unless the host wants to decide."""
         with self._lock:
-            if not (self._link.is_open and (self.is_held or self.graph.key in self._link.policy.guarded)):
+            is_wanted = self.is_held or not self._keys.isdisjoint(self._link.policy.guarded)
+            if not (is_wanted and self.is_recorded and self._link.is_open):
                 return None
             wait: Future[None] = Future()
             if self._is_unwinding:
                 wait.set_exception(Abandoned())
-            elif self.is_recorded:
+            else:
                 self._waiting[latch] = wait
                 self.send(Reached(latch))
                 self._link.flush(0)
-            else:
-                return None
             return wait
 
     def open(self, latch: int) -> None:
@@ -67,21 +76,29 @@ class Call:
             for latch in list(self._waiting):
                 self.open(latch)
 
-    def unwind(self) -> None:
-        """The program has given the call up. A subgraph that is held on a thread must not run on unasked."""
+    def give_up(self) -> None:
+        """The program has. If the call is paused, a subgraph on a thread must neither run on nor block it."""
         with self._lock:
-            self._is_unwinding, waiting, self._waiting = True, self._waiting, {}
-            for wait in waiting.values():
+            self._is_unwinding = self.is_held
+            for latch in list(self._waiting) if self.is_held else ():
                 with suppress(InvalidStateError):
-                    wait.set_exception(Abandoned())
+                    self._waiting.pop(latch).set_exception(Abandoned())
 
-    def end(self, ending: StreamEnded, *, may_block: bool) -> None:
-        self.unwind()
-        self.send(ending)
-        was_recorded, self.is_recorded = self.is_recorded, False
+    def left(self, ending: StreamEnded | None, *, may_block: bool) -> None:
+        """The root graph brings the ending. A subgraph may outlive it, as in a task that nothing awaits."""
+        with self._lock:
+            self._ending = ending or self._ending
+            self._open_graphs -= 1
+            if self._open_graphs or self._ending is None:
+                return
+            self.send(self._ending)
+            was_recorded, self.is_recorded, self._ending = self.is_recorded, False, None
         self._ended(self._number)
         if was_recorded:
             self._link.flush(_END_SECONDS * may_block)  # the program may now leave by os._exit
+
+    def _send_without_keys(self, event: StreamEvent) -> None:
+        self.send(replace(event, body=self.packer.masked(event.body)) if type(event) is Item else event)
 
 
 class _CallRecorder(Recorder):

@@ -73,6 +73,8 @@ def _connected(channel: str) -> "Attachment":
         )
     if why := why_too_old(sys.version.split()[0], version("langgraph")):
         raise LoopscopeError(f"It {why}. Upgrade it.")
+    if (monkey := sys.modules.get("gevent.monkey")) and monkey.is_anything_patched():
+        raise LoopscopeError("gevent has patched its threads and sockets. Run it without gevent.")
     from loopscope.runtime.attaching.attachment import Attachment
 
     return Attachment(address, token, say)

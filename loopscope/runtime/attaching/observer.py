@@ -6,6 +6,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -13,12 +14,13 @@ from langgraph.errors import GraphBubbleUp
 
 from loopscope.compat.loops import LoopView, Wait, Writes
 from loopscope.records import events
-from loopscope.records.attaching import CallBegan, CheckpointLoaded
+from loopscope.records.attaching import BlocksALoop, CallBegan, CheckpointLoaded, SubgraphBegan
 from loopscope.records.channels import START
 from loopscope.records.errors import summary_of
 from loopscope.records.shape import linked
 from loopscope.records.storage import Address, PutCheckpoint, PutWrites, StoredWrite
 from loopscope.runtime.attaching.calls import Call
+from loopscope.runtime.attaching.graphs import key_of
 from loopscope.runtime.recording.failures import describe
 from loopscope.runtime.recording.taps import CustomWriter
 from loopscope.runtime.stepping.prepare import out_of_steps
@@ -60,12 +62,18 @@ class GraphObserver:
         view.listen(
             call.recorder, lambda write: write if isinstance(write, CustomWriter) else CustomWriter(write)
         )
+        self._key = call.graph.key if is_root else key_of(view.graph)
+        call.entered(self._key)
 
     @_harmless
     def loaded(self) -> None:
         view = self._view
         self._last = view.checkpoint_id if "source" in view.metadata else None
         self._begin()
+        if not self._is_root:
+            self.call.send(SubgraphBegan(view.namespace, self._key))
+        if not view.is_async and asyncio._get_running_loop():
+            self.call.send(BlocksALoop())
         if self._last:
             by_task = defaultdict(list)
             for task_id, channel, value in view.loaded_writes():
@@ -79,19 +87,10 @@ class GraphObserver:
             return
         self._has_begun, view = True, self._view
         place = view.config["configurable"]
-        own = {name: value for name, value in place.items() if not str(name).startswith(_PLACE_KEYS)}
-        config = {**view.config, "configurable": own, "metadata": dict(view.config.get("metadata") or {})}
-        config["metadata"].pop("thread_id", None)
         thread_id = str(place["thread_id"]) if view.has_saver and "thread_id" in place else None
-        blocks_a_loop = not view.is_async and asyncio._get_running_loop() is not None
-        known = (
-            self.call.graph.number,
-            time.time(),
-            thread_id,
-            self._last,
-            *stored_settings(config, view.context),
-        )
-        self.call.send(CallBegan(*known, self.call.is_held, blocks_a_loop))
+        known = (self.call.graph.number, time.time(), thread_id, self._last)
+        self.call.send(CallBegan(*known, *_settings(view), self.call.is_held))
+        self.call.packer.learn_keys()
 
     @_harmless
     def checkpointed(self) -> None:
@@ -117,7 +116,7 @@ class GraphObserver:
     def wrote(self, task_id: str, writes: Writes) -> None:
         if self.call.is_recorded and self._last and writes:
             if question := question_in(self._last, task_id, writes):
-                self.call.send(question)
+                self.call.send(replace(question, value=self.call.packer.masked(question.value)))
             put = self._writes(task_id, self._view.stored(writes))
             self.call.send(put, sum(len(write.value.data) for write in put.writes))
 
@@ -131,7 +130,7 @@ class GraphObserver:
         """A graph does not wait before it takes its input in."""
         view, latch = self._view, next(_latches)
         self._latch, tasks = latch, view.tasks()
-        ids, nodes = tuple(id for id, _ in tasks), tuple(node for _, node in tasks)
+        ids, nodes = tuple(id for id, _ in tasks), tuple(f"{node}" for _, node in tasks)
         self.call.send(
             events.Announced(latch, view.namespace, view.checkpoint_id, nodes, ids, (), math.inf, None)
         )
@@ -141,21 +140,20 @@ class GraphObserver:
     def leaving(self, error: BaseException | None) -> Wait:
         """A subgraph waits once more, to show what it returns."""
         if self._is_root and error and not isinstance(error, Exception):
-            self.call.unwind()  # or LangGraph would wait for ever for a task that is held
+            self.call.give_up()
         return self.before_tasks() if error is None and self._view.is_done else None
 
     @_harmless
     def left(self, error: BaseException | None) -> None:
-        if not self._is_root:
-            if self._latch:
-                self.call.send(events.SubgraphEnded(self._latch))
-            return
-        ending = events.StreamEnded(unwound=True)
+        ending = events.StreamEnded(unwound=True) if self._is_root else None
         try:
-            self._begin()
-            ending = self._ending(error)
+            if self._is_root:
+                self._begin()
+                ending = self._ending(error)
+            elif self._latch:
+                self.call.send(events.SubgraphEnded(self._latch))
         finally:
-            self.call.end(ending, may_block=asyncio._get_running_loop() is None)
+            self.call.left(ending, may_block=asyncio._get_running_loop() is None)
 
     def _ending(self, error: BaseException | None) -> events.StreamEnded:
         if error is None and self._view.is_out_of_steps:  # LangGraph raises this once the loop is left
@@ -165,6 +163,17 @@ class GraphObserver:
         if error is None or not self.call.is_recorded:
             return events.StreamEnded()
         return events.StreamEnded(failure=describe(error, linked(self.call.graph.shapes), stepped=False))
+
+
+def _settings(view: LoopView) -> tuple[Any, list[str]]:
+    try:
+        config = dict(view.config)
+        for part in ("configurable", "metadata"):
+            entries = (config.get(part) or {}).items()
+            config[part] = {name: value for name, value in entries if not str(name).startswith(_PLACE_KEYS)}
+        return stored_settings(config, view.context)
+    except Exception:  # a mapping of the program's has raised
+        return stored_settings({}, None)[0], ["its config", "its context"]
 
 
 def _as_text(versions: dict[str, Any]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Serialises a program's state as LangGraph would, with a placeholder for whatever it could not.
 
 A graph with no checkpointer may hold anything. So no method of an unknown object is called: LangGraph's
-serializer would call any `dict()` or `model_dump()` that it finds.
+serializer would call any `dict()` or `model_dump()` that it finds, and that runs computed fields.
 """
 
 import dataclasses
@@ -15,7 +15,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 from langgraph.store.base import Item
 from langgraph.types import Send
-from pydantic import BaseModel
+from pydantic import AnyUrl, BaseModel
 
 from loopscope.compat import packing
 from loopscope.compat.releases import DeltaSnapshot
@@ -23,7 +23,7 @@ from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.errors import text_of
 from loopscope.records.storage import Blob
 from loopscope.runtime.recording.messages import MessageCache
-from loopscope.values.redaction import redact
+from loopscope.values.redaction import known_keys, redact
 
 _DATA_PACKAGES = {"datetime", "decimal", "ipaddress", "pathlib", "re", "uuid", "zoneinfo", "numpy"}
 _DEEPEST = 50
@@ -35,13 +35,28 @@ class Packer:
     """Owns the messages that it has serialised. Each checkpoint repeats the earlier ones."""
 
     def __init__(self) -> None:
+        self._keys: list[str] = []
         self._messages = MessageCache(lambda message: self._model(message, ()))
 
     def blob(self, value: Any) -> Blob:
         try:
-            return Blob("msgpack", self._packed(value, ()))
+            data = self._packed(value, ())
         except Exception:
-            return Blob("msgpack", self._packed(self._mended(value, ()), ()))
+            data = self._packed(self._mended(value, ()), ())
+        for key in map(str.encode, self._keys):
+            data = data.replace(
+                key, b"*" * len(key)
+            )  # as long as it was, since msgpack has stored its length
+        return Blob("msgpack", data)
+
+    def learn_keys(self) -> None:
+        """The program may keep a key in its state, in the belief that nothing stores that."""
+        self._keys = [key for key in known_keys() if key.isascii()]
+
+    def masked(self, text: str) -> str:
+        for key in self._keys:
+            text = text.replace(key, "*" * len(key))
+        return text
 
     def _mended(self, value: Any, around: Around) -> Any:
         """With a placeholder for each part that fails: a list that holds itself, say, or a huge number."""
@@ -90,14 +105,19 @@ class Packer:
             return redact(text_of(value, repr))
         if issubclass(kind, Enum | Item) or kind.__module__.partition(".")[0] in _DATA_PACKAGES:
             return packing.pack_object(value)
-        return _placeholder(value)
+        return redact(str(value)) if issubclass(kind, AnyUrl) else _placeholder(value)
 
     def _model(self, value: BaseModel, around: Around) -> Any:
         if Runnable in type(value).__mro__:  # a model or a tool, with its client and its keys
             return _placeholder(value)
-        return self._built(
-            packing.MODEL, type(value), around, value.model_dump(warnings=False), "model_validate_json"
-        )
+        declared = type(value).__pydantic_fields__
+        fields = {
+            name: item
+            for name, item in vars(value).items()
+            if name in declared and not declared[name].exclude
+        }
+        fields |= value.__pydantic_extra__ or {}
+        return self._built(packing.MODEL, type(value), around, fields, "model_validate_json")
 
     def _built(self, code: int, kind: type, around: Around, *content: Any) -> ormsgpack.Ext:
         return ormsgpack.Ext(code, self._packed((kind.__module__, kind.__name__, *content), around))

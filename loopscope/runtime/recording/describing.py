@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from enum import Enum
-from itertools import islice, starmap
+from itertools import islice
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -36,18 +36,20 @@ _BRACKETS: dict[Any, str] = {list: "[%s]", tuple: "(%s)", set: "{%s}", frozenset
 
 def describe_value(value: Any) -> str:
     """As JSON if it is plain data, as most events of a stream writer are."""
-    with suppress(TypeError, ValueError, RecursionError):
-        if not _has_a_secret_entry(value):
+    with suppress(RuntimeError, ValueError):  # it holds itself, or another thread has changed it
+        if _is_harmless_json(value):
             return json.dumps(value, ensure_ascii=False)
     return describe_variables({"": value})[""]
 
 
-def _has_a_secret_entry(value: Any) -> bool:
-    if isinstance(value, dict):
-        # An event such as {"token": "Hel"} is a piece of a reply.
-        named = ((name, item) for name, item in value.items() if type(item) is str and len(item) >= 12)
-        return any(starmap(_is_secret, named)) or any(map(_has_a_secret_entry, value.values()))
-    return isinstance(value, list | tuple) and any(map(_has_a_secret_entry, value))
+def _is_harmless_json(value: Any, name: Any = "") -> bool:
+    if type(value) is dict:
+        return all(type(key) is str and _is_harmless_json(item, key) for key, item in value.items())
+    if type(value) in (list, tuple):
+        return all(_is_harmless_json(item, name) for item in value)
+    if type(value) is str:  # an event such as {"token": "Hel"} is a piece of a reply
+        return len(value) < 12 or not _is_secret(name, value)
+    return value is None or type(value) in (int, float, bool)
 
 
 def describe_variables(variables: Mapping[str, Any]) -> dict[str, str]:

@@ -4,9 +4,11 @@
 off `logging.basicConfig`.
 """
 
+import io
 import logging
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, wraps
@@ -34,7 +36,7 @@ def listen() -> None:
     for kind, stream in streams:
         if type(getattr(stream, "write", None)) is not _Write:
             with suppress(AttributeError, TypeError):  # there is none, or it takes no attributes
-                stream.write = _Write(kind, stream.write)
+                stream.write = _Write(kind, stream)
 
 
 def _listening() -> TaskOutput | None:
@@ -54,19 +56,26 @@ def _noted_already() -> Iterator[None]:
 class _Write:
     """Takes the place of a stream's `write`."""
 
-    def __init__(self, kind: OutputKind, write: Callable[..., Any]) -> None:
+    def __init__(self, kind: OutputKind, stream: Any) -> None:
         self._kind = kind
-        self._write = write
+        if isinstance(stream, io.IOBase) and "write" not in vars(stream):
+            # Holding the stream would keep a file open, and unflushed, after the program has dropped it.
+            method: Any = type(stream).write
+            weak = weakref.ref(stream)
+            self._write: Any = lambda *given, **options: method(weak(), *given, **options)
+        else:
+            self._write = stream.write
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_write"), name)  # it may be a test's mock
 
     def __call__(self, text: Any, *more: Any, **options: Any) -> Any:
-        if not (isinstance(text, str) and (task := _listening())):
+        if not (issubclass(type(text), str) and (task := _listening())):
             return self._write(text, *more, **options)
         with _noted_already():
             written = self._write(text, *more, **options)
-            task.write(self._kind, text)
+            with suppress(Exception):
+                task.write(self._kind, text)
             return written
 
 
@@ -79,7 +88,7 @@ class CustomWriter:
     def __call__(self, event: Any) -> None:
         self._write(event)
         if task := _listening():
-            task.add("custom", event if isinstance(event, str) else describe_value(event))
+            task.add("custom", event if type(event) is str else describe_value(event))
 
 
 @cache

@@ -5,6 +5,7 @@ and loses everything behind it. A StateGraph's compiled writers are read instead
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langgraph.channels import (
@@ -41,7 +42,7 @@ def read_shapes(root: Pregel) -> tuple[list[Pregel], list[GraphShape]]:
     graphs: list[Pregel] = [root]
     shapes: list[GraphShape] = []
     while len(shapes) < len(graphs):
-        shapes.append(_shape(len(shapes), graphs))
+        shapes.append(_with_plain_names(_shape(len(shapes), graphs)))
     return graphs, shapes
 
 
@@ -77,6 +78,24 @@ def _shape(number: int, graphs: list[Pregel]) -> GraphShape:
         stops_after=_named(graph, graph.interrupt_after_nodes),
         reached_tools=tuple(item.name for items in reached.values() for item in items if is_a(item, TOOL)),
         wants_structured_response=_STRUCTURED_NODE in graph.nodes or response_format is not None,
+    )
+
+
+def _with_plain_names(shape: GraphShape) -> GraphShape:
+    """A node may be named by a member of an Enum. Checkpoints have that as it is formatted."""
+
+    def plain_ends(router: Router) -> Router:
+        return replace(router, ends=router.ends and {key: f"{end}" for key, end in router.ends.items()})
+
+    return replace(
+        shape,
+        parts={
+            f"{name}": replace(node, routers=tuple(map(plain_ends, node.routers)))
+            for name, node in shape.parts.items()
+        },
+        edges=tuple(replace(edge, source=f"{edge.source}", target=f"{edge.target}") for edge in shape.edges),
+        stops_before=tuple(map(format, shape.stops_before)),
+        stops_after=tuple(map(format, shape.stops_after)),
     )
 
 

@@ -9,7 +9,7 @@ from loopscope.history.status import status_of
 from loopscope.history.thread import History
 from loopscope.programs.origin import origin_of
 from loopscope.sessions.registry import Registry
-from loopscope.stores.runs import RunInfo, list_runs, rename_run, run_size
+from loopscope.stores.runs import RunInfo, list_runs, run_size
 from loopscope.ui import state, text
 from loopscope.ui.workspace import Workspace
 
@@ -53,7 +53,8 @@ def _progress(registry: Registry, run: RunInfo) -> str:
 def panel(space: Workspace) -> None:
     database = space.registry.database
     text.caption(
-        f"Stored in {database.label}. A run is listed once it has been stepped. Type in a name to rename it."
+        f"Stored in {database.label}. A run that you start here is listed once it has been stepped. "
+        "Type in a name to rename it."
     )
     page = int(state.value("runs-page") or 1)
     runs = list_runs(database, _PAGE + 1, (page - 1) * _PAGE)
@@ -77,7 +78,7 @@ def _row(space: Workspace, run: RunInfo) -> None:
         registry.delete(id)
 
     def rename() -> None:
-        rename_run(registry.database, id, state.value(f"name-{id}"))
+        registry.rename(id, state.value(f"name-{id}"))
 
     name, facts, actions = st.columns([3.3, 3.7, 3], vertical_alignment="center")
     name.text_input(
