@@ -19,7 +19,7 @@ from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.stepping import looping_agent
 from benchmarks.talker import conversation
 
-_TURNS = 31
+_TURNS = 61
 _FORMS = ("`invoke` with SQLite", "`invoke` in memory", "`ainvoke` in memory")
 
 
@@ -38,7 +38,7 @@ def attaching(folder: Path) -> Iterator[Figure]:
 
 
 def _timed(program: Any, form: str) -> float:
-    time.sleep(0.3)  # Loopscope may still be storing the last turn, which must not slow the baseline
+    time.sleep(0.15)  # Loopscope may still be storing the last turn, which must not slow the baseline
     print(form, file=program.stdin)
     return float(program.stdout.readline())
 

@@ -47,7 +47,9 @@ class Clock:
 class Timings:
     """Owns the records that have ended, until the step that they belong to is settled."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, *, stores_at_once: bool = True) -> None:
+        """Without `stores_at_once`, its owner flushes the journal."""
+        self._stores_at_once = stores_at_once
         self.clock = Clock()
         self._journal = journal
         self._done: deque[tuple[str, TaskRecord | ModelCall]] = deque()
@@ -69,7 +71,8 @@ class Timings:
         while self._done:
             namespace, record = self._done.popleft()
             self._journal.add(replace(record, checkpoint_id=checkpoint_of(namespace, checkpoints, fallback)))
-        self._journal.flush()
+        if self._stores_at_once:
+            self._journal.flush()
 
 
 def checkpoint_of(task: str, checkpoints: Mapping[str, str], fallback: str) -> str:

@@ -25,7 +25,7 @@ class Recording:
         self._history = history
         self._machine = machine
         self._process = process
-        self._timings = Timings(history.journal)
+        self._timings = Timings(history.journal, stores_at_once=False)
         self.clock = self._timings.clock
         self.pilot = Pilot(history, machine, self._timings, announcer, LiveStream(process, number), None)
         self._listener = StreamListener(history, self._timings, self.pilot.handle, [])

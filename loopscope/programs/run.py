@@ -76,7 +76,7 @@ class AttachedRun:
         self._info = info
         self._keeper = keeper
         self._listeners: list[Callable[[Event], None]] = []
-        self._inbox = Inbox(self._before_sleeping, lambda: self._recording is not None)
+        self._inbox = Inbox(self._publish, lambda: self._recording is not None)
         self._announcer = Announcer(history, self._emit)
         self._announced: list[StepSettled] = []
         self._facts = RecordedFacts(history, self.findings, breakpoints, partial(condition_holds, history))
@@ -118,7 +118,7 @@ class AttachedRun:
         self._store(partial(self._begin, process, number, began, origin))
 
     def take(self, messages: list[Any]) -> None:
-        self._store(lambda: list(map(self._take, messages)))
+        self._store(partial(self._take_all, messages))
 
     def cut_off(self, why: str) -> None:
         """The call's end will not be heard of. If its process lives, it goes on."""
@@ -138,7 +138,7 @@ class AttachedRun:
     def stop_listening(self, hear: Callable[[Event], None]) -> None:
         self.post(partial(self._listeners.remove, hear))
 
-    def _store(self, work: Callable[[], object]) -> None:
+    def _store(self, work: Callable[[], None]) -> None:
         self._inbox.post(partial(self._storing, work), urgent=True)
 
     # Commands, which are posted
@@ -190,7 +190,7 @@ class AttachedRun:
 
     # The call
 
-    def _storing(self, work: Callable[[], object]) -> None:
+    def _storing(self, work: Callable[[], None]) -> None:
         """Whatever goes wrong, the program must not be left waiting."""
         try:
             with self.history.database.explaining():
@@ -217,6 +217,11 @@ class AttachedRun:
         recording.clock.run_since(began.time, self.history.journal.elapsed())
         self._save(replace(origin, thread_id=began.thread_id, unfinished=_UNDER_WAY))
         self._report()
+
+    def _take_all(self, messages: list[Any]) -> None:
+        for message in messages:
+            self._take(message)
+        self.history.journal.flush()
 
     def _take(self, message: Any) -> None:
         if (recording := self._recording) is None:
@@ -283,6 +288,7 @@ class AttachedRun:
                 ended = self._stops.ended(pilot, was_moving=True)
                 self._announcer.changed(pilot.last_root)
                 stop = stop if ended.reason == "cancelled" else ended
+            self.history.journal.flush()
             self._save(self.origin)
         finally:
             self._arrive(stop)
@@ -304,11 +310,6 @@ class AttachedRun:
         self._publish()
         if self._keeper:
             self._keeper.note(self)
-
-    def _before_sleeping(self) -> None:
-        if self._recording:
-            self._storing(self.history.journal.flush)  # what a node prints is kept while it still runs
-        self._publish()
 
     def _emit(self, event: Event) -> None:
         if isinstance(event, StepSettled):

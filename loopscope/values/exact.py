@@ -12,6 +12,7 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any
 
+import ormsgpack
 from pydantic import BaseModel
 
 from loopscope.compat.releases import strict_serializer
@@ -23,6 +24,9 @@ KIND = "$loopscope"
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, frozenset, deque)}
 _PACKED_MODULES = {*sys.stdlib_module_names, "numpy"}
 _SERIALIZER = strict_serializer()
+_ONLY_PLAIN = (
+    ormsgpack.OPT_PASSTHROUGH_TUPLE | ormsgpack.OPT_PASSTHROUGH_SUBCLASS | ormsgpack.OPT_PASSTHROUGH_ENUM
+)
 
 
 class NotData(Exception):
@@ -100,6 +104,11 @@ def is_data(value: Any) -> bool:
 
 
 def to_text(value: Any) -> str:
+    # Most values are plain JSON already. Packing one is the quickest way to learn that, by far.
+    with suppress(TypeError):
+        ormsgpack.packb(value, option=_ONLY_PLAIN)
+        if KIND not in (text := json.dumps(value)):
+            return text
     return json.dumps(Writer().write(value))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import replace
+from multiprocessing import parent_process
 from typing import Any
 from uuid import UUID
 
@@ -95,7 +96,8 @@ class Call:
             was_recorded, self.is_recorded, self._ending = self.is_recorded, False, None
         self._ended(self._number)
         if was_recorded:
-            self._link.flush(_END_SECONDS * may_block)  # the program may now leave by os._exit
+            # A pool's worker may be ended as soon as it has given its result. Others flush as they exit.
+            self._link.flush(_END_SECONDS * (may_block and parent_process() is not None))
 
     def _send_without_keys(self, event: StreamEvent) -> None:
         self.send(replace(event, body=self.packer.masked(event.body)) if type(event) is Item else event)

@@ -109,7 +109,7 @@ class GraphObserver:
                 node: _as_text(seen) for node, seen in checkpoint["versions_seen"].items()
             }
         metadata = {**view.metadata, **self._named}
-        blob = self.call.packer.blob(checkpoint)
+        blob = self.call.packer.checkpoint(checkpoint)
         return PutCheckpoint(Address("", view.namespace, parent), view.checkpoint_id, blob, metadata, {})
 
     @_harmless

@@ -36,7 +36,7 @@ class Packer:
 
     def __init__(self) -> None:
         self._keys: list[str] = []
-        self._messages = MessageCache(lambda message: self._model(message, ()))
+        self._messages = MessageCache(self._message)
 
     def blob(self, value: Any) -> Blob:
         try:
@@ -48,6 +48,13 @@ class Packer:
                 key, b"*" * len(key)
             )  # as long as it was, since msgpack has stored its length
         return Blob("msgpack", data)
+
+    def checkpoint(self, checkpoint: dict[str, Any]) -> Blob:
+        values = {
+            key: self._messages.get_all(value) if _is_a_conversation(value) else value
+            for key, value in checkpoint["channel_values"].items()
+        }
+        return self.blob({**checkpoint, "channel_values": values})
 
     def learn_keys(self) -> None:
         """The program may keep a key in its state, in the belief that nothing stores that."""
@@ -83,6 +90,13 @@ class Packer:
             return _placeholder(value) if is_endless else self._other(value, (*around, id(value)))
         except Exception:
             return _placeholder(value)
+
+    def _message(self, message: BaseMessage) -> Any:
+        try:
+            return self._model(message, ())
+        except Exception:  # a part of it cannot be packed, such as an artifact that holds itself
+            fields = self._mended(dict(vars(message)), ())
+            return self._built(packing.MODEL, type(message), (), fields, "model_validate_json")
 
     def _other(self, value: Any, around: Around) -> Any:
         kind: Any = type(value)
@@ -121,6 +135,10 @@ class Packer:
 
     def _built(self, code: int, kind: type, around: Around, *content: Any) -> ormsgpack.Ext:
         return ormsgpack.Ext(code, self._packed((kind.__module__, kind.__name__, *content), around))
+
+
+def _is_a_conversation(value: Any) -> bool:
+    return type(value) is list and all(BaseMessage in kind.__mro__ for kind in set(map(type, value)))
 
 
 def _placeholder(value: Any) -> str:

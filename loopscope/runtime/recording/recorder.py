@@ -127,7 +127,7 @@ class Recorder(BaseCallbackHandler):
         tools = params.get("tools") or params.get("functions")
         known = {
             "model": str(metadata.get("ls_model_name") or params.get("_type") or "model"),
-            "input": pack(map(self._messages.get, messages[0])),
+            "input": pack(self._messages.get_all(messages[0])),
             "tools": self._tools_item(tools) if tools else None,
         }
         namespace, node = metadata.get("langgraph_checkpoint_ns", ""), metadata.get("langgraph_node", "")
