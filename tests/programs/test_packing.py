@@ -1,0 +1,84 @@
+"""How a program's state is serialised."""
+
+import enum
+import json
+import threading
+from collections import OrderedDict
+from datetime import date
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from pydantic import BaseModel, SecretStr
+from support.fake_model import scripted
+
+from loopscope.runtime.attaching.packing import Packer
+from loopscope.stores.decoding import DisplayDecoder
+from loopscope.values.exact import Writer, to_text
+
+
+def stored(packer, **values):
+    blob = packer.checkpoint({"channel_values": values})
+    return DisplayDecoder().loads_typed((blob.kind, blob.data))["channel_values"]
+
+
+def test_a_message_that_is_changed_in_place_or_replaced_is_stored_as_it_then_is():
+    packer, messages = Packer(), [HumanMessage("one"), AIMessage("two", additional_kwargs={"tags": []})]
+    for change in (
+        lambda: None,
+        lambda: messages.append(HumanMessage("three")),
+        lambda: messages[1].additional_kwargs["tags"].append("late"),
+        lambda: setattr(messages[0], "content", "changed"),
+        lambda: messages.pop(0),
+        messages.clear,
+    ):
+        change()
+        assert stored(packer, messages=messages) == {"messages": messages}
+
+
+def test_only_what_cannot_be_serialised_becomes_a_placeholder():
+    class Parts(BaseModel):
+        model: object
+        key: SecretStr
+        size: int
+
+    circle = [1]
+    circle.append(circle)
+    values = stored(
+        Packer(),
+        parts=Parts(model=scripted("hi"), key="abc", size=2),
+        mixed={"lock": threading.Lock(), "huge": 10**30, "day": date(2026, 1, 2)},
+        messages=[ToolMessage("done", tool_call_id="1", artifact=circle)],
+    )
+    assert values["parts"] == {
+        "model": "<not stored: FakeModel>",
+        "key": "<not stored: SecretStr>",
+        "size": 2,
+    }
+    assert values["mixed"] == {
+        "lock": "<not stored: lock>",
+        "huge": "<not stored: int>",
+        "day": date(2026, 1, 2),
+    }
+    assert (values["messages"][0].content, values["messages"][0].artifact) == (
+        "done",
+        [1, "<not stored: list>"],
+    )
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        1.5,
+        10**30,
+        (1, 2),
+        {1: 2},
+        b"x",
+        {"$loopscope": 1},
+        OrderedDict(a=1),
+        date(2026, 1, 2),
+        enum.IntEnum("E", "A").A,
+    ],
+    ids=repr,
+)
+def test_the_quick_way_to_text_gives_what_the_writer_does(inner):
+    assert to_text({"a": [inner]}) == json.dumps(Writer().write({"a": [inner]}))
