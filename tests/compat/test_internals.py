@@ -48,6 +48,7 @@ from loopscope.records.channels import (
 )
 from loopscope.records.storage import Address, Blob
 from loopscope.runtime.attaching.packing import Packer
+from loopscope.runtime.recording.messages import MessageCache
 
 
 @pytest.fixture
@@ -342,7 +343,7 @@ def test_the_options_and_codes_that_the_packer_borrows_give_langgraphs_own_bytes
         (1, 2),
     ]
     value.append(releases.DeltaSnapshot([1]))
-    assert Packer().blob(value) == Blob(*JsonPlusSerializer().dumps_typed(value))
+    assert Packer(MessageCache()).blob(value) == Blob(*JsonPlusSerializer().dumps_typed(value))
 
 
 @pytest.mark.parametrize("kind", loops.OBSERVED)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, SecretStr
 from support.fake_model import scripted
 
 from loopscope.runtime.attaching.packing import Packer
+from loopscope.runtime.recording.messages import MessageCache
 from loopscope.stores.decoding import DisplayDecoder
 from loopscope.values.exact import Writer, to_text
 
@@ -22,7 +23,10 @@ def stored(packer, **values):
 
 
 def test_a_message_that_is_changed_in_place_or_replaced_is_stored_as_it_then_is():
-    packer, messages = Packer(), [HumanMessage("one"), AIMessage("two", additional_kwargs={"tags": []})]
+    packer, messages = (
+        Packer(MessageCache()),
+        [HumanMessage("one"), AIMessage("two", additional_kwargs={"tags": []})],
+    )
     for change in (
         lambda: None,
         lambda: messages.append(HumanMessage("three")),
@@ -44,7 +48,7 @@ def test_only_what_cannot_be_serialised_becomes_a_placeholder():
     circle = [1]
     circle.append(circle)
     values = stored(
-        Packer(),
+        Packer(MessageCache()),
         parts=Parts(model=scripted("hi"), key="abc", size=2),
         mixed={"lock": threading.Lock(), "huge": 10**30, "day": date(2026, 1, 2)},
         messages=[ToolMessage("done", tool_call_id="1", artifact=circle)],

@@ -27,8 +27,8 @@ class Call:
         self.is_held = link.policy.pause
         self.is_recorded = True
         self.root_steps: set[str] = set()
-        self.packer = Packer()
         self.recorder = _CallRecorder(self._send_without_keys, link)
+        self.packer = Packer(self.recorder.messages)
         self._number = number
         self._link = link
         self._ended = ended

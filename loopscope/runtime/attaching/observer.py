@@ -30,7 +30,13 @@ from loopscope.values.settings import stored_settings
 
 T = TypeVar("T")
 _latches = itertools.count(1)
-_PLACE_KEYS = ("__", "checkpoint_", "thread_id")  # begin the names in a config that are LangGraph's own
+_LIBRARY_KEYS = (
+    "__",
+    "checkpoint_",
+    "thread_id",
+    "ls_",
+    "lc_",
+)  # begin the names in a config that are not the user's
 
 
 def _harmless(method: Callable[..., T]) -> Callable[..., T | None]:
@@ -170,8 +176,8 @@ def _settings(view: LoopView) -> tuple[Any, list[str]]:
         config = dict(view.config)
         for part in ("configurable", "metadata"):
             entries = (config.get(part) or {}).items()
-            config[part] = {name: value for name, value in entries if not str(name).startswith(_PLACE_KEYS)}
-        return stored_settings(config, view.context)
+            config[part] = {name: value for name, value in entries if not str(name).startswith(_LIBRARY_KEYS)}
+        return stored_settings({name: part for name, part in config.items() if part}, view.context)
     except Exception:  # a mapping of the program's has raised
         return stored_settings({}, None)[0], ["its config", "its context"]
 

@@ -32,11 +32,11 @@ Around = tuple[int, ...]  # the ids of the objects that a value is inside
 
 
 class Packer:
-    """Owns the messages that it has serialised. Each checkpoint repeats the earlier ones."""
+    """Owns the keys that it masks in one call's values."""
 
-    def __init__(self) -> None:
+    def __init__(self, messages: MessageCache) -> None:
         self._keys: list[str] = []
-        self._messages = MessageCache(self._message)
+        self._messages = messages
 
     def blob(self, value: Any) -> Blob:
         try:
@@ -51,7 +51,7 @@ class Packer:
 
     def checkpoint(self, checkpoint: dict[str, Any]) -> Blob:
         values = {
-            key: self._messages.get_all(value) if _is_a_conversation(value) else value
+            key: self._messages.get_all(value, self._message) if _is_a_conversation(value) else value
             for key, value in checkpoint["channel_values"].items()
         }
         return self.blob({**checkpoint, "channel_values": values})
@@ -85,7 +85,7 @@ class Packer:
     def _object(self, around: Around, value: Any) -> Any:
         try:
             if BaseMessage in type(value).__mro__:  # Pydantic makes isinstance slow
-                return self._messages.get(value)
+                return self._messages.get(value, self._message)
             is_endless = id(value) in around or len(around) > _DEEPEST
             return _placeholder(value) if is_endless else self._other(value, (*around, id(value)))
         except Exception:

@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command, Send
@@ -67,9 +68,7 @@ class Recorder(BaseCallbackHandler):
         self._lock = threading.Lock()
         self._routers: dict[UUID, tuple[TimedTask, str]] = {}
         self._items: dict[str, int] = {}
-        self._messages = MessageCache(
-            lambda message: self._item({**vars(message), **(message.model_extra or {})})
-        )
+        self.messages = MessageCache()
         self._tools: tuple[Any, int] | None = None  # the last set, which most calls repeat
 
     def restart(self, run_id: UUID) -> None:
@@ -127,11 +126,14 @@ class Recorder(BaseCallbackHandler):
         tools = params.get("tools") or params.get("functions")
         known = {
             "model": str(metadata.get("ls_model_name") or params.get("_type") or "model"),
-            "input": pack(self._messages.get_all(messages[0])),
+            "input": pack(self.messages.get_all(messages[0], self._message_item)),
             "tools": self._tools_item(tools) if tools else None,
         }
         namespace, node = metadata.get("langgraph_checkpoint_ns", ""), metadata.get("langgraph_node", "")
         self.calls[run_id] = TimedCall(namespace, node, time.time(), known)
+
+    def _message_item(self, message: BaseMessage) -> int:
+        return self._item({**vars(message), **(message.model_extra or {})})
 
     def _tools_item(self, tools: Any) -> int:
         last = self._tools
@@ -156,7 +158,7 @@ class Recorder(BaseCallbackHandler):
                 call,
                 ModelCall,
                 **call.details,
-                reply=None if reply is None else self._messages.get(reply),
+                reply=None if reply is None else self.messages.get(reply, self._message_item),
                 input_tokens=usage.get("input_tokens"),
                 output_tokens=usage.get("output_tokens"),
             )
