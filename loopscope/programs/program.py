@@ -17,13 +17,14 @@ from loopscope.programs.limits import Allowance
 from loopscope.programs.origin import Origin
 from loopscope.programs.rows import row_of
 from loopscope.programs.run import AttachedRun
-from loopscope.records.attaching import CallBegan, GaveUp, GraphSeen, Policy, Say, SetPause, Sync
+from loopscope.records.attaching import CallBegan, GaveUp, GraphSeen, Policy, PolicyHeard, Say, SetPause, Sync
 from loopscope.records.commands import Abandon
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.records.events import StreamEnded
 from loopscope.records.storage import PutCheckpoint
 from loopscope.stores.database import Database
 
+_HEARING_SECONDS = 3.0  # a process that is stopped learns of the change when it goes on
 _PROCESS_GONE = "The process ended or detached during this call. Its last moments may be missing."
 
 
@@ -44,7 +45,9 @@ class Program:
         self._has_page = has_page
         self._say = say or self._say_through_the_program
         self._allowance = Allowance()
-        self._lock = threading.RLock()
+        self._lock = threading.Condition()
+        self._policies = 0
+        self._heard: dict[AttachedDriver, int] = {}  # the newest policy that each process has
         self._processes: dict[AttachedDriver, threading.Thread] = {}
         self._told_of: set[str] = set()  # the runs whose pause was announced, during their present call
         try:
@@ -60,11 +63,11 @@ class Program:
 
     def set_pause(self, on: bool) -> None:
         self.pause = on and self._has_page
-        self._tell_all()
+        self._tell_all_and_wait()
 
     def set_breakpoint(self, key: str, point: Breakpoint, *, remove: bool) -> None:
         self.guards.set(key, point, remove=remove)
-        self._tell_all()
+        self._tell_all_and_wait()
 
     def detach(self) -> None:
         """Hold nothing more, and let all that is held go. Recording goes on."""
@@ -79,7 +82,7 @@ class Program:
         self.database.check_writable()
         self._allowance.renew()
         self.stopped = ""
-        self._tell_all()
+        self._tell_all_and_wait()
 
     def settle(self) -> None:
         """Wait until all that has arrived is stored."""
@@ -131,12 +134,20 @@ class Program:
     # The processes
 
     def _policy(self) -> Policy:
-        return Policy(not self.stopped, self.pause, self.guards.guarded(), self.url)
+        return Policy(not self.stopped, self.pause, self.guards.guarded(), self.url, self._policies)
 
     def _tell_all(self) -> None:
         with self._lock:
+            self._policies += 1
             for process in self._processes:
                 process.tell(self._policy())
+
+    def _tell_all_and_wait(self) -> None:
+        """So that a call which begins once the page shows the change is held by it."""
+        with self._lock:
+            self._tell_all()
+            told = self._policies
+            self._lock.wait_for(lambda: min(self._heard.values(), default=told) >= told, _HEARING_SECONDS)
 
     def _say_through_the_program(self, text: str) -> None:
         with self._lock, suppress(StopIteration):
@@ -146,6 +157,7 @@ class Program:
         graphs: dict[int, Origin] = {}
         with self._lock:
             self._processes[process] = threading.current_thread()
+            self._heard[process] = self._policies
             process.tell(self._policy())
         try:
             for batch in process.messages(self._count):
@@ -159,7 +171,8 @@ class Program:
             for call in [call for call in list(self.catalog.under_way) if call[0] is process]:
                 self._cut_off(call, _PROCESS_GONE)
             with self._lock:
-                del self._processes[process]
+                del self._processes[process], self._heard[process]
+                self._lock.notify_all()
 
     def _take(self, process: AttachedDriver, body: Any, graphs: dict[int, Origin]) -> None:
         match body:
@@ -167,7 +180,12 @@ class Program:
                 graphs[number] = Origin.of(body, process)
                 self.catalog.saw(graphs[number])
             case SetPause(on):
-                self.set_pause(on)
+                self.pause = on and self._has_page
+                self._tell_all()  # the answer would come to this very thread
+            case PolicyHeard(number):
+                with self._lock:
+                    self._heard[process] = number
+                    self._lock.notify_all()
             case Sync():
                 self.settle()
                 process.tell(body)

@@ -74,6 +74,11 @@ class SetPause:
 
 
 @dataclass(frozen=True)
+class PolicyHeard:
+    number: int
+
+
+@dataclass(frozen=True)
 class Sync:
     """The host sends it back once it has dealt with all that came before it."""
 
@@ -89,6 +94,7 @@ class Policy:
     pause: bool = False
     guarded: tuple[str, ...] = ()  # the keys of the graphs that have breakpoints
     url: str = ""  # of the page
+    number: int = 0
 
 
 @dataclass(frozen=True)

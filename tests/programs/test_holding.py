@@ -256,7 +256,6 @@ def test_a_full_disk_lets_every_paused_run_go(attached):
 
     database.query("PRAGMA max_page_count = 1000000")
     attached.program.record_again()
-    attached.do("pass")
     attached.start("graph.invoke({'n': 0})")
     assert where(attached.tab()) == ("first",)
 

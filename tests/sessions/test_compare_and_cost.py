@@ -15,7 +15,7 @@ from loopscope.debugger import timing
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.commands import Advance, Fork, SetBreakpoint
 from loopscope.records.edits import ChangeMessage
-from loopscope.runtime.stepping import recorder
+from loopscope.runtime.recording import recorder
 from loopscope.sessions.comparing import history_of, run_both, variants
 
 

@@ -12,7 +12,7 @@ from multiprocessing.connection import Client
 from typing import Any
 
 from loopscope.channel import batches, wire
-from loopscope.records.attaching import Joined, Policy, Say, Sync
+from loopscope.records.attaching import Joined, Policy, PolicyHeard, Say, Sync
 from loopscope.records.errors import LoopscopeError, summary_of
 
 MOST_BACKLOG = 256_000_000  # bytes of state that wait to be sent
@@ -138,5 +138,7 @@ class Link:
                     self._synced.set()
                 case Policy():
                     self.policy = message if self.is_open else self.policy
+                    self.send(0, PolicyHeard(message.number))
+                    self.flush(0)
                 case _:
                     self._hear(message)
