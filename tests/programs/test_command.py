@@ -150,12 +150,14 @@ def test_the_steps_before_a_crash_are_kept(tmp_path):
 
 @pytest.mark.parametrize(
     ("limit", "size", "kept"),
-    [("LOOPSCOPE_MAX_RUNS", 1, range(2, 3)), ("LOOPSCOPE_MAX_MEGABYTES", 10**5, range(1, 5))],
+    [("LOOPSCOPE_MAX_RUNS", 1, range(2, 3)), ("LOOPSCOPE_MAX_MEGABYTES", 10**5, range(1, 9))],
 )
 def test_past_a_limit_it_stops_recording_and_says_so(limit, size, kept, tmp_path):
     write_files(tmp_path, {"agent.py": GRAPH})
     call = f"graph.invoke({{'n': 0, 'log': ['x' * {size}]}})"
-    code = f"from agent import graph; print(sum({call}['n'] for _ in range(9)))"
+    # Bytes are counted for each batch, and the pause ends one.
+    code = "import time; from agent import graph\n"
+    code += f"print(sum(time.sleep(0.2) or {call}['n'] for _ in range(9)))"
     done = recorded("runs.sqlite", PYTHON, "-c", code, env={**os.environ, limit: "2"})
     assert (done.returncode, done.stdout) == (0, "36\n")
     assert done.stderr.count("loopscope: Recording has stopped. The limit of 2 ") == 1
