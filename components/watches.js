@@ -107,11 +107,11 @@ export function watchList(app) {
     );
   }
 
-  const wanted = () => [app.session, app.step?.id, app.live ? watches() : []];
   let answered = "";
 
   async function update() {
-    const [step, key, expressions] = [app.step, JSON.stringify(wanted()), app.live ? watches() : []];
+    const [step, expressions] = [app.step, app.live ? watches() : []];
+    const key = JSON.stringify([app.session, step?.id, expressions]);
     // A value is never shown beside a step that it is not of.
     set(element, { "data-stale": key !== answered });
     if (asking || key === answered || (app.state.busy && app.following)) return;

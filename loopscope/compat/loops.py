@@ -134,7 +134,7 @@ _Loop: Any = object  # the class that comes after the mixin
 
 
 class _Observed(_Loop):
-    observer: Any  # an Observer, until the loop is left
+    observer: Observer  # None once the loop is left
     _has_ticked = False
 
     def _first(self, **options: Any) -> Any:
@@ -163,7 +163,8 @@ class _Observed(_Loop):
 
     def _leave(self, error: BaseException | None) -> None:
         self.observer.left(error)
-        self.observer = None  # it holds this loop, which is to be freed as promptly as any other
+        # It holds this loop, which is to be freed as promptly as any other.
+        self.observer = None  # type: ignore[assignment]
 
 
 class ObservedSync(_Observed, SyncPregelLoop):

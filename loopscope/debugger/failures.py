@@ -32,9 +32,8 @@ def failure_of(stream: LiveStream, *, was_moving: bool) -> Failure | None:
     if not (working or was_moving):
         return None
     # A task that has ended, and whose result was not stored, will run again too.
-    ended = [
-        task for task in stream.unstored.values() if task.namespace not in {t.namespace for t in started}
-    ]
+    running = {task.namespace for task in started}
+    ended = [task for task in stream.unstored.values() if task.namespace not in running]
     return _worker_failure(stream.ending, [task.namespace for task in (*working, *ended)])
 
 

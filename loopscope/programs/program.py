@@ -165,8 +165,9 @@ class Program:
                     bodies = [body for _, body in messages]
                     if line:
                         self._pass_on((process, line), bodies, graphs)
-                    for body in () if line else bodies:
-                        self._take(process, body, graphs)
+                    else:
+                        for body in bodies:
+                            self._take(process, body, graphs)
         finally:
             for call in [call for call in list(self.catalog.under_way) if call[0] is process]:
                 self._cut_off(call, _PROCESS_GONE)

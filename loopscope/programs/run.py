@@ -15,7 +15,7 @@ from loopscope.debugger.expressions import condition_holds
 from loopscope.debugger.facts import RecordedFacts
 from loopscope.debugger.goals import ANY_STEP, Goal
 from loopscope.debugger.inbox import Inbox
-from loopscope.debugger.machine import Go, Halt, Machine
+from loopscope.debugger.machine import Halt, Machine
 from loopscope.debugger.position import STALE, Position
 from loopscope.debugger.reporting import StopBuilder
 from loopscope.debugger.stop import Stop
@@ -79,8 +79,8 @@ class AttachedRun:
         self._inbox = Inbox(self._publish, lambda: self._recording is not None)
         self._announcer = Announcer(history, self._emit)
         self._announced: list[StepSettled] = []
-        self._facts = RecordedFacts(history, self.findings, breakpoints, partial(condition_holds, history))
-        self._machine = Machine(self._facts, capped=False)
+        facts = RecordedFacts(history, self.findings, breakpoints, partial(condition_holds, history))
+        self._machine = Machine(facts, capped=False)
         self._stops = StopBuilder(history)
         self._position = Position(history)
         self._recording: Recording | None = None
@@ -148,23 +148,23 @@ class AttachedRun:
             self._position.moved_by_itself(self._stops.stored(position_of(self.history)))
 
     def control(self, command: commands.Control, meant_for: int) -> Stop | Future[Stop]:
-        position, recording = self._position, self._recording
-        start, toward = position.step(command.at), position.step(command.toward or command.at)
-        refusal = command.refusal or (
-            _NOT_HERE
-            if not recording
-            else _BUSY
-            if not self._halt
-            else STALE * (meant_for != position.revision)
-        )
+        start, toward = self._position.step(command.at), self._position.step(command.toward or command.at)
+        refusal = command.refusal or self._why_not_go_on(meant_for)
         decision = self._machine.control(command.verb, start, toward, ahead=command.ahead, refusal=refusal)
         if isinstance(decision, Halt):
             return self._stops.recorded(decision)
         if decision.resume:
             return self._stops.recorded(Halt(decision.step, note=_NOT_HERE))
         self._control = control = Future[Stop]()
-        self._go(decision)
+        self._go(decision.goal, decision.step)
         return control
+
+    def _why_not_go_on(self, meant_for: int) -> str:
+        if not self._recording:
+            return _NOT_HERE
+        if not self._halt:
+            return _BUSY
+        return STALE if meant_for != self._position.revision else ""
 
     def rename(self, name: str) -> None:
         self._info = replace(self._info, name=name)
@@ -178,13 +178,13 @@ class AttachedRun:
     def run_on(self) -> None:
         """As Continue does, from wherever it is."""
         if self._recording:
-            self._go(Go(Goal(depth=-1), self._halt.step, resume=False) if self._halt else None)
+            self._go(Goal(depth=-1), self._halt.step if self._halt else None)
 
-    def _go(self, go: Go | None) -> None:
+    def _go(self, goal: Goal, start: Step | None) -> None:
         assert self._recording
         self._halt = None
         self._position.revision += 1
-        self._recording.go(go.goal if go else Goal(depth=-1), go.step if go else None)
+        self._recording.go(goal, start)
         self._report()
         self._check_for_a_halt()
 
@@ -257,7 +257,7 @@ class AttachedRun:
     def _check_for_a_halt(self) -> None:
         if self._halt and self._halt.step.id not in self._machine.held:
             # The program has cancelled the paused subgraph. It is held wherever it gets to next.
-            self._go(Go(ANY_STEP, self._halt.step, resume=False))
+            self._go(ANY_STEP, self._halt.step)
         halt, recording = self._machine.halt, self._recording
         if recording and halt and not self._halt:
             self._halt = halt

@@ -1,6 +1,5 @@
 """A program's run as the page holds it."""
 
-import time
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -8,16 +7,14 @@ from typing import Any
 
 from loopscope.debugger import commands
 from loopscope.debugger.breakpoints import Breakpoint
-from loopscope.debugger.events import Event, RunState
 from loopscope.drivers.attached import NEVER_CHANGED
 from loopscope.programs.guards import check_can_hold
 from loopscope.programs.program import Program
 from loopscope.programs.run import AttachedRun
 from loopscope.records.errors import LoopscopeError
-from loopscope.records.steps import Step
-from loopscope.sessions.protocol import Place, RunsIn, State
+from loopscope.sessions.protocol import RunsIn, State
 from loopscope.sessions.results import settled
-from loopscope.sessions.session import Preferences, Session, live_state, place_of
+from loopscope.sessions.session import Preferences, Session, live_state
 from loopscope.stores.runs import RunInfo
 from loopscope.targets.loading import Loader
 
@@ -31,15 +28,11 @@ class AttachedSession(Session):
         super().__init__(run.history.database, loader, run.state.info, None, Preferences(), run.history)
         self.attached = run
         self.program = program
-        run.listen(self._follow)
+        run.listen(self._hear)
 
     @property
     def info(self) -> RunInfo:
         return self.attached.state.info
-
-    @property
-    def here(self) -> Step | None:
-        return self.history.head() if self.history.order else None
 
     @property
     def is_moving(self) -> bool:
@@ -77,13 +70,7 @@ class AttachedSession(Session):
 
     def close(self, *, keep: bool = False) -> None:
         """The program's call goes on, or stays paused."""
-        self.attached.stop_listening(self._follow)
-
-    def _follow(self, event: Event) -> None:
-        self.feed.hear(event)
-        if isinstance(event, RunState) and event.revision != self._revision:
-            self._revision, self.last_change = event.revision, time.monotonic()
-            self.feed.wake()
+        self.attached.stop_listening(self._hear)
 
     def state(self) -> State:
         run, origin = self._news.state, self.attached.origin
@@ -106,11 +93,6 @@ class AttachedSession(Session):
         first = rows[0]
         if first.status == "paused":
             return first.thread_id, f"Another run is {first.detail}, and your program waits for it."
-        return (
-            (first.thread_id, f"The newest run is faulty: {first.detail}.")
-            if first.status == "faulty"
-            else None
-        )
-
-    def _place(self) -> Place:
-        return place_of(self._news.state.stop) if self._news.state else Place(None)
+        if first.status == "faulty":
+            return first.thread_id, f"The newest run is faulty: {first.detail}."
+        return None

@@ -53,9 +53,8 @@ def link_to(space: Workspace) -> dict[str, str]:
     if space.choice == BUILDER:
         link: dict[str, str] = {}
         space.attempt(lambda: link.update(address_of(space.offered or space.shared_design()[0])))
-        if not link and (
-            space.choices.count_own() or space.registry.program
-        ):  # an empty address would open one of those
+        # An empty address would open one of those.
+        if not link and (space.choices.count_own() or space.registry.program):
             link = {"graph": BUILDER}
     else:
         link = {"graph": space.choice}

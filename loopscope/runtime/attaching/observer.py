@@ -30,13 +30,8 @@ from loopscope.values.settings import stored_settings
 
 T = TypeVar("T")
 _latches = itertools.count(1)
-_LIBRARY_KEYS = (
-    "__",
-    "checkpoint_",
-    "thread_id",
-    "ls_",
-    "lc_",
-)  # begin the names in a config that are not the user's
+# These begin the names in a config that are not the user's.
+_LIBRARY_KEYS = ("__", "checkpoint_", "thread_id", "ls_", "lc_")
 
 
 def _harmless(method: Callable[..., T]) -> Callable[..., T | None]:

@@ -43,10 +43,8 @@ class Packer:
             data = self._packed(value, ())
         except Exception:
             data = self._packed(self._mended(value, ()), ())
-        for key in map(str.encode, self._keys):
-            data = data.replace(
-                key, b"*" * len(key)
-            )  # as long as it was, since msgpack has stored its length
+        for key in map(str.encode, self._keys):  # each keeps its length, which msgpack has stored
+            data = data.replace(key, b"*" * len(key))
         return Blob("msgpack", data)
 
     def checkpoint(self, checkpoint: dict[str, Any]) -> Blob:
