@@ -58,7 +58,7 @@ class Side:
     def totals(self) -> dict[str, str]:
         table = cost_table(self.history, self.tip)
         calls = table[table["kind"] != "node"]
-        recorded = bool(self.history.journal.records) or len(self.steps()) == 1
+        recorded = self.history.journal.has_work or len(self.steps()) == 1
         measured = {
             "model calls": str(len(calls)),
             "input tokens": token_total(calls["input_tokens"]),

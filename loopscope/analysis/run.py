@@ -30,7 +30,9 @@ class Findings:
         if not history.led_to(step):  # work that began here and failed, or has not finished
             journal = history.journal
             # Another program's thread has no records, only the error that its saver kept.
-            failure = recorded_failure(history, step) if journal.records else status_of(history, step).failure
+            failure = (
+                recorded_failure(history, step) if journal.has_work else status_of(history, step).failure
+            )
             found = _merged(found, self._from_work(step, failure))
         return list(found.values())
 

@@ -15,7 +15,7 @@ Batch = list[tuple[int, Any]]  # the number of a call, or 0, with each record
 
 _QUICK: tuple[Any, ...] = (
     *(events.Announced, events.TaskStarted, events.Item, events.Timed, events.Token, events.Printed),
-    *(journal.TaskRecord, journal.ModelCall),
+    *(journal.TaskRecord, journal.ModelCall, journal.ToolCall),
     *(storage.Address, storage.Blob, storage.PutCheckpoint, storage.PutWrites, storage.StoredWrite),
     *(events.TaskEnded, events.CallEnded),
 )

@@ -87,6 +87,23 @@ class Preview:
 
 
 @dataclass(frozen=True)
+class UseReply:
+    """Run a step again on a new branch, where one of its model calls gets another reply."""
+
+    at: str  # the step that the call ran from
+    call: int  # its position among that step's model calls
+    reply: str  # the message's fields, as `values.exact` writes them
+    request: str  # what was tried, likewise
+    confirmed: bool = False
+
+
+@dataclass(frozen=True)
+class NameBranch:
+    at: str  # the branch's first step of its own
+    name: str
+
+
+@dataclass(frozen=True)
 class Reload:
     """Go on with new code. If `load` raises, nothing changes."""
 
@@ -122,7 +139,8 @@ class StreamTokens:
 
 # These are carried out even while another command waits for a node. A Control then only moves.
 Urgent = Control | Refresh | Pause | Cancel | SetBreakpoint | StreamTokens
-RunCommand = Urgent | Begin | Goto | Advance | Retry | Rerun | Answer | Fork | Preview | Reload | Release
+Moving = Begin | Advance | Retry | Rerun | Answer | Fork | UseReply
+RunCommand = Urgent | Moving | Goto | Preview | NameBranch | Reload | Release
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from loopscope.debugger.machine import Halt, Machine
 from loopscope.debugger.pilot import News, Pilot, StreamListener
 from loopscope.debugger.reporting import StopBuilder
 from loopscope.debugger.resuming import Way, check_pending_nodes, needs_a_copy, start_of, way_on
+from loopscope.debugger.serving import Server
 from loopscope.debugger.stop import Stop
 from loopscope.debugger.timing import Timings
 from loopscope.drivers.driver import LoadedGraph
@@ -44,6 +45,7 @@ class Drive:
         """`ended_by_itself` is told when a stream ends while no command waits on it."""
         self.info = info
         self.stream_tokens = False
+        self.server: Server | None = None  # for the streams that are opened while it is set
         self.pilot: Pilot | None = None
         self.pausing = self.cancelling = self.closing = False
         self.timings = Timings(history.journal)
@@ -160,8 +162,10 @@ class Drive:
         graph, stream = self.graph, LiveStream(self.graph.driver)
         pilot = Pilot(self._history, self._machine, self.timings, self.announcer, stream, resumed)
         settings = (self.info.config, self.info.context, self.limit, self.stream_tokens)
+        if server := self.server:
+            details |= {"served": True, "offline": server.offline}
         command = OpenStream(stream.number, graph.number, start, *settings, **details)
-        graph.driver.ask(command, StreamListener(self._history, self.timings, post, []))
+        graph.driver.ask(command, StreamListener(self._history, self.timings, post, [], server))
         self.pilot = pilot
 
     def _hear(self, pilot: Pilot, news: News) -> None:

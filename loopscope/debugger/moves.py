@@ -18,10 +18,12 @@ from loopscope.debugger.resuming import (
     way_again,
     way_on,
 )
+from loopscope.debugger.serving import TriedReply, rerun_warnings
 from loopscope.debugger.stop import Stop
 from loopscope.history.status import position_of
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
+from loopscope.records.journal import ModelCall, Tried
 from loopscope.records.steps import Step
 from loopscope.stores.catalog import describe_input
 from loopscope.stores.runs import RunInfo, save_run
@@ -78,6 +80,32 @@ class Moves:
     def rerun(self, step: Step) -> Stop:
         self._drive.close()
         stop = self._drive.resume(way_again(self._history, step), Goal.of("step", step), step)
+        return self._position.arrive(stop)
+
+    def use_reply(self, command: commands.UseReply) -> Stop | Plan:
+        history, drive, step = self._history, self._drive, self._position.step(command.at)
+        call, root = history.journal.of(step.id, ModelCall)[command.call], history.root_of(step)
+        if not call.place:
+            raise LoopscopeError("An earlier Loopscope recorded this call. Rerun its step, then try again.")
+        way = way_again(history, root)
+        if (warnings := rerun_warnings(history, step, call)) and not command.confirmed:
+            return Plan(history.next(root), warnings)
+        drive.close()
+        drive.server = server = TriedReply(history, step, call, command.reply)
+        known = len(history.order)
+        try:
+            stop = drive.resume(way, Goal.of("step", root), root)
+            while stop.reason == "breakpoint" and not server.is_used:  # the user has passed these already
+                stop = drive.go_on(Goal.of("step", root), history.step(stop.checkpoint_id or ""))
+        finally:
+            drive.server = None
+        first = next((one for one in history.order[known:] if not one.namespace), root)
+        if not server.is_used:
+            note = f"{call.node} did not make that call this time, so the reply was not used."
+            return self._position.arrive(replace(stop, note=note))
+        history.journal.add(Tried(first.id, call.node, history.journal.store(command.request)))
+        history.journal.flush()
+        drive.announcer.changed(first)
         return self._position.arrive(stop)
 
     def begin(self, command: commands.Begin, once_saved: Callable[[], None]) -> Stop:

@@ -24,6 +24,7 @@ from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.status import position_of
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
+from loopscope.records.journal import BranchName
 from loopscope.records.steps import Step
 from loopscope.stores.runs import RunInfo, has_thread, save_breakpoints, stored_breakpoints
 
@@ -87,6 +88,8 @@ class Owner:
                 return self._cancel()
             case commands.SetBreakpoint():
                 return self._set_breakpoint(command)
+            case commands.NameBranch(at, name):
+                return self._name_branch(self._history.step(at), name)
             case commands.StreamTokens(on):
                 self._drive.stream_tokens = on
                 return None
@@ -106,6 +109,8 @@ class Owner:
                     return self._moves.answer(command)
                 case commands.Fork():
                     return self._moves.fork(command)
+                case commands.UseReply():
+                    return self._moves.use_reply(command)
                 case commands.Reload(load, revise):
                     self._use(load)
                     return self._moves.revise(revise) if revise else None
@@ -200,6 +205,12 @@ class Owner:
         """A worker that was idle, or that crashed, is replaced once the run needs one again."""
         if self._page and self._drive.pilot is None and not self._drive.graph.driver.is_alive:
             self._use(self._page.revive)
+
+    def _name_branch(self, first: Step, name: str) -> None:
+        self._take_lock(follow=True)  # only its holder may add to the journal
+        self._history.journal.add(BranchName(first.id, name))
+        self._history.journal.flush()
+        self._drive.announcer.changed(first)
 
     def _holds(self, step: Step, condition: str) -> bool:
         self._revive()

@@ -5,7 +5,7 @@ is it shown or judged, so whatever the user has seen survives a crash.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
@@ -13,12 +13,14 @@ from loopscope.debugger.events import Announcer
 from loopscope.debugger.live_stream import Boundary, LiveStream
 from loopscope.debugger.machine import Guard, Machine, Released
 from loopscope.debugger.resuming import has_begun
-from loopscope.debugger.timing import Timings, checkpoint_of
+from loopscope.debugger.serving import Server
+from loopscope.debugger.timing import Timings, checkpoint_of, renumbered
 from loopscope.history.thread import History
 from loopscope.records import events
 from loopscope.records.channels import START
-from loopscope.records.journal import Asked, Output
+from loopscope.records.journal import Asked, Call, Output
 from loopscope.records.namespaces import Namespace
+from loopscope.records.serving import NOT_MADE, AskOutcome, Outcome, Refused
 from loopscope.records.steps import Step
 from loopscope.records.storage import PutCheckpoint, PutWrites, StoreRequest
 
@@ -46,6 +48,7 @@ class StreamListener:
     timings: Timings
     post: Callable[[News], None]
     items: list[int]  # the journal's number for each item of the stream
+    server: Server | None = None
 
     def hear(self, event: events.StreamEvent) -> None:
         if isinstance(event, events.Item):
@@ -55,7 +58,9 @@ class StreamListener:
         else:
             self.post(event)
 
-    def serve(self, request: StoreRequest) -> Any:
+    def serve(self, request: StoreRequest | AskOutcome) -> Any:
+        if isinstance(request, AskOutcome):
+            return self._outcome(request.call)
         result = self.history.store.serve(request)
         if isinstance(request, PutWrites):
             self.post(Written(request.task_id))
@@ -65,6 +70,13 @@ class StreamListener:
                 Saved(Step.from_metadata(request.id, place.namespace, place.checkpoint_id, request.metadata))
             )
         return result
+
+    def _outcome(self, call: Call) -> Outcome:
+        assert self.server
+        outcome = self.server.outcome(renumbered(call, self.items))
+        if isinstance(outcome, Refused):  # it is unwound, and so would leave no record
+            self.hear(events.Timed(call.task, replace(call, error=NOT_MADE)))
+        return outcome
 
 
 class Pilot:
@@ -184,6 +196,8 @@ class Pilot:
                     Output(checkpoint_id, Namespace(namespace).task_id, node, kind, text)
                 )
                 self._changed(checkpoint_id)
+            case events.HasKeys(names):
+                self._history.journal.note_key_names(names)
             case events.TaskEnded(namespace):
                 self.release(self._machine.task_ended(namespace))
             case events.SubgraphEnded(latch):

@@ -1,16 +1,23 @@
-"""Puts the tasks and model calls that a runtime has timed on the run's clock, and into its journal."""
+"""Puts the tasks and calls that a runtime has timed on the run's clock, and into its journal."""
 
 import bisect
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from loopscope.history.journal import Journal
 from loopscope.records.events import Timed
-from loopscope.records.journal import ModelCall, TaskRecord
+from loopscope.records.journal import ModelCall, ToolCall, Work
 from loopscope.records.namespaces import Namespace
 from loopscope.records.ranges import pack, unpack
+
+W = TypeVar("W", bound=Work)
+_ITEM_FIELDS: dict[type, tuple[str, ...]] = {
+    ModelCall: ("tools", "reply", "raised", "request"),
+    ToolCall: ("input", "result", "raised", "asked"),
+}
 
 
 class Clock:
@@ -52,18 +59,13 @@ class Timings:
         self._stores_at_once = stores_at_once
         self.clock = Clock()
         self._journal = journal
-        self._done: deque[tuple[str, TaskRecord | ModelCall]] = deque()
+        self._done: deque[tuple[str, Work]] = deque()
 
     def add(self, timed: Timed, items: Sequence[int]) -> None:
         """From any thread. `items` has the journal's number for each item of the stream."""
         record = timed.record
         started, ended = self.clock.at(record.started), self.clock.at(record.started + record.seconds)
-        record = replace(record, started=started, seconds=max(ended - started, 0))
-        if isinstance(record, ModelCall):
-            tools, reply = (None if item is None else items[item] for item in (record.tools, record.reply))
-            record = replace(
-                record, input=pack(items[item] for item in unpack(record.input)), tools=tools, reply=reply
-            )
+        record = renumbered(record, items, started=started, seconds=max(ended - started, 0))
         self._done.append((timed.namespace, record))
 
     def flush(self, checkpoints: Mapping[str, str], fallback: str) -> None:
@@ -73,6 +75,16 @@ class Timings:
             self._journal.add(replace(record, checkpoint_id=checkpoint_of(namespace, checkpoints, fallback)))
         if self._stores_at_once:
             self._journal.flush()
+
+
+def renumbered(record: W, items: Sequence[int], **changes: Any) -> W:
+    """With the journal's item numbers in place of the stream's."""
+    for name in _ITEM_FIELDS.get(type(record), ()):
+        if (item := getattr(record, name)) is not None:
+            changes[name] = items[item]
+    if isinstance(record, ModelCall):
+        changes["input"] = pack(items[item] for item in unpack(record.input))
+    return replace(record, **changes)
 
 
 def checkpoint_of(task: str, checkpoints: Mapping[str, str], fallback: str) -> str:

@@ -1,4 +1,4 @@
-"""A run's journal: timings, model calls, questions, output and failures, which checkpoints do not hold."""
+"""A run's journal: timings, calls, questions, output and failures, which checkpoints do not hold."""
 
 import json
 import threading
@@ -7,19 +7,24 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage, ChatMessage
 
-from loopscope.records.journal import Asked, Failure, ModelCall, Output, Record, TaskRecord
+from loopscope.records import journal
+from loopscope.records.journal import Failure, ModelCall, Record, Work
 from loopscope.records.ranges import unpack
 from loopscope.stores.threads import JournalRows, StoredThread
 from loopscope.values.exact import read
 from loopscope.values.messages import as_message
 
-R = TypeVar("R", TaskRecord, ModelCall, Asked, Output, Failure)
+R = TypeVar("R", bound=Record)
 _KINDS: dict[str, Any] = {
-    "task": TaskRecord,
+    "task": journal.TaskRecord,
     "model": ModelCall,
-    "asked": Asked,
-    "output": Output,
+    "tool": journal.ToolCall,
+    "asked": journal.Asked,
+    "output": journal.Output,
     "failure": Failure,
+    "keys": journal.KeyNames,
+    "branch": journal.BranchName,
+    "tried": journal.Tried,
 }
 _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 
@@ -66,6 +71,18 @@ class Journal:
                 self._items.append(body)
             return self._numbers[body]
 
+    @property
+    def has_work(self) -> bool:
+        """Another program's thread has none."""
+        return any(isinstance(record, Work | Failure) for record in self.records)
+
+    def note_key_names(self, names: list[str]) -> None:
+        if new := sorted(set(names).difference(self.key_names())):
+            self.add(journal.KeyNames("", new))
+
+    def key_names(self) -> list[str]:
+        return [name for record in self.of(None, journal.KeyNames) for name in record.names]
+
     def flush(self) -> None:
         with self._lock:
             if any(self._unsaved):
@@ -79,8 +96,13 @@ class Journal:
 
     def last_failure(self, checkpoint_id: str) -> Failure | None:
         """The failure at a checkpoint, unless something has run from there since."""
-        records = self._by_checkpoint.get(checkpoint_id)
+        known = self._by_checkpoint.get(checkpoint_id, ())
+        records = [record for record in known if not isinstance(record, journal.BranchName)]
         return records[-1] if records and isinstance(records[-1], Failure) else None
+
+    def body(self, number: int) -> str:
+        """An item as it is stored."""
+        return self._items[number]
 
     def item(self, number: int) -> Any:
         return read(json.loads(self._items[number]))
@@ -101,5 +123,5 @@ class Journal:
         return [self.message(number) for number in unpack(call.input)]
 
     def elapsed(self) -> float:
-        timed = (record for record in self.records if isinstance(record, TaskRecord | ModelCall))
+        timed = (record for record in self.records if isinstance(record, Work))
         return max((record.started + record.seconds for record in timed), default=0.0)

@@ -9,7 +9,7 @@ from langgraph.types import Interrupt
 
 from loopscope.history.questions import questions_at
 from loopscope.history.thread import History
-from loopscope.records.journal import Failure
+from loopscope.records.journal import BranchName, Failure
 from loopscope.records.steps import Step
 from loopscope.values.messages import signature
 
@@ -47,7 +47,8 @@ def recorded_failure(history: History, step: Step) -> Failure | None:
     failure = history.journal.last_failure(step.id)
     if failure:
         later = takewhile(lambda record: record is not failure, reversed(history.journal.records))
-        ran_from = (history.step(r.checkpoint_id) for r in later if r.checkpoint_id in history)
+        work = (record for record in later if not isinstance(record, BranchName))
+        ran_from = (history.step(one.checkpoint_id) for one in work if one.checkpoint_id in history)
         if any(history.root_of(other) == step for other in ran_from):
             return None
     return failure

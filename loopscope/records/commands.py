@@ -123,6 +123,8 @@ class OpenStream:
     first: tuple[str, ...] = ()  # the namespaces down to a subgraph that is to start before those beside it
     steps_left: int | None = None  # of a run that is resumed
     untracked_of: str | None = None  # the checkpoint whose untracked values it goes on with
+    served: bool = False  # the host is asked for the outcome of each model call and tool call
+    offline: bool = False  # connections to other hosts are refused
 
 
 @dataclass(frozen=True)

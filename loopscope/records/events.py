@@ -6,7 +6,7 @@ A latch is a place at which threads wait for the host's word. It is known by its
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from loopscope.records.journal import Failure, ModelCall, OutputKind, TaskRecord
+from loopscope.records.journal import Failure, OutputKind, Work
 from loopscope.records.live import live
 
 
@@ -87,7 +87,7 @@ class StreamEnded:
 
 @dataclass(frozen=True)
 class Item:
-    """A message or a set of tool schemas, as JSON. The stream's model calls refer to it by its number."""
+    """A message, a set of tool schemas or the like, as JSON. The stream's calls refer to it by its number."""
 
     number: int
     body: str
@@ -95,10 +95,15 @@ class Item:
 
 @dataclass(frozen=True)
 class Timed:
-    """A task or a model call has ended. The record has no checkpoint yet, and starts at a `time.time()`."""
+    """A task or a call has ended. The record has no checkpoint yet, and starts at a `time.time()`."""
 
     namespace: str
-    record: TaskRecord | ModelCall
+    record: Work
+
+
+@dataclass(frozen=True)
+class HasKeys:
+    names: list[str]  # of environment variables
 
 
 @dataclass(frozen=True)
@@ -150,6 +155,7 @@ StreamEvent = (
     | StreamEnded
     | Item
     | Timed
+    | HasKeys
     | Token
     | CallEnded
     | Printed

@@ -34,6 +34,51 @@ class ModelCall:
     input_tokens: int | None = None
     output_tokens: int | None = None
     error: str | None = None
+    raised: int | None = None  # an item: the error's class and contents
+    request: int | None = None  # an item: the model's class, its settings and the call's options
+    place: list[str] = field(default_factory=list)  # see `runtime.recording.scopes`
+    task: str = ""  # the namespace of the task that made it
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    checkpoint_id: str
+    node: str
+    tool: str
+    started: float
+    seconds: float
+    input: int  # an item number, as are result, raised and asked
+    call_id: str | None = None
+    result: int | None = None  # what the tool's caller got: a message, a Command or any value
+    error: str | None = None
+    raised: int | None = None
+    asked: int | None = None  # the question of an `interrupt()` that ended it
+    ran_a_graph: bool = False
+    place: list[str] = field(default_factory=list)  # it ends with the tool itself
+    task: str = ""
+
+
+@dataclass(frozen=True)
+class KeyNames:
+    """The environment variables that held keys. A replay gives them stand-ins."""
+
+    checkpoint_id: str  # empty, because it holds for the whole run
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class BranchName:
+    checkpoint_id: str  # the branch's first step of its own
+    name: str
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A model call from this checkpoint was given a reply to a prompt that is not in the code."""
+
+    checkpoint_id: str
+    node: str
+    request: int  # an item: what was tried
 
 
 @dataclass(frozen=True)
@@ -71,4 +116,6 @@ class Failure:
         return f"{self.kind}: {self.message}" if self.kind else self.message
 
 
-Record = TaskRecord | ModelCall | Asked | Output | Failure
+Call = ModelCall | ToolCall
+Work = TaskRecord | Call
+Record = Work | Asked | Output | Failure | KeyNames | BranchName | Tried

@@ -3,7 +3,6 @@
 from typing import Any, Protocol
 
 from loopscope.records.events import StreamEvent
-from loopscope.records.storage import StoreRequest
 
 
 class Listener(Protocol):
@@ -11,5 +10,5 @@ class Listener(Protocol):
 
     def hear(self, event: StreamEvent) -> None: ...
 
-    def serve(self, request: StoreRequest) -> Any:
-        """Raises StorageError if the database fails."""
+    def serve(self, request: Any) -> Any:
+        """A StoreRequest, or an AskOutcome of a served stream. Raises StorageError if the database fails."""

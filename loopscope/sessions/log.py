@@ -26,6 +26,8 @@ from loopscope.sessions.protocol import Entry, QuestionView
 from loopscope.values.messages import call_text
 from loopscope.values.plain import shorten, to_json
 
+_NOT_FOR_THE_PAGE = ("raised", "request", "place", "task")
+
 
 class Log:
     """A later entry for a step adds to an earlier one: first its place in the tree, then its details."""
@@ -201,7 +203,7 @@ class Log:
         journal, pool = self.history.journal, self.pool
         return [
             {
-                **vars(call),
+                **{name: value for name, value in vars(call).items() if name not in _NOT_FOR_THE_PAGE},
                 "input": pool.messages(journal.input_of(call)),
                 "tools": None if call.tools is None else pool.value(journal.item(call.tools)),
                 "reply": None if call.reply is None else pool.message(journal.message(call.reply)),

@@ -3,7 +3,7 @@
 from loopscope.records.errors import StorageError
 from loopscope.stores.database import Database
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 RUN_TABLES = ("loopscope_runs", "loopscope_records", "loopscope_items", "loopscope_breakpoints")
 UNDERWAY_TABLE = "loopscope_underway"
 _TABLES = (

@@ -8,6 +8,7 @@ from enum import Enum
 from functools import reduce
 from typing import Any
 
+from langgraph.types import Send
 from pydantic import BaseModel
 
 from loopscope.records.errors import LoopscopeError
@@ -66,7 +67,7 @@ def _object(class_name: str, fields: Any, *, checked: bool) -> Any:
         return kind(fields)
     if issubclass(kind, BaseModel):  # unless it was edited, its validators have run already
         return kind.model_validate(fields, by_name=True) if checked else kind.model_construct(**fields)
-    if issubclass(kind, tuple):
+    if issubclass(kind, tuple | Send):
         return kind(**fields)
     known = kind.__dataclass_fields__
     made = kind(**{key: item for key, item in fields.items() if known[key].init})

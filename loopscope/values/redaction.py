@@ -61,9 +61,13 @@ def _names_a_key(variable: str) -> bool:
     return is_secret_name(variable) or variable.upper().endswith("_KEY")
 
 
+def key_variables() -> list[str]:
+    """The environment variables that are named like a key."""
+    return list(filter(_names_a_key, list(os.environ)))
+
+
 def environment_keys() -> list[str]:
-    """The value of every environment variable that is named like a key."""
-    named = (os.environ.get(name, "") for name in filter(_names_a_key, list(os.environ)))
+    named = (os.environ.get(name, "") for name in key_variables())
     return [*(value for value in named if not _ORDINARY.fullmatch(value)), *_of_workers]
 
 

@@ -27,8 +27,8 @@ class Call:
         self.is_held = link.policy.pause
         self.is_recorded = True
         self.root_steps: set[str] = set()
-        self.recorder = _CallRecorder(self._send_without_keys, link)
-        self.packer = Packer(self.recorder.messages)
+        self.recorder = _ProgramRecorder(self._send_without_keys, link)
+        self.packer = Packer(self.recorder.items.cache)
         self._number = number
         self._link = link
         self._ended = ended
@@ -103,15 +103,12 @@ class Call:
         self.send(replace(event, body=self.packer.masked(event.body)) if type(event) is Item else event)
 
 
-class _CallRecorder(Recorder):
+class _ProgramRecorder(Recorder):
     """It also says when tasks start and end."""
 
     def __init__(self, emit: Callable[[StreamEvent], None], link: Link) -> None:
         super().__init__(emit)
         self._link = link
-
-    def __deepcopy__(self, memo: Any) -> "_CallRecorder":
-        return self  # a node may copy its config
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
         super().on_chain_start(serialized, inputs, run_id=run_id, **details)

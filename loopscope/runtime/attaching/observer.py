@@ -25,7 +25,7 @@ from loopscope.runtime.recording.failures import describe
 from loopscope.runtime.recording.taps import CustomWriter
 from loopscope.runtime.stepping.prepare import out_of_steps
 from loopscope.runtime.stepping.saving import question_in
-from loopscope.values.redaction import redact
+from loopscope.values.redaction import key_variables, redact
 from loopscope.values.settings import stored_settings
 
 T = TypeVar("T")
@@ -92,6 +92,7 @@ class GraphObserver:
         known = (self.call.graph.number, time.time(), thread_id, self._last)
         self.call.send(CallBegan(*known, *_settings(view), self.call.is_held))
         self.call.packer.learn_keys()
+        self.call.send(events.HasKeys(key_variables()))
 
     @_harmless
     def checkpointed(self) -> None:

@@ -27,7 +27,7 @@ class MessageCache:
         """A conversation mostly grows at its end, and then its start is checked in one comparison."""
         kinds, fields, known = self._last
         start = messages[: len(kinds)]
-        if not _equal((tuple(map(type, start)), tuple(map(vars, start))), (kinds, fields)):
+        if not equal((tuple(map(type, start)), tuple(map(vars, start))), (kinds, fields)):
             kinds = fields = known = ()
         if new := [self._entry(message) for message in messages[len(kinds) :]]:
             more = tuple(zip(*new))
@@ -39,7 +39,7 @@ class MessageCache:
 
     def _entry(self, message: BaseMessage) -> tuple[type, dict[str, Any], Forms]:
         fields, seen = vars(message), self._seen.get(id(message))
-        if seen and seen[0] is type(message) and _equal(seen[1], fields):
+        if seen and seen[0] is type(message) and equal(seen[1], fields):
             return seen
         if len(self._seen) > _MOST_KEPT:
             self._seen = {}
@@ -51,7 +51,7 @@ class MessageCache:
         return seen
 
 
-def _equal(one: Any, other: Any) -> bool:
+def equal(one: Any, other: Any) -> bool:
     try:
         return bool(one == other)
     except Exception:  # an array in it has been replaced, and arrays have no truth value

@@ -47,6 +47,7 @@ from loopscope.runtime.stepping.prepare import (
 )
 from loopscope.runtime.stepping.saving import StreamSaver
 from loopscope.values.building import built
+from loopscope.values.redaction import key_variables
 from loopscope.values.settings import remember_keys_in
 
 # Every stream of this process that has not ended, by its number.
@@ -103,6 +104,7 @@ class HeldStream:
         }
         input = _input_of(launch, saver)
         open_streams[launch.stream] = self
+        self._send(events.HasKeys(key_variables()))
         if is_async:
             event_loop.submit(self._pull_async(graph.astream(input, config, **options)))
         else:

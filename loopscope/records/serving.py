@@ -1,0 +1,38 @@
+"""How a runtime asks the host for the outcome of a call, in place of making it."""
+
+from dataclasses import dataclass, field
+
+from loopscope.records.journal import Call
+
+NOT_MADE = "Not made: the recording has no such call."
+
+
+@dataclass(frozen=True)
+class AskOutcome:
+    """Gives an Outcome. The call has begun, and its record has the stream's item numbers."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class Served:
+    """Each text is JSON, as `values.exact` writes it."""
+
+    result: str | None = None
+    raised: str | None = None
+    questions: list[str] = field(default_factory=list)  # what a tool asks with `interrupt()` first
+
+
+@dataclass(frozen=True)
+class MakeIt:
+    """The real model or tool is to be called."""
+
+    offline: bool = False
+
+
+@dataclass(frozen=True)
+class Refused:
+    """There is no outcome for it, so the run is to be unwound."""
+
+
+Outcome = Served | MakeIt | Refused

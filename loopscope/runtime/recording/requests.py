@@ -1,0 +1,66 @@
+"""What is kept of a model's settings and of an error, beside a call's messages."""
+
+from contextlib import suppress
+from typing import Any
+
+from pydantic import BaseModel
+
+from loopscope.records.errors import text_of
+from loopscope.values.exact import is_data
+from loopscope.values.redaction import has_secret, redact
+
+TOOL_OPTIONS = ("tools", "functions")
+
+
+def request_of(model_and_options: list[Any]) -> dict[str, Any]:
+    """From what LangChain tells a callback: the model as it serialises it, and the call's options."""
+    model, options = model_and_options
+    settings = {name: one for name, one in model.get("kwargs", {}).items() if not _is_serialised(one)}
+    return {"class": ".".join(model.get("id", ())), "settings": _kept(settings), "options": _kept(options)}
+
+
+def _is_serialised(value: Any) -> bool:
+    """A secret, or an object such as a client."""
+    return isinstance(value, dict) and "lc" in value and "type" in value
+
+
+def _kept(entries: dict[str, Any]) -> dict[str, Any]:
+    stored = {name: _schema_or_itself(value) for name, value in entries.items() if value is not None}
+    return {
+        name: value
+        for name, value in stored.items()
+        if is_data(value) and (_is_a_schema(value) or not has_secret(name, value))
+    }
+
+
+def _schema_or_itself(value: Any) -> Any:
+    if isinstance(value, type) and issubclass(value, BaseModel):
+        with suppress(Exception):  # the provider's client will say what is wrong with it
+            return value.model_json_schema()
+    return value
+
+
+def _is_a_schema(value: Any) -> bool:
+    """It may describe a field that is named `token`, and holds none."""
+    return isinstance(value, dict) and not value.keys().isdisjoint(("properties", "json_schema", "format"))
+
+
+def raised_of(error: BaseException) -> dict[str, Any]:
+    """Enough to raise it again, for code that catches it by its class or reads its status."""
+    fields = {name: value for name, value in vars(error).items() if not name.startswith("_")}
+    status = getattr(fields.get("response"), "status_code", None)
+    return {
+        "class": f"{type(error).__module__}:{type(error).__qualname__}",
+        "message": redact(text_of(error)),
+        "args": [_without_keys(one) if is_data(one) else redact(text_of(one)) for one in error.args],
+        "fields": {name: _without_keys(one) for name, one in fields.items() if is_data(one)},
+        **({"status": status} if isinstance(status, int) else {}),
+    }
+
+
+def _without_keys(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: _without_keys(item) for name, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_without_keys, value))
+    return redact(value) if type(value) is str else value

@@ -1,0 +1,97 @@
+"""Where in a run some code is running: in which task, which tool, and which lane of parallel work.
+
+A call's **place** lists these, outermost first: `research[2]` for the third task that was sent, `search(id)`
+for a tool, and `#1` for the second lane. It is the same each time that a graph runs, so it tells apart equal
+requests that are made at once.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import Any
+
+from langchain_core.runnables.config import ContextThreadPoolExecutor
+from langchain_core.tracers.context import register_configure_hook
+
+_current: ContextVar["Scope | None"] = ContextVar("loopscope_scope", default=None)
+
+
+class Scope:
+    """Holds one part of a place. It becomes the current scope as it is made."""
+
+    def __init__(self, label: str, recorder: Any, task: str, node: str) -> None:
+        outer = current_scope()
+        self.outer = outer if outer and outer.recorder is recorder else None
+        self.place: list[str] = [*self.outer.place, label] if self.outer else [label]
+        self.recorder: Any = recorder
+        self.task = task  # the namespace of the innermost task
+        self.node = node
+        self.ended = self.ran_a_graph = False
+        self.lanes = itertools.count()
+        self.coroutine = _running_coroutine()
+        _current.set(self)
+
+    def enter(self, label: str) -> "Scope":
+        return Scope(label, self.recorder, self.task, self.node)
+
+    def note_a_graph(self) -> None:
+        """A task has begun here, so each tool around it runs a graph."""
+        scope = self.outer
+        while scope and not scope.ran_a_graph:
+            scope.ran_a_graph, scope = True, scope.outer
+
+
+def current_scope() -> Scope | None:
+    """Work may begin in its caller's context and end in a copy of it, so the variable cannot be reset."""
+    found = scope = _current.get()
+    while scope:
+        found, scope = scope.outer if scope.ended else found, scope.outer
+    return found
+
+
+def scope_in_its_lane() -> Scope | None:
+    """Coroutines that are gathered start in order, so each is given the next lane when it is first seen."""
+    scope = current_scope()
+    is_new = scope and _running_coroutine() not in (scope.coroutine, None)
+    return scope.enter(f"#{next(scope.lanes)}") if scope and is_new else scope
+
+
+def _running_coroutine() -> int | None:
+    return id(asyncio.current_task()) if asyncio._get_running_loop() else None
+
+
+class _CurrentRecorder:
+    def get(self) -> Any:
+        scope = current_scope()
+        return scope and scope.recorder
+
+
+@cache
+def follow_work() -> None:
+    """From now on, a call is heard of even if it is given callbacks of its own, and threads have lanes."""
+    register_configure_hook(_CurrentRecorder(), inheritable=False)  # type: ignore[arg-type]
+    executor: Any = ContextThreadPoolExecutor
+    submit, map_ = executor.submit, executor.map
+
+    @wraps(submit)
+    def submit_in_a_lane(self: Any, work: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+        scope = current_scope()
+        lane = (_in_lane, next(scope.lanes)) if scope else ()
+        return submit(self, *lane, work, *given, **named)
+
+    @wraps(map_)
+    def map_in_lanes(self: Any, fn: Callable[..., Any], *lists: Any, **options: Any) -> Any:
+        if not (scope := current_scope()):
+            return map_(self, fn, *lists, **options)
+        lanes = [next(scope.lanes) for _ in lists[0]]
+        return map_(self, _in_lane, lanes, itertools.repeat(fn), *lists, **options)
+
+    executor.submit, executor.map = submit_in_a_lane, map_in_lanes
+
+
+def _in_lane(lane: int, work: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+    if scope := current_scope():
+        scope.enter(f"#{lane}")
+    return work(*given, **named)
