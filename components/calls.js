@@ -1,9 +1,11 @@
 // @ts-nocheck
 // What the model saw: each call's exact input, set against the stored messages, and its raw reply.
 
-import { badge, counted, empty, fold, h, json, refill } from "./dom.js";
+import { badge, button, counted, empty, fold, h, json, refill } from "./dom.js";
 import { callsAnswered, messageCard } from "./message.js";
 import { unpack } from "./run.js";
+import { trialOf } from "./trial.js";
+import { tryIt } from "./trying.js";
 
 const MOST_SHOWN = 60;
 
@@ -12,8 +14,8 @@ export function callsPane(app) {
   const update = () => {
     const { run, step } = app;
     const found = step && latestCalls(run, step);
-    refill(element, [step?.id, found?.calls, step?.findings], () => {
-      if (found) return found.calls.map((call) => modelCall(app, call, found));
+    refill(element, [run.session, step?.id, found?.calls, step?.findings], () => {
+      if (found) return found.calls.map((call, position) => modelCall(app, call, position, found));
       const recorded = [...run.steps.values()].some((one) => one.calls?.length);
       return empty(
         app.state.drivable || app.state.attached || recorded
@@ -21,8 +23,31 @@ export function callsPane(app) {
           : "Model calls are recorded only for runs that Loopscope drove.",
       );
     });
+    element.querySelectorAll("[data-sampling]").forEach((note, position) => {
+      const { underway, waiting } = trialOf(app, found.before.id, position);
+      note.textContent = underway ? `sampling, ${underway + waiting} to come` : "";
+    });
   };
   return { element, update };
+}
+
+function tryButton(app, call, trial) {
+  const open = async () => {
+    const { run } = app;
+    const folded = call.reply !== null && run.items[call.reply].folded;
+    const message = call.reply === null ? null : folded ? await app.unfold(call.reply) : run.item(call.reply);
+    const { seconds, input_tokens, output_tokens, error } = call;
+    const markup = run.markup.get(call.reply);
+    return tryIt(app, trial, {
+      ...call,
+      recorded: { message, markup, seconds, input_tokens, output_tokens, error },
+    });
+  };
+  const title = "Edit this request, and sample the model's replies";
+  return [
+    h("span.muted.apart", { "data-sampling": true }),
+    button("Try it", () => app.attempt(open()), { title }),
+  ];
 }
 
 function latestCalls(run, step) {
@@ -31,7 +56,7 @@ function latestCalls(run, step) {
   return after && { calls: after.calls, before: run.parent(after), after };
 }
 
-function modelCall(app, call, { before, after }) {
+function modelCall(app, call, position, { before, after }) {
   const { run, step } = app;
   const sent = unpack(call.input);
   const rows = againstState(run, sent, run.messages(before));
@@ -67,6 +92,7 @@ function modelCall(app, call, { before, after }) {
       h("code", call.node),
       ` called ${call.model}${after ? ` in step ${after.number}` : ""}`,
       h("span.muted", `${(call.seconds * 1000).toFixed(0)} ms, ${tokens}`),
+      app.live && tryButton(app, call, trialOf(app, before.id, position)),
     ),
     h(
       "h4",

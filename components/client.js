@@ -6,6 +6,7 @@ const IDLE_MS = 1500; // less than a server takes to start, so that the page not
 const SOON_MS = 100;
 const PROGRAM_MS = 400; // a program may call its graph at any time
 const RETRY_MS = 1000;
+const BESIDE_THE_RUN = ["watch", "trial", "sample"];
 // Not kept in sessionStorage, which a duplicated tab would inherit.
 const TAB = crypto.getRandomValues(new Uint32Array(2)).join("-");
 let numbered = 0;
@@ -60,9 +61,9 @@ export class Client {
     return this.#awaited.size > 0;
   }
 
-  /** Whether a command of the user's is pending. The page asks for watched values by itself. */
+  /** Whether a command is pending that the controls are to wait for. */
   get working() {
-    return [...this.#awaited.values()].some(({ command }) => command.do !== "watch");
+    return [...this.#awaited.values()].some(({ command }) => !BESIDE_THE_RUN.includes(command.do));
   }
 
   /**

@@ -8,7 +8,7 @@ import { Cursor } from "./cursor.js";
 import { NO_STATE } from "./protocol.js";
 import { hostNode, Run } from "./run.js";
 
-/** @import { Answer, PageCommand, Control, Drawing, Moving, OpenRun, Place, Restart, Reply, Results, Retry, Verb } from "./protocol.js" */
+/** @import { Answer, PageCommand, Control, Drawing, Moving, OpenRun, Place, Restart, Reply, Results, Retry, UseSample, Verb } from "./protocol.js" */
 /** @import { Remembered, Step } from "./cursor.js" */
 /**
  * @template {Moving} C
@@ -227,7 +227,7 @@ export class Controller {
 
   /**
    * As `drive`, for a command that may run more than its button says. The server then asks first.
-   * @param {Unrevised<Answer | Retry>} command
+   * @param {Unrevised<Answer | Retry | UseSample>} command
    * @param {string} verb on the button that agrees
    */
   driveWithConsent(command, verb) {
@@ -235,7 +235,7 @@ export class Controller {
   }
 
   /**
-   * @param {Unrevised<Answer | Retry | Control>} command
+   * @param {Unrevised<Answer | Retry | UseSample | Control>} command
    * @param {string} verb
    */
   async #withConsent(command, verb) {

@@ -90,6 +90,23 @@ function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, 
   if (ready) plan();
 }
 
+/** It suggests the graph's tools, and takes any name. */
+function toolField(app, { id, name }) {
+  const known = h("datalist", { id: `tools-${id}` });
+  const input = h("input", { type: "text", value: name ?? "", list: known.id, spellcheck: "false" });
+  const suggest = (names) =>
+    fill(
+      known,
+      names.map((value) => h("option", { value })),
+    );
+  app.attempt(app.ask({ do: "tools" }).then(suggest));
+  return {
+    input,
+    element: h("div", h("label.field", h("span", "Tool"), input), known),
+    changed: () => input.value !== (name ?? ""),
+  };
+}
+
 export async function editMessage(app, number, index) {
   const message = app.run.items[number].folded ? await app.unfold(number) : app.run.item(number);
   const isText = typeof message.raw.content === "string";
@@ -98,15 +115,19 @@ export async function editMessage(app, number, index) {
     : textarea("Content blocks (JSON)", json(message.raw.content));
   const calls = message.calls.map((call) => ({
     id: call.id,
-    ...textarea(`Arguments of ${call.name} (JSON)`, call.invalid ? String(call.args) : json(call.args)),
+    tool: toolField(app, call),
+    args: textarea(`Arguments of ${call.name} (JSON)`, call.invalid ? String(call.args) : json(call.args)),
   }));
+  const edited = (part) =>
+    Object.fromEntries(
+      calls.filter((call) => call[part].changed()).map((call) => [call.id, call[part].input.value]),
+    );
   const change = () => ({
     kind: "message",
     index,
     [isText ? "content" : "blocks"]: content.changed() ? content.input.value : null,
-    args: Object.fromEntries(
-      calls.filter((call) => call.changed()).map((call) => [call.id, call.input.value]),
-    ),
+    args: edited("args"),
+    tools: edited("tool"),
   });
   const remove = (dialog) => () => {
     dialog.close();
@@ -115,7 +136,13 @@ export async function editMessage(app, number, index) {
     });
   };
   const extra = (dialog) => button("Delete this message", remove(dialog), { class: "link apart" });
-  forkDialog(app, `Edit this ${message.role} message`, [content, ...calls], change, { extra });
+  forkDialog(
+    app,
+    `Edit this ${message.role} message`,
+    [content, ...calls.flatMap((call) => [call.tool, call.args])],
+    change,
+    { extra },
+  );
 }
 
 export async function editKey(app, key, stored) {

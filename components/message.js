@@ -44,6 +44,9 @@ export function messageCard(
   return card;
 }
 
+/** For a message that is not one of the run's. */
+export const messageBody = (message, markup) => h("div.body", content(message, markup));
+
 function content(message, markup, long = Boolean(message.folded)) {
   const parts = [
     ...message.blocks.map((one, index) => block(one, markup?.[index], long)),

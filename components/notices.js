@@ -1,6 +1,7 @@
 // The lines above the diagram: errors, why the run stopped, and what the user may want to do about it.
 
 import { button, h, refill } from "./dom.js";
+import { showTried, triedNotice } from "./tried.js";
 
 /** @import { Controller } from "./controller.js" */
 
@@ -21,15 +22,31 @@ export function notices(app) {
     const note = !(state.busy && app.following) && (place?.note ?? "");
     const loading = state.loading && state.loading[1] - state.loading[0] > 10 && !state.busy && state.loading;
     const [run, other] = state.other_run ?? ["", ""];
+    const tried = app.step ? app.run.tried(app.step) : [];
     const reload = () => app.attempt(app.drive({ do: "reload", at: app.step?.id ?? null }));
     refill(
       element,
-      [app.problem, app.error, note, state.notice, state.other_run, state.elsewhere, state.changed, loading],
+      [
+        app.problem,
+        app.error,
+        note,
+        state.notice,
+        state.other_run,
+        state.elsewhere,
+        state.changed,
+        loading,
+        tried,
+      ],
       () => [
         line("bad", app.problem),
         line("bad", app.error),
         line(place?.reason === "error" ? "bad" : "warn", note),
         line("plain", state.notice),
+        line(
+          "warn",
+          tried.length > 0 && triedNotice(tried),
+          button("What was tried", () => showTried(app.host.element, tried), { class: "link" }),
+        ),
         line(
           "warn",
           other,

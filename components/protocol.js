@@ -11,7 +11,7 @@
 /**
  * @typedef {{kind: "state", key: string, text: string}} SetKey
  * @typedef {{kind: "message", index: number, content?: string | null, blocks?: string | null,
- *   args?: Record<string, string>}} EditMessage
+ *   args?: Record<string, string>, tools?: Record<string, string>}} EditMessage
  * @typedef {{kind: "delete", index: number}} DeleteMessage
  * @typedef {{kind: "repair"}} Repair
  * @typedef {SetKey | EditMessage | DeleteMessage | Repair} Change
@@ -27,7 +27,8 @@
  * @typedef {{do: "send", revision: number, at: string | null, text: string}} Send
  * @typedef {{do: "fork", revision: number, at: string, change: Change}} Fork
  * @typedef {{do: "reload", revision: number, at: string | null}} Reload
- * @typedef {Control | Retry | Rerun | Answer | Send | Fork | Reload} Moving
+ * @typedef {{do: "use reply", revision: number, at: string, sample: string, confirmed?: boolean}} UseSample
+ * @typedef {Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload} Moving
  */
 
 /**
@@ -47,8 +48,11 @@
  * @typedef {{do: "watch", steps: string[], expressions: string[]}} Watch
  * @typedef {{do: "locate", file: string, line: number}} Locate
  * @typedef {{do: "admit editor"}} AdmitEditor
+ * @typedef {{do: "name branch", at: string, name: string}} NameBranch
+ * @typedef {{do: "trial", at: string, call: number}} OpenTrial
+ * @typedef {{do: "sample", at: string, call: number, edits: Record<string, string>}} Sample
  * @typedef {Preview | Restart | Pause | Cancel | Detach | OpenRun | EndWorker | TakeOver | SetBreakpoint | DescribeNode
- *   | ListTools | Unfold | Watch | Locate | AdmitEditor} Still
+ *   | ListTools | Unfold | Watch | Locate | AdmitEditor | NameBranch | OpenTrial | Sample} Still
  * @typedef {Moving | Still} PageCommand
  */
 
@@ -74,6 +78,13 @@
  *   breakpoints: BreakpointView[], chat: boolean, model: string | null, runs_in: RunsIn | null,
  *   notice: string, changed: string[], loading: [number, number] | null, problem: string | null,
  *   elsewhere: boolean}} State
+ * @typedef {{key: string, label: string, text: string}} Part
+ * @typedef {{parts: Part[], notes: string[]}} Trial
+ * @typedef {{seconds: number, id?: string | null, message?: any, markup?: (string | null)[],
+ *   input_tokens?: number | null, output_tokens?: number | null, error?: string | null,
+ *   note?: string}} SampleView
+ * @typedef {{part: string, recorded: string, tried: string}} TriedChange
+ * @typedef {{node: string, model: string, changes: TriedChange[]}} Tried
  * @typedef {{key: string, node: string, path: string[], value: number | null, answer: number | null,
  *   schema: number | null, waiting: boolean}} QuestionView
  * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],
@@ -82,7 +93,8 @@
  *   conversation?: string | null, wrote?: Record<string, string[]>, problem?: string | null, why?: number[],
  *   calls?: object[], findings?: Ranges, remaining?: number | null, status?: StopReason,
  *   questions?: QuestionView[], interrupts?: object[], answers?: number[], failure?: number | null,
- *   locals?: number | null, output?: Ranges, attempts?: object[], done?: string[]}} Entry
+ *   locals?: number | null, output?: Ranges, attempts?: object[], done?: string[], branch?: string,
+ *   tried?: Tried[]}} Entry
  * @typedef {{value?: unknown, error?: string, code?: string}} Result
  * @typedef {{items: object[], markup: [number, (string | null)[]][], entries: Entry[],
  *   drawing: Drawing | null, results: Record<number, Result>, state: State}} Reply
@@ -94,7 +106,8 @@
  * @typedef {{control: Place | Plan, retry: Place | Plan, rerun: Place, answer: Place | Plan, send: Place,
  *   fork: Place, reload: null, preview: Plan, restart: string, pause: null, cancel: boolean,
  *   detach: null, open: string, "end worker": null, "take over": boolean, breakpoint: null, node: object, tools: string[],
- *   unfold: object, watch: Result[][], locate: string, "admit editor": number}} Results
+ *   unfold: object, watch: Result[][], locate: string, "admit editor": number, "use reply": Place | Plan,
+ *   "name branch": null, trial: Trial, sample: SampleView}} Results
  */
 
 /**

@@ -88,6 +88,21 @@ export class Run {
     return newest;
   }
 
+  /** The end of each branch at a step's level, oldest first. */
+  tips = (step) => this.level(step).filter((other) => !this.followers(other).length);
+
+  /** The step of another branch that is as far along as this one. */
+  beside = (step, tip) => this.ancestors(tip).find((other) => other.column <= step.column);
+
+  /** Empty in a run that was shared before branches had names. */
+  branchName = (step) => this.ancestors(step).find((at) => at.branch)?.branch ?? "";
+
+  /** The tried replies that led to a step. A rerun or an edit of the step that got one leaves it behind. */
+  tried(step) {
+    const steps = this.ancestors(this.enclosing(step).at(-1)).reverse();
+    return steps.flatMap((at, index) => ((steps[index + 1]?.source ?? "loop") === "loop" && at.tried) || []);
+  }
+
   messages(step, key = step?.conversation) {
     return unpack(step?.values?.[key]?.messages);
   }

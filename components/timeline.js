@@ -1,6 +1,7 @@
 // @ts-nocheck
 // The steps of a run as a line to scrub along, with a lane for each branch, and the way into subgraphs.
 
+import { branchPicker } from "./branches.js";
 import { button, fill, h, nodeList, refill, set, svg } from "./dom.js";
 
 const LANE = 27;
@@ -12,7 +13,8 @@ export function timeline(app) {
   const picture = svg("svg", { "aria-hidden": "true" });
   const track = h("div.track", { role: "slider", tabindex: 0, "aria-label": "Timeline" }, picture);
   const crumbs = h("nav.crumbs", { "aria-label": "Subgraphs" });
-  const element = h("div.timeline", crumbs, track);
+  const picker = branchPicker(app);
+  const element = h("div.timeline", crumbs, h("div.lanes", track, picker.element));
   let places = new Map();
   let width = 0;
   let revealed = null;
@@ -43,12 +45,9 @@ export function timeline(app) {
   );
 
   function otherBranch(direction) {
-    const tips = [...places.keys()].filter((step) => !app.run.followers(step).length);
+    const tips = app.run.tips(app.step);
     const tip = tips.at((tips.indexOf(app.branch.at(-1)) + direction) % tips.length);
-    app.show(
-      app.run.ancestors(tip).find((step) => step.column <= app.step.column),
-      tip,
-    );
+    app.show(app.run.beside(app.step, tip), tip);
   }
 
   function press(key) {
@@ -80,6 +79,7 @@ export function timeline(app) {
       "aria-valuenow": step?.number ?? 0,
     });
     drawCrumbs(app, crumbs);
+    picker.update();
     if (step && width > 0 && revealed !== step.id) reveal(step);
   }
 
@@ -110,7 +110,7 @@ function draw(app, places, branch, gap) {
   const { run, step: shown } = app;
   const lines = { on: "", off: "" };
   const marks = [];
-  const tips = [...places.keys()].filter((step) => !run.followers(step).length);
+  const tips = run.tips(shown);
   const faulty = new Set(
     tips.flatMap(run.findings).flatMap((finding) => enclosingIds(run, finding.checkpoint_id)),
   );
@@ -144,9 +144,22 @@ function draw(app, places, branch, gap) {
       marks.push(svg("text", { class: kind, x: x + beside, y: y - 12 }, text));
     }
   }
+  marks.push(laneNames(run, places, branch, gap));
   const { x, y } = places.get(shown);
   const paths = ["off", "on"].map((kind) => svg("path", { class: kind, d: lines[kind] }));
   return [paths, marks, svg("circle", { class: "cursor", cx: x, cy: y, r: 8.5 })];
+}
+
+/** Where a lane has left the shown branch, its name takes the place of the captions. */
+function laneNames(run, places, branch, gap) {
+  const lanes = Map.groupBy(
+    [...places].filter(([step]) => !branch.has(step) && !step.owner),
+    ([, { lane }]) => lane,
+  );
+  return [...lanes.values()].map(([[step, { x, y }]]) => {
+    const left = step.source === "fork" ? -6 : Math.min(gap / 2 - 8, 14);
+    return svg("text", { class: "caption name", x: x - left, y: y - 10 }, run.branchName(step));
+  });
 }
 
 function enclosingIds(run, id) {
@@ -164,6 +177,7 @@ function enclosingIds(run, id) {
 
 function captionOf(step) {
   if (step.source === "input") return step.turn > 1 ? `turn ${step.turn}` : "input";
+  if (step.tried) return "tried";
   return { update: "edit", fork: "rerun" }[step.source] ?? (nodeList(step.ran ?? []) || String(step.number));
 }
 

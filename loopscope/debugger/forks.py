@@ -10,7 +10,7 @@ from loopscope.history.routes import last_run_step, routes_into
 from loopscope.history.thread import History
 from loopscope.records.channels import END
 from loopscope.records.commands import LastRun, PlanFork, PlannedFork, RanTask
-from loopscope.records.edits import Edit
+from loopscope.records.edits import ChangeMessage, Edit
 from loopscope.records.steps import Step
 from loopscope.stores.runs import RunInfo
 from loopscope.values.messages import MODEL_INPUT_KEY
@@ -23,6 +23,7 @@ class PendingFork:
     history: History
     step: Step
     planned: PlannedFork
+    edit: Edit | None
 
     def commit(self) -> Step:
         history, step, put = self.history, self.step, self.planned.checkpoint
@@ -36,9 +37,10 @@ class PendingFork:
     def warnings(self) -> Iterator[str]:
         history, edited = self.history, self.planned.edited
         yield from restart_warnings(history, self.step)
+        yield from self._unknown_tools()
         if edited and self.planned.sent:
             yield (
-                f"{', '.join(self.planned.sent)} was sent its own input. Edited tool arguments reach it; "
+                f"{', '.join(self.planned.sent)} was sent its own input. Edited tool calls reach it; "
                 "other edits do not."
             )
         edits_the_conversation = history.snapshot(self.step).messages_key in edited
@@ -47,6 +49,15 @@ class PendingFork:
                 f"The model reads {MODEL_INPUT_KEY}, which keeps its value until the pre-model "
                 "hook runs again."
             )
+
+    def _unknown_tools(self) -> Iterator[str]:
+        """They are not refused: a graph may add tools as it runs, and a model may make one up."""
+        names = self.edit.tool_names if isinstance(self.edit, ChangeMessage) else None
+        shape = self.history.shape_of(self.step)
+        known = sorted(shape.all_tools or shape.tool_names) if shape else []
+        for name in (names or {}).values():
+            if known and name.strip() not in known:
+                yield f"This graph has no tool {name.strip()}. Its tools are: {', '.join(known)}."
 
     def _hook_just_ran(self) -> bool:
         before = self.history.parent(last_run_step(self.history, self.step))
@@ -58,7 +69,7 @@ def plan_fork(history: History, step: Step, edit: Edit | None, info: RunInfo, li
     check_editable(history, step)
     settings = info.config, info.context, steps_left(history, step, limit)
     command = PlanFork(history.ref(step), step.number, edit, _last_run(history, step), *settings)
-    return PendingFork(history, step, history.ask(command))
+    return PendingFork(history, step, history.ask(command), edit)
 
 
 def _last_run(history: History, step: Step) -> LastRun | None:

@@ -235,6 +235,53 @@ class PlannedFork:
     writes: list[PutWrites]
 
 
+# Trying a recorded model call again
+
+
+@dataclass(frozen=True)
+class RecordedCall:
+    graph: int
+    nodes: list[
+        tuple[int, str]
+    ]  # its node and those around it, innermost first, each with its shape's number
+    task: str
+    earlier: int  # how many calls that task had made with the same request and tools
+    model: str
+    request: Any  # this and the tools are its items
+    tools: Any
+
+
+@dataclass(frozen=True)
+class FindModel:
+    """Gives a FoundModel, and calls nothing."""
+
+    call: RecordedCall
+
+
+@dataclass(frozen=True)
+class FoundModel:
+    settings: dict[str, Any]  # "model" and "temperature", as far as it has them
+    notes: list[str]  # where it may differ from the one that was called
+
+
+@dataclass(frozen=True)
+class SampleModel:
+    """Calls the model once, outside any run. Gives Sampled."""
+
+    call: RecordedCall
+    messages: list[Any]  # the fields of each
+    descriptions: dict[str, str]  # those that were edited, by tool
+    settings: dict[str, Any]  # those of a FoundModel that were edited
+
+
+@dataclass(frozen=True)
+class Sampled:
+    seconds: float
+    reply: str | None = None  # the message's fields, as `values.exact` writes them
+    error: str | None = None
+    note: str = ""
+
+
 # What a runtime holds in memory alone, under the name of a store or the id of a thread
 
 
@@ -280,5 +327,7 @@ Question = (
     | ComputeChannels
     | TryCondition
     | ShowValue
+    | FindModel
+    | SampleModel
 )
 Command = Loading | Question | CloseGraph | OpenStream | PlanFork | TakeMemory | GiveUntracked | AdmitEditor

@@ -25,6 +25,7 @@ class ChangeMessage:
     content: Any = None
     tool_args: Any = None  # by call id
     retyped: bool = False  # these were edited in their display form
+    tool_names: Any = None  # by call id: the tool to call in place of its own
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ from loopscope.runtime.shapes.reading import tools_of
 from loopscope.runtime.shapes.schemas import read_schemas
 from loopscope.runtime.state import StateReader
 from loopscope.runtime.stepping.stream import HeldStream, open_streams
+from loopscope.runtime.trying.sampling import describe_model, sample
+from loopscope.runtime.trying.uses import note_uses
 from loopscope.values.building import built, is_data_type
 
 
@@ -39,6 +41,7 @@ class Runtime:
         match signal:
             case commands.Decide(latch=latch, opened=opened):
                 modules.take_turn(stream.graph.compiled)
+                note_uses()  # the last node may have been the first to import a model
                 stream.decide(latch, opened=opened)
             case commands.WindDown():
                 stream.wind_down()
@@ -71,6 +74,7 @@ class Runtime:
                 with user_code("Closing what the factory opened"):
                     return self.graphs[graph].resources.close()
             case commands.OpenStream(graph=graph):
+                note_uses()
                 return HeldStream(command, self._in_turn(graph), self._memories, host).open()
             case commands.ReadValues(step):
                 return self._values(step, host)
@@ -80,6 +84,10 @@ class Runtime:
                 return holds(condition, self._values(step, host), evaluator)
             case commands.ShowValue(step, expression, evaluator):
                 return shown_value(expression, self._values(step, host), evaluator)
+            case commands.FindModel(call):
+                return describe_model(call, self._in_turn(call.graph))
+            case commands.SampleModel(call):
+                return sample(command, self._in_turn(call.graph))
             case commands.AdmitEditor():
                 return admit_editor()
             case commands.PlanFork(step):

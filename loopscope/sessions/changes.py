@@ -18,4 +18,6 @@ def edit_of(change: Change) -> edits.Edit:
             arguments = {
                 id: parse_json(text, "The text of the arguments") for id, text in change.args.items()
             }
-            return edits.ChangeMessage(change.index, content, arguments, retyped=True)
+            return edits.ChangeMessage(
+                change.index, content, arguments, retyped=True, tool_names=change.tools
+            )

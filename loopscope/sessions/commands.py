@@ -10,6 +10,7 @@ from loopscope.debugger.breakpoints import Breakpoint, check_target
 from loopscope.debugger.expressions import watched_value
 from loopscope.debugger.resuming import check_pending_nodes
 from loopscope.debugger.stop import Stop
+from loopscope.history.branches import branch_of, checked_name
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
 from loopscope.records.errors import LoopscopeError
@@ -20,6 +21,7 @@ from loopscope.sessions.editors import editor_address
 from loopscope.sessions.registry import Registry, Viewers
 from loopscope.sessions.results import in_background, result_of, then
 from loopscope.sessions.session import Session, place_of
+from loopscope.sessions.trying import open_trial, reply_to_use, take_sample
 from loopscope.targets.answers import check_answer, typed_answer
 from loopscope.targets.inputs import parse_input, parse_turn
 
@@ -39,6 +41,10 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return registry.open(run, session.preferences).id
         case protocol.Watch():
             return in_background(partial(_watch, session, command))
+        case protocol.OpenTrial():
+            return in_background(partial(open_trial, session, command))
+        case protocol.Sample():
+            return in_background(partial(take_sample, session, command))
         case protocol.Locate(file=file, line=line):
             return editor_address(file, line, session.source_folders())
         case protocol.Restart(text=text):
@@ -70,6 +76,10 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return _move(session, commands.Rerun(at), command.revision)
         case protocol.Fork(at=at, change=change):
             return _move(session, commands.Fork(edit_of(change), at), command.revision)
+        case protocol.UseSample():
+            return _move(session, reply_to_use(session, command), command.revision)
+        case protocol.NameBranch():
+            return _name_branch(session, command)
         case protocol.Answer():
             return _answer(session, command)
         case protocol.Send():
@@ -109,6 +119,14 @@ def _watch(session: Session, command: protocol.Watch) -> list[list[protocol.Resu
         [result_of(partial(watched_value, history, step, expression)) for expression in command.expressions]
         for step in map(history.step, command.steps)
     ]
+
+
+def _name_branch(session: Session, command: protocol.NameBranch) -> Future[None]:
+    history = session.history
+    branch = branch_of(history, history.step(command.at))
+    return session.driven.send(
+        commands.NameBranch(branch.first.id, checked_name(history, branch, command.name))
+    )
 
 
 def _answer(session: Session, command: protocol.Answer) -> Future[Any]:

@@ -14,11 +14,12 @@ from loopscope.analysis.run import Findings
 from loopscope.analysis.why import reasons
 from loopscope.debugger.events import StepChanged, StepSettled
 from loopscope.diagram.trail import scope_of, transitions
+from loopscope.history.branches import name_from
 from loopscope.history.budget import steps_left
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
-from loopscope.records.journal import Failure, ModelCall, Output
+from loopscope.records.journal import Failure, ModelCall, Output, Tried
 from loopscope.records.ranges import Ranges, pack
 from loopscope.records.steps import Step
 from loopscope.sessions.pool import Pool
@@ -111,6 +112,7 @@ class Log:
         """Findings and the budget depend on every earlier step, so a step shown early gets them later."""
         known = self._details.setdefault(step.id, {})
         details = self._outcome(step)
+        details.update(self._branch(step))
         if not known or step.id in self._outdated:
             details.update(self._facts(step))
             self._outdated.discard(step.id)
@@ -167,6 +169,14 @@ class Log:
             "attempts": self._calls(step) if unfinished else [],
             "done": [task.node for task in self.history.tasks(step) if task.finished] if unfinished else [],
         }
+
+    def _branch(self, step: Step) -> Entry:
+        journal, entry = self.history.journal, Entry()
+        if name := name_from(self.history, step):
+            entry["branch"] = name
+        if tried := journal.of(step.id, Tried):
+            entry["tried"] = [{"node": one.node, **journal.item(one.request)} for one in tried]
+        return entry
 
     def _failure(self, failure: Failure | None) -> Entry:
         if failure is None:

@@ -36,7 +36,8 @@ class EditMessage(_Record):
     index: NonNegativeInt
     content: str | None = None
     blocks: str | None = None
-    args: dict[str, str] = {}
+    args: dict[str, str] = {}  # by call id, as are the tools
+    tools: dict[str, str] = {}
 
 
 class DeleteMessage(_Record):
@@ -97,6 +98,14 @@ class Fork(_Record):
     revision: int
     at: str
     change: Change
+
+
+class UseSample(_Record):
+    do: Literal["use reply"]
+    revision: int
+    at: str
+    sample: str
+    confirmed: bool = False
 
 
 class Reload(_Record):
@@ -194,7 +203,30 @@ class AdmitEditor(_Record):
     do: Literal["admit editor"]
 
 
-Moving = Control | Retry | Rerun | Answer | Send | Fork | Reload
+class NameBranch(_Record):
+    do: Literal["name branch"]
+    at: str  # any step of its own
+    name: str
+
+
+class OpenTrial(_Record):
+    """Gives a Trial."""
+
+    do: Literal["trial"]
+    at: str  # the step that a model call ran from
+    call: NonNegativeInt  # its position among that step's
+
+
+class Sample(_Record):
+    """Calls the model once, and gives a SampleView."""
+
+    do: Literal["sample"]
+    at: str
+    call: NonNegativeInt
+    edits: dict[str, str]  # by the key of each part
+
+
+Moving = Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload
 Still = (
     Preview
     | Restart
@@ -211,6 +243,9 @@ Still = (
     | Watch
     | Locate
     | AdmitEditor
+    | NameBranch
+    | OpenTrial
+    | Sample
 )
 PageCommand = Moving | Still
 
@@ -330,6 +365,35 @@ class State:
     elsewhere: bool = False  # another tab is driving
 
 
+@dataclass(frozen=True)
+class Part:
+    """Something in a model call that can be edited, as it was recorded."""
+
+    key: str
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Trial:
+    parts: list[Part]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class SampleView:
+    """Has either a message or an error."""
+
+    seconds: float
+    id: str | None = None
+    message: dict[str, Any] | None = None
+    markup: list[str | None] = field(default_factory=list)
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    error: str | None = None
+    note: str = ""
+
+
 class QuestionView(TypedDict):
     key: str
     node: str
@@ -376,6 +440,9 @@ class Entry(TypedDict, total=False):
     output: Ranges  # of the tasks that ran from it
     attempts: list[dict[str, Any]]
     done: list[str]
+    # If a branch begins with it
+    branch: str  # its name
+    tried: list[dict[str, Any]]  # each reply that a call from here was given, with what was changed to get it
 
 
 class Result(TypedDict, total=False):

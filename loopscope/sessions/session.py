@@ -85,6 +85,8 @@ class Session:
         self.last_change = time.monotonic()
         self.feed = Feed()
         self.reading = threading.RLock()  # guards the log
+        self.replies: dict[str, commands.UseReply] = {}  # those that were sampled, by id
+        self._reviving = threading.Lock()
         self._loader = replace(loader, starting=self._note_loading)
         self._loading: tuple[Driver, float] | None = None  # the worker that is importing code, and since when
         self._info = info
@@ -210,6 +212,13 @@ class Session:
             return self._load(revise(self.info)) if self.loaded.graph.from_factory else self.loaded.graph
 
         return self.driven.send(commands.Reload(load, revise))
+
+    def living_graph(self) -> LoadedGraph:
+        """Waits for a new worker, if the last one was idle for long or has crashed."""
+        with self._reviving:
+            if not self.loaded.graph.driver.is_alive:
+                self.driven.do(commands.Reload(self._revive))
+        return self.loaded.graph
 
     def end_worker(self) -> Future[None]:
         """Not through the run's owner, which may be waiting for that very worker."""

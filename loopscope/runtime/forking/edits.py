@@ -1,13 +1,11 @@
 """Turns an edit into new state values, or refuses it."""
 
-import json
 import uuid
 from collections.abc import Mapping
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
-from langchain_core.messages.tool import tool_call
+from langchain_core.messages import BaseMessage, convert_to_openai_messages
 from langgraph.channels import BaseChannel
 from langgraph.pregel import Pregel
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
@@ -29,6 +27,7 @@ from loopscope.values.editing import with_edits
 from loopscope.values.messages import as_message, as_messages
 from loopscope.values.repair import repaired
 from loopscope.values.snapshots import Snapshot
+from loopscope.values.tool_calls import with_call_changed
 
 
 def new_values(edit: Edit, state: Snapshot, graph: Pregel, shape: GraphShape) -> dict[str, Any]:
@@ -41,10 +40,10 @@ def new_values(edit: Edit, state: Snapshot, graph: Pregel, shape: GraphShape) ->
             return _replaced(state, find_message(state, ref), [])
         case RepairMessages():
             return _repaired(state, shape)
-        case ChangeMessage(ref, content, tool_args, retyped):
+        case ChangeMessage(ref, content, tool_args, retyped, tool_names):
             if retyped:
                 content, tool_args = _retyped_message(find_message(state, ref), content, tool_args)
-            return with_message_edited(state, ref, content, tool_args)
+            return with_message_edited(state, ref, content, tool_args or {}, tool_names or {})
 
 
 def _retyped(graph: Pregel, state: Snapshot, key: str, shown: Any) -> Any:
@@ -72,14 +71,20 @@ def _repaired(state: Snapshot, shape: GraphShape) -> dict[str, Any]:
 
 
 def with_message_edited(
-    state: Snapshot, ref: MessageRef, content: Any = None, tool_args: Mapping[str, Any] | None = None
+    state: Snapshot,
+    ref: MessageRef,
+    content: Any,
+    tool_args: Mapping[str, Any],
+    tool_names: Mapping[str, str],
 ) -> dict[str, Any]:
-    if content is None and not tool_args:
-        raise LoopscopeError("The edit changes nothing. Give new content or new tool arguments.")
+    if content is None and not (tool_args or tool_names):
+        raise LoopscopeError(
+            "The edit changes nothing. Give new content, new tool arguments or another tool."
+        )
     old = find_message(state, ref)
     fields = {**dict(old), **({} if content is None else {"content": content})}
-    for call_id, args in (tool_args or {}).items():
-        fields = _with_arguments(old, fields, call_id, args)
+    for call_id in {**tool_args, **tool_names}:
+        fields = with_call_changed(fields, call_id, tool_args, tool_names)
     try:
         return _replaced(state, old, [type(old)(**fields)])
     except ValidationError:
@@ -115,43 +120,6 @@ def in_form_of(stored: Any, message: BaseMessage) -> Any:
     if isinstance(stored, dict):
         return {**stored, **convert_to_openai_messages(message)} if "role" in stored else message.model_dump()
     return message if isinstance(stored, BaseMessage) else [stored[0], message.content]
-
-
-def _with_arguments(old: BaseMessage, fields: dict[str, Any], call_id: str, args: Any) -> dict[str, Any]:
-    calls: list[Any] = [*old.tool_calls, *old.invalid_tool_calls] if isinstance(old, AIMessage) else []
-    call = next((call for call in calls if call["id"] == call_id), None)
-    if call is None:
-        known = ", ".join(str(call["id"]) for call in calls) or "none"
-        raise LoopscopeError(f"That message has no tool call {call_id!r}. Its calls are: {known}.")
-    if not isinstance(args, dict):
-        raise LoopscopeError(f'The arguments of {call["name"]} must be an object, such as {{"a": 1}}.')
-    new = tool_call(name=call["name"] or "", args=args, id=call_id)
-    valid = [new if other["id"] == call_id else other for other in fields["tool_calls"]]
-    return {
-        **fields,
-        "tool_calls": valid if new in valid else [*valid, new],
-        "invalid_tool_calls": [other for other in fields["invalid_tool_calls"] if other["id"] != call_id],
-        # Providers keep their own copy of a call, and would send the old arguments back to the model.
-        "additional_kwargs": {k: v for k, v in fields["additional_kwargs"].items() if k != "tool_calls"},
-        "content": with_current_arguments(fields["content"], {call_id: args}),
-    }
-
-
-def with_current_arguments(value: Any, arguments: Mapping[Any, Any]) -> Any:
-    """Update every copy of a tool call inside a content block or a Send's payload."""
-    if isinstance(value, list):
-        return [with_current_arguments(item, arguments) for item in value]
-    if not isinstance(value, dict):
-        return value
-    call_id = value.get("call_id") or value.get("id")
-    if isinstance(call_id, str) and call_id in arguments and "name" in value:
-        forms = {
-            "args": arguments[call_id],
-            "input": arguments[call_id],
-            "arguments": json.dumps(arguments[call_id]),
-        }
-        return {key: forms.get(key, item) for key, item in value.items() if key != "partial_json"}
-    return {key: with_current_arguments(item, arguments) for key, item in value.items()}
 
 
 def checked_values(graph: Pregel, state: Snapshot, values: Mapping[str, Any]) -> dict[str, Any]:

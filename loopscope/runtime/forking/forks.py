@@ -6,12 +6,12 @@ old arguments. The edit is therefore made by a stand-in node that writes the new
 gotos, and then runs the edges and routers of the nodes that had just run.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import langsmith
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import (
     BinaryOperatorAggregate,
@@ -35,7 +35,7 @@ from loopscope.records.listener import Listener
 from loopscope.records.storage import PutCheckpoint, PutWrites, StoreRequest
 from loopscope.runtime import event_loop
 from loopscope.runtime.forking.deltas import keys_to_snapshot, with_snapshots
-from loopscope.runtime.forking.edits import new_values, with_current_arguments
+from loopscope.runtime.forking.edits import new_values
 from loopscope.runtime.forking.rerouting import router_views
 from loopscope.runtime.memory import Memories
 from loopscope.runtime.state import StateReader, Write, writes_by_task
@@ -45,6 +45,7 @@ from loopscope.values.messages import as_messages
 from loopscope.values.plain import plain
 from loopscope.values.redaction import redact
 from loopscope.values.snapshots import Snapshot
+from loopscope.values.tool_calls import with_current_calls
 
 _STAND_IN = "__loopscope_edit__"
 
@@ -84,8 +85,8 @@ class ForkPlanner:
         last = command.last_run
         views = list(router_views(self.reader, last, command.step, values)) if values and last else []
         reroute = bool(views) and all(node in graph.nodes for node, _ in views)
-        routes = list(self._gotos() if reroute else self._pending(graph))
-        writes = [*self._value_writes(graph, values), *self._with_edited_calls(routes, values)]
+        routes = list(self._with_edited_calls(self._gotos() if reroute else self._pending(graph), values))
+        writes = [*self._value_writes(graph, values), *routes]
 
         untracked = memories.untracked(address.thread_id, address.checkpoint_id)
         runnable = runnable_copy(graph, self.saver, Allowance(command.steps_left + 1), untracked)
@@ -167,16 +168,28 @@ class ForkPlanner:
         signals = (TO_NODE + node for node in self.state.next[len(self.state.sends) :])
         yield from ((signal, None) for signal in signals if signal in graph.channels)
 
-    def _with_edited_calls(self, routes: list[Write], values: Mapping[str, Any]) -> Iterator[Write]:
+    def _with_edited_calls(self, routes: Iterator[Write], values: Mapping[str, Any]) -> Iterator[Write]:
         key = self.state.messages_key or ""
         messages = as_messages(values.get(key)) or self.state.messages
-        arguments = {
-            call["id"]: call["args"] for m in messages if isinstance(m, AIMessage) for call in m.tool_calls
-        }
+        calls, before = _calls_in(messages), _calls_in(self.state.messages)
         for channel, value in routes:
             if isinstance(value, Send):
-                value = resent(value, with_current_arguments(value.arg, arguments))
+                value = self._sent_again(value, calls, before)
             yield channel, value
+
+    def _sent_again(self, send: Send, calls: Mapping[Any, Any], before: Mapping[Any, Any]) -> Send:
+        again = resent(send, with_current_calls(send.arg, calls))
+        # A graph may have a node for each tool, and send each call to the node of its tool's name.
+        for id, call in calls.items():
+            is_changed = id in before and before[id]["name"] == send.node != call["name"]
+            if is_changed and plain(with_current_calls(send.arg, {id: call})) != plain(send.arg):
+                if call["name"] not in self.graph.nodes:
+                    raise LoopscopeError(
+                        f"This call is sent to the node {send.node}, and no node is named {call['name']}. "
+                        "Choose a tool that has a node."
+                    )
+                again.node = call["name"]
+        return again
 
     def _join_is_ready(self, graph: Pregel) -> bool:
         nodes = [graph.nodes[name] for name in self.state.next if name in graph.nodes]
@@ -205,6 +218,10 @@ class ForkPlanner:
                 raise LoopscopeError(
                     f"{key!r} is a {kind} channel, whose value cannot be replaced. Edit an earlier step."
                 )
+
+
+def _calls_in(messages: Sequence[BaseMessage]) -> dict[Any, Any]:
+    return {call["id"]: call for one in messages if isinstance(one, AIMessage) for call in one.tool_calls}
 
 
 def _is_fleeting(spec: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from loopscope.history.branches import branch_of, tried_on
 from loopscope.history.thread import History
 from loopscope.records.steps import Step
 
@@ -10,6 +11,12 @@ def pick_branch(history: History, key: str, default: int = -1) -> Step:
     tips = history.tips()
     if len(tips) == 1:
         return tips[0]
-    labels = [f"Branch {number} (to step {tip.number})" for number, tip in enumerate(tips, 1)]
-    chosen = st.selectbox("Branch", labels, default % len(tips), key=f"{key}-{history.thread_id}-{len(tips)}")
-    return tips[labels.index(chosen)]
+    labels = [_label(history, tip) for tip in tips]
+    # Streamlit keeps showing a choice's old label, so new labels make a new widget.
+    own_key = f"{key}-{history.thread_id}-{hash(tuple(labels))}"
+    return tips[st.selectbox("Branch", range(len(tips)), default % len(tips), labels.__getitem__, own_key)]
+
+
+def _label(history: History, tip: Step) -> str:
+    tried = ", with a tried reply" if tried_on(history, tip) else ""
+    return f"{branch_of(history, tip).name} (to step {tip.number}{tried})"

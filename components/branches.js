@@ -1,0 +1,73 @@
+// Beside the timeline: which branch is shown, and its name.
+
+import { button, fill, h, refill, set } from "./dom.js";
+
+/** @import { Controller } from "./controller.js" */
+/** @import { Step } from "./cursor.js" */
+
+/** @param {Controller} app */
+export function branchPicker(app) {
+  const onchange = () => {
+    const [tip, here] = [app.run.steps.get(list.value), app.run.enclosing(app.step).at(-1)];
+    app.show(app.run.beside(here, tip), tip);
+  };
+  const list = h("select", { "aria-label": "Shown branch", onchange });
+  const rename = button("Rename", () => renameDialog(app, app.run.steps.get(list.value)), { class: "link" });
+  const element = h("div.branches", list, rename);
+
+  function update() {
+    const { run, step } = app;
+    const root = step && run.enclosing(step).at(-1);
+    /** @type {Step[]} */
+    const tips = root ? run.tips(root) : [];
+    const names = tips.map((tip) => run.branchName(tip));
+    // A run that has never forked has nothing to choose.
+    set(element, { hidden: tips.length < 2 && ["original", "", undefined].includes(names[0]) });
+    if (element.hidden) return;
+    refill(list, [names, tips.map((tip) => tip.id)], () =>
+      tips.map((tip, at) => h("option", { value: tip.id }, names[at] || `branch ${at + 1}`)),
+    );
+    list.value = (step === root ? app.branch.at(-1) : run.tip(root)).id;
+    set(list, { title: list.selectedOptions[0]?.text });
+    set(rename, { hidden: !app.drivable, "aria-label": "Rename the branch" });
+  }
+
+  return { element, update };
+}
+
+/**
+ * @param {Controller} app
+ * @param {Step} tip
+ */
+function renameDialog(app, tip) {
+  const name = h("input", { type: "text", value: app.run.branchName(tip), placeholder: "Its default name" });
+  const problem = h("div.preview");
+  /** @param {Event} event */
+  const onsubmit = (event) => {
+    event.preventDefault();
+    if (app.state.busy) fill(problem, h("p.muted", "It is renamed as soon as the run pauses."));
+    app.ask({ do: "name branch", at: tip.id, name: name.value }).then(
+      () => dialog.close(),
+      (error) => fill(problem, h("p.bad", { role: "alert" }, error.message)),
+    );
+  };
+  const dialog = h(
+    "dialog",
+    { "aria-label": "Rename the branch", onclose: () => dialog.remove() },
+    h(
+      "form",
+      { onsubmit },
+      h("h3", "Rename the branch"),
+      h("label.field", h("span", "Name"), name),
+      problem,
+      h(
+        "div.row",
+        h("button.primary", "Save"),
+        button("Close", () => dialog.close()),
+      ),
+    ),
+  );
+  app.host.element.append(dialog);
+  dialog.showModal();
+  name.select();
+}

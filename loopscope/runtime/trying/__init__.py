@@ -1,0 +1,1 @@
+"""Calls the model of a recorded call again, outside any run."""
