@@ -1,60 +1,74 @@
 """What an attached program sends, as bytes. It sends a dozen records a step, and is slowed by each.
 
-The records of every step hold no value of the user's but serialised bytes, so msgpack takes them as they are.
-Any other goes through `wire`. As there, decoding builds only the records that are listed.
+The records of every step hold no value of the user's but serialised bytes, so msgpack takes their fields as
+they are, in one call. Any other goes through `wire`. As there, decoding builds only the records listed.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import ormsgpack
 
 from loopscope.channel import wire
-from loopscope.records import events, journal, storage
+from loopscope.records import events, journal
+from loopscope.records.storage import Address, Blob, PutCheckpoint, PutWrites, StoredWrite
 
 Batch = list[tuple[int, Any]]  # the number of a call, or 0, with each record
+Fields = dict[str, Any]
 
-_QUICK: tuple[Any, ...] = (
-    *(events.Announced, events.TaskStarted, events.Item, events.Timed, events.Token, events.Printed),
-    *(journal.TaskRecord, journal.ModelCall, journal.ToolCall),
-    *(storage.Address, storage.Blob, storage.PutCheckpoint, storage.PutWrites, storage.StoredWrite),
-    *(events.TaskEnded, events.CallEnded),
-)
-_TUPLE, _OTHER = len(_QUICK), len(_QUICK) + 1
+
+def _announced(fields: Fields) -> events.Announced:
+    tuples: Fields = {name: tuple(one) for name, one in fields.items() if type(one) is list}
+    return events.Announced(**fields | tuples)
+
+
+def _timed(fields: Fields) -> events.Timed:
+    work = fields["record"]
+    kind = (
+        journal.ModelCall if "model" in work else journal.ToolCall if "tool" in work else journal.TaskRecord
+    )
+    return events.Timed(fields["namespace"], kind(**work))
+
+
+def _checkpoint(fields: Fields) -> PutCheckpoint:
+    parts: Fields = {"parent": Address(**fields["parent"]), "checkpoint": Blob(**fields["checkpoint"])}
+    return PutCheckpoint(**fields | parts)
+
+
+def _writes(fields: Fields) -> PutWrites:
+    writes = [StoredWrite(one["task_id"], one["channel"], Blob(**one["value"])) for one in fields["writes"]]
+    return PutWrites(Address(**fields["address"]), fields["task_id"], fields["task_path"], writes)
+
+
+def _flat(kind: type) -> Callable[[Fields], Any]:
+    return lambda fields: kind(**fields)
+
+
+_QUICK: dict[type, Callable[[Fields], Any]] = {
+    events.Announced: _announced,
+    events.Timed: _timed,
+    PutCheckpoint: _checkpoint,
+    PutWrites: _writes,
+    **{kind: _flat(kind) for kind in (events.TaskStarted, events.Item, events.Token, events.Printed)},
+}
 _CODES = {kind: code for code, kind in enumerate(_QUICK)}
-_OPTIONS = (
-    ormsgpack.OPT_PASSTHROUGH_DATACLASS
-    | ormsgpack.OPT_PASSTHROUGH_TUPLE
-    | ormsgpack.OPT_REPLACE_SURROGATES
-    | ormsgpack.OPT_PASSTHROUGH_BIG_INT
-)
+_BUILDERS = [*_QUICK.values(), wire.decode]
 
 
 def encode(batch: Batch) -> bytes:
-    return _packed([[line, body] for line, body in batch])
+    try:
+        return _packed(batch, _CODES)
+    except TypeError:  # such as a number that is too large for msgpack
+        return _packed(batch, {})
+
+
+def _packed(batch: Batch, codes: dict[type, int]) -> bytes:
+    entries = [
+        (line, codes[type(body)], body) if type(body) in codes else (line, -1, wire.encode(body))
+        for line, body in batch
+    ]
+    return ormsgpack.packb(entries, option=ormsgpack.OPT_REPLACE_SURROGATES)
 
 
 def decode(data: bytes) -> Batch:
-    batch: Batch = ormsgpack.unpackb(data, ext_hook=_built)
-    return batch
-
-
-def _packed(values: list[Any]) -> bytes:
-    return ormsgpack.packb(values, default=_extension, option=_OPTIONS)
-
-
-def _extension(value: Any) -> ormsgpack.Ext:
-    kind = type(value)
-    if kind in _CODES:
-        return ormsgpack.Ext(_CODES[kind], _packed(list(vars(value).values())))
-    return (
-        ormsgpack.Ext(_TUPLE, _packed(list(value)))
-        if kind is tuple
-        else ormsgpack.Ext(_OTHER, wire.encode(value))
-    )
-
-
-def _built(code: int, data: bytes) -> Any:
-    if code == _OTHER:
-        return wire.decode(data)
-    values = ormsgpack.unpackb(data, ext_hook=_built)
-    return tuple(values) if code == _TUPLE else _QUICK[code](*values)
+    return [(line, _BUILDERS[code](body)) for line, code, body in ormsgpack.unpackb(data)]

@@ -4,7 +4,6 @@ import bisect
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from loopscope.history.journal import Journal
@@ -72,7 +71,9 @@ class Timings:
         """Store what has ended. `checkpoints` maps task ids to the checkpoints that they ran from."""
         while self._done:
             namespace, record = self._done.popleft()
-            self._journal.add(replace(record, checkpoint_id=checkpoint_of(namespace, checkpoints, fallback)))
+            self._journal.add(
+                _with(record, {"checkpoint_id": checkpoint_of(namespace, checkpoints, fallback)})
+            )
         if self._stores_at_once:
             self._journal.flush()
 
@@ -84,9 +85,18 @@ def renumbered(record: W, items: Sequence[int], **changes: Any) -> W:
             changes[name] = items[item]
     if isinstance(record, ModelCall):
         changes["input"] = pack(items[item] for item in unpack(record.input))
-    return replace(record, **changes)
+    return _with(record, changes)
+
+
+def _with(record: W, changes: dict[str, Any]) -> W:
+    """`dataclasses.replace` takes ten times as long, and this is done for every task and call."""
+    changed = object.__new__(type(record))
+    vars(changed).update(vars(record), **changes)
+    return changed
 
 
 def checkpoint_of(task: str, checkpoints: Mapping[str, str], fallback: str) -> str:
     """A subgraph without checkpoints has its work filed under the task that encloses it."""
+    if own := checkpoints.get(Namespace(task).task_id):
+        return own
     return next((checkpoints[id] for id in Namespace(task).task_ids if id in checkpoints), fallback)

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import Any, Protocol
 
 from loopscope.analysis.run import Findings
@@ -16,6 +17,7 @@ from loopscope.debugger.facts import RecordedFacts
 from loopscope.debugger.goals import ANY_STEP, Goal
 from loopscope.debugger.inbox import Inbox
 from loopscope.debugger.machine import Halt, Machine
+from loopscope.debugger.pilot import Saved
 from loopscope.debugger.position import STALE, Position
 from loopscope.debugger.reporting import StopBuilder
 from loopscope.debugger.stop import Stop
@@ -25,13 +27,12 @@ from loopscope.history.thread import History
 from loopscope.programs.guards import Guards, RunBreakpoints
 from loopscope.programs.origin import Origin
 from loopscope.programs.recording import Recording
-from loopscope.records.attaching import BlocksALoop, CallBegan, GaveUp, SubgraphBegan
+from loopscope.records.attaching import BlocksALoop, CallBegan, CheckpointLoaded, GaveUp, SubgraphBegan
 from loopscope.records.channels import START
 from loopscope.records.errors import StorageError, summary_of
 from loopscope.records.events import StreamEnded
 from loopscope.records.namespaces import Namespace
 from loopscope.records.steps import Step
-from loopscope.records.storage import PutCheckpoint
 from loopscope.stores.catalog import describe_input
 from loopscope.stores.database import Database
 from loopscope.stores.runs import RunInfo, rename_run, save_run
@@ -219,8 +220,10 @@ class AttachedRun:
         self._report()
 
     def _take_all(self, messages: list[Any]) -> None:
-        for message in messages:
-            self._take(message)
+        # What a loaded checkpoint is joined to depends on all that came before it.
+        for _, part in groupby(messages, key=lambda one: type(one) is CheckpointLoaded and id(one)):
+            for news in self._recording.store(list(part)) if self._recording else ():
+                self._take(news)
         self.history.journal.flush()
 
     def _take(self, message: Any) -> None:
@@ -241,8 +244,8 @@ class AttachedRun:
                     self._end(_GIVEN_UP * unwound)
             case _:
                 recording.take(message)
-                if isinstance(message, PutCheckpoint) and not self._info.name:
-                    self._name_after(self.history.step(message.id))
+                if isinstance(message, Saved) and not self._info.name:
+                    self._name_after(message.step)
                 self._check_for_a_halt()
 
     def _name_after(self, step: Step) -> None:

@@ -59,6 +59,11 @@ class Database(ABC):
         """The cause and fix for an error of this database's driver; None for any other error."""
 
     @contextmanager
+    def in_one_commit(self) -> Iterator[None]:
+        """Where it is quicker, what this thread writes is committed at the end. Others wait till then."""
+        yield
+
+    @contextmanager
     def explaining(self) -> Iterator[None]:
         try:
             yield

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +38,10 @@ class _Saver(SqliteSaver):
     @contextmanager
     def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
         # The connection may have been released while the run was idle.
-        with self.database.connection() as self.conn, super().cursor(transaction) as cursor:
-            yield cursor
+        with self.database.connection() as self.conn:
+            yield self.conn.cursor()
+            if transaction and not self.database.commits_later:
+                self.conn.commit()
 
 
 class SqliteDatabase(Database):
@@ -52,6 +54,7 @@ class SqliteDatabase(Database):
         self.label = str(path or "memory")
         self.read_only = read_only
         self._path = typed_path(str(path)).resolve() if path else None
+        self.commits_later = False
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         if read_only:
@@ -103,9 +106,19 @@ class SqliteDatabase(Database):
             return connection.execute(sql, parameters).fetchall()
 
     def write(self, statements: Sequence[Statement]) -> None:
-        with self.explaining(), self.connection() as connection, connection:
+        with self.in_one_commit(), self.connection() as connection:
             for sql, parameters in statements:
                 connection.execute(sql, parameters)
+
+    @contextmanager
+    def in_one_commit(self) -> Iterator[None]:
+        with self.explaining(), self.connection() as connection:
+            outer, self.commits_later = self.commits_later, True
+            try:
+                with nullcontext() if outer else connection:
+                    yield
+            finally:
+                self.commits_later = outer
 
     def has_table(self, name: str) -> bool:
         return bool(self.query("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", [name]))

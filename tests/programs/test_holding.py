@@ -337,3 +337,31 @@ def test_attach_leaves_the_pause_of_exec_on(attached):
     attached.program.set_pause(True)
     attached.start("import loopscope\nwith loopscope.attach(): pass\ngraph.invoke({'n': 0})")
     assert where(attached.tab()) == ("first",)
+
+
+@pytest.mark.parametrize("call", ["outer.ainvoke({'n': n})", "asyncio.to_thread(graph.invoke, {'n': n})"])
+def test_graphs_that_are_paused_on_an_executors_threads_leave_it_room_for_other_work(attached, call):
+    attached.do("""
+        from langgraph.graph import StateGraph
+        outer = StateGraph(dict).add_node("call", lambda state: globals()["graph"].invoke(state))
+        outer = outer.set_entry_point("call").compile()
+    """)
+    attached.graph_tab().break_at("before", "last")
+    attached.start(f"""
+        async def main():
+            loop = asyncio.get_running_loop()
+            await asyncio.to_thread(int)
+            executor = loop._default_executor
+            executor._max_workers = 2
+            calls = [asyncio.create_task({call}) for n in (0, 100, 200, 300, 400)]
+            await asyncio.sleep(0)
+            await loop.run_in_executor(ThreadPoolExecutor(1), sys.stdin.readline)
+            print(json.dumps(await asyncio.to_thread(str, "room")), flush=True)
+            return [one["n"] for one in await asyncio.gather(*calls)], executor._max_workers
+        result = asyncio.run(main())
+    """)
+    attached.rows(5, "paused")
+    attached.start("")
+    assert attached.result() == "room"
+    attached.program.detach()
+    assert attached.result() == [[4, 104, 204, 304, 404], 2]

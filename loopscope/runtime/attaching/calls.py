@@ -9,8 +9,9 @@ from multiprocessing import parent_process
 from typing import Any
 from uuid import UUID
 
+from loopscope.compat.executors import executor_finder, lend_a_thread
 from loopscope.records.attaching import GaveUp, GraphSeen
-from loopscope.records.events import Item, Reached, StreamEnded, StreamEvent, TaskEnded, TaskStarted
+from loopscope.records.events import Item, Reached, StreamEnded, StreamEvent, TaskStarted
 from loopscope.runtime.attaching.link import Link
 from loopscope.runtime.attaching.packing import Packer
 from loopscope.runtime.recording.recorder import Recorder
@@ -32,6 +33,7 @@ class Call:
         self._number = number
         self._link = link
         self._ended = ended
+        self._executor = executor_finder()
         self._lock = threading.RLock()
         self._waiting: dict[int, Future[None]] = {}
         self._is_unwinding = False
@@ -49,7 +51,7 @@ class Call:
             self._keys.add(key)
             self._open_graphs += 1
 
-    def wait_at(self, latch: int) -> Future[None] | None:
+    def wait_at(self, latch: int, *, holds_a_thread: bool) -> Future[None] | None:
         """None unless the host wants to decide."""
         with self._lock:
             is_wanted = self.is_held or not self._keys.isdisjoint(self._link.policy.guarded)
@@ -60,6 +62,9 @@ class Call:
                 wait.set_exception(Abandoned())
             else:
                 self._waiting[latch] = wait
+                if holds_a_thread:
+                    take_back = lend_a_thread(self._executor())
+                    wait.add_done_callback(lambda _: take_back())
                 self.send(Reached(latch))
                 self._link.flush(0)
             return wait
@@ -104,7 +109,7 @@ class Call:
 
 
 class _ProgramRecorder(Recorder):
-    """It also says when tasks start and end."""
+    """It also says when a task starts."""
 
     def __init__(self, emit: Callable[[StreamEvent], None], link: Link) -> None:
         super().__init__(emit)
@@ -115,9 +120,3 @@ class _ProgramRecorder(Recorder):
         if task := self.tasks.get(run_id):
             self._emit(TaskStarted(task.namespace, task.node, None))
             self._link.flush_if_affordable()
-
-    def _finish_task(self, run_id: UUID, output: Any, *, from_child: bool) -> None:
-        task = self.tasks.get(run_id)
-        super()._finish_task(run_id, output, from_child=from_child)
-        if task:
-            self._emit(TaskEnded(task.namespace))

@@ -136,7 +136,9 @@ class GraphObserver:
         self.call.send(
             events.Announced(latch, view.namespace, view.checkpoint_id, nodes, ids, (), math.inf, None)
         )
-        return None if nodes == (START,) or (self._is_root and not nodes) else self.call.wait_at(latch)
+        if nodes == (START,) or (self._is_root and not nodes):
+            return None
+        return self.call.wait_at(latch, holds_a_thread=not view.is_async)
 
     @_harmless
     def leaving(self, error: BaseException | None) -> Wait:
