@@ -1,6 +1,7 @@
 """The private names by which a chat model describes itself to callbacks."""
 
 import sys
+from functools import cached_property
 from typing import Any
 
 from langchain_core.load import dumpd
@@ -18,3 +19,14 @@ def as_callbacks_hear(model: Any, options: dict[str, Any]) -> tuple[dict[str, An
 
 def traced_name(model: Any) -> str:
     return str(model._get_ls_params().get("ls_model_name") or model._llm_type)
+
+
+def with_its_own_methods(model: Any) -> Any:
+    """A served stream calls a copy of the model, whose private methods ask that stream for the reply."""
+    if "_is_served" not in vars(model):
+        return model
+    copy = model.model_copy()
+    for name in vars(model):
+        if name.startswith("_") and not isinstance(getattr(type(model), name, None), cached_property):
+            del vars(copy)[name]
+    return copy

@@ -1,13 +1,15 @@
 """What a run's owner can be told to do. `at` is a checkpoint id; without one, it acts where the run is."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.goals import Verb
+from loopscope.debugger.serving import Server
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.records.edits import Edit
+from loopscope.records.serving import WasRefused
 from loopscope.stores.runs import RunInfo
 
 
@@ -104,6 +106,14 @@ class NameBranch:
 
 
 @dataclass(frozen=True)
+class Serve:
+    """From here on, calls get their outcomes from a server. With None, they are made again."""
+
+    server: Server | None
+    refusals: list[WasRefused] = field(default_factory=list)  # refused connections are added to it
+
+
+@dataclass(frozen=True)
 class Reload:
     """Go on with new code. If `load` raises, nothing changes."""
 
@@ -140,7 +150,7 @@ class StreamTokens:
 # These are carried out even while another command waits for a node. A Control then only moves.
 Urgent = Control | Refresh | Pause | Cancel | SetBreakpoint | StreamTokens
 Moving = Begin | Advance | Retry | Rerun | Answer | Fork | UseReply
-RunCommand = Urgent | Moving | Goto | Preview | NameBranch | Reload | Release
+RunCommand = Urgent | Moving | Goto | Preview | NameBranch | Serve | Reload | Release
 
 
 @dataclass(frozen=True)

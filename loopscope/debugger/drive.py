@@ -24,6 +24,7 @@ from loopscope.history.thread import History
 from loopscope.records.commands import OpenStream, Start
 from loopscope.records.edits import Edit
 from loopscope.records.errors import LoopscopeError
+from loopscope.records.serving import WasRefused
 from loopscope.records.steps import Step
 from loopscope.records.storage import Address
 from loopscope.stores.runs import RunInfo, mark_stepped
@@ -46,6 +47,7 @@ class Drive:
         self.info = info
         self.stream_tokens = False
         self.server: Server | None = None  # for the streams that are opened while it is set
+        self.refusals: list[WasRefused] = []  # of connections, while the server is offline
         self.pilot: Pilot | None = None
         self.pausing = self.cancelling = self.closing = False
         self.timings = Timings(history.journal)
@@ -165,7 +167,9 @@ class Drive:
         if server := self.server:
             details |= {"served": True, "offline": server.offline}
         command = OpenStream(stream.number, graph.number, start, *settings, **details)
-        graph.driver.ask(command, StreamListener(self._history, self.timings, post, [], server))
+        graph.driver.ask(
+            command, StreamListener(self._history, self.timings, post, [], server, self.refusals)
+        )
         self.pilot = pilot
 
     def _hear(self, pilot: Pilot, news: News) -> None:

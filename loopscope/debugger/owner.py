@@ -90,6 +90,10 @@ class Owner:
                 return self._set_breakpoint(command)
             case commands.NameBranch(at, name):
                 return self._name_branch(self._history.step(at), name)
+            case commands.Serve(server, refusals):
+                self._drive.close()
+                self._drive.server, self._drive.refusals = server, refusals
+                return None
             case commands.StreamTokens(on):
                 self._drive.stream_tokens = on
                 return None

@@ -5,7 +5,7 @@ is it shown or judged, so whatever the user has seen survives a crash.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
@@ -20,7 +20,7 @@ from loopscope.records import events
 from loopscope.records.channels import START
 from loopscope.records.journal import Asked, Call, Output
 from loopscope.records.namespaces import Namespace
-from loopscope.records.serving import NOT_MADE, AskOutcome, Outcome, Refused
+from loopscope.records.serving import NOT_MADE, AskOutcome, Outcome, Refused, WasRefused
 from loopscope.records.steps import Step
 from loopscope.records.storage import PutCheckpoint, PutWrites, StoreRequest
 
@@ -49,6 +49,7 @@ class StreamListener:
     post: Callable[[News], None]
     items: list[int]  # the journal's number for each item of the stream
     server: Server | None = None
+    refusals: list[WasRefused] = field(default_factory=list)
 
     def hear(self, event: events.StreamEvent) -> None:
         if isinstance(event, events.Item):
@@ -58,7 +59,9 @@ class StreamListener:
         else:
             self.post(event)
 
-    def serve(self, request: StoreRequest | AskOutcome) -> Any:
+    def serve(self, request: StoreRequest | AskOutcome | WasRefused) -> Any:
+        if isinstance(request, WasRefused):
+            return self.refusals.append(request)
         if isinstance(request, AskOutcome):
             return self._outcome(request.call)
         result = self.history.store.serve(request)

@@ -74,7 +74,7 @@ class QuestionAsked:
 
 @dataclass(frozen=True)
 class Closed:
-    """Something could not be stored, so no graph takes another step."""
+    """Something could not be stored or served, so no graph takes another step."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from loopscope.records.ranges import Ranges
 
 OutputKind = Literal["stdout", "stderr", "log", "custom"]
+Ending = Literal["", "asked", "failed", "unwound"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class TaskRecord:
     from_child: bool = False  # that Command came from a subgraph, with graph=Command.PARENT
     choices: dict[str, list[str]] = field(default_factory=dict)  # router name -> what it returned
     remaining_steps: int | None = None
+    ended: Ending = ""  # each attempt at a task has a record
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from loopscope.records.journal import Call
 
+OFFLINE_VARIABLE = "LOOPSCOPE_OFFLINE"  # a worker that has it imports its target without the network
 NOT_MADE = "Not made: the recording has no such call."
 
 
@@ -12,6 +13,14 @@ class AskOutcome:
     """Gives an Outcome. The call has begun, and its record has the stream's item numbers."""
 
     call: Call
+
+
+@dataclass(frozen=True)
+class WasRefused:
+    """A connection was refused. This gives nothing."""
+
+    task: str  # its namespace, or empty on a thread that the node started by itself
+    address: str
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
@@ -18,9 +18,10 @@ from loopscope.channel.peer import Peer
 from loopscope.records import commands
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.records.events import KeysSeen, StreamEvent
-from loopscope.records.storage import StoreRequest
+from loopscope.records.serving import OFFLINE_VARIABLE
 from loopscope.runtime.loading import sources
 from loopscope.runtime.loading.importing import user_code
+from loopscope.runtime.replaying.network import refusing_on_this_thread
 from loopscope.runtime.service import Runtime
 from loopscope.runtime.stepping.stream import abandon_all, open_streams
 from loopscope.values.redaction import environment_keys
@@ -39,7 +40,7 @@ class _Line:
     def hear(self, event: StreamEvent) -> None:
         self.peer.tell(self.number, event)
 
-    def serve(self, request: StoreRequest) -> Any:
+    def serve(self, request: Any) -> Any:
         return self.peer.ask(self.number, request).result()
 
 
@@ -84,8 +85,10 @@ class Worker:
 
     def _answer(self, question: Ask) -> None:
         def work() -> Any:
+            offline = isinstance(question.body, commands.Loading) and OFFLINE_VARIABLE in os.environ
             try:
-                return self._runtime.carry_out(question.body, _Line(self._peer, question.line))
+                with refusing_on_this_thread() if offline else nullcontext():
+                    return self._runtime.carry_out(question.body, _Line(self._peer, question.line))
             finally:
                 if isinstance(question.body, commands.Loading):  # the code may have loaded a .env of its own
                     self._report(KeysSeen(environment_keys()))

@@ -30,4 +30,15 @@ def _with_sends_as_data(value: Any) -> Any:
 
 def result_from(data: dict[str, Any]) -> Any:
     """`data` was read with its classes."""
-    return built(data["returned"]) if "returned" in data else as_message(built(data))
+    return built(data["returned"]) if "returned" in data else as_message(whole_message(built(data)))
+
+
+def whole_message(fields: dict[str, Any]) -> dict[str, Any]:
+    """A reply that was streamed is stored as the sum of its chunks."""
+    kind = str(fields.get("type"))
+    if not kind.endswith("MessageChunk"):
+        return fields
+    kept = {
+        name: value for name, value in fields.items() if name not in ("tool_call_chunks", "chunk_position")
+    }
+    return {**kept, "type": kind.removesuffix("MessageChunk").lower()}

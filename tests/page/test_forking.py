@@ -34,6 +34,17 @@ def test_edited_arguments_reach_the_tool_and_the_old_branch_stays(visit):
     screen.shows("They part after 1 step: the messages differ")
 
 
+def test_a_call_is_given_another_tool(visit):
+    screen = visit(scenario="one_call")
+    screen.click("Step")
+    screen.at(1)
+    dialog = edit(screen, "ai")
+    dialog.get_by_label("Tool", exact=True).fill("weather")
+    dialog.get_by_label("Arguments of weather").fill('{"city": "Oslo"}')
+    screen.click("Fork", "Step")
+    expect(screen.messages("tool")).to_contain_text("sleet")
+
+
 def test_a_message_is_deleted_and_the_fault_that_leaves_is_repaired(visit):
     screen = visit()
     screen.click("Step", "Step")

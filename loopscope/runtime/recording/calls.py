@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -29,7 +30,8 @@ class OpenCall:
     node: str
     started: float
     details: dict[str, Any]
-    scope: Scope | None = None  # of a tool
+    scope: Scope | None  # a tool has one of its own
+    was_asked: bool = False  # for its outcome, in a served stream
     has_streamed: bool = False
 
     def record(self, **outcome: Any) -> Call:
@@ -48,16 +50,25 @@ class CallRecorder(BaseCallbackHandler):
         self.items = Items(emit)
         self._emit = emit
 
+    @cached_property
+    def for_calls_alone(self) -> "CallRecorder":
+        """Shares this one's calls. It is given to a model or tool that has other callbacks than its node."""
+        other = _CallsAlone(self._emit)
+        other.calls, other.items = self.calls, self.items
+        return other
+
     def __deepcopy__(self, memo: Any) -> "CallRecorder":
         return self  # a node may copy its config
 
     def _begin(self, kind: Any, run_id: UUID, scope: Scope | None, metadata: Any, **details: Any) -> OpenCall:
-        if scope and scope.recorder is self:
+        if scope and scope.recorder.calls is self.calls:
             namespace, node, place = scope.task, scope.node, scope.place
         else:  # on a thread that was handed the config, and not the context
             namespace, node = metadata.get("langgraph_checkpoint_ns", ""), metadata.get("langgraph_node", "")
             place = [node]
-        call = self.calls[run_id] = OpenCall(kind, namespace, node, time.time(), {**details, "place": place})
+        call = self.calls[run_id] = OpenCall(
+            kind, namespace, node, time.time(), {**details, "place": place}, scope
+        )
         return call
 
     def _end(self, call: OpenCall, **outcome: Any) -> None:
@@ -132,7 +143,7 @@ class CallRecorder(BaseCallbackHandler):
             "call_id": call_id,
             "input": self.items.of(input_str if given is None else given),
         }
-        self._begin(ToolCall, run_id, scope, details.get("metadata") or {}, **known).scope = scope
+        self._begin(ToolCall, run_id, scope, details.get("metadata") or {}, **known)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
         if call := self._tool_call_ended(run_id):
@@ -157,3 +168,7 @@ class CallRecorder(BaseCallbackHandler):
         if call and call.scope:
             call.scope.ended, call.details["ran_a_graph"] = True, call.scope.ran_a_graph
         return call
+
+
+class _CallsAlone(CallRecorder):
+    ignore_chain = True

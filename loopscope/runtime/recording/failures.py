@@ -14,7 +14,14 @@ from loopscope.runtime.recording.hints import hint_for
 from loopscope.values.redaction import redact
 
 _OUR_FRAMES = tuple(
-    str(PACKAGE / name) for name in ("runtime/stepping", "runtime/recording", "compat/loops.py")
+    str(PACKAGE / name)
+    for name in (
+        "runtime/stepping",
+        "runtime/recording",
+        "runtime/replaying",
+        "compat/loops.py",
+        "compat/calls.py",
+    )
 )
 _MOST_FRAMES = 100
 _LONGEST_MESSAGE = 20_000

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from langgraph.errors import ParentCommand
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import Command, Send
 
 from loopscope.records.channels import START
 from loopscope.records.events import StreamEvent, Timed
-from loopscope.records.journal import TaskRecord
+from loopscope.records.journal import Ending, TaskRecord
 from loopscope.records.namespaces import Namespace
 from loopscope.runtime.recording import taps
 from loopscope.runtime.recording.calls import CallRecorder
 from loopscope.runtime.recording.output import StreamOutput, TaskOutput
-from loopscope.runtime.recording.scopes import Scope, follow_work, scope_in_its_lane
+from loopscope.runtime.recording.scopes import Scope, current_scope, follow_work, scope_in_its_lane
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Recorder(CallRecorder):
         self.tasks: dict[UUID, TimedTask] = {}
         self._output = StreamOutput(emit)
         self._routers: dict[UUID, tuple[TimedTask, str]] = {}
-        follow_work()
+        follow_work(CallRecorder)
 
     def restart(self, run_id: UUID) -> None:
         if task := self.tasks.get(run_id):
@@ -71,7 +71,7 @@ class Recorder(CallRecorder):
             else getattr(state, "remaining_steps", None)
         )
         numbers = [part for part in metadata.get("langgraph_path", ()) if type(part) is int]
-        scope = Scope(f"{node}{numbers or ''}", self, namespace, node)
+        scope = Scope(current_scope(), f"{node}{numbers or ''}", self, namespace, node)
         scope.note_a_graph()
         taps.listen()
         output = TaskOutput(self._output, namespace, node)
@@ -83,14 +83,16 @@ class Recorder(CallRecorder):
         if run_id in self._routers:
             task, name = self._routers.pop(run_id)
             task.choices[name] = _targets(outputs)
-        self._finish_task(run_id, outputs, from_child=False)
+        self._finish_task(run_id, outputs)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         self._routers.pop(run_id, None)
         command = error.args[0] if isinstance(error, ParentCommand) else None
-        self._finish_task(run_id, command, from_child=command is not None)
+        self._finish_task(run_id, command, from_child=command is not None, ended=_ending(error))
 
-    def _finish_task(self, run_id: UUID, output: Any, *, from_child: bool) -> None:
+    def _finish_task(
+        self, run_id: UUID, output: Any, *, from_child: bool = False, ended: Ending = ""
+    ) -> None:
         if task := self.tasks.pop(run_id, None):
             task.output.end()
             task.scope.ended = True
@@ -102,9 +104,15 @@ class Recorder(CallRecorder):
             ]
             goto = [target for goto in routed for target in _targets(goto)]
             task_id, seconds = Namespace(task.namespace).task_id, time.time() - task.started
-            routing = goto, from_child, task.choices, task.remaining_steps
+            routing = goto, from_child, task.choices, task.remaining_steps, ended
             record = TaskRecord("", task_id, task.node, task.started, seconds, *routing)
             self._emit(Timed(task.namespace, record))
+
+
+def _ending(error: BaseException) -> Ending:
+    if isinstance(error, GraphInterrupt | ParentCommand):
+        return "asked" if isinstance(error, GraphInterrupt) else ""
+    return "unwound" if isinstance(error, GraphBubbleUp) else "failed"
 
 
 def _targets(value: Any) -> list[str]:

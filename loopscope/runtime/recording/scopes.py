@@ -7,9 +7,10 @@ requests that are made at once.
 
 import asyncio
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Any
 
 from langchain_core.runnables.config import ContextThreadPoolExecutor
@@ -21,8 +22,7 @@ _current: ContextVar["Scope | None"] = ContextVar("loopscope_scope", default=Non
 class Scope:
     """Holds one part of a place. It becomes the current scope as it is made."""
 
-    def __init__(self, label: str, recorder: Any, task: str, node: str) -> None:
-        outer = current_scope()
+    def __init__(self, outer: "Scope | None", label: str, recorder: Any, task: str, node: str) -> None:
         self.outer = outer if outer and outer.recorder is recorder else None
         self.place: list[str] = [*self.outer.place, label] if self.outer else [label]
         self.recorder: Any = recorder
@@ -34,13 +34,19 @@ class Scope:
         _current.set(self)
 
     def enter(self, label: str) -> "Scope":
-        return Scope(label, self.recorder, self.task, self.node)
+        return Scope(self, label, self.recorder, self.task, self.node)
 
     def note_a_graph(self) -> None:
         """A task has begun here, so each tool around it runs a graph."""
-        scope = self.outer
-        while scope and not scope.ran_a_graph:
-            scope.ran_a_graph, scope = True, scope.outer
+        for scope in self.chain():
+            scope.ran_a_graph = True
+
+    def chain(self) -> Iterator["Scope"]:
+        """Itself, then each scope around it."""
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.outer
 
 
 def current_scope() -> Scope | None:
@@ -65,33 +71,43 @@ def _running_coroutine() -> int | None:
 class _CurrentRecorder:
     def get(self) -> Any:
         scope = current_scope()
-        return scope and scope.recorder
+        return scope and scope.recorder.for_calls_alone
 
 
 @cache
-def follow_work() -> None:
-    """From now on, a call is heard of even if it is given callbacks of its own, and threads have lanes."""
-    register_configure_hook(_CurrentRecorder(), inheritable=False)  # type: ignore[arg-type]
-    executor: Any = ContextThreadPoolExecutor
-    submit, map_ = executor.submit, executor.map
-
-    @wraps(submit)
-    def submit_in_a_lane(self: Any, work: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
-        scope = current_scope()
-        lane = (_in_lane, next(scope.lanes)) if scope else ()
-        return submit(self, *lane, work, *given, **named)
+def follow_work(recorder_class: Any) -> None:
+    """From now on, a call is heard of even if it has callbacks of its own, or is made in a thread pool."""
+    register_configure_hook(_CurrentRecorder(), False, recorder_class)  # type: ignore[arg-type]
+    copying: Any = ContextThreadPoolExecutor  # it runs work in a copy of the context, so the lane goes inside
+    plain: Any = ThreadPoolExecutor
+    copying.submit, plain.submit = _with_lanes(copying.submit, True), _with_lanes(plain.submit, False)
+    map_ = copying.map
 
     @wraps(map_)
     def map_in_lanes(self: Any, fn: Callable[..., Any], *lists: Any, **options: Any) -> Any:
-        if not (scope := current_scope()):
+        if len(lists[0]) < 2 or not (scope := current_scope()):
             return map_(self, fn, *lists, **options)
         lanes = [next(scope.lanes) for _ in lists[0]]
-        return map_(self, _in_lane, lanes, itertools.repeat(fn), *lists, **options)
+        return map_(self, partial(_in_lane, scope), lanes, itertools.repeat(fn), *lists, **options)
 
-    executor.submit, executor.map = submit_in_a_lane, map_in_lanes
+    copying.map = map_in_lanes
 
 
-def _in_lane(lane: int, work: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
-    if scope := current_scope():
-        scope.enter(f"#{lane}")
-    return work(*given, **named)
+def _with_lanes(submit: Any, copies_the_context: bool) -> Any:
+    @wraps(submit)
+    def submit_in_a_lane(self: Any, /, *given: Any, **named: Any) -> Any:
+        is_its_turn = given and isinstance(self, ContextThreadPoolExecutor) is copies_the_context
+        if is_its_turn and (scope := current_scope()):
+            return submit(self, _in_lane, scope, next(scope.lanes), *given, **named)
+        return submit(self, *given, **named)
+
+    return submit_in_a_lane
+
+
+def _in_lane(scope: Scope, lane: int, work: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+    before = _current.set(None)
+    scope.enter(f"#{lane}")
+    try:
+        return work(*given, **named)
+    finally:
+        _current.reset(before)

@@ -33,6 +33,7 @@ from loopscope.runtime.memory import Memories
 from loopscope.runtime.recording.failures import describe
 from loopscope.runtime.recording.recorder import Recorder
 from loopscope.runtime.recording.taps import CustomWriter
+from loopscope.runtime.replaying.outcomes import StreamOutcomes
 from loopscope.runtime.saver import HostSaver
 from loopscope.runtime.state import checkpoint_at
 from loopscope.runtime.stepping.gate import Abandoned, Gate
@@ -82,6 +83,7 @@ class HeldStream:
         self._by_task: dict[str, Boundary] = {}
         self._running: set[str] = set()  # namespaces
         self._task: asyncio.Task[None] | None = None
+        self._outcomes: StreamOutcomes | None = None
 
     def open(self) -> None:
         launch, is_async = self._launch, self.graph.shape.is_async
@@ -104,6 +106,8 @@ class HeldStream:
         }
         input = _input_of(launch, saver)
         open_streams[launch.stream] = self
+        if launch.served:
+            self._outcomes = StreamOutcomes(recorder, self._host, self._refuse, offline=launch.offline)
         self._send(events.HasKeys(key_variables()))
         if is_async:
             event_loop.submit(self._pull_async(graph.astream(input, config, **options)))
@@ -135,6 +139,11 @@ class HeldStream:
         with self._lock:
             self._abandoned = True
         self._close_latches()
+
+    def _refuse(self, namespace: str) -> None:
+        self._send(events.Closed())
+        self.let_nothing_start()
+        self.unwind(namespace)
 
     def _close_latches(self) -> None:
         with self._lock:
@@ -178,6 +187,8 @@ class HeldStream:
         unwound = isinstance(error, Abandoned | asyncio.CancelledError)
         failure = None if error is None or unwound else describe(error, self.graph.shape)
         self._memories.check_store(self.graph.store)
+        if self._outcomes:
+            self._outcomes.close()
         self._send(events.StreamEnded(unwound, failure, error, self._values))
         del open_streams[self._launch.stream]
 
@@ -307,7 +318,7 @@ def _input_of(launch: OpenStream, saver: HostSaver) -> Any:
 
 def _answer(answer: Any, saver: HostSaver) -> Any:
     if not isinstance(answer, StoredAnswer):
-        return answer
+        return built(answer)
     writes = checkpoint_at(saver, answer.address).pending_writes or []
     given = next(value for id, channel, value in writes if (id, channel) == (answer.task_id, RESUME))
     return given[answer.position]

@@ -1,0 +1,168 @@
+"""The places at which LangChain hands a call to a real model or tool.
+
+The model or tool is swapped for a copy of itself that has other methods there. So all that is around those
+methods still runs: callbacks, the checking of a tool's arguments, and the handling of its errors.
+"""
+
+import json
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import wraps
+from typing import Any, Protocol
+from uuid import UUID
+
+from langchain_core.language_models import BaseChatModel, BaseLLM
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.outputs import (
+    ChatGeneration,
+    ChatGenerationChunk,
+    ChatResult,
+    Generation,
+    GenerationChunk,
+    LLMResult,
+)
+from langchain_core.tools import BaseTool
+
+_MODEL_ENTRIES = ("generate", "agenerate", "stream", "astream")
+_ENTRIES = {
+    BaseChatModel: (*_MODEL_ENTRIES, "_chat_model_stream_v3", "_achat_model_stream_v3"),
+    BaseLLM: _MODEL_ENTRIES,
+    BaseTool: ("run", "arun"),
+}
+_IS_A_COPY = "_is_served"
+
+
+class Known(Protocol):
+    """The outcome of a call that is not made. Each method gives its result, or raises its error."""
+
+    def get(self) -> Any: ...
+    async def aget(self) -> Any: ...
+
+
+class Outcomes(Protocol):
+    def of(self, run_id: UUID | None) -> Known | None:
+        """None if the call is to be made. Without an id, it is the call that has just begun here."""
+
+    def making(self) -> AbstractContextManager[None]:
+        """Lasts while a real model is called."""
+
+
+def intercept(find: Callable[[], Outcomes | None]) -> None:
+    """`find` gives None wherever calls are to be made as usual."""
+    for kind, names in _ENTRIES.items():
+        for name in filter(vars(kind).__contains__, names):
+            setattr(kind, name, _on_a_copy(getattr(kind, name), find))
+
+
+def _on_a_copy(method: Any, find: Callable[[], Outcomes | None]) -> Any:
+    @wraps(method)
+    def swapped(original: Any, /, *given: Any, **named: Any) -> Any:
+        outcomes = None if _IS_A_COPY in vars(original) else find()
+        return method(_copy(original, outcomes) if outcomes else original, *given, **named)
+
+    return swapped
+
+
+def _copy(original: Any, outcomes: Outcomes) -> Any:
+    getattr(original, "_serialized", None)  # slow, and cached on whichever object is asked first
+    copy = original.model_copy()
+    vars(copy)[_IS_A_COPY] = True
+    if isinstance(original, BaseTool):
+        _serve_a_tool(original, vars(copy), outcomes)
+    elif isinstance(original, BaseLLM):
+        vars(copy).update(_text_methods(original, outcomes), cache=False)
+    else:
+        vars(copy).update(_chat_methods(original, outcomes), rate_limiter=None)
+    return copy
+
+
+def _serve_a_tool(tool: BaseTool, copy: dict[str, Any], outcomes: Outcomes) -> None:
+    def check_arguments(*given: Any, **named: Any) -> Any:
+        arguments = tool._to_args_and_kwargs(*given, **named)
+        if (known := outcomes.of(None)) is None:
+            copy.update(_run=tool._run, _arun=tool._arun)  # a tool may keep state of its own
+            return arguments
+        copy.update(_run=known.get, _arun=known.aget, response_format="content")
+        return (), {}
+
+    copy["_to_args_and_kwargs"] = check_arguments
+
+
+def _chat_methods(model: BaseChatModel, outcomes: Outcomes) -> dict[str, Any]:
+    def generate(*given: Any, **named: Any) -> ChatResult:
+        if known := outcomes.of(named["run_manager"].run_id):
+            return ChatResult(generations=[ChatGeneration(message=known.get())])
+        with outcomes.making():
+            return model._generate_with_cache(*given, **named)
+
+    async def agenerate(*given: Any, **named: Any) -> ChatResult:
+        if known := outcomes.of(named["run_manager"].run_id):
+            return ChatResult(generations=[ChatGeneration(message=await known.aget())])
+        with outcomes.making():
+            return await model._agenerate_with_cache(*given, **named)
+
+    return {
+        "_generate_with_cache": generate,
+        "_agenerate_with_cache": agenerate,
+        **_streams(model, outcomes, _chunk),
+        # Without these, protocol events are made from `_stream`, and one chunk is a whole reply.
+        "_stream_chat_model_events": None,
+        "_astream_chat_model_events": None,
+        "_requires_finish_signal": lambda: False,
+    }
+
+
+def _text_methods(model: BaseLLM, outcomes: Outcomes) -> dict[str, Any]:
+    """LangChain names only the first call of a batch here, so the others are taken in order."""
+
+    def generate(prompts: list[str], stop: Any = None, run_manager: Any = None, **named: Any) -> LLMResult:
+        generations = []
+        for prompt in prompts:
+            if known := outcomes.of(None):
+                generations.append([Generation(text=known.get().text)])
+            else:
+                with outcomes.making():
+                    generations += model._generate([prompt], stop, **named).generations
+        return LLMResult(generations=generations)
+
+    async def agenerate(
+        prompts: list[str], stop: Any = None, run_manager: Any = None, **named: Any
+    ) -> LLMResult:
+        return generate(prompts, stop, **named)
+
+    streams = _streams(model, outcomes, lambda reply: GenerationChunk(text=reply.text))
+    return {"_generate": generate, "_agenerate": agenerate, **streams}
+
+
+def _streams(model: Any, outcomes: Outcomes, as_a_chunk: Callable[[AIMessage], Any]) -> dict[str, Any]:
+    def stream(*given: Any, **named: Any) -> Iterator[Any]:
+        if known := outcomes.of(None):
+            yield as_a_chunk(known.get())
+            return
+        with outcomes.making():
+            yield from model._stream(*given, **named)
+
+    async def astream(*given: Any, **named: Any) -> AsyncIterator[Any]:
+        if known := outcomes.of(None):
+            yield as_a_chunk(await known.aget())
+            return
+        with outcomes.making():
+            async for chunk in model._astream(*given, **named):
+                yield chunk
+
+    return {"_stream": stream, "_astream": astream}
+
+
+def _chunk(reply: AIMessage) -> ChatGenerationChunk:
+    calls = [
+        *({**call, "args": json.dumps(call["args"])} for call in reply.tool_calls),
+        *reply.invalid_tool_calls,
+    ]
+    pieces: Any = [
+        {"name": call["name"], "args": call["args"], "id": call["id"], "index": index}
+        for index, call in enumerate(calls)
+    ]
+    fields = {
+        name: value for name, value in reply if name not in ("type", "tool_calls", "invalid_tool_calls")
+    }
+    return ChatGenerationChunk(message=AIMessageChunk(**fields, tool_call_chunks=pieces))

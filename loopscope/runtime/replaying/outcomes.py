@@ -1,0 +1,128 @@
+"""Asks the host for the outcome of each call of a served stream."""
+
+import asyncio
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+from langgraph.types import interrupt
+
+from loopscope.compat.calls import intercept
+from loopscope.records.journal import ToolCall
+from loopscope.records.listener import Listener
+from loopscope.records.serving import AskOutcome, MakeIt, Outcome, Served, WasRefused
+from loopscope.runtime.recording.calls import CallRecorder, OpenCall
+from loopscope.runtime.recording.scopes import Scope, current_scope
+from loopscope.runtime.replaying import network
+from loopscope.runtime.replaying.errors import error_from
+from loopscope.values.building import built
+from loopscope.values.exact import read
+from loopscope.values.results import result_from
+
+_CANCELLED_WITHIN = 60.0  # seconds
+_open: list["StreamOutcomes"] = []
+
+
+@dataclass(frozen=True)
+class _Known:
+    served: Served
+
+    def get(self) -> Any:
+        for question in self.served.questions:
+            interrupt(built(_value(question)))
+        if self.served.raised is not None:
+            raise error_from(_value(self.served.raised))
+        if self.served.result is None:
+            raise RuntimeError("The recording ends at this tool's question, so its result is not known.")
+        return result_from(_value(self.served.result))
+
+    async def aget(self) -> Any:
+        try:
+            return self.get()
+        except asyncio.CancelledError:  # a timeout or a failure beside it did that, and is to do it again
+            await asyncio.sleep(_CANCELLED_WITHIN)
+            raise TimeoutError(
+                "This call was cancelled when it was recorded, so it has no outcome."
+            ) from None
+
+
+def _value(text: str) -> Any:
+    return read(json.loads(text), with_classes=True)
+
+
+class StreamOutcomes:
+    """Owns which parts of one stream may use the network, from when it is made until it is closed."""
+
+    def __init__(
+        self, recorder: CallRecorder, host: Listener, unwind: Callable[[str], None], *, offline: bool
+    ) -> None:
+        """`unwind` ends the run, by raising inside the task that it is given."""
+        self.recorder = recorder
+        self._host = host
+        self._unwind = unwind
+        self._offline = offline
+        self._online: list[Scope] = []
+        self._older_threads = set(threading.enumerate())
+        _intercept_once()
+        _open.append(self)
+        if offline:
+            network.watch_sockets()
+            network.guards.append(self._refuses)
+
+    def close(self) -> None:
+        _open.remove(self)
+        if self._offline:
+            network.guards.remove(self._refuses)
+
+    def covers_this_code(self) -> bool:
+        """A thread that a node starts by itself has no scope. One that is new is taken to be such."""
+        if scope := current_scope():
+            return scope.recorder is self.recorder
+        return self._offline and threading.current_thread() not in self._older_threads
+
+    def of(self, run_id: UUID | None) -> _Known | None:
+        call = self.recorder.calls.get(run_id) if run_id else self._newest()
+        if call is None:
+            self._refuses("a model or a tool, from a thread that was not given the node's config")
+            raise network.Offline("This call is not in the recording: its thread is unknown to LangChain.")
+        call.was_asked = True
+        outcome: Outcome = self._host.serve(AskOutcome(call.record()))
+        if isinstance(outcome, Served):
+            return _Known(outcome)
+        if not isinstance(outcome, MakeIt):
+            self._unwind(call.namespace)
+        elif call.kind is ToolCall and call.scope and not outcome.offline:
+            self._online.append(call.scope)
+        return None
+
+    def _newest(self) -> OpenCall | None:
+        scope = current_scope()
+        waiting = (call for call in list(self.recorder.calls.values()) if not call.was_asked)
+        return next((call for call in waiting if call.scope is scope), None)
+
+    @contextmanager
+    def making(self) -> Iterator[None]:
+        scopes = list(filter(None, [current_scope()]))
+        self._online += scopes
+        try:
+            yield
+        finally:
+            for scope in scopes:
+                self._online.remove(scope)
+
+    def _refuses(self, address: str) -> bool:
+        scope = current_scope()
+        if not self.covers_this_code() or (scope and any(map(self._online.__contains__, scope.chain()))):
+            return False
+        self._host.serve(WasRefused(scope.task if scope else "", address))
+        return True
+
+
+@cache
+def _intercept_once() -> None:
+    intercept(lambda: next((one for one in list(_open) if one.covers_this_code()), None))
