@@ -14,15 +14,19 @@ export function callsPane(app) {
   const update = () => {
     const { run, step } = app;
     const found = step && latestCalls(run, step);
-    refill(element, [run.session, step?.id, found?.calls, step?.findings], () => {
-      if (found) return found.calls.map((call, position) => modelCall(app, call, position, found));
-      const recorded = [...run.steps.values()].some((one) => one.calls?.length);
-      return empty(
-        app.state.drivable || app.state.attached || recorded
-          ? "No model has been called up to this step."
-          : "Model calls are recorded only for runs that Loopscope drove.",
-      );
-    });
+    refill(
+      element,
+      [run.session, step?.id, found?.calls, step?.findings, step && run.tried(step).length],
+      () => {
+        if (found) return found.calls.map((call, position) => modelCall(app, call, position, found));
+        const recorded = [...run.steps.values()].some((one) => one.calls?.length);
+        return empty(
+          app.state.drivable || app.state.attached || recorded
+            ? "No model has been called up to this step."
+            : "Model calls are recorded only for runs that Loopscope drove.",
+        );
+      },
+    );
     element.querySelectorAll("[data-sampling]").forEach((note, position) => {
       const { underway, waiting } = trialOf(app, found.before.id, position);
       note.textContent = underway ? `sampling, ${underway + waiting} to come` : "";
@@ -166,6 +170,8 @@ function reply(app, call, before, after) {
     .findLast((number) => run.items[number].role === "ai" && !run.items[number].calls.length);
   return [
     h("h4", "Raw reply", h("span.muted", fate)),
+    run.tried(before).some((tried) => tried.reply === raw.id) &&
+      h("p.warn", "The request above was not sent. This reply came from Try it."),
     messageCard(app, call.reply, { role: false }),
     replaced && [
       h("h4", "Stored in its place"),

@@ -90,21 +90,31 @@ function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, 
   if (ready) plan();
 }
 
-/** It suggests the graph's tools, and takes any name. */
-function toolField(app, { id, name }) {
+/** A call's tool and its arguments. The graph's tools are suggested, and any name is taken. */
+function callFields(app, { id, name, args, invalid }) {
+  const label = (tool) => `Arguments of ${tool} (JSON)`;
+  const text = textarea(label(name), invalid ? String(args) : json(args));
   const known = h("datalist", { id: `tools-${id}` });
-  const input = h("input", { type: "text", value: name ?? "", list: known.id, spellcheck: "false" });
+  const changed = () => !["", name].includes(input.value);
+  const input = h("input", {
+    type: "text",
+    value: name ?? "",
+    placeholder: name,
+    list: known.id,
+    spellcheck: "false",
+    // The browser suggests only the names that contain what the field holds.
+    onpointerdown: () => changed() || (input.value = ""),
+    onblur: () => changed() || (input.value = name ?? ""),
+    oninput: () => fill(text.element.firstChild, label(input.value || name)),
+  });
   const suggest = (names) =>
     fill(
       known,
       names.map((value) => h("option", { value })),
     );
   app.attempt(app.ask({ do: "tools" }).then(suggest));
-  return {
-    input,
-    element: h("div", h("label.field", h("span", "Tool"), input), known),
-    changed: () => input.value !== (name ?? ""),
-  };
+  const element = h("div", h("label.field", h("span", "Tool"), input), known);
+  return { id, tool: { input, element, changed }, args: text };
 }
 
 export async function editMessage(app, number, index) {
@@ -113,11 +123,7 @@ export async function editMessage(app, number, index) {
   const content = isText
     ? textarea(message.role === "tool" ? "Result" : "Text", message.raw.content)
     : textarea("Content blocks (JSON)", json(message.raw.content));
-  const calls = message.calls.map((call) => ({
-    id: call.id,
-    tool: toolField(app, call),
-    args: textarea(`Arguments of ${call.name} (JSON)`, call.invalid ? String(call.args) : json(call.args)),
-  }));
+  const calls = message.calls.map((call) => callFields(app, call));
   const edited = (part) =>
     Object.fromEntries(
       calls.filter((call) => call[part].changed()).map((call) => [call.id, call[part].input.value]),

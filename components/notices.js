@@ -45,7 +45,7 @@ export function notices(app) {
         line(
           "warn",
           tried.length > 0 && triedNotice(tried),
-          button("What was tried", () => showTried(app.host.element, tried), { class: "link" }),
+          button("What was tried", () => showTried(app.host.element, tried)),
         ),
         line(
           "warn",

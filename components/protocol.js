@@ -84,7 +84,7 @@
  *   input_tokens?: number | null, output_tokens?: number | null, error?: string | null,
  *   note?: string}} SampleView
  * @typedef {{part: string, recorded: string, tried: string}} TriedChange
- * @typedef {{node: string, model: string, changes: TriedChange[]}} Tried
+ * @typedef {{node: string, model: string, reply: string | null, changes: TriedChange[]}} Tried
  * @typedef {{key: string, node: string, path: string[], value: number | null, answer: number | null,
  *   schema: number | null, waiting: boolean}} QuestionView
  * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],

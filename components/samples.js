@@ -9,7 +9,7 @@ import { messageBody } from "./message.js";
 
 /** @param {SampleView} sample */
 function choiceOf({ message }) {
-  if (!message) return "error";
+  if (!message) return "an error";
   const names = message.calls.map((/** @type {{name: string}} */ call) => call.name);
   return names.sort().join(" + ") || "no tool";
 }

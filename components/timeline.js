@@ -177,7 +177,7 @@ function enclosingIds(run, id) {
 
 function captionOf(step) {
   if (step.source === "input") return step.turn > 1 ? `turn ${step.turn}` : "input";
-  if (step.tried) return "tried";
+  if (step.tried?.length) return "tried";
   return { update: "edit", fork: "rerun" }[step.source] ?? (nodeList(step.ran ?? []) || String(step.number));
 }
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from loopscope.history.thread import History
-from loopscope.records.journal import Call, ModelCall, ToolCall
+from loopscope.records.journal import Asked, Call, ModelCall, TaskRecord, ToolCall
+from loopscope.records.namespaces import Namespace
 from loopscope.records.serving import MakeIt, Outcome, Served
 from loopscope.records.steps import Step
 
@@ -34,7 +35,8 @@ class TriedReply:
         self._lock = threading.Lock()
         before = (one for one in _calls_under(history, history.root_of(step)) if one is not call)
         self._earlier = sorted(
-            (one for one in before if _is_repeatable(one, call)), key=lambda one: one.started
+            (one for one in before if _is_repeatable(one, call) and not _was_redone(history, one, call)),
+            key=lambda one: one.started,
         )
 
     def outcome(self, call: Call) -> Outcome:
@@ -66,6 +68,13 @@ def _is_repeatable(earlier: Call, call: ModelCall) -> bool:
     return is_served and earlier.started < call.started and earlier.place[:1] == call.place[:1]
 
 
+def _was_redone(history: History, earlier: Call, call: ModelCall) -> bool:
+    """Whether its task began again before that call, after a failure or a question."""
+    tasks = Namespace(earlier.task).task_ids
+    attempts = (one for one in history.journal.of(earlier.checkpoint_id, TaskRecord) if one.task_id in tasks)
+    return any(earlier.started < attempt.started <= call.started for attempt in attempts)
+
+
 def _calls_under(history: History, step: Step) -> Iterator[Call]:
     yield from history.journal.of(step.id, ModelCall)
     yield from history.journal.of(step.id, ToolCall)
@@ -85,5 +94,10 @@ def rerun_warnings(history: History, step: Step, call: ModelCall) -> tuple[str, 
         warnings.append(
             f"The subgraph in {own} runs again from its first node to its end. "
             "Its calls before this one get the outcomes that they had, and those after it are made."
+        )
+    if any(one.task_id == Namespace(call.task).task_id for one in history.journal.of(step.id, Asked)):
+        warnings.append(
+            f"{call.node} asked a question. If it asks again, your answer runs it from its start, and it "
+            "then calls the model with the code's own prompt."
         )
     return tuple(warnings)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import BranchName, Tried
+from loopscope.records.journal import BranchName, ModelCall, Tried
 from loopscope.records.steps import Step
 from loopscope.values.redaction import redact
 
@@ -48,7 +49,19 @@ def tried_on(history: History, step: Step) -> list[Tried]:
     """The tried replies that led to a step. A rerun or an edit of the step that got one leaves it behind."""
     steps = history.branch(history.root_of(step))
     kept = [one for one, later in zip(steps, [*steps[1:], None]) if later is None or later.source == "loop"]
-    return [tried for one in kept for tried in history.journal.of(one.id, Tried)]
+    return [tried for one in kept for tried in tried_at(history, one)]
+
+
+def tried_at(history: History, step: Step) -> list[Tried]:
+    """Without a reply whose call was made again, for real, by a retry or an answer."""
+    journal, kept = history.journal, list[Tried]()
+    kinds: Any = Tried | ModelCall
+    for record in journal.of(step.id, kinds):
+        if isinstance(record, Tried):
+            kept.append(record)
+        else:
+            kept = [tried for tried in kept if journal.item(tried.request).get("place") != record.place]
+    return kept
 
 
 def checked_name(history: History, branch: Branch, text: str) -> str:

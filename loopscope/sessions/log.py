@@ -14,7 +14,7 @@ from loopscope.analysis.run import Findings
 from loopscope.analysis.why import reasons
 from loopscope.debugger.events import StepChanged, StepSettled
 from loopscope.diagram.trail import scope_of, transitions
-from loopscope.history.branches import name_from
+from loopscope.history.branches import name_from, tried_at
 from loopscope.history.budget import steps_left
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.status import status_of
@@ -174,7 +174,8 @@ class Log:
         journal, entry = self.history.journal, Entry()
         if name := name_from(self.history, step):
             entry["branch"] = name
-        if tried := journal.of(step.id, Tried):
+        if journal.of(step.id, Tried):
+            tried = tried_at(self.history, step)
             entry["tried"] = [{"node": one.node, **journal.item(one.request)} for one in tried]
         return entry
 

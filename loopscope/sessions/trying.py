@@ -5,7 +5,7 @@ The page asks for one sample at a time. So a page that stops asking, or is close
 
 import json
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from loopscope.debugger.commands import UseReply
@@ -54,9 +54,10 @@ def take_sample(session: Session, command: protocol.Sample) -> protocol.SampleVi
     if sampled.reply is None:
         return protocol.SampleView(sampled.seconds, error=sampled.error)
     changes = [{"part": parts[key].label, "recorded": parts[key].text, "tried": edits[key]} for key in edits]
-    tried = to_text(hide_keys({"model": subject.call.model, "changes": changes}))
-    session.replies[id := uuid.uuid4().hex] = UseReply(command.at, command.call, sampled.reply, tried)
-    return _view(id, sampled, read(json.loads(sampled.reply)))
+    id, fields, call = uuid.uuid4().hex, read(json.loads(sampled.reply)), subject.call
+    tried = hide_keys({"model": call.model, "place": call.place, "reply": fields["id"], "changes": changes})
+    session.replies[id] = UseReply(command.at, command.call, sampled.reply, to_text(tried))
+    return _view(id, sampled, fields)
 
 
 def _view(id: str, sampled: Sampled, fields: dict[str, Any]) -> protocol.SampleView:
@@ -70,7 +71,7 @@ def _view(id: str, sampled: Sampled, fields: dict[str, Any]) -> protocol.SampleV
 def reply_to_use(session: Session, command: protocol.UseSample) -> UseReply:
     if (reply := session.replies.get(command.sample)) is None:
         raise LoopscopeError("That reply was lost when the run was closed. Sample again.")
-    return UseReply(reply.at, reply.call, reply.reply, reply.request, command.confirmed)
+    return replace(reply, confirmed=command.confirmed)
 
 
 def _subject(session: Session, at: str, position: int) -> _Subject:

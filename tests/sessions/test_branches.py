@@ -45,7 +45,7 @@ def test_branches_are_named_for_what_made_them_and_keep_the_names_that_they_are_
 def test_a_tried_reply_marks_its_branch_and_those_that_build_on_it(registry, begin):
     session = begin(scenario="one_call")
     tab = Tab(registry, session)
-    start, question = tab.step["id"], "What is 2 times 3?"
+    start, question = tab.step["id"], "What is 2 x 3?"
     tab.press("continue")
     reply = tab.send("sample", at=start, call=0, edits={"text 0": question})["value"]
     tab.move("use reply", at=start, sample=reply["id"])

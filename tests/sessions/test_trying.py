@@ -14,10 +14,15 @@ from langchain_core.messages import SystemMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
 from pydantic import BaseModel
+from support.programs import recorded as run_attached
+from support.programs import stored_runs
 from support.provider_server import ProviderServer
+from support.runtimes import venv_of
 from support.tab import Tab
 
+from loopscope.history.branches import tried_on
 from loopscope.runtime.trying import uses
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_json
@@ -112,9 +117,9 @@ def test_with_nothing_edited_the_request_is_the_recorded_one(ran, provider, forg
     sample(tab)
     forget()
     sample(tab)
-    recorded, live, found = provider.requests
-    assert live == recorded
-    assert found == recorded
+    first, live, found = provider.requests
+    assert live == first
+    assert found == first
 
 
 @pytest.mark.parametrize("name", ["openai", "anthropic"])
@@ -219,7 +224,7 @@ def test_sampling_holds_up_neither_the_run_nor_another_tab(registry, begin):
 def test_a_designs_scripted_model_is_found_in_each_engine(ran, forget, engine):
     tab = ran(engine=engine, scenario="one_call")
     forget()
-    assert sample(tab, text_0="What is 2 times 3?")["message"]
+    assert sample(tab, text_0="What is 2 x 3?")["message"]["calls"][0]["args"] == {"a": 2, "b": 3}
     assert "real one in the builder" in sample(tab, model="openai:x")["error"]
 
 
@@ -281,3 +286,72 @@ def test_a_model_that_the_node_makes_is_made_again_with_the_environments_key(
     assert f"It calls {url}" in trial(tab)["notes"][0]
     sample(tab)
     assert provider.requests[1] == provider.requests[0]
+
+
+def test_a_reply_is_used_at_the_attempt_that_it_was_tried_on(ran, provider):
+    provider.fault = 429
+    tab = ran(create_agent(client("openai", provider), [multiply]))
+    provider.fault = None
+    tab.move("retry")
+    tab.move("use reply", sample=sample(tab, 1)["id"])
+    assert (tab.step["next"], len(provider.requests)) == (["tools"], 3)
+
+
+def test_the_call_that_was_given_a_reply_is_tried_again_on_its_branch(ran, provider, forget):
+    tab = ran(create_agent(client("openai", provider), [multiply]))
+    tab.move("use reply", at=calls(tab)[0]["at"], sample=sample(tab, system="Be brief.")["id"])
+    for heat in (1, 2):
+        assert sample(tab, -1, temperature=str(heat))["message"]
+        assert provider.requests[2 + heat] == {**provider.requests[0], "temperature": heat}
+        forget()
+
+
+def test_a_node_that_fails_on_a_tried_reply_shows_its_failure(ran):
+    model = FakeListChatModel(responses=["1", "one"])
+    tab = ran(one_node(lambda state: {"messages": str(int(model.invoke("Count").text))}))
+    tab.move("use reply", sample=sample(tab)["id"])
+    assert (tab.value(tab.step["failure"])["kind"], len(tab.step["tried"])) == ("ValueError", 1)
+
+
+def test_the_mark_goes_when_an_answer_makes_the_call_again(ran):
+    model = FakeListChatModel(responses=["Hello"])
+    tab = ran(one_node(lambda state: {"messages": model.invoke("Hi").text + interrupt("And?")}))
+    history, reply = tab.viewers.session.history, sample(tab, system="Be brief.")["id"]
+    assert "the code's own prompt" in tab.move("use reply", sample=reply)["warnings"][0]
+    tab.move("use reply", sample=reply, confirmed=True)
+    assert tried_on(history, history.head())
+    tab.answer(0, "more")
+    assert not tried_on(history, history.head())
+    assert tab.steps[tab.step["parent"]]["tried"] == []
+
+
+ECHO = """
+    from langchain_core.language_models import SimpleChatModel
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    class Echo(SimpleChatModel):
+        _llm_type = "echo"
+
+        def _call(self, messages, *given, **named):
+            return messages[0].text
+
+    model = Echo()
+    builder = StateGraph(MessagesState).add_node("ask", lambda state: {"messages": model.invoke("Hi")})
+    graph = builder.add_edge(START, "ask").compile()
+    if __name__ == "__main__":
+        graph.invoke({"messages": []})
+"""
+
+
+def test_a_programs_call_is_tried_in_its_copy_on_the_oldest_release(registry, project):
+    python = str(venv_of("oldest") / "bin" / "python")
+    project({"agent.py": ECHO})
+    run_attached("runs.sqlite", python, "agent.py")
+    ((run, _),) = stored_runs("runs.sqlite")
+    program = registry.open(run.thread_id, Preferences())
+    assert "Copy it to your runs" in trial(Tab(registry, program))["error"]
+    target = registry.loader.target("agent.py:graph", python=python)
+    tab = Tab(registry, registry.adopt(program.history, target, Preferences(), {}, None))
+    assert said(sample(tab, system="Be brief.")) == "Be brief."
+    tab.move("rerun", at=tab.step["parent"])
+    assert said(sample(tab, 1, text_0="Hello")) == "Hello"

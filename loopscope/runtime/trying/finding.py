@@ -14,7 +14,12 @@ from typing import Any
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import BaseModel
 
-from loopscope.compat.chat_models import as_callbacks_hear, chat_model_class, traced_name
+from loopscope.compat.chat_models import (
+    as_callbacks_hear,
+    chat_model_class,
+    traced_name,
+    with_its_own_methods,
+)
 from loopscope.records.commands import RecordedCall
 from loopscope.records.errors import LoopscopeError, summary_of
 from loopscope.runtime.loading.graphs import LiveGraph
@@ -90,7 +95,7 @@ def _class_name(call: RecordedCall) -> str:
 
 def _of_its_class(call: RecordedCall, objects: Iterable[Any]) -> list[Any]:
     kinds = set(_loaded_classes(call))
-    return [one for one in objects if type(one) in kinds]
+    return [with_its_own_methods(one) for one in objects if type(one) in kinds]
 
 
 def _loaded_classes(call: RecordedCall) -> list[Any]:

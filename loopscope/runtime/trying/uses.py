@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from functools import cache, wraps
 from typing import Any
 
-from loopscope.compat.chat_models import chat_model_class
+from loopscope.compat.chat_models import chat_model_class, with_its_own_methods
 from loopscope.runtime.recording.scopes import current_scope
 from loopscope.runtime.trying.keys import remember_keys_of
 
 _TASKS_KEPT = 500
+_USES_KEPT = 100  # for each task
 _MODELS_KEPT = 8  # for each node. One that it builds anew each time may be large
 _NOT_OPTIONS = {"input", "messages", "config", "callbacks", "tags", "metadata", "run_name", "run_id"}
 _FOR_TRACING = {"ls_structured_output_format", "structured_output_format"}
@@ -56,7 +57,8 @@ def _noting(name: str, method: Any) -> Any:
     def noted(model: Any, /, *given: Any, **named: Any) -> Any:
         if scope := current_scope():
             options = {key: named[key] for key in named if key not in _NOT_OPTIONS | _FOR_TRACING}
-            _note(scope.task, scope.node, model, Use(weakref.ref(model), options, name))
+            own = with_its_own_methods(model)
+            _note(scope.task, scope.node, own, Use(weakref.ref(own), options, name))
         return method(model, *given, **named)
 
     return noted
@@ -64,7 +66,8 @@ def _noting(name: str, method: Any) -> Any:
 
 def _note(task: str, node: str, model: Any, use: Use) -> None:
     with _lock:
-        _by_task.setdefault(task, []).append(use)
+        if len(_by_task.setdefault(task, [])) < _USES_KEPT:
+            _by_task[task].append(use)
         if len(_by_task) > _TASKS_KEPT:
             _by_task.popitem(last=False)
         if not any(model is kept for kept in _by_node[node]):
