@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from loopscope.designs.building import build
     from loopscope.designs.spec import LoopSpec
     from loopscope.programs.api import attach
+    from loopscope.recordings.api import replay
     from loopscope.records.errors import LoopscopeError
     from loopscope.targets.loading import load
 
-__all__ = ["Debugger", "Finding", "LoopSpec", "LoopscopeError", "Stop", "attach", "build", "load"]
+__all__ = ["Debugger", "Finding", "LoopSpec", "LoopscopeError", "Stop", "attach", "build", "load", "replay"]
 
 _MODULES = {
     "Debugger": "debugger.api",
@@ -28,6 +29,7 @@ _MODULES = {
     "attach": "programs.api",
     "build": "designs.building",
     "load": "targets.loading",
+    "replay": "recordings.api",
 }
 
 

@@ -36,6 +36,10 @@ class Findings:
             found = _merged(found, self._from_work(step, failure))
         return list(found.values())
 
+    def up_to(self, step: Step) -> list[Finding]:
+        """Without what the work that began there reveals."""
+        return list(self._up_to(step).values())
+
     def new_at(self, step: Step) -> list[Finding]:
         before = self._history.parent(step) or self._history.owner(step)
         known = self._up_to(before) if before else {}

@@ -17,11 +17,13 @@ _PYTHON = "the interpreter or venv that runs the graph; default: the project's, 
 _OTHERS = """other commands:
   run TARGET              print each step of a run
   exec -- COMMAND...      run your own program, and show the graph runs that it makes
+  record THREAD -o FILE   write a recording of a stored run
+  replay FILE...          run today's code on recordings, offline, and report the first difference
   export TARGET -o FILE   write the diagram, or a design's code
   inspect DB              list the threads of any LangGraph database, or print one
   check FILE              check a saved message history
 
-exit status: 0 done, 1 the graph failed or a fault was found, 2 bad usage or input, 3 stopped early"""
+exit status: 0 done, 1 a failure, a fault or a difference, 2 bad usage or input, 3 stopped early"""
 
 
 def _serve(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +66,39 @@ def _run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--python", metavar="PATH", help=_PYTHON)
     parser.add_argument("--max-steps", type=_count, default=1000, help="default: %(default)s")
     parser.add_argument("--db", help=_DATABASE)
+    parser.add_argument("--record", metavar="FILE", help="also write a recording, for `loopscope replay`")
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def _record(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Write a recording of the newest branch of a stored run."
+    parser.add_argument("thread", metavar="THREAD", help="the run's id, as `loopscope inspect DB` lists it")
+    parser.add_argument("--db", help=_DATABASE)
+    parser.add_argument("-o", "--output", metavar="FILE", required=True)
+
+
+def _replay(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Run today's code with the model replies and tool results of recordings.\n"
+        "Plain nodes really run, and connections to other hosts are refused."
+    )
+    parser.add_argument("paths", nargs="+", metavar="FILE_OR_FOLDER")
+    parser.add_argument("--target", metavar="T", help="the graph to run, in place of the recording's own")
+    parser.add_argument(
+        "--tools", choices=("recorded", "live"), default="recorded", help="live runs real tools"
+    )
+    parser.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="REGEX",
+        help="text, or a key, that does not count; kept in the file",
+    )
+    parser.add_argument(
+        "--update", action="store_true", help="accept the new behaviour; calls the model for changed requests"
+    )
+    parser.add_argument("--python", metavar="PATH", help=_PYTHON)
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each recording")
 
 
 def _export(parser: argparse.ArgumentParser) -> None:
@@ -93,11 +127,18 @@ _COMMANDS = {
     "": _serve,
     "run": _run,
     "exec": _exec,
+    "record": _record,
+    "replay": _replay,
     "export": _export,
     "inspect": _inspect,
     "check": _check,
 }
-_COMMANDS_IN = {"": ("commands", "serve"), "exec": ("executing", "execute")}  # the rest: commands.py
+_COMMANDS_IN = {  # the rest are in commands.py
+    "": ("commands", "serve"),
+    "exec": ("executing", "execute"),
+    "record": ("replaying", "record"),
+    "replay": ("replaying", "replay"),
+}
 
 
 def _count(text: str) -> int:

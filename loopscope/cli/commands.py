@@ -13,6 +13,7 @@ from loopscope.analysis.finding import finding_data
 from loopscope.analysis.run import Findings
 from loopscope.analysis.saved import check_history
 from loopscope.cli.printing import Printer, finding_line
+from loopscope.cli.replaying import check_replaceable, save_run
 from loopscope.compat.releases import response_schema
 from loopscope.debugger.api import check_begun, named_thread, new_run_info
 from loopscope.debugger.commands import Advance, Answer, Begin
@@ -95,6 +96,8 @@ def run(args: Namespace) -> int:
     answers = list(map(read_argument, args.answer))
     for answer in answers:  # broken JSON is refused before anything runs
         json_or_text(answer)
+    if args.record:
+        check_replaceable(typed_path(args.record))
     printer = Printer(args.json)
     with redirect_stdout(sys.stderr) if args.json else nullcontext(), _loader(args) as loader:
         target = loader.target(args.target, config, context, named_thread(config))
@@ -107,6 +110,8 @@ def run(args: Namespace) -> int:
             printer.ending(
                 reason, history, here, status_of(history, here), stop.values, active.findings.at(here)
             )
+            if args.record:
+                save_run(history, active.state.info, typed_path(args.record))
     return _STATUS.get(reason, _STOPPED_EARLY)
 
 

@@ -76,8 +76,13 @@ class Journal:
         """Another program's thread has none."""
         return any(isinstance(record, Work | Failure) for record in self.records)
 
+    @property
+    def has_tool_calls(self) -> bool:
+        """Whether it would have them. Runs in formats before 5 have neither these nor key names."""
+        return bool(self.of(None, journal.KeyNames))
+
     def note_key_names(self, names: list[str]) -> None:
-        if new := sorted(set(names).difference(self.key_names())):
+        if (new := sorted(set(names).difference(self.key_names()))) or not self.has_tool_calls:
             self.add(journal.KeyNames("", new))
 
     def key_names(self) -> list[str]:

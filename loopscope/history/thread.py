@@ -4,9 +4,11 @@ import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.types import Interrupt, Send
 
 from loopscope.drivers.driver import LoadedGraph
@@ -34,7 +36,7 @@ from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
 from loopscope.records.storage import Address
 from loopscope.stores.database import Database
-from loopscope.stores.decoding import DisplayDecoder
+from loopscope.stores.decoding import ClassDecoder, DisplayDecoder
 from loopscope.stores.serving import StoreService
 from loopscope.stores.threads import StoredThread, WriteRow
 from loopscope.values.snapshots import Snapshot
@@ -161,6 +163,10 @@ class History:
 
     # State
 
+    def names_classes(self) -> bool:
+        """Whether an object of the user's classes has been met so far."""
+        return self._decoder.has_met_classes
+
     def snapshot(self, step: Step) -> Snapshot:
         """For display only: the user's types arrive as their fields, and objects are shared."""
         with self._lock:
@@ -168,7 +174,7 @@ class History:
                 self._snapshots.move_to_end(step.id)
                 return self._snapshots[step.id]
         try:
-            snapshot = self._without_early_joins(step, self._load(step))
+            snapshot = self._without_early_joins(step, self._read(self._reader, step)[0])
         except Exception as error:  # one bad blob must not hide the other steps
             if explained := self.database.explain(error):
                 raise explained from None
@@ -193,8 +199,8 @@ class History:
         kept = (node for node in snapshot.next[sent:] if node not in early)
         return replace(snapshot, next=(*snapshot.next[:sent], *kept))
 
-    def _load(self, step: Step) -> Snapshot:
-        saved = self._reader.get_tuple(Address(self.thread_id, step.namespace, step.id).config)
+    def _read(self, reader: BaseCheckpointSaver[str], step: Step) -> tuple[Snapshot, CheckpointTuple]:
+        saved = reader.get_tuple(Address(self.thread_id, step.namespace, step.id).config)
         if saved is None:
             raise StorageError("This checkpoint was deleted from the database. Open another run.")
         shape = self._shape_of(step, saved.checkpoint["channel_versions"])
@@ -202,7 +208,16 @@ class History:
         def compute(keys: list[str]) -> Any:
             return self.ask(ComputeChannels(self._ref(step, shape), keys), _COMPUTE_SECONDS)
 
-        return shown_snapshot(self._reader, saved, step, shape, compute if self.graph else None)
+        return shown_snapshot(reader, saved, step, shape, compute if self.graph else None), saved
+
+    def with_classes(self, step: Step) -> tuple[Snapshot, list[tuple[str, str, Any]]]:
+        """The state, in which the user's types are stand-ins, and the task, key and value of each write."""
+        snapshot, saved = self._read(self._class_reader, step)
+        return self._without_early_joins(step, snapshot), list(saved.pending_writes or ())
+
+    @cached_property
+    def _class_reader(self) -> BaseCheckpointSaver[str]:
+        return self.database.saver(ClassDecoder())
 
     def ask(self, command: Command, seconds: float | None = None) -> Any:
         """Put a command to the runtime that has the graph. It reads what it needs from this database."""

@@ -18,7 +18,9 @@ from loopscope.records.errors import LoopscopeError
 from loopscope.records.shape import GraphShape
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences, Session
+from loopscope.stores.database import Database
 from loopscope.stores.runs import find_run
+from loopscope.targets.loading import Loader
 
 
 @dataclass(frozen=True)
@@ -75,15 +77,19 @@ def _same_breakpoints(points: Iterable[Breakpoint], other: GraphShape) -> tuple[
 
 
 def history_of(registry: Registry, thread_id: str) -> History:
-    if live := registry.showing(thread_id):
-        return live.history
-    info, graph = find_run(registry.database, thread_id), None
+    live = registry.showing(thread_id)
+    return live.history if live else stored_history(registry.database, thread_id, registry.loader)
+
+
+def stored_history(database: Database, thread_id: str, loader: Loader) -> History:
+    """With its graph, if that can be loaded."""
+    info, graph = find_run(database, thread_id), None
     if info:
-        with suppress(LoopscopeError):  # it can be compared without its graph
-            target = registry.loader.origin_of(info)
+        with suppress(LoopscopeError):
+            target = loader.origin_of(info)
             target.close()
             graph = target.graph
-    history = History(registry.database, thread_id, graph)
+    history = History(database, thread_id, graph)
     if attached := info and origin_of(info):
         history.use_shape(attached.shape)
     history.refresh()

@@ -14,6 +14,7 @@ from langgraph.types import Send
 from loopscope.compat.blobs import SAFE_MSGPACK_TYPES
 from loopscope.compat.releases import DeltaSnapshot
 from loopscope.records.errors import StorageError
+from loopscope.values.described import Described, Member
 
 _STRICT = JsonPlusSerializer(allowed_msgpack_modules=None)
 _CACHE_BYTES = 64 * 1024 * 1024
@@ -54,6 +55,7 @@ class DisplayDecoder(_Decoder):
     """
 
     def __init__(self) -> None:
+        self.has_met_classes = False
         self._built: dict[bytes, Any] = {}
         self._size = 0
 
@@ -68,7 +70,7 @@ class DisplayDecoder(_Decoder):
             if (module, name) == ("langgraph.types", "Send"):
                 return Send(*fields[:2])
             if (module, name) not in SAFE_MSGPACK_TYPES:
-                return "***" if name.startswith("Secret") else fields
+                return "***" if name.startswith("Secret") else self._of_the_users(f"{module}:{name}", fields)
         if self._size > _CACHE_BYTES:
             self._built, self._size = {}, 0
         self._size += len(data)
@@ -76,6 +78,17 @@ class DisplayDecoder(_Decoder):
             ("msgpack", ormsgpack.packb(ormsgpack.Ext(code, data)))
         )
         return built
+
+    def _of_the_users(self, class_name: str, fields: Any) -> Any:
+        self.has_met_classes = True
+        return fields
+
+
+class ClassDecoder(DisplayDecoder):
+    """The user's own types arrive as stand-ins that name their class, so that a runtime can build them."""
+
+    def _of_the_users(self, class_name: str, fields: Any) -> Any:
+        return (Described if type(fields) is dict else Member)(class_name, fields)
 
 
 class OpaqueDecoder(_Decoder):

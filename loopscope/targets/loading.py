@@ -33,13 +33,17 @@ _kept_open: list[ExitStack] = []
 
 def load(target: str | os.PathLike[str]) -> Pregel:
     """The compiled graph that a target names, imported into this process."""
-    text = os.fspath(target)
+    return load_with(os.fspath(target), {}, None)
+
+
+def load_with(text: str, config: Mapping[str, Any], context: Any) -> Pregel:
+    """The settings are for a factory."""
     found, name = identify(text)
     if isinstance(found, LoopSpec):
         return build(found)
     recipe, driver = recipe_for(found, name, text), InProcessDriver()
     set_variables(recipe.variables)
-    graph = driver.live(driver.load(_for_a_run(recipe.command, {}, None, str(uuid.uuid4()))))
+    graph = driver.live(driver.load(_for_a_run(recipe.command, config, context, str(uuid.uuid4()))))
     _kept_open.append(graph.resources)
     return graph.compiled
 

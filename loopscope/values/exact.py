@@ -9,8 +9,13 @@ import sys
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
 from enum import Enum
+from pathlib import Path
 from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import ormsgpack
 from pydantic import BaseModel
@@ -22,6 +27,13 @@ from loopscope.values.plain import fields_of, plain
 
 KIND = "$loopscope"
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, frozenset, deque)}
+_FROM_TEXT: dict[str, Any] = {
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "decimal": Decimal,
+    "uuid": UUID,
+    "path": Path,
+}
 _PACKED_MODULES = {*sys.stdlib_module_names, "numpy"}
 _SERIALIZER = strict_serializer()
 _ONLY_PLAIN = (
@@ -72,7 +84,9 @@ class Writer:
         return plain(value)
 
     def _packed(self, value: Any) -> Any:
-        """Dates, decimals, paths, arrays and the like, as LangGraph stores them in a checkpoint."""
+        """Arrays and the like, as LangGraph stores them in a checkpoint. What has a usual text gets that."""
+        if as_text := _as_text(value):
+            return as_text
         if type(value).__module__.partition(".")[0] in _PACKED_MODULES:
             with suppress(TypeError, ValueError):
                 form, blob = _SERIALIZER.dumps_typed(value)
@@ -92,6 +106,15 @@ class _StrictWriter(Writer):
 
     def not_data(self, value: Any) -> Any:
         raise NotData
+
+
+def _as_text(value: Any) -> dict[str, str] | None:
+    kind = "path" if type(value) is type(Path()) else type(value).__name__.lower()
+    if kind not in _FROM_TEXT or type(value).__module__.partition(".")[0] not in _PACKED_MODULES:
+        return None
+    zone = getattr(getattr(value, "tzinfo", None), "key", None)
+    text = value.isoformat() if isinstance(value, date) else str(value)
+    return {KIND: kind, "value": text, **({"zone": zone} if zone else {})}
 
 
 def is_data(value: Any) -> bool:
@@ -130,6 +153,9 @@ def read_tagged(data: dict[str, Any]) -> Any:
     if kind == "object":
         stand_in = Described if type(value) is dict else Member
         return stand_in(data["class"], value, edited="edited" in data)
+    if kind in _FROM_TEXT:
+        made = _FROM_TEXT[kind](value)
+        return made.astimezone(ZoneInfo(data["zone"])) if "zone" in data else made
     if kind != "dict" and kind not in _COLLECTIONS:
         return _SERIALIZER.loads_typed((kind, base64.b64decode(value)))
     try:

@@ -100,6 +100,16 @@ def redact(text: str) -> str:
     return _without_passwords(hide_keys(text))
 
 
+def without_keys(text: str, keys: Iterable[str] | None = None) -> str:
+    """For a file that is to be shared: it also hides what merely has the form of an issued key."""
+    for key in known_keys() if keys is None else keys:
+        text = text.replace(key, HIDDEN)
+    text = _ISSUED_KEY.sub(
+        lambda key: HIDDEN if re.search(r"\d", key[0]) else key[0], _without_passwords(text)
+    )
+    return re.sub(r"\*{8,}", HIDDEN, text)  # as an attached program hides them
+
+
 def _without_passwords(text: str) -> str:
     text = _UP_TO_AN_AT.sub(lambda word: _URL_PASSWORD.sub(rf"\1\2{HIDDEN}@", word[0]), text)
     return _PASSWORD_OPTION.sub(rf"\1{HIDDEN}", text)

@@ -1,0 +1,92 @@
+"""Turns a journal's records of calls into those of a trace."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from loopscope.analysis.traces.attempts import Attempts
+from loopscope.analysis.traces.forms import Forms, read_item
+from loopscope.analysis.traces.trace import Call
+from loopscope.history.journal import Journal
+from loopscope.records import journal as records
+from loopscope.records.ranges import unpack
+from loopscope.records.serving import NOT_MADE
+
+# The options that shape a reply. The others say where to send a request, and how patiently.
+_OPTIONS = frozenset(
+    """temperature top_p top_k seed n stop stop_sequences max_tokens max_completion_tokens max_output_tokens
+    frequency_penalty presence_penalty logit_bias logprobs tool_choice function_call parallel_tool_calls
+    response_format output_format output_config text format response_schema response_mime_type
+    reasoning reasoning_effort thinking thinking_budget verbosity system instructions""".split()  # noqa: SIM905
+)
+
+
+class CallReader:
+    """Owns the form of each of a journal's items."""
+
+    def __init__(self, journal: Journal, forms: Forms) -> None:
+        self._journal = journal
+        self._forms = forms
+        self._attempts = Attempts(journal)
+        self._items: dict[int, Any] = {}
+        self._messages: dict[int, Any] = {}
+
+    def from_step(self, checkpoint_id: str) -> list[Call]:
+        """By their places, so that the order is the same whichever thread came first."""
+        journal, attempts = self._journal, self._attempts
+        made: list[records.Call] = [
+            *journal.of(checkpoint_id, records.ModelCall),
+            *journal.of(checkpoint_id, records.ToolCall),
+        ]
+        made = sorted(filter(attempts.counts, made), key=lambda call: (call.place[:1], call.started))
+        calls = list(map(self.read, made))
+        for call, record in zip(calls, made):
+            if _is_inside_another(record, made):
+                call.optional = "inside a call"
+            elif attempts.came_before_an_answer(record):
+                call.optional = "before an answer"
+        return calls
+
+    def read(self, record: records.Call) -> Call:
+        call = Call(record.node, place="/".join(record.place), ms=round(record.seconds * 1000, 1))
+        call.raised, call.was_refused = self._item(record.raised), record.error == NOT_MADE
+        if isinstance(record, records.ModelCall):
+            call.model, call.tools = record.model, self._item(record.tools)
+            call.input = list(map(self._message, unpack(record.input)))
+            call.result = None if record.reply is None else self._message(record.reply)
+            if request := self._item(record.request):
+                given = {**request["settings"], **request["options"]}
+                call.options = {name: given[name] for name in sorted(_OPTIONS.intersection(given))}
+            if record.error and not (call.raised or call.was_refused):  # an older run kept only this
+                kind, _, message = record.error.partition(": ")
+                call.raised = {"class": f":{kind}", "message": message}
+        else:
+            call.tool, call.id, call.input = record.tool, record.call_id, self._item(record.input)
+            call.result = None if record.result is None else self._result(record.result)
+            call.asked = [] if record.asked is None else [self._item(record.asked)]
+            call.runs_a_graph = record.ran_a_graph
+        return call
+
+    def _item(self, number: int | None) -> Any:
+        if number is not None and number not in self._items:
+            self._items[number] = self._forms.item(self._journal.body(number))
+        return None if number is None else self._items[number]
+
+    def _message(self, number: int) -> Any:
+        if number not in self._messages:
+            self._messages[number] = self._forms.message(read_item(self._journal.body(number)))
+        return self._messages[number]
+
+    def _result(self, number: int) -> Any:
+        is_a_message = not self._journal.body(number).startswith('{"returned":')
+        return self._message(number) if is_a_message else self._item(number)
+
+
+def _is_inside_another(call: records.Call, beside: Sequence[records.Call]) -> bool:
+    """A tool may call a model, and one model may wrap another. Served, the outer makes no call."""
+    return any(
+        outer.started <= call.started <= call.started + call.seconds <= outer.started + outer.seconds
+        and outer is not call
+        and outer.place == call.place[: len(outer.place) or -1]
+        and not (isinstance(outer, records.ToolCall) and outer.ran_a_graph)
+        for outer in beside
+    )

@@ -1,0 +1,218 @@
+"""Finds the first difference between two steps of two traces."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from typing import Any, Literal
+
+from loopscope.analysis.traces.likeness import ABSENT, Likeness, Mismatch
+from loopscope.analysis.traces.trace import Call, Failed, Subgraph, TraceStep
+from loopscope.records.channels import END, START
+
+Kind = Literal["state", "route", "model_input", "tool_input", "error", "finding"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: Kind
+    node: str  # the innermost that caused it
+    what: str  # such as "the key payout"
+    expected: Any  # data in the form of a trace, or ABSENT
+    got: Any
+    step: int = 0  # within the graph that has the node
+    path: tuple[str, ...] = ()  # the nodes around that graph
+    checkpoint_id: str = ""  # of the step that was got
+
+
+def request_of(call: Call) -> dict[str, Any]:
+    if call.tool:
+        return {"tool": call.tool, "arguments": call.input}
+    known = {} if call.options is None else {"options": call.options}
+    return {"messages": call.input, "tools": _by_name(call.tools or []), "model": call.model, **known}
+
+
+def _by_name(tools: Any) -> Any:
+    try:
+        return {tool.get("function", tool)["name"]: tool.get("function", tool) for tool in tools}
+    except (AttributeError, KeyError, TypeError):  # such as a provider's built-in tool
+        return tools
+
+
+@dataclass
+class Comparer:
+    """Holds how two runs are to be compared. Within a step, an earlier cause wins over its effects."""
+
+    likeness: Likeness
+    job_of: Callable[[str], str] = str  # for graphs whose nodes do the same under other names
+    skipped_keys: frozenset[str] = frozenset()
+    unknown: set[str] = field(default_factory=set)  # what it could not compare
+
+    def first(self, expected: TraceStep, got: TraceStep, path: tuple[str, ...] = ()) -> Difference | None:
+        self.unknown.update(expected.unknown, got.unknown)
+        found = next(self._all(expected, got, path), None)
+        if found is None or found.checkpoint_id:
+            return found
+        return replace(found, step=got.step, path=path, checkpoint_id=got.checkpoint_id)
+
+    def call_mismatch(self, expected: Call, got: Call) -> Mismatch | None:
+        ours, theirs = request_of(expected), request_of(got)
+        shared = [part for part in ours if part in theirs]
+        return self.likeness.mismatch(*({part: side[part] for part in shared} for side in (ours, theirs)))
+
+    def _all(self, expected: TraceStep, got: TraceStep, path: tuple[str, ...]) -> Iterator[Difference]:
+        changed, missing = self._calls(expected, got)
+        yield from (one for one, call in changed if one.kind == "tool_input" and not call.was_refused)
+        yield from self._graphs(expected, got, path)
+        yield from (one for one, _ in changed)
+        yield from self._errors(expected.error, got)
+        if got.state is not None:
+            yield from missing
+        yield from self._questions(expected, got)
+        if None not in (expected.state, got.state) and "state" not in (*expected.unknown, *got.unknown):
+            yield from self._state(expected, got)
+            yield from self._routes(expected, got)
+        known = [(one.code, self.job_of(one.node or "")) for one in expected.findings]
+        for new in (one for one in got.findings if (one.code, self.job_of(one.node or "")) not in known):
+            yield Difference("finding", new.node or _author(got), new.code, ABSENT, new.message)
+
+    def _calls(
+        self, expected: TraceStep, got: TraceStep
+    ) -> tuple[list[tuple[Difference, Call]], list[Difference]]:
+        """Those that are new or changed, and those that were not made."""
+        unknown = {*expected.unknown, *got.unknown}
+
+        def counted(calls: list[Call]) -> list[Call]:
+            return [
+                one for one in calls if "calls" not in unknown and not (one.tool and "tool calls" in unknown)
+            ]
+
+        left, new = counted(expected.calls), []
+        for call in (one for one in counted(got.calls) if one.was_refused or not one.optional):
+            same = (one for one in self._rivals(call, left) if not self.call_mismatch(one, call))
+            if not call.was_refused and (found := next(same, None)):
+                left = [one for one in left if one is not found]
+            else:
+                new.append(call)
+        changed = []
+        for call in new:
+            rivals = ((one, self.call_mismatch(one, call)) for one in self._rivals(call, left))
+            before, mismatch = next(((one, found) for one, found in rivals if found), (None, None))
+            left = [one for one in left if one is not before]
+            changed.append((_about(call, mismatch or Mismatch((), ABSENT, request_of(call))), call))
+        missing = (one for one in left if not one.optional)
+        return changed, [_about(one, Mismatch((), request_of(one), ABSENT)) for one in missing]
+
+    def _rivals(self, call: Call, calls: list[Call]) -> list[Call]:
+        """Those that it may stand for, the likeliest first."""
+        job = self.job_of(call.node)
+        rivals = (one for one in calls if bool(one.tool) == bool(call.tool) and self.job_of(one.node) == job)
+        return sorted(
+            rivals, key=lambda one: (bool(one.optional), one.place != call.place, one.tool != call.tool)
+        )
+
+    def _graphs(self, expected: TraceStep, got: TraceStep, path: tuple[str, ...]) -> Iterator[Difference]:
+        """One task may run several at once, which are numbered as they happen to start."""
+        left, unmatched = list(expected.graphs), []
+        for graph in got.graphs:
+            rivals = [one for one in left if self.job_of(one.node) == self.job_of(graph.node)]
+            if same := next((one for one in rivals if not self._of_graphs(one, graph, path)), None):
+                left = [one for one in left if one is not same]
+            else:
+                unmatched.append(graph)
+        for graph in unmatched:
+            rivals = [one for one in left if self.job_of(one.node) == self.job_of(graph.node)]
+            found = list(filter(None, (self._of_graphs(one, graph, path) for one in rivals)))
+            if found:
+                yield max(found, key=lambda one: one.step)
+            elif expected.state is not None or any(
+                call.was_refused for one in graph.steps for call in one.calls
+            ):
+                yield Difference("route", graph.node, "the subgraphs that it ran", ABSENT, _nodes_of(graph))
+        for graph in left if got.state is not None and not unmatched else ():
+            yield Difference("route", graph.node, "the subgraphs that it ran", _nodes_of(graph), ABSENT)
+
+    def _of_graphs(self, expected: Subgraph, got: Subgraph, path: tuple[str, ...]) -> Difference | None:
+        found = (self.first(a, b, (*path, got.node)) for a, b in zip(expected.steps, got.steps))
+        first = next(filter(None, found), None)
+        if first and first.node == START and first.kind == "state" and first.path == (*path, got.node):
+            what = f"{first.what} that it gave its subgraph"
+            return replace(first, node=got.node, what=what, path=path, checkpoint_id="")
+        return first
+
+    def _errors(self, before: Failed | None, got: TraceStep) -> Iterator[Difference]:
+        now = got.error
+        if not (now or (before and (got.state is not None or got.questions))):
+            return
+        ours, theirs = (f"{one.kind}: {one.message}".lstrip(": ") if one else ABSENT for one in (before, now))
+        blamed = now or before
+        if blamed and self.likeness.mismatch(ours, theirs):
+            yield Difference("error", blamed.node, "the error", ours, theirs)
+
+    def _questions(self, expected: TraceStep, got: TraceStep) -> Iterator[Difference]:
+        for before, now in zip_longest(expected.questions, got.questions):
+            if now is None and got.state is None:  # it has not come to it
+                return
+            ours, theirs = (one.question if one else ABSENT for one in (before, now))
+            if found := self.likeness.mismatch(ours, theirs):
+                yield _placed("state", (now or before).node, "the question that it asked", found)
+
+    def _state(self, expected: TraceStep, got: TraceStep) -> Iterator[Difference]:
+        ours, theirs = (
+            {key: value for key, value in (step.state or {}).items() if key not in self.skipped_keys}
+            for step in (expected, got)
+        )
+        if not (found := self.likeness.mismatch(ours, theirs)):
+            return
+        key = str(found.where[0])
+        if len(found.where) == 1 and ABSENT in (found.expected, found.got):
+            gained, lost = (
+                {name: a[name] for name in a if name not in b} for a, b in ((theirs, ours), (ours, theirs))
+            )
+            found = Mismatch((), lost or ABSENT, gained or ABSENT)
+        yield _placed("state", self._writer(key, expected, got), "the state", found)
+
+    def _writer(self, key: str, expected: TraceStep, got: TraceStep) -> str:
+        ours, theirs = ([one for one in step.wrote if one.key == key] for step in (expected, got))
+        for write in theirs:
+            same = (
+                one
+                for one in ours
+                if one.node == write.node and not self.likeness.mismatch(one.value, write.value)
+            )
+            if (found := next(same, None)) is None:
+                return write.node
+            ours = [one for one in ours if one is not found]
+        return next((write.node for write in (*ours, *theirs)), _author(got))
+
+    def _routes(self, expected: TraceStep, got: TraceStep) -> Iterator[Difference]:
+        ours, theirs = (sorted(map(self.job_of, step.next)) for step in (expected, got))
+        choosers = (
+            node for node, targets in got.routes.items() if targets != expected.routes.get(node, targets)
+        )
+        if ours != theirs:
+            nodes = expected.next or [END], got.next or [END]
+            yield Difference("route", next(choosers, _author(got)), "the next nodes", *nodes)
+        elif self.job_of is str and (found := self.likeness.mismatch(expected.sent, got.sent)):
+            target = got.next[int(found.where[0])]
+            senders = (node for node, targets in got.routes.items() if target in targets)
+            inner = replace(found, where=found.where[1:])
+            yield _placed("route", next(senders, _author(got)), f"what it sent to {target}", inner)
+
+
+def _author(step: TraceStep) -> str:
+    return step.ran[0] if step.ran else "(an edit)" if step.by == "edit" else START
+
+
+def _nodes_of(graph: Subgraph) -> list[str]:
+    return [node for step in graph.steps for node in step.ran]
+
+
+def _about(call: Call, found: Mismatch) -> Difference:
+    if call.tool:
+        return _placed("tool_input", call.node, f"the call of {call.tool}", found)
+    return _placed("model_input", call.node, "the request to the model", found)
+
+
+def _placed(kind: Kind, node: str, what: str, found: Mismatch) -> Difference:
+    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in found.where).lstrip(".")
+    return Difference(kind, node, f"{where} in {what}" if where else what, found.expected, found.got)

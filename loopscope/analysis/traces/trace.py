@@ -1,0 +1,101 @@
+"""What a branch did, step by step, apart from any database. A recording is one of these in a file.
+
+Values are JSON data as `forms.py` writes it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from pydantic import ConfigDict
+
+
+class _Strict:
+    __pydantic_config__: ClassVar = ConfigDict(extra="forbid")
+
+
+@dataclass
+class Call(_Strict):
+    """Of a model, or of a tool."""
+
+    node: str
+    model: str | None = None
+    tool: str | None = None
+    id: str | None = None  # of a tool call
+    input: Any = None  # a model's messages, or a tool's arguments
+    tools: Any = None
+    options: dict[str, Any] | None = None
+    result: Any = None
+    raised: dict[str, Any] | None = None
+    asked: list[Any] = field(default_factory=list)  # the question with which a tool ended, if it did
+    runs_a_graph: bool = False
+    # Why a run may lack it: another call made it, or its task was to run again after a question.
+    optional: Literal["", "inside a call", "before an answer"] = ""
+    was_refused: bool = False
+    place: str = ""
+    ms: float = 0
+
+
+@dataclass
+class Question(_Strict):
+    node: str
+    question: Any
+    answer: list[Any] = field(default_factory=list)  # empty while it waits
+    task: int = 0  # among the tasks of its step that asked
+
+
+@dataclass
+class Write(_Strict):
+    node: str
+    key: str
+    value: list[Any] = field(default_factory=list)  # kept only where several tasks wrote the key
+
+
+@dataclass
+class Failed(_Strict):
+    node: str
+    kind: str
+    message: str
+
+
+@dataclass
+class Found(_Strict):
+    code: str
+    message: str
+    node: str | None = None
+
+
+@dataclass
+class Subgraph(_Strict):
+    node: str
+    steps: list["TraceStep"]
+
+
+@dataclass
+class TraceStep(_Strict):
+    """What led to one state. With no `state`, its tasks failed, wait for an answer, or were stopped."""
+
+    step: int
+    by: Literal["nodes", "input", "edit", "start"] = "nodes"  # start: what came before it is unknown
+    input: Any = None
+    ran: list[str] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    graphs: list[Subgraph] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    error: Failed | None = None
+    wrote: list[Write] = field(default_factory=list)  # where several tasks ran, as with the next
+    routes: dict[str, list[str]] = field(default_factory=dict)
+    state: dict[str, Any] | None = None
+    next: list[str] = field(default_factory=list)
+    sent: list[Any] = field(default_factory=list)  # the input of each Send among the next
+    findings: list[Found] = field(default_factory=list)  # those that are new, in subgraphs too
+    unknown: list[Literal["state", "calls", "tool calls"]] = field(default_factory=list)
+    checkpoint_id: str = ""  # of its state, or else of the one before. It is not in a file
+
+
+def walk(step: TraceStep, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], TraceStep]]:
+    """The step, and each of its subgraphs', with the nodes around it."""
+    yield path, step
+    for graph in step.graphs:
+        for inner in graph.steps:
+            yield from walk(inner, (*path, graph.node))

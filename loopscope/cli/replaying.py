@@ -1,0 +1,154 @@
+"""The commands `record` and `replay`."""
+
+import json
+import sys
+from argparse import Namespace
+from contextlib import chdir, nullcontext, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+
+from loopscope.analysis.traces.differences import Difference
+from loopscope.analysis.traces.showing import shown
+from loopscope.drivers.interpreters import named_interpreter
+from loopscope.drivers.workers import Workers
+from loopscope.files.data import default_database
+from loopscope.files.paths import typed_path
+from loopscope.files.reading import read_file
+from loopscope.history.thread import History
+from loopscope.recordings import reading, recording, writing
+from loopscope.recordings.recording import Recording, ignore_pattern
+from loopscope.recordings.replaying import (
+    NO_TARGET,
+    load_target,
+    playing,
+    project_folder,
+    report,
+    settings_of,
+    stand_in_keys,
+    variables_set,
+)
+from loopscope.recordings.updating import updated
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.serving import OFFLINE_VARIABLE
+from loopscope.sessions.comparing import stored_history
+from loopscope.stores.opening import open_database
+from loopscope.stores.runs import RunInfo, find_run
+from loopscope.targets.loading import Loader
+from loopscope.values.plain import counted
+
+
+def record(args: Namespace) -> int:
+    database, path = open_database(args.db or default_database(), read_only=True), typed_path(args.output)
+    check_replaceable(path)
+    try:
+        with Workers() as workers:
+            history = stored_history(database, args.thread, Loader(workers))
+            save_run(history, find_run(database, args.thread) or RunInfo(args.thread, args.thread), path)
+    finally:
+        database.release()
+    return 0
+
+
+def check_replaceable(path: Path) -> None:
+    if path.is_dir() or (path.is_file() and path.stat().st_size and not _is_a_recording(path)):
+        raise LoopscopeError(
+            f"{path} exists and is not a recording, so it is kept. Choose another file name."
+        )
+
+
+def save_run(history: History, info: RunInfo, path: Path) -> None:
+    made = recording.record(history, history.head(), info)
+    writing.save(made, path)
+    _say(f"Recorded {counted(len(made.steps), 'step')} in {path}.")
+    if not (made.target or made.design):
+        _say(f"{NO_TARGET} Replay it with --target, or pass `graph` to loopscope.replay.")
+
+
+def replay(args: Namespace) -> int:
+    """Every file is tried, whatever becomes of the others."""
+    for pattern in args.ignore:
+        ignore_pattern(pattern)
+    python = args.python and str(named_interpreter(args.python).path)
+    statuses, output = [], sys.stdout
+    with Workers(python) as workers, redirect_stdout(sys.stderr) if args.json else nullcontext():
+        for path in _files(args.paths):
+            try:
+                old, difference = _replay(path, args, Loader(workers))
+            except LoopscopeError as error:
+                _say(str(error) if str(path) in str(error) else f"{path}: {error}")
+                statuses.append(2)
+                continue
+            statuses.append(int(difference is not None and not args.update))
+            lines = (
+                [_as_json(path, difference, args.update)]
+                if args.json
+                else _as_text(path, old, difference, args.update)
+            )
+            print("\n".join(lines), file=output, flush=True)
+    return max(statuses)
+
+
+def _replay(path: Path, args: Namespace, loader: Loader) -> tuple[Recording, Difference | None]:
+    stored, file = reading.load(path), path.resolve()
+    old = replace(stored, ignore=list(dict.fromkeys([*stored.ignore, *args.ignore])))
+    with (
+        chdir(Path.cwd() if args.target else project_folder(old)),
+        variables_set({**stand_in_keys(old, args.target or old.target), OFFLINE_VARIABLE: "1"}),
+    ):
+        target = loader.target(args.target, *settings_of(old)) if args.target else load_target(old, loader)
+        try:
+            with playing(old, target.graph, live_tools=args.tools == "live") as player:
+                new, difference = updated(player, _say) if args.update else (old, player.first_difference())
+        except KeyboardInterrupt:  # a node may be stuck
+            target.graph.driver.end()
+            raise
+        finally:
+            target.close()
+    if new is not old or old.ignore != stored.ignore:
+        writing.save(new, file)
+    return old, difference
+
+
+def _files(texts: list[str]) -> list[Path]:
+    files = []
+    for path in map(typed_path, texts):
+        inside = sorted(filter(_is_a_recording, _json_files(path))) if path.is_dir() else [path]
+        if not inside:
+            raise LoopscopeError(f"{path} holds no recording. Make one with `loopscope run --record`.")
+        files += inside
+    return files
+
+
+def _json_files(folder: Path) -> list[Path]:
+    found = (file for file in folder.rglob("*.json") if file.is_file())
+    return [
+        file for file in found if not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    ]
+
+
+def _is_a_recording(file: Path) -> bool:
+    try:
+        return reading.looks_like_one(read_file(file))
+    except LoopscopeError:
+        return False
+
+
+def _as_text(path: Path, old: Recording, difference: Difference | None, is_updated: bool) -> list[str]:
+    if difference is None:
+        return [f"same     {path} ({counted(len(old.steps), 'step')})"]
+    return [
+        f"{'updated' if is_updated else 'DIFFERS':8} {path}",
+        *(f"  {line}" for line in report(old, difference)),
+    ]
+
+
+def _as_json(path: Path, difference: Difference | None, is_updated: bool) -> str:
+    data = {"recording": str(path), "same": difference is None}
+    if difference:
+        data |= {name: getattr(difference, name) for name in ("step", "path", "node", "kind", "what")}
+        data |= {"expected": shown(difference.expected), "got": shown(difference.got), "updated": is_updated}
+    return json.dumps(data)
+
+
+def _say(text: str) -> None:
+    print(f"loopscope: {text}", file=sys.stderr, flush=True)

@@ -1,0 +1,102 @@
+"""A recording, and how one is made of a run."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from loopscope.analysis.traces.likeness import ID, Likeness, Span
+from loopscope.analysis.traces.trace import TraceStep, walk
+from loopscope.analysis.traces.tracing import Tracer, span_of
+from loopscope.history.thread import History
+from loopscope.programs.origin import origin_of
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.steps import Step
+from loopscope.stores.runs import RunInfo
+from loopscope.targets.project import CONFIG_NAME
+from loopscope.values.settings import stored_settings
+
+
+@dataclass
+class Recording:
+    name: str
+    steps: list[TraceStep]
+    span: Span
+    folder: Path  # the project's. Code is imported and run from there
+    target: str | None = None  # as on the command line, from that folder
+    design: dict[str, Any] | None = None
+    config: Any = field(default_factory=dict)  # this and the context are as `values.exact` writes them
+    context: Any = None
+    withheld: list[str] = field(default_factory=list)  # what of those could not be stored
+    keys: list[str] = field(default_factory=list)  # the names of the environment variables that held keys
+    ignore: list[str] = field(default_factory=list)
+    was_edited: bool = False  # its file is no longer as Loopscope wrote it
+
+    @cached_property
+    def ids(self) -> frozenset[str]:
+        """Those that came from outside the graph: in inputs, answers, replies and results."""
+        steps = [inner for step in self.steps for _, inner in walk(step)]
+        given = [
+            *(step.input for step in self.steps),
+            *(question.answer for step in steps for question in step.questions),
+            *(call.result for step in steps for call in step.calls),
+            *(step.state for step in self.steps[-1:]),
+        ]
+        return frozenset(ID.findall(json.dumps(given)))
+
+    def likeness(self, now: Span) -> Likeness:
+        return Likeness((self.span, now), self.ids, list(map(ignore_pattern, self.ignore)))
+
+
+def ignore_pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise LoopscopeError(f"{text!r} is not a regular expression: {error}. Correct the pattern.") from None
+
+
+def record(history: History, tip: Step, info: RunInfo) -> Recording:
+    """Of the branch that ends at a step of the root graph."""
+    steps = Tracer(history).branch(tip)
+    _check_known(steps)
+    settings, withheld = stored_settings(info.config, info.context)
+    folder, target = _place_of(info)
+    return Recording(
+        info.name,
+        steps,
+        span_of(history, tip),
+        folder,
+        target,
+        info.origin.get("design"),
+        {name: part for name, part in settings["config"].items() if part},
+        settings["context"],
+        list(dict.fromkeys([*info.withheld, *withheld])),
+        history.journal.key_names(),
+    )
+
+
+def _check_known(steps: list[TraceStep]) -> None:
+    unknown = {what for step in steps for _, inner in walk(step) for what in inner.unknown}
+    causes = {
+        "state": "A checkpoint of this run cannot be read",
+        "calls": "Loopscope did not see this run's calls, because another program made it",
+        "tool calls": "An earlier Loopscope made this run, and did not record its tool calls",
+    }
+    for what in unknown:
+        raise LoopscopeError(f"{causes[what]}, so it cannot be replayed. Run it again, and save that run.")
+
+
+def _place_of(info: RunInfo) -> tuple[Path, str | None]:
+    """The project's folder, and the target as it is named from there."""
+    attached = origin_of(info)
+    here = Path(attached.folder) if attached else Path.cwd()
+    reference = attached.reference if attached else info.origin.get("target")
+    where, _, name = (reference or "").rpartition(":")
+    if not Path(where).is_absolute():
+        return here, reference or None
+    file = Path(where)
+    is_below = here in file.parents and here != Path(here.anchor) and file.name != CONFIG_NAME
+    folder = here if is_below else file.parent
+    return folder, f"{file.relative_to(folder).as_posix()}:{name}"

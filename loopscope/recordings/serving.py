@@ -1,0 +1,121 @@
+"""Gives each call of a replay the outcome that the same call had in the recording."""
+
+import json
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from loopscope.analysis.traces.calls import CallReader
+from loopscope.analysis.traces.differences import Comparer
+from loopscope.analysis.traces.forms import Message, value_of
+from loopscope.analysis.traces.trace import Call, TraceStep, walk
+from loopscope.records import journal
+from loopscope.records.serving import MakeIt, Outcome, Refused, Served
+from loopscope.values.exact import to_text
+
+_CANCELLED = json.dumps({"class": "asyncio.exceptions:CancelledError", "message": ""})
+
+
+class RecordedOutcomes:
+    """Owns which recorded calls have been served. It is a `debugger.serving.Server`.
+
+    A call is matched by what it asks, so parallel tasks may come in any order. Of equal requests, the one
+    that was made in the same place is taken.
+    """
+
+    offline = True
+
+    def __init__(self, reader: CallReader, comparer: Comparer, *, live_tools: bool) -> None:
+        # With these two, a request that changed is made. The first is told of it before.
+        self.before_calling: Callable[[Call], None] | None = None
+        self.elsewhere: list[Call] = []
+        self.served: list[tuple[Call, Call]] = []  # what was asked, with the recorded call that it got
+        self.refused: list[Call] = []
+        self._reader = reader
+        self._comparer = comparer
+        self._live_tools = live_tools
+        self._lock = threading.Lock()
+        self._calls: list[Call] = []
+        self._failed: str | None = None
+        self._used: set[int] = set()
+        self._used_in_this_attempt: set[int] = set()
+
+    def expect(self, step: TraceStep | None) -> None:
+        with self._lock:
+            self._calls = calls_in([step] if step else [])
+            self._failed = step.error.node if step and step.error else None
+            self._used, self._used_in_this_attempt = set(), set()
+
+    def tasks_run_again(self) -> None:
+        """After an answer or an edit. They repeat their calls, perhaps more often than they once did."""
+        self._used_in_this_attempt = set()
+
+    def outcome(self, call: journal.Call) -> Outcome:
+        with self._lock:
+            asked = self._reader.read(call)
+            found = self._same_as(asked)
+            if asked.tool and self._live_tools and (found or self.before_calling):
+                return MakeIt()
+            if found and found.runs_a_graph:
+                return MakeIt(offline=True)
+            if found:
+                self.served.append((asked, found))
+                return self._as_it_was(found, asked.id)
+            if self.before_calling and asked.model:
+                self.before_calling(asked)
+                return MakeIt()
+            if self.before_calling and any(
+                one.runs_a_graph and one.tool == asked.tool for one in self.elsewhere
+            ):
+                return MakeIt(offline=True)
+            if self._never_began(asked):
+                return Served(raised=_CANCELLED)
+            self.refused.append(asked)
+            return Refused()
+
+    def _same_as(self, asked: Call) -> Call | None:
+        def candidates(calls: Iterable[Call], taken: set[int]) -> list[Call]:
+            alike = (one for one in calls if (one.node, one.tool) == (asked.node, asked.tool))
+            usable = (one for one in alike if id(one) not in taken and not one.was_refused)
+            return sorted(usable, key=lambda one: (one.id != asked.id, one.place != asked.place))
+
+        for one in (
+            *candidates(self._calls, self._used),
+            *candidates(reversed(self._calls), self._used_in_this_attempt),
+            *candidates(self.elsewhere, self._used_in_this_attempt),
+        ):
+            if not self._comparer.call_mismatch(one, asked):
+                self._used.add(id(one))
+                self._used_in_this_attempt.add(id(one))
+                return one
+        return None
+
+    def _never_began(self, asked: Call) -> bool:
+        """A failure cancels the async tasks beside it, which may have got further this time."""
+        is_beside = self._failed is not None and asked.place.split("/")[0].split("[")[0] != self._failed
+        was_cut_off = not any(one.place == asked.place and id(one) not in self._used for one in self._calls)
+        return is_beside and was_cut_off and "/#" in asked.place and not self.before_calling
+
+    def _as_it_was(self, call: Call, call_id: str | None) -> Served:
+        """A tool that asked is given the earlier answers as it was then: by asking again."""
+        attempts = [
+            one for one in self._calls if (one.tool, one.place) == (call.tool, call.place) and call.tool
+        ]
+        until = next((number for number, one in enumerate(attempts) if one is call), -1)
+        questions = [self._text(question) for one in attempts[: until + 1] for question in one.asked]
+        result = dict(call.result) if isinstance(call.result, Message) else call.result
+        if call_id and call.id and call_id != call.id:  # a new reply has asked for the same
+            self._comparer.likeness.new_ids[json.dumps(call.id)] = json.dumps(call_id)
+        outcome, raised = (None if part is None else self._text(part) for part in (result, call.raised))
+        return Served(outcome, raised, questions)
+
+    def _text(self, data: Any) -> str:
+        """A reply may repeat an id from its prompt, and the code has made a new one this time."""
+        text = to_text(value_of(data))
+        for old, new in self._comparer.likeness.new_ids.items():
+            text = text.replace(old, new)
+        return text
+
+
+def calls_in(steps: Iterable[TraceStep]) -> list[Call]:
+    return [call for step in steps for _, inner in walk(step) for call in inner.calls]
