@@ -8,7 +8,7 @@ import { Cursor } from "./cursor.js";
 import { NO_STATE } from "./protocol.js";
 import { hostNode, Run } from "./run.js";
 
-/** @import { Answer, PageCommand, Control, Drawing, Moving, OpenRun, Place, Restart, Reply, Results, Retry, UseSample, Verb } from "./protocol.js" */
+/** @import { Answer, Check, PageCommand, Control, Drawing, Moving, OpenRun, Place, Restart, Reply, Results, Retry, UseSample, Verb } from "./protocol.js" */
 /** @import { Remembered, Step } from "./cursor.js" */
 /**
  * @template {Moving} C
@@ -178,6 +178,11 @@ export class Controller {
   get branch() {
     return this.#cursor.branch;
   }
+  /** @returns {Step | undefined} the end of the shown branch of the root graph */
+  get tip() {
+    const root = this.step && this.run.enclosing(this.step).at(-1);
+    return root && (root === this.step ? this.branch.at(-1) : this.run.tip(root));
+  }
   get later() {
     return this.#cursor.later;
   }
@@ -313,7 +318,7 @@ export class Controller {
     return this.switchBy({ do: "restart", text });
   }
 
-  /** @param {Restart | OpenRun} command one that gives the session to show */
+  /** @param {Restart | OpenRun | Check} command one that gives the session to show */
   switchBy(command) {
     this.#clicks.drop();
     const started = this.ask(command).then((session) => {
@@ -358,5 +363,13 @@ export class Controller {
       private: withPrivate,
       expanded: [...this.expanded],
     });
+  }
+
+  /**
+   * @param {string} tip the end of the test's branch
+   * @param {string} name
+   */
+  downloadTest(tip, name) {
+    return this.#client?.download("zip", { step: tip, name });
   }
 }

@@ -78,6 +78,14 @@ export function fold(summary, build, open = false) {
   return details;
 }
 
+/** Hand a file to the browser, as a download. */
+export function saveFile(blob, name) {
+  const link = h("a", { download: name });
+  link.href = URL.createObjectURL(blob);
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
 export function sourceCode(source) {
   const lines = source.text
     .split("\n")

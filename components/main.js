@@ -3,6 +3,7 @@
 
 import { breakpointsPane } from "./breakpoints.js";
 import { callsPane } from "./calls.js";
+import { checkPanel } from "./checking.js";
 import { Controller } from "./controller.js";
 import { button, fill, h, refill, set } from "./dom.js";
 import { findingsPane } from "./findings.js";
@@ -39,6 +40,7 @@ function create(parent, host) {
     graph: graphPane(app),
     footer: footer(app),
     notices: notices(app),
+    check: checkPanel(app),
   };
   const panes = Object.fromEntries(Object.entries(PANES).map(([name, make]) => [name, make(app)]));
   const tabs = Object.keys(PANES).map((name) => [name, button(name, () => app.open(name), { role: "tab" })]);
@@ -59,6 +61,7 @@ function create(parent, host) {
       parts.toolbar.element,
       parts.timeline.element,
       parts.notices.element,
+      parts.check.element,
       h("div.split", parts.graph.element, side),
     ),
   );

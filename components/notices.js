@@ -1,5 +1,6 @@
 // The lines above the diagram: errors, why the run stopped, and what the user may want to do about it.
 
+import { checkDialog, standsAsChecked } from "./checking.js";
 import { button, h, refill } from "./dom.js";
 import { showTried, triedNotice } from "./tried.js";
 
@@ -24,6 +25,9 @@ export function notices(app) {
     const [run, other] = state.other_run ?? ["", ""];
     const tried = app.step ? app.run.tried(app.step) : [];
     const reload = () => app.attempt(app.drive({ do: "reload", at: app.step?.id ?? null }));
+    const check = () => button("Check against this run", () => checkDialog(app));
+    // A check that has just ended has its own button, which compares with the old run again.
+    const checkable = state.stepped && !standsAsChecked(app);
     refill(
       element,
       [
@@ -36,12 +40,19 @@ export function notices(app) {
         state.changed,
         loading,
         tried,
+        checkable,
+        state.recording,
       ],
       () => [
         line("bad", app.problem),
         line("bad", app.error),
         line(place?.reason === "error" ? "bad" : "warn", note),
         line("plain", state.notice),
+        line(
+          "plain",
+          state.recording && `These steps come from the file ${state.recording}. Nothing has run.`,
+          check(),
+        ),
         line(
           "warn",
           tried.length > 0 && triedNotice(tried),
@@ -62,6 +73,7 @@ export function notices(app) {
           state.changed.length > 0 &&
             `${state.changed.join(", ")} changed. Reload to go on from the shown step with the new code.`,
           button("Reload code", reload),
+          checkable && check(),
         ),
         loading &&
           line(

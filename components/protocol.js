@@ -51,8 +51,12 @@
  * @typedef {{do: "name branch", at: string, name: string}} NameBranch
  * @typedef {{do: "trial", at: string, call: number}} OpenTrial
  * @typedef {{do: "sample", at: string, call: number, edits: Record<string, string>}} Sample
+ * @typedef {{do: "plan test", at: string, name?: string | null}} PlanTest
+ * @typedef {{do: "save test", at: string, name: string, replacing?: string[]}} SaveTest
+ * @typedef {{do: "check", at: string | null}} Check
  * @typedef {Preview | Restart | Pause | Cancel | Detach | OpenRun | EndWorker | TakeOver | SetBreakpoint | DescribeNode
- *   | ListTools | Unfold | Watch | Locate | AdmitEditor | NameBranch | OpenTrial | Sample} Still
+ *   | ListTools | Unfold | Watch | Locate | AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest | SaveTest
+ *   | Check} Still
  * @typedef {Moving | Still} PageCommand
  */
 
@@ -61,7 +65,7 @@
  * @typedef {{tab: string, commands?: Numbered[], received?: number[], idle?: boolean, items?: number,
  *   markup?: number, entries?: number, drawing?: string | null, shown?: string | null,
  *   expanded?: string[]}} Request
- * @typedef {{step?: string | null, expanded?: string[], private?: boolean}} ExportOptions
+ * @typedef {{step?: string | null, expanded?: string[], private?: boolean, name?: string}} ExportOptions
  */
 
 /**
@@ -73,11 +77,16 @@
  * @typedef {{node: string, text: string}} Streaming
  * @typedef {{interpreter: string, python: string, langgraph: string, worker: boolean,
  *   slow_to_load: boolean}} RunsIn
+ * @typedef {{status: "running" | "same" | "differs" | "stopped" | "failed", against: string, tip: string,
+ *   same: number, total: number, end: string | null, at: string | null, headline: string, expected: string,
+ *   got: string, notes: string[], keys: string[]}} CheckView
+ * @typedef {{name: string, folder: string, paths: string[], source: string, existing: string[],
+ *   warnings: string[]}} SavedTest
  * @typedef {{place: Place, revision: number, drivable: boolean, attached: string, other_run: [string, string] | null, holds: boolean, stepped: boolean, busy: boolean,
  *   cancelling: boolean, waiting_for: string, paused: string[], running: Running[], tokens: Streaming[],
  *   breakpoints: BreakpointView[], chat: boolean, model: string | null, runs_in: RunsIn | null,
  *   notice: string, changed: string[], loading: [number, number] | null, problem: string | null,
- *   elsewhere: boolean}} State
+ *   elsewhere: boolean, recording: string, check: CheckView | null}} State
  * @typedef {{key: string, label: string, text: string}} Part
  * @typedef {{parts: Part[], notes: string[]}} Trial
  * @typedef {{seconds: number, id?: string | null, message?: any, markup?: (string | null)[],
@@ -107,7 +116,8 @@
  *   fork: Place, reload: null, preview: Plan, restart: string, pause: null, cancel: boolean,
  *   detach: null, open: string, "end worker": null, "take over": boolean, breakpoint: null, node: object, tools: string[],
  *   unfold: object, watch: Result[][], locate: string, "admit editor": number, "use reply": Place | Plan,
- *   "name branch": null, trial: Trial, sample: SampleView}} Results
+ *   "name branch": null, trial: Trial, sample: SampleView, "plan test": SavedTest, "save test": null,
+ *   check: string}} Results
  */
 
 /**
@@ -137,4 +147,6 @@ export const NO_STATE = {
   loading: null,
   problem: null,
   elsewhere: false,
+  recording: "",
+  check: null,
 };

@@ -1,7 +1,9 @@
 // @ts-nocheck
 // The controls, their keys, and the line that says where the run is.
 
-import { badge, button, fill, h, nodeList, refill, set } from "./dom.js";
+import { checkDialog } from "./checking.js";
+import { badge, button, fill, h, nodeList, refill, saveFile, set } from "./dom.js";
+import { saveTestDialog } from "./saving.js";
 
 const DIAGRAMS = { svg: "SVG", png: "PNG", pdf: "PDF", dot: "DOT", mmd: "Mermaid", txt: "ASCII" };
 
@@ -97,8 +99,9 @@ function hasWork({ step, state, drivable, holds, working }) {
 
 function describe(app) {
   const { step, state, run, place } = app;
+  const doing = state.check?.status === "running" ? "Checking" : "Running";
   if (state.running.some((task) => task.prompt) && app.following) return ["Waiting in the terminal", "warn"];
-  if (state.busy && app.following) return [state.cancelling ? "Cancelling" : "Running", "busy"];
+  if (state.busy && app.following) return [state.cancelling ? "Cancelling" : doing, "busy"];
   if (!step && state.attached)
     return [state.notice ? "Failed" : `Waiting for a call of ${state.attached}`, "plain"];
   if (!step) return [app.drawing ? "Waiting for an input" : "Loading", "plain"];
@@ -143,8 +146,16 @@ function exportMenu(app) {
       );
       toggle(false);
     });
+  const dialog = ([label, open]) =>
+    button(label, () => {
+      toggle(false);
+      opener.focus(); // where the dialog leaves it when it closes
+      open(app);
+    });
   fill(
     list,
+    h("h4", "Replay this branch"),
+    Object.entries({ "Save as a test": saveTestDialog, "Check against this run": checkDialog }).map(dialog),
     h("h4", "Diagram"),
     h("div.grid", Object.entries(DIAGRAMS).map(choice)),
     h("label", withPath, "Mark the run's path in pictures"),
@@ -163,8 +174,5 @@ function exportMenu(app) {
 }
 
 function save(blob, ending) {
-  const link = h("a", { download: `${["html", "json"].includes(ending) ? "run" : "graph"}.${ending}` });
-  link.href = URL.createObjectURL(blob);
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  saveFile(blob, `${["html", "json"].includes(ending) ? "run" : "graph"}.${ending}`);
 }

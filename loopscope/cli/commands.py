@@ -1,10 +1,11 @@
 """What each command does. Each returns the exit status."""
 
 import itertools
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import chdir, contextmanager, nullcontext, redirect_stdout
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ from loopscope.files.paths import typed_path
 from loopscope.files.reading import parse_object, read_file
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
+from loopscope.recordings import reading
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.stores.catalog import list_threads
 from loopscope.stores.opening import Location, open_database
@@ -61,6 +63,8 @@ def serve(args: Namespace) -> int:
     from loopscope.ui.launch import Launch
 
     text, loaded = args.input and read_argument(args.input), None
+    if recording := _named_recording(args):
+        return _serve_recording(args, recording)
     target = args.target or ("." if text and Path(CONFIG_NAME).is_file() else None)
     with _loader(args) as loader:
         if target:
@@ -79,6 +83,30 @@ def serve(args: Namespace) -> int:
             args.host,
             args.port,
         )
+    return 0
+
+
+def _named_recording(args: Namespace) -> Path | None:
+    path = typed_path(args.target or "")
+    is_a_file = os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises for a name that is too long
+    return path if is_a_file and path.suffix != ".py" and reading.looks_like_one(read_file(path)) else None
+
+
+def _serve_recording(args: Namespace, path: Path) -> int:
+    """From its project's folder, where a replay runs too."""
+    from loopscope.ui import server
+    from loopscope.ui.launch import Launch
+
+    if args.input:
+        raise LoopscopeError(f"{path} is a recording, which has its own input. Leave out --input.")
+    folder, file = reading.load(path).folder, path.resolve()
+    python = args.python and str(named_interpreter(args.python).path)
+    database = str(args.db or default_database()).strip().removeprefix("sqlite:///")
+    open_database(database).release()
+    database = database if "://" in database else str(typed_path(database).resolve())
+    with chdir(folder if folder.is_dir() else Path.cwd()), Workers(python) as workers:
+        launch = Launch(None, None, None, database, not args.no_browser, (*args.allow_host,), workers, file)
+        server.serve(launch, args.host, args.port)
     return 0
 
 

@@ -16,10 +16,12 @@ from loopscope.history.status import status_of
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions import protocol
 from loopscope.sessions.changes import edit_of
+from loopscope.sessions.checking import check
 from loopscope.sessions.drawing import node_details
 from loopscope.sessions.editors import editor_address
 from loopscope.sessions.registry import Registry, Viewers
 from loopscope.sessions.results import in_background, result_of, then
+from loopscope.sessions.saving import plan_test, save_test
 from loopscope.sessions.session import Session, place_of
 from loopscope.sessions.trying import open_trial, reply_to_use, take_sample
 from loopscope.targets.answers import check_answer, typed_answer
@@ -49,6 +51,12 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return editor_address(file, line, session.source_folders())
         case protocol.Restart(text=text):
             return _restart(registry, session, text)
+        case protocol.PlanTest(at=at, name=name):
+            return in_background(partial(plan_test, session, at, name))
+        case protocol.SaveTest(at=at, name=name, replacing=replacing):
+            return in_background(partial(save_test, session, at, name, replacing))
+        case protocol.Check(at=at):
+            return in_background(partial(check, registry, session, at))
         case protocol.Control():
             return _control(session, command, "" if viewers.claim(tab) else _TAKEN)
         case protocol.TakeOver():
@@ -61,7 +69,7 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
         case protocol.Detach():
             return session.detach()
         case protocol.Cancel():
-            return session.driven.send(commands.Cancel())
+            return session.cancel()
         case protocol.EndWorker():
             return session.end_worker()
         case protocol.AdmitEditor():

@@ -226,6 +226,28 @@ class Sample(_Record):
     edits: dict[str, str]  # by the key of each part
 
 
+class PlanTest(_Record):
+    """Gives a SavedTest, and writes nothing."""
+
+    do: Literal["plan test"]
+    at: str  # the end of a branch
+    name: str | None = None  # None for one that is made from the run's
+
+
+class SaveTest(_Record):
+    do: Literal["save test"]
+    at: str
+    name: str
+    replacing: list[str] = []  # the files that the user has agreed to lose
+
+
+class Check(_Record):
+    """Gives the session of a new run, into which a branch is being replayed."""
+
+    do: Literal["check"]
+    at: str | None  # the end of that branch. None repeats the check that made this run
+
+
 Moving = Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload
 Still = (
     Preview
@@ -246,6 +268,9 @@ Still = (
     | NameBranch
     | OpenTrial
     | Sample
+    | PlanTest
+    | SaveTest
+    | Check
 )
 PageCommand = Moving | Still
 
@@ -275,6 +300,7 @@ class ExportOptions(_Record):
     step: str | None = None  # whose path is marked
     expanded: list[str] = []
     private: bool = False  # whether a shared run has the output and the local variables
+    name: str = ""  # of a test, whose branch ends at the step
 
 
 COMMAND: TypeAdapter[PageCommand] = TypeAdapter(Annotated[PageCommand, Field(discriminator="do")])
@@ -340,6 +366,34 @@ class RunsIn:
 
 
 @dataclass(frozen=True)
+class CheckView:
+    """How the check that made a run is going, or what it found."""
+
+    status: Literal["running", "same", "differs", "stopped", "failed"]
+    against: str  # the old run
+    tip: str  # the end of its branch
+    same: int  # steps
+    total: int
+    end: str | None = None  # where the new run stood afterwards
+    at: str | None = None  # the step that differs
+    headline: str = ""  # or why it failed
+    expected: str = ""
+    got: str = ""
+    notes: list[str] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)  # that were missing, and had stand-ins
+
+
+@dataclass(frozen=True)
+class SavedTest:
+    name: str
+    folder: str
+    paths: list[str]  # in that folder: the recording's, and the test's
+    source: str
+    existing: list[str]  # of those paths
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
 class State:
     place: Place
     revision: int = 0
@@ -363,6 +417,8 @@ class State:
     loading: tuple[int, int] | None = None
     problem: str | None = None
     elsewhere: bool = False  # another tab is driving
+    recording: str = ""  # the file that its steps come from
+    check: CheckView | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from loopscope.debugger.api import check_begun, named_thread, with_classes_checked
@@ -19,6 +20,7 @@ from loopscope.records.commands import CheckClasses
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.adopting import fit_of
 from loopscope.sessions.attached import AttachedSession
+from loopscope.sessions.recorded import RecordedSession, save_source, source_of, store_recording
 from loopscope.sessions.session import Preferences, Session, run_info_for
 from loopscope.stores.copying import copy_thread
 from loopscope.stores.database import Database
@@ -143,7 +145,7 @@ class Registry:
                 session.driven.release()
                 discard_if_unstepped(self.database, session.info.thread_id)
                 raise
-        return self._add(session)
+        return self.add(session)
 
     def open(self, thread_id: str, preferences: Preferences) -> Session:
         """One of the user's runs, with its graph if that can still be loaded."""
@@ -153,14 +155,16 @@ class Registry:
     def _open_stored(self, thread_id: str, preferences: Preferences) -> Session:
         preferences = replace(preferences, breakpoints=())  # it has its own
         if self.program and (run := self.program.catalog.run(thread_id)):
-            return self._add(AttachedSession(run, self.program, self.loader))
+            return self.add(AttachedSession(run, self.program, self.loader))
         info = find_run(self.database, thread_id)
         if info is None:
             raise NoSuchRun("That run is not in this database. Choose one on the Runs tab.")
+        if source := source_of(info):
+            return self._add_stored(RecordedSession(self.database, self.loader, info, source))
         if origin := origin_of(info):
             run = AttachedRun(self.database, info, origin, None, None)
             run.post(run.read_stored).result()
-            return self._add(AttachedSession(run, None, self.loader))
+            return self.add(AttachedSession(run, None, self.loader))
         try:
             target, notice = self.loader.origin_of(info), ""
         except LoopscopeError as error:
@@ -170,6 +174,21 @@ class Registry:
         if target and info.losses:
             notice = f"{info.losses} Fill in what it needs on the left, and choose Use in this run."
         return self._add_stored(Session(self.database, self.loader, info, target, preferences), notice)
+
+    def open_recording(
+        self, text: str, path: Path, folder: Path | None = None, *, trusted: bool = False
+    ) -> Session:
+        """As a run, without running anything. `folder` is the project's, for a file that has been moved."""
+        with self._opening:
+            thread_id = store_recording(self.database, text, path, folder, trusted=trusted)
+        return self.open(thread_id, Preferences())
+
+    def trust(self, session: RecordedSession, folder: Path, target: str | None) -> Session:
+        """The same recording, with its graph loaded from there."""
+        source = replace(session.source, folder=str(folder), target=target, trusted=True)
+        save_source(self.database, session.info, source)
+        self.close(session)
+        return self.open(session.info.thread_id, Preferences())
 
     def await_call(self, key: str) -> Session:
         """Shows one of the program's graphs, and then its next new run."""
@@ -264,6 +283,8 @@ class Registry:
             left = bool(viewers.accepted) and not viewers.tabs and now - viewers.heard > _LEASE_SECONDS
             if unwatched and not session.is_moving:
                 self.close(session)
+            elif session.is_checking:
+                continue
             elif (unwatched or idle or left) and session.run and not session.run.state.busy:
                 session.run.send(Release())  # nodes that run beside a paused subgraph end first
         sessions = [viewers.session for viewers in list(self._viewers.values())]
@@ -283,9 +304,9 @@ class Registry:
         session.notice = notice
         session.refresh().result()
         session.history.head()
-        return self._add(session)
+        return self.add(session)
 
-    def _add(self, session: Session) -> Session:
+    def add(self, session: Session) -> Session:
         with self._lock:
             self._viewers[session.id] = Viewers(session)
         return session

@@ -144,6 +144,11 @@ class Session:
         return self.run is not None and bool(self.run.state.busy or self.run.state.running)
 
     @property
+    def is_checking(self) -> bool:
+        """A replay is moving the run, with one command after another."""
+        return False
+
+    @property
     def breakpoints(self) -> tuple[Breakpoint, ...]:
         return self.driven.state.breakpoints
 
@@ -173,12 +178,15 @@ class Session:
         history = self.history
         start, toward = history.step(command.at), history.step(command.toward or command.at)
         facts = RecordedFacts(history, Findings(history), Breakpoints(), lambda step, condition: False)
-        halt = Machine(facts).control(command.verb, start, toward, refusal=READ_ONLY)
+        halt = Machine(facts).control(command.verb, start, toward, refusal=self.why_unchangeable)
         assert isinstance(halt, Halt)
         return settled(lambda: Stop(halt.reason, history.thread_id, halt.step.id, note=halt.note))
 
     def pause(self) -> Future[Any]:
         return self.driven.send(commands.Pause())
+
+    def cancel(self) -> Future[Any]:
+        return self.driven.send(commands.Cancel())
 
     def set_breakpoint(self, point: Breakpoint, *, remove: bool) -> Future[Any]:
         return self.driven.send(commands.SetBreakpoint(point, remove))
@@ -188,7 +196,8 @@ class Session:
 
     def stream_tokens(self, on: bool) -> None:
         self.preferences.stream_tokens = on
-        self.driven.send(commands.StreamTokens(on))
+        if self.run:
+            self.run.send(commands.StreamTokens(on))
 
     def reload(self, revision: int) -> Future[None]:
         """Go on with the code as it is on disk, in a new worker."""
@@ -242,6 +251,10 @@ class Session:
         old, changed = self.loaded, ", ".join(self.loaded.changed_files())
         try:
             new = self._loader.again(old, info.config, info.context, design, info.thread_id, fresh=fresh)
+        except LoopscopeError as error:
+            if old.stand_ins:
+                raise _needing_keys(error, old) from None
+            raise
         finally:
             self._loading = None
         lost = losses_text([*new.lost, *hand_over_untracked(old.graph, new.graph, info.thread_id)])
@@ -323,6 +336,14 @@ class Session:
 
     def _place(self) -> Place:
         return place_of(self._news.state.stop) if self._news.state else Place(self.history.head().id)
+
+
+def _needing_keys(error: LoopscopeError, target: Target) -> LoopscopeError:
+    """Why code that a check loaded with stand-ins does not load for a live run."""
+    return LoopscopeError(
+        f"Going on live needs a key. The check had a stand-in for {', '.join(target.stand_ins)}. "
+        f"Put the key into the project's .env, and try again.\n{error}"
+    )
 
 
 def live_state(run: RunState, tokens: list[Streaming]) -> State:

@@ -4,7 +4,7 @@ import os
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ from loopscope.records.errors import LoopscopeError
 from loopscope.stores.runs import RunInfo
 from loopscope.targets.naming import identify, recipe_for
 from loopscope.targets.target import Target
+
+RECORDED = "recording"  # the key in the origin of a run that was opened from one
 
 # A graph from `load` has no owner, and its factory's context manager must stay open with it.
 _kept_open: list[ExitStack] = []
@@ -54,6 +56,7 @@ class Loader:
 
     workers: Workers
     starting: Callable[[Driver], object] = lambda driver: None  # hears of a worker before it loads anything
+    stand_ins: Mapping[str, str] = field(default_factory=dict)  # for the variables that have no value
 
     def target(
         self,
@@ -65,54 +68,69 @@ class Loader:
         replacing: Target | None = None,
         fresh: bool = False,
         python: str = "",
+        folder: Path | None = None,
     ) -> Target:
         """The settings are for a factory, whose thread id is new by default. `fresh` forces a new worker.
 
-        `python` is an interpreter to try before the project's own.
+        `python` is an interpreter to try before the project's own. `folder` is what the text is named from.
         """
-        python = replacing.python if replacing else python
-        found, name = identify(text)
+        python, folder = (replacing.python, replacing.folder) if replacing else (python, folder)
+        folder = None if folder == Path.cwd() else folder
+        found, name = identify(text, folder)
         if isinstance(found, LoopSpec):
             return self.design(found)
-        recipe, told = recipe_for(found, name, text), thread_id or str(uuid.uuid4())
+        recipe, told = recipe_for(found, name, text, folder), thread_id or str(uuid.uuid4())
         stamps = _stamps(recipe.env_file)
         # The examples are written for Loopscope's own environment.
         folders, needs = ((), ["langchain"]) if recipe.folders[0] == EXAMPLES else (recipe.folders, [])
         project = os.pathsep.join(map(str, [*recipe.folders, *recipe.command.roots]))
-        driver, notes = self._worker(project, folders, needs, recipe.variables, fresh, python)
+        missing = self._missing(recipe.variables)
+        driver, notes = self._worker(project, folders, needs, recipe.variables | missing, fresh, python)
         store, stored = _store_after(replacing, driver)
         command = _for_a_run(recipe.command, config or {}, context, told)
         graph = driver.load(replace(command, store=store, stored=stored.contents))
         untaken = told if graph.from_factory and not thread_id else None
         details = (store, stamps, (*notes, *recipe.notes, *graph.notes), stored.lost, untaken, python)
-        return Target(graph, recipe.label, recipe.reference, None, *details)
+        return Target(graph, recipe.label, recipe.reference, None, *details, folder, tuple(missing))
 
     def design(self, design: LoopSpec, *, replacing: Target | None = None, fresh: bool = False) -> Target:
         """One that uses only our own samples is built in this process, which keeps a toggle instant."""
         models, notes, stamps = real_models(design), list[str](), dict[str, int]()
+        missing: dict[str, str] = {}
         if references(design) or models or self.workers.python:
             stamps, variables = _stamps(LOCAL_ENV.resolve()), read_env_file(LOCAL_ENV)
             needs = ["langchain"] * bool(models or design.engine == "create_agent")
             needs += dict.fromkeys(filter(None, map(module_of, models)))
             # A design may come from a link or an upload, so where its files are does not choose a venv.
             files = sorted({reference.rpartition(":")[0] for reference in references(design)})
-            driver, notes = self._worker(f"design {files}", [Path.cwd()], needs, variables, fresh)
+            missing = self._missing(variables)
+            driver, notes = self._worker(f"design {files}", [Path.cwd()], needs, variables | missing, fresh)
             notes += shell_notes(variables, LOCAL_ENV.name)
         else:
             driver = InProcessDriver()
         store, stored = _store_after(replacing, driver)
         graph = load_design(design, driver, store, stored=stored.contents)
         label = design.name or f"{design.engine} loop"
-        return Target(graph, label, "", design, store, stamps, tuple(notes), stored.lost)
+        return Target(
+            graph, label, "", design, store, stamps, tuple(notes), stored.lost, stand_ins=(*missing,)
+        )
 
-    def origin_of(self, run: RunInfo) -> Target:
+    def origin_of(self, run: RunInfo, *, is_new: bool = False) -> Target:
+        """With `is_new`, it is for another run with the same settings."""
         origin = run.origin
+        if RECORDED in origin:
+            raise LoopscopeError("This run was opened from a recording, so it has no graph to go on with.")
         if "design" in origin:
             return self.design(to_design(origin["design"], "The run's design"))
         if "target" not in origin:
             raise LoopscopeError("This run was made from Python, so it does not say where its graph is.")
         return self.target(
-            origin["target"], run.config, run.context, run.thread_id, python=origin.get("python", "")
+            origin["target"],
+            run.config,
+            run.context,
+            None if is_new else run.thread_id,
+            python=origin.get("python", ""),
+            folder=Path(origin["folder"]) if "folder" in origin else None,
         )
 
     def again(
@@ -133,6 +151,10 @@ class Loader:
     def current(self, target: Target, config: Mapping[str, Any], context: Any) -> Target:
         """For a new run: the target itself if it can be used, and otherwise the same one loaded again."""
         return target if target.is_current else self.again(target, config, context)
+
+    def _missing(self, variables: Mapping[str, str]) -> dict[str, str]:
+        known = environment_with(variables) if self.stand_ins else {}
+        return {name: value for name, value in self.stand_ins.items() if not known.get(name)}
 
     def _worker(
         self,

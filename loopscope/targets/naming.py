@@ -28,9 +28,11 @@ class Recipe:
     notes: list[str]
 
 
-def recipe_for(found: Project | str, name: str, text: str) -> Recipe:
+def recipe_for(found: Project | str, name: str, text: str, folder: Path | None = None) -> Recipe:
     """From what `identify` gave for the text."""
-    return _of_a_project(found, name, text) if isinstance(found, Project) else _of_a_module(found, name)
+    if isinstance(found, Project):
+        return _of_a_project(found, name, text)
+    return _of_a_module(found, name, folder or Path.cwd())
 
 
 def _of_a_project(project: Project, name: str, text: str) -> Recipe:
@@ -48,21 +50,22 @@ def _of_a_project(project: Project, name: str, text: str) -> Recipe:
     )
 
 
-def _of_a_module(where: str, name: str) -> Recipe:
-    file, here, variables = typed_path(where).resolve(), Path.cwd(), read_env_file(LOCAL_ENV)
+def _of_a_module(where: str, name: str, here: Path) -> Recipe:
+    env_file = LOCAL_ENV if here == Path.cwd() else here / LOCAL_ENV  # as an error is to name it
+    file, variables = (here / typed_path(where)).resolve(), read_env_file(env_file)
     label, folders = f"{short_path(where)}:{name}", (file.parent, here) if file.is_file() else (here,)
     reference = f"{file if file.is_file() else where}:{name}"
     command, notes = LoadGraph(f"{where}:{name}", label, str(here)), shell_notes(variables, LOCAL_ENV.name)
-    return Recipe(label, reference, command, folders, LOCAL_ENV.resolve(), variables, notes)
+    return Recipe(label, reference, command, folders, env_file.resolve(), variables, notes)
 
 
-def identify(text: str) -> tuple[LoopSpec | Project | str, str]:
-    """What the text names, and the name after its colon. This imports nothing."""
-    text = text.strip()
+def identify(text: str, folder: Path | None = None) -> tuple[LoopSpec | Project | str, str]:
+    """What the text names, from a folder, and the name after its colon. This imports nothing."""
+    text, base = text.strip(), folder or Path()
     where, colon, name = text.rpartition(":")
-    if not colon or _exists(text) or "/" in name or "\\" in name:
+    if not colon or _exists(base / text) or "/" in name or "\\" in name:
         where, name = text, ""
-    path = typed_path(where)
+    path = base / typed_path(where)
     if not where or "\0" in where or len(where) > 1000:
         raise LoopscopeError("That is not a target. Name file.py:graph, a project's folder, or a design.")
     if _exists(path / CONFIG_NAME):
@@ -71,6 +74,11 @@ def identify(text: str) -> tuple[LoopSpec | Project | str, str]:
             return project, name
     if path.suffix.lower() == ".json":
         options = parse_object(read_file(path), where)
+        if options.get("kind") == "recording":
+            raise LoopscopeError(
+                f"{where} is a recording, not a graph. Run it with `loopscope replay {where}`, "
+                f"or look at it with `loopscope {where}`."
+            )
         is_project = path.name == CONFIG_NAME or "graphs" in options
         return (read_project(path) if is_project else to_design(options, where)), name
     if not name and path.suffix != ".py":

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from loopscope.designs.designs import changed_options
@@ -29,6 +30,8 @@ class Target:
     lost: tuple[str, ...] = ()  # what of its store could not be brought over from the last worker
     thread_id: str | None = None  # the one that its factory was told, until a run takes it
     python: str = ""  # for the copy of a program's run: the program's interpreter
+    folder: Path | None = None  # what it was named from, if that is not the working folder
+    stand_ins: tuple[str, ...] = ()  # the missing keys that its worker has stand-ins for
     _users: set[str] = field(default_factory=set)
     _closed: bool = False
 
@@ -40,13 +43,14 @@ class Target:
         """What a run stores, so that it can be opened again."""
         if self.design:
             return {"design": {"format": self.design.format, **changed_options(self.design)}}
-        return {"target": self.reference, **({"python": self.python} if self.python else {})}
+        place = {"python": self.python, "folder": str(self.folder or "")}
+        return {"target": self.reference, **{name: part for name, part in place.items() if part}}
 
     @property
     def is_current(self) -> bool:
         """Whether a new run can use it: its source is as it was, and it was not built for another run."""
         is_spent = self.graph.from_factory and (self._closed or self.thread_id is None)
-        return self.graph.driver.is_alive and not is_spent and not self.changed_files()
+        return self.graph.driver.is_alive and not (is_spent or self.stand_ins or self.changed_files())
 
     def changed_files(self) -> list[str]:
         env_files = [file for file, read_at in self.env_stamps.items() if stamp(file) != read_at]

@@ -1,10 +1,12 @@
 """From the page's address to the workspace that a new tab opens with, and back."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from loopscope.designs.spec import LoopSpec
 from loopscope.files.paths import EXAMPLES
+from loopscope.files.reading import read_file
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.registry import NoSuchRun, Registry
 from loopscope.targets.inputs import parse_input
@@ -17,7 +19,7 @@ from loopscope.ui.workspace import Workspace
 
 
 def workspace_at(link: Mapping[str, str], launch: Launch, registry: Registry) -> Workspace:
-    space = Workspace(registry)
+    space = Workspace(registry, began_with_a_recording=launch.recording is not None)
     space.attempt(lambda: _choose_launched(space, launch))
     if launch.target:
         space.attempt(lambda: _list_local_project(space))
@@ -33,6 +35,8 @@ def workspace_at(link: Mapping[str, str], launch: Launch, registry: Registry) ->
             space.missing_run = True
         except LoopscopeError as error:
             space.warnings.append(str(error))
+    if launch.recording and not link:
+        space.attempt(partial(_open_launched, space, launch.recording))
     if link.get("graph") in space.choices:  # only ever one of the listed graphs
         space.choose(link["graph"])
     elif link.get("graph") == BUILDER or set(link) & {KEPT, *LoopSpec.model_fields}:
@@ -54,7 +58,7 @@ def link_to(space: Workspace) -> dict[str, str]:
         link: dict[str, str] = {}
         space.attempt(lambda: link.update(address_of(space.offered or space.shared_design()[0])))
         # An empty address would open one of those.
-        if not link and (space.choices.count_own() or space.registry.program):
+        if not link and (space.choices.count_own() or space.registry.program or space.began_with_a_recording):
             link = {"graph": BUILDER}
     else:
         link = {"graph": space.choice}
@@ -63,6 +67,11 @@ def link_to(space: Workspace) -> dict[str, str]:
     elif session and not space.offered:
         link["run"] = session.info.thread_id
     return link
+
+
+def _open_launched(space: Workspace, recording: Path) -> None:
+    """It was named on the command line, so it is trusted as any target there is."""
+    space.show(space.registry.open_recording(read_file(recording), recording, trusted=True))
 
 
 def _resume_reading(space: Workspace, session_id: str) -> None:

@@ -10,6 +10,7 @@ from loopscope.targets.target import Target
 
 BUILDER = "Loop builder"
 PROGRAM = "Your program"
+RECORDING = "A recording"
 EXAMPLE = "Example"
 
 

@@ -24,6 +24,8 @@ def debugger(space: Workspace) -> None:
             space.show(viewers.session, by_component=True)
 
     with space.turns.drawing():
+        if space.sidebar_is_behind:  # only this fragment is being drawn
+            st.rerun()
         space.refresh()
         if data := debugger_data(space):
             component("main", stylesheet)(key=_KEY, data=data, on_session_change=follow)

@@ -36,6 +36,7 @@ class Launch:
     open_browser: bool = False
     allowed_hosts: tuple[AllowedHost, ...] = ()
     workers: "Workers | None" = None  # those that loaded the target
+    recording: Path | None = None  # to open, in place of a target
 
 
 def add_allow_host(parser: argparse.ArgumentParser) -> None:

@@ -55,7 +55,7 @@ def page(launch: Launch, registry: Registry) -> None:
     st.html(_STYLE)
     space = state.workspace(lambda: workspace_at(st.query_params.to_dict(), launch, registry))
     with space.turns.drawing():
-        space.drawn = None
+        space.drawn, space.sidebar_is_behind = None, False
         _draw(space)
 
 

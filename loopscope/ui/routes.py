@@ -24,6 +24,7 @@ from loopscope.sessions import protocol
 from loopscope.sessions.exchange import as_json, exchange
 from loopscope.sessions.registry import Registry, Viewers
 from loopscope.sessions.results import result_of
+from loopscope.sessions.saving import regression_test
 from loopscope.sessions.session import Session
 from loopscope.sessions.share import run_html, run_json
 from loopscope.ui.builder.toggles import FLIP, flip
@@ -108,6 +109,8 @@ def _export(session: Session, ending: str, body: Any) -> bytes:
     options = protocol.parse(protocol.EXPORT_OPTIONS, body)
     if ending in ("html", "json"):
         return (run_html if ending == "html" else run_json)(session, private=options.private)
+    if ending == "zip":
+        return regression_test(session, options.step or "", options.name).zipped()
     if ending not in FORMATS:
         raise LoopscopeError(f"There is no export format {ending!r}. Choose one from the Export menu.")
     session.catch_up()

@@ -5,10 +5,11 @@ import streamlit as st
 from loopscope.designs.designs import risks
 from loopscope.ui import state, text
 from loopscope.ui.builder.form import builder
-from loopscope.ui.choices import BUILDER, PROGRAM
+from loopscope.ui.choices import BUILDER, PROGRAM, RECORDING
 from loopscope.ui.copying import copy_form
 from loopscope.ui.inputs import input_form
 from loopscope.ui.program import program_panel
+from loopscope.ui.recording import recording_panel
 from loopscope.ui.workspace import Workspace
 from loopscope.values.plain import counted
 
@@ -18,6 +19,7 @@ def sidebar(space: Workspace) -> None:
     reading = space.is_reading
     has_program = space.choice == PROGRAM or (space.registry.program is not None and not reading)
     key, names = f"graph-{space.forms}", [*[PROGRAM] * has_program, BUILDER, *space.choices]
+    names = [RECORDING] * (space.choice == RECORDING) + names
 
     def choose() -> None:
         space.choose(state.value(key))
@@ -32,6 +34,9 @@ def sidebar(space: Workspace) -> None:
         return
     if space.choice == PROGRAM:
         program_panel(space)
+        return
+    if space.choice == RECORDING:
+        recording_panel(space)
         return
     for note in space.target.notes if space.target else ():
         st.info(text.plain_text(note))

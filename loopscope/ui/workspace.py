@@ -14,13 +14,14 @@ from loopscope.designs.support import supported
 from loopscope.records.errors import LoopscopeError, OptionError
 from loopscope.sessions.attached import AttachedSession
 from loopscope.sessions.comparing import SecondRun
+from loopscope.sessions.recorded import RecordedSession
 from loopscope.sessions.registry import NoSuchRun, Registry
 from loopscope.sessions.results import result_of
 from loopscope.sessions.session import Preferences, Session
 from loopscope.stores.database import Database
 from loopscope.targets.inputs import as_typed, parse_input
 from loopscope.targets.target import Target
-from loopscope.ui.choices import BUILDER, PROGRAM, Choices
+from loopscope.ui.choices import BUILDER, PROGRAM, RECORDING, Choices
 from loopscope.ui.turns import Turns
 
 _MISSING_RUN = (
@@ -72,6 +73,8 @@ class Workspace:
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # each editor's first rows
     database: Database | None = None  # another program's
     second_run: SecondRun | None = None  # the run that Compare last made
+    began_with_a_recording: bool = False  # the server did, so an empty address opens that
+    sidebar_is_behind: bool = False  # the component has gone to a run of another kind
     turns: Turns = field(default_factory=Turns)
     drawn: object = None  # what the page shows that depends on the main toggles, if that is known
 
@@ -245,6 +248,8 @@ class Workspace:
             except LoopscopeError as error:
                 self.warnings.append(str(error))
                 self.stale = True
+        if self.choice == RECORDING and self.stale:  # it was deleted
+            self.choose(BUILDER)
         if self.choice == PROGRAM:
             self._follow_program()
         elif self.stale or self.session is None:
@@ -289,11 +294,14 @@ class Workspace:
         return parse_input(target, example) if self.input is None and example else self.input
 
     def show(self, session: Session, *, by_component: bool = False) -> None:
-        target = session.target
+        target, choice = session.target, self.choice
         if isinstance(session, AttachedSession):
             self.choice, self.target, self.second_run = PROGRAM, None, None
             self.forms += 1
-        elif self.choice == PROGRAM and not target:
+        elif isinstance(session, RecordedSession):
+            self.choice, self.target, self.second_run = RECORDING, None, None
+            self.forms += 1
+        elif self.choice in (PROGRAM, RECORDING) and not target:
             self.choice = BUILDER
             self.forms += 1
         elif target and target is not self.target:  # a stored run brings its own design or graph
@@ -310,6 +318,7 @@ class Workspace:
             self.preferences = session.preferences
         self.session, self.problem, self.faulty_option, self.stale = session, None, None, False
         self.opened += not by_component
+        self.sidebar_is_behind = by_component and self.choice != choice
         self.registry.hold(self.id, session)
 
 

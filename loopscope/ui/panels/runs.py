@@ -8,9 +8,11 @@ from loopscope.files.sources import short_path
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
 from loopscope.programs.origin import origin_of
+from loopscope.sessions.recorded import source_of
 from loopscope.sessions.registry import Registry
 from loopscope.stores.runs import RunInfo, list_runs, run_size
 from loopscope.ui import state, text
+from loopscope.ui.recording import recording_opener
 from loopscope.ui.workspace import Workspace
 
 _PAGE = 15
@@ -23,6 +25,8 @@ def run_title(run: RunInfo) -> str:
 def _origin(run: RunInfo) -> str:
     if attached := origin_of(run):
         return f"your program: {attached.label}"
+    if source := source_of(run):
+        return f"recording {source.file}"
     if "design" in run.origin:
         design = run.origin["design"]
         engine = design.get("engine", "prebuilt")
@@ -42,7 +46,7 @@ def _progress(registry: Registry, run: RunInfo) -> str:
     if not history.order:
         return "empty"
     words = {
-        "step": "stopped" if origin_of(run) else "paused",
+        "step": "stopped" if origin_of(run) or source_of(run) else "paused",
         "interrupt": "waiting",
         "error": "failed",
         "finished": "finished",
@@ -56,6 +60,7 @@ def panel(space: Workspace) -> None:
         f"Stored in {database.label}. A run that you start here is listed once it has been stepped. "
         "Type in a name to rename it."
     )
+    recording_opener(space)
     page = int(state.value("runs-page") or 1)
     runs = list_runs(database, _PAGE + 1, (page - 1) * _PAGE)
     if not runs:
