@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import attaching, page, stepping, storage, worker
+from benchmarks import attaching, page, replaying, stepping, storage, worker
 
 GROUPS = {
     one.__name__: one
@@ -10,6 +10,7 @@ GROUPS = {
         page.clicking,
         stepping.stepping,
         attaching.attaching,
+        replaying.replaying,
         worker.worker,
         worker.starting,
         storage.opening,

@@ -1,19 +1,25 @@
 """Sets two branches side by side."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from loopscope.analysis.cost import cost_table, token_total
-from loopscope.history.status import status_of
+from loopscope.analysis.cost import UNKNOWN, cost_table, totals
+from loopscope.analysis.traces.differences import Comparer, Difference
+from loopscope.analysis.traces.forms import value_of
+from loopscope.analysis.traces.likeness import ABSENT, ID, Likeness
+from loopscope.analysis.traces.trace import TraceStep, walk
+from loopscope.analysis.traces.tracing import Tracer, span_of
 from loopscope.history.thread import History
 from loopscope.records.steps import Step
-from loopscope.values.messages import MODEL_INPUT_KEY, signature
-from loopscope.values.plain import same
-from loopscope.values.snapshots import Snapshot
+from loopscope.values.messages import MODEL_INPUT_KEY, role_of, signature
+from loopscope.values.plain import shorten
 
 # The engines give different names to nodes that do the same job.
 _SAME_NODE = {
@@ -34,49 +40,52 @@ class Side:
     history: History
     tip: Step
 
-    def steps(self) -> list[Step]:
-        """An edit takes the place of the step that it edits, and a rerun repeats one."""
-        steps: list[Step] = []
-        for step in filter(self.history.is_shown, self.history.branch(self.tip)):
-            steps[len(steps) - (step.source in ("update", "fork")) :] = [step]
+    @cached_property
+    def steps(self) -> list[TraceStep]:
+        """An edit takes the place of the step that it edits."""
+        steps: list[TraceStep] = []
+        for step in Tracer(self.history).branch(self.tip):
+            if step.by == "edit" and steps:
+                edited = {name: getattr(step, name) for name in ("state", "next", "sent", "checkpoint_id")}
+                step = replace(steps.pop(), **edited, wrote=[])
+            steps.append(step)
         return steps
 
-    def fails(self, step: Step) -> bool:
-        return status_of(self.history, step).failure is not None
-
-    def describe(self, step: Step | None) -> str:
-        if step is None:
+    def describe(self, traced: TraceStep | None) -> str:
+        if traced is None:
             return "was not stepped this far"
-        status = status_of(self.history, step)
-        if status.failure:
-            return f"fails with {status.failure.kind or 'an error'}"
-        if status.interrupts and not self.history.led_to(step):
-            return "waits for an answer"
-        upcoming = ", ".join(dict.fromkeys(self.history.next(step)))
-        return f"goes on to {upcoming}" if upcoming else "stops"
+        if error := traced.error:
+            return f"fails with {shorten(f'{error.kind}: {error.message}'.lstrip(': '), 200)}"
+        if traced.state is None:
+            asks = any(not one.answer for _, step in walk(traced) for one in step.questions)
+            return "waits for an answer" if asks else f"is within {', '.join(dict.fromkeys(traced.ran))}"
+        return f"goes on to {', '.join(dict.fromkeys(traced.next))}" if traced.next else "stops"
+
+    def system_prompt(self) -> str:
+        """In its last model call. The state seldom holds it."""
+        steps = [inner for step in self.steps for _, inner in walk(step)]
+        for step in reversed(steps):
+            if "calls" in step.unknown:
+                return UNKNOWN
+            if calls := [call for call in step.calls if call.model]:
+                system = [one for one in value_of(calls[-1].input) if role_of(one) == "system"]
+                return "\n".join(message.text for message in system) or "none"
+        return "no model was called"
 
     def totals(self) -> dict[str, str]:
-        table = cost_table(self.history, self.tip)
-        calls = table[table["kind"] != "node"]
-        recorded = self.history.journal.has_work or len(self.steps()) == 1
-        measured = {
-            "model calls": str(len(calls)),
-            "input tokens": token_total(calls["input_tokens"]),
-            "output tokens": token_total(calls["output_tokens"]),
-            "time": f"{(table['start_ms'] + table['ms']).max() if len(table) else 0:,.1f} ms",
-        }
+        state = self.history.snapshot(self.tip)
         return {
-            "steps": str(max(len(self.steps()) - 1, 0)),
-            "messages": str(len(self.history.snapshot(self.tip).messages)),
-            **(measured if recorded else dict.fromkeys(measured, "unknown")),
-            "at its last step": self.describe(self.tip),
+            "steps": str(max(sum(step.state is not None for step in self.steps) - 1, 0)),
+            "messages": UNKNOWN if state.problem else str(len(state.messages)),
+            **totals(self.history, self.tip, cost_table(self.history, self.tip)),
+            "at its last step": self.describe(self.steps[-1]),
         }
 
 
 @dataclass(frozen=True)
 class Parting:
     position: int  # how many steps had run
-    what: str
+    difference: Difference | None  # None if one is merely further on
     left: str
     right: str
 
@@ -84,48 +93,64 @@ class Parting:
 @dataclass(frozen=True)
 class Comparison:
     parting: Parting | None
+    unknown: list[str]  # what could not be compared up to there
+    state: list[Difference]  # each key beside the conversation that differs at their last steps
     messages: list[tuple[BaseMessage | None, BaseMessage | None, bool]]  # aligned, and whether they are equal
     only_left: list[str] | None  # nodes and edges; None if a graph's code is not loaded
     only_right: list[str] | None
 
 
 def compare(left: Side, right: Side) -> Comparison:
-    ours, theirs = _parts(left), _parts(right)
+    ours, theirs, comparer = _parts(left), _parts(right), _comparer(left, right)
     known = ours is not None and theirs is not None
+    states = [side.history.snapshot(side.tip) for side in (left, right)]
     return Comparison(
-        _parting(left, right),
-        _aligned(left.history.snapshot(left.tip).messages, right.history.snapshot(right.tip).messages),
+        _parting(left, right, comparer),
+        sorted(comparer.unknown),
+        list(_last_states(left, right, comparer, {state.messages_key for state in states})),
+        _aligned(states[0].messages, states[1].messages),
         [text for key, text in (ours or {}).items() if key not in (theirs or {})] if known else None,
         [text for key, text in (theirs or {}).items() if key not in (ours or {})] if known else None,
     )
 
 
-def _parting(left: Side, right: Side) -> Parting | None:
-    for position, (a, b) in enumerate(zip_longest(left.steps(), right.steps())):
-        if a is None or b is None:
-            what = "one run is longer"
-        elif a.id == b.id:
-            continue
-        else:
-            what = _difference(left.history.snapshot(a), right.history.snapshot(b))
-            if not what and left.fails(a) != right.fails(b):
-                what = "only one of them fails"
-        if what:
-            return Parting(position, what, left.describe(a), right.describe(b))
+def _comparer(left: Side, right: Side) -> Comparer:
+    typed = json.dumps([step.input for side in (left, right) for step in side.steps])
+    spans = span_of(left.history, left.tip), span_of(right.history, right.tip)
+    likeness = Likeness(spans, frozenset(ID.findall(typed)), call_ids_count=False)
+    nodes = [{node for step in side.steps for node in step.next} for side in (left, right)]
+    if {job_of(node) for node in nodes[0] - nodes[1]}.isdisjoint(map(job_of, nodes[1] - nodes[0])):
+        return Comparer(likeness)
+    # Two engines: each has keys of its own for its wiring. What the model got is compared in its calls.
+    return Comparer(likeness, job_of, frozenset({MODEL_INPUT_KEY, "jump_to"}))
+
+
+def _parting(left: Side, right: Side, comparer: Comparer) -> Parting | None:
+    for position, (a, b) in enumerate(zip_longest(left.steps, right.steps)):
+        # A replay minds only new findings and the calls of a finished step. Here neither side comes first.
+        found = a and b and (comparer.first(a, b) or _turned(comparer.first(b, a)))
+        if found or a is None or b is None or (a.state is None) != (b.state is None):
+            has_run = all(step and step.state is not None for step in (a, b))
+            return Parting(position - (not has_run), found or None, left.describe(a), right.describe(b))
     return None
 
 
-def _difference(a: Snapshot, b: Snapshot) -> str:
-    if list(map(signature, a.messages)) != list(map(signature, b.messages)):
-        return "the messages differ"
-    ignored = {*a.message_lists, *b.message_lists, MODEL_INPUT_KEY}
-    shared = [key for key in a.values if key in b.values and key not in ignored]
-    if keys := [key for key in shared if not same(a.values[key], b.values[key])]:
-        return f"{', '.join(keys)} differs"
-    ours, theirs = ([job_of(node) for node in side.next] for side in (a, b))
-    if set(ours) != set(theirs):
-        return "different nodes come next"
-    return f"one runs {len(ours)} and the other {len(theirs)} tasks" if len(ours) != len(theirs) else ""
+def _turned(found: Difference | None) -> Difference | None:
+    return found and replace(found, expected=found.got, got=found.expected)
+
+
+def _last_states(
+    left: Side, right: Side, comparer: Comparer, skipped: set[str | None]
+) -> Iterator[Difference]:
+    ours, theirs = (
+        next(step for step in reversed(side.steps) if step.state is not None) for side in (left, right)
+    )
+    if ours.state is None or theirs.state is None or "state" in (*ours.unknown, *theirs.unknown):
+        return
+    for key in {**ours.state, **theirs.state}:
+        values = ours.state.get(key, ABSENT), theirs.state.get(key, ABSENT)
+        if key not in (*skipped, *comparer.skipped_keys) and comparer.likeness.mismatch(*values):
+            yield Difference("state", "", key, *values)
 
 
 def _aligned(a: list[BaseMessage], b: list[BaseMessage]) -> list[tuple[Any, Any, bool]]:

@@ -1,31 +1,49 @@
-"""Time and tokens for each task and model call on a branch. The run's clock stands still while paused."""
+"""Time and tokens for each task and call on a branch. The run's clock stands still while paused."""
 
 import csv
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from loopscope.history.thread import History
-from loopscope.records.journal import ModelCall, TaskRecord
+from loopscope.records.channels import START
+from loopscope.records.journal import ModelCall, TaskRecord, ToolCall, Work
 from loopscope.records.steps import Step
 
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ["step", "node", "kind", "model", "start_ms", "ms", "input_tokens", "output_tokens"]
+COLUMNS = ["step", "node", "kind", "model", "start_ms", "ms", "input_tokens", "output_tokens", "tool"]
 TOKENS = ["input_tokens", "output_tokens"]
 UNKNOWN = "unknown"
+NODE, MODEL_CALL, TOOL_CALL = "node", "model call", "tool call"
+_KINDS = {TaskRecord: NODE, ModelCall: MODEL_CALL, ToolCall: TOOL_CALL}
 
 
-def work_on(history: History, tip: Step) -> Iterator[tuple[Step, TaskRecord | ModelCall]]:
-    """The records of a branch and its subgraphs, each with the step that it ran from."""
+def unknown_calls(history: History, step: Step) -> list[Literal["calls", "tool calls"]]:
+    """What is not recorded of the work from a step, if another program or an older Loopscope ran it."""
+    if history.journal.has_all_calls_from(step.id) or history.next(step) == (START,):
+        return []
+    if history.journal.of(step.id, TaskRecord):
+        return ["tool calls"]
+    return ["calls"] if history.led_to(step) or history.tasks(step) else []
+
+
+def steps_run(history: History, tip: Step) -> Iterator[Step]:
+    """The steps of a branch and its subgraphs whose tasks ran for it."""
     branch = [step for step in history.branch(tip) if step.owner == tip.owner]
     for step, after in zip(branch, [*branch[1:], None]):
         # What ran from a step belongs to the branch that it led to.
         if (after.source == "loop") if after else not history.led_to(step):
-            records = [*history.journal.of(step.id, TaskRecord), *history.journal.of(step.id, ModelCall)]
-            yield from ((step, record) for record in records)  # type: ignore[misc]
+            yield step
             for child in history.child_heads(step):
-                yield from work_on(history, child)
+                yield from steps_run(history, child)
+
+
+def work_on(history: History, tip: Step) -> Iterator[tuple[Step, Work]]:
+    for step in steps_run(history, tip):
+        journal = history.journal
+        work: list[Work] = [*journal.of(step.id, TaskRecord), *journal.of(step.id, ModelCall)]
+        yield from ((step, record) for record in (*work, *journal.of(step.id, ToolCall)))
 
 
 def cost_table(history: History, tip: Step) -> "pd.DataFrame":
@@ -42,12 +60,13 @@ def cost_table(history: History, tip: Step) -> "pd.DataFrame":
             [
                 history.root_of(step).number + 1,
                 "/".join((*step.path, record.node)),
-                "model call" if call else "node",
+                _KINDS[type(record)],
                 call.model if call else "",
                 round((record.started - skipped) * 1000, 2),
                 round(record.seconds * 1000, 2),
                 call and call.input_tokens,
                 call and call.output_tokens,
+                record.tool if isinstance(record, ToolCall) else "",
             ]
         )
     return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(TOKENS, "Int64"))
@@ -60,28 +79,53 @@ def token_total(counts: "pd.Series[Any]") -> str:
     return f"{counts.sum():,}"
 
 
+def totals(history: History, tip: Step, table: "pd.DataFrame") -> dict[str, str]:
+    """Of a branch's table. Where some of its steps were not recorded, each says so."""
+    unknown = {what for step in steps_run(history, tip) for what in unknown_calls(history, step)}
+    models, tools = (table[table["kind"] == kind] for kind in (MODEL_CALL, TOOL_CALL))
+
+    def with_the_rest(known: str, is_partial: bool) -> str:
+        if not is_partial or UNKNOWN in known:
+            return known
+        return UNKNOWN if known in ("0", "0.0 ms") else f"{known} + {UNKNOWN}"
+
+    measured = {
+        "model calls": f"{len(models):,}",
+        "input tokens": token_total(models["input_tokens"]),
+        "output tokens": token_total(models["output_tokens"]),
+        "tool calls": f"{len(tools):,}",
+        "time": f"{(table['start_ms'] + table['ms']).max() if len(table) else 0:,.1f} ms",
+    }
+    return {
+        name: with_the_rest(one, not unknown.isdisjoint(("calls", name))) for name, one in measured.items()
+    }
+
+
 def by_node(table: "pd.DataFrame") -> "pd.DataFrame":
     import pandas as pd
 
     rows = []
     for node, part in table.groupby("node", sort=False):
-        tasks, calls = part[part["kind"] == "node"], part[part["kind"] != "node"]
+        tasks, calls, tools = (part[part["kind"] == kind] for kind in (NODE, MODEL_CALL, TOOL_CALL))
         tokens = [token_total(calls[column]) if len(calls) else "" for column in TOKENS]
-        rows.append([node, len(tasks), round(tasks["ms"].sum(), 2), len(calls), *tokens])
-    return pd.DataFrame(rows, columns=["node", "tasks", "ms", "model_calls", *TOKENS])
+        times = [round(work["ms"].sum(), 2) for work in (tasks, tools)]
+        rows.append([node, len(tasks), times[0], len(calls), *tokens, len(tools), times[1]])
+    return pd.DataFrame(
+        rows, columns=["node", "tasks", "ms", "model_calls", *TOKENS, "tool_calls", "tool_ms"]
+    )
 
 
 def readable(table: "pd.DataFrame") -> "pd.DataFrame":
     shown = table.copy()
     for column in TOKENS:
-        shown[column] = table[column].astype("string").fillna(UNKNOWN).where(table["kind"] != "node", "")
+        shown[column] = table[column].astype("string").fillna(UNKNOWN).where(table["kind"] == MODEL_CALL, "")
     return shown
 
 
 def to_csv(table: "pd.DataFrame") -> bytes:
     """A spreadsheet would run a cell that starts like a formula, so those get a leading apostrophe."""
     shown = readable(table)
-    for column in ("node", "model"):
+    for column in ("node", "model", "tool"):
         shown[column] = (
             shown[column].astype("string").str.replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
         )

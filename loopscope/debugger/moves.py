@@ -20,7 +20,7 @@ from loopscope.debugger.resuming import (
 )
 from loopscope.debugger.serving import TriedReply, rerun_warnings
 from loopscope.debugger.stop import Stop
-from loopscope.history.status import position_of, recorded_failure
+from loopscope.history.status import position_of
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.journal import ModelCall, Tried
@@ -103,10 +103,7 @@ class Moves:
         if not server.is_used:
             note = f"{call.node} did not make that call this time, so the reply was not used."
             return self._position.arrive(replace(stop, note=note))
-        failure = recorded_failure(history, first)
         history.journal.add(Tried(first.id, call.node, history.journal.store(command.request)))
-        if failure:  # it counts only while it is the step's last record
-            history.journal.add(failure)
         history.journal.flush()
         drive.announcer.changed(first)
         return self._position.arrive(stop)

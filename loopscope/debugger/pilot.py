@@ -200,7 +200,8 @@ class Pilot:
                 )
                 self._changed(checkpoint_id)
             case events.HasKeys(names):
-                self._history.journal.note_key_names(names)
+                newest = max((step.id for step in self._history.order), default="")
+                self._history.journal.note_key_names(names, newest)
             case events.TaskEnded(namespace):
                 self.release(self._machine.task_ended(namespace))
             case events.SubgraphEnded(latch):

@@ -76,14 +76,13 @@ class Journal:
         """Another program's thread has none."""
         return any(isinstance(record, Work | Failure) for record in self.records)
 
-    @property
-    def has_tool_calls(self) -> bool:
-        """Whether it would have them. Runs in formats before 5 have neither these nor key names."""
-        return bool(self.of(None, journal.KeyNames))
+    def has_all_calls_from(self, checkpoint_id: str) -> bool:
+        """Not so for the steps of a copied thread, nor for those of a run in a format before 5."""
+        return any(record.since <= checkpoint_id for record in self.of(None, journal.KeyNames)[:1])
 
-    def note_key_names(self, names: list[str]) -> None:
-        if (new := sorted(set(names).difference(self.key_names()))) or not self.has_tool_calls:
-            self.add(journal.KeyNames("", new))
+    def note_key_names(self, names: list[str], since: str = "") -> None:
+        if (new := sorted(set(names).difference(self.key_names()))) or not self.of(None, journal.KeyNames):
+            self.add(journal.KeyNames("", new, since))
 
     def key_names(self) -> list[str]:
         return [name for record in self.of(None, journal.KeyNames) for name in record.names]
@@ -102,7 +101,7 @@ class Journal:
     def last_failure(self, checkpoint_id: str) -> Failure | None:
         """The failure at a checkpoint, unless something has run from there since."""
         known = self._by_checkpoint.get(checkpoint_id, ())
-        records = [record for record in known if not isinstance(record, journal.BranchName)]
+        records = [record for record in known if not isinstance(record, journal.Remark)]
         return records[-1] if records and isinstance(records[-1], Failure) else None
 
     def body(self, number: int) -> str:

@@ -9,7 +9,7 @@ from langgraph.types import Interrupt
 
 from loopscope.history.questions import questions_at
 from loopscope.history.thread import History
-from loopscope.records.journal import BranchName, Failure
+from loopscope.records.journal import Failure, Remark
 from loopscope.records.steps import Step
 from loopscope.values.messages import signature
 
@@ -47,7 +47,7 @@ def recorded_failure(history: History, step: Step) -> Failure | None:
     failure = history.journal.last_failure(step.id)
     if failure:
         later = takewhile(lambda record: record is not failure, reversed(history.journal.records))
-        work = (record for record in later if not isinstance(record, BranchName))
+        work = (record for record in later if not isinstance(record, Remark))
         ran_from = (history.step(one.checkpoint_id) for one in work if one.checkpoint_id in history)
         if any(history.root_of(other) == step for other in ran_from):
             return None

@@ -14,10 +14,10 @@ from loopscope.debugger import commands
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.recordings.checkpoints import store_steps
+from loopscope.recordings.edits import edit_between
 from loopscope.recordings.recording import Recording
 from loopscope.recordings.serving import RecordedOutcomes
 from loopscope.records.channels import START
-from loopscope.records.edits import SetValues
 from loopscope.records.errors import LoopscopeError, StorageError, summary_of
 from loopscope.records.namespaces import Namespace
 from loopscope.records.serving import WasRefused
@@ -144,14 +144,8 @@ class Player:
         return stop
 
     def _edit(self, edit: TraceStep, before: TraceStep | None) -> Stop:
-        old = (before and before.state) or {}
-        changed = {
-            key: value_of(one) for key, one in (edit.state or {}).items() if key not in old or one != old[key]
-        }
-        unchanged = {
-            key: value_of(one) for key, one in list(old.items())[:1]
-        }  # a fork is a step all the same
-        return self._do(commands.Fork(SetValues(changed or unchanged)))
+        now = self.run.history.snapshot(self.run.here).values
+        return self._do(commands.Fork(edit_between((before and before.state) or {}, edit.state or {}, now)))
 
     def _answers(self, asked: list[tuple[tuple[str, ...], Question]]) -> dict[str, object]:
         """For the questions that wait and are as they were. Each that is used is taken out of `asked`."""

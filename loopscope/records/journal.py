@@ -66,6 +66,9 @@ class KeyNames:
 
     checkpoint_id: str  # empty, because it holds for the whole run
     names: list[str]
+    since: str = (
+        ""  # the newest checkpoint then. The first of these records says where all calls are known from
+    )
 
 
 @dataclass(frozen=True)
@@ -120,4 +123,5 @@ class Failure:
 
 Call = ModelCall | ToolCall
 Work = TaskRecord | Call
-Record = Work | Asked | Output | Failure | KeyNames | BranchName | Tried
+Remark = BranchName | Tried  # these do not mean that anything has run
+Record = Work | Asked | Output | Failure | KeyNames | Remark

@@ -11,6 +11,7 @@ from langgraph.types import Command, Send
 from loopscope.values.building import built
 from loopscope.values.described import Described
 from loopscope.values.messages import as_message
+from loopscope.values.plain import fields_of
 
 _SEND = f"{Send.__module__}:{Send.__qualname__}"
 
@@ -23,7 +24,7 @@ def _with_sends_as_data(value: Any) -> Any:
     if isinstance(value, Send):
         return Described(_SEND, {"node": value.node, "arg": value.arg})
     if isinstance(value, Command):
-        fields = {**vars(value), "goto": _with_sends_as_data(value.goto)}
+        fields = {**(fields_of(value) or {}), "goto": _with_sends_as_data(value.goto)}
         return Described(f"{type(value).__module__}:{type(value).__qualname__}", fields)
     return type(value)(map(_with_sends_as_data, value)) if type(value) in (list, tuple) else value
 

@@ -1,9 +1,16 @@
 import csv
 import io
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from unittest import mock
 
+import pytest
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
+from support.fake_model import ask, scripted
 from support.running import write_files
 from support.small_graphs import PATIENCE
 from support.tab import Tab
@@ -11,6 +18,7 @@ from support.tab import Tab
 import loopscope
 from loopscope.analysis.compare import Side, compare
 from loopscope.analysis.cost import by_node, cost_table, to_csv
+from loopscope.analysis.traces.showing import sides
 from loopscope.debugger import timing
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.commands import Advance, Fork, SetBreakpoint
@@ -44,7 +52,8 @@ def test_engines_that_behave_alike_do_not_part(registry, begin):
 
 
 def test_v1_and_v2_part_at_the_number_of_tasks(registry, begin):
-    assert against(registry, begin(), "v1").parting.what == "one runs 2 and the other 1 tasks"
+    found = against(registry, begin(), "v1").parting.difference
+    assert (found.kind, found.expected, found.got) == ("route", ["tools", "tools"], ["tools"])
 
 
 def test_branches_part_at_the_edit_and_each_has_its_own_cost(begin):
@@ -56,7 +65,7 @@ def test_branches_part_at_the_edit_and_each_has_its_own_cost(begin):
     run.do(Fork(ChangeMessage(1, None, {call: {"a": 1, "b": 2}}), asked.checkpoint_id))
     run.do(Advance("step"))
     parting = compare(Side(run.history, first), Side(run.history, run.here)).parting
-    assert (parting.position, parting.what) == (1, "the messages differ")
+    assert (parting.position, parting.difference.what) == (1, "messages[1].tool_calls[0].args.a in the state")
     tasks = [list(by_node(cost_table(run.history, tip))["tasks"]) for tip in (first, run.here)]
     assert tasks == [[2, 1], [1, 1]]
 
@@ -89,6 +98,10 @@ def test_csv_keeps_cells_as_text_and_unknown_tokens_unknown(begin):
     )
     assert rows[0]["node"] == f"'{name}"
     assert [row["input_tokens"] for row in rows if row["kind"] == "model call"] == ["unknown"] * 2
+    tools = [(row["tool"], row["input_tokens"]) for row in rows if row["kind"] == "tool call"]
+    assert tools == [("multiply", "")]
+    found = Side(session.history, session.here).totals()
+    assert [found[name] for name in ("model calls", "tool calls", "input tokens")] == ["2", "1", "unknown"]
 
 
 def test_breakpoints_hold_in_both_runs_of_a_comparison(registry, begin):
@@ -125,3 +138,86 @@ def test_compare_does_not_pass_a_breakpoint_on_the_first_node(registry, begin):
         "B stopped early. Breakpoint before model.",
     ]
     assert session.here.number == 0
+
+
+class Claim(MessagesState):
+    payout: int
+    rejected_reason: str
+    notes: list
+
+
+def deciding(decide):
+    return StateGraph(Claim).add_node("decide", decide).add_edge(START, "decide").compile()
+
+
+def side_of(begin, graph, input=None):
+    session = begin(graph, input or {"messages": ["Hi"]})
+    session.run.do(Advance("continue"))
+    return Side(session.history, session.here)
+
+
+def raising(error):
+    def decide(state):
+        raise error
+
+    return decide
+
+
+LONG = "The same words. " * 100
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "kind", "shown"),
+    [
+        (
+            {"payout": 9},
+            {"rejected_reason": "late"},
+            "state",
+            ('{"payout": 9}', '{"rejected_reason": "late"}'),
+        ),
+        ({"notes": [AIMessage("yes")]}, {"notes": [AIMessage("no")]}, "state", ('"yes"', '"no"')),
+        ({"messages": [LONG + "Pay."]}, {"messages": [LONG + "Refuse."]}, "state", ('Pay."', 'Refuse."')),
+        (ValueError("a"), ValueError("b"), "error", ('"ValueError: a"', '"ValueError: b"')),
+        (KeyError("a"), {"payout": 1}, "error", ("KeyError: 'a'\"", "(nothing)")),
+    ],
+)
+def test_both_sides_of_a_difference_are_shown(begin, ours, theirs, kind, shown):
+    nodes = [
+        raising(one) if isinstance(one, Exception) else lambda state, one=one: one for one in (ours, theirs)
+    ]
+    found = compare(*(side_of(begin, deciding(node)) for node in nodes)).parting.difference
+    assert (found.kind, found.node) == (kind, "decide")
+    assert [text[-len(end) :] for text, end in zip(sides(found), shown)] == list(shown)
+
+
+def test_runs_that_differ_only_in_their_system_prompt_part_at_the_request(begin):
+    a, b = (
+        side_of(begin, create_agent(scripted("Hello"), system_prompt=one))
+        for one in ("Be brief.", "Be kind.")
+    )
+    found = compare(a, b).parting.difference
+    assert (found.kind, found.node, sides(found)) == ("model_input", "model", ('"Be brief."', '"Be kind."'))
+    assert (a.system_prompt(), b.system_prompt()) == ("Be brief.", "Be kind.")
+
+
+def test_an_id_that_was_typed_counts_and_one_that_was_generated_does_not(begin):
+    graph = deciding(lambda state: {"rejected_reason": f"See {uuid.uuid4()} at {datetime.now()}"})
+    assert compare(side_of(begin, graph), side_of(begin, graph)).parting is None
+    typed = (side_of(begin, graph, {"messages": [f"Order {uuid.uuid4()}"]}) for _ in range(2))
+    assert compare(*typed).parting.position == 0
+
+
+def test_the_calls_of_another_programs_steps_are_unknown_and_not_zero(tmp_path):
+    graph, config = create_agent(scripted("Hello")), {"configurable": {"thread_id": "theirs"}}
+    with SqliteSaver.from_conn_string(str(tmp_path / "runs.sqlite")) as saver:
+        graph.copy({"checkpointer": saver}).invoke(ask(), config)
+    with loopscope.Debugger(graph, tmp_path / "runs.sqlite") as debugger:
+        debugger.open("theirs")
+        history = debugger._run.history
+        before = Side(history, history.head())
+        assert (before.totals()["model calls"], before.system_prompt()) == ("unknown", "unknown")
+        debugger.send(ask())
+        debugger.run()
+        after = Side(history, history.head())
+        assert (after.totals()["model calls"], after.totals()["tool calls"]) == ("1 + unknown", "unknown")
+        assert compare(before, after).unknown == ["calls"]

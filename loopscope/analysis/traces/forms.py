@@ -17,7 +17,7 @@ from loopscope.values.results import whole_message
 
 MESSAGE, MESSAGES = "$message", "$messages"  # these refer to a file's table
 UUID = r"[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}"
-_IS_A_UUID = re.compile(UUID).fullmatch
+_IS_MADE_UP = re.compile(f"(lc_)?{UUID}").fullmatch
 _MESSAGE_CLASSES = "langchain_core.messages."
 _ALWAYS_KEPT = ("type", "content")
 
@@ -75,7 +75,7 @@ def read_item(body: str) -> Any:
 
 def _goes_without_saying(name: str, value: Any) -> bool:
     if type(value) is str:
-        return (name, value) == ("status", "success") or (name == "id" and bool(_IS_A_UUID(value)))
+        return (name, value) == ("status", "success") or (name == "id" and bool(_IS_MADE_UP(value)))
     return value is None or (type(value) in (dict, list) and not value and name != "artifact")
 
 

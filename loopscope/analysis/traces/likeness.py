@@ -27,6 +27,7 @@ _CLOCK = (
 )
 _CHANGING = re.compile(f"({ID.pattern}|{_CLOCK})")
 _DAY, _ZONE_STEP, _FURTHEST_ZONE = 86_400, 900, 14 * 3600
+_IMPORT, _UPTIME = 600, 7 * _DAY  # how long before a replay, and before any run, a module may read the clock
 _NOT_SAID = ("id", "response_metadata", "usage_metadata")  # of a message
 _CALL_IDS = ("id", "tool_call_id", "call_id", "tool_use_id")
 
@@ -103,7 +104,7 @@ class Likeness:
             return False
         texts = [without_keys(one if isinstance(one, str) else json.dumps(one)) for one in (expected, got)]
         for pattern in self.ignored:
-            texts = [pattern.sub("\0", text) for text in texts]
+            texts = [pattern.sub("", text) for text in texts]
         ours, theirs = map(_CHANGING.split, texts)
         pairs = list(zip(ours[1::2], theirs[1::2]))
         if ours[::2] != theirs[::2] or not all(self._may_differ(*pair) for pair in pairs):
@@ -144,6 +145,10 @@ def _are_clock_readings(texts: Iterable[str], spans: tuple[Span, Span]) -> bool:
     if grain == _DAY and abs(later_start - start) < 3600 and _local_day(start) == _local_day(later_end):
         return False  # they ran at about the same time, so a date has had no reason to change
     if later_start - end - grain < after - before < later_end - start + grain:
+        return True
+    zones = (0, 0 if has_zone else time.localtime(later_start).tm_gmtoff)
+    is_from_import = any(later_start - _IMPORT - grain <= after - zone <= later_end + 1 for zone in zones)
+    if is_from_import and start - _UPTIME <= before <= end + _FURTHEST_ZONE:
         return True
     return all(_is_now(*pair, grain, has_zone) for pair in ((before, spans[0]), (after, spans[1])))
 

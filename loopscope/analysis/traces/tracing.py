@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from loopscope.analysis.cost import unknown_calls
 from loopscope.analysis.run import Findings
 from loopscope.analysis.traces.calls import CallReader
 from loopscope.analysis.traces.forms import Forms, value_of
@@ -14,7 +15,6 @@ from loopscope.history.status import status_of
 from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.records.channels import RESUME, START
-from loopscope.records.journal import TaskRecord
 from loopscope.records.steps import Step
 from loopscope.stores.catalog import time_of
 from loopscope.values.messages import as_messages
@@ -126,11 +126,7 @@ class Tracer:
             traced.wrote = self._writes(step, tasks)
             for task in tasks:
                 traced.routes.setdefault(task.node, []).extend(one.target for one in task.triggers)
-        records = history.journal.of(step.id, TaskRecord)
-        if not records and tasks and not history.journal.has_work:
-            traced.unknown.append("calls")
-        elif not history.journal.has_tool_calls:
-            traced.unknown.append("tool calls")
+        traced.unknown += unknown_calls(history, step)
         return traced
 
     def questions_of(self, step: Step) -> list[tuple[questions.Question, Question]]:

@@ -29,7 +29,11 @@ def _loaded(module: str, path: str) -> Any:
         kind = reduce(getattr, path.split("."), sys.modules[module])
         if isinstance(kind, type) and issubclass(kind, BaseException):
             return kind
-    return type(path.rpartition(".")[2], (Exception,), {"__module__": module})
+    kinds: list[Any] = [Exception]
+    for kind in kinds:  # one that is defined in a function cannot be reached by its name
+        kinds += type.__subclasses__(kind)
+    named = (kind for kind in reversed(kinds) if (kind.__module__, kind.__qualname__) == (module, path))
+    return next(named, None) or type(path.rpartition(".")[2], (Exception,), {"__module__": module})
 
 
 def _filled(kind: Any, raised: dict[str, Any]) -> BaseException:

@@ -6,6 +6,8 @@ import streamlit as st
 from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.compare import Comparison, Side, compare
+from loopscope.analysis.cost import UNKNOWN
+from loopscope.analysis.traces.showing import around_the_difference, headline, sides
 from loopscope.designs.spec import real_models
 from loopscope.designs.support import unsupported
 from loopscope.sessions.comparing import history_of, run_both, variants
@@ -15,10 +17,10 @@ from loopscope.ui.panels.branches import pick_branch
 from loopscope.ui.panels.runs import run_title
 from loopscope.ui.workspace import Workspace
 from loopscope.values.messages import one_line, role_of
-from loopscope.values.plain import counted, shorten
+from loopscope.values.plain import counted
 
 _SAME_RUN = "Another branch of the open run"
-_MOST_MESSAGES = 400
+_MOST_MESSAGES, _LONGEST = 400, 600
 _STYLE = """<style>
 table.compare { width: 100%; table-layout: fixed; border-collapse: collapse; }
 table.compare :is(td, th) { padding: 4px 10px; border-bottom: 1px solid #8884; text-align: left;
@@ -63,7 +65,7 @@ def panel(space: Workspace) -> None:
         same = other == session.info.thread_id
         history = session.history if same else history_of(space.registry, other)
         b = Side(history, pick_branch(history, "b", 0 if same else -1))
-    _show(compare(a, b), a.totals(), b.totals())
+    _show(compare(a, b), a, b)
 
 
 def _offer_variants(space: Workspace) -> None:
@@ -87,36 +89,64 @@ def _offer_variants(space: Workspace) -> None:
         st.info(text.plain_text("\n".join([*space.second_run.held_at, fix])))
 
 
-def _show(found: Comparison, ours: dict[str, str], theirs: dict[str, str]) -> None:
-    if parting := found.parting:
-        where = f"They part after {counted(parting.position, 'step')}: {parting.what}."
-        st.warning(text.plain_text(f"{where} A {parting.left}; B {parting.right}."))
-    else:
-        ending = ours["at its last step"]
-        extent = "at every step" if ending == "stops" else f"as far as they have run (each now {ending})"
-        st.success(text.plain_text(f"They agree {extent}, in messages, shared state keys and next nodes."))
-    rows = [(name, escape(ours[name]), escape(theirs[name]), ours[name] != theirs[name]) for name in ours]
+Row = tuple[str, str, str, bool]  # its name, the two sides as HTML, and whether they differ
+
+
+def _show(found: Comparison, a: Side, b: Side) -> None:
+    ours, theirs = a.totals(), b.totals()
+    _say_where_they_part(found, ours["at its last step"])
+    rows: list[Row] = []
+    if found.parting and (first := found.parting.difference):
+        rows.append(_row("first difference", *sides(first, _LONGEST)))
+    rows += [_row(name, ours[name], theirs[name]) for name in ours]
     if found.only_left is None or found.only_right is None:
         rows.append(("graph", "One graph's code is not loaded.", "", False))
     else:
-        sides = ["<br>".join(map(escape, only)) or "nothing" for only in (found.only_left, found.only_right)]
-        rows.append(("only in its graph", sides[0], sides[1], bool(found.only_left or found.only_right)))
+        parts = ["<br>".join(map(escape, only)) or "nothing" for only in (found.only_left, found.only_right)]
+        rows.append(("only in its graph", parts[0], parts[1], bool(found.only_left or found.only_right)))
+    rows += [_row(f"state: {one.what}", *sides(one, _LONGEST)) for one in found.state]
+    rows.append(_row("system prompt", a.system_prompt(), b.system_prompt()))
     numbered = list(enumerate(found.messages, 1))
     if len(numbered) > _MOST_MESSAGES:
         st.caption(f"Only the first {_MOST_MESSAGES} messages that differ are listed.")
         numbered = [pair for pair in numbered if not pair[1][2]][:_MOST_MESSAGES]
-    rows += [(f"message {number}", _cell(a), _cell(b), not equal) for number, (a, b, equal) in numbered]
+    rows += [_message_row(number, *pair) for number, pair in numbered]
     body = "".join(
-        f'<tr class="{"differs" * differs}"><td>{name}{" ≠" * differs}</td><td>{a}</td><td>{b}</td></tr>'
-        for name, a, b, differs in rows
+        f'<tr class="{"differs" * differs}"><td>{escape(name)}{" ≠" * differs}</td>'
+        f"<td>{left}</td><td>{right}</td></tr>"
+        for name, left, right, differs in rows
     )
     st.html(f'<table class="compare"><tr><th></th><th>A</th><th>B</th></tr>{body}</table>')
     st.html(_STYLE)
 
 
-def _cell(message: BaseMessage | None) -> str:
-    return (
-        ""
-        if message is None
-        else f"<small>{role_of(message)}</small>{escape(shorten(one_line(message), 600))}"
+def _say_where_they_part(found: Comparison, ending: str) -> None:
+    unknown = f" Not recorded for some steps, and so unknown: {', '.join(found.unknown)}." * bool(
+        found.unknown
     )
+    if parting := found.parting:
+        what = headline(parting.difference) if parting.difference else "One run is further on"
+        where = f"They part after {counted(parting.position, 'step')}. {what}."
+        st.warning(text.plain_text(f"{where} A {parting.left}; B {parting.right}.{unknown}"))
+        return
+    extent = "at every step" if ending == "stops" else f"as far as they have run (each now {ending})"
+    if unknown:
+        st.info(text.plain_text(f"What is known of them agrees {extent}.{unknown}"))
+    else:
+        compared = "in state, requests to models and tools, errors and next nodes"
+        st.success(
+            text.plain_text(
+                f"They agree {extent}, {compared}. Generated ids and clock readings do not count."
+            )
+        )
+
+
+def _row(name: str, ours: str, theirs: str) -> Row:
+    left, right = map(escape, around_the_difference(ours, theirs, _LONGEST))
+    return name, left, right, ours != theirs and UNKNOWN not in (ours, theirs)
+
+
+def _message_row(number: int, a: BaseMessage | None, b: BaseMessage | None, equal: bool) -> Row:
+    name, *cells, _ = _row(f"message {number}", *(one_line(one) if one else "" for one in (a, b)))
+    left, right = (f"<small>{role_of(one)}</small>{cell}" if one else "" for one, cell in zip((a, b), cells))
+    return name, left, right, not equal

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from loopscope.analysis.cost import by_node, cost_table, readable, to_csv
+from loopscope.analysis.cost import by_node, cost_table, readable, to_csv, totals
 from loopscope.ui.panels.branches import pick_branch
 from loopscope.ui.workspace import Workspace
 
@@ -13,15 +13,18 @@ _MOST_BARS = 200
 
 def panel(space: Workspace) -> None:
     history = space.session and space.session.history
-    table = cost_table(history, pick_branch(history, "cost")) if history and history.order else None
-    if table is None or table.empty:
+    tip = pick_branch(history, "cost") if history and history.order else None
+    if not (history and tip) or (table := cost_table(history, tip)).empty:
         st.info("Nothing has been timed yet. Times and tokens are recorded as Loopscope steps a run.")
         return
+    st.markdown(
+        "**Total** · " + " · ".join(f"{name}: **{one}**" for name, one in totals(history, tip, table).items())
+    )
     st.caption("Time spent paused is left out. A model that reports no token counts shows as unknown.")
     st.dataframe(by_node(table), hide_index=True)
     shown = readable(table)
     bars = shown.head(_MOST_BARS).assign(end_ms=lambda rows: rows["start_ms"] + rows["ms"])
-    names = bars["node"].where(bars["kind"] == "node", "↳ " + bars["model"])
+    names = bars["node"].where(bars["kind"] == "node", "↳ " + bars["model"] + bars["tool"])
     bars["work"] = [f"{row + 1}. {name}" for row, name in enumerate(names)]
     st.vega_lite_chart(bars, _waterfall(len(bars)))
     if len(table) > _MOST_BARS:

@@ -1,0 +1,225 @@
+"""The first difference is named with its step, node and kind, and nothing runs after it."""
+
+import socket
+import threading
+import uuid
+from contextlib import closing, suppress
+from datetime import date, timedelta
+
+import pytest
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command, Send, interrupt
+from support.fake_model import SIX_SEVENS, ask, multiply, scripted
+from support.replays import difference, recorded
+from support.small_graphs import agent
+
+import loopscope
+from loopscope.analysis.traces.likeness import Likeness
+from loopscope.analysis.traces.showing import sides
+
+MODEL = scripted("Hello")
+ELSEWHERE = "provider.invalid"  # a name that is reserved, and is refused before it is looked up
+
+
+class State(MessagesState):
+    a: object
+    b: object
+
+
+def graph_of(work, ran=None):
+    def last(state):
+        ran is None or ran.append("last")
+
+    return StateGraph(State).add_sequence([("work", work), last]).add_edge(START, "work").compile()
+
+
+def found(tmp_path, before, after, input=None, **options):
+    ran = []
+    path = recorded(graph_of(before), tmp_path / "run.json", input or ask(), **options)
+    first = difference(path, graph_of(after, ran))
+    assert ran == ["last"] * (first is None)
+    return first and (first.step, *first.path, first.node, first.kind, *sides(first))
+
+
+def fails(error):
+    raise error
+
+
+def calls(*runnables_and_inputs):
+    return lambda state: [runnable.invoke(input) for runnable, input in runnables_and_inputs] and None
+
+
+def swallowing(work):
+    def node(state):
+        with suppress(Exception):
+            work(state)
+
+    return node
+
+
+def sub(value):
+    return (
+        StateGraph(State)
+        .add_sequence([("x", lambda _: {}), ("y", lambda _: {"a": value})])
+        .add_edge(START, "x")
+        .compile()
+    )
+
+
+CHANGES = {
+    "a value": (lambda _: {"a": {"n": [1]}}, lambda _: {"a": {"n": [1.0]}}, (1, "work", "state", "1", "1.0")),
+    "another key": (lambda _: {"a": 1}, lambda _: {"b": 1}, (1, "work", "state", '{"a": 1}', '{"b": 1}')),
+    "a lost key": (lambda _: {"a": None}, lambda _: {}, (1, "work", "state", '{"a": null}', "(nothing)")),
+    "a date": (
+        lambda _: {"a": str(date.today())},
+        lambda _: {"a": str(date.today() + timedelta(1))},
+        (1, "work", "state", f'"{date.today()}"', f'"{date.today() + timedelta(1)}"'),
+    ),
+    "a goto": (
+        lambda _: {},
+        lambda _: Command(goto="work"),
+        (1, "work", "route", '["last"]', '["last", "work"]'),
+    ),
+    "a send": (
+        lambda _: Command(goto=Send("last", {"a": 1})),
+        lambda _: Command(goto=Send("last", {"a": 2})),
+        (1, "work", "route", "1", "2"),
+    ),
+    "a prompt": (
+        calls((MODEL, "one")),
+        swallowing(calls((MODEL, "two"))),
+        (1, "work", "model_input", '"one"', '"two"'),
+    ),
+    "arguments": (
+        calls((multiply, {"a": 1, "b": 2})),
+        calls((multiply, {"a": 1, "b": 3})),
+        (1, "work", "tool_input", "2", "3"),
+    ),
+    "a new error": (
+        lambda _: {},
+        lambda _: fails(KeyError("k")),
+        (1, "work", "error", "(nothing)", "\"KeyError: 'k'\""),
+    ),
+    "another error": (
+        lambda _: fails(OSError("a")),
+        lambda _: fails(OSError("b")),
+        (1, "work", "error", '"OSError: a"', '"OSError: b"'),
+    ),
+    "an error that is gone": (
+        lambda _: fails(OSError("a")),
+        lambda _: {},
+        (1, "work", "error", '"OSError: a"', "(nothing)"),
+    ),
+    "a new question": (
+        lambda _: {},
+        lambda _: interrupt("Sure?"),
+        (1, "work", "state", "(nothing)", '"Sure?"'),
+    ),
+    "in a subgraph": (sub(1), sub(2), (2, "work", "y", "state", "1", "2")),
+    "a subgraph's input": (
+        calls((sub(1), {"b": 1})),
+        calls((sub(1), {"b": 2})),
+        (1, "work", "state", "1", "2"),
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_is_named(change, tmp_path):
+    before, after, expected = CHANGES[change]
+    assert found(tmp_path, before, after) == expected
+
+
+@pytest.mark.parametrize("gone", [0, 1])
+def test_a_call_that_is_new_or_gone(gone, tmp_path):
+    nodes = [calls((MODEL, "one")), calls((MODEL, "one"), (MODEL, "one"))]
+    *place, expected, got = found(tmp_path, nodes[gone], nodes[1 - gone])
+    assert (place, (expected, got)[gone]) == ([1, "work", "model_input"], "(nothing)")
+
+
+def test_an_answer_is_not_given_to_another_question(tmp_path):
+    paid = []
+    nodes = [lambda _, sum=sum: paid.append(interrupt(f"Pay {sum}?")) for sum in (5, 5000)]
+    assert found(tmp_path, *nodes, answers=["yes"])[-2:] == ('"Pay 5?"', '"Pay 5000?"')
+    assert paid == ["yes"]
+
+
+def test_an_id_from_the_input_counts(tmp_path):
+    input = {"b": [str(uuid.uuid4()) for _ in range(2)]}
+    nodes = [lambda state, at=at: {"a": state["b"][at]} for at in (0, 1)]
+    assert found(tmp_path, *nodes, input)[:3] == (1, "work", "state")
+
+
+def test_a_new_finding_counts_when_all_else_is_the_same(tmp_path):
+    def graph(**declared):
+        builder = StateGraph(State).add_node("work", lambda _: Command(goto="last"), **declared)
+        return builder.add_node("last", lambda _: {}).add_edge(START, "work").compile()
+
+    first = difference(recorded(graph(destinations=("last",)), tmp_path / "run.json", ask()), graph())
+    assert (first.step, first.node, first.kind, first.what) == (1, "work", "finding", "undeclared_edge")
+
+
+def test_replay_raises_with_the_step_and_both_sides(tmp_path):
+    def hook(state):
+        message = state["messages"][-1]
+        calls = [{**call, "args": {"a": 1, "b": 1}} for call in message.tool_calls]
+        return {"messages": [message.model_copy(update={"tool_calls": calls})]}
+
+    model = scripted([SIX_SEVENS], "{}")
+    path = recorded(agent("v2", model, post_model_hook=lambda _: {}), tmp_path / "run.json", ask())
+    with pytest.raises(
+        AssertionError, match=r"Step 2, post_model_hook \(state\).*\n  expected: 6\n  got:      1"
+    ):
+        loopscope.replay(path, agent("v2", model, post_model_hook=hook))
+
+
+def connects(state):
+    socket.create_connection((ELSEWHERE, 443))
+
+
+def on_its_own_thread(state):
+    thread = threading.Thread(target=swallowing(connects), args=[state])
+    thread.start()
+    thread.join()
+
+
+@pytest.mark.parametrize("node", [connects, swallowing(connects), on_its_own_thread])
+def test_a_connection_to_another_host_is_refused_and_blamed_on_its_node(node, tmp_path):
+    *place, _, got = found(tmp_path, lambda _: {}, node)
+    assert (place, f"{ELSEWHERE}:443" in got) == ([1, "work", "error"], True)
+
+
+def test_this_machine_can_be_reached_but_not_through_a_proxy_on_it(tmp_path, monkeypatch):
+    with closing(socket.create_server(("127.0.0.1", 0))) as server:
+        kept_open = socket.create_connection(server.getsockname())
+        nodes = [
+            lambda _: socket.create_connection(server.getsockname()).close(),
+            lambda _: kept_open.sendall(b"x"),
+        ]
+        assert [found(tmp_path, node, node) for node in nodes] == [None, None]
+        monkeypatch.setenv("https_proxy", f"http://localhost:{server.getsockname()[1]}")
+        assert ["the proxy at" in found(tmp_path, node, node)[-1] for node in nodes] == [True, True]
+        kept_open.close()
+
+
+JUNE, DECEMBER = 1_780_315_200, 1_798_372_800  # 2026-06-01 and 2026-12-27, at noon in UTC
+
+
+@pytest.mark.parametrize(
+    ("expected", "got", "is_the_same"),
+    [
+        ("Today is 2026-06-01.", "Today is 2026-12-27.", True),
+        ("Monday, June 1, 2026", "Sunday, December 27, 2026", True),
+        ("2026-06-01 14:00:01", "2026-12-27 04:00:02", True),  # on a machine in another time zone
+        ("14:00:01", "23:30:02", True),
+        ("Due 2026-07-01", "Due 2027-01-26", True),
+        (JUNE * 1000 + 5, DECEMBER * 1000 + 900, True),
+        ("Due 2026-07-01", "Due 2027-01-20", False),
+        ("Born 1990-01-01", "Born 1990-01-02", False),
+        ("2026-06-01T12:00:01Z", "2026-12-27T13:00:01Z", False),
+        (1_500_000_000, 1_500_000_001, False),
+    ],
+)
+def test_a_time_counts_unless_it_follows_the_clock(expected, got, is_the_same):
+    likeness = Likeness(((JUNE, JUNE + 3), (DECEMBER, DECEMBER + 3)))
+    assert (likeness.mismatch(expected, got) is None) == is_the_same

@@ -1,0 +1,36 @@
+"""Records a debugger's run in a file, and replays that on a graph."""
+
+from loopscope import Debugger
+from loopscope.recordings import reading, writing
+from loopscope.recordings.recording import record
+from loopscope.recordings.replaying import playing
+
+
+def finish(debugger, input, config=None, context=None, answers=()):
+    stop, answers = debugger.start(input, config, context), list(answers)
+    while stop.reason not in ("finished", "error") and (answers or stop.reason != "interrupt"):
+        stop = (
+            debugger.answer({stop.interrupts[0].id: answers.pop(0)})
+            if stop.reason == "interrupt"
+            else debugger.run()
+        )
+    return stop
+
+
+def saved(debugger, path):
+    run = debugger._run
+    writing.save(record(run.history, run.history.root_of(run.here), run.state.info), path)
+    return path
+
+
+def recorded(graph, path, input, **options):
+    with Debugger(graph) as debugger:
+        finish(debugger, input, **options)
+        return saved(debugger, path)
+
+
+def difference(path, graph, live_tools=False):
+    """`graph` is a compiled graph, or a debugger that has one."""
+    debugger = graph if isinstance(graph, Debugger) else Debugger(graph)
+    with playing(reading.load(path), debugger._graph, live_tools=live_tools) as player:
+        return player.first_difference()
