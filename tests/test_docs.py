@@ -8,7 +8,7 @@ from support.running import cli
 from support.server import ROOT
 
 import loopscope
-from loopscope.analysis.finding import FIXES
+from loopscope.analysis.finding import kinds
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)
@@ -44,5 +44,5 @@ def test_every_option_finding_and_method_is_documented():
     assert [
         name for name in loopscope.LoopSpec.model_fields if f"`{name}`" not in text_of("loop-options.md")
     ] == []
-    assert [code for code in FIXES if f"`{code}`" not in text_of("findings.md")] == []
+    assert [code for code in kinds() if f"`{code}`" not in text_of("findings.md")] == []
     assert [name for name in methods if f"`{name}(" not in text_of("reference.md")] == []

@@ -1,40 +1,18 @@
-"""A finding, and the fix for each kind."""
+"""A finding, and what all findings with one code have in common."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
 
-FIXES = {
-    "unanswered_tool_call": (
-        "Add a tool message for every call of a reply before anything else, or disable parallel tool calls."
-    ),
-    "orphan_tool_result": "Keep or drop a call and its result together when you trim or filter messages.",
-    "duplicate_tool_result": (
-        "Return one tool message for each call; on a retry, replace the first by reusing its message id."
-    ),
-    "misplaced_tool_result": "Put each result directly after the reply that called for it.",
-    "duplicate_tool_call_id": "Give each tool call its own id.",
-    "invalid_tool_call": (
-        "Answer the call with an error so that the model can retry, "
-        "and raise the output token limit if it was cut off."
-    ),
-    "out_of_steps": "Raise recursion_limit, or make the loop end sooner.",
-    "repeated_tool_call": (
-        "Make the tool's result tell the model what to do next, or limit the number of tool rounds."
-    ),
-    "structured_output_missing": (
-        "Let the run reach the formatting step, or treat the structured response as optional."
-    ),
-    "stale_structured_response": "Clear structured_response at the start of each turn.",
-    "goto_and_edge": (
-        "Remove the fixed edge: Command(goto=...) adds to a node's edges and does not replace them."
-    ),
-    "conflicting_writes": (
-        "Give the key a reducer, such as Annotated[list, operator.add], or let only one node write it."
-    ),
-    "undeclared_edge": (
-        "Give the router a path map, or declare the node's destinations with Command[Literal[...]]."
-    ),
-}
+from loopscope.records.shape import Source
+
+Level = Literal["fault", "note"]
+
+
+@dataclass(frozen=True)
+class Kind:
+    fix: str
+    level: Level = "fault"
 
 
 @dataclass(frozen=True)
@@ -49,11 +27,38 @@ class Finding:
     message_id: str | None = None
     message_index: int | None = None
     call_id: str | None = None
+    file: str | None = None  # the code that is to blame, where that is known
+    line: int | None = None
+    own_fix: str | None = None  # these two take the place of its kind's
+    own_level: Level | None = None
+    subject: str | None = None  # findings with the same code and subject are one, however often it happens
 
     @property
     def fix(self) -> str:
-        return FIXES[self.code]
+        return self.own_fix or kinds()[self.code].fix
+
+    @property
+    def level(self) -> Level:
+        """A note is not counted, and breaks only when a breakpoint names its code."""
+        return self.own_level or kinds()[self.code].level
+
+    def located(self, source: Source | None) -> "Finding":
+        """The same finding, pointing at a node's, a router's or a tool's code."""
+        return replace(self, file=source.file, line=source.line) if source else self
+
+
+def kinds() -> Mapping[str, Kind]:
+    """Every kind, by its code."""
+    from loopscope.analysis.families import KINDS  # the checks import this module
+
+    return KINDS
+
+
+def faults_among(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.level == "fault"]
 
 
 def finding_data(finding: Finding) -> dict[str, Any]:
-    return {**asdict(finding), "fix": finding.fix}
+    data = asdict(finding)
+    del data["own_fix"], data["own_level"], data["subject"]
+    return {**data, "level": finding.level, "fix": finding.fix}

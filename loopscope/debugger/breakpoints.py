@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, ToolMessage
 
-from loopscope.analysis.finding import FIXES
+from loopscope.analysis.finding import kinds
 from loopscope.analysis.run import Findings
 from loopscope.debugger.expressions import check_syntax
 from loopscope.history.status import added_messages
@@ -29,7 +29,7 @@ class UnknownTool(LoopscopeError):
 @dataclass(frozen=True)
 class Breakpoint:
     kind: Kind
-    target: str = ""  # a node, a tool, or a finding's code; empty for any
+    target: str = ""  # a node, a tool, or a finding's code; empty for any fault
     path: tuple[str, ...] = ()  # the nodes that enclose a target node
     when: str | None = None
     enabled: bool = True
@@ -146,8 +146,10 @@ def check_target(point: Breakpoint, shape: GraphShape, *, may_be_unknown: bool) 
         if point.target not in known and (near or not may_be_unknown):
             fix = f"Did you mean {near[0]}?" if near else f"Its tools are: {', '.join(known) or 'none'}."
             raise UnknownTool(f"The graph has no tool {point.target!r}. {fix}")
-    elif point.kind == "finding" and point.target not in ("", *FIXES):
-        raise LoopscopeError(f"There is no finding {point.target!r}. The codes are: {', '.join(FIXES)}.")
+    elif point.kind == "finding" and point.target not in ("", *kinds()):
+        raise LoopscopeError(
+            f"There is no finding {point.target!r}. The codes are: {', '.join(sorted(kinds()))}."
+        )
     elif point.kind in ("before", "after") and not point.path and point.target not in shape.nodes:
         raise LoopscopeError(
             f"The graph has no node {point.target!r}. Its nodes are: {', '.join(shape.nodes)}."
@@ -160,7 +162,10 @@ def _matches(point: Breakpoint, history: History, findings: Findings, step: Step
             history.next(step) if point.kind == "before" else history.ran(step)
         )
     if point.kind == "finding":
-        return any(point.target in ("", finding.code) for finding in findings.new_at(step))
+        return any(
+            finding.code == point.target if point.target else finding.level == "fault"
+            for finding in findings.new_at(step)
+        )
     # A subgraph begins with its parent's messages, and those are not new.
     added = [] if history.ran(step) == (START,) else added_messages(history, step)
     results = [message for message in added if isinstance(message, ToolMessage)]
