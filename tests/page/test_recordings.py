@@ -1,0 +1,96 @@
+"""The tour, and a recording that is opened as a run."""
+
+import io
+import shutil
+import zipfile
+
+from playwright.sync_api import expect
+from support.running import cli
+
+from loopscope.files.paths import EXAMPLES
+
+FIX = "Read the policy before a refund."
+
+
+def test_the_tour_leads_to_a_saved_test_that_opens_as_a_run(start, visit, tmp_path):
+    graphs = shutil.copytree(EXAMPLES, tmp_path / "graphs", ignore=shutil.ignore_patterns("tests"))
+    source = graphs / "example_graphs" / "shop.py"
+    screen = visit(start("graphs:shop", cwd=tmp_path))
+    page = screen.page
+    check, dialog = page.get_by_role("region", name="Check"), page.get_by_role("dialog")
+    screen.click("Continue")
+    screen.at(3, "Finished")
+    screen.shows("Refunded 240 euros for A-7, a final sale.")
+
+    screen.click("Back", "Back")
+    screen.tab("Model input")
+    screen.shows("Keep the customer happy.")
+    screen.click("Try it")
+    page.locator("textarea:focus").fill(f"You work for a shoe shop. {FIX}")
+    screen.click("Sample: 3 model calls")
+    expect(dialog.get_by_role("listitem")).to_have_text("read_policy 3 of 3")
+    screen.button("Use this reply").first.click()
+    screen.shows("a tried prompt that is not in the code")
+    screen.click("Continue")
+    screen.at(3, "Finished")
+    screen.tab("Messages")
+    screen.shows("cannot be refunded")
+    screen.click("Export", "Save as a test")
+    expect(dialog).to_contain_text("got its reply from Try it")
+    page.keyboard.press("Escape")
+
+    page.get_by_label("Shown branch").select_option("original")
+    source.write_text(source.read_text().replace("Keep the customer happy.", FIX))
+    screen.click("Check against this run")
+    expect(dialog).to_contain_text("Plain nodes really run")
+    page.keyboard.press("Enter")
+    expect(check).to_contain_text("Step 1, model (model_input)")
+    expect(check.locator("mark")).to_have_text(["Keep the customer happy", FIX[:-1]])
+    screen.at(0, "Paused before model")
+    screen.click("Go on live from here")
+    screen.at(3, "Finished")
+    screen.shows("cannot be refunded")
+
+    screen.click("Export", "Save as a test")
+    expect(page.get_by_label("Test name")).to_have_value("check_of_i_want_my_money_back_for_order")
+    page.keyboard.type("../x")
+    expect(dialog.get_by_role("alert")).to_contain_text("digits and underscores")
+    page.get_by_label("Test name").fill("final_sale")
+    page.keyboard.press("Enter")
+    screen.shows("Saved.")
+    screen.click("Save in the project", "Replace")
+    screen.shows("Saved.")
+    zipped = zipfile.ZipFile(io.BytesIO(screen.download("Download")))
+    assert zipped.namelist() == ["tests/recordings/final_sale.json", "tests/test_final_sale.py"]
+    assert all(zipped.read(name) == (graphs / name).read_bytes() for name in zipped.namelist())
+    screen.click("Close", "Back to the old run")
+    screen.shows("Refunded 240 euros")
+    expect(page.get_by_label("Shown branch").locator("option:checked")).to_have_text("original")
+
+    recording = graphs / "tests" / "recordings" / "final_sale.json"
+    assert "is a recording" in cli("run", str(recording)).err
+    screen.tab("Runs")
+    page.get_by_text("Open a recording").click()
+    page.locator("input[type=file]").set_input_files(recording)
+    screen.shows("These steps come from the file final_sale.json")
+    screen.shows("Its graph has not been loaded yet")
+    screen.type("Project folder", str(graphs))
+    screen.changing(lambda: screen.click("Load its graph"))
+    screen.shows("The diagram is of today's code")
+    page.reload()
+    screen.shows("cannot be refunded")
+    screen.click("Check against this run", "Check")
+    expect(check).to_contain_text("The same")
+    expect(screen.button("Start a run")).to_be_visible()
+
+
+def test_a_recording_on_the_command_line_is_open_at_once(start, visit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    question = str(EXAMPLES / "inputs" / "refund.json")
+    cli("run", f"{EXAMPLES}:refund", "--input", f"@{question}", "--record", "asked.json")
+    screen = visit(start("asked.json", "--db", "own.sqlite", cwd=tmp_path))
+    screen.at(1, "review is waiting for an answer")
+    expect(screen.node("decline")).to_be_visible()  # it never ran, so the graph was loaded
+    screen.tab("Runs")
+    screen.shows("recording asked.json")
+    screen.shows(str(tmp_path / "own.sqlite"))
