@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from loopscope.analysis.behaviour import STEP_CHECKS, failure_findings
 from loopscope.analysis.chat import check_messages, last_reply, open_calls
+from loopscope.analysis.families import FAILURE_CHECKS, STEP_CHECKS
 from loopscope.analysis.finding import Finding
 from loopscope.history.status import added_messages, recorded_failure, status_of
 from loopscope.history.thread import History
@@ -121,7 +121,8 @@ class Findings:
             if "INVALID_CHAT_HISTORY" in failure.message:
                 faults = check_messages(history.snapshot(step).messages, complete=True)
                 yield from (self._placed_fault(fault, step) for fault in faults)
-            yield from (self._placed(new, step) for new in failure_findings(history, step, failure))
+            for check in FAILURE_CHECKS:
+                yield from (self._placed(new, step) for new in check(history, step, failure))
 
     def _placed_fault(self, fault: Finding, step: Step) -> Finding:
         """An unanswered call belongs to the step that answered its siblings and left it open."""
@@ -141,10 +142,14 @@ class Findings:
         return self._placed(fault, step)
 
     def _placed(self, finding: Finding, step: Step) -> Finding:
-        ran = ", ".join(dict.fromkeys(self._history.ran(step))) or None
-        return replace(
-            finding, step=step.number, checkpoint_id=step.id, path=step.path, node=finding.node or ran
-        )
+        """A check may name another step than the one that it was given, by its `checkpoint_id`."""
+        history = self._history
+        step = history.step(finding.checkpoint_id) if finding.checkpoint_id else step
+        node = finding.node or ", ".join(dict.fromkeys(history.ran(step))) or None
+        shape = history.shape_of(step)
+        if finding.file is None and shape and node in shape.parts:
+            finding = finding.located(shape.parts[node].source)
+        return replace(finding, step=step.number, checkpoint_id=step.id, path=step.path, node=node)
 
 
 def _raised_in(history: History, step: Step, child: Step) -> bool:
@@ -154,10 +159,11 @@ def _raised_in(history: History, step: Step, child: Step) -> bool:
 
 def _key(finding: Finding) -> tuple[Any, ...]:
     """One fault is reported once, though it shows in the state, in model input and in subgraphs."""
+    if finding.subject is not None:
+        return finding.code, finding.subject
     if finding.call_id is not None:
         return finding.code, finding.call_id
-    per_turn = finding.code not in ("undeclared_edge", "goto_and_edge") and finding.where == "run"
-    return finding.code, finding.message, finding.checkpoint_id if per_turn else None
+    return finding.code, finding.message, finding.checkpoint_id if finding.where == "run" else None
 
 
 def _merged(found: Found, new: Iterable[Finding]) -> Found:
