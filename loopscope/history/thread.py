@@ -66,6 +66,7 @@ class History:
         self._latest: dict[str, Step] = {}
         self._snapshots: OrderedDict[str, Snapshot] = OrderedDict()
         self._next: dict[str, tuple[str, ...]] = {}
+        self._ignored: dict[str, dict[int, str]] = {}
         self._tasks: dict[str, list[Task]] = {}
         self._paths: dict[str, set[str]] = defaultdict(set)
         self._shapes: dict[tuple[str, str | None], GraphShape] = {}
@@ -208,7 +209,28 @@ class History:
         def compute(keys: list[str]) -> Any:
             return self.ask(ComputeChannels(self._ref(step, shape), keys), _COMPUTE_SECONDS)
 
-        return shown_snapshot(reader, saved, step, shape, compute if self.graph else None), saved
+        snapshot = shown_snapshot(reader, saved, step, shape, compute if self.graph else None)
+        return self._without_ignored_sends(step, snapshot, shape), saved
+
+    def _without_ignored_sends(self, step: Step, snapshot: Snapshot, shape: GraphShape | None) -> Snapshot:
+        """LangGraph stores a Send to what is no node, and makes no task of it."""
+        sends = dict(enumerate(snapshot.sends))
+        ignored = {
+            n: f"{send.node}" for n, send in sends.items() if shape and f"{send.node}" not in shape.parts
+        }
+        if ignored:  # one that did run is to a node that has been renamed since
+            ran = {row.task_path.removeprefix(PUSH_PATH).split(", ")[0] for row in self.stored.writes(step)}
+            numbers = {int(index) for index in ran if index.isdigit()}
+            ignored = {n: node for n, node in ignored.items() if n not in numbers}
+        if not ignored:
+            return snapshot
+        self._ignored[step.id] = ignored
+        return replace(
+            snapshot,
+            next=tuple(node for n, node in enumerate(snapshot.next) if n not in ignored),
+            sends=tuple(send for n, send in sends.items() if n not in ignored),
+            ignored=ignored,
+        )
 
     def with_classes(self, step: Step) -> tuple[Snapshot, list[tuple[str, str, Any]]]:
         """The state, in which the user's types are stand-ins, and the task, key and value of each write."""
@@ -326,7 +348,8 @@ class History:
         index = path.removeprefix(PUSH_PATH).split(", ")[0]
         nodes = self.next(step)
         if index.isdigit():
-            return nodes[int(index)] if int(index) < len(nodes) else None
+            position = int(index) - sum(n < int(index) for n in self._ignored.get(step.id, ()))
+            return nodes[position] if position < len(nodes) else None
         if not path and len(set(nodes)) == 1:  # databases from before task_path existed
             return nodes[0]
         return None

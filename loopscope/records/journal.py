@@ -21,6 +21,20 @@ class TaskRecord:
     choices: dict[str, list[str]] = field(default_factory=dict)  # router name -> what it returned
     remaining_steps: int | None = None
     ended: Ending = ""  # each attempt at a task has a record
+    returned: list[str] = field(default_factory=list)  # the keys of its update
+    handed_back: list[str] = field(default_factory=list)  # those whose value is the one that it was given
+    changes: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `InPlace`
+
+
+@dataclass(frozen=True)
+class InPlace:
+    """A task changed the state that it was given. Only a held stream watches for that."""
+
+    key: str
+    place: str  # the part that changed, such as `order['items']`
+    router: str  # empty if the node did it
+    leaks: bool  # later nodes see it
+    returned: bool  # the node's update has the changed part too
 
 
 @dataclass(frozen=True)
@@ -114,6 +128,7 @@ class Failure:
     nodes: list[str]
     frames: list[dict[str, Any]]  # file, line, function, code, whether it is the user's, and then locals
     hint: str = ""
+    unsaved: dict[str, str] | None = None  # what a checkpoint could not hold: task_id, channel, place, kind
 
     @property
     def summary(self) -> str:

@@ -22,6 +22,7 @@ class Source:
     line: int
     text: str
     summary: str
+    in_library: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Channel:
     kind: ChannelKind
     computed: bool  # its value is not what a checkpoint holds, so only the graph's own code can give it
     empty: Any = None  # a reducer's value before its first write, as `values.exact` writes it
+    reducer: str = ""  # its module and name, such as `_operator.add`
+    source: Source | None = None  # the reducer's, if it is the user's own
 
 
 @dataclass(frozen=True)

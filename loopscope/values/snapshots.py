@@ -26,6 +26,9 @@ class Snapshot:
     sends: tuple[Send, ...] = ()
     problem: str | None = None  # why it could not be read
     joined: tuple[str, ...] = ()  # the next nodes that a full join schedules
+    arrivals: dict[str, tuple[str, ...]] = field(default_factory=dict)  # what each join's channel has got
+    versions: Mapping[str, Any] = field(default_factory=dict)  # of each channel that was ever written
+    ignored: dict[int, str] = field(default_factory=dict)  # Sends to what is no node, by their position
 
     @cached_property
     def message_lists(self) -> dict[str, list[BaseMessage]]:
@@ -63,7 +66,23 @@ def snapshot_of(checkpoint: Checkpoint, values: Mapping[str, Any], shape: GraphS
     triggered = sorted(set(_triggered(checkpoint, shape)))
     joins = {key.rpartition(":")[2] for key in stored if key.startswith(JOIN)}
     joined = tuple(node for node in triggered if node in joins)
-    return Snapshot(ordered, (*(send.node for send in sends), *triggered), sends, joined=joined)
+    return Snapshot(
+        ordered,
+        (*(send.node for send in sends), *triggered),
+        sends,
+        joined=joined,
+        arrivals={key: _arrived(value) for key, value in stored.items() if key.startswith(JOIN)},
+        versions=checkpoint["channel_versions"],
+    )
+
+
+def _is_held_back(value: Any) -> bool:
+    """A deferred node's channel holds (value, released)."""
+    return isinstance(value, list | tuple) and len(value) == 2 and isinstance(value[1], bool)
+
+
+def _arrived(value: Any) -> tuple[str, ...]:
+    return tuple(sorted(map(format, value[0] if _is_held_back(value) else value)))
 
 
 def _replay(key: str, spec: Any, seed: Any, writes: Sequence[Any]) -> Any:
@@ -103,8 +122,7 @@ def _triggered(checkpoint: Checkpoint, shape: GraphShape | None) -> Iterator[str
                 yield name
         return
     for channel, value in stored.items():
-        # A deferred node's channel holds (value, released).
-        held_back = isinstance(value, list | tuple) and len(value) == 2 and isinstance(value[1], bool)
+        held_back = _is_held_back(value)
         if channel == START:
             yield START
         elif channel.startswith(TO_NODE) and (not held_back or value[1]):

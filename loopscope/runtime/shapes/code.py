@@ -4,7 +4,7 @@ import inspect
 from functools import lru_cache
 from typing import Any
 
-from loopscope.files.sources import short_path
+from loopscope.files.sources import is_library_file, short_path
 from loopscope.records.shape import Source
 
 
@@ -24,7 +24,7 @@ def source_of(function: Any) -> Source | None:
     except (OSError, TypeError, ValueError, SyntaxError):
         return None
     summary = (inspect.getdoc(function) or "").split("\n\n")[0]
-    return Source(function.__name__, short_path(file), line, text, summary)
+    return Source(function.__name__, short_path(file), line, text, summary, is_library_file(file))
 
 
 @lru_cache(1024)

@@ -147,7 +147,12 @@ def _channel(key: str, spec: Any) -> Channel:
     if type(spec) not in _STORED_AS_THEY_ARE or not is_state_key(key):
         return Channel(kind, computed=is_state_key(key))
     unwritten = spec.from_checkpoint(internals.MISSING)
-    return Channel(kind, False, Writer().write(unwritten.get()) if unwritten.is_available() else None)
+    empty = Writer().write(unwritten.get()) if unwritten.is_available() else None
+    if not isinstance(spec, BinaryOperatorAggregate):
+        return Channel(kind, False, empty)
+    name = ".".join(str(getattr(spec.operator, part, "")) for part in ("__module__", "__name__"))
+    source = source_of(spec.operator)
+    return Channel(kind, False, empty, name, None if source is None or source.in_library else source)
 
 
 def _edges(graph: Pregel) -> tuple[Edge, ...]:
