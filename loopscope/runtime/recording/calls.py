@@ -138,6 +138,8 @@ class CallRecorder(BaseCallbackHandler):
         name, call_id, given = serialized["name"], details.get("tool_call_id"), details.get("inputs")
         outer = scope_in_its_lane()
         scope = outer.enter(f"{name}({call_id or ''})") if outer else None
+        if scope:
+            scope.tool = name, call_id
         known = {
             "tool": name,
             "call_id": call_id,

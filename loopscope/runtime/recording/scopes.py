@@ -29,6 +29,8 @@ class Scope:
         self.task = task  # the namespace of the innermost task
         self.node = node
         self.ended = self.ran_a_graph = False
+        self.tool: tuple[str, str | None] | None = None  # of a tool's scope: its name and its call's id
+        self.interrupts: list[Any] = []  # of a task's scope: see `recording.interrupts`
         self.lanes = itertools.count()
         self.coroutine = _running_coroutine()
         _current.set(self)

@@ -1,0 +1,16 @@
+"""One call of `interrupt()`. A task's record lists the fields of each."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class InterruptCall:
+    number: int  # among the calls of its task. LangGraph hands out answers by this alone
+    question: str  # as a short text
+    # asked: it paused the run. lost: another question, or an unrelated error, ended the task.
+    outcome: Literal["answered", "asked", "caught", "lost"]
+    tool: str | None  # the tool that made it, and the id of that tool's call
+    call_id: str | None
+    file: str | None  # the user's line that made it
+    line: int | None
