@@ -21,8 +21,8 @@ class TaskRecord:
     choices: dict[str, list[str]] = field(default_factory=dict)  # router name -> what it returned
     remaining_steps: int | None = None
     ended: Ending = ""  # each attempt at a task has a record
-    returned: list[str] = field(default_factory=list)  # the keys of its update
-    handed_back: list[str] = field(default_factory=list)  # those whose value is the one that it was given
+    new_keys: list[str] = field(default_factory=list)  # the keys of its update that it was not given
+    handed_back: list[str] = field(default_factory=list)  # those that have the value that it was given
     changes: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `InPlace`
 
 

@@ -17,6 +17,8 @@ from loopscope.runtime.recording import taps
 from loopscope.runtime.recording.calls import CallRecorder
 from loopscope.runtime.recording.output import StreamOutput, TaskOutput
 from loopscope.runtime.recording.scopes import Scope, current_scope, follow_work, scope_in_its_lane
+from loopscope.runtime.recording.updates import entries_of, handed_back, update_of
+from loopscope.runtime.recording.watching import Watch, Watcher
 
 
 @dataclass
@@ -27,6 +29,9 @@ class TimedTask:
     remaining_steps: int | None
     output: TaskOutput
     scope: Scope
+    state: Any
+    given: dict[Any, Any]  # its entries, before the node could change them
+    watch: Watch | None
     choices: dict[str, list[str]] = field(default_factory=dict)
 
 
@@ -44,8 +49,9 @@ def task_namespace(name: str | None, tags: list[str] | None, metadata: dict[str,
 class Recorder(CallRecorder):
     """It also owns the tasks of the stream while they run, and reports each when it ends."""
 
-    def __init__(self, emit: Callable[[StreamEvent], None]) -> None:
+    def __init__(self, emit: Callable[[StreamEvent], None], watcher: Watcher | None = None) -> None:
         super().__init__(emit)
+        self._watcher = watcher
         self.tasks: dict[UUID, TimedTask] = {}
         self._output = StreamOutput(emit)
         self._routers: dict[UUID, tuple[TimedTask, str]] = {}
@@ -63,6 +69,8 @@ class Recorder(CallRecorder):
         scope_in_its_lane()
         if (task := self.tasks.get(details["parent_run_id"])) and "seq:step:1" not in (tags or ()):
             self._routers[run_id] = (task, str(name))  # the node itself is the task's first step
+            if task.watch:
+                task.watch.router_begins(str(name), inputs)
 
     def _start_task(self, run_id: UUID, namespace: str, node: str, state: Any, metadata: Any) -> None:
         left = (
@@ -75,8 +83,10 @@ class Recorder(CallRecorder):
         scope.note_a_graph()
         taps.listen()
         output = TaskOutput(self._output, namespace, node)
+        watch = self._watcher.watch(Namespace(namespace).task_id, state) if self._watcher else None
+        given = state, dict(entries_of(state)), watch
         self.tasks[run_id] = TimedTask(
-            namespace, node, time.time(), left if type(left) is int else None, output, scope
+            namespace, node, time.time(), left if type(left) is int else None, output, scope, *given
         )
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
@@ -105,8 +115,21 @@ class Recorder(CallRecorder):
             goto = [target for goto in routed for target in _targets(goto)]
             task_id, seconds = Namespace(task.namespace).task_id, time.time() - task.started
             routing = goto, from_child, task.choices, task.remaining_steps, ended
-            record = TaskRecord("", task_id, task.node, task.started, seconds, *routing)
+            record = TaskRecord(
+                "", task_id, task.node, task.started, seconds, *routing, *_wrote(task, output)
+            )
+            if self._watcher and ended != "failed":  # a retry reads the same state
+                self._watcher.forget(task_id)
             self._emit(Timed(task.namespace, record))
+
+
+def _wrote(task: TimedTask, output: Any) -> tuple[list[str], list[str], list[dict[str, Any]]]:
+    update = update_of(output, task.state)
+    return (
+        [f"{key}" for key in update if key not in task.given],
+        handed_back(update, task.given, is_the_state=update is entries_of(task.state)),
+        task.watch.end(update) if task.watch else [],
+    )
 
 
 def _ending(error: BaseException) -> Ending:

@@ -1,7 +1,7 @@
 """The saver of a held stream. It chooses where the stream begins, and what of an unwound run is stored."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -18,6 +18,7 @@ from loopscope.records.storage import Address
 from loopscope.runtime.forking.deltas import keys_to_snapshot, with_snapshots
 from loopscope.runtime.saver import HostSaver, Writes
 from loopscope.runtime.state import StateReader
+from loopscope.runtime.stepping.unsaved import unsaved_among
 from loopscope.values.exact import to_text
 
 
@@ -25,7 +26,7 @@ class SavedStream(Protocol):
     cut_short: set[str]  # ids of the tasks that were unwound from within
 
     def graph_entered(self, config: RunnableConfig) -> None: ...
-    def save_failed(self, error: Exception) -> None: ...
+    def save_failed(self, error: Exception, unsaved: dict[str, str] | None) -> None: ...
 
 
 class StreamSaver(HostSaver):
@@ -72,7 +73,7 @@ class StreamSaver(HostSaver):
         if self._stream.cut_short:
             parent = Address.of(config)
             return Address(parent.thread_id, parent.namespace, checkpoint["id"]).config
-        with self._reporting_failure():
+        with self._reporting_failure(checkpoint["channel_values"].items()):
             if metadata["source"] == "fork" and (deltas := self._deltas_at(Address.of(config))):
                 checkpoint, new_versions = with_snapshots(self, checkpoint, new_versions, deltas)
             return super().put(config, checkpoint, metadata, new_versions)
@@ -89,17 +90,17 @@ class StreamSaver(HostSaver):
         # A node's `except Exception` catches the unwinding too, and what it then returns is not its result.
         if cancelled or not self._stream.cut_short.isdisjoint((task_id, task_path.removeprefix(PULL_PATH))):
             writes = [(name, value) for name, value in writes if name == RESUME]
-        with self._reporting_failure():
+        with self._reporting_failure([write for write in writes if write[0] != ERROR], task_id):
             if question := question_in(config["configurable"]["checkpoint_id"], task_id, writes):
                 self._host.hear(question)
             super().put_writes(config, writes, task_id, task_path)
 
     @contextmanager
-    def _reporting_failure(self) -> Iterator[None]:
+    def _reporting_failure(self, values: Iterable[tuple[str, Any]], task_id: str = "") -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self._stream.save_failed(error)
+            self._stream.save_failed(error, unsaved_among(values, task_id, self.blob))
             raise
 
 

@@ -14,6 +14,7 @@ import math
 import os
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import langsmith
@@ -33,6 +34,7 @@ from loopscope.runtime.memory import Memories
 from loopscope.runtime.recording.failures import describe
 from loopscope.runtime.recording.recorder import Recorder
 from loopscope.runtime.recording.taps import CustomWriter
+from loopscope.runtime.recording.watching import Watcher
 from loopscope.runtime.replaying.outcomes import StreamOutcomes
 from loopscope.runtime.saver import HostSaver
 from loopscope.runtime.state import checkpoint_at
@@ -75,6 +77,8 @@ class HeldStream:
         self._closed = False  # no graph takes another step
         self._abandoned = False  # nor does anything start within a step
         self._save_error: Exception | None = None
+        self._unsaved: dict[str, str] | None = None
+        self._watcher = Watcher()
         self._values: Any = None  # the root graph's live objects, which later nodes may change
         self._workers: dict[str, float] = {}  # of each graph that stores its steps, by namespace
         self._newest: dict[str, Boundary] = {}  # of each graph, by checkpoint
@@ -92,7 +96,7 @@ class HeldStream:
         graph = runnable_copy(self.graph.compiled, saver, self._allowance, untracked)
         config, context = run_config(graph, launch.config, launch.start.address), built(launch.context)
         remember_keys_in(launch.config, launch.context)
-        recorder = Recorder(self._send)
+        recorder = Recorder(self._send, self._watcher)
         gate = Gate(self, recorder, self._thread_id, is_async=is_async)
         config = merge_configs(config, {"callbacks": [recorder, gate]})
         # The stream's own events of a subgraph come late, or never if a node beside it blocks or fails.
@@ -186,6 +190,8 @@ class HeldStream:
         self.let_nothing_start()  # a sync node of an async graph outlives the stream
         unwound = isinstance(error, Abandoned | asyncio.CancelledError)
         failure = None if error is None or unwound else describe(error, self.graph.shape)
+        if failure and self._unsaved:
+            failure = replace(failure, unsaved=self._unsaved)
         self._memories.check_store(self.graph.store)
         if self._outcomes:
             self._outcomes.close()
@@ -242,6 +248,7 @@ class HeldStream:
         self._precedence.began(namespace)
         task_ids = tuple(task["id"] for task in event["tasks"])
         self._by_task.update(dict.fromkeys(task_ids, boundary))
+        self._watcher.expect(task_ids, event["values"])
         sure = task_ids if releases.STORES_CACHED_WRITES or event["next"] == [START] else ()
         known = (namespace, boundary.checkpoint_id, tuple(event["next"]), task_ids, sure, boundary.workers)
         self._send(events.Announced(boundary.number, *known, before.number if before else None))
@@ -303,9 +310,11 @@ class HeldStream:
             default = math.inf if self.graph.shape.is_async else _DEFAULT_THREADS
             self._workers[place.get("checkpoint_ns", "")] = config.get("max_concurrency") or default
 
-    def save_failed(self, error: Exception) -> None:
+    def save_failed(self, error: Exception, unsaved: dict[str, str] | None) -> None:
         """Nothing more may run, because it could not be stored."""
         self._save_error = self._save_error or error
+        if unsaved and not (self._unsaved and self._unsaved["task_id"]):  # a task's writes say more
+            self._unsaved = unsaved
         self._send(events.Closed())
         self.let_nothing_start()
 
