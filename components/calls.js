@@ -8,6 +8,18 @@ import { trialOf } from "./trial.js";
 import { tryIt } from "./trying.js";
 
 const MOST_SHOWN = 60;
+const NO_CALL = {
+  none: "No model has been called up to this step.",
+  unrecorded:
+    "Model calls were not recorded for these steps. They are recorded only while Loopscope drives or watches a run.",
+  unseen:
+    "No model call was recorded up to this step. One that does not go through a LangChain model class is not seen.",
+};
+const LATER_GAP = {
+  unrecorded: "Model calls were not recorded for some later steps, so this may not be the latest.",
+  unseen:
+    "A later reply came from no recorded call. A node wrote it, or got it without a LangChain model class.",
+};
 
 export function callsPane(app) {
   const element = h("div.pane");
@@ -16,15 +28,13 @@ export function callsPane(app) {
     const found = step && latestCalls(run, step);
     refill(
       element,
-      [run.session, step?.id, found?.calls, step?.findings, step && run.tried(step).length],
+      [run.session, step?.id, found?.calls, found?.gap, step?.findings, step && run.tried(step).length],
       () => {
-        if (found) return found.calls.map((call, position) => modelCall(app, call, position, found));
-        const recorded = [...run.steps.values()].some((one) => one.calls?.length);
-        return empty(
-          app.state.drivable || app.state.attached || recorded
-            ? "No model has been called up to this step."
-            : "Model calls are recorded only for runs that Loopscope drove.",
-        );
+        if (!found?.calls) return empty(NO_CALL[found?.gap ?? "none"]);
+        return [
+          found.gap && h("p.warn", LATER_GAP[found.gap]),
+          found.calls.map((call, position) => modelCall(app, call, position, found)),
+        ];
       },
     );
     element.querySelectorAll("[data-sampling]").forEach((note, position) => {
@@ -54,10 +64,48 @@ function tryButton(app, call, trial) {
   ];
 }
 
+/**
+ * The newest calls on the way to a step, in subgraphs too, with the steps before and after them.
+ * `gap` says why there may be newer ones, of which there is no record.
+ */
 function latestCalls(run, step) {
-  if (step.attempts?.length) return { calls: step.attempts, before: step };
-  const after = run.ancestors(step).find((at) => at.calls?.length);
-  return after && { calls: after.calls, before: run.parent(after), after };
+  let gap;
+  for (const { calls, before, after } of workUpTo(run, step)) {
+    if (calls?.length) return { calls, before, after, gap };
+    if (before.unrecorded) gap = "unrecorded";
+    else if (after && addsAReply(run, before, after) && !run.children(before).length) gap ??= "unseen";
+  }
+  return { gap };
+}
+
+/** Each piece of work, newest first. A step in a subgraph comes after the work that led to that subgraph. */
+function* workUpTo(run, step) {
+  const [own, ...around] = run.enclosing(step);
+  yield* workOf(run, own, own.status !== "step");
+  for (const outer of around) yield* workOf(run, outer, false);
+}
+
+/** With `entering`, also the subgraphs that began at the last step, and failed or are waiting. */
+function* workOf(run, last, entering) {
+  function* inside(step) {
+    const heads = run.children(step).map((steps) => steps.at(-1));
+    for (const head of heads.sort((a, b) => b.version - a.version)) yield* workOf(run, head, true);
+  }
+  if (!run.ledTo(last)) {
+    yield { calls: last.attempts, before: last };
+    if (entering) yield* inside(last);
+  }
+  for (let after = last, before; (before = run.parent(after)); after = before) {
+    if (after.source !== "loop") continue;
+    yield { calls: after.calls, before, after };
+    yield* inside(before);
+  }
+}
+
+function addsAReply(run, before, after) {
+  const newest = (step) => step.values?.[step.conversation]?.messages?.at(-1)?.[1];
+  const end = newest(after);
+  return end !== undefined && end !== newest(before) && run.items[end - 1].role === "ai";
 }
 
 function modelCall(app, call, position, { before, after }) {
@@ -93,7 +141,7 @@ function modelCall(app, call, position, { before, after }) {
     "section.model-call",
     h(
       "h3",
-      h("code", call.node),
+      h("code", [...before.path, call.node].join(" > ")),
       ` called ${call.model}${after ? ` in step ${after.number}` : ""}`,
       h("span.muted", `${(call.seconds * 1000).toFixed(0)} ms, ${tokens}`),
       app.live && tryButton(app, call, trialOf(app, before.id, position)),

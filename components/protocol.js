@@ -99,15 +99,17 @@
  * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],
  *   number: number, source: string, scope?: string, agent?: string | null, ran?: string[], next?: string[],
  *   sends?: string[], edges?: [string, string][], values?: Record<string, object>,
- *   conversation?: string | null, wrote?: Record<string, string[]>, problem?: string | null, why?: number[],
+ *   conversation?: string | null, wrote?: Record<string, string[]>, in_place?: Record<string, string>,
+ *   problem?: string | null, why?: number[],
  *   calls?: object[], findings?: Ranges, remaining?: number | null, status?: StopReason,
  *   questions?: QuestionView[], interrupts?: object[], answers?: number[], failure?: number | null,
- *   locals?: number | null, output?: Ranges, attempts?: object[], done?: string[], branch?: string,
- *   tried?: Tried[]}} Entry
+ *   locals?: number | null, output?: Ranges, attempts?: object[], unrecorded?: boolean, done?: string[],
+ *   branch?: string, tried?: Tried[]}} Entry
  * @typedef {{value?: unknown, error?: string, code?: string}} Result
  * @typedef {{items: object[], markup: [number, (string | null)[]][], entries: Entry[],
  *   drawing: Drawing | null, results: Record<number, Result>, state: State}} Reply
- * @typedef {{key: string, svg: string, problem: string | null, nodes: object[], edges: object[]}} Drawing
+ * @typedef {{key: string, svg: string, problem: string | null, nodes: object[], edges: object[],
+ *   notes?: object[]}} Drawing
  */
 
 /**

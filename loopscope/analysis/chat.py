@@ -5,6 +5,7 @@ duplicates and results that are out of place.
 """
 
 import json
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,12 +23,14 @@ def check_messages(messages: Sequence[BaseMessage], *, complete: bool) -> list[F
     """Unless the list is `complete`, the calls of its last reply may still be waiting for their tools."""
     found: list[Finding] = []
 
-    def report(code: str, index: int, call_id: str | None, text: str) -> None:
-        found.append(
-            Finding(
-                code, text, where="state", message_id=messages[index].id, message_index=index, call_id=call_id
-            )
-        )
+    callers: dict[str | None, list[int]] = defaultdict(list)  # some models use one id again and again
+
+    def report(code: str, index: int, id: str | None, text: str, caller: int | None = None) -> None:
+        """A fault is about one use of the id. That is told by its reply's id, or else by counting."""
+        caller = index if caller is None else caller
+        use = messages[caller].id or bisect_left(callers[id], caller)
+        place: dict[str, Any] = {"message_id": messages[index].id, "message_index": index, "call_id": id}
+        found.append(Finding(code, text, where="state", subject=f"{id} {use}", **place))
 
     waiting: dict[str | None, list[tuple[int, Any]]] = defaultdict(list)
     answered: set[str] = set()
@@ -54,17 +57,20 @@ def check_messages(messages: Sequence[BaseMessage], *, complete: bool) -> list[F
                         f"The call {id} to {call['name']} cannot be parsed: {arguments}",
                     )
                 waiting[id].append((index, call))
+                callers[id].append(index)
         elif waiting[id := message.tool_call_id]:
             answered.add(id)
-            if waiting[id].pop()[0] != last_speaker:
-                report(
-                    "misplaced_tool_result",
-                    index,
-                    id,
-                    f"Another message sits between the call {id} and its result.",
-                )
+            if (caller := waiting[id].pop()[0]) != last_speaker:
+                text = f"Another message sits between the call {id} and its result."
+                report("misplaced_tool_result", index, id, text, caller)
         elif id in answered:
-            report("duplicate_tool_result", index, id, f"The call {id} has more than one result.")
+            report(
+                "duplicate_tool_result",
+                index,
+                id,
+                f"The call {id} has more than one result.",
+                callers[id][-1],
+            )
         else:
             report("orphan_tool_result", index, id, f"The result for {id} follows no call with that id.")
     faulty = {(finding.message_index, finding.call_id) for finding in found}
@@ -118,7 +124,10 @@ def repeated_calls(messages: Sequence[BaseMessage]) -> Iterator[Finding]:
                 f"{shorten(call_text(call), 120)} was called with the same arguments {REPEATS} "
                 "rounds in a row."
             )
-            yield Finding("repeated_tool_call", text, message_id=replies[0].id, call_id=call["id"])
+            subject = f"{call['id']} {replies[0].id}"
+            yield Finding(
+                "repeated_tool_call", text, message_id=replies[0].id, call_id=call["id"], subject=subject
+            )
 
 
 def _identity(call: Any) -> str:

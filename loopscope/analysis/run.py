@@ -5,15 +5,21 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from langchain_core.messages import BaseMessage
+
+from loopscope.analysis.blame import blamed
 from loopscope.analysis.chat import check_messages, last_reply, open_calls
+from loopscope.analysis.checks import interrupts, replies, structured, system
 from loopscope.analysis.families import FAILURE_CHECKS, STEP_CHECKS
 from loopscope.analysis.finding import Finding
-from loopscope.history.status import added_messages, recorded_failure, status_of
+from loopscope.analysis.work import Work
+from loopscope.history.status import recorded_failure, status_of
 from loopscope.history.thread import History
 from loopscope.records.journal import Failure, ModelCall, TaskRecord
 from loopscope.records.steps import Step
 
 Found = dict[tuple[Any, ...], Finding]
+WORK_CHECKS = (*replies.WORK_CHECKS, *structured.WORK_CHECKS, *interrupts.WORK_CHECKS)
 
 
 class Findings:
@@ -33,7 +39,7 @@ class Findings:
             failure = (
                 recorded_failure(history, step) if journal.has_work else status_of(history, step).failure
             )
-            found = _merged(found, self._from_work(step, failure))
+            found = _merged(found, self._from_work(step, failure, found))
         return list(found.values())
 
     def up_to(self, step: Step) -> list[Finding]:
@@ -43,7 +49,7 @@ class Findings:
     def new_at(self, step: Step) -> list[Finding]:
         before = self._history.parent(step) or self._history.owner(step)
         known = self._up_to(before) if before else {}
-        return [finding for key, finding in self._up_to(step).items() if key not in known]
+        return [finding for finding in self._up_to(step).values() if _is_new(finding, known)]
 
     def _up_to(self, step: Step) -> Found:
         unseen = itertools.takewhile(
@@ -59,23 +65,10 @@ class Findings:
         if history.snapshot(step).problem:
             return found
         faults = check_messages(history.snapshot(step).messages, complete=self._nothing_will_answer(step))
-        present = {_key(fault) for fault in faults}
-        answered_late = {fault.call_id for fault in faults if fault.code == "misplaced_tool_result"}
-        found = {
-            key: old
-            for key, old in found.items()
-            if key in present
-            or old.where != "state"
-            or not (
-                step.source == "update"
-                or (old.code == "unanswered_tool_call" and old.call_id in answered_late)
-            )
-        }
+        found = _still_there(found, faults, is_an_edit=step.source == "update")
         if parent and step.source == "loop":
-            found = _merged(found, self._from_work(parent, None))
-        found = _merged(
-            found, (self._placed_fault(fault, step) for fault in faults if _key(fault) not in found)
-        )
+            found = _merged(found, self._from_work(parent, None, found))
+        found = _merged(found, self._in_state(step, faults, found))
         return _merged(
             found, (self._placed(new, step) for check in STEP_CHECKS for new in check(history, step))
         )
@@ -92,54 +85,55 @@ class Findings:
         handed_off = any(task.goto and (task.from_child or shape.tools(task.node)) for task in records)
         return handed_off and bool(last_reply(history.snapshot(step).messages)[1])
 
-    def _from_work(self, step: Step, failure: Failure | None) -> Iterator[Finding]:
-        """What the tasks that ran from a step reveal: model input, subgraphs and errors."""
+    def _from_work(self, step: Step, failure: Failure | None, known: Found) -> Iterator[Finding]:
+        """What the tasks that ran from a step reveal: model calls, interrupts, subgraphs and errors."""
         history = self._history
-        after = history.led_to(step) or step
         failed_inside = False
         for child in history.child_heads(step):
-            yield from self._up_to(child).values()
+            inner = self._up_to(child)
+            yield from inner.values()
             if not history.led_to(child):
                 raised = failure is not None and _raised_in(history, step, child)
                 failed_inside |= raised
-                yield from self._from_work(child, failure if raised else None)
-        waiting = {call["id"] for call in open_calls(history.snapshot(step).messages)}
-        for call in history.journal.of(step.id, ModelCall):
-            for fault in check_messages(history.journal.input_of(call), complete=True):
-                if (
-                    fault.code == "unanswered_tool_call"
-                    and fault.call_id in waiting
-                    and not history.snapshot(step).sends
-                ):
-                    yield self._placed_fault(fault, step)
-                else:
-                    seen = replace(
-                        fault, message=f"In what the model saw: {fault.message}", where="model_input"
-                    )
-                    yield self._placed(replace(seen, node=call.node), after)
-        if failure and not failed_inside:
-            if "INVALID_CHAT_HISTORY" in failure.message:
-                faults = check_messages(history.snapshot(step).messages, complete=True)
-                yield from (self._placed_fault(fault, step) for fault in faults)
+                yield from self._from_work(child, failure if raised else None, inner)
+        work = Work(history, step, history.led_to(step), None if failed_inside else failure)
+        after = work.after or step
+        late = list(system.stored_late(work))
+        for call in work.calls:
+            sent = history.journal.input_of(call)
+            yield from self._in_model_input(work, call, sent, known)
+            late += system.sent_late(work, call, sent)
+        yield from (self._placed(system.traced(work, new), after) for new in late if _is_new(new, known))
+        yield from (self._placed(new, after) for check in WORK_CHECKS for new in check(work))
+        if work.failure:
+            if "INVALID_CHAT_HISTORY" in work.failure.message:
+                yield from self._in_state(
+                    step, check_messages(history.snapshot(step).messages, complete=True), known
+                )
             for check in FAILURE_CHECKS:
-                yield from (self._placed(new, step) for new in check(history, step, failure))
+                yield from (self._placed(new, step) for new in check(history, step, work.failure))
 
-    def _placed_fault(self, fault: Finding, step: Step) -> Finding:
-        """An unanswered call belongs to the step that answered its siblings and left it open."""
-        if fault.code == "unanswered_tool_call":
-            messages = self._history.snapshot(step).messages
-            calls = [getattr(message, "tool_calls", ()) for message in messages]
-            siblings = {
-                c["id"] for reply in calls if any(c["id"] == fault.call_id for c in reply) for c in reply
-            }
-            if any(getattr(message, "tool_call_id", "") in siblings for message in messages):
-                for earlier in self._history.ancestors(step):
-                    if any(
-                        getattr(m, "tool_call_id", "") in siblings
-                        for m in added_messages(self._history, earlier)
-                    ):
-                        return self._placed(fault, earlier)
-        return self._placed(fault, step)
+    def _in_model_input(
+        self, work: Work, call: ModelCall, sent: list[BaseMessage], known: Found
+    ) -> Iterator[Finding]:
+        """A call that was still open in the state, and was sent so, is the state's fault."""
+        for fault in check_messages(sent, complete=True):
+            if not _is_new(fault, known):
+                continue
+            state = self._history.snapshot(work.step)
+            waiting = {one["id"] for one in open_calls(state.messages)}
+            if fault.code == "unanswered_tool_call" and fault.call_id in waiting and not state.sends:
+                stored = check_messages(state.messages, complete=True)
+                yield from self._in_state(work.step, (f for f in stored if f.call_id == fault.call_id), known)
+            else:
+                seen = replace(fault, message=f"In what the model saw: {fault.message}", where="model_input")
+                yield self._placed(replace(seen, node=call.node), work.after or work.step)
+
+    def _in_state(self, step: Step, faults: Iterable[Finding], known: Found) -> Iterator[Finding]:
+        for fault in faults:
+            if _is_new(fault, known):
+                is_open = fault.code == "unanswered_tool_call"
+                yield self._placed(blamed(self._history, fault, step) if is_open else fault, step)
 
     def _placed(self, finding: Finding, step: Step) -> Finding:
         """A check may name another step than the one that it was given, by its `checkpoint_id`."""
@@ -147,9 +141,25 @@ class Findings:
         step = history.step(finding.checkpoint_id) if finding.checkpoint_id else step
         node = finding.node or ", ".join(dict.fromkeys(history.ran(step))) or None
         shape = history.shape_of(step)
-        if finding.file is None and shape and node in shape.parts:
+        if finding.file is None and not finding.path and shape and node in shape.parts:
             finding = finding.located(shape.parts[node].source)
-        return replace(finding, step=step.number, checkpoint_id=step.id, path=step.path, node=node)
+        path = finding.path or step.path
+        return replace(finding, step=step.number, checkpoint_id=step.id, path=path, node=node)
+
+
+def _still_there(found: Found, faults: list[Finding], *, is_an_edit: bool) -> Found:
+    """An edit may mend a fault in the state, and a call that had no result may get a late one."""
+    late = {fault.subject for fault in faults if fault.code == "misplaced_tool_result"}
+    if not (is_an_edit or late):
+        return found
+    present = {_key(fault) for fault in faults}
+    return {
+        key: old
+        for key, old in found.items()
+        if key in present
+        or old.where != "state"
+        or not (is_an_edit or (old.code == "unanswered_tool_call" and old.subject in late))
+    }
 
 
 def _raised_in(history: History, step: Step, child: Step) -> bool:
@@ -166,8 +176,17 @@ def _key(finding: Finding) -> tuple[Any, ...]:
     return finding.code, finding.message, finding.checkpoint_id if finding.where == "run" else None
 
 
+def _is_new(finding: Finding, known: Found) -> bool:
+    """A note may turn out to be a fault."""
+    old = known.get(_key(finding))
+    return old is None or (old is not finding and (old.level, finding.level) == ("note", "fault"))
+
+
 def _merged(found: Found, new: Iterable[Finding]) -> Found:
+    """Steps share one dict for as long as nothing new is found."""
+    merged = found
     for finding in new:
-        if _key(finding) not in found:
-            found = {**found, _key(finding): finding}
-    return found
+        if _is_new(finding, merged):
+            merged = dict(found) if merged is found else merged
+            merged[_key(finding)] = finding
+    return merged

@@ -14,6 +14,8 @@ from loopscope.values.plain import counted
 
 # Routers of the agent loops, whose rules are known: theirs can be given as a concrete reason.
 _LOOP_MODULES = (*AGENT_MODULES, DESIGN_MODULE)
+_HEED_JUMPS = ("jump_edge", "model_to_tools", "model_to_model")
+_NOTHING_LEFT = "no node is left to run"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,16 @@ def reasons(history: History, step: Step) -> list[Explanation]:
         joined = list(dict.fromkeys(route.source for route in leading if route.kind == "join"))
         others = [_reason(history, origin, route, tasks) for route in leading if route.kind != "join"]
         found += [*_join(node, joined), *others] or [_earlier(history, origin, node)]
+    if astray := [route for route in routes if _is_no_node(history, origin, route)]:
+        found = [one for one in found if one.text != _NOTHING_LEFT]
+        found += [_reason(history, origin, route, 1) for route in astray]
     return list(dict.fromkeys(found))
+
+
+def _is_no_node(history: History, step: Step, route: Route) -> bool:
+    """LangGraph ignores such a route. A node that did run may have been renamed since."""
+    shape = history.shape_of(step)
+    return shape is not None and route.target not in (END, *shape.parts, *history.next(step))
 
 
 def _join(node: str, sources: list[str]) -> list[Explanation]:
@@ -50,6 +61,10 @@ def _join(node: str, sources: list[str]) -> list[Explanation]:
 
 def _reason(history: History, step: Step, route: Route, tasks: int) -> Explanation:
     source = "the start" if route.source == START else route.source
+    if _is_no_node(history, step, route):
+        return Explanation(
+            END, "end", f"{source} went to {route.target!r}, which is no node, so nothing runs"
+        )
     if route.kind == "edge":
         return Explanation(route.target, "edge", f"fixed edge from {source}")
     if route.kind == "end":
@@ -85,14 +100,25 @@ def _reason(history: History, step: Step, route: Route, tasks: int) -> Explanati
 def _in_a_loop(history: History, step: Step, route: Route) -> str | None:
     state, shape = history.snapshot(step), history.shape_of(step)
     reply, results = last_reply(state.messages)
-    if shape is None or reply is None or state.values.get("jump_to"):
+    function, jump = route.router.function if route.router else "", state.values.get("jump_to")
+    # create_agent's routers look at jump_to first. That of a middleware looks at nothing else.
+    if jump and function in _HEED_JUMPS and (jump != "tools" or route.is_send or route.target == "tools"):
+        return f"{route.source} set jump_to to {jump!r}"
+    if function == "jump_edge":
+        unused = f"set jump_to to {jump!r}, but no call is open" if jump else "did not set jump_to"
+        return f"{route.source} {unused}, so the run goes its usual way"
+    if function == "model_to_model":
+        has_one = state.values.get("structured_response") is not None
+        return "there is a structured response" if has_one else "there is no structured response yet"
+    if shape is None or reply is None:
         return None
     waiting = open_calls(state.messages)
+    leaves = route.target in (END, "generate_structured_response") or route.target.endswith(".after_agent")
     if shape.tools(route.source):
         direct = [call["name"] for call in reply.tool_calls if call["name"] in shape.direct_tools]
-        if route.target == END and direct:
+        if leaves and direct:
             return f"{direct[0]} is return_direct"
-        if route.target != END:
+        if not leaves:
             return (
                 "not every tool called is return_direct"
                 if direct
@@ -106,9 +132,11 @@ def _in_a_loop(history: History, step: Step, route: Route) -> str | None:
         )
     elif route.target == "round_limit":
         return f"tool_rounds has reached {state.values.get('tool_rounds')}"
-    elif not reply.tool_calls and not results and route.target in (END, "generate_structured_response"):
+    elif not reply.tool_calls and not results and leaves:
         return "the last message has no tool calls"
-    elif reply.tool_calls and not waiting and route.target != END:
+    elif function == "model_to_tools" and leaves and state.values.get("structured_response") is not None:
+        return "there is a structured response"
+    elif reply.tool_calls and not waiting and not leaves:
         return "every call of the last reply has a result already"
     return None
 
@@ -127,5 +155,5 @@ def _earlier(history: History, step: Step, node: str) -> Explanation:
     if node == END and history.ran(step):
         joins = sorted({route.target for route in routes_into(history, step) if route.kind == "join"})
         waiting = "".join(f"; {target} still waits for the rest of its join" for target in joins)
-        return Explanation(END, "end", "no node is left to run" + waiting)
+        return Explanation(END, "end", _NOTHING_LEFT + waiting)
     return Explanation(node, "unknown", "the stored checkpoints do not say")

@@ -119,7 +119,7 @@ def _inspect(parser: argparse.ArgumentParser) -> None:
 
 
 def _check(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="OpenAI, Anthropic or LangChain messages")
+    parser.add_argument("file", metavar="FILE", help="saved messages, a request body, or an exported run")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each finding")
 
 

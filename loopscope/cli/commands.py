@@ -12,7 +12,7 @@ from typing import Any
 
 from loopscope.analysis.finding import finding_data
 from loopscope.analysis.run import Findings
-from loopscope.analysis.saved import check_history
+from loopscope.analysis.saved import all_clear, check_history, not_understood
 from loopscope.cli.printing import Printer, finding_line
 from loopscope.cli.replaying import check_replaceable, save_run
 from loopscope.compat.releases import response_schema
@@ -281,6 +281,10 @@ def check(args: Namespace) -> int:
                 [finding_line(finding, one.place(finding))],
             )
     faulty = any(one.findings for one in checked)
-    if not faulty and not args.json:
-        print(f"No faults in {counted(sum(one.messages for one in checked), 'message')}.")
+    if problem := not_understood(checked, args.file):
+        if not faulty:
+            raise LoopscopeError(problem)
+        print(problem, file=sys.stderr)
+    elif (verdict := all_clear(checked)) and not args.json:
+        print(verdict)
     return int(faulty)

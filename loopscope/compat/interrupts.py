@@ -5,6 +5,7 @@ Neither a callback nor a checkpoint tells of one whose exception is caught, nor 
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from types import FrameType
 from typing import Any
@@ -25,9 +26,10 @@ def hear_interrupts(hear: Callable[[FrameType, Any, int, bool], None]) -> None:
     def counting(counter: Any) -> int:
         number, frame = count(counter), sys._getframe(1)
         if frame.f_code is code:
-            notes = frame.f_locals["scratchpad"]
-            is_next = number == len(notes.resume) and notes.get_null_resume(False) is not None
-            hear(frame, frame.f_locals["value"], number, is_next or number < len(notes.resume))
+            with suppress(Exception):  # the user's question is asked, whatever becomes of the note
+                notes = frame.f_locals["scratchpad"]
+                is_next = number == len(notes.resume) and notes.get_null_resume(False) is not None
+                hear(frame, frame.f_locals["value"], number, is_next or number < len(notes.resume))
         return number
 
     LazyAtomicCounter.__call__ = counting  # type: ignore[method-assign, assignment]

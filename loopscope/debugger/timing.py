@@ -14,7 +14,7 @@ from loopscope.records.ranges import pack, unpack
 
 W = TypeVar("W", bound=Work)
 _ITEM_FIELDS: dict[type, tuple[str, ...]] = {
-    ModelCall: ("tools", "reply", "raised", "request"),
+    ModelCall: ("tools", "reply", "raised", "request", "schema"),
     ToolCall: ("input", "result", "raised", "asked"),
 }
 

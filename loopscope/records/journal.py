@@ -24,6 +24,7 @@ class TaskRecord:
     new_keys: list[str] = field(default_factory=list)  # the keys of its update that it was not given
     handed_back: list[str] = field(default_factory=list)  # those that have the value that it was given
     changes: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `InPlace`
+    interrupts: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `InterruptCall`
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class ModelCall:
     request: int | None = None  # an item: the model's class, its settings and the call's options
     place: list[str] = field(default_factory=list)  # see `runtime.recording.scopes`
     task: str = ""  # the namespace of the task that made it
+    schema: int | None = None  # an item: the JSON Schema that `with_structured_output` asked for
 
 
 @dataclass(frozen=True)

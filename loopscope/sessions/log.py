@@ -9,6 +9,8 @@ from typing import Any, cast
 
 from langgraph.types import Send
 
+from loopscope.analysis.checks.mutation import keys_changed_in_place
+from loopscope.analysis.cost import unknown_calls
 from loopscope.analysis.finding import finding_data
 from loopscope.analysis.run import Findings
 from loopscope.analysis.why import reasons
@@ -27,7 +29,7 @@ from loopscope.sessions.protocol import Entry, QuestionView
 from loopscope.values.messages import call_text
 from loopscope.values.plain import shorten, to_json
 
-_NOT_FOR_THE_PAGE = ("raised", "request", "place", "task")
+_NOT_FOR_THE_PAGE = ("raised", "request", "place", "task", "schema")
 
 
 class Log:
@@ -149,6 +151,7 @@ class Log:
             "values": values,
             "conversation": state.messages_key,
             "wrote": dict(wrote),
+            "in_place": keys_changed_in_place(history, step),
             "problem": state.problem,
             "why": [pool.value(asdict(reason)) for reason in reasons(history, step)]
             if not state.problem
@@ -167,6 +170,7 @@ class Log:
             **self._failure(status.failure),
             "output": self._output(step),
             "attempts": self._calls(step) if unfinished else [],
+            "unrecorded": "calls" in unknown_calls(self.history, step),
             "done": [task.node for task in self.history.tasks(step) if task.finished] if unfinished else [],
         }
 

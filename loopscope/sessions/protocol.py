@@ -481,6 +481,7 @@ class Entry(TypedDict, total=False):
     values: dict[str, dict[str, Any]]
     conversation: str | None
     wrote: dict[str, list[str]]
+    in_place: dict[str, str]  # who changed each key that no write accounts for
     problem: str | None
     why: list[int]
     calls: list[dict[str, Any]]
@@ -495,6 +496,7 @@ class Entry(TypedDict, total=False):
     locals: int | None  # of each of the failure's frames
     output: Ranges  # of the tasks that ran from it
     attempts: list[dict[str, Any]]
+    unrecorded: bool  # work ran from it, and its model calls were not recorded
     done: list[str]
     # If a branch begins with it
     branch: str  # its name

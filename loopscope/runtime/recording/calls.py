@@ -83,6 +83,7 @@ class CallRecorder(BaseCallbackHandler):
         metadata, params = details.get("metadata") or {}, details.get("invocation_params") or {}
         tools = params.get("tools") or params.get("functions")
         options = {name: value for name, value in params.items() if name not in TOOL_OPTIONS}
+        schema = ((details.get("options") or {}).get("ls_structured_output_format") or {}).get("schema")
         self._begin(
             ModelCall,
             run_id,
@@ -92,6 +93,7 @@ class CallRecorder(BaseCallbackHandler):
             input=pack(self.items.of_messages(messages[0])),
             tools=self.items.of_repeated("tools", tools) if tools else None,
             request=self.items.of_repeated("request", [serialized or {}, options], request_of),
+            schema=self.items.of_repeated("schema", schema) if schema else None,
         )
 
     def on_llm_start(self, serialized: Any, prompts: list[str], *, run_id: UUID, **details: Any) -> None:

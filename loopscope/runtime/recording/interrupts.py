@@ -47,9 +47,7 @@ def interrupts_of(task: Scope, error: BaseException | None) -> list[dict[str, An
     noted, task.interrupts = task.interrupts, []
     if not noted:
         return []
-    raised = {
-        frame: cause for cause in _causes(error) for frame, _ in traceback.walk_tb(cause.__traceback__)
-    }
+    raised = {frame: cause for cause in _causes(error) for frame, _ in traceback.walk_tb(cause.__traceback__)}
     calls = []
     for frame, call in noted:
         if call.outcome == "answered":

@@ -13,7 +13,7 @@ from loopscope.records.channels import START
 from loopscope.records.events import StreamEvent, Timed
 from loopscope.records.journal import Ending, TaskRecord
 from loopscope.records.namespaces import Namespace
-from loopscope.runtime.recording import taps
+from loopscope.runtime.recording import interrupts, taps
 from loopscope.runtime.recording.calls import CallRecorder
 from loopscope.runtime.recording.output import StreamOutput, TaskOutput
 from loopscope.runtime.recording.scopes import Scope, current_scope, follow_work, scope_in_its_lane
@@ -56,6 +56,7 @@ class Recorder(CallRecorder):
         self._output = StreamOutput(emit)
         self._routers: dict[UUID, tuple[TimedTask, str]] = {}
         follow_work(CallRecorder)
+        interrupts.listen()
 
     def restart(self, run_id: UUID) -> None:
         if task := self.tasks.get(run_id):
@@ -97,11 +98,13 @@ class Recorder(CallRecorder):
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         self._routers.pop(run_id, None)
-        command = error.args[0] if isinstance(error, ParentCommand) else None
-        self._finish_task(run_id, command, from_child=command is not None, ended=_ending(error))
+        if isinstance(error, ParentCommand):
+            self._finish_task(run_id, error.args[0], from_child=True)
+        else:
+            self._finish_task(run_id, None, error=error)
 
     def _finish_task(
-        self, run_id: UUID, output: Any, *, from_child: bool = False, ended: Ending = ""
+        self, run_id: UUID, output: Any, *, from_child: bool = False, error: BaseException | None = None
     ) -> None:
         if task := self.tasks.pop(run_id, None):
             task.output.end()
@@ -114,9 +117,10 @@ class Recorder(CallRecorder):
             ]
             goto = [target for goto in routed for target in _targets(goto)]
             task_id, seconds = Namespace(task.namespace).task_id, time.time() - task.started
+            ended, asked = _ending(error), interrupts.interrupts_of(task.scope, error)
             routing = goto, from_child, task.choices, task.remaining_steps, ended
             record = TaskRecord(
-                "", task_id, task.node, task.started, seconds, *routing, *_wrote(task, output)
+                "", task_id, task.node, task.started, seconds, *routing, *_wrote(task, output), asked
             )
             if self._watcher and ended != "failed":  # a retry reads the same state
                 self._watcher.forget(task_id)
@@ -132,9 +136,9 @@ def _wrote(task: TimedTask, output: Any) -> tuple[list[str], list[str], list[dic
     )
 
 
-def _ending(error: BaseException) -> Ending:
-    if isinstance(error, GraphInterrupt | ParentCommand):
-        return "asked" if isinstance(error, GraphInterrupt) else ""
+def _ending(error: BaseException | None) -> Ending:
+    if error is None or isinstance(error, GraphInterrupt):
+        return "" if error is None else "asked"
     return "unwound" if isinstance(error, GraphBubbleUp) else "failed"
 
 

@@ -1,0 +1,204 @@
+"""Findings about `interrupt()`: a question that nobody got, an answer that went astray, and work done twice.
+
+A resume runs the whole task again, and gives its answers to the calls of `interrupt()` in their order.
+"""
+
+import re
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+
+from loopscope.analysis.finding import Finding, Kind
+from loopscope.analysis.work import Work
+from loopscope.records.interrupts import InterruptCall
+from loopscope.records.journal import Call, ModelCall, TaskRecord, ToolCall
+from loopscope.records.namespaces import Namespace
+from loopscope.values.messages import signature
+from loopscope.values.plain import plain, shorten
+
+KINDS = {
+    "interrupt_swallowed": Kind(
+        "interrupt() works by raising. Put `except GraphBubbleUp: raise` (from langgraph.errors) "
+        "before the `except` that catches it."
+    ),
+    "repeated_on_resume": Kind(
+        "Move the call after interrupt(), into a node of its own, or into a @task, whose result is kept."
+    ),
+    "answer_misrouted": Kind(
+        "Call interrupt() in the same order each time that the node runs, or give each question its own node."
+    ),
+}
+_A_TASK_EACH = (
+    "Give each tool call a task of its own, with a Send for each, "
+    "as create_agent and create_react_agent(version='v2') do."
+)
+# How the exception reads once `except Exception as error` has put it into a tool's result.
+_CAUGHT = re.compile(r"\(Interrupt\(value=(.*?), id='[0-9a-f]{32}'", re.DOTALL)
+
+
+def of_each_task(work: Work) -> Iterator[Finding]:
+    by_task: dict[str, list[TaskRecord]] = defaultdict(list)
+    for attempt in work.attempts:
+        by_task[attempt.task_id].append(attempt)
+    calls = None
+    for attempts in by_task.values():
+        yield from _swallowed(work, attempts[-1])
+        if any(attempt.ended == "asked" for attempt in attempts[:-1]):
+            astray = list(_misrouted(attempts))
+            calls = _calls_by_task(work) if calls is None else calls
+            yield from astray
+            if all(found.level == "note" for found in astray):  # else it has the same cause and fix
+                yield from _repeated(work, attempts, calls[attempts[0].task_id])
+
+
+def _interrupts(attempt: TaskRecord) -> list[InterruptCall]:
+    return [InterruptCall(**fields) for fields in attempt.interrupts]
+
+
+def _at(call: InterruptCall, code: str, text: str, node: str | None, **more: Any) -> Finding:
+    return Finding(code, text, node=node, call_id=call.call_id, file=call.file, line=call.line, **more)
+
+
+def _swallowed(work: Work, attempt: TaskRecord) -> Iterator[Finding]:
+    for call in _interrupts(attempt):
+        asker, question = call.tool or attempt.node, shorten(call.question, 160)
+        subject = f"{work.step.path} {asker} {call.line}"
+        if call.outcome == "caught":
+            then = "turned into another error" if attempt.ended == "failed" else "caught"
+            text = (
+                f"{asker} called interrupt({question}), but the exception was {then}, and nobody was asked."
+            )
+            yield _at(call, "interrupt_swallowed", text, attempt.node, subject=subject)
+        elif call.outcome == "asked" and work.after and _nothing_asked(work):
+            # It ran in a subgraph that has no checkpoints, so its record is here.
+            text = f"{asker} called interrupt({question}) in a subgraph, and the graph around it caught that."
+            yield _at(call, "interrupt_swallowed", f"{text} Nobody was asked.", None, subject=subject)
+
+
+def _nothing_asked(work: Work) -> bool:
+    return not any(task.interrupts or task.answers for task in work.history.tasks_and_calls(work.step))
+
+
+def swallowed_around_a_subgraph(work: Work) -> Iterator[Finding]:
+    """The subgraph still waits, and the task that ran it has finished without asking."""
+    history = work.history
+    for child in filter(history.next, history.child_heads(work.step)):
+        for asker in (task for task in history.tasks(child) if task.interrupts and not task.finished):
+            hosts = (task for task in history.tasks(work.step) if task.hosts(child))
+            for host in (task for task in hosts if task.finished and not (task.interrupts or task.answers)):
+                question = shorten(repr(plain(asker.interrupts[0].value)), 160)
+                text = (
+                    f"{asker.node} called interrupt({question}) in a subgraph, "
+                    f"but {host.node} caught the exception, and nobody was asked."
+                )
+                subject = f"{child.path} {asker.node}"
+                yield Finding("interrupt_swallowed", text, node=host.node, subject=subject)
+
+
+def swallowed_into_a_result(work: Work) -> Iterator[Finding]:
+    """For another program's database, which has no record of the calls of `interrupt()`."""
+    if work.attempts or work.history.children(work.step):
+        return
+    for result in work.added:
+        if isinstance(result, ToolMessage) and (caught := _CAUGHT.search(result.text[:2000])):
+            text = (
+                f"{result.name or 'A tool'} called interrupt({shorten(caught[1], 160)}), "
+                "but the exception became its result, and nobody was asked."
+            )
+            about: dict[str, Any] = {"message_id": result.id, "call_id": result.tool_call_id}
+            yield Finding("interrupt_swallowed", text, subject=result.id, **about)
+
+
+def _misrouted(attempts: list[TaskRecord]) -> Iterator[Finding]:
+    askers: dict[int, InterruptCall] = {}  # by the number of the answer that each was given
+    for attempt in attempts:
+        calls = _interrupts(attempt)
+        answered = [call for call in calls if call.outcome == "answered"]
+        for taker in answered:
+            if (asker := askers.get(taker.number)) and (found := _astray(asker, taker, calls, attempt.node)):
+                del askers[taker.number]
+                yield replace(found, subject=f"{attempt.task_id} {taker.number}")
+        askers.update({len(answered): call for call in calls if call.outcome == "asked"})
+
+
+def _astray(
+    asker: InterruptCall, taker: InterruptCall, calls: list[InterruptCall], node: str
+) -> Finding | None:
+    asked, taken = shorten(asker.question, 160), shorten(taker.question, 160)
+    if asker.call_id != taker.call_id and any(call.call_id == asker.call_id for call in calls):
+        text = (
+            f"The answer to {asked}, which {_name(asker, node)} asked, was given to {_name(taker, node)}, "
+            f"which asks {taken}. They share one task, and the first to reach interrupt() takes the answer."
+        )
+        return _at(taker, "answer_misrouted", text, node, own_fix=_A_TASK_EACH)
+    if asker.question == taker.question:
+        return None
+    if (asker.file, asker.line) != (taker.file, taker.line) or any(
+        c.question == asker.question for c in calls
+    ):
+        text = f"The answer to {asked} was given to the interrupt() that asks {taken}, which took its place."
+        return _at(taker, "answer_misrouted", text, node)
+    text = f"The answer was to {asked}, but when {node} ran again its question had become {taken}."
+    fix = "Work out the question in an earlier node, so that a resume does not change what was approved."
+    return _at(taker, "answer_misrouted", text, node, own_fix=fix, own_level="note")
+
+
+def _name(call: InterruptCall, node: str) -> str:
+    return f"{call.tool} ({call.call_id})" if call.call_id else call.tool or node
+
+
+def _calls_by_task(work: Work) -> dict[str, list[Call]]:
+    """A call in a subgraph without checkpoints is made again whenever a task around it is."""
+    found: dict[str, list[Call]] = defaultdict(list)
+    calls: list[Call] = [*work.history.journal.of(work.step.id, ToolCall), *work.calls]
+    for call in calls:
+        for task_id in Namespace(call.task).task_ids:
+            found[task_id].append(call)
+    return found
+
+
+def _repeated(work: Work, attempts: list[TaskRecord], calls: list[Call]) -> Iterator[Finding]:
+    starts, node = [attempt.started for attempt in attempts], attempts[0].node
+    made: dict[tuple[Any, ...], dict[int, Call]] = defaultdict(dict)  # by what was called, and by attempt
+    for call in calls:
+        number = max(bisect(starts, call.started) - 1, 0)
+        if isinstance(call, ModelCall) and call.reply is not None:
+            made[str(call.place), str(call.input)][number] = call
+        elif isinstance(call, ToolCall) and call.result is not None and not call.ran_a_graph:
+            made[call.tool, call.call_id, call.input][number] = call
+    for what, each in made.items():
+        if any(attempts[number].ended == "asked" for number in sorted(each)[:-1]):
+            first, *_, last = each.values()
+            times = "twice" if len(each) == 2 else f"{len(each)} times"
+            cause = f"because a resume runs the whole of {node} again"
+            if isinstance(first, ToolCall):
+                found = _repeated_tool(work, first, f"{times}", cause)
+            else:
+                found = _repeated_model(work, [first, last], f"{times}, {cause}")
+            yield replace(found, node=node, subject=f"{work.step.id} {what}")
+
+
+def _repeated_tool(work: Work, call: ToolCall, times: str, cause: str) -> Finding:
+    which = f"for the one call {call.call_id}" if call.call_id else "with the same input"
+    text = f"{call.tool} ran {times} {which}, {cause}."
+    fix = _A_TASK_EACH if call.call_id else None
+    tool = work.shape.all_tools.get(call.tool) if work.shape else None
+    return Finding("repeated_on_resume", text, call_id=call.call_id, own_fix=fix).located(
+        tool and tool.source
+    )
+
+
+def _repeated_model(work: Work, calls: list[Any], how: str) -> Finding:
+    """The same reply costs only tokens. Another one is not what the person was asked about."""
+    replies = {signature(work.history.journal.message(call.reply)) for call in calls}
+    text = f"The model was sent the same request {how}."
+    if len(replies) == 1:
+        return Finding("repeated_on_resume", text, own_level="note")
+    return Finding("repeated_on_resume", f"{text} Its reply after the answer differs from the one before.")
+
+
+WORK_CHECKS = (of_each_task, swallowed_around_a_subgraph, swallowed_into_a_result)

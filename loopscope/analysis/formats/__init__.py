@@ -1,0 +1,1 @@
+"""Reads saved messages, in each provider's form, as calls and results."""

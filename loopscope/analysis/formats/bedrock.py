@@ -1,0 +1,39 @@
+"""The content blocks of Bedrock's Converse API, as `ContentBlock` in botocore's model lists them.
+
+A block has no `type`. Its one key says what it is.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from loopscope.analysis.formats.parts import Call, Part, Result, Said, Unread, call_with_object, text_at
+
+_CONTENT = {
+    "audio",
+    "citationsContent",
+    "document",
+    "guardContent",
+    "image",
+    "reasoningContent",
+    "searchResult",
+    "text",
+    "toolAddition",
+    "toolRemoval",
+    "video",
+}
+
+
+def parts(block: dict[str, Any], said: Said) -> Iterator[Part]:
+    for key, inner in block.items():
+        if key == "toolUse":
+            id, name = text_at(inner, "toolUseId"), inner["name"]
+            if inner.get("type") == "server_tool_use":
+                yield Call(id, name, is_awaited=False)
+            else:
+                yield call_with_object(id, name, inner.get("input", {}), "reply")
+        elif key == "toolResult":
+            yield Result(text_at(inner, "toolUseId"))
+        elif key in _CONTENT:
+            yield said
+        elif key != "cachePoint":
+            yield Unread(f"a block with the key {key!r}")

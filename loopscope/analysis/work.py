@@ -1,0 +1,57 @@
+"""The work that was done from one step, as the checks of models and interrupts look at it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from loopscope.history.status import added_messages
+from loopscope.history.thread import History
+from loopscope.records.channels import START
+from loopscope.records.journal import Failure, ModelCall, TaskRecord
+from loopscope.records.ranges import unpack
+from loopscope.records.shape import GraphShape
+from loopscope.records.steps import Step
+
+
+@dataclass(frozen=True)
+class Work:
+    """Holds what several checks need, so that each part is read once."""
+
+    history: History
+    step: Step  # the one that it ran from
+    after: Step | None  # the one that it made, unless it has failed or is waiting
+    failure: Failure | None
+
+    @cached_property
+    def shape(self) -> GraphShape | None:
+        return self.history.shape_of(self.step)
+
+    @cached_property
+    def attempts(self) -> list[TaskRecord]:
+        return self.history.journal.of(self.step.id, TaskRecord)
+
+    @cached_property
+    def calls(self) -> list[ModelCall]:
+        return self.history.journal.of(self.step.id, ModelCall)
+
+    @cached_property
+    def added(self) -> list[BaseMessage]:
+        """The messages that its nodes added. Those of an input are not the run's doing."""
+        if self.after is None or self.history.ran(self.after) in ((), (START,)):
+            return []
+        return added_messages(self.history, self.after)
+
+    def reply_to(self, call: ModelCall) -> AIMessage | None:
+        reply = None if call.reply is None else self.history.journal.message(call.reply)
+        return reply if isinstance(reply, AIMessage) else None
+
+    def was_tried_again(self, call: ModelCall) -> bool:
+        """Its task dropped the reply, and sent the same messages again, perhaps with more after them."""
+        reply, sent = self.reply_to(call), list(unpack(call.input))
+        if reply and any(message.id == reply.id for message in self.added):
+            return False
+        later = (one for one in self.calls if one.task == call.task and one.place == call.place)
+        return any(
+            one.started > call.started and list(unpack(one.input))[: len(sent)] == sent for one in later
+        )
