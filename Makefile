@@ -8,8 +8,10 @@ STACKS ?= oldest newest
 run: .venv/.run
 	$(BIN)/loopscope $(ARGS)
 
+# Tests start many processes. Where Python may not write bytecode by itself, each would compile the package.
 test: .venv/.dev node_modules/.installed
 	$(BIN)/python tests/support/stacks.py $(STACKS)
+	$(BIN)/python -m compileall -q loopscope
 	LOOPSCOPE_STACKS="$(STACKS)" $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # The parity, fork and answer tests, in a real venv for every supported minor release of LangGraph and of Python.

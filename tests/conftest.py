@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import uuid
@@ -99,3 +100,8 @@ def pytest_collection_modifyitems(items):
     """A case that needs what a release lacks is not one of that release's tests."""
     runtimes = [getattr(item, "callspec", None) and item.callspec.params.get("runtime") for item in items]
     items[:] = [item for item, runtime in zip(items, runtimes) if can_run(runtime, item.name)]
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection of garbage searches all that the tests have imported."""
+    gc.freeze()

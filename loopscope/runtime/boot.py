@@ -30,9 +30,9 @@ def main() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != str(Path(__file__).resolve().parent)]
     register_package()
 
-    from loopscope.runtime.worker import Worker
+    from loopscope.runtime.starting import import_for_good
 
-    Worker(connection).serve()
+    import_for_good("loopscope.runtime.worker").Worker(connection).serve()
 
 
 if __name__ == "__main__":

@@ -65,6 +65,8 @@ class Likeness:
     def mismatch(self, expected: Any, got: Any, *, in_a_message: bool = False) -> Mismatch | None:
         if expected is got or (id(expected), id(got)) in self._alike:
             return None
+        if type(expected) is str and expected == got:
+            return None
         if isinstance(expected, Message) and isinstance(got, Message):
             if not (found := self._of_entries(_said(expected), _said(got), True)):
                 self._alike[id(expected), id(got)] = expected, got
@@ -72,10 +74,14 @@ class Likeness:
         expected, got = _contents(expected), _contents(got)
         if isinstance(expected, dict) and isinstance(got, dict) and expected.get(KIND) == got.get(KIND):
             found = self._of_entries(expected, got, in_a_message)
+            if not (found or in_a_message):  # every call repeats the same schemas of tools
+                self._alike[id(expected), id(got)] = expected, got
             return Mismatch((), expected, got) if found and KIND in expected else found
         if isinstance(expected, list) and isinstance(got, list):
-            for position, pair in enumerate(zip_longest(expected, got, fillvalue=ABSENT)):
-                if found := self.mismatch(*pair, in_a_message=in_a_message):
+            for position, (ours, theirs) in enumerate(zip_longest(expected, got, fillvalue=ABSENT)):
+                if (id(ours), id(theirs)) in self._alike:  # most of a conversation
+                    continue
+                if found := self.mismatch(ours, theirs, in_a_message=in_a_message):
                     return found.inside(position)
             return None
         return None if self._are_alike(expected, got) else Mismatch((), expected, got)
