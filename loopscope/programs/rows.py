@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from loopscope.analysis.finding import faults_among
 from loopscope.programs.run import AttachedRun
 from loopscope.records.channels import START
 from loopscope.values.plain import counted
@@ -46,7 +47,7 @@ def _status(run: AttachedRun, with_findings: bool) -> tuple[Status, str]:
         return "faulty", "failed"
     if run.origin.unfinished:
         return "faulty", "cut off"
-    found = run.findings.at(run.history.step(stop.checkpoint_id)) if with_findings else []
+    found = faults_among(run.findings.at(run.history.step(stop.checkpoint_id))) if with_findings else []
     if found:
         return "faulty", counted(len(found), "finding")
     if stop.reason == "finished":

@@ -7,7 +7,7 @@ from types import ModuleType
 
 
 def import_for_good(name: str) -> ModuleType:
-    """The garbage collector would find nothing in it, and its searches take a fifth of a start and an exit."""
+    """The garbage collector would find nothing there, and searching slows both the start and the exit."""
     if name in sys.modules or not gc.isenabled():
         return import_module(name)
     gc.disable()

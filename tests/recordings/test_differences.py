@@ -150,13 +150,18 @@ def test_an_id_from_the_input_counts(tmp_path):
     assert found(tmp_path, *nodes, input)[:3] == (1, "work", "state")
 
 
-def test_a_new_finding_counts_when_all_else_is_the_same(tmp_path):
-    def graph(**declared):
-        builder = StateGraph(State).add_node("work", lambda _: Command(goto="last"), **declared)
+def test_a_new_fault_counts_when_all_else_is_the_same_and_a_note_does_not(tmp_path):
+    def graph(update=None, **declared):
+        def work(_):
+            return Command(update=update, goto="last")
+
+        builder = StateGraph(State).add_node("work", work, **declared)
         return builder.add_node("last", lambda _: {}).add_edge(START, "work").compile()
 
-    first = difference(recorded(graph(destinations=("last",)), tmp_path / "run.json", ask()), graph())
-    assert (first.step, first.node, first.kind, first.what) == (1, "work", "finding", "undeclared_edge")
+    path = recorded(graph(destinations=("last",)), tmp_path / "run.json", ask())
+    assert difference(path, graph()) is None
+    first = difference(path, graph({"misspelt": 1}))
+    assert (first.step, first.node, first.kind, first.what) == (1, "work", "finding", "dropped_key")
 
 
 def test_replay_raises_with_the_step_and_both_sides(tmp_path):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from loopscope.analysis.cost import unknown_calls
+from loopscope.analysis.finding import Finding, faults_among
 from loopscope.analysis.run import Findings
 from loopscope.analysis.traces.calls import CallReader
 from loopscope.analysis.traces.forms import Forms, value_of
@@ -79,7 +80,7 @@ class Tracer:
         if state.problem:
             traced.unknown.append("state")
         if not step.namespace:
-            traced.findings = [Found(one.code, one.message, one.node) for one in self._findings.new_at(step)]
+            traced.findings = _faults(self._findings.new_at(step))
         return traced
 
     def _as_stored(self, given: Any, stored: Any) -> Any:
@@ -105,8 +106,7 @@ class Tracer:
             return None
         if not step.namespace:
             known = set(self._findings.up_to(step))
-            new = (one for one in self._findings.at(step) if one not in known)
-            traced.findings = [Found(one.code, one.message, one.node) for one in new]
+            traced.findings = _faults([one for one in self._findings.at(step) if one not in known])
         return traced
 
     def _snapshot(self, step: Step) -> Snapshot:
@@ -163,6 +163,10 @@ class Tracer:
             if writers[key] > 1:
                 values.setdefault((task_id, key), []).append(self.forms.write(value))
         return [Write(task.node, key, values.get((task.id, key), [])) for task in tasks for key in task.keys]
+
+
+def _faults(findings: list[Finding]) -> list[Found]:
+    return [Found(one.code, one.message, one.node) for one in faults_among(findings)]
 
 
 def _position_of_host(head: Step, tasks: list[Task]) -> int:
