@@ -4,10 +4,10 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.version import VERSION
+from loopscope.runtime.starting import import_for_good
 from loopscope.ui.launch import add_allow_host
 
 _TARGET = "file.py:attr, package.module:attr, a folder or langgraph.json with an optional :name, or a design"
@@ -161,7 +161,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.error(f"unrecognized arguments: {' '.join(extra)}{commands_hint}")
         # LangGraph is slow to import, and --help does not need it.
         module, function = _COMMANDS_IN.get(name, ("commands", name))
-        status: int = getattr(import_module(f"loopscope.cli.{module}"), function)(arguments)
+        status: int = getattr(import_for_good(f"loopscope.cli.{module}"), function)(arguments)
         return status
     except LoopscopeError as error:
         print(f"loopscope: {error}", file=sys.stderr)
