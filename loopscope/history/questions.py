@@ -49,7 +49,11 @@ def questions_at(history: History, step: Step) -> list[Question]:
     inner = _ids_asked_inside(history, step) if tasks else set()
     found: list[Question] = []
     for task in tasks:
-        calls = [other for other in tasks if len(other.path) > len(task.path) and not other.node]
+        calls = [
+            other
+            for other in tasks
+            if not other.node and (len(other.path) > len(task.path) or (task.node and not other.path))
+        ]
         passed_up = inner | {one.id for call in calls for one in call.interrupts}
         own = [one for one in task.interrupts if one.id not in passed_up]
         found += _of_task(history, step, task, own)

@@ -46,6 +46,7 @@ def routes_into(history: History, step: Step) -> list[Route]:
         for route in _routes(
             task, shape if shape and task.node in shape.parts else None, records.get(task.id)
         )
+        if route.target != END or route.source not in history.snapshot(step).open_ends
     ]
 
 

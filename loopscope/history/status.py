@@ -19,6 +19,7 @@ class Status:
     reason: Literal["step", "interrupt", "error", "finished"]
     interrupts: tuple[Interrupt, ...] = ()
     failure: Failure | None = None
+    unknown: str = ""  # why it is not known what runs next, or whether anything does
 
 
 def status_of(history: History, step: Step) -> Status:
@@ -38,8 +39,22 @@ def status_of(history: History, step: Step) -> Status:
         asked = tuple(item for item in asked if item.id in waiting)
     if asked:
         return Status("interrupt", asked)
-    unknown = not history.next(step) and history.snapshot(step).problem
-    return Status("step" if history.next(step) or went_on or unknown else "finished")
+    if went_on:
+        return Status("step")
+    if history.shape and history.next(step):  # stepping needs no state here
+        return Status("step")
+    state = history.snapshot(step)
+    if state.open_ends:
+        return Status("step", unknown=_open_ended(state.open_ends, bool(state.next)))
+    return Status("step" if state.next or state.problem else "finished")
+
+
+def _open_ended(nodes: tuple[str, ...], has_next: bool) -> str:
+    what = "more nodes run next" if has_next else "the thread finished here"
+    return (
+        f"It is unknown whether {what}. The old LangGraph that wrote it stored no plain edges, and the "
+        f"thread never went on from {', '.join(nodes)}."
+    )
 
 
 def recorded_failure(history: History, step: Step) -> Failure | None:

@@ -9,11 +9,13 @@ from itertools import groupby
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
-from langgraph.types import Interrupt, Send
+from langgraph.types import Send
 
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.journal import Journal
+from loopscope.history.older import as_interrupts, as_send, error_text, named_target, translate
 from loopscope.history.state import shown_snapshot
+from loopscope.history.task_ids import with_paths
 from loopscope.history.tasks import Task, Trigger
 from loopscope.records.channels import (
     CONTROL,
@@ -25,6 +27,7 @@ from loopscope.records.channels import (
     PULL_PATH,
     PUSH_PATH,
     RESUME,
+    SENDS,
     START,
     TO_NODE,
     ids_of_other_writers,
@@ -66,6 +69,7 @@ class History:
         self._latest: dict[str, Step] = {}
         self._snapshots: OrderedDict[str, Snapshot] = OrderedDict()
         self._next: dict[str, tuple[str, ...]] = {}
+        self._open_ended: set[str] = set()
         self._ignored: dict[str, dict[int, str]] = {}
         self._tasks: dict[str, list[Task]] = {}
         self._paths: dict[str, set[str]] = defaultdict(set)
@@ -82,6 +86,10 @@ class History:
                     self._paths[checkpoint_id].add(path)
             for step in new:
                 self.add(step)
+            for id in self._open_ended:  # what has been written since may tell more
+                self._snapshots.pop(id, None)
+                self._next.pop(id, None)
+            self._open_ended.clear()
         self.journal.refresh()
 
     def add(self, step: Step) -> None:
@@ -186,6 +194,8 @@ class History:
         with self._lock:
             self._snapshots[step.id] = snapshot
             self._next[step.id] = snapshot.next
+            if snapshot.open_ends:
+                self._open_ended.add(step.id)
             if len(self._snapshots) > _SNAPSHOTS_KEPT:
                 self._snapshots.popitem(last=False)
         return snapshot
@@ -193,6 +203,8 @@ class History:
     def _without_early_joins(self, step: Step, snapshot: Snapshot) -> Snapshot:
         """LangGraph fills a join in place and saves in the background, so it may store one full too soon."""
         paths = self._paths.get(step.id) if snapshot.joined and self.led_to(step) else None
+        if paths and "" in paths:
+            paths = {row.task_path for row in with_paths(step, snapshot, self._rows_of_tasks(step))}
         if not paths or "" in paths:
             return snapshot
         early = {node for node in snapshot.joined if PULL_PATH + node not in paths}
@@ -209,7 +221,10 @@ class History:
         def compute(keys: list[str]) -> Any:
             return self.ask(ComputeChannels(self._ref(step, shape), keys), _COMPUTE_SECONDS)
 
-        snapshot = shown_snapshot(reader, saved, step, shape, compute if self.graph else None)
+        today = translate(self, reader, step, saved)
+        snapshot = shown_snapshot(reader, today.saved, step, shape, compute if self.graph else None)
+        if today.signals or today.open_ends:
+            snapshot = replace(snapshot, signals=today.signals, open_ends=today.open_ends)
         return self._without_ignored_sends(step, snapshot, shape), saved
 
     def _without_ignored_sends(self, step: Step, snapshot: Snapshot, shape: GraphShape | None) -> Snapshot:
@@ -299,17 +314,20 @@ class History:
         """Those, and the calls of @task functions that they made."""
         if step.id in self._tasks:
             return self._tasks[step.id]
-        settled, rows = self.led_to(step) is not None, self.stored.writes(step)
-        not_tasks = ids_of_other_writers(step.id)
+        settled, rows = self.led_to(step) is not None, self._rows_of_tasks(step)
+        if not all(row.task_path for row in rows):
+            rows = with_paths(step, self.snapshot(step), rows)
         found = [
-            self._task(step, id, list(writes))
-            for id, writes in groupby(rows, key=lambda row: row.task_id)
-            if id not in not_tasks
+            self._task(step, id, list(writes)) for id, writes in groupby(rows, key=lambda row: row.task_id)
         ]
         tasks = sorted(found, key=lambda task: task.path)
         if settled and sum(bool(task.node) for task in tasks) >= len(self.next(step)):
             self._tasks[step.id] = tasks
         return tasks
+
+    def _rows_of_tasks(self, step: Step) -> list[WriteRow]:
+        not_tasks = ids_of_other_writers(step.id)
+        return [row for row in self.stored.writes(step) if row.task_id not in not_tasks]
 
     def _task(self, step: Step, id: str, rows: list[WriteRow]) -> Task:
         path = max(row.task_path for row in rows)
@@ -317,26 +335,36 @@ class History:
         values = [(row.channel, self._decoded(row.kind, row.data)) for row in rows]
         control = {channel: value for channel, value in values if channel in CONTROL}
         writes = [(channel, value) for channel, value in values if channel not in CONTROL]
-        triggers = [_trigger(position, *write) for position, write in enumerate(writes)]
+        node = self._node_at(step, path) or ""
+        signals = self._old_signals(step, node, channels)
+        triggers = [
+            one for position, write in enumerate(writes) for one in _triggers(position, *write, signals)
+        ]
         # LangGraph keeps a task's error and interrupt after a later attempt has succeeded.
-        error = None if self.led_to(step) or ERROR not in control else str(control[ERROR])
-        asked = control.get(INTERRUPT) or ()
+        error = None if self.led_to(step) or ERROR not in control else error_text(control[ERROR])
         return Task(
             id,
-            self._node_at(step, path) or "",
+            node,
             path,
-            tuple(dict.fromkeys(filter(is_state_key, channels))),
-            tuple(filter(None, triggers)),
-            tuple(
-                item
-                for item in (asked if isinstance(asked, list | tuple) else [asked])
-                if isinstance(item, Interrupt)
-            ),
+            tuple(key for key in dict.fromkeys(channels) if is_state_key(key) and key not in signals),
+            tuple(triggers),
+            as_interrupts(control.get(INTERRUPT)),
             error,
             finished=bool(channels) and error is None,
             handled=HANDLED_ERROR in {row.channel for row in rows},
             answers=tuple(control.get(RESUME) or ()),
         )
+
+    def _old_signals(self, step: Step, node: str, channels: list[str]) -> dict[str, tuple[str, ...]]:
+        """The nodes that a task started through channels which today's LangGraph no longer has."""
+        named = {channel: (target,) for channel in channels if (target := named_target(channel))}
+        if node not in channels:
+            return named
+        after = self.led_to(step)
+        state = self.snapshot(after or step)
+        if node in state.versions:  # a state key, which a node may share its name with today
+            return named
+        return {**named, node: state.signals.get(node, ()) if after else ()}
 
     def _node_at(self, step: Step, path: str) -> str | None:
         if HANDLER_PATH in path:
@@ -350,8 +378,6 @@ class History:
         if index.isdigit():
             position = int(index) - sum(n < int(index) for n in self._ignored.get(step.id, ()))
             return nodes[position] if position < len(nodes) else None
-        if not path and len(set(nodes)) == 1:  # databases from before task_path existed
-            return nodes[0]
         return None
 
     def _decoded(self, kind: str, blob: bytes | None) -> Any:
@@ -361,9 +387,11 @@ class History:
             return None
 
 
-def _trigger(position: int, channel: str, value: Any) -> Trigger | None:
-    if isinstance(value, Send):
-        return Trigger(value.node, "send", position)
+def _triggers(position: int, channel: str, value: Any, signals: dict[str, tuple[str, ...]]) -> list[Trigger]:
+    if channel == SENDS and isinstance(send := as_send(value), Send):
+        return [Trigger(send.node, "send", position)]
     if channel.startswith((TO_NODE, JOIN)):
-        return Trigger(channel.rsplit(":", 1)[1], "join" if channel.startswith(JOIN) else "signal", position)
-    return None
+        return [
+            Trigger(channel.rsplit(":", 1)[1], "join" if channel.startswith(JOIN) else "signal", position)
+        ]
+    return [Trigger(target, "signal", position) for target in signals.get(channel, ())]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from unicodedata import normalize
 from uuid import UUID
 
 from loopscope.records.channels import START
@@ -26,17 +27,32 @@ def list_threads(
     database: Database, *, search: str = "", page: int = 0, newest_first: bool = False, size: int = PAGE_SIZE
 ) -> list[ThreadSummary]:
     """Ordered by id, a page is read straight off the primary key; newest first, every key is scanned."""
-    pattern = "%" + search.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+    conditions = [database.containing("thread_id", letters) for letters in _spellings(search)]
+    where = f"WHERE {' OR '.join(sql for sql, _ in conditions)}" if conditions else ""
     rows = database.query(
         "SELECT thread_id, COUNT(*), MIN(checkpoint_id), MAX(checkpoint_id) FROM checkpoints"
-        " WHERE LOWER(thread_id) LIKE ? ESCAPE '!' GROUP BY thread_id"
+        f" {where} GROUP BY thread_id"
         f" ORDER BY {'MAX(checkpoint_id) DESC' if newest_first else 'thread_id'} LIMIT ? OFFSET ?",
-        [pattern, size, page * size],
+        [*(pattern for _, pattern in conditions), size, page * size],
     )
     return [
         ThreadSummary(thread_id, count, time_of(last), _first_input(database, thread_id, first))
         for thread_id, count, first, last in rows
     ]
+
+
+def _spellings(search: str) -> list[list[list[str]]]:
+    """With accents joined to their letters and apart from them, each letter in every case.
+
+    LOWER() knows only ASCII in SQLite, and in a Postgres whose locale is C.
+    """
+
+    def cases(letter: str) -> list[str]:
+        forms = {letter, letter.lower(), letter.upper(), letter.upper().lower()}
+        return sorted(form for form in forms if len(form) == 1)
+
+    texts = {normalize("NFC", search), normalize("NFD", search)}
+    return [[cases(letter) for letter in text] for text in sorted(texts) if text]
 
 
 def time_of(checkpoint_id: str) -> datetime | None:

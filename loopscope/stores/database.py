@@ -11,6 +11,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from loopscope.records.errors import StorageError
 
 Statement = tuple[str, Sequence[Any]]
+_CHECKPOINT_COLUMNS = {"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint", "metadata"}
 
 
 class Database(ABC):
@@ -37,7 +38,15 @@ class Database(ABC):
         """Run the statements in one transaction."""
 
     @abstractmethod
-    def has_table(self, name: str) -> bool: ...
+    def columns(self, table: str) -> set[str]:
+        """Empty if there is no such table."""
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.columns(name))
+
+    @abstractmethod
+    def containing(self, column: str, letters: Sequence[Sequence[str]]) -> tuple[str, str]:
+        """A condition and its parameter: the column has these letters in a row, each in one of its forms."""
 
     @abstractmethod
     def check_writable(self) -> None:
@@ -72,9 +81,32 @@ class Database(ABC):
                 raise explained from None
             raise
 
-    def require_checkpoints(self) -> None:
-        if not (self.has_table("checkpoints") and self.has_table(self.writes_table)):
+    def check_tables(self) -> None:
+        """Refuse tables that would be misread, before a saver's `setup()` can change them."""
+        columns = self.columns("checkpoints")
+        if "thread_ts" in columns:
+            raise StorageError(
+                f"{self.label} has the tables of LangGraph 0.1 or earlier (mid-2024), with `thread_ts` in "
+                "place of `checkpoint_id`. Neither Loopscope nor a later LangGraph reads those. Read it with "
+                "get_state_history in the release that wrote it."
+            )
+        if {"checkpoint_ns", "checkpoint"} <= columns and "checkpoint_id" not in columns:
+            raise StorageError(
+                f"{self.label} was written by ShallowPostgresSaver, which keeps only each thread's latest "
+                "checkpoint, so it has no steps to show. Have your program use PostgresSaver, with tables "
+                "of its own."
+            )
+        if columns and (lacking := sorted(_CHECKPOINT_COLUMNS - columns)):
+            raise StorageError(
+                f"{self.label} is not a LangGraph checkpoint database: its table `checkpoints` lacks "
+                f"{', '.join(lacking)}. Choose another database."
+            )
+        if not self.read_only:
+            return
+        if not (columns and (written := self.columns(self.writes_table))):
             raise StorageError(
                 f"{self.label} is not a LangGraph checkpoint database: it lacks the tables `checkpoints` and "
                 f"`{self.writes_table}`. Open the database that your graph's checkpointer writes to."
             )
+        if "task_path" not in written:
+            self.path_column = "''"

@@ -4,6 +4,7 @@ LangGraph's default serializer imports and calls any type that a blob names, whi
 program's database.
 """
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +23,16 @@ _CACHE_BYTES = 64 * 1024 * 1024
 
 def _unpack(data: bytes, hook: Callable[[int, bytes], Any]) -> Any:
     return ormsgpack.unpackb(data, ext_hook=hook, option=ormsgpack.OPT_NON_STR_KEYS)
+
+
+def as_fields(kind: str, blob: bytes) -> Any:
+    """With every object as the fields that were stored, even one of LangGraph's own classes."""
+
+    def fields(code: int, data: bytes) -> Any:
+        content = _unpack(data, fields)
+        return content if code == EXT_DELTA_SNAPSHOT else content[2]
+
+    return _unpack(blob, fields) if kind == "msgpack" else json.loads(blob) if kind == "json" else None
 
 
 class _Decoder:
@@ -58,6 +69,29 @@ class DisplayDecoder(_Decoder):
         self.has_met_classes = False
         self._built: dict[bytes, Any] = {}
         self._size = 0
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        value = super().loads_typed(data)
+        return self._without_envelopes(value) if data[0] == "json" else value
+
+    def _without_envelopes(self, value: Any) -> Any:
+        """LangGraph.js and early 0.2 store JSON, where an object of a class is the call that builds it."""
+        if type(value) is list:
+            return [self._without_envelopes(item) for item in value]
+        if type(value) is not dict:
+            return value
+        match value := {key: self._without_envelopes(item) for key, item in value.items()}:
+            case {"lc": 2, "type": "undefined"}:
+                return None
+            case {"lc": 2, "id": ["langgraph", _, "Send"], "kwargs": {"node": node, "arg": argument}}:
+                return Send(node, argument)
+            case {"lc": 2, "type": "constructor", "id": [*module, str(name)]}:
+                if name.startswith("Secret"):
+                    return "***"
+                arguments = value.get("args") or [{}]
+                fields = value.get("kwargs") or (arguments[0] if len(arguments) == 1 else arguments)
+                return self._of_the_users(f"{'.'.join(module)}:{name}", fields) if module else fields
+        return value
 
     def _extension(self, code: int, data: bytes) -> Any:
         if (built := self._built.get(data)) is not None:

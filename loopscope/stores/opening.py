@@ -1,6 +1,7 @@
-"""Opens a database from a path or URL."""
+"""Opens a database from a path, a URL or a Postgres connection string."""
 
 import os
+import re
 from pathlib import Path
 
 from loopscope.records.errors import StorageError
@@ -10,6 +11,13 @@ from loopscope.stores.sqlite import SqliteDatabase
 from loopscope.values.redaction import redact
 
 Location = str | os.PathLike[str] | None
+# SQLAlchemy names its driver in the scheme, as in postgresql+psycopg://.
+_POSTGRES_URL = re.compile(r"\Apostgres(ql)?(\+\w+)?://", re.IGNORECASE)
+_SQLITE_URL = re.compile(r"\Asqlite(\+\w+)?:///", re.IGNORECASE)
+_ASYNCPG_SSL = re.compile(r"(?<=[?&])ssl=(?=disable|allow|prefer|require|verify-)")
+_KEYWORDS = re.compile(
+    r"(\w+\s*=.*\s)?(host|hostaddr|port|dbname|user|service)\s*=", re.DOTALL | re.IGNORECASE
+)
 
 
 def open_database(location: Location, *, read_only: bool = False) -> Database:
@@ -28,7 +36,10 @@ def open_database(location: Location, *, read_only: bool = False) -> Database:
 def _connect(location: str | None, read_only: bool) -> Database:
     if location is None:
         return SqliteDatabase(None)
-    if location.startswith(("postgresql://", "postgres://")):
+    if url := _POSTGRES_URL.match(location):
+        scheme = "postgresql://" if url[1] else "postgres://"
+        location = scheme + _ASYNCPG_SSL.sub("sslmode=", location[url.end() :])
+    if url or _KEYWORDS.match(location):
         try:
             from loopscope.stores.postgres import PostgresDatabase
         except ImportError:
@@ -36,8 +47,8 @@ def _connect(location: str | None, read_only: bool) -> Database:
                 "Postgres needs its driver: pip install langgraph-checkpoint-postgres 'psycopg[binary]'"
             ) from None
         return PostgresDatabase(location, read_only=read_only)
-    path = location.removeprefix("sqlite:///")
-    if "://" in path or "password=" in path:
+    path = _SQLITE_URL.sub("", location)
+    if "://" in path or re.search(r"(password|pwd)\s*=", path, re.IGNORECASE):
         shown = redact(path) if "://" in path else "That"
         raise StorageError(f"{shown} is neither a SQLite path nor a postgresql:// URL. Use one of those.")
     return SqliteDatabase(Path(path), read_only=read_only)

@@ -1,26 +1,26 @@
 """Checkpoints in Postgres. Imported only when a Postgres URL is used, because the driver is an extra."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import psycopg
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import dict_row, tuple_row
 
 from loopscope.records.errors import StorageError
 from loopscope.stores.database import Database, Statement
+from loopscope.stores.postgres_locks import AdvisoryLocks, is_lost
 from loopscope.values.redaction import HIDDEN, redact
 
 CONNECT_SECONDS = 5
-_TRY_LOCK = "SELECT pg_try_advisory_lock(hashtextextended(?, 0))"
-_HAS_TASK_PATH = (
-    "SELECT 1 FROM pg_attribute WHERE attrelid = 'checkpoint_writes'::regclass AND attname = 'task_path'"
-)
+_COLUMNS = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0"
 
 
 class _Saver(PostgresSaver):
@@ -44,16 +44,20 @@ class PostgresDatabase(Database):
     )
 
     def __init__(self, url: str, *, read_only: bool = False) -> None:
-        self.label = redact(url)
+        """`url` may also be libpq's `host=... dbname=...`."""
+        self._is_url = url.startswith(("postgresql://", "postgres://"))
+        self.label = redact(url if self._is_url else _without_password(url))
         self.read_only = read_only
         self._url = url
         self._lock = threading.RLock()
         self._connection: psycopg.Connection[Any] | None = None
-        self._held: set[str] = set()
+        self._locks = AdvisoryLocks(self._connect)
+        try:
+            self.check_tables()
+        except StorageError:
+            self.release()
+            raise
         if read_only:
-            self.require_checkpoints()
-            if not self.query(_HAS_TASK_PATH):
-                self.path_column = "''"
             return
         # Polled, because setup() builds indexes concurrently and would wait for a blocked lock request.
         while not (unlock := self.try_lock("loopscope:setup")):
@@ -67,11 +71,14 @@ class PostgresDatabase(Database):
     @contextmanager
     def connection(self) -> Iterator[psycopg.Connection[Any]]:
         with self._lock:
-            if self._connection is None or _is_lost(self._connection):
+            self._locks.keep()
+            if self._connection is None or is_lost(self._connection):
                 self._connection = self._connect()
-            yield self._connection
+            with self._connection.transaction() if self.read_only else nullcontext():
+                yield self._connection
 
     def _connect(self) -> psycopg.Connection[Any]:
+        """Behind a pooler a session is shared with other programs, so nothing is set or prepared in it."""
         connection = psycopg.connect(
             self._url,
             autocommit=True,
@@ -79,14 +86,7 @@ class PostgresDatabase(Database):
             row_factory=dict_row,
             connect_timeout=CONNECT_SECONDS,
         )
-        if self.read_only:
-            connection.execute("SET default_transaction_read_only = on")
-        for name in list(self._held):  # advisory locks went with the old connection
-            if not connection.cursor(row_factory=tuple_row).execute(_sql(_TRY_LOCK), [name]).fetchall()[0][0]:
-                connection.close()
-                raise StorageError(
-                    "Another Loopscope took this run while the connection was down. Close it there."
-                )
+        connection.read_only = self.read_only or None  # psycopg then begins with BEGIN READ ONLY
         return connection
 
     def saver(self, serde: SerializerProtocol | None = None) -> BaseCheckpointSaver[str]:
@@ -111,53 +111,74 @@ class PostgresDatabase(Database):
                     )
                 connection.execute(_sql(sql), parameters)
 
-    def has_table(self, name: str) -> bool:
-        return bool(self.query("SELECT to_regclass(?) IS NOT NULL", [name])[0][0])
+    def columns(self, table: str) -> set[str]:
+        return {name for (name,) in self.query(_COLUMNS, [table])}
+
+    def containing(self, column: str, letters: Sequence[Sequence[str]]) -> tuple[str, str]:
+        return f"{column} ~ ?", "".join(f"(?:{'|'.join(map(re.escape, forms))})" for forms in letters)
 
     def check_writable(self) -> None:
         self.query("SELECT 1")
 
     def try_lock(self, thread_id: str) -> Callable[[], None] | None:
-        with self._lock:
-            if thread_id in self._held or not self.query(_TRY_LOCK, [thread_id])[0][0]:
+        with self._lock, self.explaining():
+            if not self._locks.take(thread_id):
                 return None
-            self._held.add(thread_id)
 
         def unlock() -> None:
-            with self._lock, suppress(StorageError):  # a lost connection has dropped the lock already
-                self._held.discard(thread_id)
-                self.query("SELECT pg_advisory_unlock(hashtextextended(?, 0))", [thread_id])
+            with self._lock:
+                self._locks.drop(thread_id)
 
         return unlock
 
     def release(self) -> None:
         with self._lock:
-            if self._connection and not self._held:
+            if self._connection and not self._locks.held:
                 self._connection.close()
+                self._locks.close()
 
     def explain(self, error: BaseException) -> StorageError | None:
         if not isinstance(error, psycopg.Error):
             return None
         if isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None:
-            # libpq quotes the part of a URL that it cannot parse, which may be the password.
-            return StorageError(
-                f"{self.label} is not a valid Postgres URL. Percent-encode special characters."
-            )
+            return StorageError(self._why_unparsed(str(error)))
         detail = redact(str(error).split("\n")[0])
-        if self._url.count("@") > 1:  # libpq took the end of the password for the host's name
+        if self._is_url and self._url.count("@") > 1:  # libpq took the password's end for the host's name
             detail = f"its password ({HIDDEN}) holds an @, which must be written as %40"
-        fix = "Check that the server is running and that the URL is right, then try again."
+        form = "URL" if self._is_url else "connection string"
+        fix = f"Check that the server is running and that the {form} is right, then try again."
         if isinstance(error, psycopg.errors.UndefinedColumn):
             fix = "Its tables are from an old LangGraph; run PostgresSaver.setup() on a copy."
+        if "query_wait_timeout" in detail:
+            fix = (
+                "The pooler has no free connection. A Loopscope that drives a run needs two; raise pool_size."
+            )
         return StorageError(f"Cannot use {self.label}: {detail}. {fix}")
 
+    def _why_unparsed(self, complaint: str) -> str:
+        """libpq quotes the part that it cannot parse, which may be the password."""
+        if not self._is_url:
+            return (
+                "That is not a valid Postgres connection string. Write it as host=... dbname=... user=..., "
+                "with single quotes around a value that has a space."
+            )
+        option = re.search(r'query parameter: "(\w+)"', complaint)
+        if option and re.search(f"[?&]{option[1]}=", self.label):
+            return (
+                f"{self.label} has the option {option[1]}, which Postgres does not know. Take it off the URL."
+            )
+        return f"{self.label} is not a valid Postgres URL. Percent-encode special characters."
 
-def _is_lost(connection: psycopg.Connection[Any]) -> bool:
-    """A server that restarted has hung up, but an idle connection learns so only by reading."""
-    with suppress(psycopg.OperationalError):
-        for _ in ("its farewell", "the end of the stream"):
-            connection.pgconn.consume_input()  # never blocks
-    return connection.closed
+
+def _without_password(keywords: str) -> str:
+    try:
+        options = conninfo_to_dict(keywords)
+    except psycopg.ProgrammingError:
+        return "that connection string"
+    if any(re.search(r";\s*\w+\s*=", str(value)) for key, value in options.items() if "password" not in key):
+        raise StorageError("Separate the parts of a Postgres connection string with spaces, not semicolons.")
+    secret = [key for key in options if re.search("password|secret|scram", key)]
+    return make_conninfo(keywords, **dict.fromkeys(secret, HIDDEN))
 
 
 def _sql(sql: str) -> Any:

@@ -1,6 +1,7 @@
 """Checkpoints in a SQLite file, or in memory."""
 
 import hashlib
+import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -57,12 +58,11 @@ class SqliteDatabase(Database):
         self.commits_later = False
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
+        self._read_at: object = None  # how the files were when a connection that takes no locks was made
         if read_only:
             if not (self._path and self._path.is_file()):
                 raise StorageError(f"There is no database file at {path}. Check the path.")
-            self.require_checkpoints()
-            if ("task_path",) not in self.query("SELECT name FROM pragma_table_info('writes')"):
-                self.path_column = "''"
+            self.check_tables()
             return
         with self.explaining():
             if self._path:
@@ -71,6 +71,7 @@ class SqliteDatabase(Database):
             with self.connection() as connection:
                 unlock = self._lock_file("setup", wait=True)
                 try:
+                    self.check_tables()
                     SqliteSaver(connection).setup()
                 finally:
                     unlock()
@@ -78,21 +79,62 @@ class SqliteDatabase(Database):
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
+            if self._read_at and self._read_at != self._state_of_files():
+                self.release()
             if self._connection is None:
-                # Not immutable=1 for reading: that would miss what a live writer has in its WAL file.
-                mode = "ro" if self.read_only else "rwc"
-                uri = f"{self._path.as_uri()}?mode={mode}" if self._path else ":memory:"
-                self._connection = sqlite3.connect(
-                    uri, timeout=BUSY_SECONDS, uri=True, check_same_thread=False
-                )
-                if not self.read_only:
-                    # In WAL mode a commit then survives a killed process without waiting for the disk.
-                    self._connection.execute("PRAGMA synchronous=NORMAL")
+                self._connection = self._connect_to_read() if self.read_only else self._connect_to_write()
             try:
                 yield self._connection
             except sqlite3.Error:
                 self._connection.rollback()
                 raise
+
+    def _connect(self, options: str) -> sqlite3.Connection:
+        uri = f"{self._path.as_uri()}?{options}" if self._path else ":memory:"
+        return sqlite3.connect(uri, timeout=BUSY_SECONDS, uri=True, check_same_thread=False)
+
+    def _connect_to_write(self) -> sqlite3.Connection:
+        connection = self._connect("mode=rwc")
+        # In WAL mode a commit then survives a killed process without waiting for the disk.
+        connection.execute("PRAGMA synchronous=NORMAL")
+        return connection
+
+    def _connect_to_read(self) -> sqlite3.Connection:
+        """A file in WAL mode is read through a `-shm` file, which cannot be made in a read-only folder.
+
+        A program that has the database open keeps that file there. So without it none has, and reading
+        needs no locks until the files change.
+        """
+        assert self._path
+        self._read_at = None
+        files, connection = self._state_of_files(), self._connect("mode=ro")
+        try:
+            connection.execute("PRAGMA schema_version")
+        except sqlite3.Error as error:
+            connection.close()
+            is_shut_out = error.sqlite_errorname in ("SQLITE_CANTOPEN", "SQLITE_READONLY_DIRECTORY")
+            if (
+                not is_shut_out
+                or files.keys() & {"-shm", "-journal"}
+                or os.access(self._path.parent, os.W_OK)
+            ):
+                raise
+        else:
+            return connection
+        self._read_at = files
+        if "-wal" not in files:
+            return self._connect("immutable=1")  # this never looks at a WAL file
+        connection = self._connect(f"mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none")
+        connection.execute("PRAGMA locking_mode=EXCLUSIVE")  # the WAL's index is then built in memory
+        return connection
+
+    def _state_of_files(self) -> dict[str, tuple[int, int, int]]:
+        found = {}
+        for ending in ("", "-wal", "-shm", "-journal"):
+            with suppress(FileNotFoundError):
+                stat = Path(f"{self._path}{ending}").stat()
+                found[ending] = stat.st_ino, stat.st_size, stat.st_mtime_ns
+        return found
 
     def saver(self, serde: SerializerProtocol | None = None) -> BaseCheckpointSaver[str]:
         with self.explaining(), self.connection() as connection:
@@ -120,8 +162,13 @@ class SqliteDatabase(Database):
             finally:
                 self.commits_later = outer
 
-    def has_table(self, name: str) -> bool:
-        return bool(self.query("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", [name]))
+    def columns(self, table: str) -> set[str]:
+        return {name for (name,) in self.query("SELECT name FROM pragma_table_info(?)", [table])}
+
+    def containing(self, column: str, letters: Sequence[Sequence[str]]) -> tuple[str, str]:
+        # In brackets nothing is special but a ^ that comes first.
+        sets = ("^" if "^" in forms else f"[{''.join(forms)}]" for forms in letters)
+        return f"{column} GLOB ?", f"*{''.join(sets)}*"
 
     def check_writable(self) -> None:
         self.write([("BEGIN IMMEDIATE", ())])

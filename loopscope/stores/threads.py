@@ -14,6 +14,7 @@ from loopscope.stores.database import Database
 from loopscope.stores.schema import is_ours
 
 _AT_A_STEP = "WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
+_SAMPLED_WRITES = 20_000
 _FROM_A_NUMBER = "WHERE thread_id = ? AND number >= ? ORDER BY number"
 
 
@@ -72,7 +73,22 @@ class StoredThread:
             f" FROM {database.writes_table} {_AT_A_STEP} ORDER BY task_id, idx",
             [SENDS, ERROR, INTERRUPT, RESUME, *self._place(step)],
         )
-        return [WriteRow(*row) for row in rows]
+        # LangGraph.js stores text in SQLite.
+        return [WriteRow(*row[:4], row[4].encode() if isinstance(row[4], str) else row[4]) for row in rows]
+
+    def steps_that_wrote(self, namespace: str, channel: str) -> list[str]:
+        """The checkpoints from which a task wrote to a channel, newest first."""
+        rows = self.database.query(
+            f"SELECT DISTINCT checkpoint_id FROM {self.database.writes_table}"
+            " WHERE thread_id = ? AND checkpoint_ns = ? AND channel = ?",
+            [self.id, namespace, channel],
+        )
+        return sorted((id for (id,) in rows), reverse=True)
+
+    def channels_of_other_threads(self) -> list[str]:
+        """From a sample of the database's writes, so that a large one answers quickly."""
+        sample = f"SELECT channel FROM {self.database.writes_table} LIMIT {_SAMPLED_WRITES}"
+        return [name for (name,) in self.database.query(f"SELECT DISTINCT channel FROM ({sample}) AS sample")]
 
     def forget_results(self, step: Step, task_ids: Sequence[str]) -> None:
         """Remove what these tasks wrote, except questions and their answers."""

@@ -46,6 +46,13 @@ _URL_PASSWORD = re.compile(
     r"(https?://[^\s/:@\"]*:)[^\s\"/?]*@|(?<!http)(?<!https)(://[^\s/:@\"]*:)[^\s\"]*@"
 )
 _PASSWORD_OPTION = re.compile(r"([?&]password=)[^&\s\"]*")
+# In Postgres's `host=... password=...`. The commas of a call's keyword arguments keep those out.
+_KEYWORD = r"\b(?:host|hostaddr|port|dbname|user|sslmode|connect_timeout|application_name) ?= ?"
+_PASSWORD_VALUE = r"""(?:'(?:[^'\\\n]|\\.){1,200}'|(?![{<$])[^\s"'\\]{1,200})"""
+_PASSWORD_KEYWORD = re.compile(
+    rf"""({_KEYWORD}(?:'[^'\n]{{0,200}}'|[^\s"',]{{1,200}}) {{1,9}}password ?= ?){_PASSWORD_VALUE}"""
+    rf"|(\bpassword ?= ?){_PASSWORD_VALUE}(?<!,)(?= {{1,9}}{_KEYWORD})"
+)
 # Hiding these would garble ordinary text: SORT_KEY=timestamp and POSTGRES_PASSWORD=postgres are common.
 _ORDINARY = re.compile(r".{0,7}|[a-z_]{1,15}")
 _of_workers: dict[str, None] = {}  # keys that are in a worker's environment, and not in ours
@@ -96,7 +103,7 @@ def hide_keys(data: Any) -> Any:
 
 
 def redact(text: str) -> str:
-    """Hide keys, and passwords in URLs. It takes time in proportion to the text."""
+    """Hide keys, and passwords in URLs and connection strings. It takes time in proportion to the text."""
     return _without_passwords(hide_keys(text))
 
 
@@ -112,6 +119,9 @@ def without_keys(text: str, keys: Iterable[str] | None = None) -> str:
 
 def _without_passwords(text: str) -> str:
     text = _UP_TO_AN_AT.sub(lambda word: _URL_PASSWORD.sub(rf"\1\2{HIDDEN}@", word[0]), text)
+    if "password" not in text:
+        return text
+    text = _PASSWORD_KEYWORD.sub(rf"\1\2{HIDDEN}", text)
     return _PASSWORD_OPTION.sub(rf"\1{HIDDEN}", text)
 
 

@@ -29,6 +29,9 @@ class Snapshot:
     arrivals: dict[str, tuple[str, ...]] = field(default_factory=dict)  # what each join's channel has got
     versions: Mapping[str, Any] = field(default_factory=dict)  # of each channel that was ever written
     ignored: dict[int, str] = field(default_factory=dict)  # Sends to what is no node, by their position
+    # Only of LangGraph before 0.5, whose channels need not name the node that they start:
+    signals: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the nodes that each of those starts
+    open_ends: tuple[str, ...] = ()  # nodes that have just run, and may have edges to more than `next`
 
     @cached_property
     def message_lists(self) -> dict[str, list[BaseMessage]]:

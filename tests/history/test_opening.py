@@ -72,7 +72,7 @@ def test_a_newer_format_is_refused(db, read_only):
 def test_a_server_that_cannot_be_used_never_shows_the_password(postgres_server, url, caplog):
     caplog.set_level(logging.DEBUG)
     url = url.format(closed=free_port(), port=postgres_server.port, password=postgres_server.password)
-    with pytest.raises(StorageError, match="URL") as raised:
+    with pytest.raises(StorageError, match=r"URL|connection string") as raised:
         open_database(url, read_only=True)
     shown = "".join(traceback.format_exception(raised.value)) + caplog.text
     assert "s3cretword" not in shown
