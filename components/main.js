@@ -69,7 +69,7 @@ function create(parent, host) {
   function redraw() {
     const counts = {
       Output: stepsWithOutput(app).flatMap((step) => unpack(step.output)).length,
-      Findings: app.run.findings(app.step).length,
+      Findings: app.run.faults(app.step).length,
       Breakpoints: app.state.breakpoints.filter((point) => point.enabled).length,
     };
     for (const [name, tab] of tabs) {

@@ -36,7 +36,9 @@ export function messageCard(
       "div.content",
       heading,
       body,
-      findings.map((finding) => h("p.finding", badge(finding.code, "bad"), " ", finding.message)),
+      findings.map((finding) =>
+        h("p.finding", badge(finding.code, finding.level === "note" ? "plain" : "bad"), " ", finding.message),
+      ),
     ),
     h("div.side", h("span.actions", actions), notes),
   );

@@ -115,6 +115,9 @@ export class Run {
 
   findings = (step) => unpack(step?.findings).map(this.value);
 
+  /** Notes are not counted, nor marked on the timeline. */
+  faults = (step) => this.findings(step).filter((finding) => finding.level !== "note");
+
   /** Visit counts and edges taken on the way to a step, by the diagram's ids. */
   trail(step) {
     const visits = new Map();

@@ -65,6 +65,8 @@ export function stateRows(app) {
 function lastWriter(run, step, key) {
   for (const at of run.ancestors(step)) {
     if (!at.values) return "";
+    if (Object.hasOwn(at.in_place ?? {}, key))
+      return `changed in place by ${at.in_place[key]} at step ${at.number}, turn ${at.turn}`;
     const edited = at.source === "update" && json(at.values[key]) !== json(run.parent(at)?.values?.[key]);
     const writers = Object.hasOwn(at.wrote, key) && nodeList(at.wrote[key]).replace(/^start$/, "the input");
     if (edited || writers)

@@ -112,7 +112,7 @@ function draw(app, places, branch, gap) {
   const marks = [];
   const tips = run.tips(shown);
   const faulty = new Set(
-    tips.flatMap(run.findings).flatMap((finding) => enclosingIds(run, finding.checkpoint_id)),
+    tips.flatMap(run.faults).flatMap((finding) => enclosingIds(run, finding.checkpoint_id)),
   );
   for (const [step, { x, y }] of places) {
     const from = places.get(run.parent(step));

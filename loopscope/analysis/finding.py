@@ -43,8 +43,8 @@ class Finding:
         return self.own_level or kinds()[self.code].level
 
     def located(self, source: Source | None) -> "Finding":
-        """The same finding, pointing at a node's, a router's or a tool's code."""
-        return replace(self, file=source.file, line=source.line) if source else self
+        """The same finding, pointing at a node's, a router's or a tool's code, if that is the user's."""
+        return replace(self, file=source.file, line=source.line) if source and not source.in_library else self
 
 
 def kinds() -> Mapping[str, Kind]:

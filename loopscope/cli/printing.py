@@ -101,7 +101,11 @@ class Printer:
             "output": _output(history, None if history.led_to(step) else step),
             "findings": [finding_data(finding) for finding in findings],
         }
-        self.emit(data, lines + [finding_line(finding, f"step {finding.step}") for finding in findings])
+        self.emit(data, lines + [finding_line(finding, _place_of(finding)) for finding in findings])
+
+
+def _place_of(finding: Finding) -> str:
+    return f"step {finding.step}" + (f" of {' > '.join(finding.path)}" if finding.path else "")
 
 
 def _output(history: History, ran_from: Step | None) -> list[dict[str, str]]:
@@ -110,4 +114,6 @@ def _output(history: History, ran_from: Step | None) -> list[dict[str, str]]:
 
 
 def finding_line(finding: Finding, place: str) -> str:
-    return f"{finding.code} at {place}: {finding.message}\n  Fix: {finding.fix}"
+    mark = "note: " if finding.level == "note" else ""
+    source = f"\n  {finding.file}, line {finding.line}" if finding.file else ""
+    return f"{mark}{finding.code} at {place}: {finding.message}{source}\n  Fix: {finding.fix}"

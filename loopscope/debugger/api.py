@@ -161,7 +161,7 @@ class Debugger:
         self._run.do(commands.Cancel())
 
     def findings(self) -> list[Finding]:
-        """What is wrong on the current branch, up to the current stop."""
+        """The faults and notes of the current branch, up to the current stop."""
         run = self._run
         return run.findings.at(run.here) if run.state.stop.checkpoint_id else []
 

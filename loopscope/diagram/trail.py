@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from loopscope.diagram.topology import Observed, child_scope
 from loopscope.history.routes import routes_into
 from loopscope.history.thread import History
+from loopscope.history.writes import was_ignored
 from loopscope.records.channels import END
 from loopscope.records.steps import Step
 
@@ -32,7 +33,10 @@ def scope_of(history: History, step: Step) -> str:
 def transitions(history: History, step: Step) -> list[tuple[str, str]]:
     """The edges, by node name, that were followed to reach a step."""
     if routes := routes_into(history, step):
-        return list(dict.fromkeys((route.source, route.target) for route in routes))
+        taken = [route for route in routes if not was_ignored(history, step, route)]
+        going_on = {route.source for route in taken}
+        ended = [(route.source, END) for route in routes if route.source not in going_on]
+        return list(dict.fromkeys([*((route.source, route.target) for route in taken), *ended]))
     ran = set(history.ran(step))
     # With no stored writes, who scheduled whom is known only if one node ran.
     return [

@@ -5,6 +5,8 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
+from loopscope.analysis.checks.routes import unreachable_nodes
+from loopscope.analysis.finding import finding_data
 from loopscope.designs.spec import LoopSpec
 from loopscope.designs.support import why_unused
 from loopscope.diagram.dot import to_dot
@@ -57,6 +59,11 @@ def drawing_of(drawn: Topology) -> dict[str, Any]:
         ],
         "edges": [vars(edge) for edge in drawn.edges],
     }
+
+
+def with_notes(drawing: dict[str, Any], shape: GraphShape | None) -> dict[str, Any]:
+    """The findings that are known before any run."""
+    return {**drawing, "notes": [finding_data(note) for note in unreachable_nodes(shape)] if shape else []}
 
 
 def node_details(root: GraphShape | None, design: LoopSpec | None, scope: str, name: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from loopscope.sessions import commands, protocol
-from loopscope.sessions.drawing import drawing_of
+from loopscope.sessions.drawing import drawing_of, with_notes
 from loopscope.sessions.protocol import Numbered, Reply, Request
 from loopscope.sessions.registry import Registry, Viewers
 from loopscope.sessions.results import result_of, settled
@@ -56,7 +56,7 @@ def exchange(registry: Registry, viewers: Viewers, request: Request) -> Reply:
             log.pool.items[request.items :],
             log.pool.markup[request.markup :],
             log.entries[request.entries :],
-            None if drawing["key"] == request.drawing else drawing,
+            None if drawing["key"] == request.drawing else with_notes(drawing, session.history.shape),
             finished,
             state,
         )

@@ -147,8 +147,9 @@ def test_the_recursion_error_is_out_of_steps(limit, words):
 
 def test_the_recursion_error_of_a_subgraph_is_reported_once():
     case = CASES["recursion_limit_in_a_subgraph"]([])
-    (finding,) = found(case.graph, case.input, config=case.config)
+    finding, cycle = found(case.graph, case.input, config=case.config)
     assert (finding.code, finding.path) == ("out_of_steps", ("sub",))
+    assert (cycle.code, cycle.path) == ("cycle_without_progress", ("sub",))
     assert "with spin still to run" in finding.message
 
 
@@ -201,7 +202,7 @@ def test_a_goto_beside_a_fixed_edge():
 
     (finding,) = found(wired("START>a>b c", a=jump).compile(), {"log": []})
     assert (finding.code, finding.node, finding.step) == ("goto_and_edge", "a", 1)
-    assert found(wired("START>a b c", a=jump).compile(), {"log": []}) == []
+    assert found(wired("START>a c", a=jump).compile(), {"log": []}) == []
 
 
 @pytest.mark.parametrize(("path_map", "expected"), [(None, ["undeclared_edge"]), (["a", "b"], [])])

@@ -1,4 +1,4 @@
-"""A stepped run ends with the state, side effects and exception of a plain invoke."""
+"""A stepped run ends as a plain invoke does, in state, side effects and error. A sound one has no fault."""
 
 import random
 from typing import Any
@@ -20,6 +20,7 @@ from support.parity_cases import (
     invoked,
     named,
     random_graph,
+    unexpected_faults,
 )
 from support.runtimes import WORKERS
 from support.small_graphs import agent, walk, wired
@@ -30,11 +31,12 @@ from loopscope.values.plain import plain as as_json
 COMMANDS = ("step", "run", "step_into")
 
 
-def stepped(case: Case, command: str) -> Any:
+def stepped(case: Case, command: str, name: Any, effects: list[Any]) -> Any:
     with Debugger(case.graph) as debugger:
         stop = debugger.start(case.input, case.config, case.context)
         if stop.reason == "step":
             stop = walk(getattr(debugger, command))[-1]
+        assert unexpected_faults(name, debugger.findings(), effects) == []
         if stop.error:
             return failure(stop.error)
         return comparable(output_of(case, stop))
@@ -56,7 +58,7 @@ def test_a_stepped_run_equals_a_plain_one(name: str, command: str) -> None:
     case = CASES[name](plain_effects)
     expected = invoked(case)
     assert (expected[0] if isinstance(expected, tuple) else None) is case.raises, expected
-    assert stepped(CASES[name](stepped_effects), command) == expected
+    assert stepped(CASES[name](stepped_effects), command, name, stepped_effects) == expected
     assert sorted(stepped_effects) == sorted(plain_effects)
 
 
@@ -66,7 +68,7 @@ def test_a_stepped_random_graph_equals_a_plain_run(seed: int) -> None:
     expected = invoked(random_graph(seed, plain_effects))
     for command in COMMANDS:
         effects: list[str] = []
-        assert stepped(random_graph(seed, effects), command) == expected
+        assert stepped(random_graph(seed, effects), command, seed, effects) == expected
         assert sorted(effects) == sorted(plain_effects)
 
 
@@ -82,6 +84,7 @@ def test_a_run_that_is_stepped_through_a_worker_equals_a_plain_one_there(name, d
             if stop.reason == "step":
                 stop = walk(getattr(debugger, command))[-1]
             ended = str(stop.error) if stop.error else as_json(comparable(output_of(case, stop)))
+            assert unexpected_faults(name, debugger.findings(), effects.read()) == []
         assert ended == expected
         assert sorted(effects.read()) == sorted(plain_effects.read())
 

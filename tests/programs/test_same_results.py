@@ -10,6 +10,8 @@ from support.parity_cases import CASES
 from support.programs import ROOT, finish, recorded, start_attached, stored_runs
 from support.runtimes import WORKERS, can_run, venv_of
 
+from loopscope.analysis.finding import faults_among
+from loopscope.analysis.run import Findings
 from loopscope.debugger.commands import Control
 from loopscope.programs.origin import origin_of
 from loopscope.programs.program import Program
@@ -17,6 +19,13 @@ from loopscope.stores.opening import open_database
 from loopscope.values.plain import plain
 
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT)]), "PYTHONHASHSEED": "1"}
+# Those that some of the cases are built to have.
+BUILT_IN_FAULTS = {
+    ("changed_in_place", "b"),
+    ("conflicting_writes", "a, b"),
+    ("cycle_without_progress", "spin"),
+    ("repeated_tool_call", "model"),
+}
 
 
 def command_for(runtime):
@@ -26,6 +35,15 @@ def command_for(runtime):
 
 def seen(output):
     return {name: one["seen"] for name, one in json.loads(output).items()}
+
+
+def faults_of(runs):
+    found = set()
+    for run, history in runs:
+        if history.order:
+            history.use_shape(origin_of(run).shape)
+            found |= {(one.code, one.node) for one in faults_among(Findings(history).at(history.head()))}
+    return found
 
 
 @pytest.mark.parametrize("stack", WORKERS)
@@ -51,6 +69,8 @@ def test_every_way_to_call_a_graph_gives_the_same_and_is_stored_as_it_ran(stack,
             assert {key: shown.get(key) for key in values} == values or name.startswith("change_in_place"), (
                 name
             )
+    if stack == "worker":
+        assert [one for one in faults_of(runs) - BUILT_IN_FAULTS if one[0] != "out_of_steps"] == []
     threads = [origin_of(run).thread_id or "" for run, _ in runs]
     assert [name for name in calls if "turns, with a" in name and threads.count(name) > 1] == []
 

@@ -405,6 +405,32 @@ def wrapping_middleware(effects, is_async):
     return Case(agent("create_agent", middleware=middleware), ask(), is_async=is_async)
 
 
+# The faults that these cases are built to have. Every other case is sound.
+
+_FAULTS = {
+    "recursion_limit": {"out_of_steps", "cycle_without_progress"},
+    "limit_met_on_the_last_step": {"out_of_steps"},
+    "conflicting_writes": {"conflicting_writes"},
+    "change_in_place": {"changed_in_place"},
+    "out_of_steps": {"out_of_steps", "repeated_tool_call"},
+    "call_limit_middleware": {"repeated_tool_call"},
+}
+
+
+def unexpected_faults(name: Any, findings: Any, effects: Any = ()) -> list[str]:
+    """A random graph is sound but for its limit, and for a join whose node it never runs."""
+    if isinstance(name, str):
+        allowed = {code for part, codes in _FAULTS.items() if part in name for code in codes}
+    else:
+        allowed = {"out_of_steps", "cycle_without_progress", "join_never_fired"}
+    faults = [one for one in findings if one.level == "fault"]
+    return [
+        f"{name}: {one.code}: {one.message}"
+        for one in faults
+        if one.code not in allowed or (one.code == "join_never_fired" and one.node in effects)
+    ]
+
+
 # Random graphs, and what a plain run gives
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from langchain_core.messages import AIMessage
 
+from loopscope.analysis.cycles import ROUNDS, Cycle, cycle_at
 from loopscope.analysis.finding import Finding, Kind
 from loopscope.history.status import added_messages
 from loopscope.history.thread import History
@@ -14,9 +15,15 @@ from loopscope.values.plain import shorten
 
 KINDS = {
     "out_of_steps": Kind("Raise recursion_limit, or make the loop end sooner."),
+    "cycle_without_progress": Kind(
+        "Give the loop a way out: have a node write what its router looks at, or count the rounds and stop."
+    ),
 }
 # The most steps that a built loop holds in reserve when it gives up on a tool round.
 _RESERVE = 8
+_FIX_FOR_REPLIES = (
+    "Have the one who hands over see the answer and end the turn, or count the rounds in the state and stop."
+)
 
 
 def replaced_reply(history: History, step: Step) -> Iterator[Finding]:
@@ -38,7 +45,8 @@ def replaced_reply(history: History, step: Step) -> Iterator[Finding]:
                 "raised no error. "
                 f"The reply was: {shorten(one_line(raw), 200)}"
             )
-            yield Finding("out_of_steps", text, node=call.node, message_id=stored.id)
+            fix = _instead_of_a_higher_limit(cycle_at(history, history.step(call.checkpoint_id)))
+            yield Finding("out_of_steps", text, node=call.node, message_id=stored.id, own_fix=fix)
 
 
 def limit_reached(history: History, step: Step, failure: Failure) -> Iterator[Finding]:
@@ -49,8 +57,52 @@ def limit_reached(history: History, step: Step, failure: Failure) -> Iterator[Fi
             if waiting
             else "just as the run ended: N nodes in a row need a limit of N+1"
         )
-        yield Finding("out_of_steps", f"The recursion limit was reached {rest}.")
+        cycle = cycle_at(history, step) if waiting else None
+        fix = _instead_of_a_higher_limit(cycle)
+        yield Finding("out_of_steps", f"The recursion limit was reached {rest}.", own_fix=fix)
+        if cycle and not cycle.is_one_call_repeated:
+            yield _cycle_finding(history, step, cycle, is_a_fault=True)
 
 
-STEP_CHECKS = (replaced_reply,)
+def _instead_of_a_higher_limit(cycle: Cycle | None) -> str | None:
+    return cycle and (
+        f"Make the loop end. Its last {cycle.rounds} rounds did the same, so more steps are unlikely to help."
+    )
+
+
+def going_round(history: History, step: Step) -> Iterator[Finding]:
+    """A loop may wait for something outside the state, so until the limit only equal replies are a fault."""
+    cycle = cycle_at(history, step)
+    if not (cycle and cycle.rounds == ROUNDS and history.next(step)):
+        return
+    if (cycle.is_idle or cycle.replies) and not cycle.is_one_call_repeated:
+        yield _cycle_finding(history, step, cycle, is_a_fault=bool(cycle.replies))
+
+
+def _cycle_finding(history: History, step: Step, cycle: Cycle, *, is_a_fault: bool) -> Finding:
+    *others, last = cycle.nodes
+    who = f"{', '.join(others)} and {last} have" if others else f"{last} has"
+    how = (
+        "with the same messages"
+        if cycle.replies
+        else "with no change to the state"
+        if cycle.is_idle
+        else "with the same writes"
+    )
+    shape = history.shape_of(step)
+    routers = [
+        one for node in cycle.nodes if shape and node in shape.parts for one in shape.parts[node].routers
+    ]
+    source = next((one.source for one in routers if one.source and not one.source.in_library), None)
+    return Finding(
+        "cycle_without_progress",
+        f"{who} gone round {cycle.rounds} times {how}.",
+        node=", ".join(cycle.nodes),
+        own_fix=_FIX_FOR_REPLIES if cycle.replies and others else None,
+        own_level=None if is_a_fault else "note",
+        subject=repr((step.path, sorted(cycle.nodes), is_a_fault)),
+    ).located(source)
+
+
+STEP_CHECKS = (going_round, replaced_reply)
 FAILURE_CHECKS = (limit_reached,)

@@ -1,42 +1,192 @@
-"""Findings about where a run went."""
+"""Findings about where a run went, and about where it cannot go."""
 
+import re
 from collections.abc import Iterator
 
 from loopscope.analysis.finding import Finding, Kind
-from loopscope.history.routes import routes_into
+from loopscope.analysis.mentions import at_line, name_of, nearest, node_source, quoted
+from loopscope.history.routes import Route, routes_into
 from loopscope.history.thread import History
-from loopscope.records.channels import END
+from loopscope.history.writes import was_ignored
+from loopscope.records.channels import END, START, TO_NODE
+from loopscope.records.journal import Failure
+from loopscope.records.shape import GraphShape, Source
 from loopscope.records.steps import Step
 
 KINDS = {
+    "unknown_node": Kind("Use the name of a node that the graph has, or add the node."),
     "goto_and_edge": Kind(
         "Remove the fixed edge: Command(goto=...) adds to a node's edges and does not replace them."
     ),
     "undeclared_edge": Kind(
         "Give the router a path map, or declare the node's destinations with Command[Literal[...]].", "note"
     ),
+    "unreachable_node": Kind("Add an edge to it, declare it as a node's destination, or remove it.", "note"),
 }
+# A goto or a Send whose target is worked out while the graph runs.
+_COMPUTED_ROUTE = re.compile(r"""goto\s*=\s*(?![\s"']|END\b)|\bSend\(\s*(?![\s"'])""")
 
 
 def route_findings(history: History, step: Step) -> Iterator[Finding]:
     routes, shape = routes_into(history, step), history.shape_of(step)
     for route in routes:
-        if route.kind == "goto":
-            edges = [r.target for r in routes if r.task_id == route.task_id and r.kind == "edge"]
-            gotos = {r.target for r in routes if r.task_id == route.task_id and r.kind == "goto"}
-            if also := [target for target in edges if target not in gotos]:
-                text = (
-                    f"{route.source} returned Command(goto={route.target!r}), "
-                    f"and its fixed edge to {', '.join(also)} was followed too."
-                )
-                yield Finding("goto_and_edge", text, node=route.source, subject=text)
-        known = shape is not None and route.source in shape.parts and route.target in shape.nodes
-        if shape and known and route.target != END and not shape.declares(route.source, route.target):
+        if route.target == END:
+            continue
+        if was_ignored(history, step, route):
+            yield _unknown_node(history, step, route)
+        elif shape and _is_undeclared(shape, route):
             text = (
                 f"{route.source} went to {route.target}, an edge that the graph does not declare, "
                 "so its own drawing lacks it."
             )
-            yield Finding("undeclared_edge", text, node=route.source, subject=text)
+            found = Finding("undeclared_edge", text, node=route.source, subject=text)
+            yield found.located(_chosen_at(history, step, route))
+    for route in routes:
+        if route.kind == "goto" and (also := _edges_beside(route, routes)):
+            text = (
+                f"{route.source} returned Command(goto={route.target!r}), "
+                f"and its fixed edge to {', '.join(also)} was followed too."
+            )
+            found = Finding("goto_and_edge", text, node=route.source, subject=text)
+            yield found.located(_chosen_at(history, step, route))
 
 
-STEP_CHECKS = (route_findings,)
+def _is_undeclared(shape: GraphShape, route: Route) -> bool:
+    is_known = route.source in shape.parts and route.target in shape.parts
+    return is_known and not shape.declares(route.source, route.target)
+
+
+def _edges_beside(goto: Route, routes: list[Route]) -> list[str]:
+    own = [route for route in routes if route.task_id == goto.task_id]
+    gotos = {route.target for route in own if route.kind == "goto"}
+    return [route.target for route in own if route.kind == "edge" and route.target not in gotos]
+
+
+def _chosen_at(history: History, step: Step, route: Route) -> Source | None:
+    if route.kind == "router":
+        return at_line(route.router and route.router.source, quoted(route.choice or route.target))
+    target = quoted(route.target)
+    return at_line(node_source(history, step, route.source), f"goto.*{target}", "goto", target)
+
+
+def _unknown_node(history: History, step: Step, route: Route) -> Finding:
+    shape, source = history.shape_of(step), name_of(route.source)
+    router = f"The router {route.router.function}" if route.router else "A router"
+    who = f"{router} of {source}" if route.kind == "router" else source
+    did = "sent a task to" if route.is_send else "chose" if route.kind == "router" else "went to"
+    seen = (key.removeprefix(TO_NODE) for key in history.snapshot(step).versions if key.startswith(TO_NODE))
+    near, fix = _meant(route.target, list(shape.nodes if shape else seen), are_all=shape is not None)
+    outer = history.owner(step)
+    if outer and (around := history.shape_of(outer)) and route.target in around.nodes:
+        near = " The enclosing graph has a node of that name."
+        fix = (
+            f"Return Command(goto={route.target!r}, graph=Command.PARENT) from a node to leave the subgraph."
+        )
+    ended = "the subgraph ended" if step.namespace else "the run ended"
+    result = "LangGraph ignored it" if history.next(step) else ended
+    text = f"{who} {did} {route.target!r}, which is no node, so {result}.{near}"
+    subject = repr((step.path, route.source, route.target))
+    found = Finding("unknown_node", text, node=route.source, own_fix=fix, subject=subject)
+    return found.located(_chosen_at(history, step, route))
+
+
+def _meant(name: str, known: list[str], *, are_all: bool) -> tuple[str, str | None]:
+    """A sentence about the nearest name, and the fix."""
+    if name.strip("_").lower() == "end":
+        return f" Nearest: {END!r}.", f"Use END from langgraph.graph, which is {END!r}, in place of {name!r}."
+    if near := nearest(name, known):
+        return f" Nearest: {near!r}.", f"Write {near!r} in place of {name!r}."
+    return "", f"Use one of {', '.join(map(repr, known[:20]))}, or add {name!r}." if are_all else None
+
+
+def choice_outside_the_path_map(history: History, step: Step, failure: Failure) -> Iterator[Finding]:
+    """With a path map, LangGraph raises a bare KeyError."""
+    shape, frames = history.shape_of(step), failure.frames
+    if not (shape and failure.kind == "KeyError" and frames and frames[-1]["file"].endswith("_branch.py")):
+        return
+    choice = failure.message.strip("'\"")
+    nodes = [task.node for task in history.tasks(step) if task.raised and task.node in shape.parts]
+    for node in nodes if choice not in (*shape.nodes, END) else ():
+        routers = [one for one in shape.parts[node].routers if one.ends and choice not in one.ends]
+        if len(routers) == 1:
+            ends = list(routers[0].ends or ())
+            near, fix = _meant(choice, ends, are_all=True)
+            if choice.strip("_").lower() == "end" and END not in ends:
+                near, fix = "", "Return END from langgraph.graph, and add it to the path map."
+            text = (
+                f"The router {routers[0].function} of {name_of(node)} chose {failure.message}, "
+                f"which is neither in its path map nor a node.{near}"
+            )
+            found = Finding("unknown_node", text, node=node, own_fix=fix)
+            yield found.located(at_line(routers[0].source, quoted(choice)))
+
+
+def unreachable_nodes(root: GraphShape) -> Iterator[Finding]:
+    """These need no run."""
+    for path, shape in root.walk():
+        reached = _reachable(shape) if shape.is_state_graph else None
+        for node in shape.nodes:
+            if reached is not None and node not in reached:
+                sources = [edge.source for edge in shape.edges if edge.target == node]
+                text = (
+                    f"Only {', '.join(sources)} can lead to {node}, and no edge leads there from the start."
+                    if sources
+                    else f"No edge leads to {node}."
+                )
+                found = Finding("unreachable_node", text, node=node, path=path, subject=repr((path, node)))
+                yield found.located(shape.parts[node].source)
+
+
+def _reachable(shape: GraphShape) -> set[str] | None:
+    """None if some route could lead anywhere."""
+    reached, waiting = {START}, [START]
+    declared: dict[str, set[str]] = {node: set() for node in shape.parts}
+    for edge in shape.edges:
+        declared[edge.source].add(edge.target)
+    if set(shape.nodes) <= _closure(declared):
+        return set(shape.nodes)
+    while waiting:
+        node = waiting.pop()
+        code = _routing_code(shape, node)
+        if _COMPUTED_ROUTE.search(code) or any(router.ends is None for router in shape.parts[node].routers):
+            return None
+        named = re.findall(r"""["']([^"'\n]+)["']""", code) if "goto" in code or "Send(" in code else ()
+        new = declared[node].union(named).intersection(shape.parts) - reached
+        reached |= new
+        waiting += new
+    return reached
+
+
+def _closure(declared: dict[str, set[str]]) -> set[str]:
+    reached, newest = {START}, {START}
+    while newest := {target for node in newest for target in declared.get(node, ())} - reached:
+        reached |= newest
+    return reached
+
+
+def _routing_code(shape: GraphShape, node: str) -> str:
+    """Of a node, its routers and its tools, and of whatever in its subgraphs commands this graph."""
+
+    def texts(graph: GraphShape, name: str) -> list[str]:
+        part = graph.parts[name]
+        sources = [
+            part.source,
+            *(one.source for one in part.routers),
+            *(t.source for t in part.tools.values()),
+        ]
+        return [source.text for source in sources if source]
+
+    inner = (graph for child in shape.children(node) for _, graph in child.walk())
+    upward = (text for graph in inner for name in graph.nodes for text in texts(graph, name))
+    return "\n".join([*texts(shape, node), *(text for text in upward if "PARENT" in text)])
+
+
+def unreachable_at_the_start(history: History, step: Step) -> Iterator[Finding]:
+    before = history.parent(step)
+    is_first = history.ran(step) == (START,) and before and before.parent is None
+    if history.shape and not step.namespace and (is_first or (before is None and step.source != "input")):
+        yield from unreachable_nodes(history.shape)
+
+
+STEP_CHECKS = (route_findings, unreachable_at_the_start)
+FAILURE_CHECKS = (choice_outside_the_path_map,)

@@ -1,18 +1,33 @@
 """Findings about what a node wrote to the state."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
+
+from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.finding import Finding, Kind
+from loopscope.analysis.mentions import at_line, nearest, node_source, quoted, read_of
+from loopscope.analysis.superstep import Superstep, alike, superstep_into
+from loopscope.history.tasks import Task
 from loopscope.history.thread import History
+from loopscope.records.channels import ROOT, START, is_state_key
 from loopscope.records.journal import Failure
 from loopscope.records.steps import Step
+from loopscope.values.plain import counted
 
 KINDS = {
     "conflicting_writes": Kind(
         "Give the key a reducer, such as Annotated[list, operator.add], or let only one node write it."
     ),
+    "dropped_key": Kind("Add the key to the state's schema, or leave it out of the update."),
+    "repeated_by_reducer": Kind("Return only what is new: the reducer adds it to what the state has."),
 }
+_FIX_FOR_A_SUBGRAPH = (
+    "A subgraph returns the whole of each key that it shares. Leave {0!r} out of its input_schema or its "
+    "output_schema, or use a reducer that skips what it has, as add_messages does."
+)
 
 
 def conflicting_writes(history: History, step: Step, failure: Failure) -> Iterator[Finding]:
@@ -28,7 +43,157 @@ def conflicting_writes(history: History, step: Step, failure: Failure) -> Iterat
                     f"{' and '.join(nodes)} wrote {key!r} in the same step, "
                     "and it has no reducer to combine them."
                 )
-                yield Finding("conflicting_writes", text, node=", ".join(dict.fromkeys(nodes)))
+                found = Finding("conflicting_writes", text, node=", ".join(dict.fromkeys(nodes)))
+                yield found.located(at_line(node_source(history, step, nodes[0]), quoted(key)))
 
 
+def write_findings(history: History, step: Step) -> Iterator[Finding]:
+    if work := superstep_into(history, step):
+        for task in work.tasks:
+            if task.node == START:
+                yield from _dropped_from_the_input(work, task)
+            else:
+                yield from _dropped_keys(work, task)
+                yield from _repeats(work, task)
+
+
+def _dropped_keys(work: Superstep, task: Task) -> Iterator[Finding]:
+    shape, record = work.shape, work.records.get(task.id)
+    if not (shape and record and shape.is_state_graph and task.node in shape.parts) or ROOT in shape.channels:
+        return
+    node = shape.parts[task.node]
+    for key in record.new_keys:
+        if key in shape.channels or key in task.keys or not is_state_key(key):
+            continue
+        # Its routers are given the whole update, and a subgraph returns its private keys too.
+        is_for_a_router = any(one.source and re.search(quoted(key), one.source.text) for one in node.routers)
+        if is_for_a_router or _is_a_subgraphs_own(work, task, key):
+            continue
+        near = nearest(key, filter(is_state_key, shape.channels))
+        text = f"{task.node} returned {key!r}, which the state lacks, so it was dropped."
+        yield Finding(
+            "dropped_key",
+            text + (f" Nearest key: {near!r}." if near else ""),
+            node=task.node,
+            own_fix=near and f"Write {near!r} in place of {key!r}, or add {key!r} to the state's schema.",
+            subject=work.subject(task.node, key),
+        ).located(at_line(node.source, quoted(key), rf"\b{re.escape(key)}\b"))
+
+
+def _is_a_subgraphs_own(work: Superstep, task: Task, key: str) -> bool:
+    if work.shape and any(key in child.channels for child in work.shape.children(task.node)):
+        return True
+    heads = {child.namespace: child for child in work.subgraph_steps(task)}
+    return any(key in work.history.snapshot(head).values for head in heads.values())
+
+
+def _dropped_from_the_input(work: Superstep, task: Task) -> Iterator[Finding]:
+    """Programs often pass more than a graph takes, so only what looks like a slip is a fault."""
+    given, shape = work.before.values.get(START), work.shape
+    if work.start.namespace or not (shape and isinstance(given, dict)) or ROOT in shape.channels:
+        return
+    for key in map(format, given) if task.finished else ():
+        channel = shape.channels.get(key)
+        if (
+            key in task.keys
+            or (channel and channel.kind in ("untracked", "managed"))
+            or given.get(key) is None
+        ):
+            continue
+        near = None if channel else nearest(key, set(filter(is_state_key, shape.channels)) - set(given))
+        lacks = "the graph's input_schema" if channel else "the state"
+        text = f"The input has {key!r}, which {lacks} lacks, so it was dropped."
+        yield Finding(
+            "dropped_key",
+            text + (f" Nearest key: {near!r}." if near else ""),
+            own_fix=f"Write {near!r} in place of {key!r}."
+            if near
+            else f"Add it to {lacks}, or leave it out.",
+            own_level=None if near else "note",
+            subject=work.subject(START, key),
+        )
+
+
+def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:
+    for key in task.keys:
+        old, new = work.before.values.get(key), work.after.values.get(key)
+        channel = work.channel(key)
+        if (channel and channel.kind == "last") or not _may_hold_it_twice(old, new):
+            continue
+        is_a_list, record = isinstance(old, list), work.records.get(task.id)
+        from_a_subgraph = _was_given_to_a_subgraph(work, task, key, old)
+        is_certain = from_a_subgraph or (record is not None and key in record.handed_back)
+        if not (is_a_list or is_certain):
+            continue
+        writes = work.writes(key)
+        own = next((write.value for write in writes if write.task_id == task.id), None)
+        if is_a_list:
+            is_repeated = (
+                isinstance(own, list)
+                and len(new or ()) >= len(old or ()) + len(own)
+                and _begins_with(own, old)
+                and (is_certain or _is_no_coincidence(work, task, key, own))
+            )
+        else:
+            is_a_sum = all(type(write.value) is type(old) for write in writes) and new == _sum(old, writes)
+            is_repeated = is_a_sum and (own == old or (from_a_subgraph and _adds_up_inside(work, task, key)))
+        if is_repeated:
+            what = f"the {counted(len(old), 'item')}" if isinstance(old, list) else "the value"
+            them = "them" if isinstance(old, list) and len(old) > 1 else "it"
+            yield Finding(
+                "repeated_by_reducer",
+                f"{task.node} handed back {what} of {key!r} that it was given, "
+                f"and the reducer added {them} again.",
+                node=task.node,
+                own_fix=_FIX_FOR_A_SUBGRAPH.format(key) if from_a_subgraph else None,
+                subject=work.subject(task.node, key),
+            ).located(at_line(node_source(work.history, work.start, task.node), r"\breturn\b"))
+
+
+def _may_hold_it_twice(old: Any, new: Any) -> bool:
+    if type(old) is not type(new) or type(old) not in (list, str, int, float) or not old:
+        return False
+    return (
+        len(new) >= 2 * len(old) and _begins_with(new, old) if type(old) in (list, str) else bool(new != old)
+    )
+
+
+def _begins_with(whole: Any, start: Any) -> bool:
+    return alike(whole[: len(start)], start)
+
+
+def _sum(start: Any, writes: list[Any]) -> Any:
+    for write in writes:
+        start = start + write.value
+    return start
+
+
+def _was_given_to_a_subgraph(work: Superstep, task: Task, key: str, old: Any) -> bool:
+    """And the task returned what the subgraph did."""
+    steps, history = work.subgraph_steps(task), work.history
+    first = next((step for step in steps if history.ran(step) == (START,)), None)
+    if first is None or not alike(history.snapshot(first).values.get(key), old):
+        return False
+    result = history.snapshot(history.head(first.namespace)).values.get(key)
+    return any(write.task_id == task.id and alike(write.value, result) for write in work.writes(key))
+
+
+def _adds_up_inside(work: Superstep, task: Task, key: str) -> bool:
+    children = work.shape.children(task.node) if work.shape else ()
+    return any(key in child.keys_of_kind("reducer") for child in children)
+
+
+def _is_no_coincidence(work: Superstep, task: Task, key: str, written: list[Any]) -> bool:
+    """A node in a loop may well write the same items each time."""
+    old = work.before.values[key]
+    if all(isinstance(item, BaseMessage) and item.id for item in old):
+        return True
+    if work.is_a_graph(task.node):
+        return not work.subgraph_steps(task) and _adds_up_inside(work, task, key)
+    source = node_source(work.history, work.start, task.node)
+    reads_it = bool(source and re.search(read_of(key), source.text))
+    return len(written) > len(old) and (reads_it or not all(alike(item, old[0]) for item in old))
+
+
+STEP_CHECKS = (write_findings,)
 FAILURE_CHECKS = (conflicting_writes,)

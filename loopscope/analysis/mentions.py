@@ -1,0 +1,45 @@
+"""Points a finding at the line of a function that has a name in it, and finds what a mistyped name meant."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from difflib import get_close_matches
+
+from loopscope.history.thread import History
+from loopscope.records.channels import START
+from loopscope.records.shape import Source
+from loopscope.records.steps import Step
+
+
+def node_source(history: History, step: Step, node: str) -> Source | None:
+    shape = history.shape_of(step)
+    return shape.parts[node].source if shape and node in shape.parts else None
+
+
+def quoted(name: str) -> str:
+    """A pattern for the name as a text in code."""
+    return rf"""["']{re.escape(name)}["']"""
+
+
+def read_of(key: str) -> str:
+    """A pattern for code that takes a key from the state."""
+    return rf"\w\[{quoted(key)}\]|\.get\({quoted(key)}|\.{re.escape(key)}\b"
+
+
+def at_line(source: Source | None, *patterns: str) -> Source | None:
+    """The source, moved to the first line that fits, trying each pattern in turn."""
+    for pattern in patterns if source else ():
+        assert source
+        if found := re.search(pattern, source.text):
+            return replace(source, line=source.line + source.text.count("\n", 0, found.start()))
+    return source
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    by_lower = {one.lower(): one for one in known}
+    close = get_close_matches(name.lower(), by_lower, 1, 0.6)
+    return by_lower[close[0]] if close else None
+
+
+def name_of(node: str) -> str:
+    return "the start" if node == START else node
