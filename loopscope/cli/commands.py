@@ -37,7 +37,7 @@ from loopscope.history.thread import History
 from loopscope.recordings import reading
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.stores.catalog import list_threads
-from loopscope.stores.opening import Location, open_database
+from loopscope.stores.opening import Location, from_any_folder, open_database
 from loopscope.stores.runs import has_thread
 from loopscope.targets.answers import typed_answer
 from loopscope.targets.inputs import (
@@ -101,9 +101,8 @@ def _serve_recording(args: Namespace, path: Path) -> int:
         raise LoopscopeError(f"{path} is a recording, which has its own input. Leave out --input.")
     folder, file = reading.load(path).folder, path.resolve()
     python = args.python and str(named_interpreter(args.python).path)
-    database = str(args.db or default_database()).strip().removeprefix("sqlite:///")
+    database = from_any_folder(args.db or default_database())
     open_database(database).release()
-    database = database if "://" in database else str(typed_path(database).resolve())
     with chdir(folder if folder.is_dir() else Path.cwd()), Workers(python) as workers:
         launch = Launch(None, None, None, database, not args.no_browser, (*args.allow_host,), workers, file)
         server.serve(launch, args.host, args.port)

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from loopscope.files.paths import typed_path
 from loopscope.records.errors import StorageError
 from loopscope.stores.database import Database
 from loopscope.stores.schema import check_format, create_tables
@@ -33,22 +34,37 @@ def open_database(location: Location, *, read_only: bool = False) -> Database:
     return database
 
 
+def from_any_folder(location: str | os.PathLike[str]) -> str:
+    """The same database, named in a way that does not depend on the working folder."""
+    text = os.fspath(location).strip()
+    return text if _for_libpq(text) else str(typed_path(_sqlite_path(text)).resolve())
+
+
 def _connect(location: str | None, read_only: bool) -> Database:
     if location is None:
         return SqliteDatabase(None)
+    if not (address := _for_libpq(location)):
+        return SqliteDatabase(Path(_sqlite_path(location)), read_only=read_only)
+    try:
+        from loopscope.stores.postgres import PostgresDatabase
+    except ImportError:
+        raise StorageError(
+            "Postgres needs its driver: pip install langgraph-checkpoint-postgres 'psycopg[binary]'"
+        ) from None
+    return PostgresDatabase(address, read_only=read_only)
+
+
+def _for_libpq(location: str) -> str | None:
+    """None if it is no address of a Postgres server."""
     if url := _POSTGRES_URL.match(location):
         scheme = "postgresql://" if url[1] else "postgres://"
-        location = scheme + _ASYNCPG_SSL.sub("sslmode=", location[url.end() :])
-    if url or _KEYWORDS.match(location):
-        try:
-            from loopscope.stores.postgres import PostgresDatabase
-        except ImportError:
-            raise StorageError(
-                "Postgres needs its driver: pip install langgraph-checkpoint-postgres 'psycopg[binary]'"
-            ) from None
-        return PostgresDatabase(location, read_only=read_only)
+        return scheme + _ASYNCPG_SSL.sub("sslmode=", location[url.end() :])
+    return location if _KEYWORDS.match(location) else None
+
+
+def _sqlite_path(location: str) -> str:
     path = _SQLITE_URL.sub("", location)
     if "://" in path or re.search(r"(password|pwd)\s*=", path, re.IGNORECASE):
         shown = redact(path) if "://" in path else "That"
         raise StorageError(f"{shown} is neither a SQLite path nor a postgresql:// URL. Use one of those.")
-    return SqliteDatabase(Path(path), read_only=read_only)
+    return path

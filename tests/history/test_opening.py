@@ -1,9 +1,14 @@
 """Wrong paths, wrong files and failing servers each get a message with the fix."""
 
 import logging
+import os
+import shutil
 import sqlite3
+import tempfile
 import traceback
-from contextlib import closing
+from contextlib import closing, contextmanager
+from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 from support.foreign import execute, read, record
@@ -12,7 +17,9 @@ from support.small_graphs import chain, wired
 
 from loopscope import Debugger
 from loopscope.records.errors import StorageError
-from loopscope.stores.opening import open_database
+from loopscope.stores.catalog import list_threads
+from loopscope.stores.opening import from_any_folder, open_database
+from loopscope.values.redaction import redact
 
 
 def test_a_wrong_path_is_not_created_by_reading(tmp_path):
@@ -66,7 +73,15 @@ def test_a_newer_format_is_refused(db, read_only):
         "postgresql://loopscope:s3cretword%zz@127.0.0.1:{port}/postgres",
         "postgresql://loopscope:{password}@127.0.0.1:{port}/missing",
         "mysql://loopscope:s3cretword@127.0.0.1:{closed}/runs",
+        "postgresql+psycopg://loopscope:s3cretword@127.0.0.1:{port}/postgres",
+        "postgresql+asyncpg://loopscope:s3cretword@127.0.0.1:{port}/postgres?statement_cache_size=0",
         "host=127.0.0.1 port={closed} password=s3cretword",
+        "password = 'my s3cretword' host=127.0.0.1 port={port} user=loopscope",
+        "host=127.0.0.1 port={closed} password=my s3cretword",
+        "host=127.0.0.1 port={closed} password='s3cretword",
+        "host=127.0.0.1;port={closed};password=s3cretword",
+        "Host=127.0.0.1;Port={closed};Password=s3cretword",
+        "Server=127.0.0.1;Port={closed};Pwd=s3cretword",
     ],
 )
 def test_a_server_that_cannot_be_used_never_shows_the_password(postgres_server, url, caplog):
@@ -81,6 +96,94 @@ def test_a_server_that_cannot_be_used_never_shows_the_password(postgres_server, 
 
 def test_the_label_of_a_server_hides_its_password(postgres_server, postgres_url):
     assert open_database(postgres_url).label == postgres_url.replace(postgres_server.password, "***")
+
+
+def test_postgres_is_named_as_sqlalchemy_and_libpq_name_it(postgres_server, postgres_url, project):
+    record(postgres_url, chain(), {"log": []})
+    name, password = postgres_url.rpartition("/")[2], postgres_server.password
+    keywords = f"host=127.0.0.1 port={postgres_server.port} dbname={name} user=loopscope password={password}"
+    for address in [
+        postgres_url.replace("postgresql:", "postgresql+psycopg:"),
+        postgres_url.replace("postgresql:", "postgresql+asyncpg:") + "?ssl=disable",
+        keywords,
+        keywords.replace(password, f"'{password}'").replace("=", " = "),
+    ]:
+        history = read(from_any_folder(address))
+        assert len(history.order) == 5
+        assert name in history.database.label
+        assert password not in history.database.label + redact(f"Cannot connect to {address}")
+    with Debugger(chain(), keywords) as d:
+        d.start({"log": []})
+        assert d.run().values == {"log": ["a", "b", "c"]}
+    assert list(Path.cwd().iterdir()) == []
+
+
+def test_a_sqlite_path_is_named_apart_from_the_working_folder(project):
+    for location in ("runs.sqlite", "sqlite:///runs.sqlite", "sqlite+aiosqlite:///runs.sqlite"):
+        assert from_any_folder(location) == str(Path.cwd() / "runs.sqlite")
+
+
+def test_search_ignores_case_in_any_alphabet_and_has_no_wildcards(db):
+    ids = ["Ärger", normalize("NFD", "Ärger-2"), "Иван-1", "ΟΔΟΣ", "arger", "50%_[a-z]^*?.\\"]
+    open_database(db).release()
+    for id in ids:
+        sql = "INSERT INTO checkpoints (thread_id, checkpoint_id, checkpoint) VALUES (?, '1', '{}')"
+        execute(db, sql, [id])
+    database = open_database(db, read_only=True)
+
+    def found(search):
+        return {one.thread_id for one in list_threads(database, search=search)}
+
+    assert found("Ärger") == found("äRGER") == set(ids[:2])
+    assert found("Иван-1") == found("иВАН") == {"Иван-1"}
+    assert found("οδος") == {"ΟΔΟΣ"}
+    for sign in "%_[]^*?.\\":
+        assert found(sign) == {ids[-1]}
+    assert (found(ids[-1]), found("[a-b]"), found("")) == ({ids[-1]}, set(), set(ids))
+
+
+@contextmanager
+def shut_out_of(folder):
+    """Permissions do not bind root, so root is another user meanwhile."""
+    is_root = os.geteuid() == 0
+    folder.chmod(0o555)
+    if is_root:
+        os.setresuid(65534, 65534, 0)
+    try:
+        assert not os.access(folder, os.W_OK)
+        yield
+    finally:
+        if is_root:
+            os.setresuid(0, 0, 0)
+        folder.chmod(0o755)
+
+
+@pytest.mark.parametrize("endings", [[""], ["", "-wal"], ["", "-wal", "-shm"]], ids="".join)
+def test_a_wal_file_is_read_and_followed_in_a_read_only_folder(tmp_path, endings):
+    live = str(tmp_path / "live.sqlite")
+    record(live, chain(), {"log": []})
+    assert execute(live, "PRAGMA journal_mode") == [("wal",)]
+    # Not under pytest's folder, which only its owner can enter.
+    with tempfile.TemporaryDirectory() as name, closing(sqlite3.connect(live)) as program:
+        if "-wal" in endings:  # while it has the file open, the second turn is only in the WAL
+            program.execute("SELECT 1 FROM checkpoints").fetchall()
+        record(live, chain(), {"log": []})
+        folder, path = Path(name), f"{name}/copy.sqlite"
+        for ending in endings:
+            Path(shutil.copy(live + ending, path + ending)).chmod(0o644)
+        before = {file: file.read_bytes() for file in folder.iterdir() if not file.name.endswith("-shm")}
+        with shut_out_of(folder):
+            history = read(path)
+            assert history.snapshot(history.head()).values == {"log": ["a", "b", "c"] * 2}
+        assert {file: file.read_bytes() for file in before} == before
+        assert len(list(folder.iterdir())) == len(endings)
+
+        if "-shm" not in endings:  # a reader without locks must notice a writer by itself
+            record(path, chain(), {"log": []})
+            with shut_out_of(folder):
+                history.refresh()
+                assert history.snapshot(history.head()).values == {"log": ["a", "b", "c"] * 3}
+        history.database.release()
 
 
 @pytest.mark.parametrize("is_async", [False, True])

@@ -1,4 +1,4 @@
-"""A real Postgres server in a temporary folder."""
+"""A real Postgres server in a temporary folder, and a real PgBouncer in front of it."""
 
 import os
 import secrets
@@ -6,7 +6,10 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +21,23 @@ def find_programs() -> Path | None:
     return Path(found).resolve().parent if found else None
 
 
+def find_pgbouncer() -> str | None:
+    """Debian keeps it off an ordinary user's PATH."""
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def _wait_for_port(port: int, process: subprocess.Popen[bytes]) -> None:
+    while process.poll() is None:
+        with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.01)
+    raise RuntimeError(f"{process.args} ended with status {process.returncode}")
 
 
 class PostgresServer:
@@ -33,7 +49,7 @@ class PostgresServer:
         self._folder = Path(tempfile.mkdtemp(prefix="loopscope-postgres-"))
         self._identity: dict[str, Any] = {}
         (self._folder / "password").write_text(self.password)
-        if os.geteuid() == 0:  # Postgres refuses to run as root
+        if os.geteuid() == 0:  # Postgres and PgBouncer refuse to run as root
             import pwd
 
             nobody = pwd.getpwnam("nobody")
@@ -64,6 +80,26 @@ class PostgresServer:
     def restart(self) -> None:
         self.stop()
         self.start()
+
+    @contextmanager
+    def behind_pgbouncer(self, program: str, url: str, *, pool_size: int) -> Iterator[str]:
+        """The URL of the same database through a pooler in transaction mode."""
+        port, users, settings = free_port(), self._folder / "users", self._folder / "pgbouncer.ini"
+        users.write_text(f'"loopscope" "{self.password}"\n')
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = plain\nauth_file = {users}\n"
+            f"pool_mode = transaction\ndefault_pool_size = {pool_size}\n"
+        )
+        for path in (users, settings):
+            path.chmod(0o644)
+        with subprocess.Popen([program, "--quiet", settings], **self._identity) as pooler:
+            try:
+                _wait_for_port(port, pooler)
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.kill()
 
     def remove(self) -> None:
         if (self._folder / "data" / "postmaster.pid").exists():

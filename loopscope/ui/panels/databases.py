@@ -32,19 +32,26 @@ def panel(space: Workspace) -> None:
             )
         else:
             location = st.text_input(
-                "URL", type="password", placeholder="postgresql://user:password@host/database"
+                "URL",
+                type="password",
+                placeholder="postgresql://user:password@host/database, or host=... dbname=...",
             )
         opened = st.form_submit_button("Open database", type="primary")
     if opened:
         if space.database:
             space.database.release()
         space.database = None
-        space.database = open_database(location.strip().strip("\"'"), read_only=True)
+        space.database = open_database(_unquoted(location.strip()), read_only=True)
     if space.database:
         try:
             _threads(space, space.database)
         finally:
             space.database.release()
+
+
+def _unquoted(location: str) -> str:
+    """A path is often pasted in quotes. A connection string may end with one that belongs to it."""
+    return location[1:].removesuffix(location[0]) if location.startswith(("'", '"')) else location
 
 
 def _threads(space: Workspace, database: Database) -> None:
