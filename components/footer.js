@@ -34,9 +34,10 @@ export function footer(app) {
     const asking = step?.questions?.length > 0 && (failed || step.status === "interrupt");
     const resumed = asking && state.attached && state.paused.includes(step.id);
     const asks = asking && !resumed;
-    refill(failures, [step?.id, step?.failure, step?.problem, app.drivable], () =>
+    refill(failures, [step?.id, step?.failure, step?.problem, step?.unknown_next, app.drivable], () => [
       step?.problem ? h("div.box.failure", step.problem) : failed && failure(app, step),
-    );
+      Boolean(step?.unknown_next) && h("p.box", step.unknown_next),
+    ]);
     // Not by the items' numbers, which change with the server, while what was typed must stay.
     const asked = asks && step.questions.map(({ key, waiting }) => [key, waiting]);
     refill(questions, [step?.id, asked, resumed], () => [

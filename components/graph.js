@@ -142,7 +142,7 @@ export function graphPane(app) {
     const ran = new Set(step ? [...ids(step, step.ran), ...ids(step, step.done)] : []);
     const inside = new Set((step ? run.enclosing(step) : []).map(hostNode));
     const failed = new Set(step?.status === "error" ? ids(step, run.value(step.failure).nodes) : []);
-    const ended = step?.next?.length === 0 && `${step.scope}__end__`;
+    const ended = step?.next?.length === 0 && !step.unknown_next && `${step.scope}__end__`;
     for (const node of drawn.nodes) {
       const tasks = next.filter((id) => id === node.id).length;
       const place = tasks

@@ -104,7 +104,7 @@
  *   calls?: object[], findings?: Ranges, remaining?: number | null, status?: StopReason,
  *   questions?: QuestionView[], interrupts?: object[], answers?: number[], failure?: number | null,
  *   locals?: number | null, output?: Ranges, attempts?: object[], unrecorded?: boolean, done?: string[],
- *   branch?: string, tried?: Tried[]}} Entry
+ *   unknown_next?: string, branch?: string, tried?: Tried[]}} Entry
  * @typedef {{value?: unknown, error?: string, code?: string}} Result
  * @typedef {{items: object[], markup: [number, (string | null)[]][], entries: Entry[],
  *   drawing: Drawing | null, results: Record<number, Result>, state: State}} Reply

@@ -122,6 +122,7 @@ function describe(app) {
     return [run.ledTo(step) ? `${who} asked here` : `${who} is waiting for an answer`, "warn"];
   }
   if (place?.after) return [`Breakpoint after ${place.after}`, "plain"];
+  if (!next && step.unknown_next) return ["Unknown whether it finished", "plain"];
   if (!next) return [step.owner ? `${step.path.at(-1)} returns` : "Finished", "good"];
   const verb = { breakpoint: "Breakpoint before", cancelled: "Cancelled. Paused before" }[place?.reason];
   return [

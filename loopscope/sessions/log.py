@@ -115,7 +115,7 @@ class Log:
         known = self._details.setdefault(step.id, {})
         details = self._outcome(step)
         details.update(self._branch(step))
-        if not known or step.id in self._outdated:
+        if not known or step.id in self._outdated or known["unknown_next"]:
             details.update(self._facts(step))
             self._outdated.discard(step.id)
         if whole:
@@ -164,6 +164,7 @@ class Log:
         unfinished = self.history.led_to(step) is None
         return {
             "status": status.reason,
+            "unknown_next": status.unknown,
             "questions": list(map(self._question, questions_at(self.history, step))),
             "interrupts": [{"id": one.id, "value": self.pool.value(one.value)} for one in status.interrupts],
             "answers": [self.pool.value(one) for task in self.history.tasks(step) for one in task.answers],

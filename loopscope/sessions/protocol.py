@@ -489,6 +489,7 @@ class Entry(TypedDict, total=False):
     remaining: int | None
     # What came of it
     status: str
+    unknown_next: str  # why more than `next` may run, in a thread of an old LangGraph
     questions: list[QuestionView]
     interrupts: list[dict[str, Any]]  # this and `answers` are for the readers of shared runs
     answers: list[int]
