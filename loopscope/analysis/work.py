@@ -9,9 +9,9 @@ from loopscope.history.status import added_messages
 from loopscope.history.thread import History
 from loopscope.records.channels import START
 from loopscope.records.journal import Failure, ModelCall, TaskRecord
-from loopscope.records.ranges import unpack
 from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
+from loopscope.values.messages import signature
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,16 @@ class Work:
         return self.history.journal.of(self.step.id, TaskRecord)
 
     @cached_property
+    def failed(self) -> list[str]:
+        """The nodes that raised. A failure itself names only those of the root graph."""
+        if self.failure is None:
+            return []
+        endings = {attempt.task_id: attempt for attempt in self.attempts}.values()
+        recorded = [attempt.node for attempt in endings if attempt.ended == "failed"]
+        stored = [task.node for task in self.history.tasks(self.step) if task.raised]
+        return list(dict.fromkeys(recorded or stored or self.failure.nodes))
+
+    @cached_property
     def calls(self) -> list[ModelCall]:
         return self.history.journal.of(self.step.id, ModelCall)
 
@@ -46,12 +56,14 @@ class Work:
         reply = None if call.reply is None else self.history.journal.message(call.reply)
         return reply if isinstance(reply, AIMessage) else None
 
+    def said_to(self, call: ModelCall) -> tuple[str, ...]:
+        """Without ids, since a prompt that is made anew gets new ones."""
+        return tuple(map(signature, self.history.journal.input_of(call)))
+
     def was_tried_again(self, call: ModelCall) -> bool:
         """Its task dropped the reply, and sent the same messages again, perhaps with more after them."""
-        reply, sent = self.reply_to(call), list(unpack(call.input))
+        reply, sent = self.reply_to(call), self.said_to(call)
         if reply and any(message.id == reply.id for message in self.added):
             return False
         later = (one for one in self.calls if one.task == call.task and one.place == call.place)
-        return any(
-            one.started > call.started and list(unpack(one.input))[: len(sent)] == sent for one in later
-        )
+        return any(one.started > call.started and self.said_to(one)[: len(sent)] == sent for one in later)

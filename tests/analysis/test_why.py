@@ -1,6 +1,7 @@
 """Why each node was scheduled, and why a run stopped."""
 
 import pytest
+from langchain.agents.middleware import after_model, before_model
 from langgraph.graph import END
 from langgraph.types import Command
 from support.fake_model import LOOKUP, SIX_SEVENS, ask, lookup, multiply, scripted
@@ -162,3 +163,29 @@ def test_without_the_graph_nothing_is_guessed(tmp_path):
         ("agent", "unknown"),
         (END, "unknown"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("jump", "expected"),
+    [
+        (None, ("model", "guard.before_model did not set jump_to, so the run goes its usual way")),
+        ("end", (END, "guard.before_model set jump_to to 'end'")),
+    ],
+)
+def test_a_middlewares_router_gives_its_own_reason(jump, expected):
+    @before_model(can_jump_to=["end"])
+    def guard(state, runtime):
+        return {"jump_to": jump} if state["messages"][-1].type == "tool" else None
+
+    steps = why(agent("create_agent", middleware=[guard]), ask())
+    assert [(node, text) for node, _, text in steps[4]] == [expected]
+
+
+def test_the_loops_router_after_a_middleware_gives_the_jump_or_else_its_own_reason():
+    @after_model(can_jump_to=["end"])
+    def guard(state, runtime):
+        return {"jump_to": "end"} if state["messages"][0].text == "Stop" else None
+
+    graph = agent("create_agent", middleware=[guard])
+    assert why(graph, ask("Stop"))[2] == [(END, "router", "guard.after_model set jump_to to 'end'")]
+    assert why(graph, ask())[2][0][2].startswith("1 tool call in the last message")

@@ -13,6 +13,7 @@ class ProviderServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.requests, self.fault, self.closing = [], None, threading.Event()
+        self.replacements = {}  # of parts of each response's text
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def url(self, provider):
@@ -55,6 +56,8 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(200, "text/event-stream", text + "data: [DONE]\n\n" * (not anthropic and fault is None))
 
     def _send(self, status, kind, text):
+        for old, new in self.server.replacements.items():
+            text = text.replace(old, new)
         self.send_response(status)
         self.send_header("content-type", kind)
         self.send_header("retry-after-ms", "1")

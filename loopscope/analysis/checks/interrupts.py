@@ -113,6 +113,32 @@ def swallowed_into_a_result(work: Work) -> Iterator[Finding]:
             yield Finding("interrupt_swallowed", text, subject=result.id, **about)
 
 
+def swallowed_into_an_error(work: Work) -> Iterator[Finding]:
+    """Likewise. Such an error often quotes the one that it replaced."""
+    for task in work.history.tasks(work.step) if work.failure and not work.attempts else ():
+        if caught := _CAUGHT.search((task.error or "").replace("\\'", "'")[:2000]):
+            text = (
+                f"{task.node} called interrupt({shorten(caught[1], 160)}), "
+                "but the exception was turned into another error, and nobody was asked."
+            )
+            yield Finding("interrupt_swallowed", text, node=task.node, subject=task.id)
+
+
+def resumed_with_several_tools(work: Work) -> Iterator[Finding]:
+    """Another program's database shows that a task was resumed, but not how far its tools had come."""
+    results = [one for one in work.added if isinstance(one, ToolMessage) and one.name]
+    if len(results) < 2 or len(results) < len(work.added) or work.attempts:
+        return
+    tasks = work.history.tasks(work.step)
+    if len(tasks) == 1 and tasks[0].answers and not work.history.children(work.step):
+        names = ", ".join(dict.fromkeys(str(result.name) for result in results))
+        text = (
+            f"{tasks[0].node} answered {len(results)} calls ({names}) in one task, which a resume ran again. "
+            "A tool that had finished before the question ran twice. The database does not say if one had."
+        )
+        yield Finding("repeated_on_resume", text, own_fix=_A_TASK_EACH, own_level="note")
+
+
 def _misrouted(attempts: list[TaskRecord]) -> Iterator[Finding]:
     askers: dict[int, InterruptCall] = {}  # by the number of the answer that each was given
     for attempt in attempts:
@@ -167,7 +193,7 @@ def _repeated(work: Work, attempts: list[TaskRecord], calls: list[Call]) -> Iter
     for call in calls:
         number = max(bisect(starts, call.started) - 1, 0)
         if isinstance(call, ModelCall) and call.reply is not None:
-            made[str(call.place), str(call.input)][number] = call
+            made[str(call.place), hash(work.said_to(call))][number] = call
         elif isinstance(call, ToolCall) and call.result is not None and not call.ran_a_graph:
             made[call.tool, call.call_id, call.input][number] = call
     for what, each in made.items():
@@ -176,7 +202,7 @@ def _repeated(work: Work, attempts: list[TaskRecord], calls: list[Call]) -> Iter
             times = "twice" if len(each) == 2 else f"{len(each)} times"
             cause = f"because a resume runs the whole of {node} again"
             if isinstance(first, ToolCall):
-                found = _repeated_tool(work, first, f"{times}", cause)
+                found = _repeated_tool(work, first, times, cause)
             else:
                 found = _repeated_model(work, [first, last], f"{times}, {cause}")
             yield replace(found, node=node, subject=f"{work.step.id} {what}")
@@ -201,4 +227,10 @@ def _repeated_model(work: Work, calls: list[Any], how: str) -> Finding:
     return Finding("repeated_on_resume", f"{text} Its reply after the answer differs from the one before.")
 
 
-WORK_CHECKS = (of_each_task, swallowed_around_a_subgraph, swallowed_into_a_result)
+WORK_CHECKS = (
+    of_each_task,
+    swallowed_around_a_subgraph,
+    swallowed_into_a_result,
+    swallowed_into_an_error,
+    resumed_with_several_tools,
+)

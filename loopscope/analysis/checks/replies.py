@@ -152,7 +152,7 @@ def _refused(work: Work, result: ToolMessage, known: list[str]) -> Iterator[Find
     added = (one for one in work.added if isinstance(one, AIMessage))
     for reply in filter(None, [last_reply(history.snapshot(work.step).messages)[0], *added]):
         for call in (call for call in reply.tool_calls if call["id"] == result.tool_call_id):
-            found, step = _unknown(reply, call, known), work.step
+            found, step = _unknown(reply, call, known, "the tools node lacks"), work.step
             while (before := history.parent(step)) and reply in history.snapshot(before).messages[-20:]:
                 step = before
             if _was_offered(work, step.parent, call["name"]):
@@ -168,14 +168,14 @@ def _was_offered(work: Work, checkpoint_id: str | None, name: str) -> bool:
     return any(offer and name in offer.tools for offer in offers)
 
 
-def _unknown(reply: AIMessage, call: Any, known: list[str]) -> Finding:
+def _unknown(reply: AIMessage, call: Any, known: list[str], how: str = "it was not offered") -> Finding:
     name = call["name"]
     containing = [
         one for one in known if name and (name.lower() in one.lower() or one.lower() in name.lower())
     ]
     meant = nearest(name, containing) or next(iter(containing), None) or nearest(name, known)
     listed = ", ".join(known[:_MOST_LISTED]) + ", …" * (len(known) > _MOST_LISTED)
-    text = f"The model called {name!r}, which it was not offered. " + (
+    text = f"The model called {name!r}, which {how}. " + (
         f"The nearest is {meant!r}." if meant else f"It has {listed or 'no tools'}."
     )
     fix = f"Make the prompt say {meant!r}, or rename the tool to {name!r}." if meant else None

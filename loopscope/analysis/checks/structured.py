@@ -42,15 +42,15 @@ def invalid_replies(work: Work) -> Iterator[Finding]:
     failure = work.failure
     last = {call.node: call for call in work.calls}
     for call in work.calls:
-        has_failed = failure and last[call.node] is call and call.node in failure.nodes
+        has_failed = failure and last[call.node] is call and call.node in work.failed
         error = call.error or (failure.summary if failure and has_failed else "")
         if found := _of_a_call(work, call, error):
             yield replace(found, own_level="note") if work.was_tried_again(call) else found
     if failure and not work.calls:  # another program's database keeps only the error
-        is_formatting = _FORMATTING_NODE in failure.nodes and _PYDANTICS.search(failure.summary)
+        is_formatting = _FORMATTING_NODE in work.failed and _PYDANTICS.search(failure.summary)
         if is_formatting or _PARSER_ERRORS.match(failure.summary):
             yield _found(
-                work, ", ".join(failure.nodes), "The reply", _brief(failure.message), "The step failed."
+                work, ", ".join(work.failed), "The reply", _brief(failure.message), "The step failed."
             )
 
 
@@ -62,7 +62,7 @@ def _of_a_call(work: Work, call: ModelCall, error: str) -> Finding | None:
     tools = offer.tools if (offer := offer_to(journal, call)) else {}
     refused = _PYDANTICS.search(error)
     named = (schema or {}).get("title") or (refused and refused[1])
-    is_the_only = len(tools) == 1 and (call.node == _FORMATTING_NODE or _PARSER_ERRORS.match(error))
+    is_the_only = len(tools) == 1 and call.node == _FORMATTING_NODE
     tool = named if named in tools else next(iter(tools)) if is_the_only else None
     schema = schema or tools.get(tool or "")
     is_refused = _PARSER_ERRORS.match(error) or (refused and schema and refused[1] == (tool or named))
@@ -142,11 +142,9 @@ def _returned(value: Any) -> str:
 
 def _brief(error: str) -> str:
     """Pydantic's message, without the input, the links and the wrapping of other errors."""
-    error = re.sub(
-        r"\[type=.*?\]|For (further information|troubleshooting),? visit:? \S+",
-        "",
-        error.replace("\\n", "\n"),
-    )
+    if quoted := re.fullmatch(r"\w+\((['\"])(.*)\1\)", error, re.DOTALL):  # a saver keeps the repr
+        error = quoted[2].replace("\\n", "\n").replace("\\'", "'")
+    error = re.sub(r"\[type=.*\]|For (further information|troubleshooting),? visit:? \S+", "", error)
     if found := _PYDANTICS.search(error):
         error = error[found.end() :].replace("\n  ", ": ", 1)
     return shorten(" ".join(error.removesuffix("Please fix your mistakes.").split()), 200).strip(" .")
