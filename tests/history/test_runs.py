@@ -18,13 +18,15 @@ from support.parity_cases import CASES
 from support.small_graphs import PATIENCE, Log, agent, chain, delegating, nested, texts, wired
 
 from loopscope import Debugger, LoopscopeError
+from loopscope.analysis.run import Findings
 from loopscope.analysis.why import reasons
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
+from loopscope.history.branches import branches, tried_on
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
 from loopscope.programs.origin import origin_of
 from loopscope.records.errors import StorageError
-from loopscope.records.journal import ModelCall, Output, TaskRecord
+from loopscope.records.journal import ModelCall, Output, TaskRecord, ToolCall
 from loopscope.stores import runs
 from loopscope.stores.opening import open_database
 from loopscope.stores.runs import RunInfo
@@ -175,10 +177,15 @@ def test_several_processes_can_create_and_share_one_database(db):
     assert [history.snapshot(history.head()).values["log"] for history in histories] == [["a", "b", "c"]] * 2
 
 
-def test_runs_stored_in_format_1_open_whole_and_go_on(tmp_path):
-    path = str(tmp_path / "runs.sqlite")
+def stored_in_format(version, folder):
+    path = str(folder / "runs.sqlite")
     with closing(sqlite3.connect(path)) as connection:
-        connection.executescript((TESTS / "fixtures" / "runs-v1.sql").read_text())
+        connection.executescript((TESTS / "fixtures" / f"runs-v{version}.sql").read_text())
+    return path
+
+
+def test_runs_stored_in_format_1_open_whole_and_go_on(tmp_path):
+    path = stored_in_format(1, tmp_path)
     failed, forked = runs.list_runs(open_database(path), 10)
     assert execute(path, "SELECT MAX(version) FROM loopscope_format") == [(FORMAT_VERSION,)]
     assert (forked.name, forked.context, forked.withheld) == ("What is 6 x 7?", {"user": "ada"}, ("api_key",))
@@ -205,9 +212,7 @@ def test_runs_stored_in_format_1_open_whole_and_go_on(tmp_path):
 
 
 def test_runs_stored_in_format_2_keep_their_questions_and_breakpoints(tmp_path):
-    path = str(tmp_path / "runs.sqlite")
-    with closing(sqlite3.connect(path)) as connection:
-        connection.executescript((TESTS / "fixtures" / "runs-v2.sql").read_text())
+    path = stored_in_format(2, tmp_path)
     history = read(path, "answered")
     asked = history.order[1]
     assert [(one.value, one.answer) for one in questions_at(history, asked)] == [
@@ -224,9 +229,7 @@ def test_runs_stored_in_format_2_keep_their_questions_and_breakpoints(tmp_path):
 
 
 def test_runs_stored_in_format_3_keep_their_types_and_answer_schemas(tmp_path):
-    path = str(tmp_path / "runs.sqlite")
-    with closing(sqlite3.connect(path)) as connection:
-        connection.executescript((TESTS / "fixtures" / "runs-v3.sql").read_text())
+    path = stored_in_format(3, tmp_path)
     run = runs.find_run(open_database(path), "typed")
     assert run.context == {"rates": {1: 30}, "since": date(2026, 1, 2), "pair": (1, 2)}
     history = read(path, "typed")
@@ -236,10 +239,7 @@ def test_runs_stored_in_format_3_keep_their_types_and_answer_schemas(tmp_path):
 
 
 def test_runs_stored_in_format_4_keep_a_programs_graph_output_and_locals(tmp_path):
-    path = str(tmp_path / "runs.sqlite")
-    with closing(sqlite3.connect(path)) as connection:
-        connection.executescript((TESTS / "fixtures" / "runs-v4.sql").read_text())
-    assert execute(path, "SELECT version FROM loopscope_format") == [(FORMAT_VERSION,)], "add a fixture"
+    path = stored_in_format(4, tmp_path)
     [run] = runs.list_runs(open_database(path), 5)
     origin, history = origin_of(run), read(path, run.thread_id)
     assert (origin.label, origin.shape.nodes) == ("shop", ("greet", "total"))
@@ -249,3 +249,29 @@ def test_runs_stored_in_format_4_keep_a_programs_graph_output_and_locals(tmp_pat
         ("greet", "hello")
     ]
     assert failure.frames[-1]["locals"] == {"state": "{'n': 0}"}
+
+
+def test_runs_stored_in_format_5_keep_their_calls_branches_and_what_tasks_did(tmp_path):
+    path = stored_in_format(5, tmp_path)
+    assert execute(path, "SELECT version FROM loopscope_format") == [(FORMAT_VERSION,)], "add a fixture"
+    order, tried = (read(path, run.thread_id) for run in runs.list_runs(open_database(path), 5))
+    assert not any(history.snapshot(step).problem for history in (order, tried) for step in history.order)
+
+    journal, head = tried.journal, tried.head()
+    assert (journal.key_names(), journal.has_all_calls_from(tried.order[0].id)) == (["SHOP_API_KEY"], True)
+    assert [branch.name for branch in branches(tried)] == ["original", "with a hint"]
+    [reply] = tried_on(tried, head)
+    assert journal.item(reply.request)["changes"][0]["tried"] == "Use the tool."
+    refused, *_ = (one for one in journal.records if type(one) is ModelCall)
+    assert journal.item(refused.raised)["status"] == 429
+    assert (journal.item(refused.request)["settings"]["temperature"], refused.place) == (0, ["model"])
+    [tool] = (one for one in journal.records if type(one) is ToolCall)
+    assert (journal.item(tool.input), journal.message(tool.result).text) == ({"a": 6, "b": 7}, "42")
+    assert tried.snapshot(head).messages[-1].text == "It is 42."
+
+    add, asked, answered, _ = (one for one in order.journal.records if type(one) is TaskRecord)
+    assert (add.new_keys, asked.ended, answered.handed_back) == (["ok"], "asked", ["items"])
+    assert [one["outcome"] for one in asked.interrupts + answered.interrupts] == ["asked", "answered"]
+    assert status_of(order, order.head()).failure.unsaved["channel"] == "handle"
+    found = Findings(order).at(order.head())
+    assert [one.code for one in found] == ["changed_in_place", "not_serialisable"]
