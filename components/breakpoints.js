@@ -56,7 +56,7 @@ export function breakpointsPane(app) {
       !points.length && empty("Click a node in the diagram to break before or after it."),
       h("h4", "On events"),
       breakpointRow(app, "Break on an error result", { kind: "tool_error", target: "", path: [] }),
-      breakpointRow(app, "Break on any finding", { kind: "finding", target: "", path: [] }),
+      breakpointRow(app, "Break on any fault", { kind: "finding", target: "", path: [] }),
       toolForm(app),
     ]);
     element.querySelectorAll(".breakpoint").forEach((row) => row.refresh());

@@ -134,7 +134,7 @@ function tasks(step) {
     h(
       "section.key",
       h("div.heading", h("span.name", "Next tasks")),
-      rows.length ? h("ul", rows) : h("p.muted", "None."),
+      rows.length ? h("ul", rows) : h("p.muted", step.unknown_next ? "Unknown." : "None."),
     ),
     Number.isInteger(step.remaining) &&
       h(

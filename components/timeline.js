@@ -130,7 +130,7 @@ function draw(app, places, branch, gap) {
       const title = svg(
         "title",
         {},
-        `step ${step.number}: ${caption}${sign === "!" ? " (has a finding)" : ""}`,
+        `step ${step.number}: ${caption}${sign === "!" ? " (has a fault)" : ""}`,
       );
       marks.push(svg("circle", { class: kind, cx: x, cy: y, r: sign ? 6.5 : 3.5 }, title));
       if (sign) marks.push(svg("text", { class: "sign", x, y: y + 3.5 }, sign));

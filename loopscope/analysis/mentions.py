@@ -7,13 +7,38 @@ from difflib import get_close_matches
 
 from loopscope.history.thread import History
 from loopscope.records.channels import START
-from loopscope.records.shape import Source
+from loopscope.records.shape import GraphShape, Source
 from loopscope.records.steps import Step
 
 
 def node_source(history: History, step: Step, node: str) -> Source | None:
     shape = history.shape_of(step)
     return shape.parts[node].source if shape and node in shape.parts else None
+
+
+def own_sources(shape: GraphShape, node: str) -> list[Source]:
+    """Of a node, its routers and its tools."""
+    part = shape.parts[node]
+    owners = (*part.routers, *part.tools.values())
+    return list(filter(None, [part.source, *(one.source for one in owners)]))
+
+
+def upward_sources(shape: GraphShape, node: str) -> list[Source]:
+    """Of whatever in a node's subgraphs commands the graph that the node is in."""
+    inner = (graph for child in shape.children(node) for _, graph in child.walk())
+    sources = (source for graph in inner for name in graph.nodes for source in own_sources(graph, name))
+    return [source for source in sources if "PARENT" in source.text]
+
+
+def line_in_node(shape: GraphShape | None, node: str, *patterns: str) -> Source | None:
+    """A node's command may come from one of its tools, or from inside its subgraph."""
+    if shape is None or node not in shape.parts:
+        return None
+    sources = [one for one in (*own_sources(shape, node), *upward_sources(shape, node)) if not one.in_library]
+    fitting = (
+        at_line(one, pattern) for pattern in patterns for one in sources if re.search(pattern, one.text)
+    )
+    return next(fitting, shape.parts[node].source)
 
 
 def quoted(name: str) -> str:

@@ -89,11 +89,13 @@ class Printer:
                 *([f"  {failure.hint}"] if failure.hint else []),
             ]
         lines += [f"  asks: {shorten(to_json(one.value), 1000)}" for one in status.interrupts]
+        lines += [f"  {status.unknown}"] if status.unknown else []
         data = {
             "reason": reason,
             "thread_id": history.thread_id,
             "checkpoint_id": step.id,
             "next": history.next(step),
+            **({"unknown_next": status.unknown} if status.unknown else {}),
             "values": {**values, **message_lists(values)} if isinstance(values, dict) else values,
             "interrupts": [{"id": one.id, "value": one.value} for one in status.interrupts],
             "error": failure and failure.summary,

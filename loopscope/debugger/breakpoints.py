@@ -47,7 +47,7 @@ class Breakpoint:
             "after": f"after {node}",
             "tool": f"on a call to {self.target}",
             "tool_error": "on an error result",
-            "finding": f"on {self.target or 'any finding'}",
+            "finding": f"on {self.target or 'any fault'}",
         }[self.kind]
 
 

@@ -3,9 +3,13 @@
 import linecache
 import os
 import sys
+from typing import Annotated
 
 import pytest
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import InjectedToolCallId
 from langgraph.graph import END
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Send, interrupt
 from support import graph_faults as graphs
 from support.foreign import read, record
@@ -177,7 +181,7 @@ def test_a_mistake_in_a_loop_is_reported_once():
     [
         (lambda state: {"total": state["total"] + 1}, []),
         (lambda state: {"log": ["again"]}, ["fault"]),
-        (graphs.quiet, ["note", "fault"]),
+        (graphs.quiet, ["fault"]),
     ],
 )
 def test_a_higher_limit_is_advised_only_for_a_loop_that_gets_somewhere(node, expected):
@@ -185,6 +189,31 @@ def test_a_higher_limit_is_advised_only_for_a_loop_that_gets_somewhere(node, exp
     assert [one.level for one in findings if one.code == "cycle_without_progress"] == expected
     (limit,) = [one for one in findings if one.code == "out_of_steps"]
     assert ("Raise recursion_limit" in limit.fix) == (not expected)
+
+
+@pytest.mark.parametrize("update", [dict, lambda: {"messages": [graphs.AIMessage("Still waiting.")]}])
+def test_a_loop_that_waits_for_something_outside_is_only_a_note(update):
+    choices = iter(["work"] * 4 + [END])
+    findings = found(graphs.looping(lambda _: update(), lambda _: next(choices)).compile())
+    assert [(one.code, one.level) for one in findings] == [("cycle_without_progress", "note")]
+
+
+def test_a_command_from_a_tool_or_a_subgraph_has_its_own_line():
+    def hand_over(tool_call_id: Annotated[str, InjectedToolCallId]):
+        """Hands over."""
+        update = {"messages": [ToolMessage("Done", tool_call_id=tool_call_id)], "totl": 1}
+        return Command(goto="lsat", update=update)
+
+    def leave(state):
+        return Command(goto="lsat", graph=Command.PARENT, update={"totl": 1})
+
+    reply = graphs.AIMessage("", tool_calls=[{"name": "hand_over", "args": {}, "id": "c"}])
+    child = wired("START>inner", Shop, inner=leave).compile()
+    for node, messages in [(ToolNode([hand_over]), [reply]), (child, [])]:
+        findings = found(wired("START>work", Shop, work=node).compile(), {"messages": messages})
+        lines = {one.code: linecache.getline(__file__, one.line) for one in findings}
+        assert 'goto="lsat"' in lines["unknown_node"]
+        assert '"totl"' in lines["dropped_key"]
 
 
 def test_a_loop_of_questions_is_no_cycle():

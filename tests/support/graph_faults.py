@@ -165,6 +165,20 @@ def appends_and_returns_an_item(state):
     return {"log": ["x"]}
 
 
+def counts_on(state):
+    return {"visits": state.get("visits", 0) + 1}
+
+
+def counts_in_place(state):
+    state["visits"] += 1
+    return {"visits": state["visits"]}
+
+
+def works_in_its_payload(payload):
+    payload["total"] = 2
+    return {"log": [payload["total"]]}
+
+
 def sets_a_field(state):
     state.total = 9
 
@@ -245,6 +259,13 @@ MISTAKES = {
     ),
     "router": unknown(lambda: line(quiet, lambda _: "Last", ends=None), "'Last', which is no", stored=True),
     "router with a map": unknown(lambda: line(quiet, lambda _: "lsat"), "nor a node. Nearest: 'last'"),
+    "node outside the map": unknown(lambda: line(quiet, lambda _: "first"), "which its path map lacks"),
+    "END outside the map": unknown(lambda: line(quiet, lambda _: END), "'__end__', which its path map lacks"),
+    "router with no answer": unknown(lambda: line(quiet, lambda _: None), "None, which is no route"),
+    "choice of another type": unknown(
+        lambda: wired("START>work>last", Shop).add_conditional_edges("work", lambda _: 1, {"1": "last"}),
+        "only as another type",
+    ),
     "key": dropped(lambda _: {"totl": 2}),
     "key in a command": dropped(lambda _: [Command(update={"totl": 2})]),
     "key beside the rest": dropped(lambda state: {"cart": state["cart"], "totl": 2}),
@@ -270,6 +291,8 @@ MISTAKES = {
     "own list": repeated(lambda state: {"log": state["log"]}),
     "longer list": repeated(lambda state: {"log": [*state["log"], "x"]}),
     "number": repeated(subgraph(Visited, visits=1), "the value of 'visits'"),
+    "counter": repeated(counts_on, "the value of 'visits'"),
+    "counter in place": repeated(counts_in_place, "the value of 'visits'"),
     "join": Mistake(
         lambda: one_of_two("a+b>work"),
         "join_never_fired",
@@ -316,6 +339,7 @@ SOUND = {
     "private key of a subgraph": lambda: line(subgraph(Private, secret="s")),
     "and of one that is called": lambda: line(lambda state: subgraph(Private, secret="s").invoke(state)),
     "payload handed on": lambda: fan_out(lambda payload: {**payload, "log": ["x"]}),
+    "payload worked in": lambda: fan_out(works_in_its_payload),
     "changed and returned": lambda: line(assigns_and_returns, onward),
     "message rewritten and returned": lambda: line(rewrites_and_returns_a_message, onward),
     "message appended and returned": lambda: line(appends_and_returns_a_message),
@@ -323,6 +347,7 @@ SOUND = {
     "reducer that copies": lambda: line(lambda _: {"copied": ["x", "x"]}, onward),
     "channels that clear": lambda: line(lambda _: {"once": "x", "news": "y", "scratch": {}}),
     "same item again": lambda: line(lambda _: {"log": ["in"], "visits": 2}),
+    "sum of another's": lambda: line(lambda _, page={"visits": 7}: {"visits": page["visits"] + 1}),
     "counting loop": lambda: looping(
         lambda state: {"total": state["total"] + 1, "log": ["in"]},
         lambda s: "work" if s["total"] < 6 else END,

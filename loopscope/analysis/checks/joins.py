@@ -10,10 +10,7 @@ from loopscope.history.thread import History
 from loopscope.records.steps import Step
 
 KINDS = {
-    "join_never_fired": Kind(
-        "A list edge waits for all of its sources. If only some of them run, give each an edge of its own, "
-        "and add the node with defer=True so that it runs once."
-    ),
+    "join_never_fired": Kind("Give each source an edge of its own, and add the node with defer=True."),
     "ran_twice": Kind("Join the branches with one list edge, or add the node with defer=True.", "note"),
 }
 _FURTHEST = 50  # steps by which one branch may be longer than another
@@ -41,6 +38,9 @@ def join_never_fired(history: History, step: Step) -> Iterator[Finding]:
             "join_never_fired",
             f"{target} {did}: its join got {got}, and still waits for {lacks}.",
             node=target,
+            own_fix=f"A list edge waits for all of its sources. If {lacks} need not run, give each source "
+            f"an edge of its own, as in add_edge({arrived[0]!r}, {target!r}). Adding {target} with "
+            "defer=True makes it run once.",
             own_level="note" if target in ran else None,  # such as the last round of a loop
             subject=repr((step.path, channel, did)),
         )

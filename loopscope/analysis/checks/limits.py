@@ -71,12 +71,12 @@ def _instead_of_a_higher_limit(cycle: Cycle | None) -> str | None:
 
 
 def going_round(history: History, step: Step) -> Iterator[Finding]:
-    """A loop may wait for something outside the state, so until the limit only equal replies are a fault."""
+    """A loop may wait for something outside the state and say so. Only an equal exchange is a fault yet."""
     cycle = cycle_at(history, step)
     if not (cycle and cycle.rounds == ROUNDS and history.next(step)):
         return
     if (cycle.is_idle or cycle.replies) and not cycle.is_one_call_repeated:
-        yield _cycle_finding(history, step, cycle, is_a_fault=bool(cycle.replies))
+        yield _cycle_finding(history, step, cycle, is_a_fault=len(cycle.replies) > 1)
 
 
 def _cycle_finding(history: History, step: Step, cycle: Cycle, *, is_a_fault: bool) -> Finding:
@@ -100,7 +100,7 @@ def _cycle_finding(history: History, step: Step, cycle: Cycle, *, is_a_fault: bo
         node=", ".join(cycle.nodes),
         own_fix=_FIX_FOR_REPLIES if cycle.replies and others else None,
         own_level=None if is_a_fault else "note",
-        subject=repr((step.path, sorted(cycle.nodes), is_a_fault)),
+        subject=repr((step.path, sorted(cycle.nodes))),
     ).located(source)
 
 

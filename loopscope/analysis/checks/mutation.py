@@ -12,7 +12,7 @@ from loopscope.analysis.mentions import at_line, node_source, read_of
 from loopscope.analysis.reducers import changes_its_argument, place_of_the_change
 from loopscope.analysis.superstep import Superstep, alike, superstep_into
 from loopscope.history.thread import History
-from loopscope.records.channels import START
+from loopscope.records.channels import PUSH_PATH, START
 from loopscope.records.journal import InPlace, TaskRecord
 from loopscope.records.shape import Router, Source
 from loopscope.records.steps import Step
@@ -81,7 +81,9 @@ def _watched(work: Superstep) -> dict[tuple[str, bool], list[tuple[Culprit, InPl
         router = next((one for one in routers if one.name == change.router), None)
         source = router.source if router else node_source(work.history, work.start, task.node)
         if not change.leaks:
-            is_meant = (source and source.in_library) or (key in task.keys and not change.router)
+            # A Send's payload is the task's own, to work in as it likes.
+            is_own = key in task.keys or (bool(task.keys) and task.path.startswith(PUSH_PATH))
+            is_meant = (source and source.in_library) or (is_own and not change.router)
         elif channel.kind == "last" and work.writers(key):
             is_meant = not (change.router and key in task.keys)
         elif change.returned:
@@ -186,7 +188,7 @@ def _by_its_reducer(work: Superstep, key: str) -> Finding | None:
         node=twice.node if twice else writers[0].node,
         own_fix=_FIX_FOR_A_REDUCER,
         own_level=None if twice else "note",
-        subject=work.subject(key, "reducer", bool(twice)),
+        subject=work.subject(key, "reducer"),
     ).located(place_of_the_change(channel))
 
 

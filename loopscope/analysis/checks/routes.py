@@ -4,13 +4,21 @@ import re
 from collections.abc import Iterator
 
 from loopscope.analysis.finding import Finding, Kind
-from loopscope.analysis.mentions import at_line, name_of, nearest, node_source, quoted
+from loopscope.analysis.mentions import (
+    at_line,
+    line_in_node,
+    name_of,
+    nearest,
+    own_sources,
+    quoted,
+    upward_sources,
+)
 from loopscope.history.routes import Route, routes_into
 from loopscope.history.thread import History
 from loopscope.history.writes import was_ignored
 from loopscope.records.channels import END, START, TO_NODE
 from loopscope.records.journal import Failure
-from loopscope.records.shape import GraphShape, Source
+from loopscope.records.shape import GraphShape, Router, Source
 from loopscope.records.steps import Step
 
 KINDS = {
@@ -36,8 +44,8 @@ def route_findings(history: History, step: Step) -> Iterator[Finding]:
             yield _unknown_node(history, step, route)
         elif shape and _is_undeclared(shape, route):
             text = (
-                f"{route.source} went to {route.target}, an edge that the graph does not declare, "
-                "so its own drawing lacks it."
+                f"The run went from {name_of(route.source)} to {route.target}, an edge that the graph does "
+                "not declare, so its own drawing lacks it."
             )
             found = Finding("undeclared_edge", text, node=route.source, subject=text)
             yield found.located(_chosen_at(history, step, route))
@@ -66,7 +74,7 @@ def _chosen_at(history: History, step: Step, route: Route) -> Source | None:
     if route.kind == "router":
         return at_line(route.router and route.router.source, quoted(route.choice or route.target))
     target = quoted(route.target)
-    return at_line(node_source(history, step, route.source), f"goto.*{target}", "goto", target)
+    return line_in_node(history.shape_of(step), route.source, f"goto.*{target}", target, "goto")
 
 
 def _unknown_node(history: History, step: Step, route: Route) -> Finding:
@@ -105,20 +113,36 @@ def choice_outside_the_path_map(history: History, step: Step, failure: Failure) 
     if not (shape and failure.kind == "KeyError" and frames and frames[-1]["file"].endswith("_branch.py")):
         return
     choice = failure.message.strip("'\"")
-    nodes = [task.node for task in history.tasks(step) if task.raised and task.node in shape.parts]
-    for node in nodes if choice not in (*shape.nodes, END) else ():
-        routers = [one for one in shape.parts[node].routers if one.ends and choice not in one.ends]
-        if len(routers) == 1:
-            ends = list(routers[0].ends or ())
-            near, fix = _meant(choice, ends, are_all=True)
-            if choice.strip("_").lower() == "end" and END not in ends:
-                near, fix = "", "Return END from langgraph.graph, and add it to the path map."
-            text = (
-                f"The router {routers[0].function} of {name_of(node)} chose {failure.message}, "
-                f"which is neither in its path map nor a node.{near}"
-            )
-            found = Finding("unknown_node", text, node=node, own_fix=fix)
-            yield found.located(at_line(routers[0].source, quoted(choice)))
+    is_a_node = choice in (*shape.nodes, END)
+    for node in [task.node for task in history.tasks(step) if task.raised and task.node in shape.parts]:
+        routers = [one for one in shape.parts[node].routers if one.ends]
+        routers = [one for one in routers if choice not in (one.ends or ())] or routers
+        # A library's own path map is not the user's to mend.
+        if len(routers) != 1 or (is_a_node and routers[0].source and routers[0].source.in_library):
+            continue
+        (router,) = routers
+        why, fix = _why_not_mapped(router, choice, failure.message, is_a_node=is_a_node)
+        text = f"The router {router.function} of {name_of(node)} chose {failure.message}, {why}"
+        found = Finding("unknown_node", text, node=node, own_fix=fix)
+        yield found.located(
+            at_line(router.source, r"\breturn\b.*\bEND\b" if choice == END else quoted(choice))
+        )
+
+
+def _why_not_mapped(router: Router, choice: str, shown: str, *, is_a_node: bool) -> tuple[str, str | None]:
+    """The end of a sentence, and the fix. A shape has each choice as text, whatever its type."""
+    ends = list(router.ends or ())
+    if choice in ends:
+        return "and its path map has that only as another type.", "Return the path map's own key."
+    if is_a_node:
+        name = "END" if choice == END else shown
+        return "which its path map lacks.", f"Add {name} to the path map in add_conditional_edges."
+    if shown == "None":
+        return "which is no route.", "Return a choice on every path through the router. END ends the run."
+    near, fix = _meant(choice, ends, are_all=True)
+    if choice.strip("_").lower() == "end" and END not in ends:
+        near, fix = "", "Return END from langgraph.graph, and add it to the path map."
+    return f"which is neither in its path map nor a node.{near}", fix
 
 
 def unreachable_nodes(root: GraphShape) -> Iterator[Finding]:
@@ -147,7 +171,7 @@ def _reachable(shape: GraphShape) -> set[str] | None:
         return set(shape.nodes)
     while waiting:
         node = waiting.pop()
-        code = _routing_code(shape, node)
+        code = "\n".join(one.text for one in (*own_sources(shape, node), *upward_sources(shape, node)))
         if _COMPUTED_ROUTE.search(code) or any(router.ends is None for router in shape.parts[node].routers):
             return None
         named = re.findall(r"""["']([^"'\n]+)["']""", code) if "goto" in code or "Send(" in code else ()
@@ -162,23 +186,6 @@ def _closure(declared: dict[str, set[str]]) -> set[str]:
     while newest := {target for node in newest for target in declared.get(node, ())} - reached:
         reached |= newest
     return reached
-
-
-def _routing_code(shape: GraphShape, node: str) -> str:
-    """Of a node, its routers and its tools, and of whatever in its subgraphs commands this graph."""
-
-    def texts(graph: GraphShape, name: str) -> list[str]:
-        part = graph.parts[name]
-        sources = [
-            part.source,
-            *(one.source for one in part.routers),
-            *(t.source for t in part.tools.values()),
-        ]
-        return [source.text for source in sources if source]
-
-    inner = (graph for child in shape.children(node) for _, graph in child.walk())
-    upward = (text for graph in inner for name in graph.nodes for text in texts(graph, name))
-    return "\n".join([*texts(shape, node), *(text for text in upward if "PARENT" in text)])
 
 
 def unreachable_at_the_start(history: History, step: Step) -> Iterator[Finding]:

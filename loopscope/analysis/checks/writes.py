@@ -8,12 +8,13 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.finding import Finding, Kind
-from loopscope.analysis.mentions import at_line, nearest, node_source, quoted, read_of
+from loopscope.analysis.mentions import at_line, line_in_node, nearest, node_source, quoted, read_of
 from loopscope.analysis.superstep import Superstep, alike, superstep_into
 from loopscope.history.tasks import Task
 from loopscope.history.thread import History
-from loopscope.records.channels import ROOT, START, is_state_key
+from loopscope.records.channels import PUSH_PATH, ROOT, START, is_state_key
 from loopscope.records.journal import Failure
+from loopscope.records.shape import Source
 from loopscope.records.steps import Step
 from loopscope.values.plain import counted
 
@@ -77,7 +78,7 @@ def _dropped_keys(work: Superstep, task: Task) -> Iterator[Finding]:
             node=task.node,
             own_fix=near and f"Write {near!r} in place of {key!r}, or add {key!r} to the state's schema.",
             subject=work.subject(task.node, key),
-        ).located(at_line(node.source, quoted(key), rf"\b{re.escape(key)}\b"))
+        ).located(line_in_node(shape, task.node, quoted(key), rf"\b{re.escape(key)}\b"))
 
 
 def _is_a_subgraphs_own(work: Superstep, task: Task, key: str) -> bool:
@@ -123,7 +124,10 @@ def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:
         is_a_list, record = isinstance(old, list), work.records.get(task.id)
         from_a_subgraph = _was_given_to_a_subgraph(work, task, key, old)
         is_certain = from_a_subgraph or (record is not None and key in record.handed_back)
-        if not (is_a_list or is_certain):
+        source = node_source(work.history, work.start, task.node)
+        addition = _addition_to(key, source)
+        adds_to_it = bool(source and not task.path.startswith(PUSH_PATH) and re.search(addition, source.text))
+        if not (is_a_list or is_certain or adds_to_it):
             continue
         writes = work.writes(key)
         own = next((write.value for write in writes if write.task_id == task.id), None)
@@ -136,7 +140,14 @@ def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:
             )
         else:
             is_a_sum = all(type(write.value) is type(old) for write in writes) and new == _sum(old, writes)
-            is_repeated = is_a_sum and (own == old or (from_a_subgraph and _adds_up_inside(work, task, key)))
+            is_repeated = is_a_sum and (
+                (is_certain and own == old)
+                or (
+                    adds_to_it
+                    and (_begins_with(own, old) if isinstance(old, str) else abs(own or 0) > abs(old))
+                )
+                or (from_a_subgraph and _adds_up_inside(work, task, key))
+            )
         if is_repeated:
             what = f"the {counted(len(old), 'item')}" if isinstance(old, list) else "the value"
             them = "them" if isinstance(old, list) and len(old) > 1 else "it"
@@ -147,7 +158,15 @@ def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:
                 node=task.node,
                 own_fix=_FIX_FOR_A_SUBGRAPH.format(key) if from_a_subgraph else None,
                 subject=work.subject(task.node, key),
-            ).located(at_line(node_source(work.history, work.start, task.node), r"\breturn\b"))
+            ).located(at_line(source, addition, r"\breturn\b"))
+
+
+def _addition_to(key: str, source: Source | None) -> str:
+    """A pattern for code that gives a key its own value and more. The state is the first parameter."""
+    first = source and re.search(r"(?:def \w+\(\s*(?:self,\s*)?|lambda )(\w+)", source.text)
+    state = first[1] if first else "state"
+    read = rf"\b{state}(\[{quoted(key)}\]|\.get\({quoted(key)}[^)]*\)|\.{re.escape(key)}\b)"
+    return rf"{quoted(key)}\s*:\s*{read}\s*\+|{read}\s*\+="
 
 
 def _may_hold_it_twice(old: Any, new: Any) -> bool:
