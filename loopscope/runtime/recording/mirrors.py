@@ -5,7 +5,9 @@ passes over each unchanged leaf by its identity.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import attrgetter, is_
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -17,6 +19,7 @@ from loopscope.runtime.recording.updates import entries_of
 _MOST_PARTS = 20_000
 _DEEPEST = 40
 _LEAVES = {str, int, float, bool, bytes, type(None)}
+_KIND, _FIELDS = attrgetter("kind"), attrgetter("fields")
 
 Path = tuple[Any, ...]
 
@@ -45,13 +48,27 @@ class Change:
     items: tuple[Any, ...] = ()  # those that were added to the end of a list
 
 
-def mirror_of(value: Any, earlier: Any = None) -> Any:
-    """An earlier mirror is used again as far as it fits. A list mostly grows at its end."""
-    if type(value) is list and type(earlier) is list and equal(earlier, value[: len(earlier)]):
-        return earlier + _Copier().copy(value[len(earlier) :])
+def mirror_of(value: Any, earlier: Any = None, checked: Any = None) -> Any:
+    """An earlier mirror is used again as far as it fits. A list mostly grows at its end.
+
+    `checked` is a value that the earlier mirror has just been seen to fit.
+    """
+    if type(value) is list and type(earlier) is list:
+        is_known = type(checked) is list and len(checked) <= len(value) and all(map(is_, checked, value))
+        if is_known or _fits(earlier, value[: len(earlier)]):
+            return earlier + _Copier().copy(value[len(earlier) :])
     if isinstance(earlier, dict | _Object) and equal(earlier, value):
         return earlier
     return _Copier().copy(value)
+
+
+def _fits(mirror: Any, value: Any) -> bool:
+    """A conversation is compared in C, with no call of `_Object.__eq__` for each message."""
+    if type(mirror) is list and type(value) is list and mirror and type(mirror[0]) is _Object:
+        with suppress(AttributeError):  # not all of the items are objects
+            if list(map(_KIND, mirror)) == list(map(type, value)):
+                return equal(list(map(_FIELDS, mirror)), list(map(vars, value)))
+    return equal(mirror, value)
 
 
 class _Copier:
@@ -78,7 +95,7 @@ class _Copier:
 
 def changes(mirror: Any, value: Any, path: Path = ()) -> Iterator[Change]:
     """The parts of a value that differ from its mirror."""
-    if mirror is value or equal(mirror, value):
+    if mirror is value or _fits(mirror, value):
         return
     if isinstance(mirror, _Object):
         fields = vars(value)

@@ -32,11 +32,13 @@ class Watcher:
     def forget(self, task_id: str) -> None:
         self._live.pop(task_id, None)
 
-    def mirrors(self, given: dict[str, Any]) -> dict[str, Any]:
+    def mirrors(self, given: dict[str, Any], checked: dict[str, tuple[Any, Any]]) -> dict[str, Any]:
+        """`checked` has the mirror and the value of each key that has just been seen unchanged."""
         found = {}
         for key in given.keys() - self._too_large:
             try:
-                found[key] = self._mirrors[key] = mirror_of(given[key], self._mirrors.get(key))
+                earlier, value = checked.get(key, (self._mirrors.get(key), None))
+                found[key] = self._mirrors[key] = mirror_of(given[key], earlier, value)
             except TooLarge:
                 self._too_large.add(key)
             except RuntimeError:  # another thread is changing it
@@ -51,16 +53,17 @@ class Watch:
         self._watcher = watcher
         self._live = live
         self._found: dict[tuple[str, str], list[Change]] = {}
-        self._begin("", state)
+        self._begin("", state, {})
 
-    def _begin(self, router: str, state: Any) -> None:
+    def _begin(self, router: str, state: Any, checked: dict[str, tuple[Any, Any]]) -> None:
         self._router, self._state = router, state
         self._given = dict(entries_of(state))
-        self._mirrors = self._watcher.mirrors(self._given)
+        self._mirrors = self._watcher.mirrors(self._given, checked)
 
     def router_begins(self, name: str, state: Any) -> None:
         self._look()
-        self._begin(name, state)
+        unchanged = [key for key in self._mirrors if (self._router, key) not in self._found]
+        self._begin(name, state, {key: (self._mirrors[key], self._given[key]) for key in unchanged})
 
     def _look(self) -> None:
         now = entries_of(self._state)
