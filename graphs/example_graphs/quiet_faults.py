@@ -3,7 +3,7 @@
 import operator
 from typing import Annotated, Any, Literal, TypedDict
 
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command
 
 
@@ -58,5 +58,7 @@ join = (
     .add_node("remind", lambda state: {"log": ["reminded"]})  # nothing leads here
     .add_conditional_edges(START, lambda state: state["method"], ["card", "cash"])
     .add_edge(["card", "cash"], "receipt")  # the mistake: this waits for both, and only one runs
+    .add_edge("receipt", END)
+    .add_edge("remind", END)
     .compile()
 )
