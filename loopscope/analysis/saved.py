@@ -25,6 +25,7 @@ class Checked:
     findings: list[Finding]  # message_index counts the file's own items, from 0
     unread: list[str]  # each part that was not understood, with its place
     outside: int  # how many results answer calls that only the provider has
+    references: int  # how many items only name one that the provider has, which may be a result
 
     def place(self, finding: Finding) -> str:
         return _place(self.label, finding.message_index or 0)
@@ -51,6 +52,8 @@ def all_clear(checked: list[Checked]) -> str | None:
     text = f"No faults in {counted(sum(one.messages for one in checked), 'message')}."
     if outside := sum(one.outside for one in checked):
         text += f" The file lacks the stored call of {counted(outside, 'result')}, so that was not checked."
+    if references := sum(one.references for one in checked):
+        text += f" What is behind its {counted(references, 'reference')} to stored items was not checked."
     return text
 
 
@@ -72,7 +75,7 @@ def _place(label: str, position: int) -> str:
 
 def _check(conversation: Conversation, what: str) -> Checked:
     label, pairing = conversation.label, Pairing(continues=conversation.continues)
-    unread = [f"At {label}, {problem}" for problem in conversation.unread]
+    unread = [f"At {label or 'the top level'}, {shorten(problem, 80)}" for problem in conversation.unread]
     for position, item in enumerate(conversation.items):
         parts = _parts(item, f"Item {position + 1} of {what}{label and ', '}{label}")
         for part in parts:
@@ -80,7 +83,9 @@ def _check(conversation: Conversation, what: str) -> Checked:
         if first := next((part for part in parts if isinstance(part, Unread)), None):
             unread.append(f"At {_place(label, position)}, {shorten(first.what, 80)}")
     found = sorted(_faults(conversation, pairing), key=lambda fault: fault.message_index or 0)
-    return Checked(label, len(conversation.items), found, unread, len(pairing.outside))
+    return Checked(
+        label, len(conversation.items), found, unread, len(pairing.outside), len(pairing.stored_results)
+    )
 
 
 def _parts(item: Any, which: str) -> list[Part]:

@@ -1,11 +1,16 @@
 import json
+from typing import Annotated, get_args, get_origin, get_type_hints
 
 import pytest
+from anthropic.types.beta import BetaContentBlockParam
+from google.genai.types import Content, Part
 from langchain_core.load import dumpd
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, messages_to_dict
+from openai.types.responses import ResponseInputItem
+from support.running import cli
 
 from loopscope import LoopscopeError
-from loopscope.analysis.saved import check_history
+from loopscope.analysis.saved import all_clear, check_history, not_understood
 
 # A conversation in short: "?" is a question, a list is a reply's call ids, and a text is that call's result.
 CONVERSATIONS = [
@@ -62,7 +67,28 @@ def anthropic(part):
     return [{"role": "user", "content": [block]}]
 
 
+def bedrock(part):
+    if isinstance(part, list):
+        calls = [{"toolUse": {"toolUseId": id, "name": "t", "input": {}}} for id in part]
+        return [{"role": "assistant", "content": [{"text": "Well"}, *calls]}]
+    block = {"text": "?"} if part == "?" else {"toolResult": {"toolUseId": part, "content": []}}
+    return [{"role": "user", "content": [block, {"cachePoint": {"type": "default"}}]}]
+
+
+def gemini(part, with_ids=True):
+    def named(id):
+        return {"id": id, "name": "t"} if with_ids else {"name": id}
+
+    if isinstance(part, list):
+        return [{"role": "model", "parts": [{"text": "Well"}, *({"functionCall": named(id)} for id in part)]}]
+    inner = {"text": "?"} if part == "?" else {"functionResponse": {**named(part), "response": {}}}
+    return [{"role": "user", "parts": [inner]}]
+
+
 FORMS = [
+    bedrock,
+    gemini,
+    lambda part: [Content.model_validate(one).model_dump() for one in gemini(part)],
     openai,
     responses,
     anthropic,
@@ -115,6 +141,8 @@ def test_each_request_body_of_a_json_lines_file_is_checked_alone():
         ('{"hello": 1}', "holds no messages"),
         ('[{"role": "tool", "content": "x"}]', "Item 1 .* lacks 'tool_call_id'"),
         ('[{"role": "robot"}]', "role is 'robot'"),
+        ('{"format": 1, "kind": "recording", "messages": {}}', "is a recording"),
+        ('{"format": 1, "entries": [3], "items": []}', "damaged"),
         ("[3]", "not an object"),
         ('{"role": "user"}\n{"role": ', "line 2"),
     ],
@@ -134,3 +162,111 @@ def test_a_finding_names_the_files_own_message_id_or_none(saved, id):
     message = ToolMessage("ok", tool_call_id="a", id=id)
     (checked,) = check_history(json.dumps(saved(message)), "history.json")
     assert [finding.message_id for finding in checked.findings] == [id]
+
+
+@pytest.mark.parametrize(("parts", "expected"), CONVERSATIONS[:-1])
+def test_geminis_calls_without_ids_pair_by_name(parts, expected):
+    contents = [item for part in parts for item in gemini(part, with_ids=False)]
+    assert codes(json.dumps({"contents": contents})) == expected
+
+
+def members(union):
+    if get_origin(union) is Annotated:
+        return members(get_args(union)[0])
+    return [one for inner in get_args(union) for one in members(inner)] if get_origin(union) else [union]
+
+
+def types_in(union):
+    """Its members are Pydantic models or TypedDicts."""
+    hints = (
+        one.model_fields["type"].annotation if hasattr(one, "model_fields") else get_type_hints(one)["type"]
+        for one in members(union)
+    )
+    return {name for hint in hints for name in literals(hint)}
+
+
+def literals(hint):
+    return [hint] if isinstance(hint, str) else [one for inner in get_args(hint) for one in literals(inner)]
+
+
+def test_every_type_that_the_providers_sdks_list_is_understood():
+    filled = {"id": "a", "call_id": "a", "tool_use_id": "a", "approval_request_id": "a", "name": "t"}
+    items = [
+        {"type": kind, "arguments": "{}", **filled} for kind in types_in(ResponseInputItem) - {"message"}
+    ]
+    items += [
+        {"role": "user" if kind == "tool_result" else "assistant", "content": [{"type": kind, **filled}]}
+        for kind in types_in(BetaContentBlockParam)
+    ]
+    items += [{"role": "model", "parts": [{field: filled}]} for field in Part.model_fields]
+    assert len(items) > 70
+    assert not_understood(check_history(json.dumps(items), "file"), "file") is None
+
+
+@pytest.mark.parametrize("kind", ["custom_tool", "computer", "local_shell", "shell", "apply_patch"])
+def test_each_call_type_of_responses_needs_its_output(kind):
+    call, output = ({"type": f"{kind}_{end}", "call_id": "a"} for end in ("call", "call_output"))
+    assert [codes(json.dumps(items)) for items in ([call, output], [call], [output])] == [
+        [],
+        ["unanswered_tool_call"],
+        ["orphan_tool_result"],
+    ]
+
+
+OUTPUT, CALL = responses("a")[0], responses(["b"])[1]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ({"previous_response_id": "r", "input": [OUTPUT]}, "lacks the stored call of 1 result"),
+        ({"conversation": {"id": "c"}, "input": [OUTPUT]}, "lacks the stored call of 1 result"),
+        ({"cachedContent": "c", "contents": gemini("a")}, "lacks the stored call of 1 result"),
+        ({"input": [{"type": "item_reference", "id": "fc_1"}, OUTPUT]}, "lacks the stored call"),
+        ({"input": [CALL, {"type": "item_reference", "id": "fco_1"}]}, "its 1 reference to stored items"),
+        ({"previous_response_id": "r", "input": []}, "No faults in 0 messages"),
+        (
+            {"input": "Hello", "tools": [{"parameters": {"properties": {"call_id": {"type": "string"}}}}]},
+            "1 message.",
+        ),
+    ],
+)
+def test_a_request_that_goes_on_from_what_is_stored_is_sound_as_far_as_it_shows(body, expected):
+    assert expected in all_clear(check_history(json.dumps(body), "file"))
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ({"previous_response_id": None, "input": [OUTPUT]}, ["orphan_tool_result"]),
+        ({"previous_response_id": "r", "input": [OUTPUT, OUTPUT]}, ["duplicate_tool_result"]),
+        ({"previous_response_id": "r", "input": [OUTPUT, CALL]}, ["unanswered_tool_call"]),
+        ([*openai(["a"], {"x": 1}), *openai("a")], ["invalid_tool_call"]),
+        ([*anthropic(["a"]), *anthropic(["b"]), *anthropic("a"), *anthropic("b")], []),
+        ([*openai(["a"]), *openai([]), *openai("a")], ["misplaced_tool_result"]),
+        ([dumpd(AIMessage(anthropic(["a"])[0]["content"]))], ["unanswered_tool_call"]),
+    ],
+)
+def test_each_providers_own_rules_hold(body, expected):
+    assert codes(json.dumps(body)) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ([{"role": "assistant", "content": [{"type": "tool-call"}]}], "a block of type 'tool-call'"),
+        ([{"role": "assistant", "content": [{"new": {}}]}], "a block with the key 'new'"),
+        ([{"role": "model", "parts": [{"new": {}}]}], "a part with the key 'new'"),
+        ([{"type": "new_call", "call_id": "a"}], "an item of type 'new_call'"),
+        ([{"role": "assistant", "toolCalls": [{}]}], "the field 'toolCalls'"),
+        ([{"type": "assistant", "message": anthropic(["a"])[0]}], "the field 'message'"),
+        ([{**gemini(["a"])[0], "role": "user"}], "a tool call that is not in a reply"),
+        ([{**anthropic("a")[0], "role": "assistant"}], "a tool result that is in a reply"),
+        ({"input": "Hello", "chat_history": openai(["a"])}, "the field 'chat_history'"),
+        ({"body": {"messages": openai("?"), "earlier": bedrock("a")}}, "the field 'earlier'"),
+    ],
+)
+def test_a_file_that_is_not_understood_whole_is_not_called_sound(body, expected, tmp_path):
+    (file := tmp_path / "history.json").write_text(json.dumps(body))
+    result = cli("check", file)
+    assert (result.status, result.out, expected in result.err) == (2, "", True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from loopscope.analysis.formats.parts import Part, Result, Said, call_with_object, text_at
+from loopscope.analysis.formats.parts import Part, Result, Said, Unread, call_with_object, text_at
 
 # Anthropic runs these tools itself, and puts each call and its result into the same reply.
 _OF_SERVER_TOOLS = {
@@ -38,6 +38,8 @@ TYPES = {"tool_use", "tool_result", *_OF_SERVER_TOOLS, *_CONTENT}
 def parts(block: dict[str, Any], said: Said) -> Iterator[Part]:
     if block["type"] == "tool_use":
         yield call_with_object(text_at(block, "id"), block["name"], block.get("input", {}), "reply")
+    elif block["type"] == "tool_result" and said.by_the_model:
+        yield Unread("a tool result that is in a reply")
     elif block["type"] == "tool_result":
         yield Result(text_at(block, "tool_use_id"))
     else:

@@ -6,11 +6,14 @@ from typing import Any
 from loopscope.analysis.formats import responses, runs
 from loopscope.analysis.formats.conversation import Conversation
 from loopscope.analysis.formats.messages import is_a_pair
+from loopscope.analysis.formats.strays import fields_with_calls
 from loopscope.files.reading import parse_json
 from loopscope.records.errors import LoopscopeError
 
 # Where a request, a line of a provider's batch, or a thread's state has its messages.
 _HOLDERS = ("messages", "contents", "input", "body", "params", "request", "modelInput", "values")
+# A request with one of these goes on from what OpenAI or Gemini has stored.
+_CONTINUES = ("previous_response_id", "conversation", "cachedContent", "cached_content")
 
 
 def conversations(text: str, what: str) -> list[Conversation]:
@@ -24,6 +27,8 @@ def conversations(text: str, what: str) -> list[Conversation]:
     value = parse_json(text, what)
     if runs.is_shared(value):
         return runs.shared(value, what)
+    if isinstance(value, dict) and value.get("kind") == "recording":
+        raise LoopscopeError(f"{what} is a recording. Open it as a run, and read its Findings.")
     if isinstance(value, list) and value and not is_a_pair(value):
         return _several({f"conversation {number}": one for number, one in enumerate(value, 1)})
     if found := _held("", value):
@@ -68,6 +73,9 @@ def _held(label: str, value: Any) -> Conversation | None:
             listed = inner if isinstance(inner, list) else [inner]
             inner = [["user", one] if isinstance(one, str) else one for one in listed]
         if found := _held(label, inner):
-            continues = found.continues or any(map(value.get, responses.CONTINUES))
-            return Conversation(label, found.items, continues)
+            unread = [*found.unread, *fields_with_calls(value, [key])]
+            continues = found.continues or any(map(value.get, _CONTINUES))
+            return Conversation(label, found.items, continues, unread=unread)
+    if value.get("previous_response_id") and not value.get("input"):  # it only asks the model to go on
+        return Conversation(label, [], continues=True, unread=list(fields_with_calls(value, [])))
     return None

@@ -8,7 +8,15 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
-from loopscope.analysis.formats.parts import Part, Result, Said, Unread, call_with_object
+from loopscope.analysis.formats.parts import (
+    CALL_OUT_OF_PLACE,
+    Call,
+    Part,
+    Result,
+    Said,
+    Unread,
+    call_with_object,
+)
 
 _ROLES = ("user", "model", "function", "tool", "system")
 _CONTENT = {
@@ -43,9 +51,11 @@ def parts(item: dict[str, Any]) -> Iterator[Part]:
     listed = item["parts"] if isinstance(item["parts"], list) else [item["parts"] or {}]
     fields = [field for part in listed if not isinstance(part, str) for field in part.items()]
     found = [part for key, value in fields if value is not None and (part := _part(key, value))]
-    yield from found
+    is_a_reply = item.get("role") == "model"
+    for part in found:
+        yield CALL_OUT_OF_PLACE if isinstance(part, Call) and not is_a_reply else part
     if not any(isinstance(part, Result) for part in found):
-        yield Said(by_the_model=item.get("role") == "model")
+        yield Said(by_the_model=is_a_reply)
 
 
 def _part(key: str, value: Any) -> Part | None:

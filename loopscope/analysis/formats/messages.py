@@ -7,6 +7,7 @@ from typing import Any
 
 from loopscope.analysis.formats import anthropic, bedrock, gemini, responses
 from loopscope.analysis.formats.parts import (
+    CALL_OUT_OF_PLACE,
     Call,
     Part,
     Result,
@@ -17,6 +18,7 @@ from loopscope.analysis.formats.parts import (
     text_at,
     unparsed_call,
 )
+from loopscope.analysis.formats.strays import fields_with_calls
 
 _ROLES = {
     **dict.fromkeys(("user", "human", "system", "developer"), "other"),
@@ -35,7 +37,7 @@ _CONTENT = {
 }
 # Under any other key with such a name, a form that is not known here may keep its calls.
 _MAY_HOLD_CALLS = re.compile("tool|function|call|parts|blocks", re.IGNORECASE)
-_READ_KEYS = {"tool_calls", "invalid_tool_calls", "tool_call_chunks", "function_call"}
+_READ_KEYS = {"content", "tool_calls", "invalid_tool_calls", "tool_call_chunks", "function_call"}
 
 
 def parts_of(item: Any) -> list[Part]:
@@ -93,12 +95,13 @@ def _spoken(item: dict[str, Any], said: Said) -> Iterator[Part]:
     is_langchains = "role" not in item
     for part in found or [said]:
         if isinstance(part, Call) and not said.by_the_model:
-            yield Unread("a tool call that is not in a reply")
+            yield CALL_OUT_OF_PLACE
         else:  # a provider's own rule for joining replies says nothing of LangChain's messages
             yield replace(part, gap="nothing") if isinstance(part, Call) and is_langchains else part
     for key, value in item.items():
         if value and key not in _READ_KEYS and _MAY_HOLD_CALLS.search(key):
             yield Unread(f"the field {key!r}")
+    yield from map(Unread, fields_with_calls(item, _READ_KEYS))
 
 
 def _listed_calls(item: dict[str, Any]) -> list[Call]:

@@ -47,6 +47,7 @@ class Unread:
 
 
 Part = Said | Call | Result | Stored | Unread
+CALL_OUT_OF_PLACE = Unread("a tool call that is not in a reply")
 
 
 def text_at(fields: dict[str, Any], key: str) -> str:

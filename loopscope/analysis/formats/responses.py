@@ -50,8 +50,6 @@ TYPES = {
     "mcp_approval_request",
     "mcp_approval_response",
 }
-# A request with one of these goes on from items that OpenAI has stored.
-CONTINUES = ("previous_response_id", "conversation")
 
 
 def is_an_item(item: dict[str, Any]) -> bool:

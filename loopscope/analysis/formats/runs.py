@@ -31,7 +31,7 @@ def is_shared(value: Any) -> bool:
 
 def shared(run: dict[str, Any], what: str) -> list[Conversation]:
     """The state at the end of each branch and subgraph, and what each model call was sent."""
-    if run["format"] != _NEWEST_FORMAT:
+    if isinstance(run["format"], int) and run["format"] > _NEWEST_FORMAT:
         raise LoopscopeError(f"{what} is a shared run in format {run['format']!r}. Upgrade Loopscope.")
     try:
         lists = [*_states(run["entries"]), *_model_inputs(run["entries"])]
