@@ -57,6 +57,7 @@ def test_a_graphs_own_prints_stay_out_of_the_json(folder):
         ("fault_handoff", 0, ["unanswered_tool_call"]),
         ("fault_trimming", 0, ["orphan_tool_result"] * 2),
         ("fault_routing", 1, ["undeclared_edge", "goto_and_edge", "conflicting_writes"]),
+        ("fault_resume", 3, []),
         ("fault_state", 0, ["changed_in_place", "dropped_key", "repeated_by_reducer", "unknown_node"]),
         ("fault_join", 0, ["unreachable_node", "join_never_fired"]),
     ],
