@@ -194,7 +194,8 @@ class Drive:
             return self.stops.unread(pilot.last_root, self._history.database.explain(error) or error)
         finally:
             self.announcer.everything()
-            for step in pilot.last_steps():
+            # The root's last boundary has no step if its checkpoint could not be stored.
+            for step in filter(None, dict.fromkeys([*pilot.last_steps(), pilot.last_root])):
                 self.announcer.changed(step)
 
     def _wait(self) -> Stop:
