@@ -77,7 +77,7 @@ class Findings:
         """Open calls are a fault once the run has ended, or a tool has handed control to another node."""
         history, upcoming = self._history, self._history.next(step)
         if not upcoming:
-            return not step.namespace and not history.led_to(step)
+            return not (step.namespace or history.led_to(step) or history.snapshot(step).open_ends)
         shape = history.shape_of(step)
         if shape is None or step.source != "loop" or any(shape.tools(node) for node in upcoming):
             return False

@@ -28,6 +28,8 @@ class Explanation:
 
 def reasons(history: History, step: Step) -> list[Explanation]:
     upcoming = Counter(history.next(step))
+    if not upcoming and history.snapshot(step).open_ends:  # it may not have stopped
+        return []
     origin = last_run_step(history, step)
     if origin.source == "input":
         return [Explanation(node, "input", "the run was given its input") for node in upcoming]

@@ -16,6 +16,8 @@ from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.drivers.in_process import use_graph
+from loopscope.history.resuming import why_not_resumable
+from loopscope.history.thread import History
 from loopscope.records import edits
 from loopscope.records.commands import CheckSettings
 from loopscope.records.errors import LoopscopeError, summary_of
@@ -74,7 +76,7 @@ class Debugger:
         """
         if not has_thread(self._database, thread_id):
             raise LoopscopeError(f"{self._database.label} has no run {thread_id!r}. Check the id.")
-        info = find_run(self._database, thread_id) or RunInfo(thread_id, thread_id)
+        info = find_run(self._database, thread_id) or self._of_another_program(thread_id)
         if config is not None:
             info = replace(info, config=new_run_info(None, config, None).config)
         if context is not None:
@@ -183,6 +185,13 @@ class Debugger:
         self._breakpoints.set(point)
         if self._current:
             self._current.do(commands.SetBreakpoint(point))
+
+    def _of_another_program(self, thread_id: str) -> RunInfo:
+        history = History(self._database, thread_id)
+        history.refresh()
+        if refusal := why_not_resumable(history):
+            raise LoopscopeError(refusal)
+        return RunInfo(thread_id, thread_id)
 
     def _switch_to(self, info: RunInfo) -> Run:
         if self._current:

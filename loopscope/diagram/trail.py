@@ -39,12 +39,10 @@ def transitions(history: History, step: Step) -> list[tuple[str, str]]:
         return list(dict.fromkeys([*((route.source, route.target) for route in taken), *ended]))
     ran = set(history.ran(step))
     # With no stored writes, who scheduled whom is known only if one node ran.
-    return [
-        (node, target)
-        for node in ran
-        for target in dict.fromkeys(history.next(step) or [END])
-        if len(ran) == 1
-    ]
+    if len(ran) != 1:
+        return []
+    targets = history.next(step) or ([] if history.snapshot(step).open_ends else [END])
+    return [(node, target) for node in ran for target in dict.fromkeys(targets)]
 
 
 def trail_to(history: History, step: Step) -> Trail:

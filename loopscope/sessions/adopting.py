@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolMessage
 
 from loopscope.designs.providers import is_scripted
+from loopscope.history.resuming import why_not_resumable
 from loopscope.history.thread import History
 from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.channels import START
@@ -47,6 +48,8 @@ class Settings:
 
 
 def fit_of(source: History, target: Target) -> Fit:
+    if refusal := why_not_resumable(source):
+        return Fit(refusal)
     head, shape = source.head(), target.graph.shape
     state = source.snapshot(head)
     ran = {node for step in source.branch(head)[-_STEPS_CHECKED:] for node in source.next(step)} - {START}

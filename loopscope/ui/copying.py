@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from loopscope.history.resuming import why_not_resumable
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.adopting import Fit, Settings, fit_of, settings_of
@@ -23,8 +24,13 @@ def copy_form(space: Workspace) -> None:
     history = space.session.history
     reading = f"Reading thread {history.thread_id} of {history.database.label}. Nothing is written there."
     st.info(text.plain_text(reading))
-    st.caption("To step on from any of its checkpoints, choose the graph that wrote it above, and copy it.")
-    _form(space, history, settings_of(history))
+    if refusal := why_not_resumable(history):
+        st.warning(refusal)
+    else:
+        st.caption(
+            "To step on from any of its checkpoints, choose the graph that wrote it above, and copy it."
+        )
+        _form(space, history, settings_of(history))
     st.button("Close this thread", on_click=space.choose, args=(space.choice,), width="stretch")
 
 

@@ -4,39 +4,42 @@ tests/fixtures/releases/make.py wrote the dumps, and beside each what its releas
 """
 
 import json
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 import pytest
-from support.foreign import read
+from langgraph.types import interrupt
+from support.foreign import DUMPS, execute, read, restore_dump
+from support.loaded import target_of
+from support.small_graphs import wired
 
+from loopscope import Debugger, LoopscopeError
 from loopscope.analysis.run import Findings
+from loopscope.analysis.why import reasons
+from loopscope.cli.arguments import main
+from loopscope.debugger.commands import Advance
 from loopscope.diagram.trail import transitions
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
-from loopscope.records.channels import START
+from loopscope.records.channels import START, UNKNOWN_NODE
+from loopscope.records.errors import StorageError
+from loopscope.sessions.registry import Registry
+from loopscope.sessions.session import Preferences
 from loopscope.stores.catalog import list_threads
+from loopscope.stores.opening import open_database
 
-DUMPS = Path(__file__).parents[1] / "fixtures" / "releases"
-REFUSED = ["0.1.19-sqlite", "0.4.10-shallow"]
+REFUSED = {
+    "0.1.19-sqlite": r"LangGraph 0\.1 or earlier \(mid-2024\)",
+    "0.4.10-shallow": "ShallowPostgresSaver",
+}
 READ = sorted({path.stem for path in DUMPS.glob("*.sql")} - set(REFUSED))
 
 
 @pytest.fixture
 def restore(request, tmp_path):
     def restored(name):
-        sql = (DUMPS / f"{name}.sql").read_text()
-        if name.endswith("sqlite"):
-            with closing(sqlite3.connect(tmp_path / name)) as connection:
-                connection.executescript(sql)
-            return str(tmp_path / name)
-        url = request.getfixturevalue("postgres_url")
-        import psycopg
-
-        with psycopg.connect(url) as connection:
-            connection.execute(sql)
-        return url
+        is_a_file = name.endswith("sqlite")
+        return restore_dump(
+            name, str(tmp_path / name) if is_a_file else request.getfixturevalue("postgres_url")
+        )
 
     return restored
 
@@ -48,8 +51,8 @@ def said_by(name):
     if name.startswith("0.2.14"):  # it stored errors, and its get_state did not yet tell of them
         for thread_id, states in said.items():
             states[-1]["failed"] = said_by("0.2.76-sqlite")[thread_id][-1]["failed"]
-    if name.startswith("0.2"):  # only the graph knew the plain edge to `b`, which never ran
-        for state in said["edited"][2:]:
+    if name.startswith("0.2"):  # only the graph knew the plain edge to a node that never ran
+        for state in said["edited"][2:] + said.get("unrouted", [])[2:]:
             state["next"] = []
     return said
 
@@ -111,3 +114,74 @@ def test_threads_read_as_their_own_release_reads_them(restore, name):
     ]
     assert list_threads(joined.database, search="done")[0].first_input == "What is 6 x 7?"
     joined.database.release()
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+@pytest.mark.parametrize("name", REFUSED)
+def test_tables_that_would_be_misread_are_named_and_left_as_they_are(restore, name, read_only):
+    db = restore(name)
+    in_sqlite, in_postgres = "sqlite_master", "information_schema.columns WHERE table_schema = 'public'"
+    size = f"SELECT COUNT(*) FROM {in_sqlite if name.endswith('sqlite') else in_postgres}"
+    before = execute(db, size)
+    with pytest.raises(StorageError, match=REFUSED[name]):
+        open_database(db, read_only=read_only)
+    assert execute(db, size) == before
+
+
+def test_an_end_that_only_the_graph_knew_is_unknown(restore, capsys):
+    db = restore("0.2.76-sqlite")
+    done, unrouted = read(db, "done"), read(db, "unrouted")
+    assert status_of(done, done.head()).reason == "finished"  # `model` went on once, and by no plain edge
+    assert "never went on from model" in status_of(unrouted, unrouted.head()).unknown
+    assert transitions(unrouted, unrouted.head()) == reasons(unrouted, unrouted.head()) == []
+    assert main(["inspect", db, "unrouted"]) == 0
+    assert "It is unknown whether the thread finished here" in capsys.readouterr().out
+
+
+def test_an_error_whose_node_cannot_be_proved_still_shows(restore):
+    db = restore("1.0.10-sqlite")
+    execute(db, "UPDATE writes SET task_id = 'other-' || rowid WHERE thread_id = 'send_error'")
+    history = read(db, "send_error")
+    assert status_of(history, history.head()).failure.nodes == [UNKNOWN_NODE]
+
+
+def fan(effects):
+    ask = lambda state: {"log": [interrupt("Ship it?")]}  # noqa: E731
+    return wired("START>plan>left plan>right>check left+check>merge", effects=effects, left=ask).compile()
+
+
+@pytest.mark.parametrize("name", ["0.3.34-sqlite", "0.4.10-sqlite", "1.0.10-sqlite"])
+def test_an_older_question_is_answered_without_repeating_the_task_beside_it(restore, name):
+    with Debugger(fan(effects := []), restore(name)) as d:
+        assert d.open("parallel_question").reason == "interrupt"
+        d.answer("yes")
+        assert d.run().values == {"log": ["plan", "yes", "right", "check", "merge"]}
+    assert effects == ["check", "merge"]
+
+
+def test_a_copy_of_an_old_thread_goes_on_by_the_graphs_edges(restore, tmp_path):
+    source, target = read(restore("0.2.76-sqlite"), "edited"), target_of(wired("START>a>b").compile())
+    registry = Registry(tmp_path / "runs.sqlite")
+    try:
+        copy = registry.adopt(source, target, Preferences(), {}, None)
+        assert copy.run.do(Advance("continue")).values == {"log": ["a", "edit", "b"]}
+    finally:
+        registry.close_all()
+
+
+@pytest.mark.parametrize(
+    ("name", "thread_id", "cause"),
+    [
+        ("0.2.14-sqlite", "sends", "Sends in a form that later ones drop"),
+        ("0.2.76-sqlite", "parallel_error", "in the middle of a step"),
+        ("0.2.76-sqlite", "parallel_question", "in the middle of a step"),
+        ("0.2.76-sqlite", "nested", "in the middle of a step"),
+        ("js-1.7.5-sqlite", "edited", r"LangGraph\.js wrote this thread"),
+    ],
+)
+def test_a_thread_that_would_go_on_wrongly_is_not_stepped(restore, tmp_path, name, thread_id, cause):
+    db, graph = restore(name), fan([])
+    with pytest.raises(LoopscopeError, match=cause):
+        Registry(tmp_path / "runs").adopt(read(db, thread_id), target_of(graph), Preferences(), {}, None)
+    with pytest.raises(LoopscopeError, match=cause), Debugger(graph, db) as d:
+        d.open(thread_id)

@@ -26,7 +26,7 @@ from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
 from loopscope.programs.origin import origin_of
 from loopscope.records.errors import StorageError
-from loopscope.records.journal import ModelCall, Output, TaskRecord, ToolCall
+from loopscope.records.journal import InPlace, ModelCall, Output, TaskRecord, ToolCall
 from loopscope.stores import runs
 from loopscope.stores.opening import open_database
 from loopscope.stores.runs import RunInfo
@@ -273,5 +273,5 @@ def test_runs_stored_in_format_5_keep_their_calls_branches_and_what_tasks_did(tm
     assert (add.new_keys, asked.ended, answered.handed_back) == (["ok"], "asked", ["items"])
     assert [one["outcome"] for one in asked.interrupts + answered.interrupts] == ["asked", "answered"]
     assert status_of(order, order.head()).failure.unsaved["channel"] == "handle"
-    found = Findings(order).at(order.head())
-    assert [one.code for one in found] == ["changed_in_place", "not_serialisable"]
+    assert [InPlace(**one) for one in add.changes] == [InPlace("items", "items", "", True, False)]
+    assert [one.code for one in Findings(order).at(order.head())] == ["not_serialisable"]

@@ -3,12 +3,15 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from loopscope.history.thread import History
 from loopscope.stores.opening import open_database
+
+DUMPS = Path(__file__).parents[1] / "fixtures" / "releases"
 
 
 def is_postgres(db: str) -> bool:
@@ -51,6 +54,20 @@ def execute(db: str, sql: str, parameters: Any = ()) -> list[tuple[Any, ...]]:
             return cursor.fetchall() if cursor.description else []
     with closing(sqlite3.connect(db)) as file, file:
         return file.execute(sql, parameters).fetchall()
+
+
+def restore_dump(name: str, db: str) -> str:
+    """Fill an empty database with the threads that another release wrote."""
+    sql = (DUMPS / f"{name}.sql").read_text()
+    if is_postgres(db):
+        import psycopg
+
+        with psycopg.connect(db) as connection:
+            connection.execute(sql)
+    else:
+        with closing(sqlite3.connect(db)) as file:
+            file.executescript(sql)
+    return db
 
 
 def read(db: str, thread_id: str = "t") -> History:
