@@ -134,7 +134,7 @@ def test_an_end_that_only_the_graph_knew_is_unknown(restore, capsys):
     assert status_of(done, done.head()).reason == "finished"  # `model` went on once, and by no plain edge
     assert "never went on from model" in status_of(unrouted, unrouted.head()).unknown
     assert transitions(unrouted, unrouted.head()) == reasons(unrouted, unrouted.head()) == []
-    assert main(["inspect", db, "unrouted"]) == 0
+    assert main(["inspect", db, "--thread", "unrouted"]) == 0
     assert "It is unknown whether the thread finished here" in capsys.readouterr().out
 
 
