@@ -5,7 +5,7 @@ They send it commands from any thread, and read the state and the history that i
 
 import contextvars
 from collections.abc import Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,9 @@ from loopscope.history.thread import History
 from loopscope.records.steps import Step
 from loopscope.stores.database import Database
 from loopscope.stores.runs import RunInfo
+
+# A Ctrl-C that comes just as a wait begins does not end it, and is raised only when the thread next wakes.
+_SIGNAL_SECONDS = 0.25
 
 
 class Run:
@@ -57,7 +60,10 @@ class Run:
 
     def do(self, command: RunCommand) -> Any:
         try:
-            return self.send(command).result()
+            result = self.send(command)
+            while not wait([result], _SIGNAL_SECONDS).done:
+                pass
+            return result.result()
         except KeyboardInterrupt:  # the caller has stopped waiting, so nothing more may run
             self.send(commands.Pause())
             raise

@@ -1,6 +1,7 @@
 """Pause, Cancel, errors and Retry."""
 
 import asyncio
+import signal
 import sys
 import threading
 import time
@@ -325,3 +326,20 @@ def test_an_exception_that_cannot_be_printed_is_an_error_stop(is_async, raised_b
         stop = d.run()
         assert isinstance(stop.error.__cause__ or stop.error, Unspeakable)
         assert "str() of this Unspeakable raised RuntimeError" in str(d.open(stop.thread_id).error)
+
+
+def test_ctrl_c_is_heard_even_if_it_does_not_end_the_wait():
+    heard, ended = threading.Event(), []
+
+    def stuck(state):
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)  # on this thread, so it wakes no other
+        ended.append(heard.wait(PATIENCE))
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with Debugger(wired("START>stuck", stuck=stuck).compile()) as debugger:
+        debugger.start({"log": []})
+        with pytest.raises(KeyboardInterrupt):
+            debugger.step()
+        signal.signal(signal.SIGINT, before)
+        assert ended == []
+        heard.set()
