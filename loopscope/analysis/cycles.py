@@ -28,9 +28,8 @@ class _Move:
 @dataclass(frozen=True)
 class _Trace:
     moves: tuple[_Move, ...] = ()  # newest first
-    repeats: tuple[int, ...] = (
-        0,
-    ) * _LONGEST_ROUND  # for each length of round, how many steps have fitted it
+    # For each length of round, how many steps have fitted it.
+    repeats: tuple[int, ...] = (0,) * _LONGEST_ROUND
 
 
 @dataclass(frozen=True)

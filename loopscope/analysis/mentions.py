@@ -19,8 +19,12 @@ def node_source(history: History, step: Step, node: str) -> Source | None:
 def own_sources(shape: GraphShape, node: str) -> list[Source]:
     """Of a node, its routers and its tools."""
     part = shape.parts[node]
-    owners = (*part.routers, *part.tools.values())
-    return list(filter(None, [part.source, *(one.source for one in owners)]))
+    sources = [
+        part.source,
+        *(one.source for one in part.routers),
+        *(one.source for one in part.tools.values()),
+    ]
+    return list(filter(None, sources))
 
 
 def upward_sources(shape: GraphShape, node: str) -> list[Source]:

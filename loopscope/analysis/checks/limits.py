@@ -65,7 +65,9 @@ def limit_reached(history: History, step: Step, failure: Failure) -> Iterator[Fi
 
 
 def _instead_of_a_higher_limit(cycle: Cycle | None) -> str | None:
-    return cycle and (
+    if cycle is None:
+        return None
+    return (
         f"Make the loop end. Its last {cycle.rounds} rounds did the same, so more steps are unlikely to help."
     )
 

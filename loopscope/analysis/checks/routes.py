@@ -72,7 +72,7 @@ def _edges_beside(goto: Route, routes: list[Route]) -> list[str]:
 
 def _chosen_at(history: History, step: Step, route: Route) -> Source | None:
     if route.kind == "router":
-        return at_line(route.router and route.router.source, quoted(route.choice or route.target))
+        return at_line(route.router.source if route.router else None, quoted(route.choice or route.target))
     target = quoted(route.target)
     return line_in_node(history.shape_of(step), route.source, f"goto.*{target}", target, "goto")
 

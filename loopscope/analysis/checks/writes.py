@@ -117,7 +117,8 @@ def _dropped_from_the_input(work: Superstep, task: Task) -> Iterator[Finding]:
 
 def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:
     for key in task.keys:
-        old, new = work.before.values.get(key), work.after.values.get(key)
+        old: Any = work.before.values.get(key)
+        new = work.after.values.get(key)
         channel = work.channel(key)
         if (channel and channel.kind == "last") or not _may_hold_it_twice(old, new):
             continue
