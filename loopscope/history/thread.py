@@ -89,6 +89,7 @@ class History:
             for id in self._open_ended:  # what has been written since may tell more
                 self._snapshots.pop(id, None)
                 self._next.pop(id, None)
+                self._tasks.pop(self.step(id).parent or "", None)  # they hold what each one started
             self._open_ended.clear()
         self.journal.refresh()
 
@@ -357,7 +358,9 @@ class History:
 
     def _old_signals(self, step: Step, node: str, channels: list[str]) -> dict[str, tuple[str, ...]]:
         """The nodes that a task started through channels which today's LangGraph no longer has."""
-        named = {channel: (target,) for channel in channels if (target := named_target(channel))}
+        named: dict[str, tuple[str, ...]] = {
+            key: (target,) for key in channels if (target := named_target(key))
+        }
         if node not in channels:
             return named
         after = self.led_to(step)

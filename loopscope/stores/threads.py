@@ -74,7 +74,8 @@ class StoredThread:
             [SENDS, ERROR, INTERRUPT, RESUME, *self._place(step)],
         )
         # LangGraph.js stores text in SQLite.
-        return [WriteRow(*row[:4], row[4].encode() if isinstance(row[4], str) else row[4]) for row in rows]
+        found = (WriteRow(*row) for row in rows)
+        return [row._replace(data=row.data.encode()) if isinstance(row.data, str) else row for row in found]
 
     def steps_that_wrote(self, namespace: str, channel: str) -> list[str]:
         """The checkpoints from which a task wrote to a channel, newest first."""

@@ -10,6 +10,7 @@ from langgraph.types import interrupt
 from support.foreign import DUMPS, execute, read, restore_dump
 from support.loaded import target_of
 from support.small_graphs import wired
+from support.tab import Tab
 
 from loopscope import Debugger, LoopscopeError
 from loopscope.analysis.run import Findings
@@ -136,6 +137,25 @@ def test_an_end_that_only_the_graph_knew_is_unknown(restore, capsys):
     assert transitions(unrouted, unrouted.head()) == reasons(unrouted, unrouted.head()) == []
     assert main(["inspect", db, "--thread", "unrouted"]) == 0
     assert "It is unknown whether the thread finished here" in capsys.readouterr().out
+
+
+def test_an_unknown_end_is_corrected_when_the_followed_thread_goes_on(restore, tmp_path):
+    db = restore("0.2.76-sqlite")
+    planned = read(db, "joined").order[2]
+    for table, is_later in (("checkpoints", ">"), ("writes", ">=")):
+        later = f"thread_id = 'joined' AND checkpoint_id {is_later} ?"
+        execute(db, f"UPDATE {table} SET thread_id = 'to come' WHERE {later}", [planned.id])
+    registry = Registry(tmp_path / "runs.sqlite")
+    try:
+        tab = Tab(registry, registry.inspect(open_database(db, read_only=True), "joined", Preferences()))
+        shown = tab.steps[planned.id]
+        assert (shown["next"], bool(shown["unknown_next"])) == ([], True)
+        for table in ("writes", "checkpoints"):
+            execute(db, f"UPDATE {table} SET thread_id = 'joined' WHERE thread_id = 'to come'")
+        tab.until(lambda: not shown["unknown_next"])
+        assert (shown["next"], shown["edges"]) == (["left", "right"], [["plan", "left"], ["plan", "right"]])
+    finally:
+        registry.close_all()
 
 
 def test_an_error_whose_node_cannot_be_proved_still_shows(restore):
