@@ -9,6 +9,7 @@ from loopscope.analysis.traces.calls import CallReader
 from loopscope.analysis.traces.differences import Comparer
 from loopscope.analysis.traces.forms import Message, value_of
 from loopscope.analysis.traces.trace import Call, TraceStep, walk
+from loopscope.recordings.asking import asked_beside_others
 from loopscope.records import journal
 from loopscope.records.serving import MakeIt, Outcome, Refused, Served
 from loopscope.values.exact import to_text
@@ -101,13 +102,15 @@ class RecordedOutcomes:
         attempts = [
             one for one in self._calls if (one.tool, one.place) == (call.tool, call.place) and call.tool
         ]
+        if by_answers := asked_beside_others(attempts, self._calls):
+            call = attempts[-1]
         until = next((number for number, one in enumerate(attempts) if one is call), -1)
         questions = [self._text(question) for one in attempts[: until + 1] for question in one.asked]
         result = dict(call.result) if isinstance(call.result, Message) else call.result
         if call_id and call.id and call_id != call.id:  # a new reply has asked for the same
             self._comparer.likeness.new_ids[json.dumps(call.id)] = json.dumps(call_id)
         outcome, raised = (None if part is None else self._text(part) for part in (result, call.raised))
-        return Served(outcome, raised, questions)
+        return Served(outcome, raised, questions, list(map(self._text, by_answers)))
 
     def _text(self, data: Any) -> str:
         """A reply may repeat an id from its prompt, and the code has made a new one this time."""

@@ -30,6 +30,8 @@ class Served:
     result: str | None = None
     raised: str | None = None
     questions: list[str] = field(default_factory=list)  # what a tool asks with `interrupt()` first
+    # If other tools asked beside it: the question that it ends with, by how many answers its task has.
+    by_answers: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

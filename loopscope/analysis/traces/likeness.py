@@ -19,6 +19,7 @@ ID = re.compile(
     rf"{UUID}|(?<![0-9A-Za-z])[0-9a-f]{{12}}[1-8][0-9a-f]{{3}}[89ab][0-9a-f]{{15}}(?![0-9A-Za-z])"
     r"|\b(?:call|toolu|msg|resp|rs|fc|req|chatcmpl)[-_](?=[A-Za-z]*\d)[0-9A-Za-z]{16,}"
     r"|(?<= at )0x[0-9a-f]{6,}"
+    r"|, id='[0-9a-f]{32}'"  # in the text of a caught interrupt
 )
 _CLOCK = (
     r"(?<!\d)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"

@@ -4,18 +4,21 @@ import asyncio
 import json
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 from uuid import UUID
 
+from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
 from loopscope.compat.calls import intercept
+from loopscope.compat.interrupts import answers_given
 from loopscope.records.journal import ToolCall
 from loopscope.records.listener import Listener
 from loopscope.records.serving import AskOutcome, MakeIt, Outcome, Served, WasRefused
+from loopscope.runtime.recording import interrupts
 from loopscope.runtime.recording.calls import CallRecorder, OpenCall
 from loopscope.runtime.recording.scopes import Scope, current_scope
 from loopscope.runtime.replaying import network
@@ -26,6 +29,8 @@ from loopscope.values.results import result_from
 
 _CANCELLED_WITHIN = 60.0  # seconds
 _open: list["StreamOutcomes"] = []
+# interrupt() stores the answers up to its own, so a slower thread would cut off those of a faster one.
+_asking = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -33,13 +38,26 @@ class _Known:
     served: Served
 
     def get(self) -> Any:
-        for question in self.served.questions:
-            interrupt(built(_value(question)))
+        if self.served.by_answers:
+            self._ask_beside_others()
+        else:
+            for question in self.served.questions:
+                interrupt(built(_value(question)))
         if self.served.raised is not None:
             raise error_from(_value(self.served.raised))
         if self.served.result is None:
             raise RuntimeError("The recording ends at this tool's question, so its result is not known.")
         return result_from(_value(self.served.result))
+
+    def _ask_beside_others(self) -> None:
+        """It ends as it did when its task had as many answers, whichever of them are left for it."""
+        given = answers_given()
+        with _asking, interrupts.served():
+            for question in self.served.by_answers[given : given + 1] * (given + 1):
+                interrupt(built(_value(question)))
+            with suppress(GraphInterrupt):  # a task's answers are stored only as they are taken
+                for question in self.served.questions:
+                    interrupt(built(_value(question)))
 
     async def aget(self) -> Any:
         try:

@@ -1,0 +1,18 @@
+"""A run whose questions go wrong is what people record, and it too replays as the same."""
+
+import pytest
+from support.chat_faults import loop, mistaken, size_and_colour
+from support.fake_model import ask
+from support.replays import difference, recorded
+
+
+@pytest.mark.parametrize("order", [("size", "colour"), ("colour", "size")])
+def test_two_tools_that_ask_in_one_task_replay_as_the_same(order, tmp_path):
+    graph = loop(*size_and_colour(order))
+    path = recorded(graph, tmp_path / "run.json", ask(), answers=["first", "second"])
+    assert [difference(path, graph) for _ in range(5)] == [None] * 5
+
+
+def test_the_id_in_the_text_of_a_caught_interrupt_is_no_difference(tmp_path):
+    path = recorded(mistaken("a node wraps"), tmp_path / "run.json", ask())
+    assert difference(path, mistaken("a node wraps")) is None
