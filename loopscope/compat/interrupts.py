@@ -10,15 +10,24 @@ from functools import cache, wraps
 from types import FrameType
 from typing import Any
 
+from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD
+from langgraph.config import get_config
 from langgraph.pregel._algo import LazyAtomicCounter
 from langgraph.types import interrupt
 
 
-@cache
-def hear_interrupts(hear: Callable[[FrameType, Any, int, bool], None]) -> None:
-    """`hear` is given the call's frame, its question, its number in its task, and whether it has an answer.
+def answers_given() -> int:
+    """How many of its questions the running task has been given answers for, by their ids."""
+    return len(get_config()["configurable"][CONFIG_KEY_SCRATCHPAD].resume)
 
-    The first thing that `interrupt()` does is to take that number from a counter.
+
+@cache
+def hear_interrupts(hear: Callable[[FrameType, Any, str, int, list[Any]], None]) -> None:
+    """`hear` is given a call's frame and question, its task's namespace, its number there, and the answers.
+
+    `interrupt()` first takes that number from a counter, and then stores the answers up to its own. A thread
+    that is overtaken in between cuts off another's answer, so `hear` must wait for nothing, not even a file.
+    The list of answers grows if the call takes one that has no id.
     """
     count, code = LazyAtomicCounter.__call__, interrupt.__code__
 
@@ -27,9 +36,10 @@ def hear_interrupts(hear: Callable[[FrameType, Any, int, bool], None]) -> None:
         number, frame = count(counter), sys._getframe(1)
         if frame.f_code is code:
             with suppress(Exception):  # the user's question is asked, whatever becomes of the note
-                notes = frame.f_locals["scratchpad"]
-                is_next = number == len(notes.resume) and notes.get_null_resume(False) is not None
-                hear(frame, frame.f_locals["value"], number, is_next or number < len(notes.resume))
+                known = frame.f_locals
+                hear(
+                    frame, known["value"], known["conf"]["checkpoint_ns"], number, known["scratchpad"].resume
+                )
         return number
 
     LazyAtomicCounter.__call__ = counting  # type: ignore[method-assign, assignment]

@@ -32,7 +32,7 @@ NOT_ASKED_AGAIN = "The run stopped before it asked the same question again, so y
 
 def answers_by_id(asked: Sequence[Interrupt], value: Any) -> dict[str, Any]:
     """Always a map: a bare None would mean no answer, and a bare value is refused for several questions."""
-    ids = [question.id for question in asked]
+    ids = list(dict.fromkeys(question.id for question in asked))  # a subgraph's @task is listed twice
     if not ids:
         raise LoopscopeError("Nothing is waiting for an answer here. Step or continue to an interrupt first.")
     if isinstance(value, Mapping) and value and set(value) <= set(ids):

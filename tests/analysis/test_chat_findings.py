@@ -3,12 +3,13 @@
 import linecache
 import os
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
+from langgraph.types import interrupt
 from support import chat_faults as graphs
 from support.chat_faults import MISTAKES, SOUND, Verdict, alone, answer_to, inside, mistaken, stopped
 from support.fake_model import ask, scripted
@@ -23,6 +24,7 @@ from loopscope.analysis.finding import faults_among
 from loopscope.analysis.misfits import misfit
 from loopscope.analysis.run import Findings
 from loopscope.programs.origin import origin_of
+from loopscope.runtime.recording import interrupts as noting
 
 SOME = ["a tool catches", "two tools ask", "another draft", "a TypedDict", "a misnamed tool"]
 
@@ -214,3 +216,17 @@ def test_a_real_clients_reply_that_does_not_fit_is_named(provider, kind, method)
 def test_a_value_fails_a_schema_only_where_its_class_would_refuse_it(value, schema, text):
     wrong = misfit(value, schema)
     assert (wrong and wrong.text) == text
+
+
+def test_noting_a_question_looks_at_no_file_until_its_task_has_ended(monkeypatch):
+    """A thread that waits inside interrupt() is overtaken, and then cuts off the answers of the others."""
+    events = []
+    monkeypatch.setattr(noting, "is_library_file", lambda file: events.append("looked"))
+
+    def work(state):
+        with suppress(Exception):
+            interrupt("Sure?")
+        events.append("went on")
+
+    assert [one.code for one in found(alone(work))] == ["interrupt_swallowed"]
+    assert events == ["went on", "looked"]

@@ -30,6 +30,7 @@ from support.parity_cases import CASES, counting_down, fails
 from support.small_graphs import agent, chain, wired
 
 from loopscope.compat import agents, blobs, hooks, internals, loops, releases
+from loopscope.compat.interrupts import answers_given
 from loopscope.records.channels import (
     CONTROL,
     DELTA_COUNTERS,
@@ -352,3 +353,17 @@ def test_the_loop_has_each_method_that_is_overridden(kind):
     overridden = {*vars(mixin), *vars(loops.OBSERVED[kind])} - {"_leave", "_wait_before_tasks", "_has_ticked"}
     assert [name for name in overridden if not hasattr(kind, name)] == []
     assert getattr(import_module(hooks.MODULE), kind.__name__) is kind
+
+
+def test_a_tasks_scratchpad_has_the_answers_that_it_was_given():
+    counts = []
+
+    def asks(state):
+        counts.append(answers_given())
+        interrupt("Size?"), interrupt("Colour?")
+
+    graph = wired("START>a", a=asks).compile(InMemorySaver())
+    state = graph.invoke({"log": []}, thread())
+    while asked := state.get("__interrupt__"):
+        state = graph.invoke(Command(resume={asked[0].id: "yes"}), thread())
+    assert counts == [0, 1, 2]

@@ -142,6 +142,18 @@ def charges_in_a_task(state):
     interrupt("Sure?")
 
 
+def asks_in_tasks(state):
+    first = task(lambda: interrupt("Size?"), name="size")
+    second = task(lambda: interrupt("Colour?"), name="colour")
+    first().result()
+    second().result()
+
+
+def fills_in_its_question(state):
+    form = {"size": None}
+    form["size"] = interrupt(form)
+
+
 def drafting(drafts):
     model = FakeModel(respond=lambda messages: next(drafts))
     return alone(lambda state: interrupt(model.invoke("Draft it") and "Send it?") and None)
@@ -153,8 +165,8 @@ def asking_in_turn(*orders):
     return alone(lambda state: [interrupt(question) for question in next(runs)] and None)
 
 
-def size_and_colour():
-    """`size` is first in the reply, and `colour` is first to ask."""
+def size_and_colour(order=("size", "colour")):
+    """Whatever their order in the reply, `colour` is first to ask."""
     turns = threading.Semaphore(0)
 
     def size() -> str:
@@ -169,7 +181,7 @@ def size_and_colour():
         finally:
             turns.release()
 
-    return scripted([("size", {}), ("colour", {})], "Done"), [size, colour]
+    return scripted([(name, {}) for name in order], "Done"), [size, colour]
 
 
 def asks_until_valid(state):
@@ -385,6 +397,8 @@ SOUND = {
     "a task for each question": lambda: agent("v2", *size_and_colour()),
     "a call after the questions": lambda: alone(asks_then_charges),
     "a call in a @task": lambda: alone(charges_in_a_task),
+    "a @task for each question": lambda: alone(asks_in_tasks),
+    "a question that is filled in": lambda: alone(fills_in_its_question),
     "questions in one order": lambda: asking_in_turn(["Size?", "Colour?"]),
     "a question until it is valid": lambda: alone(asks_until_valid),
     "an agent in a tool asks": lambda: an_asking_expert("v1"),
@@ -420,7 +434,8 @@ def run_to_the_end(graph, saver):
     with suppress(Exception):
         state = graph.invoke(ask(), config)
         while asked := state.get("__interrupt__"):
-            state = graph.invoke(Command(resume={one.id: answer_to(one.value) for one in asked}), config)
+            answers = {one.id: answer_to(one.value) for one in asked}
+            state = graph.invoke(Command(resume=answers if asked[1:] else answers[asked[0].id]), config)
 
 
 if __name__ == "__main__":

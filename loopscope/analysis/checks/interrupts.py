@@ -5,7 +5,7 @@ A resume runs the whole task again, and gives its answers to the calls of `inter
 
 import re
 from bisect import bisect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -47,7 +47,8 @@ def of_each_task(work: Work) -> Iterator[Finding]:
     calls = None
     for attempts in by_task.values():
         yield from _swallowed(work, attempts[-1])
-        if any(attempt.ended == "asked" for attempt in attempts[:-1]):
+        outcomes = (call.outcome for attempt in attempts for call in _interrupts(attempt))
+        if any(attempt.ended == "asked" for attempt in attempts[:-1]) and "served" not in outcomes:
             astray = list(_misrouted(attempts))
             calls = _calls_by_task(work) if calls is None else calls
             yield from astray
@@ -93,7 +94,7 @@ def swallowed_around_a_subgraph(work: Work) -> Iterator[Finding]:
                 question = shorten(repr(plain(asker.interrupts[0].value)), 160)
                 text = (
                     f"{asker.node} called interrupt({question}) in a subgraph, "
-                    f"but {host.node} caught the exception, and nobody was asked."
+                    f"but the outer node {host.node} caught the exception, and nobody was asked."
                 )
                 subject = f"{child.path} {asker.node}"
                 yield Finding("interrupt_swallowed", text, node=host.node, subject=subject)
@@ -140,15 +141,17 @@ def resumed_with_several_tools(work: Work) -> Iterator[Finding]:
 
 
 def _misrouted(attempts: list[TaskRecord]) -> Iterator[Finding]:
-    askers: dict[int, InterruptCall] = {}  # by the number of the answer that each was given
+    askers: dict[tuple[str, int], InterruptCall] = {}  # by the task and number of the answer that each got
     for attempt in attempts:
         calls = _interrupts(attempt)
         answered = [call for call in calls if call.outcome == "answered"]
         for taker in answered:
-            if (asker := askers.get(taker.number)) and (found := _astray(asker, taker, calls, attempt.node)):
-                del askers[taker.number]
-                yield replace(found, subject=f"{attempt.task_id} {taker.number}")
-        askers.update({len(answered): call for call in calls if call.outcome == "asked"})
+            answer = taker.task, taker.number
+            if (asker := askers.get(answer)) and (found := _astray(asker, taker, calls, attempt.node)):
+                del askers[answer]
+                yield replace(found, subject=f"{attempt.task_id} {answer}")
+        taken = Counter(call.task for call in answered)
+        askers.update({(call.task, taken[call.task]): call for call in calls if call.outcome == "asked"})
 
 
 def _astray(
@@ -193,7 +196,7 @@ def _repeated(work: Work, attempts: list[TaskRecord], calls: list[Call]) -> Iter
     for call in calls:
         number = max(bisect(starts, call.started) - 1, 0)
         if isinstance(call, ModelCall) and call.reply is not None:
-            made[str(call.place), hash(work.said_to(call))][number] = call
+            made[str(call.place), work.said_to(call)][number] = call
         elif isinstance(call, ToolCall) and call.result is not None and not call.ran_a_graph:
             made[call.tool, call.call_id, call.input][number] = call
     for what, each in made.items():
@@ -202,20 +205,20 @@ def _repeated(work: Work, attempts: list[TaskRecord], calls: list[Call]) -> Iter
             times = "twice" if len(each) == 2 else f"{len(each)} times"
             cause = f"because a resume runs the whole of {node} again"
             if isinstance(first, ToolCall):
-                found = _repeated_tool(work, first, times, cause)
+                found = replace(_repeated_tool(work, first, times, cause), subject=f"{work.step.id} {what}")
+                if any(one.call_id for attempt in attempts for one in _interrupts(attempt)):
+                    found = replace(found, own_fix=_A_TASK_EACH)  # it was a tool that asked
             else:
                 found = _repeated_model(work, [first, last], f"{times}, {cause}")
-            yield replace(found, node=node, subject=f"{work.step.id} {what}")
+                found = replace(found, subject=f"{work.step.id} {node}")
+            yield replace(found, node=node)
 
 
 def _repeated_tool(work: Work, call: ToolCall, times: str, cause: str) -> Finding:
     which = f"for the one call {call.call_id}" if call.call_id else "with the same input"
     text = f"{call.tool} ran {times} {which}, {cause}."
-    fix = _A_TASK_EACH if call.call_id else None
     tool = work.shape.all_tools.get(call.tool) if work.shape else None
-    return Finding("repeated_on_resume", text, call_id=call.call_id, own_fix=fix).located(
-        tool and tool.source
-    )
+    return Finding("repeated_on_resume", text, call_id=call.call_id).located(tool.source if tool else None)
 
 
 def _repeated_model(work: Work, calls: list[Any], how: str) -> Finding:

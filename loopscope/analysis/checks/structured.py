@@ -79,7 +79,7 @@ def _of_a_call(work: Work, call: ModelCall, error: str) -> Finding | None:
         found = found if wrong.is_certain else replace(found, own_level="note")
     else:
         return None
-    return replace(found, message_id=reply and reply.id)
+    return replace(found, message_id=reply.id if reply else None)
 
 
 def _answer(reply: AIMessage, tool: str | None, schema: Any) -> tuple[str, Misfit | None]:
@@ -108,7 +108,7 @@ def of_a_tool_strategy(work: Work) -> Iterator[Finding]:
         return
     for reply in (one for one in work.added if isinstance(one, AIMessage)):
         for call in (call for call in reply.tool_calls if call["id"] in results):
-            if found := _of_an_answered_call(work, work.after, call, results[call["id"]].text):
+            if found := _of_an_answered_call(work, work.after, call, results[str(call["id"])].text):
                 yield replace(found, message_id=reply.id, call_id=call["id"])
                 break
 
