@@ -76,7 +76,8 @@ def parse(text: str, what: str, beside: Path, folder: Path | None = None) -> Rec
     name, design, config, context = settings
     span = file.ran[0].timestamp(), file.ran[1].timestamp()
     lists = file.withheld, file.keys, file.ignore
-    was_edited = file.checksum != checksum(document)
+    # A formatter that sorts keys leaves the checksum true, but changes how a node prints a dict.
+    was_edited = file.checksum != checksum(document) or next(iter(document)) != "format"
     return Recording(name, steps, span, folder, file.target, design, config, context, *lists, was_edited)
 
 

@@ -1,9 +1,13 @@
 """A run whose questions go wrong is what people record, and it too replays as the same."""
 
+import json
+
 import pytest
-from support.chat_faults import loop, mistaken, size_and_colour
+from support.chat_faults import loop, mistaken, reviewed, size_and_colour
 from support.fake_model import ask
 from support.replays import difference, recorded
+
+from loopscope import replay
 
 
 @pytest.mark.parametrize("order", [("size", "colour"), ("colour", "size")])
@@ -16,3 +20,12 @@ def test_two_tools_that_ask_in_one_task_replay_as_the_same(order, tmp_path):
 def test_the_id_in_the_text_of_a_caught_interrupt_is_no_difference(tmp_path):
     path = recorded(mistaken("a node wraps"), tmp_path / "run.json", ask())
     assert difference(path, mistaken("a node wraps")) is None
+
+
+def test_a_question_that_sorted_keys_have_changed_is_put_down_to_the_edit(tmp_path):
+    path = recorded(reviewed(), tmp_path / "run.json", ask())
+    path.write_text(
+        json.dumps(json.loads(path.read_text(), object_hook=lambda one: dict(reversed(one.items()))))
+    )
+    with pytest.raises(AssertionError, match="was edited"):
+        replay(path, reviewed())
