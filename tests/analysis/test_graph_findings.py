@@ -8,6 +8,7 @@ from typing import Annotated
 import pytest
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import InjectedToolCallId
+from langgraph.func import entrypoint
 from langgraph.graph import END
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Send, interrupt
@@ -164,6 +165,14 @@ def test_a_goto_to_the_enclosing_graph_is_told_how_to_leave():
 def test_a_key_of_the_input_is_a_fault_only_if_it_looks_mistyped():
     findings = found(line(graphs.quiet).compile(), {"totl": 1, "trace_id": "x"})
     assert [(one.code, one.level) for one in findings] == [("dropped_key", "fault"), ("dropped_key", "note")]
+
+
+def test_an_entrypoint_has_no_keys_to_drop():
+    @entrypoint()
+    def essay(given):
+        return given["topic"]
+
+    assert found(essay, {"topic": "tea"}) == []
 
 
 def test_a_mistake_in_a_loop_is_reported_once():

@@ -91,7 +91,9 @@ def _is_a_subgraphs_own(work: Superstep, task: Task, key: str) -> bool:
 def _dropped_from_the_input(work: Superstep, task: Task) -> Iterator[Finding]:
     """Programs often pass more than a graph takes, so only what looks like a slip is a fault."""
     given, shape = work.before.values.get(START), work.shape
-    if work.start.namespace or not (shape and isinstance(given, dict)) or ROOT in shape.channels:
+    if work.start.namespace or not (shape and shape.is_state_graph and isinstance(given, dict)):
+        return
+    if ROOT in shape.channels:
         return
     for key in map(format, given) if task.finished else ():
         channel = shape.channels.get(key)
