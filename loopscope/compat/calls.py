@@ -5,7 +5,7 @@ methods still runs: callbacks, the checking of a tool's arguments, and the handl
 """
 
 import json
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import wraps
 from typing import Any, Protocol
@@ -40,7 +40,7 @@ class Known(Protocol):
 
 
 class Outcomes(Protocol):
-    def of(self, run_id: UUID | None) -> Known | None:
+    def of(self, run_id: UUID | None, arguments: Sequence[Any] = ()) -> Known | None:
         """None if the call is to be made. Without an id, it is the call that has just begun here."""
 
     def making(self) -> AbstractContextManager[None]:
@@ -79,7 +79,7 @@ def _copy(original: Any, outcomes: Outcomes) -> Any:
 def _serve_a_tool(tool: BaseTool, copy: dict[str, Any], outcomes: Outcomes) -> None:
     def check_arguments(*given: Any, **named: Any) -> Any:
         arguments = tool._to_args_and_kwargs(*given, **named)
-        if (known := outcomes.of(None)) is None:
+        if (known := outcomes.of(None, [*arguments[0], *arguments[1].values()])) is None:
             copy.update(_run=tool._run, _arun=tool._arun)  # a tool may keep state of its own
             return arguments
         copy.update(_run=known.get, _arun=known.aget, response_format="content")

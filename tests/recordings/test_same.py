@@ -21,6 +21,7 @@ from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, to
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
+from support.agent_packages import supervisor
 from support.fake_model import SIX_SEVENS, FakeModel, ask, multiply, scripted
 from support.parity_cases import CASES
 from support.replayed_graphs import delegating_agent
@@ -68,6 +69,12 @@ def replays_without_calls(graph, path, made, input=None, times=2, **options):
     assert [difference(path, graph) for _ in range(times)] == [None] * times
     assert before
     assert made == before
+
+
+def test_a_handoff_that_returns_the_conversation_does_not_double_it(path):
+    graph = supervisor()
+    recorded(graph, path, {"messages": [("user", "What is 6 x 7?")] * 2})
+    assert difference(path, graph) is None
 
 
 @pytest.mark.parametrize("name", CASES)

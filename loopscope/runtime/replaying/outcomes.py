@@ -3,7 +3,7 @@
 import asyncio
 import json
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -23,6 +23,7 @@ from loopscope.runtime.recording.calls import CallRecorder, OpenCall
 from loopscope.runtime.recording.scopes import Scope, current_scope
 from loopscope.runtime.replaying import network
 from loopscope.runtime.replaying.errors import error_from
+from loopscope.runtime.replaying.ids import restore_ids
 from loopscope.values.building import built
 from loopscope.values.exact import read
 from loopscope.values.results import result_from
@@ -36,6 +37,7 @@ _asking = threading.Lock()
 @dataclass(frozen=True)
 class _Known:
     served: Served
+    arguments: Sequence[Any]  # of a tool
 
     def get(self) -> Any:
         if self.served.by_answers:
@@ -47,7 +49,9 @@ class _Known:
             raise error_from(_value(self.served.raised))
         if self.served.result is None:
             raise RuntimeError("The recording ends at this tool's question, so its result is not known.")
-        return result_from(_value(self.served.result))
+        result = result_from(_value(self.served.result))
+        restore_ids(result, self.arguments)
+        return result
 
     def _ask_beside_others(self) -> None:
         """It ends as it did when its task had as many answers, whichever of them are left for it."""
@@ -103,7 +107,7 @@ class StreamOutcomes:
             return scope.recorder is self.recorder
         return self._offline and threading.current_thread() not in self._older_threads
 
-    def of(self, run_id: UUID | None) -> _Known | None:
+    def of(self, run_id: UUID | None, arguments: Sequence[Any] = ()) -> _Known | None:
         call = self.recorder.calls.get(run_id) if run_id else self._newest()
         if call is None:
             self._refuses("a model or a tool, from a thread that was not given the node's config")
@@ -111,7 +115,7 @@ class StreamOutcomes:
         call.was_asked = True
         outcome: Outcome = self._host.serve(AskOutcome(call.record()))
         if isinstance(outcome, Served):
-            return _Known(outcome)
+            return _Known(outcome, arguments)
         if not isinstance(outcome, MakeIt):
             self._unwind(call.namespace)
         elif call.kind is ToolCall and call.scope and not outcome.offline:
