@@ -34,11 +34,15 @@ class _GraphWriter:
         self._namespace = namespace
         self._parents = parents
         self._last: str | None = None
-        self._before = TraceStep(0, state={})
+        self._before = TraceStep(-2, state={})
         self._version = 0
+        self._awaited: list[str] = []
 
     def write(self, steps: list[TraceStep]) -> None:
         for step in steps:
+            if step.by == "input" and step.state is not None and step.step == self._before.step + 1:
+                self._put_unapplied(step)
+                continue
             if step.by == "input":
                 values = {**(self._before.state or {}), channels.START: step.input}
                 self._put("input", step.step - 1, {key: value_of(one) for key, one in values.items()})
@@ -51,10 +55,20 @@ class _GraphWriter:
                 self._put("update" if step.by == "edit" else "loop", step.step, _channels_of(step))
                 self._before = step
 
-    def _put(self, source: str, number: int, values: dict[str, Any]) -> None:
+    def _put_unapplied(self, step: TraceStep) -> None:
+        """An input that no step has taken in. An @entrypoint runs straight from it."""
+        values = {**_channels_of(step), channels.START: value_of(step.input)}
+        values.pop(channels.TO_NODE + channels.START, None)
+        self._put("input", step.step, values, is_started=channels.START not in step.next)
+        self._before = step
+
+    def _put(self, source: str, number: int, values: dict[str, Any], *, is_started: bool = False) -> None:
         self._version += 1
-        versions = dict.fromkeys(values, f"{self._version:032}.0")
+        versions = dict.fromkeys([*values, *self._awaited], f"{self._version:032}.0")
+        self._awaited = []
         checkpoint = {**empty_checkpoint(), "v": 4, "channel_values": values, "channel_versions": versions}
+        if is_started:
+            checkpoint["versions_seen"] = {channels.START: {channels.START: versions[channels.START]}}
         checkpoint.pop("pending_sends", None)
         metadata = {"source": source, "step": number, "parents": self._parents}
         id = str(checkpoint["id"])
@@ -71,6 +85,9 @@ class _GraphWriter:
     def _work(self, step: TraceStep) -> None:
         assert self._last
         ids = [str(uuid.uuid4()) for _ in step.ran]
+        # A join or a deferred node is led to and is not next. With no channel, it would read as no node.
+        if not any(one.code == "unknown_node" for one in step.findings):
+            self._awaited = [channels.TO_NODE + node for targets in step.routes.values() for node in targets]
         graphs, sent = list(step.graphs), len(self._before.sent)
         for position, (node, id) in enumerate(zip(step.ran, ids)):
             is_last = node not in step.ran[position + 1 :]

@@ -5,10 +5,12 @@ import uuid
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from loopscope.analysis.run import Findings
 from loopscope.designs.designs import references, risks, to_design
 from loopscope.history.thread import History
 from loopscope.recordings import reading
 from loopscope.recordings.checkpoints import store_steps
+from loopscope.recordings.findings import RecordedFindings
 from loopscope.recordings.recording import Recording
 from loopscope.recordings.replaying import NO_KEY, NO_TARGET, project_folder, settings_of
 from loopscope.records.errors import LoopscopeError, summary_of
@@ -93,6 +95,9 @@ class RecordedSession(Session):
         except LoopscopeError as error:
             self.why_undrawn = str(error)
         super().__init__(database, loader, info, None, Preferences(), history)
+
+    def _stored_findings(self) -> Findings:
+        return RecordedFindings(self.history, self.recording.steps)
 
     def risks(self) -> list[str]:
         """What loading its graph would do, if the user has yet to agree."""

@@ -102,9 +102,12 @@ class Session:
             target.acquire(self.id)
         else:
             self.history = history or History(database, info.thread_id)
-            self.log = Log(self.history, Findings(self.history), None)
+            self.log = Log(self.history, self._stored_findings(), None)
         self._announcer = Announcer(self.history, self.feed.hear)  # for when there is no run to do it
         self._news = self.feed.take()
+
+    def _stored_findings(self) -> Findings:
+        return Findings(self.history)
 
     @property
     def info(self) -> RunInfo:

@@ -13,7 +13,7 @@ from loopscope.ui.workspace import Workspace
 
 _FROM_THE_FILE = (
     "A recording has each step's state, calls, questions and errors. It has no output, tracebacks or node "
-    "timings. Findings are worked out again."
+    "timings. Findings are worked out again, and the faults that it lists are added."
 )
 
 

@@ -127,7 +127,8 @@ def _triggered(checkpoint: Checkpoint, shape: GraphShape | None) -> Iterator[str
     for channel, value in stored.items():
         held_back = _is_held_back(value)
         if channel == START:
-            yield START
+            if checkpoint["versions_seen"].get(START, {}).get(START, "") != versions.get(START):
+                yield START
         elif channel.startswith(TO_NODE) and (not held_back or value[1]):
             yield channel.removeprefix(TO_NODE)
         elif channel.startswith(JOIN):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.projects import eventually
+from support.small_graphs import wired
 from support.tab import Tab
 
 from loopscope.files.paths import EXAMPLES
@@ -169,7 +170,8 @@ def seen(tab):
         failure = one["failure"] and tab.value(one["failure"])
         return {
             **{name: one[name] for name in ("path", "number", "ran", "next", "status", "sends", "scope")},
-            "edges": sorted(one["edges"]),
+            # A recording does not say that a lone task led to a join that still waits.
+            "edges": sorted(edge for edge in one["edges"] if edge[1] in one["next"]),
             "values": {key: value(part) for key, part in one["values"].items()},
             "calls": [(call["node"], call["model"], len(items(call["input"]))) for call in one["calls"]],
             "questions": [
@@ -201,6 +203,13 @@ def test_each_example_opens_from_its_recording_as_it_ran_also_after_a_restart(re
         session = later.open(thread_id, Preferences())
         assert seen(Tab(later, session)) == steps, session.source.file
     later.close_all()
+
+
+def test_a_join_that_waits_is_no_unknown_node_in_a_recording(registry, begin, tmp_path):
+    session, path = begin(wired("START>a START>b>c a+c>d").compile(), {"log": []}), tmp_path / "x.json"
+    Tab(registry, session).press("continue")
+    opened = Tab(registry, registry.open_recording(file_of(session, path), path, trusted=True))
+    assert [step["findings"] for step in opened.steps.values()] == [[]] * 4
 
 
 def test_a_damaged_file_is_refused_and_leaves_no_run(registry, begin, tmp_path):

@@ -1,0 +1,40 @@
+"""The findings of a recording that is open as a run."""
+
+from collections.abc import Iterator
+
+from loopscope.analysis.finding import Finding, kinds
+from loopscope.analysis.run import Findings
+from loopscope.analysis.traces.trace import TraceStep
+from loopscope.history.thread import History
+from loopscope.records.steps import Step
+
+
+class RecordedFindings(Findings):
+    """Those that its steps show, and the faults that it lists: some could be seen only while it ran."""
+
+    def __init__(self, history: History, steps: list[TraceStep]) -> None:
+        super().__init__(history)
+        self._listing = [step for step in steps if step.findings]
+
+    def at(self, step: Step) -> list[Finding]:
+        found = super().at(step)
+        shown = {(one.code, part) for one in found for part in (one.node, one.message)}
+        listed = self._listed(step)
+        return found + [
+            one for one in listed if shown.isdisjoint({(one.code, one.node), (one.code, one.message)})
+        ]
+
+    def _listed(self, step: Step) -> Iterator[Finding]:
+        history = self._history
+        branch = history.ancestors(history.root_of(step)) if self._listing else ()
+        numbered = {one.number: one for one in branch if not one.namespace}
+        for traced in self._listing:
+            # Work that failed led to no step, and shows at the one that it began from.
+            at = numbered.get(traced.step - (traced.state is None))
+            if at is None or (traced.state is None and (at != step or history.led_to(at))):
+                continue
+            for one in traced.findings:
+                if one.code in kinds():
+                    yield Finding(
+                        one.code, one.message, at.number, one.node, checkpoint_id=at.id, own_level="fault"
+                    )
