@@ -8,6 +8,9 @@ import json
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -108,26 +111,62 @@ def open_calls(messages: Sequence[BaseMessage]) -> list[Any]:
 
 
 def repeated_calls(messages: Sequence[BaseMessage]) -> Iterator[Finding]:
-    """Calls that the last reply makes for the third round in a row. Later rounds are not reported again."""
-    replies: list[AIMessage] = []
-    for message in reversed(messages):
-        if isinstance(message, AIMessage) and message.tool_calls and len(replies) <= REPEATS:
-            replies.append(message)
-        elif not isinstance(message, ToolMessage):
-            break
-    if len(replies) < REPEATS:
+    """Calls that the last reply makes for the third round in a row. Later rounds are not reported again.
+
+    While their results change, the model may be waiting for a job or turning pages, so that is a note.
+    """
+    rounds = list(islice(_rounds(messages), REPEATS + 1))
+    if len(rounds) < REPEATS:
         return
-    rounds = [{_identity(call): call for call in reply.tool_calls} for reply in replies]
-    for identity, call in rounds[0].items():
-        if [identity in calls for calls in [*rounds, {}][: REPEATS + 1]] == [True] * REPEATS + [False]:
-            text = (
-                f"{shorten(call_text(call), 120)} was called with the same arguments {REPEATS} "
-                "rounds in a row."
-            )
-            subject = f"{call['id']} {replies[0].id}"
-            yield Finding(
-                "repeated_tool_call", text, message_id=replies[0].id, call_id=call["id"], subject=subject
-            )
+    reply = rounds[0].reply
+    for identity, call in rounds[0].calls.items():
+        results = list(_results_of(identity, rounds[1:]))
+        if len(results) < REPEATS - 1:
+            continue
+        is_stuck = results[0] == results[1]
+        is_newly_stuck = is_stuck and results[1:2] != results[2:]
+        if len(results) == REPEATS and not is_newly_stuck:
+            continue
+        text = f"{shorten(call_text(call), 120)} was called with the same arguments {REPEATS} rounds in a row."
+        yield Finding(
+            "repeated_tool_call",
+            text if is_stuck else f"{text} Its results differ.",
+            message_id=reply.id,
+            call_id=call["id"],
+            own_level=None if is_stuck else "note",
+            subject=f"{call['id']} {reply.id}",
+        )
+
+
+@dataclass(frozen=True)
+class _Round:
+    reply: AIMessage
+    results: dict[str, Any]  # their contents, by call id
+
+    @cached_property
+    def calls(self) -> dict[str, Any]:
+        return {_identity(call): call for call in self.reply.tool_calls}
+
+
+def _rounds(messages: Sequence[BaseMessage]) -> Iterator[_Round]:
+    """Those that the list ends with, newest first."""
+    results: dict[str, Any] = {}
+    for message in reversed(messages):
+        if isinstance(message, ToolMessage):
+            results[message.tool_call_id] = message.content
+        elif isinstance(message, AIMessage) and message.tool_calls:
+            yield _Round(message, results)
+            results = {}
+        else:
+            return
+
+
+def _results_of(identity: str, rounds: list[_Round]) -> Iterator[Any]:
+    """For as long as each round has that call."""
+    for one in rounds:
+        if identity not in one.calls:
+            return
+        yield one.results.get(one.calls[identity]["id"])
 
 
 def _identity(call: Any) -> str:

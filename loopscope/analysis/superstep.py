@@ -1,12 +1,15 @@
 """What the checks of the state compare: the state before and after some tasks, and those tasks."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.history.writes import Write, writes_from
 from loopscope.records.journal import TaskRecord
+from loopscope.records.namespaces import Namespace
 from loopscope.records.shape import Channel, GraphShape
 from loopscope.records.steps import Step
 from loopscope.values.plain import same
@@ -22,7 +25,6 @@ class Superstep:
     after: Snapshot
     tasks: list[Task]
     records: dict[str, TaskRecord]  # of each task's last attempt, by its id
-    _writes: list[Write] = field(default_factory=list)
 
     def channel(self, key: str) -> Channel | None:
         return self.shape.channels.get(key) if self.shape else None
@@ -31,18 +33,38 @@ class Superstep:
         return [task for task in self.tasks if key in task.keys]
 
     def writes(self, key: str) -> list[Write]:
-        if not self._writes:
-            self._writes.extend(writes_from(self.history, self.start))
-        return [write for write in self._writes if write.channel == key]
+        return self._writes.get((key, None), [])
+
+    def writes_of(self, task: Task, key: str) -> list[Write]:
+        return self._writes.get((key, task.id), [])
 
     def subgraph_steps(self, task: Task) -> list[Step]:
-        return [child for child in self.history.children(self.start) if task.hosts(child)]
+        candidates = (child for name in (task.id, task.node) for child in self._children.get(name, ()))
+        return list(filter(task.hosts, candidates))
 
     def is_a_graph(self, node: str) -> bool:
         return bool(self.shape and node in self.shape.parts and self.shape.parts[node].is_a_graph)
 
     def subject(self, *parts: object) -> str:
         return repr((self.start.path, *parts))
+
+    # A step may have thousands of tasks, and each is asked about.
+
+    @cached_property
+    def _writes(self) -> dict[tuple[str, str | None], list[Write]]:
+        found: dict[tuple[str, str | None], list[Write]] = defaultdict(list)
+        for write in writes_from(self.history, self.start):
+            found[write.channel, None].append(write)
+            found[write.channel, write.task_id].append(write)
+        return found
+
+    @cached_property
+    def _children(self) -> dict[str, list[Step]]:
+        found = defaultdict(list)
+        for child in self.history.children(self.start):
+            for task_id in set(Namespace(child.namespace).task_ids):
+                found[task_id].append(child)
+        return found
 
 
 def superstep_into(history: History, step: Step) -> Superstep | None:

@@ -67,3 +67,10 @@ class Work:
             return False
         later = (one for one in self.calls if one.task == call.task and one.place == call.place)
         return any(one.started > call.started and self.said_to(one)[: len(sent)] == sent for one in later)
+
+    def comes_back_to(self, call: ModelCall) -> bool:
+        """Its node is the only one to run next, as when a router retries or has the model go on."""
+        history, after, reply = self.history, self.after, self.reply_to(call)
+        if after is None or (reply and reply.tool_calls):  # the node itself may have run those
+            return False
+        return history.ran(after) == history.next(after) == (call.node,)

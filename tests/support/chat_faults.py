@@ -18,7 +18,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphBubbleUp
 from langgraph.func import task
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
@@ -142,6 +142,13 @@ def charges_in_a_task(state):
     interrupt("Sure?")
 
 
+def charges_in_two_tasks(state):
+    pay = task(lambda: charge.invoke({}), name="pay")
+    pay().result()
+    interrupt("Again?")
+    pay().result()
+
+
 def asks_in_tasks(state):
     first = task(lambda: interrupt("Size?"), name="size")
     second = task(lambda: interrupt("Colour?"), name="colour")
@@ -206,6 +213,24 @@ def asking_again():
         return {"messages": [reply if reply.text else model.invoke([*state["messages"], "Say something"])]}
 
     return alone(work)
+
+
+def going_on():
+    """A router sends a reply that was cut off back to the model."""
+    model = scripted(stopped("It is", finish_reason="length"), stopped(" 42", finish_reason="stop"))
+    work = lambda state: {"messages": [model.invoke(state["messages"])]}  # noqa: E731
+    again = lambda state: "work" if len(state["messages"]) < 3 else END  # noqa: E731
+    return wired("START>work", MessagesState, work=work).add_conditional_edges("work", again, ["work", END])
+
+
+def polling(*statuses):
+    answers = iter(statuses)
+
+    def status() -> str:
+        """Ask how the job is doing."""
+        return next(answers)
+
+    return agent("v2", scripted(*[[("status", {})]] * len(statuses), "Done"), [status])
 
 
 def enriched(error=None, kind=SystemMessage):
@@ -316,6 +341,15 @@ MISTAKES = {
         stored="fault",
     ),
     "no reply at first": Mistake(asking_again, EMPTY, "work", "work asked again", "note"),
+    "cut text that is continued": Mistake(
+        lambda: going_on().compile(), CUT, "work", "It ends: It is work runs again.", "note"
+    ),
+    "a call with one result": Mistake(
+        lambda: polling(*["busy"] * 4), "repeated_tool_call", "agent", "3 rounds in a row", stored="fault"
+    ),
+    "a call whose result changes": Mistake(
+        lambda: polling("1%", "40%", "80%", "done"), "repeated_tool_call", "agent", "differ", "note", "note"
+    ),
     "a misnamed tool": Mistake(
         lambda: replying([("multiply_numbers", {})], "Done"),
         *(UNKNOWN, "agent", "The nearest is 'multiply'"),
@@ -397,6 +431,7 @@ SOUND = {
     "a task for each question": lambda: agent("v2", *size_and_colour()),
     "a call after the questions": lambda: alone(asks_then_charges),
     "a call in a @task": lambda: alone(charges_in_a_task),
+    "the same call in two @tasks": lambda: alone(charges_in_two_tasks),
     "a @task for each question": lambda: alone(asks_in_tasks),
     "a question that is filled in": lambda: alone(fills_in_its_question),
     "questions in one order": lambda: asking_in_turn(["Size?", "Colour?"]),

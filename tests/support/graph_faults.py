@@ -268,6 +268,7 @@ MISTAKES = {
     ),
     "key": dropped(lambda _: {"totl": 2}),
     "key in a command": dropped(lambda _: [Command(update={"totl": 2})]),
+    "key in a command's pairs": dropped(lambda _: Command(update=[("totl", 2)])),
     "key beside the rest": dropped(lambda state: {"cart": state["cart"], "totl": 2}),
     "node leaks": in_place(lambda: line(appends), "changed 'cart' in place"),
     "router leaks": in_place(lambda: line(quiet, appends_and_routes), "router appends_and_routes"),
@@ -347,6 +348,9 @@ SOUND = {
     "reducer that copies": lambda: line(lambda _: {"copied": ["x", "x"]}, onward),
     "channels that clear": lambda: line(lambda _: {"once": "x", "news": "y", "scratch": {}}),
     "same item again": lambda: line(lambda _: {"log": ["in"], "visits": 2}),
+    "items with lists as ids": lambda: wired(
+        "START>a>b", Shop, a=lambda _: {"log": [{"id": [1]}]}, b=lambda _: {"log": [{"id": [2]}]}
+    ),
     "sum of another's": lambda: line(lambda _, page={"visits": 7}: {"visits": page["visits"] + 1}),
     "counting loop": lambda: looping(
         lambda state: {"total": state["total"] + 1, "log": ["in"]},

@@ -140,16 +140,21 @@ def _is_unexplained(work: Superstep, key: str) -> bool:
     if not (isinstance(old, list) and isinstance(new, list)) or alike(old, new[: len(old)]):
         return False
     writes = [write.value for write in work.writes(key)]
-    ids = {getattr(item, "id", None) for item in old} - {None}
+    ids = {_text_in(item, "id") for item in old if not isinstance(item, dict)} - {None}
     items = [item for value in writes for item in (value if isinstance(value, list) else [value])]
     # Anything else may be an Overwrite, a RemoveMessage, or a message that replaces another.
     only_adds = all(isinstance(value, list | BaseMessage) for value in writes) and not any(
-        (item.get("id") if isinstance(item, dict) else getattr(item, "id", None)) in ids
-        or (item.get("type") if isinstance(item, dict) else getattr(item, "type", None)) == "remove"
+        _text_in(item, "id") in ids or _text_in(item, "type") == "remove"
         for item in (items if key in work.after.message_lists or ids else ())
     )
     is_whole = bool(writes) and len(new) >= len(old) + len(items)
     return only_adds and is_whole and not alike(_without_ids(old), _without_ids(new[: len(old)]))
+
+
+def _text_in(item: Any, name: str) -> str | None:
+    """The user's own items may have anything under that name, hashable or not."""
+    value = item.get(name) if isinstance(item, dict) else getattr(item, name, None)
+    return None if value is None else str(value)
 
 
 def _has_more_than_was_written(work: Superstep, key: str) -> bool:
@@ -239,8 +244,9 @@ def _who(work: Superstep, culprits: list[Culprit]) -> str:
         names = (f"the router {router.function} of {node}" if router else node for node, router in culprits)
         return " or ".join(dict.fromkeys(names))
     nodes, shape = list(dict.fromkeys(work.before.next)), work.shape
+    parts = [shape.parts[node] for node in nodes if shape and node in shape.parts]
     routers = [
-        one.function for node in nodes if shape and node in shape.parts for one in shape.parts[node].routers
+        one.function for part in parts for one in part.routers if not (one.source and one.source.in_library)
     ]
     return " or ".join([*nodes, *(f"the router {name}" for name in routers), *["a router"] * (shape is None)])
 

@@ -65,6 +65,8 @@ def faulty_replies(work: Work) -> Iterator[Finding]:
 def _as_handled(work: Work, call: ModelCall, found: Finding) -> Finding:
     if work.was_tried_again(call):
         return replace(found, message=f"{found.message} {call.node} asked again.", own_level="note")
+    if work.comes_back_to(call):
+        return replace(found, message=f"{found.message} {call.node} runs again.", own_level="note")
     return replace(found, own_level="note") if call.output_tokens == 1 and _is_a_label(work, call) else found
 
 
@@ -105,7 +107,8 @@ def _cut_off(reply: AIMessage, reason: StopReason, *, is_empty: bool) -> Finding
         )
         fix = "Raise the model's limit on output tokens, and run no tool for a reply with this stop reason."
         return Finding("reply_cut_off", text, call_id=call["id"], own_fix=fix)
-    return Finding("reply_cut_off", f"{text}. It ends: …{reply.text[-60:]}" if reply.text else f"{text}.")
+    ending = "…" * (len(reply.text) > 60) + reply.text[-60:]
+    return Finding("reply_cut_off", f"{text}. It ends: {ending}" if ending else f"{text}.")
 
 
 def _is_empty(reply: AIMessage) -> bool:

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import reduce
+from operator import add
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -12,6 +14,7 @@ from loopscope.analysis.mentions import at_line, line_in_node, nearest, node_sou
 from loopscope.analysis.superstep import Superstep, alike, superstep_into
 from loopscope.history.tasks import Task
 from loopscope.history.thread import History
+from loopscope.history.writes import Write
 from loopscope.records.channels import PUSH_PATH, ROOT, START, is_state_key
 from loopscope.records.journal import Failure
 from loopscope.records.shape import Source
@@ -132,8 +135,7 @@ def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:
         adds_to_it = bool(source and not task.path.startswith(PUSH_PATH) and re.search(addition, source.text))
         if not (is_a_list or is_certain or adds_to_it):
             continue
-        writes = work.writes(key)
-        own = next((write.value for write in writes if write.task_id == task.id), None)
+        own = next((write.value for write in work.writes_of(task, key)), None)
         if is_a_list:
             is_repeated = (
                 isinstance(own, list)
@@ -142,14 +144,14 @@ def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:
                 and (is_certain or _is_no_coincidence(work, task, key, own))
             )
         else:
-            is_a_sum = all(type(write.value) is type(old) for write in writes) and new == _sum(old, writes)
-            is_repeated = is_a_sum and (
-                (is_certain and own == old)
-                or (
-                    adds_to_it
-                    and (_begins_with(own, old) if isinstance(old, str) else abs(own or 0) > abs(old))
+            is_repeated = (
+                type(own) is type(old)
+                and (
+                    (is_certain and own == old)
+                    or (adds_to_it and _goes_beyond(own, old))
+                    or (from_a_subgraph and _adds_up_inside(work, task, key))
                 )
-                or (from_a_subgraph and _adds_up_inside(work, task, key))
+                and _is_the_sum(new, old, work.writes(key))
             )
         if is_repeated:
             what = f"the {counted(len(old), 'item')}" if isinstance(old, list) else "the value"
@@ -184,10 +186,13 @@ def _begins_with(whole: Any, start: Any) -> bool:
     return alike(whole[: len(start)], start)
 
 
-def _sum(start: Any, writes: list[Any]) -> Any:
-    for write in writes:
-        start = start + write.value
-    return start
+def _goes_beyond(own: Any, old: Any) -> bool:
+    return _begins_with(own, old) if isinstance(old, str) else bool(abs(own) > abs(old))
+
+
+def _is_the_sum(new: Any, old: Any, writes: list[Write]) -> bool:
+    values = [write.value for write in writes]
+    return all(type(value) is type(old) for value in values) and bool(new == reduce(add, values, old))
 
 
 def _was_given_to_a_subgraph(work: Superstep, task: Task, key: str, old: Any) -> bool:
@@ -197,7 +202,7 @@ def _was_given_to_a_subgraph(work: Superstep, task: Task, key: str, old: Any) ->
     if first is None or not alike(history.snapshot(first).values.get(key), old):
         return False
     result = history.snapshot(history.head(first.namespace)).values.get(key)
-    return any(write.task_id == task.id and alike(write.value, result) for write in work.writes(key))
+    return any(alike(write.value, result) for write in work.writes_of(task, key))
 
 
 def _adds_up_inside(work: Superstep, task: Task, key: str) -> bool:

@@ -4,7 +4,7 @@ A mirror shares the value's leaves and calls nothing of the user's. `mirror == v
 passes over each unchanged leaf by its identity.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter, is_
@@ -138,8 +138,11 @@ def holds(value: Any, part: Any, depth: int) -> bool:
         return True
     if depth <= 0 or type(value) in _LEAVES:
         return False
-    inner = value if isinstance(value, list | tuple) else list(entries_of(value).values())
-    return any(holds(item, part, depth - 1) for item in inner)
+    return any(holds(item, part, depth - 1) for item in parts_of(value))
+
+
+def parts_of(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else list(entries_of(value).values())
 
 
 def path_text(key: str, path: Path) -> str:

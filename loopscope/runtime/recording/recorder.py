@@ -128,7 +128,7 @@ class Recorder(CallRecorder):
 
 
 def _wrote(task: TimedTask, output: Any) -> tuple[list[str], list[str], list[dict[str, Any]]]:
-    update = update_of(output, task.state)
+    update = update_of(output)
     return (
         [f"{key}" for key in update if key not in task.given],
         handed_back(update, task.given, is_the_state=update is entries_of(task.state)),

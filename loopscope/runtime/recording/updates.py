@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from langchain_core.messages import BaseMessage
 from langgraph.types import Command
 
 
@@ -14,15 +15,20 @@ def entries_of(state: Any) -> dict[Any, Any]:
     return getattr(state, "__dict__", {}) if has_fields else {}
 
 
-def update_of(output: Any, state: Any) -> dict[Any, Any]:
-    """An object counts only if it is of the state's own class."""
-    if isinstance(output, dict):
-        return output
+def update_of(output: Any) -> dict[Any, Any]:
+    """In any form that LangGraph takes: a dict, an object with fields, a Command, or a list of those."""
     if isinstance(output, Command):
-        return update_of(output.update, state)
+        if isinstance(output.update, list | tuple):
+            return dict(pair for pair in output.update if _is_a_key_and_value(pair))
+        return update_of(output.update)
     if isinstance(output, list | tuple):
-        return {key: value for part in output for key, value in update_of(part, state).items()}
-    return entries_of(state) if type(output) is type(state) else {}
+        return {key: value for part in output for key, value in update_of(part).items()}
+    # A message's fields are not meant as keys.
+    return {} if isinstance(output, BaseMessage) else entries_of(output)
+
+
+def _is_a_key_and_value(item: Any) -> bool:
+    return isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str)
 
 
 def handed_back(update: dict[Any, Any], given: dict[Any, Any], *, is_the_state: bool) -> list[str]:

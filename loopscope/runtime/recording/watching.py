@@ -9,7 +9,7 @@ from typing import Any
 
 from loopscope.records.journal import InPlace
 from loopscope.runtime.recording.messages import equal
-from loopscope.runtime.recording.mirrors import Change, TooLarge, changes, holds, mirror_of, path_text
+from loopscope.runtime.recording.mirrors import Change, TooLarge, changes, holds, mirror_of, parts_of, path_text
 from loopscope.runtime.recording.updates import entries_of
 from loopscope.values.redaction import redact
 
@@ -98,5 +98,5 @@ def _repeats(written: Any, change: Change, leaks: bool) -> bool:
     if not leaks:
         return True
     if change.items and not change.path:
-        return all(holds(written, item, 1) for item in change.items)
+        return set(map(id, change.items)) <= set(map(id, [written, *parts_of(written)]))
     return isinstance(written, dict) and bool(change.path) and change.path[0] in written

@@ -18,13 +18,22 @@ def function_of(runnable: Any) -> Any:
 
 def source_of(function: Any) -> Source | None:
     try:
-        function = inspect.unwrap(function)
+        function = _decorated(inspect.unwrap(function))
         file = inspect.getfile(function)
         text, line = _lines(getattr(function, "__code__", function), file)
     except (OSError, TypeError, ValueError, SyntaxError):
         return None
     summary = (inspect.getdoc(function) or "").split("\n\n")[0]
     return Source(function.__name__, short_path(file), line, text, summary, is_library_file(file))
+
+
+def _decorated(function: Any) -> Any:
+    """`@before_model` and its like put the user's function into a method that does not say what it wraps."""
+    code = getattr(function, "__code__", None)
+    if code and code.co_freevars == ("func",) and is_library_file(code.co_filename):
+        inner = inspect.unwrap(function.__closure__[0].cell_contents)
+        return inner if inspect.isroutine(inner) else function
+    return function
 
 
 @lru_cache(1024)
