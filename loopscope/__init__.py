@@ -1,4 +1,4 @@
-"""Loopscope: build a LangGraph agent loop, and debug it or any other graph one step at a time.
+"""Loopscope: build a LangGraph agent loop or graph, and debug it or any other graph one step at a time.
 
 The names in `__all__` are the public API. Everything in a submodule is private. Each name is imported when
 it is first used, so that the command line starts quickly, and a worker imports only the runtime.
@@ -12,17 +12,30 @@ if TYPE_CHECKING:
     from loopscope.debugger.api import Debugger
     from loopscope.debugger.stop import Stop
     from loopscope.designs.building import build
+    from loopscope.designs.graph.spec import GraphSpec
     from loopscope.designs.spec import LoopSpec
     from loopscope.programs.api import attach
     from loopscope.recordings.api import replay
     from loopscope.records.errors import LoopscopeError
     from loopscope.targets.loading import load
 
-__all__ = ["Debugger", "Finding", "LoopSpec", "LoopscopeError", "Stop", "attach", "build", "load", "replay"]
+__all__ = [
+    "Debugger",
+    "Finding",
+    "GraphSpec",
+    "LoopSpec",
+    "LoopscopeError",
+    "Stop",
+    "attach",
+    "build",
+    "load",
+    "replay",
+]
 
 _MODULES = {
     "Debugger": "debugger.api",
     "Finding": "analysis.finding",
+    "GraphSpec": "designs.graph.spec",
     "LoopSpec": "designs.spec",
     "LoopscopeError": "records.errors",
     "Stop": "debugger.stop",

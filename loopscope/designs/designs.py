@@ -2,24 +2,41 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from loopscope.designs.graph.spec import GraphSpec
 from loopscope.designs.scenarios import SCENARIOS
 from loopscope.designs.spec import LoopSpec, check_no_secret, is_reference
 from loopscope.files.reading import parse_json, parse_object
 from loopscope.records.errors import LoopscopeError
 
 FORMAT_VERSION = 1
+Design = LoopSpec | GraphSpec
+_Spec = TypeVar("_Spec", LoopSpec, GraphSpec)
 
 
-def to_design(options: Mapping[str, Any], what: str = "The design") -> LoopSpec:
+def to_design(options: Mapping[str, Any], what: str = "The design") -> Design:
+    """One with no `kind` is a loop."""
+    return to_graph(options, what) if options.get("kind", "loop") != "loop" else to_loop(options, what)
+
+
+def to_loop(options: Mapping[str, Any], what: str = "The design") -> LoopSpec:
+    is_said = options.get("kind") == "loop"
+    return _validated(LoopSpec, {k: v for k, v in options.items() if not (is_said and k == "kind")}, what)
+
+
+def to_graph(options: Mapping[str, Any], what: str = "The design") -> GraphSpec:
+    return _validated(GraphSpec, options, what)
+
+
+def _validated(kind: type[_Spec], options: Mapping[str, Any], what: str) -> _Spec:
     version = options.get("format", FORMAT_VERSION)
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise LoopscopeError(f"{what} has format {version}, from a newer Loopscope. Upgrade Loopscope.")
     try:
-        return LoopSpec.model_validate(options)
+        return kind.model_validate(options)
     except ValidationError as error:
         problems = "; ".join(map(_problem, error.errors()[:5]))
         raise LoopscopeError(f"{what} is not valid. {problems}.") from None
@@ -31,20 +48,25 @@ def _problem(error: Any) -> str:
     return (f"{place}: " if place else "") + text.removeprefix("Value error, ")
 
 
-def parse_design(text: str, what: str) -> LoopSpec:
+def parse_design(text: str, what: str) -> Design:
     return to_design(parse_object(text, what), what)
 
 
-def changed_options(spec: LoopSpec) -> dict[str, Any]:
-    return spec.model_dump(mode="json", exclude_defaults=True)
+def changed_options(spec: Design) -> dict[str, Any]:
+    kind = {"kind": spec.kind} if isinstance(spec, GraphSpec) else {}
+    return {**kind, **spec.model_dump(mode="json", exclude_defaults=True)}
 
 
-def design_json(spec: LoopSpec) -> str:
+def design_json(spec: Design) -> str:
+    if isinstance(spec, GraphSpec):
+        return (
+            json.dumps({"format": spec.format, **changed_options(spec)}, indent=2, ensure_ascii=False) + "\n"
+        )
     # Without a question, the file also opens in a release that lacks the field.
     return spec.model_dump_json(indent=2, exclude=None if spec.question else {"question"}) + "\n"
 
 
-def to_link(spec: LoopSpec) -> dict[str, str]:
+def to_link(spec: Design) -> dict[str, str]:
     """Query parameters: text options as they are, the others as JSON."""
     options = changed_options(spec)
     link = {
@@ -53,11 +75,12 @@ def to_link(spec: LoopSpec) -> dict[str, str]:
     return {"format": str(FORMAT_VERSION), **link} if link else {}
 
 
-def from_link(parameters: Mapping[str, str]) -> LoopSpec:
+def from_link(parameters: Mapping[str, str]) -> Design:
+    fields = GraphSpec.model_fields if "kind" in parameters else LoopSpec.model_fields
     options = {
         name: text if name in _TEXT_OPTIONS else parse_json(text, f"The link's {name}")
         for name, text in parameters.items()
-        if name in LoopSpec.model_fields
+        if name in fields
     }
     return to_design(options, "The link")
 
@@ -65,6 +88,7 @@ def from_link(parameters: Mapping[str, str]) -> LoopSpec:
 _TEXT_OPTIONS = {
     *("engine", "version", "name", "model", "base_url", "context_model", "scenario", "prompt", "prompt_kind"),
     *("tool_node", "tool_errors", "pre_model_hook", "post_model_hook", "state_type", "question"),
+    "kind",
 }
 
 
@@ -91,16 +115,16 @@ def for_scenario(spec: LoopSpec) -> LoopSpec:
     """With its scenario's options, and without those left over from other scenarios."""
     options = changed_options(spec)
     for other in SCENARIOS.values():
-        theirs = changed_options(to_design(other.options))
+        theirs = changed_options(to_loop(other.options))
         options = {k: v for k, v in options.items() if k == "engine" or theirs.get(k) != v}
     if "context_models" not in options:
         options.pop("context_model", None)
-    return to_design({**options, **SCENARIOS[spec.scenario].options})
+    return to_loop({**options, **SCENARIOS[spec.scenario].options})
 
 
 def lacks_its_scenarios_options(spec: LoopSpec) -> bool:
     options = SCENARIOS[spec.scenario].options
-    wanted = to_design({"scenario": spec.scenario, **options}) if options else spec
+    wanted = to_loop({"scenario": spec.scenario, **options}) if options else spec
     return any(getattr(wanted, name) != getattr(spec, name) for name in options)
 
 

@@ -39,7 +39,7 @@ def is_reference(text: str | None) -> bool:
     return bool(text and re.fullmatch(r"[^\0\n]+\.py:[A-Za-z_]\w*", text))
 
 
-def _one_of(*names: str) -> AfterValidator:
+def one_of(*names: str) -> AfterValidator:
     def check(text: str) -> str:
         if text not in names and not is_reference(text):
             raise ValueError(
@@ -57,21 +57,29 @@ def _model_name(text: str) -> str:
     return text
 
 
+def _plain_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s@?#]+", url):
+        raise ValueError("must be an http(s) URL with no password or query; keys belong in the environment")
+    return url
+
+
+BaseUrl = Annotated[str, AfterValidator(_plain_url)]
+Timeout = Annotated[float, Field(gt=0, le=3600)]
 ModelName = Annotated[str, AfterValidator(_model_name)]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
-class _Frozen(BaseModel):
+class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class DenyRule(_Frozen):
+class DenyRule(Frozen):
     tool: str = "*"
     argument: str = ""  # empty denies every call of the tool
     value: str = "*"  # a glob
 
 
-class Key(_Frozen):
+class Key(Frozen):
     """A key of the state or the context."""
 
     name: str
@@ -99,12 +107,12 @@ class Key(_Frozen):
         return KEY_TYPES[self.type]() if self.default is None else self.default
 
 
-class Call(_Frozen):
+class Call(Frozen):
     name: str
     args: dict[str, JsonValue] = {}
 
 
-class Reply(_Frozen):
+class Reply(Frozen):
     text: str = ""
     reasoning: str = ""
     calls: list[Call] = []
@@ -112,7 +120,7 @@ class Reply(_Frozen):
     seconds: Annotated[float, Field(ge=0, le=60)] = 0
 
 
-class Rule(_Frozen):
+class Rule(Frozen):
     when: str
     replies: Annotated[list[Reply], Field(min_length=1)]
 
@@ -124,7 +132,7 @@ class Rule(_Frozen):
         return when
 
 
-class LoopSpec(_Frozen):
+class LoopSpec(Frozen):
     """The options of an agent loop. docs/loop-options.md describes each."""
 
     format: Literal[1] = 1
@@ -133,8 +141,8 @@ class LoopSpec(_Frozen):
     name: Annotated[str, Field(min_length=1)] | None = None
 
     model: ModelName = "scripted"
-    base_url: str | None = None
-    timeout: Annotated[float, Field(gt=0, le=3600)] = 120
+    base_url: BaseUrl | None = None
+    timeout: Timeout = 120
     context_models: dict[str, ModelName] = {}
     context_model: str | None = None
     scenario: str = "parallel"
@@ -143,16 +151,16 @@ class LoopSpec(_Frozen):
     prompt: str | None = None
     prompt_kind: Literal["text", "template", "function"] = "text"
 
-    tools: list[Annotated[str, _one_of(*SAMPLE_TOOLS)]] = list(SAMPLE_TOOLS)
-    tool_node: Annotated[str, _one_of()] | None = None
+    tools: list[Annotated[str, one_of(*SAMPLE_TOOLS)]] = list(SAMPLE_TOOLS)
+    tool_node: Annotated[str, one_of()] | None = None
     builtin_tools: list[dict[str, JsonValue]] = []
     return_direct: list[str] = []
     own_nodes: list[Annotated[str, Field(pattern=r"^[\w-]+$")]] = []
     tool_errors: Literal["message", "raise"] | None = None
 
-    pre_model_hook: Annotated[str, _one_of("trim", "summarize")] | None = None
+    pre_model_hook: Annotated[str, one_of("trim", "summarize")] | None = None
     keep_messages: Count = 12
-    post_model_hook: Annotated[str, _one_of("policy", "approval")] | None = None
+    post_model_hook: Annotated[str, one_of("policy", "approval")] | None = None
     deny: list[DenyRule] = []
     approve_tools: list[str] = []
 
@@ -177,15 +185,6 @@ class LoopSpec(_Frozen):
         if scenario not in SCENARIOS:
             raise ValueError(f"must be one of {', '.join(SCENARIOS)}")
         return scenario
-
-    @field_validator("base_url")
-    @classmethod
-    def _plain_url(cls, url: str | None) -> str | None:
-        if url is not None and not re.fullmatch(r"https?://[^\s@?#]+", url):
-            raise ValueError(
-                "must be an http(s) URL with no password or query; keys belong in the environment"
-            )
-        return url
 
     @field_validator("state_keys", "context_keys")
     @classmethod
@@ -213,15 +212,18 @@ class LoopSpec(_Frozen):
         if self.context_model is not None and self.context_model not in self.context_models:
             raise ValueError("context_model: must be a key of context_models")
         for name, value in self.model_dump(exclude_defaults=True).items():
-            try:
-                text = json.dumps(value, allow_nan=False, ensure_ascii=False).encode().decode()
-            except (ValueError, TypeError):
-                raise ValueError(
-                    f"{name}: holds something that JSON cannot, such as NaN; remove it"
-                ) from None
-            if quotes_a_secret(text) or names_a_secret(_named_values(self, name)):
-                raise ValueError(f"{name}: holds a key or password, and designs are shared; remove it")
+            check_shareable(name, value, _named_values(self, name))
         return self
+
+
+def check_shareable(name: str, value: Any, named_values: Any) -> None:
+    """For a validator. `named_values` is the part of the value in which a name can mark a secret."""
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False).encode().decode()
+    except (ValueError, TypeError):
+        raise ValueError(f"{name}: holds something that JSON cannot, such as NaN; remove it") from None
+    if quotes_a_secret(text) or names_a_secret(named_values):
+        raise ValueError(f"{name}: holds a key or password, and designs are shared; remove it")
 
 
 def _named_values(spec: LoopSpec, option: str) -> Any:

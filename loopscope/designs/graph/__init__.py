@@ -1,0 +1,1 @@
+"""Graph designs: their format, their problems, and the source that they compile to."""
