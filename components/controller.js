@@ -35,6 +35,8 @@ export class Controller {
   pane = "Messages";
   /** @type {object | null} */
   node = null;
+  /** @type {import("./editor/editor.js").Editor | null} while the diagram shows a design that can be edited */
+  editor = null;
   /** @type {Client | null} */
   #client = null;
   #clicks = new Clicks();
@@ -92,6 +94,16 @@ export class Controller {
   disconnect() {
     this.#client?.close();
     this.#client = null;
+  }
+
+  /** @param {Drawing} drawing of a design that is not compiled, and so has no run */
+  showDraft(drawing) {
+    this.#clicks.drop();
+    this.disconnect();
+    this.run = new Run(undefined);
+    this.#cursor = new Cursor(this);
+    this.#offline = "";
+    this.#change(() => Object.assign(this, { drawing, state: NO_STATE, error: "" }));
   }
 
   /** @param {any} shared an exported run */

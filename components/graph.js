@@ -32,7 +32,8 @@ export function graphPane(app) {
   new ResizeObserver(([{ contentRect }]) => {
     size = contentRect;
     // A notice that appears resizes the pane too, and must not undo the user's view.
-    if (chosen !== "own") fit(chosen === "whole");
+    if (app.editor) app.editor.place();
+    else if (chosen !== "own") fit(chosen === "whole");
     update();
   }).observe(viewport);
 
@@ -80,6 +81,7 @@ export function graphPane(app) {
 
   function build(drawing) {
     const before = drawn;
+    const places = app.editor?.places();
     if (drawing.problem) {
       drawn = { key: drawing.key, nodes: [], edges: [] };
       fill(viewport, empty(drawing.problem));
@@ -124,7 +126,8 @@ export function graphPane(app) {
       kinds.map((kind) => sample(kind)),
       sample("taken"),
     );
-    fit();
+    if (app.editor) app.editor.place(places);
+    else fit();
   }
 
   function update() {
@@ -171,11 +174,13 @@ export function graphPane(app) {
     }
     for (const edge of drawn.edges) set(edge.element, { "data-taken": edges.has(edge.id) });
     const focus = drawn.nodes.find((node) => node.id === (next[0] ?? ended));
-    if (focus && size.width && followed !== step.id) reveal(focus);
+    const isBeingDrawn = app.editor && !state.stepped; // each edit starts a run, and the view must stay
+    if (focus && size.width && followed !== step.id && !isBeingDrawn) reveal(focus);
     followed = size.width ? step?.id : null;
   }
 
-  return { element, update };
+  const now = () => ({ drawn, view, extent, size, chosen });
+  return { element, update, viewport, now, move, reveal };
 }
 
 export const isAt = (point, node) =>

@@ -90,15 +90,24 @@ function create(parent, host) {
     host.moved?.(app);
   }
 
+  const press = (event) =>
+    (/^[a-z]$/i.test(event.key) && app.editor?.defers(() => press(event))) || parts.toolbar.press(event);
   // Arrow keys belong to whichever of Streamlit's widgets has the focus.
   const stopListening = listenForKeys(
     element,
-    (event, inside) => parts.toolbar.press(event) || (inside && parts.timeline.press(event.key)),
+    (event, inside) => press(event) || (inside && parts.timeline.press(event.key)),
   );
   ignoreDoubleClicks(element);
   const typing = holdClicksAfterTyping(element);
   redraw();
-  return { app, typing, remove: () => (stopListening(), typing.stop(), element.remove(), app.disconnect()) };
+  const remove = () => (
+    stopListening(),
+    typing.stop(),
+    app.editor?.remove(),
+    element.remove(),
+    app.disconnect()
+  );
+  return { app, typing, graph: parts.graph, remove };
 }
 
 export function mountOffline(parent, shared) {
@@ -106,6 +115,7 @@ export function mountOffline(parent, shared) {
 }
 
 let mounted = null;
+let Editor = null; // loaded when it is first needed, so that an exported run does without
 addEventListener("pagehide", () => mounted?.app.disconnect());
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
@@ -128,13 +138,24 @@ export function mount({ parentElement, data, setStateValue }) {
 
 /** The data comes from Streamlit, or sooner from a main toggle. What is older than the last is ignored. */
 export function showRun(data) {
+  if (data.editor && !Editor) {
+    import("./editor/editor.js").then((module) => ((Editor = module.Editor), showRun(data)));
+    return;
+  }
   const last = mounted?.given?.workspace === data.workspace ? mounted.given : null;
   if (!mounted || (last && (data.opened < last.opened || data.changes < last.changes))) return;
+  // A restarted server was given the address as Streamlit last read it, which lacks the edits since.
+  if (!last && mounted.given?.editor && !mounted.given.session) return location.reload();
   history.replaceState(history.state, "", `?${new URLSearchParams(data.link)}`);
   mounted.run = data.link.run ?? data.link.reading;
   mounted.given = data;
+  const { app } = mounted;
+  if (!data.editor) app.editor?.remove();
+  app.editor = data.editor ? (app.editor ?? new Editor(app, mounted.graph, showRun)) : null;
+  app.editor?.show(data.editor);
+  if (!data.session) return app.showDraft(data.editor.draft);
   // After Restart the component is ahead of Streamlit, whose data still names an earlier session.
-  if (last?.opened !== data.opened) mounted.app.connect(data.session, remembered(mounted.run), data.first);
+  if (last?.opened !== data.opened) app.connect(data.session, remembered(mounted.run), data.first);
   // Any answer from the server brings the run's new state with it.
   if (last?.changes !== data.changes) mounted.typing.applied(() => mounted.app.ask({ do: "tools" }));
 }

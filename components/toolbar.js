@@ -104,6 +104,7 @@ function describe(app) {
   if (state.busy && app.following) return [state.cancelling ? "Cancelling" : doing, "busy"];
   if (!step && state.attached)
     return [state.notice ? "Failed" : `Waiting for a call of ${state.attached}`, "plain"];
+  if (!step && app.drawing?.draft) return [app.drawing.draft, "warn"];
   if (!step) return [app.drawing ? "Waiting for an input" : "Loading", "plain"];
   if (!step.values) return ["Loading", "plain"];
   const next = nodeList(run.pending(step)) || nodeList(step.next);

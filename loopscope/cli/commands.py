@@ -21,6 +21,9 @@ from loopscope.debugger.commands import Advance, Answer, Begin
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.designs.code import module_source
+from loopscope.designs.designs import Design
+from loopscope.designs.graph.problems import problems_of
+from loopscope.designs.graph.spec import GraphSpec
 from loopscope.designs.needs import needs_of
 from loopscope.designs.spec import LoopSpec
 from loopscope.designs.support import switched_off
@@ -69,7 +72,9 @@ def serve(args: Namespace) -> int:
     with _loader(args) as loader:
         if target:
             found, name = identify(target)
-            if name or not isinstance(found, Project):
+            if isinstance(found, GraphSpec) and not text:
+                pass  # it may be unfinished, and the page shows what it lacks
+            elif name or not isinstance(found, Project):
                 loaded = loader.target(target)
             elif text:
                 loaded = loader.target(f"{found.file}:{found.first_graph}")
@@ -150,8 +155,7 @@ def _started(
     input = parse_input(target, None if text is None else read_argument(text))
     info = new_run_info(input, *run_settings(target.schemas, config, context), origin=target.origin)
     info = replace(info, thread_id=target.take_thread_id() or info.thread_id)
-    off = switched_off(target.design, target.graph.shape.all_tools) if target.design else {}
-    for note in (*target.notes, *(f"{option} has no effect. {why}" for option, why in off.items())):
+    for note in _notes_on(target):
         print(f"loopscope: {note}", file=sys.stderr)
     if warning := context_warning(target.schemas, info.context):
         print(f"loopscope: {warning} Pass --context to `loopscope run`.", file=sys.stderr)
@@ -167,6 +171,15 @@ def _started(
         raise
     finally:
         active.release()
+
+
+def _notes_on(target: Target) -> Iterator[str]:
+    yield from target.notes
+    design = target.design
+    for option, why in (switched_off(design, target.graph.shape.all_tools) if design else {}).items():
+        yield f"{option} has no effect. {why}"
+    if isinstance(design, GraphSpec):
+        yield from (one.sentence(design) for one in problems_of(design))
 
 
 def _drive(active: Run, answers: list[str], most: int, printer: Printer | None) -> Stop:
@@ -205,7 +218,7 @@ def export(args: Namespace) -> int:
         )
     if ending == "py":
         design, _ = identify(args.target)
-        if not isinstance(design, LoopSpec):
+        if not isinstance(design, Design):
             raise LoopscopeError(f"Only a design can be exported as code, and {args.target} is code already.")
         with _loader(args) as loader:
             loader.design(design)  # one that cannot be built is not exported

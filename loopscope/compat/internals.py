@@ -15,6 +15,7 @@ from langgraph._internal._constants import (
     CONFIG_KEY_READ,
     CONFIG_KEY_RUNTIME,
     CONFIG_KEY_STREAM,
+    RESERVED,
 )
 from langgraph._internal._runnable import RunnableCallable
 from langgraph._internal._typing import MISSING
@@ -36,6 +37,7 @@ __all__ = [
     "CONFIG_KEY_RUNTIME",
     "DEFAULT_RECURSION_LIMIT",
     "MISSING",
+    "RESERVED",
     "IsLastStepManager",
     "RemainingStepsManager",
     "RunnableCallable",

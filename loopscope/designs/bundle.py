@@ -10,10 +10,9 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from loopscope.designs.code import module_source
-from loopscope.designs.designs import references
+from loopscope.designs.designs import Design, real_models, references
 from loopscope.designs.needs import needs_of
 from loopscope.designs.providers import package_of
-from loopscope.designs.spec import LoopSpec, real_models
 from loopscope.files.paths import typed_path
 from loopscope.files.reading import MAX_BYTES, MAX_MEGABYTES
 from loopscope.files.sources import short_path
@@ -36,7 +35,7 @@ class Bundle:
         return archive.getvalue()
 
 
-def bundle_of(spec: LoopSpec, chosen_data: Collection[str] = ()) -> Bundle:
+def bundle_of(spec: Design, chosen_data: Collection[str] = ()) -> Bundle:
     needs, here, source = needs_of(spec), Path.cwd(), module_source(spec, for_server=True)
     needs.add_libraries(source)
     taken = {part.removesuffix(".py") for file in needs.files for part in Path(short_path(str(file))).parts}

@@ -3,43 +3,58 @@
 from collections.abc import Sequence
 
 from loopscope.designs import writing
-from loopscope.designs.designs import default_input
-from loopscope.designs.engines import agent, explicit, prebuilt
+from loopscope.designs.designs import Design, default_input, has_store, loops_of, model_names
+from loopscope.designs.engines import new_draft, write_loop
+from loopscope.designs.graph.problems import check_buildable
+from loopscope.designs.graph.source import graph_source
+from loopscope.designs.graph.spec import GraphSpec
 from loopscope.designs.linking import with_parts_copied
 from loopscope.designs.literals import literal
-from loopscope.designs.spec import LoopSpec, is_reference
 from loopscope.designs.support import unsupported
-from loopscope.records.errors import LoopscopeError, OptionError
+from loopscope.records.errors import OptionError
 
-_ENGINES = {"prebuilt": prebuilt.write, "explicit": explicit.write, "create_agent": agent.write}
-_SUMMARY = "A tool-calling agent loop. The compiled graph is `graph`. Run this file to try it."
+_SUMMARY = "{}. The compiled graph is `graph`. Run this file to try it."
 _PAUSES = """
 
-This loop pauses for a person, and goes on only with a checkpointer. `run_to_the_end` shows how to answer.
+This {} pauses for a person, and goes on only with a checkpointer. `run_to_the_end` shows how to answer.
 """
+_PRINT_MESSAGES = """\
+    for message in asyncio.run(run_to_the_end(agent, first))["messages"]:
+        message.pretty_print()
+"""
+_PRINT_STATE = "    print_state(asyncio.run(run_to_the_end(agent, first)))\n"
 
 
-def wiring_source(spec: LoopSpec, *, other_tools: bool = False, without: Sequence[str] = ()) -> str:
+def wiring_source(spec: Design, *, other_tools: bool = False, without: Sequence[str] = ()) -> str:
     """Defines `build_graph`, and leaves its imports to `linking`. `without` names constants to leave out."""
+    if isinstance(spec, GraphSpec):
+        check_buildable(spec)
+        return graph_source(spec, other_tools=other_tools, without_scripts="SCRIPT" in without)
     for option, reason in unsupported(spec).items():
         raise OptionError(option, f"The {spec.engine} engine does not take {option}. {reason}")
-    if spec.tool_node and other_tools:
-        raise LoopscopeError(
-            "tool_node brings its own tools, so others would have no effect. Add them to it."
-        )
-    draft = writing.Draft(spec, other_tools or bool(spec.tool_node) or any(map(is_reference, spec.tools)))
-    writing.write_context(draft)
-    writing.write_models(draft)
-    writing.write_tools(draft)
-    _ENGINES[spec.engine](draft)
+    draft = new_draft(spec, other_tools)
+    draft.definitions += writing.context_definitions(
+        spec.context_keys, bool(spec.context_models), spec.context_model, writing.reads_context(spec)
+    )
+    write_loop(draft)
     draft.constants = {name: line for name, line in draft.constants.items() if name not in without}
     return draft.source()
 
 
-def module_source(spec: LoopSpec, *, for_server: bool = False) -> str:
+def _pauses(spec: Design) -> bool:
+    has_question = isinstance(spec, GraphSpec) and any(node.type == "question" for node in spec.nodes)
+    has_approval = any(loop.post_model_hook == "approval" for loop in loops_of(spec))
+    return has_question or has_approval or "human" in model_names(spec)
+
+
+def module_source(spec: Design, *, for_server: bool = False) -> str:
     """A LangGraph server supplies the store and the checkpointer itself, and refuses a graph that has one."""
-    store = ["store=InMemoryStore()"] * spec.store
-    asks = spec.post_model_hook == "approval" or "human" in (spec.model, *spec.context_models.values())
+    store = ["store=InMemoryStore()"] * has_store(spec)
+    is_a_graph = isinstance(spec, GraphSpec)
+    summary = _SUMMARY.format("A LangGraph workflow" if is_a_graph else "A tool-calling agent loop")
+    summary += _PAUSES.format("graph" if is_a_graph else "loop") * _pauses(spec)
+    # A graph's result may be in any of its keys.
+    ending = _PRINT_STATE if is_a_graph else _PRINT_MESSAGES
     source = f"""{wiring_source(spec)}
 
 graph = build_graph({"" if for_server else "".join(store)})
@@ -47,7 +62,5 @@ graph = build_graph({"" if for_server else "".join(store)})
 if __name__ == "__main__":
     first = {literal(default_input(spec), 4, 8)}
     agent = build_graph({", ".join([*store, "checkpointer=InMemorySaver()"])})
-    for message in asyncio.run(run_to_the_end(agent, first))["messages"]:
-        message.pretty_print()
-"""
-    return f'"""{_SUMMARY}{_PAUSES * asks}"""\n\n{with_parts_copied(source)}'
+{ending}"""
+    return f'"""{summary}"""\n\n{with_parts_copied(source)}'

@@ -1,16 +1,27 @@
 """Reads and writes designs, as files and as links."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from loopscope.designs.graph.spec import GraphSpec
+from loopscope.designs.graph.spec import (
+    NODE_TYPES,
+    FunctionEdge,
+    GraphSpec,
+    ModelUser,
+    StateKey,
+    agents_of,
+    model_users,
+)
+from loopscope.designs.providers import is_real
 from loopscope.designs.scenarios import SCENARIOS
-from loopscope.designs.spec import LoopSpec, check_no_secret, is_reference
+from loopscope.designs.spec import Key, LoopSpec, check_no_secret, is_reference
+from loopscope.designs.support import supported
 from loopscope.files.reading import parse_json, parse_object
 from loopscope.records.errors import LoopscopeError
+from loopscope.values.redaction import has_secret, holds_a_key
 
 FORMAT_VERSION = 1
 Design = LoopSpec | GraphSpec
@@ -44,7 +55,12 @@ def _validated(kind: type[_Spec], options: Mapping[str, Any], what: str) -> _Spe
 
 def _problem(error: Any) -> str:
     text = "there is no such field" if error["type"] == "extra_forbidden" else error["msg"]
-    place = ".".join(map(str, error["loc"]))
+    path = list(error["loc"])
+    if path[:1] in (["nodes"], ["edges"]):
+        del path[2:3]  # Pydantic's name for the type of the node or edge, which is no field
+    if error["type"] in ("union_tag_invalid", "union_tag_not_found"):
+        text = f"needs a type, which is one of {', '.join(NODE_TYPES)}"
+    place = ".".join(map(str, path))
     return (f"{place}: " if place else "") + text.removeprefix("Value error, ")
 
 
@@ -92,23 +108,71 @@ _TEXT_OPTIONS = {
 }
 
 
-def references(spec: LoopSpec) -> dict[str, str]:
-    """Each `file.py:name` that the design uses, with the option that names it."""
-    options = [
-        "tool_node",
-        "pre_model_hook",
-        "post_model_hook",
-        *["prompt"] * (spec.prompt_kind == "function"),
-    ]
-    named = [(name, "tools") for name in spec.tools if not spec.tool_node]
-    named += [(getattr(spec, option), option) for option in options]
-    return {name: option for name, option in named if is_reference(name)}
+def loops_of(spec: Design) -> list[LoopSpec]:
+    return [node.loop for node in agents_of(spec)] if isinstance(spec, GraphSpec) else [spec]
 
 
-def risks(spec: LoopSpec) -> list[str]:
+def has_store(spec: Design) -> bool:
+    return any(supported(loop).store for loop in loops_of(spec))
+
+
+def _model_callers(spec: Design) -> list[LoopSpec | ModelUser]:
+    return [*loops_of(spec), *(model_users(spec) if isinstance(spec, GraphSpec) else ())]
+
+
+def model_names(spec: Design) -> list[str]:
+    choices = [name for loop in loops_of(spec) for name in loop.context_models.values()]
+    return list(dict.fromkeys([*(one.model for one in _model_callers(spec)), *choices]))
+
+
+def real_models(spec: Design) -> list[str]:
+    return list(filter(is_real, model_names(spec)))
+
+
+def references(spec: Design) -> dict[str, str]:
+    """Each `file.py:name` that the design uses, with the option that names it.
+
+    In a graph, that is a path such as `nodes.2.loop.tools`.
+    """
+    return {name: option for name, option in named_code(spec) if is_reference(name)}
+
+
+def named_code(spec: Design) -> Iterator[tuple[str, str]]:
+    """As `references`, with repeats and with what is not the user's own."""
+    if isinstance(spec, LoopSpec):
+        yield from ((name, "tools") for name in spec.tools if not spec.tool_node)
+        prompt = ["prompt"] * (spec.prompt_kind == "function")
+        for option in ("tool_node", "pre_model_hook", "post_model_hook", *prompt):
+            yield getattr(spec, option) or "", option
+        return
+    for index, node in enumerate(spec.nodes):
+        if node.type == "agent":
+            yield from ((name, f"nodes.{index}.loop.{at}") for name, at in named_code(supported(node.loop)))
+        elif node.type == "tools":
+            yield from ((name, f"nodes.{index}.tools") for name in node.tools)
+        elif node.type == "function":
+            yield node.function, f"nodes.{index}.function"
+    for index, edge in enumerate(spec.edges):
+        if isinstance(edge, FunctionEdge):
+            yield edge.router, f"edges.{index}.router"
+
+
+def risks(spec: Design) -> list[str]:
     """What a design from someone else must not do until the user agrees."""
-    imports = [f"import and run {reference}" for reference in references(spec)]
-    return imports + ([f"send your prompts and key to {spec.base_url}"] if spec.base_url else [])
+    # With what an agent's engine leaves out, because changing the engine would bring that back.
+    named = [*references(spec), *(name for loop in loops_of(spec) for name in references(loop))]
+    urls = dict.fromkeys(one.base_url for one in _model_callers(spec) if one.base_url)
+    imports = [f"import and run {reference}" for reference in dict.fromkeys(named)]
+    return imports + [f"send your prompts and key to {url}" for url in urls]
+
+
+def check_typed(spec: GraphSpec) -> None:
+    """For what is typed now. It knows more forms of secret than the test that stored designs must pass."""
+    keys: list[Key | StateKey] = [*spec.state]
+    keys += [key for loop in loops_of(spec) for key in (*loop.state_keys, *loop.context_keys)]
+    named = [*({key.name: key.default} for key in keys), *(loop.builtin_tools for loop in loops_of(spec))]
+    if holds_a_key(json.dumps(changed_options(spec))) or has_secret("", named):
+        raise LoopscopeError("That holds a key or password, and designs are shared; remove it.")
 
 
 def for_scenario(spec: LoopSpec) -> LoopSpec:
@@ -128,7 +192,10 @@ def lacks_its_scenarios_options(spec: LoopSpec) -> bool:
     return any(getattr(wanted, name) != getattr(spec, name) for name in options)
 
 
-def default_input(spec: LoopSpec, question: str | None = None) -> dict[str, Any]:
+def default_input(spec: Design, question: str | None = None) -> dict[str, Any]:
+    if isinstance(spec, GraphSpec):  # its keys have their defaults in the graph itself
+        first = next(iter(loops_of(spec)), LoopSpec())
+        return {"messages": default_input(first, spec.question if question is None else question)["messages"]}
     scenario, question = SCENARIOS[spec.scenario], spec.question if question is None else question
     said = [*scenario.earlier, ("human", scenario.question)] if question is None else [("human", question)]
     roles = {"human": "user", "ai": "assistant"}
@@ -136,14 +203,14 @@ def default_input(spec: LoopSpec, question: str | None = None) -> dict[str, Any]
     return {"messages": messages, **{key.name: key.initial for key in spec.state_keys}}
 
 
-def with_question_of(spec: LoopSpec, input: Any) -> LoopSpec:
+def with_question_of(spec: _Spec, input: Any) -> _Spec:
     """The design that starts with this input. If one question cannot stand for it, an error says why."""
     blank = spec.model_copy(update={"question": None})
     match input.get("messages"):
         case messages if messages == default_input(blank)["messages"]:
             return blank
         case [{"role": "user" | "human", "content": str(question)}] | [str(question)] if question:
-            asking = to_design({**dict(spec), "question": question}, "Your question")
+            asking = _validated(type(spec), {**dict(spec), "question": question}, "Your question")
             check_no_secret(asking, "question")
             return asking
     raise LoopscopeError("A design holds one question as text, and this run's input is more than that.")

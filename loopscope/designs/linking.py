@@ -13,21 +13,25 @@ from loopscope.files.paths import PACKAGE
 
 _PARTS = "loopscope.runtime.parts"
 # In the order in which they depend on each other.
-_PART_MODULES = ("models", "scripted", "tools", "toolbox", "calls", "hooks", "middleware", "terminal")
+_PART_MODULES = (
+    *("models", "scripted", "canned", "tools", "toolbox", "calls", "hooks", "middleware"),
+    *("state", "asking", "terminal"),
+)
 _LIBRARY = {
-    "": "asyncio",
+    "": "asyncio operator",
     "dataclasses": "dataclass field",
     "langchain.agents": "create_agent",
     "langchain.agents.middleware": "HumanInTheLoopMiddleware ModelCallLimitMiddleware "
     "SummarizationMiddleware ToolCallLimitMiddleware ToolErrorMiddleware",
     "langchain.chat_models": "init_chat_model",
+    "langchain_core.runnables": "RunnableLambda",
     "langgraph.checkpoint.memory": "InMemorySaver",
     "langgraph.graph": "END START MessagesState StateGraph add_messages",
     "langgraph.managed": "RemainingSteps",
     "langgraph.prebuilt": "ToolNode create_react_agent",
     "langgraph.runtime": "get_runtime",
     "langgraph.store.memory": "InMemoryStore",
-    "langgraph.types": "Send",
+    "langgraph.types": "RetryPolicy Send",
     "pydantic": "BaseModel Field",
 }
 
@@ -55,6 +59,12 @@ def _catalog() -> tuple[dict[str, _Definition], dict[str, str]]:
                 first = min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
                 definitions[name] = _Definition(module, "\n".join(lines[first - 1 : node.end_lineno]))
     return definitions, imports
+
+
+def supplied_names() -> set[str]:
+    """A generated module must not define one of these itself."""
+    definitions, imports = _catalog()
+    return {*definitions, *imports}
 
 
 def _free_names(source: str) -> set[str]:

@@ -1,5 +1,6 @@
 """Writes data as Python source, so that a prompt or name can never become code."""
 
+import re
 from typing import Any
 
 _WIDTH = 88
@@ -18,6 +19,14 @@ def literal(value: Any, indent: int = 0, used: int = 0) -> str:
     return (
         flat[0] + "".join(f"\n{' ' * (indent + 4)}{item}," for item in items) + f"\n{' ' * indent}{flat[-1]}"
     )
+
+
+def long_text(text: str, used: int) -> str:
+    """As `literal`, but over several lines if it needs them."""
+    if used + len(_flat(text)) < _WIDTH:
+        return _flat(text)
+    lines = re.findall(r"[^\n]{0,76}(?:\n+|\Z)|[^\n]{1,76} |[^\n]{76}", text)
+    return "(" + "".join(f"\n    {_flat(line)}" for line in lines if line) + "\n)"
 
 
 def _flat(value: Any) -> str:

@@ -10,8 +10,7 @@ from functools import cache
 from importlib.metadata import files, packages_distributions
 from pathlib import Path
 
-from loopscope.designs.designs import references
-from loopscope.designs.spec import LoopSpec
+from loopscope.designs.designs import Design, references
 from loopscope.files.paths import typed_path
 from loopscope.files.sources import is_library_file, short_path
 from loopscope.runtime.parts.toolbox import import_folders
@@ -78,7 +77,7 @@ class Needs:
             self.unknown.append(problem)
 
 
-def needs_of(spec: LoopSpec) -> Needs:
+def needs_of(spec: Design) -> Needs:
     """Those of the user's own code that the design names."""
     needs = Needs()
     for reference in references(spec):

@@ -226,14 +226,14 @@ def check_shareable(name: str, value: Any, named_values: Any) -> None:
         raise ValueError(f"{name}: holds a key or password, and designs are shared; remove it")
 
 
-def _named_values(spec: LoopSpec, option: str) -> Any:
+def _named_values(spec: Frozen, option: str) -> Any:
     """The part of an option in which a name can mark its value as a secret."""
     if option in ("state_keys", "context_keys"):
         return {key.name: key.default for key in getattr(spec, option)}
-    return spec.builtin_tools if option == "builtin_tools" else None
+    return getattr(spec, option) if option == "builtin_tools" else None
 
 
-def check_no_secret(spec: LoopSpec, option: str) -> None:
+def check_no_secret(spec: Frozen, option: str) -> None:
     """For what is typed now. It knows more forms of secret than the test that stored designs must pass."""
     text = json.dumps(spec.model_dump(include={option}))
     if holds_a_key(text) or has_secret("", _named_values(spec, option)):

@@ -1,12 +1,14 @@
 """Which options of a design have no effect, and why."""
 
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from loopscope.compat.agents import Feature, why_lacking
+from loopscope.designs.graph.spec import GraphSpec, agents_of
 from loopscope.designs.providers import is_scripted, why_not_applied
-from loopscope.designs.spec import Engine, LoopSpec, real_models
+from loopscope.designs.spec import STORE_TOOLS, Engine, LoopSpec, is_reference, real_models
 
+_Spec = TypeVar("_Spec", LoopSpec, GraphSpec)
 _FIXED_SHAPE = "{} has a fixed shape. The explicit engine has this option."
 _MIDDLEWARE = "This is LangChain middleware, which only create_agent takes."
 _LACKS: dict[Engine, dict[str, str]] = {
@@ -49,8 +51,15 @@ def _feature_for(spec: LoopSpec, option: str) -> Feature | None:
     return "tool errors" if option == "tool_errors" else None
 
 
-def features_of(spec: LoopSpec) -> dict[str, str]:
+def features_of(spec: LoopSpec | GraphSpec) -> dict[str, str]:
     """For a worker to check, because its LangChain may be another than ours."""
+    if isinstance(spec, GraphSpec):
+        return {
+            f"nodes.{index}.loop.{option}": feature
+            for index, node in enumerate(spec.nodes)
+            if node.type == "agent"
+            for option, feature in features_of(supported(node.loop)).items()
+        }
     return {name: feature for name in _changed(spec) if (feature := _feature_for(spec, name))}
 
 
@@ -67,8 +76,10 @@ def unsupported(spec: LoopSpec) -> dict[str, str]:
     return {name: why for name in _changed(spec) if (why := why_not(spec, name))}
 
 
-def supported(spec: LoopSpec) -> LoopSpec:
-    """The design without those options."""
+def supported(spec: _Spec) -> _Spec:
+    """The design without those options. A graph keeps its agents', and is compiled without them."""
+    if isinstance(spec, GraphSpec):
+        return spec
     return spec.model_copy(update={name: default_of(name) for name in unsupported(spec)})
 
 
@@ -101,11 +112,24 @@ def why_unused(spec: LoopSpec, option: str) -> str | None:
     return None
 
 
-def switched_off(spec: LoopSpec, tools: Collection[str]) -> dict[str, str]:
+def switched_off(spec: LoopSpec | GraphSpec, tools: Collection[str]) -> dict[str, str]:
     """Each setting that the run does not follow, with the reason. `tools` are the graph's."""
+    if isinstance(spec, GraphSpec):
+        return {
+            f"{option} of {node.name}": why
+            for node in agents_of(spec)
+            for option, why in switched_off(node.loop, _tools_of(node.loop)).items()
+        }
     used = supported(spec)
     unused = {name: why for name in _changed(used) if (why := why_unused(used, name))}
     return {**dict(_absent_tools(used, tools)), **unused, **unsupported(spec)}
+
+
+def _tools_of(loop: LoopSpec) -> list[str]:
+    """The user's own tools may have any name, so with them every name that the loop lists counts."""
+    listed = [name for option in TOOL_LISTS for name in getattr(loop, option)]
+    has_own = loop.tool_node or any(map(is_reference, loop.tools))
+    return listed if has_own else [*loop.tools, *STORE_TOOLS * loop.store]
 
 
 def _absent_tools(spec: LoopSpec, tools: Collection[str]) -> Iterator[tuple[str, str]]:

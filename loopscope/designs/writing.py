@@ -1,5 +1,6 @@
 """Writes the source that every engine shares: settings, schemas, models, tools and hooks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,42 +21,54 @@ class Draft:
     constants: dict[str, str] = field(default_factory=dict)
     definitions: list[str] = field(default_factory=list)
     body: list[str] = field(default_factory=list)  # statements of build_graph
+    node: str = ""  # the loop's name in a graph design, which has the context, store and checkpointer
+    named: Callable[[str], str] = str  # a name at the top of the module, which other loops may share
 
     def constant(self, name: str, value: Any) -> str:
+        name = self.named(name)
         self.constants[name] = f"{name} = {literal(value, used=len(name) + 3)}"
         return name
 
     def source(self) -> str:
-        store = ["store: BaseStore | None = None"] * self.spec.store
-        parameters = ["model: Any = None", "tools: Any = None", *store, "checkpointer: Any = None"]
-        head = call("def build_graph", parameters, 0, 8)
-        body = "\n".join(f"    {line}" if line else "" for line in self.body)
-        blocks = ["\n".join(self.constants.values()), *self.definitions, f"{head} -> Any:\n{body}"]
-        return "\n\n\n".join(filter(None, blocks)) + "\n"
+        function = builder("build_graph", kept_parameters(self.spec.store), self.body)
+        return joined(["\n".join(self.constants.values()), *self.definitions, function])
+
+
+def kept_parameters(has_store: bool) -> list[str]:
+    return [*["store: BaseStore | None = None"] * has_store, "checkpointer: Any = None"]
+
+
+def builder(name: str, parameters: list[str], body: list[str]) -> str:
+    head = call(f"def {name}", ["model: Any = None", "tools: Any = None", *parameters], 0, 8)
+    return f"{head} -> Any:\n" + "\n".join(f"    {line}" if line else "" for line in body)
+
+
+def joined(blocks: list[str]) -> str:
+    return "\n\n\n".join(filter(None, blocks)) + "\n"
 
 
 def has_context(spec: LoopSpec) -> bool:
     return bool(spec.context_keys or spec.context_models)
 
 
-def write_context(draft: Draft) -> None:
-    spec = draft.spec
-    if not has_context(spec):
-        return
-    lines = [f"{key.name}: {_type(key)} = {_default(key, 'field')}" for key in spec.context_keys]
-    if spec.context_models:
-        lines.append(f"model: str | None = {literal(spec.context_model)}")
-    draft.definitions.append("@dataclass\nclass Context:" + "".join(f"\n    {line}" for line in lines))
-    if spec.context_models or (spec.prompt and spec.prompt_kind == "template"):
-        draft.definitions.append(
-            "def current_context() -> Context:\n    return get_runtime(Context).context or Context()"
-        )
+def reads_context(spec: LoopSpec) -> bool:
+    is_a_template = bool(spec.prompt) and spec.prompt_kind == "template"
+    return bool(spec.context_models) or (is_a_template and has_context(spec))
+
+
+def context_definitions(keys: list[Key], has_models: bool, model: str | None, is_read: bool) -> list[str]:
+    lines = [f"{key.name}: {type_of(key.type)} = {_default(key, 'field')}" for key in keys]
+    if has_models:
+        lines.append(f"model: str | None = {literal(model)}")
+    schema = "@dataclass\nclass Context:" + "".join(f"\n    {line}" for line in lines)
+    reader = "def current_context() -> Context:\n    return get_runtime(Context).context or Context()"
+    return [schema, *[reader] * is_read] if lines else []
 
 
 def write_state(draft: Draft, own: dict[str, tuple[str, str]]) -> None:
     """`own` has the type and the Pydantic default of each key that the engine needs."""
     spec = draft.spec
-    keys = {**own, **{key.name: (_type(key), _default(key, "Field")) for key in spec.state_keys}}
+    keys = {**own, **{key.name: (type_of(key.type), _default(key, "Field")) for key in spec.state_keys}}
     if spec.state_type == "pydantic":
         lines = ["messages: Annotated[list[AnyMessage], add_messages]"]
         lines += [f"{name}: {kind} = {default}" for name, (kind, default) in keys.items()]
@@ -64,11 +77,12 @@ def write_state(draft: Draft, own: dict[str, tuple[str, str]]) -> None:
     else:
         lines = [f"{name}: NotRequired[{kind}]" for name, (kind, _) in keys.items()]
         base = "AgentState" if spec.engine == "create_agent" else "MessagesState"
-    draft.definitions.append(f"class State({base}):" + "".join(f"\n    {x}" if x else "\n" for x in lines))
+    head = f"class {draft.named('State')}({base}):"
+    draft.definitions.append(head + "".join(f"\n    {x}" if x else "\n" for x in lines))
 
 
-def _type(key: Key) -> str:
-    return _TYPES.get(key.type, key.type)
+def type_of(name: str) -> str:
+    return _TYPES.get(name, name)
 
 
 def _default(key: Key, factory: str) -> str:
@@ -90,23 +104,31 @@ def write_models(draft: Draft) -> None:
         draft.body.append(f"    models = {{{models}\n        }}")
 
 
-CHOSEN_MODEL = "models.get(current_context().model, model)"
+def chosen_model(draft: Draft) -> str:
+    """The loops of a graph share its context, so that cannot hold the default of each."""
+    default = f" or {literal(draft.spec.context_model)}" if draft.node and draft.spec.context_model else ""
+    return f"models.get(current_context().model{default}, model)"
 
 
 def _model(draft: Draft, name: str, indent: int, used: int) -> str:
     spec, provider = draft.spec, name.split(":")[0]
-    if provider == "human":
-        return "HumanModel()"
     if provider == "scripted":
         rules = [rule.model_dump(exclude_defaults=True) for rule in spec.script or ()]
         script = draft.constant("SCRIPT", SCENARIOS[spec.scenario].script if spec.script is None else rules)
         named = [f"model_name={literal(name)}"] * (name != provider)
-        return call("ScriptedModel", [f"script={script}", *named], indent, used)
-    if refusal := refusal_of(name, spec.base_url):
+        speaker = [f"speaker={literal(draft.node)}"] * bool(draft.node)
+        return call("ScriptedModel", [f"script={script}", *named, *speaker], indent, used)
+    return unscripted_model(name, spec.timeout, spec.base_url, indent, used)
+
+
+def unscripted_model(name: str, timeout: float, base_url: str | None, indent: int, used: int) -> str:
+    if name.split(":")[0] == "human":
+        return "HumanModel()"
+    if refusal := refusal_of(name, base_url):
         return call(
             "UnavailableModel", [f"model_name={literal(name)}", f"problem={literal(refusal)}"], indent, used
         )
-    arguments = [literal(name), *model_arguments(name, spec.timeout, spec.base_url)]
+    arguments = [literal(name), *model_arguments(name, timeout, base_url)]
     return call("init_chat_model", arguments, indent, used)
 
 
@@ -118,13 +140,17 @@ def write_tools(draft: Draft) -> None:
             "tools = list(tool_node.tools_by_name.values())",
         ]
         return
-    names = [*dict.fromkeys(spec.tools), *(STORE_TOOLS if spec.store else ())]
-    listed = call("", [own_code(name) if is_reference(name) else name for name in names], 8, 8)
-    draft.body += ["if tools is None:", f"    tools = [{listed[1:-1]}]"]
+    listed = tool_list([*spec.tools, *(STORE_TOOLS if spec.store else ())], 8, 8)
+    draft.body += ["if tools is None:", f"    tools = {listed}"]
     if draft.unknown_tools:
         draft.body.append("tools = as_tools(tools)")
     if spec.return_direct:
         draft.body.append(f"tools = with_return_direct(tools, {literal(spec.return_direct, 4, 35)})")
+
+
+def tool_list(names: list[str], indent: int, used: int) -> str:
+    tools = [own_code(name) if is_reference(name) else name for name in dict.fromkeys(names)]
+    return f"[{call('', tools, indent, used)[1:-1]}]"
 
 
 def offered_tools(draft: Draft) -> str:
@@ -146,13 +172,13 @@ def prompt_function(draft: Draft) -> str | None:
         return own_code(spec.prompt)
     values = "vars(current_context())" if has_context(spec) else "{}"
     draft.definitions.append(
-        "def prompt(state: Any) -> list[AnyMessage]:\n"
+        f"def {draft.named('prompt')}(state: Any) -> list[AnyMessage]:\n"
         f"    values = {values}\n"
         '    text = re.sub(r"\\{(\\w+)\\}", lambda m: str(values.get(m[1], m[0])), '
         f"{draft.constant('PROMPT', spec.prompt)})\n"
         '    return [SystemMessage(text), *state["messages"]]'
     )
-    return "prompt"
+    return draft.named("prompt")
 
 
 def pre_hook(draft: Draft) -> str | None:
@@ -178,7 +204,8 @@ def post_hook(draft: Draft) -> str | None:
 def write_return(draft: Draft, function: str, arguments: list[str]) -> None:
     """End build_graph with the call that compiles, adding the arguments that all three engines take."""
     spec = draft.spec
-    arguments = [*arguments, *["store=store"] * spec.store, "checkpointer=checkpointer"]
+    if not draft.node:
+        arguments = [*arguments, *["store=store"] * spec.store, "checkpointer=checkpointer"]
     for option in ("interrupt_before", "interrupt_after", "name"):
         if value := getattr(spec, option):
             arguments.append(f"{option}={literal(value, 8, len(option) + 1)}")

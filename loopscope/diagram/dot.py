@@ -4,7 +4,7 @@ import graphviz
 
 from loopscope.diagram.topology import Node, Topology
 from loopscope.diagram.trail import Trail
-from loopscope.records.channels import START
+from loopscope.records.channels import END, START
 
 _FONT = "Helvetica,Arial,sans-serif"
 _INK, _LINE, _TAKEN = "#1f2430", "#7a8294", "#2456d6"
@@ -45,6 +45,12 @@ def to_dot(drawn: Topology, trail: Trail | None = None) -> str:
                     draw(box, group.scope)
 
     draw(graph, "")
+    if drawn.steady:  # branches stay in their order, between a first and a last row
+        graph.attr(ordering="out")
+        for name, rank in ((START, "source"), (END, "sink")):
+            if name in ids:
+                with graph.subgraph(graph_attr={"rank": rank}) as row:
+                    row.node(ids[name])
     order = {node.id: number for number, node in enumerate(drawn.nodes)}
     for number, edge in enumerate(drawn.edges):
         taken = (edge.source, edge.target) in trail.edges

@@ -44,6 +44,7 @@ class Topology:
     nodes: tuple[Node, ...]
     edges: tuple[Edge, ...]  # between node ids
     groups: tuple[Group, ...]
+    steady: bool = False  # it is being edited, so its layout must change little when a part is added
 
 
 def printable(text: str) -> str:

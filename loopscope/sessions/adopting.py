@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolMessage
 
 from loopscope.designs.providers import is_scripted
+from loopscope.designs.spec import LoopSpec
 from loopscope.history.thread import History
 from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.channels import START
@@ -57,7 +58,7 @@ def fit_of(source: History, target: Target) -> Fit:
         return Fit(f"{lacks_nodes} {_CHOOSE}")
     if keys and len(keys) == len(set(state.values) - {START}):
         return Fit(f"{lacks_keys} {_CHOOSE}")
-    if target.design and is_scripted(target.design.model) and not _was_scripted(source):
+    if isinstance(target.design, LoopSpec) and is_scripted(target.design.model) and not _was_scripted(source):
         return Fit(f"The loop builder's scripted model did not write this thread. {_CHOOSE}")
     offered = shape.tool_names
     answered = {one.name for one in state.messages if isinstance(one, ToolMessage) and one.status != "error"}
@@ -74,7 +75,7 @@ def fit_of(source: History, target: Target) -> Fit:
 
 def _was_scripted(source: History) -> bool:
     run = find_run(source.database, source.thread_id)
-    if run and "design" in run.origin:
+    if run and "design" in run.origin and "kind" not in run.origin["design"]:
         return is_scripted(run.origin["design"].get("model", "scripted"))
     replies = (one for one in source.snapshot(source.head()).messages if isinstance(one, AIMessage))
     return any("script_reply" in reply.response_metadata for reply in replies)

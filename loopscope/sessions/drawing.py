@@ -5,6 +5,8 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
+from loopscope.designs.designs import Design
+from loopscope.designs.graph.spec import GraphSpec, agents_of
 from loopscope.designs.spec import LoopSpec
 from loopscope.designs.support import why_unused
 from loopscope.diagram.dot import to_dot
@@ -59,7 +61,13 @@ def drawing_of(drawn: Topology) -> dict[str, Any]:
     }
 
 
-def node_details(root: GraphShape | None, design: LoopSpec | None, scope: str, name: str) -> dict[str, Any]:
+def _loop_at(design: Design | None, scope: str) -> LoopSpec | None:
+    if isinstance(design, GraphSpec):
+        return next((agent.loop for agent in agents_of(design) if path_of(scope) == (agent.name,)), None)
+    return None if scope else design
+
+
+def node_details(root: GraphShape | None, design: Design | None, scope: str, name: str) -> dict[str, Any]:
     shape = shape_at(root, scope)
     if shape is None or name not in shape.nodes:
         return {"summary": "This node was seen in the run, and its code is not loaded.", "sources": []}
@@ -77,8 +85,9 @@ def node_details(root: GraphShape | None, design: LoopSpec | None, scope: str, n
         *(("router", router.source) for router in node.routers),
     ]
     names: tuple[str, ...] = _TOOL_OPTIONS if tools else _OPTIONS.get(name.split(".")[0], ())
-    names = tuple(option for option in names if design and not why_unused(design, option))
-    options = design.model_dump(mode="json", include=set(names)) if design and not scope else {}
+    loop = _loop_at(design, scope)
+    names = tuple(option for option in names if loop and not why_unused(loop, option))
+    options = loop.model_dump(mode="json", include=set(names)) if loop else {}
     return {
         "summary": summary,
         "options": {option: value for option, value in options.items() if value},

@@ -21,10 +21,13 @@ from loopscope.debugger.machine import Halt, Machine
 from loopscope.debugger.owner import Page
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
-from loopscope.designs.spec import LoopSpec, real_models
+from loopscope.designs.designs import Design, real_models
+from loopscope.designs.graph.spec import GraphSpec, ModelUser, agents_of, model_users
+from loopscope.designs.spec import LoopSpec
 from loopscope.diagram.topology import Topology, topology
 from loopscope.drivers.driver import Driver, LoadedGraph
 from loopscope.drivers.handover import hand_over_untracked, losses_text
+from loopscope.editing.arrows import labelled
 from loopscope.history.budget import recursion_limit
 from loopscope.history.thread import History
 from loopscope.records.channels import START
@@ -129,7 +132,7 @@ class Session:
         return self.history.shape
 
     @property
-    def design(self) -> LoopSpec | None:
+    def design(self) -> Design | None:
         return self.target.design if self.target else None
 
     @property
@@ -158,7 +161,8 @@ class Session:
 
     def topology(self, expanded: Collection[str]) -> Topology:
         with self.reading:
-            return topology(self.history.shape, self.log.observed, expanded)
+            drawn = topology(self.history.shape, self.log.observed, expanded)
+        return labelled(drawn, self.design) if isinstance(self.design, GraphSpec) else drawn
 
     def refresh(self) -> Future[Any]:
         """Read what another process has stored."""
@@ -371,6 +375,15 @@ def place_of(stop: Stop) -> Place:
     return Place(stop.checkpoint_id, stop.reason, note, after)
 
 
-def _model_label(design: LoopSpec) -> str:
-    name = design.context_models.get(design.context_model or "", design.model)
+def _model_label(design: Design) -> str | None:
+    if isinstance(design, GraphSpec):
+        parts = [*(agent.loop for agent in agents_of(design)), *model_users(design)]
+        return ", ".join(dict.fromkeys(map(_model_title, parts))) or None
+    return _model_title(design)
+
+
+def _model_title(user: LoopSpec | ModelUser) -> str:
+    name = user.model
+    if isinstance(user, LoopSpec):
+        name = user.context_models.get(user.context_model or "", name)
     return {"scripted": "scripted model", "human": "you are the model"}.get(name.split(":")[0], name)

@@ -48,7 +48,9 @@ def take_sample(session: Session, command: protocol.Sample) -> protocol.SampleVi
         raise LoopscopeError("The model no longer has a setting that was edited. Reload the page.")
     edits = {key: text for key, text in command.edits.items() if text != parts[key].text}
     if "model" in edits and session.design and not driver.is_a_worker:
-        raise LoopscopeError("This loop has only the scripted model. Choose a real one in the builder first.")
+        raise LoopscopeError(
+            "This design has only the scripted model. Choose a real one in the builder first."
+        )
     messages = session.history.journal.input_of(subject.call)
     sampled: Sampled = driver.ask(edited_request(subject.recorded, messages, edits))
     if sampled.reply is None:

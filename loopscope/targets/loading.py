@@ -11,9 +11,9 @@ from typing import Any
 from langgraph.pregel import Pregel
 
 from loopscope.designs.building import build, load_design
-from loopscope.designs.designs import references, to_design
+from loopscope.designs.designs import Design, loops_of, real_models, references, to_design
 from loopscope.designs.providers import module_of
-from loopscope.designs.spec import LoopSpec, real_models
+from loopscope.designs.spec import LoopSpec
 from loopscope.drivers.driver import Driver
 from loopscope.drivers.in_process import InProcessDriver
 from loopscope.drivers.interpreters import choose
@@ -41,7 +41,7 @@ def load(target: str | os.PathLike[str]) -> Pregel:
 def load_with(text: str, config: Mapping[str, Any], context: Any) -> Pregel:
     """The settings are for a factory."""
     found, name = identify(text)
-    if isinstance(found, LoopSpec):
+    if isinstance(found, Design):
         return build(found)
     recipe, driver = recipe_for(found, name, text), InProcessDriver()
     set_variables(recipe.variables)
@@ -77,7 +77,7 @@ class Loader:
         python, folder = (replacing.python, replacing.folder) if replacing else (python, folder)
         folder = None if folder == Path.cwd() else folder
         found, name = identify(text, folder)
-        if isinstance(found, LoopSpec):
+        if isinstance(found, Design):
             return self.design(found)
         recipe, told = recipe_for(found, name, text, folder), thread_id or str(uuid.uuid4())
         stamps = _stamps(recipe.env_file)
@@ -93,13 +93,14 @@ class Loader:
         details = (store, stamps, (*notes, *recipe.notes, *graph.notes), stored.lost, untaken, python)
         return Target(graph, recipe.label, recipe.reference, None, *details, folder, tuple(missing))
 
-    def design(self, design: LoopSpec, *, replacing: Target | None = None, fresh: bool = False) -> Target:
+    def design(self, design: Design, *, replacing: Target | None = None, fresh: bool = False) -> Target:
         """One that uses only our own samples is built in this process, which keeps a toggle instant."""
         models, notes, stamps = real_models(design), list[str](), dict[str, int]()
         missing: dict[str, str] = {}
         if references(design) or models or self.workers.python:
             stamps, variables = _stamps(LOCAL_ENV.resolve()), read_env_file(LOCAL_ENV)
-            needs = ["langchain"] * bool(models or design.engine == "create_agent")
+            engines = [loop.engine for loop in loops_of(design)]
+            needs = ["langchain"] * bool(models or "create_agent" in engines)
             needs += dict.fromkeys(filter(None, map(module_of, models)))
             # A design may come from a link or an upload, so where its files are does not choose a venv.
             files = sorted({reference.rpartition(":")[0] for reference in references(design)})
@@ -110,7 +111,7 @@ class Loader:
             driver = InProcessDriver()
         store, stored = _store_after(replacing, driver)
         graph = load_design(design, driver, store, stored=stored.contents)
-        label = design.name or f"{design.engine} loop"
+        label = design.name or (f"{design.engine} loop" if isinstance(design, LoopSpec) else "graph design")
         return Target(
             graph, label, "", design, store, stamps, tuple(notes), stored.lost, stand_ins=(*missing,)
         )
@@ -138,7 +139,7 @@ class Loader:
         target: Target,
         config: Mapping[str, Any],
         context: Any,
-        design: LoopSpec | None = None,
+        design: Design | None = None,
         thread_id: str | None = None,
         *,
         fresh: bool = False,

@@ -4,8 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopscope.designs.designs import to_design
-from loopscope.designs.spec import LoopSpec
+from loopscope.designs.designs import Design, to_design
 from loopscope.files.environment import LOCAL_ENV, read_env_file, shell_notes
 from loopscope.files.paths import typed_path
 from loopscope.files.reading import parse_object, read_file
@@ -59,7 +58,7 @@ def _of_a_module(where: str, name: str, here: Path) -> Recipe:
     return Recipe(label, reference, command, folders, env_file.resolve(), variables, notes)
 
 
-def identify(text: str, folder: Path | None = None) -> tuple[LoopSpec | Project | str, str]:
+def identify(text: str, folder: Path | None = None) -> tuple[Design | Project | str, str]:
     """What the text names, from a folder, and the name after its colon. This imports nothing."""
     text, base = text.strip(), folder or Path()
     where, colon, name = text.rpartition(":")

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from loopscope.designs.designs import changed_options
-from loopscope.designs.spec import LoopSpec
+from loopscope.designs.designs import Design, changed_options
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.files.sources import short_path, stamp
 from loopscope.records.commands import CloseGraph, ReadSchemas
@@ -23,7 +22,7 @@ class Target:
     graph: LoadedGraph
     label: str
     reference: str = ""  # names it again from any folder; empty for a design
-    design: LoopSpec | None = None
+    design: Design | None = None
     store: str = ""  # the name of the store that it was supplied with, which a reload keeps
     env_stamps: dict[str, int] = field(default_factory=dict)  # code reads its keys when it is imported
     notes: tuple[str, ...] = ()  # where it was loaded otherwise than the user may expect

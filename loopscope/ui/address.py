@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from loopscope.designs.graph.spec import GraphSpec
 from loopscope.designs.spec import LoopSpec
+from loopscope.editing.editor import Editor
 from loopscope.files.paths import EXAMPLES
 from loopscope.files.reading import read_file
 from loopscope.records.errors import LoopscopeError
@@ -12,7 +14,7 @@ from loopscope.sessions.registry import NoSuchRun, Registry
 from loopscope.targets.inputs import parse_input
 from loopscope.targets.naming import identify
 from loopscope.targets.project import CONFIG_NAME, Project, read_project
-from loopscope.ui.choices import BUILDER, EXAMPLE, PROGRAM
+from loopscope.ui.choices import BUILDER, EXAMPLE, GRAPH_BUILDER, PROGRAM
 from loopscope.ui.launch import Launch
 from loopscope.ui.long_designs import KEPT, address_of, design_at
 from loopscope.ui.workspace import Workspace
@@ -26,11 +28,12 @@ def workspace_at(link: Mapping[str, str], launch: Launch, registry: Registry) ->
     space.choices.add_project(read_project(EXAMPLES / CONFIG_NAME), EXAMPLE)
     if registry.program:
         space.choice = PROGRAM
-    launched = (space.choice, space.design)
+    launched = (space.choice, space.design, space.editor.design)
     if "run" in link:
         try:
             space.show(registry.open(link["run"], space.preferences))
-            return space
+            if "kind" not in link or space.choice == GRAPH_BUILDER:  # else it no longer builds, and is edited
+                return space
         except NoSuchRun:  # the link's design or graph still opens
             space.missing_run = True
         except LoopscopeError as error:
@@ -39,13 +42,13 @@ def workspace_at(link: Mapping[str, str], launch: Launch, registry: Registry) ->
         space.attempt(partial(_open_launched, space, launch.recording))
     if link.get("graph") in space.choices:  # only ever one of the listed graphs
         space.choose(link["graph"])
-    elif link.get("graph") == BUILDER or set(link) & {KEPT, *LoopSpec.model_fields}:
+    elif link.get("graph") == BUILDER or set(link) & {KEPT, "kind", *LoopSpec.model_fields}:
         space.choice = BUILDER
         space.attempt(lambda: space.receive(design_at(link)))
     chosen = space.choices.get(space.choice)
     if chosen and launch.loaded and chosen.reference == launch.loaded.reference:
         space.target = launch.loaded
-    if launch.input and (space.choice, space.design) == launched:
+    if launch.input and (space.choice, space.design, space.editor.design) == launched:
         space.attempt(lambda: setattr(space, "input", parse_input(space.load(), launch.input)))
     if "reading" in link:
         _resume_reading(space, link["reading"])
@@ -54,7 +57,7 @@ def workspace_at(link: Mapping[str, str], launch: Launch, registry: Registry) ->
 
 def link_to(space: Workspace) -> dict[str, str]:
     session = space.session
-    if space.choice == BUILDER:
+    if space.choice in (BUILDER, GRAPH_BUILDER):
         link: dict[str, str] = {}
         space.attempt(lambda: link.update(address_of(space.offered or space.shared_design()[0])))
         # An empty address would open one of those.
@@ -87,6 +90,8 @@ def _choose_launched(space: Workspace, launch: Launch) -> None:
     found = identify(named)[0] if (named := launch.target or beside) else None
     if isinstance(found, LoopSpec):
         space.design = found
+    elif isinstance(found, GraphSpec):
+        space.editor, space.choice = Editor(found), GRAPH_BUILDER
     elif isinstance(found, Project):
         space.choice = space.choices.add_project(found, found.folder.name)[found.first_graph]
     if launch.loaded and not launch.loaded.design:

@@ -9,6 +9,7 @@ from loopscope.targets.project import Project
 from loopscope.targets.target import Target
 
 BUILDER = "Loop builder"
+GRAPH_BUILDER = "Graph builder"
 PROGRAM = "Your program"
 RECORDING = "A recording"
 EXAMPLE = "Example"
@@ -22,7 +23,7 @@ class Choice:
 
 
 class Choices(dict[str, Choice]):
-    """By the name that the list shows. The builder is not among them."""
+    """By the name that the list shows. The builders are not among them."""
 
     def add_project(self, project: Project, title: str) -> dict[str, str]:
         """Gives the listed name of each of its graphs."""

@@ -4,6 +4,11 @@ from typing import Any
 
 import streamlit as st
 
+from loopscope.designs.graph.problems import problems_of
+from loopscope.editing.arrows import draft_topology
+from loopscope.editing.view import view_of
+from loopscope.files.paths import COMPONENTS
+from loopscope.sessions.drawing import drawing_of
 from loopscope.sessions.exchange import as_json, exchange
 from loopscope.sessions.protocol import Request
 from loopscope.sessions.share import stylesheet
@@ -12,6 +17,7 @@ from loopscope.ui.address import link_to
 from loopscope.ui.choices import PROGRAM
 from loopscope.ui.mounting import component
 from loopscope.ui.workspace import Workspace
+from loopscope.values.plain import counted
 
 _KEY = "debugger"
 
@@ -28,7 +34,7 @@ def debugger(space: Workspace) -> None:
             st.rerun()
         space.refresh()
         if data := debugger_data(space):
-            component("main", stylesheet)(key=_KEY, data=data, on_session_change=follow)
+            component("main", _stylesheet)(key=_KEY, data=data, on_session_change=follow)
         elif space.choice == PROGRAM:
             st.query_params.clear()
             st.info(
@@ -42,20 +48,40 @@ def debugger(space: Workspace) -> None:
             st.button("Try again", on_click=setattr, args=(space, "target", None))
 
 
-def debugger_data(space: Workspace) -> dict[str, Any] | None:
-    """What the component is told of the workspace's run, if it has one."""
-    if space.session is None:
+def debugger_data(space: Workspace, *, with_first_reply: bool = True) -> dict[str, Any] | None:
+    """What the component is told of the workspace's run, if it has one, and of the design being drawn."""
+    if space.session is None and not space.is_editing:
         return None
     # The component sets the address itself. st.query_params adds a history entry and a redraw each time.
     data: dict[str, Any] = {
-        "session": space.session.id,
+        "session": space.session and space.session.id,
         "workspace": space.id,
         "opened": space.opened,
         "link": link_to(space),
         "changes": space.changes,
     }
+    if space.is_editing:
+        data["editor"] = _editor_data(space)
+    if space.session is None or not with_first_reply:
+        return data
     viewers = space.registry.viewers_of(space.session.id)
     if viewers and not viewers.accepted and not space.session.info.stepped and space.session.run:
         # Sent along, so that a toggle is drawn in the same frame and not a request later.
         data["first"] = as_json(exchange(space.registry, viewers, Request(tab="")))
     return data
+
+
+def _editor_data(space: Workspace) -> dict[str, Any]:
+    design, session = space.editor.design, space.session
+    problems = list(dict.fromkeys([*space.design_problems, *problems_of(design)]))
+    view = view_of(space.editor, problems, session.shape if session else None)
+    draft, blocking = None, len(view["problems"])
+    if session is None:
+        drawing = drawing_of(draft_topology(design))
+        status = f"Not compiled: {counted(blocking, 'problem')}" if blocking else "Not compiled"
+        draft = {**drawing, "key": f"draft {drawing['key']}", "draft": status}
+    return {**view, "workspace": space.id, "draft": draft, "failure": None if blocking else space.problem}
+
+
+def _stylesheet() -> str:
+    return stylesheet() + (COMPONENTS / "editor/diagram.css").read_text(encoding="utf-8")

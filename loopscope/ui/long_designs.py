@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlencode
 
-from loopscope.designs.designs import design_json, from_link, parse_design, to_link
-from loopscope.designs.spec import LoopSpec
+from loopscope.designs.designs import Design, design_json, from_link, parse_design, to_link
 from loopscope.files.data import data_folder
 from loopscope.files.reading import read_file
 from loopscope.records.errors import LoopscopeError
@@ -17,7 +16,7 @@ KEPT = "kept"
 _LONGEST_LINK = 30_000
 
 
-def fits_a_link(design: LoopSpec) -> bool:
+def fits_a_link(design: Design) -> bool:
     return _fits(to_link(design))
 
 
@@ -25,7 +24,7 @@ def _fits(link: Mapping[str, str]) -> bool:
     return len(urlencode(link)) <= _LONGEST_LINK
 
 
-def address_of(design: LoopSpec) -> dict[str, str]:
+def address_of(design: Design) -> dict[str, str]:
     if _fits(link := to_link(design)):
         return link
     text = design_json(design).encode()
@@ -43,7 +42,7 @@ def address_of(design: LoopSpec) -> dict[str, str]:
     return {KEPT: file.stem}
 
 
-def design_at(link: Mapping[str, str]) -> LoopSpec:
+def design_at(link: Mapping[str, str]) -> Design:
     if KEPT not in link:
         return from_link(link)
     if not re.fullmatch(r"[0-9a-f]{16}", link[KEPT]) or not _file(link[KEPT]).is_file():

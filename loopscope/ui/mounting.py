@@ -18,4 +18,5 @@ export default function (component) {
 
 @cache
 def component(name: str, stylesheet: Callable[[], str]) -> Any:
-    return st.components.v2.component(f"loopscope_{name}", js=_LOADER.replace("NAME", name), css=stylesheet())
+    known_as = f"loopscope_{name.replace('/', '_')}"
+    return st.components.v2.component(known_as, js=_LOADER.replace("NAME", name), css=stylesheet())

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
@@ -17,6 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from loopscope.diagram.formats import FORMATS
 from loopscope.diagram.trail import trail_to
+from loopscope.editing.edits import EDIT
 from loopscope.files.paths import COMPONENTS
 from loopscope.files.reading import MAX_BYTES, MAX_MEGABYTES
 from loopscope.records.errors import LoopscopeError
@@ -27,6 +29,7 @@ from loopscope.sessions.results import result_of
 from loopscope.sessions.saving import regression_test
 from loopscope.sessions.session import Session
 from loopscope.sessions.share import run_html, run_json
+from loopscope.ui.builder.graphs import edit
 from loopscope.ui.builder.toggles import FLIP, flip
 from loopscope.ui.workspace import open_workspaces
 
@@ -40,12 +43,12 @@ def routes(registry: Registry) -> list[Route]:
             return await _answer(request, partial(_export, viewers.session, request.path_params["ending"]))
         return await _answer(request, partial(_exchange, registry, viewers))
 
-    async def toggle(request: Request) -> Response:
+    async def change(act: Callable[..., Any], kind: TypeAdapter[Any], request: Request) -> Response:
         space = open_workspaces.get(request.path_params["id"])
         if space is None:
             return PlainTextResponse("This page was closed.", 410)
         return await _answer(
-            request, lambda body: json.dumps(flip(space, protocol.parse(FLIP, body))).encode()
+            request, lambda body: json.dumps(act(space, protocol.parse(kind, body))).encode()
         )
 
     async def leave(request: Request) -> Response:
@@ -55,16 +58,17 @@ def routes(registry: Registry) -> list[Route]:
 
     async def component(request: Request) -> Response:
         file = COMPONENTS / f"{request.path_params['name']}.js"
-        if file not in COMPONENTS.iterdir():
+        if file not in COMPONENTS.rglob("*.js"):
             return PlainTextResponse("There is no such component.", 404)
         return FileResponse(file, media_type="text/javascript", headers={"Cache-Control": "no-cache"})
 
     return [
-        Route("/_loopscope/components/{name}.js", component),
+        Route("/_loopscope/components/{name:path}.js", component),
         Route("/_loopscope/sessions/{id}", session, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/leave", leave, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/export.{ending}", session, methods=["POST"]),
-        Route("/_loopscope/workspaces/{id}/toggle", toggle, methods=["POST"]),
+        Route("/_loopscope/workspaces/{id}/toggle", partial(change, flip, FLIP), methods=["POST"]),
+        Route("/_loopscope/workspaces/{id}/edit", partial(change, edit, EDIT), methods=["POST"]),
     ]
 
 

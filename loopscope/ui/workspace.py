@@ -3,14 +3,20 @@
 import uuid
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakValueDictionary
 
-from loopscope.designs.designs import default_input, risks, to_design, with_question_of
+from loopscope.designs.designs import Design, default_input, risks, to_loop, with_question_of
+from loopscope.designs.graph.presets import extended
+from loopscope.designs.graph.problems import DesignProblems, Problem
+from loopscope.designs.graph.spec import GraphSpec
 from loopscope.designs.providers import is_real
 from loopscope.designs.spec import LoopSpec, check_no_secret
 from loopscope.designs.support import supported
+from loopscope.editing.editor import Editor
+from loopscope.editing.edits import Edit
 from loopscope.records.errors import LoopscopeError, OptionError
 from loopscope.sessions.attached import AttachedSession
 from loopscope.sessions.comparing import SecondRun
@@ -21,7 +27,7 @@ from loopscope.sessions.session import Preferences, Session
 from loopscope.stores.database import Database
 from loopscope.targets.inputs import as_typed, parse_input
 from loopscope.targets.target import Target
-from loopscope.ui.choices import BUILDER, PROGRAM, RECORDING, Choices
+from loopscope.ui.choices import BUILDER, GRAPH_BUILDER, PROGRAM, RECORDING, Choices
 from loopscope.ui.turns import Turns
 
 _MISSING_RUN = (
@@ -51,7 +57,8 @@ class Workspace:
     choices: Choices = field(default_factory=Choices)
     choice: str = BUILDER
     design: LoopSpec = field(default_factory=LoopSpec)  # may hold options that its engine lacks
-    offered: LoopSpec | None = None  # from a link or file, and waiting for the user's consent
+    editor: Editor = field(default_factory=Editor)  # has the graph builder's design
+    offered: Design | None = None  # from a link or file, and waiting for the user's consent
     input: Any = None
     config: dict[str, Any] = field(default_factory=dict)
     context: Any = None
@@ -65,6 +72,7 @@ class Workspace:
     missing_run: bool = False  # the run that was asked for is gone, and the next one must say so
     problem: str | None = None  # why there is no run
     faulty_option: str | None = None  # the cause of that problem, if it is one of the design's options
+    design_problems: list[Problem] = field(default_factory=list)  # its causes, for a graph design
     earlier: list[Earlier] = field(default_factory=list)  # for Undo
     last_hooks: dict[str, str] = field(default_factory=dict)  # what each hook was before it was switched off
     warnings: list[str] = field(default_factory=list)  # shown once
@@ -85,6 +93,11 @@ class Workspace:
     def is_reading(self) -> bool:
         """Another program's thread is open."""
         return self.session is not None and self.session.history.database.read_only
+
+    @property
+    def is_editing(self) -> bool:
+        """The diagram shows the graph builder's design, compiled or not."""
+        return self.choice == GRAPH_BUILDER and (self.session is None or self.session.design is not None)
 
     def attempt(self, action: Callable[[], object]) -> None:
         try:
@@ -122,7 +135,7 @@ class Workspace:
         options = {**dict(self.design), **changes}
         if "context_models" in changes and options["context_model"] not in (options["context_models"] or ()):
             options["context_model"] = None
-        design = to_design({**options, "question": None} if "scenario" in changes else options)
+        design = to_loop({**options, "question": None} if "scenario" in changes else options)
         for option in changes:
             check_no_secret(design, option)
         return design
@@ -154,8 +167,24 @@ class Workspace:
         self.refused = {option: why for option, why in self.refused.items() if option in shown}
         self._typed = {option: value for option, value in self._typed.items() if option in shown}
 
-    def shared_design(self) -> tuple[LoopSpec, str]:
+    def edit(self, edit: Edit) -> str:
+        """Gives the field that is to be filled in next. Another design gets a new run."""
+        before = self.editor.design
+        focus = self.editor.apply(edit)
+        if self.editor.design != before or edit.do == "build":
+            self.target, self.input, self.stale, self.second_run = None, None, True, None
+            self.changes += 1
+        return focus
+
+    def extend(self) -> None:
+        loop = self.shared_design()[0]
+        assert isinstance(loop, LoopSpec)
+        self.replace(extended(loop))
+
+    def shared_design(self) -> tuple[Design, str]:
         """The design for a link or a file, with the question that was typed, or with why that is left out."""
+        if self.choice == GRAPH_BUILDER:
+            return self.editor.design, ""
         design = supported(self.design)
         try:
             return with_question_of(design, self.input) if self.input else design, ""
@@ -169,7 +198,12 @@ class Workspace:
         if earlier.thread_id:
             self.attempt(lambda: self.open_run(earlier.thread_id or ""))
 
-    def replace(self, design: LoopSpec) -> None:
+    def replace(self, design: Design) -> None:
+        if isinstance(design, GraphSpec):
+            self.choose(GRAPH_BUILDER)
+            self.editor.replace(design)
+            self.offered, self.second_run, self.changes = None, None, self.changes + 1
+            return
         if self.choice != BUILDER:
             self.choose(BUILDER)
         elif (self.session or self.problem) and not (self.offered and self.design == LoopSpec()):
@@ -182,7 +216,7 @@ class Workspace:
         self.offered, self.refused, self._typed, self.last_hooks, self.input = None, {}, {}, {}, None
         self.forms += 1
 
-    def receive(self, design: LoopSpec) -> None:
+    def receive(self, design: Design) -> None:
         """A design from a link or an upload."""
         if risks(design):
             self.offered = design
@@ -220,6 +254,8 @@ class Workspace:
     def load(self) -> Target:
         if self.target is None and self.choice == BUILDER:
             self.target = self.registry.loader.design(supported(self.design))
+        elif self.target is None and self.choice == GRAPH_BUILDER:
+            self.target = self.registry.loader.design(self.editor.design)
         elif self.target is None:
             self.target = self.registry.loader.target(
                 self.choices[self.choice].reference, self.config, self.context
@@ -231,7 +267,7 @@ class Workspace:
         """A factory may build another graph for other settings. If that fails, nothing has changed."""
         if self.target and self.target.graph.from_factory:
             return self.registry.loader.again(self.target, config, context)
-        if self.target is None and self.choice != BUILDER:
+        if self.target is None and self.choice not in (BUILDER, GRAPH_BUILDER):
             return self.registry.loader.target(self.choices[self.choice].reference, config, context)
         return self.load()
 
@@ -264,6 +300,7 @@ class Workspace:
             except LoopscopeError as error:
                 self.session, self.problem, self.stale = None, str(error), False
                 self.faulty_option = error.option if isinstance(error, OptionError) else None
+                self.design_problems = error.problems if isinstance(error, DesignProblems) else []
                 self.registry.hold(self.id, None)
 
     def _follow_program(self) -> None:
@@ -304,9 +341,11 @@ class Workspace:
         elif self.choice in (PROGRAM, RECORDING) and not target:
             self.choice = BUILDER
             self.forms += 1
+        elif target and isinstance(target.design, GraphSpec) and (by_component or target is not self.target):
+            self._show_graph_design(target.design, session)
         elif target and target is not self.target:  # a stored run brings its own design or graph
             self.choice = BUILDER if target.design else self.choices.name_of(target)
-            if target.design and target.design != supported(self.design):
+            if isinstance(target.design, LoopSpec) and target.design != supported(self.design):
                 self.design, self.refused, self._typed = target.design, {}, {}
             self.second_run = None
             self.config, self.context = as_typed(session.info.config, session.info.context)
@@ -317,15 +356,26 @@ class Workspace:
         if session.run:
             self.preferences = session.preferences
         self.session, self.problem, self.faulty_option, self.stale = session, None, None, False
+        self.design_problems = []
         self.opened += not by_component
         self.sidebar_is_behind = by_component and self.choice != choice
         self.registry.hold(self.id, session)
+
+    def _show_graph_design(self, design: GraphSpec, session: Session) -> None:
+        """A stored run brings its design, and a run that was restarted with another question brings that."""
+        self.target, self.input, self.second_run = session.target, session.first_input(), None
+        with suppress(LoopscopeError):  # an input that is more than a question stays with its run
+            design = with_question_of(design, self.input or {})
+        if design != self.editor.design:
+            self.editor.replace(design)
+        self.forms += self.choice != GRAPH_BUILDER
+        self.choice, self.config, self.context = GRAPH_BUILDER, {}, None
 
 
 def _keeps_the_run(session: Session, design: LoopSpec) -> bool:
     """How a model is reached can be corrected in mid-run, and so can a real model's name after a failure."""
     old = session.design
-    if old is None or not session.info.stepped:
+    if not isinstance(old, LoopSpec) or not session.info.stepped:
         return False
     failed = session.driven.state.stop.reason == "error" and is_real(old.model) and is_real(design.model)
     changed = {name for name, value in design if value != getattr(old, name)}

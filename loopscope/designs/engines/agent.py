@@ -18,7 +18,7 @@ def write(draft: Draft) -> None:
     }
     if spec.state_keys:
         writing.write_state(draft, {})
-        options["state_schema"] = "State"
+        options["state_schema"] = draft.named("State")
     named = [f"{name}={value}" for name, value in options.items() if value]
     writing.write_return(draft, "create_agent", ["model", writing.offered_tools(draft), *named])
 
@@ -38,7 +38,7 @@ def _middleware(draft: Draft) -> Iterator[str]:
     if prompt := writing.prompt_function(draft):
         yield f"PromptFunction({prompt})"
     if spec.context_models:
-        yield f"ChooseModel(lambda: {writing.CHOSEN_MODEL})"
+        yield f"ChooseModel(lambda: {writing.chosen_model(draft)})"
     if spec.post_model_hook == "approval":
         names = "one.name for one in tools"
         if spec.approve_tools:

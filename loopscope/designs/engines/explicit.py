@@ -21,7 +21,7 @@ def write(draft: Draft) -> None:
     _model_node(draft)
     _routers(draft)
     context = ", context_schema=Context" if writing.has_context(spec) else ""
-    draft.body += ["", f"builder = StateGraph(State{context})"]
+    draft.body += ["", f"builder = StateGraph({draft.named('State')}{context})"]
     _nodes(draft)
     _edges(draft)
     writing.write_return(draft, "builder.compile", [])
@@ -47,7 +47,7 @@ def _optional(spec: LoopSpec, key: str, default: str = "") -> str:
 
 def _model_node(draft: Draft) -> None:
     spec = draft.spec
-    model = writing.CHOSEN_MODEL if spec.context_models else "model"
+    model = writing.chosen_model(draft) if spec.context_models else "model"
     messages = 'state["messages"]'
     if spec.pre_model_hook:
         messages = f"{_optional(spec, 'llm_input_messages')} or {messages}"
@@ -55,9 +55,10 @@ def _model_node(draft: Draft) -> None:
     if prompt := writing.prompt_function(draft):
         if spec.prompt_kind == "function":
             draft.body.append(f"prompt = {prompt}")
+            prompt = "prompt"
         pydantic = 'state.model_copy(update={"messages": messages})'
         state = pydantic if spec.state_type == "pydantic" else '{**state, "messages": messages}'
-        lines.append(f"messages = prompt({state})")
+        lines.append(f"messages = {prompt}({state})")
     elif spec.prompt:
         lines.append(f"messages = [SystemMessage({draft.constant('PROMPT', spec.prompt)}), *messages]")
     if spec.context_models:
@@ -139,7 +140,8 @@ def _routers(draft: Draft) -> None:
 
 
 def _function(draft: Draft, name: str, returns: str, summary: str, lines: list[str]) -> None:
-    draft.body += ["", f"def {name}(state: State) -> {returns}:", f'    """{summary}"""']
+    state = draft.named("State")
+    draft.body += ["", f"def {name}(state: {state}) -> {returns}:", f'    """{summary}"""']
     draft.body += [f"    {line}" for line in lines]
 
 

@@ -16,7 +16,7 @@ def write(draft: Draft) -> None:
         draft.body += [
             "",
             "def choose_model(state: Any, runtime: Any) -> Any:",
-            f"    return {writing.CHOSEN_MODEL}.bind_tools({offered})",
+            f"    return {writing.chosen_model(draft)}.bind_tools({offered})",
             "",
         ]
     elif spec.builtin_tools and tools != offered:
@@ -35,6 +35,6 @@ def write(draft: Draft) -> None:
         if spec.structured_output:
             own["structured_response"] = ("Any", "None")
         writing.write_state(draft, own)
-        options["state_schema"] = "State"
+        options["state_schema"] = draft.named("State")
     named = [f"{name}={value}" for name, value in options.items() if value]
     writing.write_return(draft, "create_react_agent", [model, tools, *named])

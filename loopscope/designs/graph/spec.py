@@ -3,6 +3,7 @@
 Only the form is checked here, so that an unfinished design can be saved. `problems` says what it lacks.
 """
 
+# ruff: noqa: RUF012 - Pydantic copies defaults, and ruff cannot see that these are its models
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Discriminator, Field, JsonValue, Tag, field_validator, model_validator
@@ -176,6 +177,7 @@ class FanOutEdge(_Part):
 
 
 Node = AgentNode | ModelNode | ToolsNode | QuestionNode | SetNode | FunctionNode
+NODE_TYPES = ("agent", "model", "tools", "question", "set", "function")
 Edge = FixedEdge | JoinEdge | ConditionEdge | ModelEdge | FunctionEdge | FanOutEdge
 _MARKS = {"cases": "conditions", "routes": "model", "router": "function", "each": "fan-out"}
 

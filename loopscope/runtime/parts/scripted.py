@@ -58,7 +58,19 @@ def fit_schema(schema: Any, text: str, results: Sequence[ToolMessage]) -> Any:
 
 def details_of(plan: Mapping[str, Any]) -> dict[str, Any]:
     reasoning = {"reasoning_content": plan["reasoning"]} if plan.get("reasoning") else {}
-    return {"additional_kwargs": reasoning, "response_metadata": {"script_reply": plan["number"]}}
+    speaker = {"speaker": plan["speaker"]} if plan["speaker"] else {}
+    return {"additional_kwargs": reasoning, "response_metadata": {"script_reply": plan["number"], **speaker}}
+
+
+def own_turn(messages: Sequence[BaseMessage], speaker: str) -> list[BaseMessage]:
+    """One speaker's replies, each with the tool results that follow it."""
+    kept, is_own = [], False
+    for message in messages:
+        if not isinstance(message, ToolMessage):
+            is_own = message.response_metadata.get("speaker") == speaker
+        if is_own:
+            kept.append(message)
+    return kept
 
 
 def chunks_of(plan: Mapping[str, Any]) -> Iterator[ChatGenerationChunk]:
@@ -78,17 +90,19 @@ class ScriptedModel(LocalModel):
 
     The last human message selects a rule, whose replies are given in turn. Each reply carries its number, so
     the model keeps its place when older ones are trimmed away. Replies can quote tool results as {last},
-    {results}, or a tool's name in braces.
+    {results}, or a tool's name in braces. With a `speaker`, it goes by its own replies alone.
     """
 
     model_name: str = "scripted"
     script: list[dict[str, Any]]
+    speaker: str = ""
 
     def _plan(self, messages: Sequence[BaseMessage], tools: Any, forced: Any) -> dict[str, Any]:
         asked = max(
             (i for i, message in enumerate(messages) if isinstance(message, HumanMessage)), default=-1
         )
         question, turn = messages[asked].text if asked >= 0 else "", messages[asked + 1 :]
+        turn = own_turn(turn, self.speaker) if self.speaker else turn
         results = [message for message in turn if isinstance(message, ToolMessage)]
         said = [message for message in turn if isinstance(message, AIMessage)]
         done = max([len(said), *(reply.response_metadata.get("script_reply", 0) for reply in said)])
@@ -104,7 +118,13 @@ class ScriptedModel(LocalModel):
         calls = [
             {"id": f"call_{stem}{i}", "args": {}, **call} for i, call in enumerate(plan.get("calls", []))
         ]
-        return {**plan, "text": str(plan.get("text", "")), "calls": calls, "number": done + 1}
+        return {
+            **plan,
+            "text": str(plan.get("text", "")),
+            "calls": calls,
+            "number": done + 1,
+            "speaker": self.speaker,
+        }
 
     def _scripted(
         self, question: str, done: int, turn: Sequence[BaseMessage], messages: Sequence[BaseMessage]

@@ -1,4 +1,4 @@
-"""Runs an exported loop from a terminal."""
+"""Runs an exported design from a terminal."""
 
 import json
 from typing import Any
@@ -17,6 +17,15 @@ def typed_answer(request: Any) -> Any:
             choice = input(f"{action['name']} {action['args']}\nType approve or reject: ").strip().lower()
         decisions.append({"type": choice})
     return {"decisions": decisions}
+
+
+def print_state(state: dict[str, Any]) -> None:
+    for message in state["messages"]:
+        message.pretty_print()
+    print()
+    for key, value in state.items():
+        if key != "messages":
+            print(f"{key} = {value!r}")
 
 
 async def run_to_the_end(graph: Any, state: Any) -> Any:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from langchain_core.tools import BaseTool, tool
+from langgraph.graph import StateGraph
 
 
 def import_folders(file: Path, base: Path) -> list[Path]:
@@ -32,6 +33,11 @@ def load_object(reference: str) -> Any:
     if getattr(module, "__file__", None) != str(file):  # another module has taken its name
         return runpy.run_path(str(file))[name]
     return getattr(module, name)
+
+
+def as_node(found: Any) -> Any:
+    """A function or a graph, which need not be compiled yet."""
+    return found.compile() if isinstance(found, StateGraph) else found
 
 
 def as_tools(items: Sequence[Any]) -> list[BaseTool]:

@@ -72,6 +72,12 @@ def builder(space: Workspace) -> None:
     if space.earlier:
         about = "Go back to the design and the run that a preset, a scenario's options or a file replaced."
         st.button("Undo", on_click=space.undo, help=about, width="stretch")
+    st.button(
+        "Extend as a graph",
+        on_click=lambda: space.attempt(space.extend),
+        help="Make this loop the first node of a graph, and add others around it. The loop stays here too.",
+        width="stretch",
+    )
     if space.faulty_option in _SECTION_OF and space.problem != state.value(_POINTED_AT):
         state.remember(_SECTION, _SECTION_OF[space.faulty_option])
     state.remember(_POINTED_AT, space.problem)

@@ -169,6 +169,10 @@ def files(form: Controls) -> None:
     space = form.space
     for title, options in PRESETS.items():
         st.button(title, on_click=space.replace, args=(to_design(options),), width="stretch")
+    design_files(space)
+
+
+def design_files(space: Workspace) -> None:
     design, lacking = space.shared_design()
     if fits_a_link(design):
         st.caption("The page's address is a link to this design.")

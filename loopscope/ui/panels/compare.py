@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 from loopscope.analysis.compare import Comparison, Side, compare
 from loopscope.analysis.cost import UNKNOWN
 from loopscope.analysis.traces.showing import around_the_difference, headline, sides
-from loopscope.designs.spec import real_models
+from loopscope.designs.spec import LoopSpec, real_models
 from loopscope.designs.support import unsupported
 from loopscope.sessions.comparing import history_of, run_both, variants
 from loopscope.stores.runs import list_runs
@@ -71,7 +71,7 @@ def panel(space: Workspace) -> None:
 def _offer_variants(space: Workspace) -> None:
     session = space.session
     design = session and session.design
-    if not (session and design):
+    if not (session and isinstance(design, LoopSpec)):
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         others = variants(design)

@@ -14,6 +14,7 @@ from loopscope.stores.runs import RunInfo, list_runs, run_size
 from loopscope.ui import state, text
 from loopscope.ui.recording import recording_opener
 from loopscope.ui.workspace import Workspace
+from loopscope.values.plain import counted
 
 _PAGE = 15
 
@@ -29,6 +30,8 @@ def _origin(run: RunInfo) -> str:
         return f"recording {source.file}"
     if "design" in run.origin:
         design = run.origin["design"]
+        if design.get("kind") == "graph":
+            return f"graph of {counted(len(design.get('nodes', ())), 'node')}"
         engine = design.get("engine", "prebuilt")
         return engine if engine == "create_agent" else f"{engine} {design.get('version', 'v2')}"
     return short_path(run.origin.get("target", "from Python")).replace("langgraph.json:", "")[-48:]

@@ -1,0 +1,161 @@
+// Makes the debugger's diagram an editor, for as long as it shows a design of the graph builder.
+
+import { button, h, refill, set } from "../dom.js";
+import { Actions } from "./actions.js";
+import { listenToKeyboard } from "./keyboard.js";
+import { mark } from "./marks.js";
+import { palette } from "./palette.js";
+import { listenToPointer } from "./pointer.js";
+import { keyOf } from "./protocol.js";
+import { glide, place, placesOn } from "./steady.js";
+import { store } from "./store.js";
+import { find } from "./surface.js";
+
+/** @import { Controller } from "../controller.js" */
+/** @import { Point } from "./menu.js" */
+/** @import { View } from "./protocol.js" */
+/** @import { Surface } from "./surface.js" */
+
+const KEYS =
+  "Arrow keys select. A adds a node, N a branch and E an edge. Enter configures, F2 renames, Delete deletes.";
+
+export class Editor {
+  #listening = new AbortController();
+  #problems = h("section.problems", { "aria-label": "Problems" });
+  #refusal = h("div.refusal", { role: "alert" });
+  #tip = h("p.tip", "Click a node above to add it, or drag it onto the arrow.");
+  /** @type {string | null} */
+  #revealed = null;
+  #palette;
+
+  /**
+   * @param {Controller} app
+   * @param {Surface} surface
+   * @param {(data: any) => void} showRun
+   */
+  constructor(app, surface, showRun) {
+    this.app = app;
+    this.surface = surface;
+    const { signal } = this.#listening;
+    const actions = new Actions(surface);
+    this.#palette = palette(surface, actions, () => app.host.element.toggleAttribute("data-wide"));
+    store.showRun = showRun;
+    store.addEventListener("change", () => this.#update(), { signal });
+    store.addEventListener(
+      "focus",
+      (event) => /** @type {CustomEvent} */ (event).detail === "diagram" && surface.viewport.focus(),
+      { signal },
+    );
+    listenToPointer(surface, actions, signal);
+    listenToKeyboard(surface, actions, signal);
+    app.host.element.addEventListener("click", this.#holdClick, { capture: true, signal });
+    surface.element.prepend(this.#palette.element);
+    surface.element.append(this.#tip, this.#refusal);
+    surface.element.after(this.#problems);
+    this.#dress(true);
+  }
+
+  /** @param {View} view */
+  show(view) {
+    store.show(view);
+  }
+
+  remove() {
+    this.#listening.abort();
+    for (const part of [this.#palette.element, this.#tip, this.#refusal, this.#problems]) part.remove();
+    this.#dress(false);
+    set(this.app.host.element, { "data-draft": false, "data-wide": false, "data-edits": null });
+    store.show(null);
+  }
+
+  /** Where the nodes are, for `place` to compare with. */
+  places() {
+    return placesOn(this.surface);
+  }
+
+  /** @param {Map<string, Point>} [before] where the last drawing's nodes were, if this one is new */
+  place(before) {
+    place(this.surface, before ?? this.places());
+    this.#revealed = null;
+    this.#update();
+    if (before) glide(this.surface, before);
+  }
+
+  /**
+   * Do something to the run, but not to that of a design which an edit is about to replace.
+   * @param {() => unknown} act
+   * @returns {boolean} whether it had to wait
+   */
+  defers(act) {
+    if (store.pending) store.settled.then(act);
+    return store.pending > 0;
+  }
+
+  /** @param {MouseEvent} event a click on Step can be what leaves a field, and so sends it */
+  #holdClick = (event) => {
+    const control = /** @type {Element} */ (event.target).closest(":is(.toolbar, .inspector) button");
+    if (control instanceof HTMLElement && this.defers(() => control.click())) event.stopPropagation();
+  };
+
+  /** @param {boolean} on */
+  #dress(on) {
+    set(this.app.host.element, { "data-editing": on });
+    set(this.surface.viewport, {
+      tabindex: on && 0,
+      role: on && "application",
+      "aria-label": on && "Diagram",
+      "aria-description": on && KEYS,
+    });
+  }
+
+  #update() {
+    const { view, selected, refusal, pending } = store;
+    if (!view) return;
+    mark(this.surface, view, selected);
+    this.#palette.update(view);
+    set(this.app.host.element, {
+      "data-draft": Boolean(view.draft),
+      "data-edits": view.revision,
+      "aria-busy": pending > 0 && "true",
+    });
+    set(this.#tip, { hidden: view.nodes.length > 2 });
+    refill(this.#refusal, refusal, () => refusal);
+    refill(this.#problems, [view.problems, view.failure], () => problemList(view));
+    this.#follow();
+  }
+
+  /** Bring a new selection into view, and let the debugger's Node tab show it. */
+  #follow() {
+    const part = store.selected;
+    const node = part && find(this.surface, "node" in part ? part : { node: part.target })?.node;
+    if (keyOf(part) === this.#revealed || !this.surface.now().size.width) return;
+    this.#revealed = node ? keyOf(part) : null;
+    if (!node) return;
+    if (!("node" in part) && this.surface.viewport.matches(":hover")) return; // it was clicked, so it shows
+    this.surface.reveal(node);
+    if (!("node" in part) || node.terminal || this.app.node === node) return;
+    this.app.node = node;
+    if (this.app.pane === "Node") queueMicrotask(this.app.host.redraw);
+  }
+}
+
+/** @param {View} view */
+function problemList({ problems, failure }) {
+  return [
+    h("h3", failure ? "This design could not be built" : "To finish"),
+    failure && [
+      h("pre.bad", { role: "alert" }, failure),
+      button("Try again", () => store.send({ do: "build" })),
+    ],
+    h(
+      "ul",
+      problems.map(({ place, text, part }) =>
+        h(
+          "li",
+          button([h("b", place), h("span", text)], () => store.select(part).then(() => store.focus("form"))),
+        ),
+      ),
+    ),
+    h("p.muted", "This is your drawing, and not a compiled graph. It is kept in the page's address."),
+  ];
+}

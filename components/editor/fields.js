@@ -1,0 +1,206 @@
+// The controls of the sidebar's form. The server says which there are, and gets back what was typed or chosen.
+
+import { button, fill, h, refill, set } from "../dom.js";
+import { store } from "./store.js";
+
+/** @import { Item, Option } from "./protocol.js" */
+/**
+ * @typedef {object} Control
+ * @property {HTMLElement} element
+ * @property {(item: Item) => void} update
+ * @typedef {(value: unknown) => Promise<boolean>} Send gives whether the value was accepted
+ */
+
+/** @type {Map<string, {typed: string, over: string, why: string}>} text that was refused, until it is put right */
+const refused = new Map();
+
+/**
+ * One control, with its label, its help and its problems.
+ * @param {Item} first
+ * @param {string} title of the form, which names the part that this belongs to
+ * @returns {Control}
+ */
+export function field(first, title) {
+  const name = `${title}\n${first.id}`;
+  let item = first;
+  let why = "";
+  const [caption, about, problems] = [
+    h("span.caption"),
+    h("small.about"),
+    h("div.wrong", { role: "status" }),
+  ];
+
+  /** @type {Send} */
+  async function send(value) {
+    const answer = await store.send({ do: "set", field: item.id, value });
+    why = answer.refused ?? "";
+    if (why && typeof value === "string") refused.set(name, { typed: value, over: item.value, why });
+    else refused.delete(name);
+    update(item);
+    // What took the focus away may have been a click on another node.
+    if (why) store.settled.then(() => element.isConnected || store.refuse(`${item.label}: ${why}`));
+    return !why;
+  }
+
+  const kept = refused.get(name)?.over === item.value ? refused.get(name) : undefined;
+  why = kept?.why ?? "";
+  const control = (KINDS[item.kind] ?? text)(item, send, kept?.typed);
+  const labelled = ["chips", "segments", "button"].includes(item.kind) ? "div" : "label";
+  const element = h(
+    `div.item.${item.kind}`,
+    { "data-field": item.id },
+    h(labelled, item.kind !== "button" && caption, control.element),
+    problems,
+    about,
+  );
+
+  /** @param {Item} given */
+  function update(given) {
+    if (JSON.stringify(given.value) !== JSON.stringify(item.value)) why = "";
+    item = given;
+    const wrong = why ? [why] : item.problems;
+    refill(caption, item.label, () => item.label);
+    refill(about, item.about, () => item.about);
+    refill(problems, wrong, () => wrong.map((one) => h("p", one)));
+    set(element, { "data-wrong": wrong.length > 0 });
+    control.update(item);
+  }
+
+  return { element, update };
+}
+
+/**
+ * @param {Item} item
+ * @param {Send} send
+ * @param {string} [typed]
+ * @returns {Control}
+ */
+function text(item, send, typed) {
+  const long = ["lines", "json"].includes(item.kind);
+  const list = h("datalist", { id: `list ${item.id}` });
+  /** @type {HTMLInputElement} */
+  const input = h(long ? "textarea" : "input", {
+    spellcheck: "false",
+    autocomplete: "off",
+    list: !long && list.id,
+    value: typed ?? item.value,
+    "data-sent": typed === undefined,
+    oninput: () => set(input, { "data-sent": false }),
+    onchange: commit,
+    onkeydown: (/** @type {KeyboardEvent} */ event) =>
+      long && event.key === "Enter" && (event.ctrlKey || event.metaKey) && commit(),
+  });
+  let known = item.value;
+  let sending = 0;
+
+  async function commit() {
+    const { value } = input;
+    sending++;
+    const accepted = await send(value);
+    sending--;
+    if (accepted && input.value === value) set(input, { "data-sent": true, value: known });
+  }
+
+  return {
+    element: h("span.control", input, list),
+    update({ value, label, hint, disabled, options }) {
+      // What is being typed stays, and so does refused text unless the value under it has changed.
+      const isTyping = sending > 0 || (input.matches(":focus") && !input.hasAttribute("data-sent"));
+      if (value !== known && !isTyping) set(input, { value, "data-sent": true });
+      known = value;
+      set(input, { "aria-label": label, placeholder: hint, disabled });
+      refill(list, options, () => options.map((one) => h("option", { value: one.value }, one.label)));
+    },
+  };
+}
+
+/**
+ * @param {Item} _
+ * @param {Send} send
+ * @returns {Control}
+ */
+function toggle(_, send) {
+  const element = h("input", { type: "checkbox", role: "switch", onchange: () => send(element.checked) });
+  /** @param {Item} item */
+  const update = ({ value, label, disabled }) =>
+    set(element, { "aria-label": label, disabled, ...(store.pending ? {} : { checked: value }) });
+  return { element, update };
+}
+
+/**
+ * @param {Item} _
+ * @param {Send} send
+ * @returns {Control}
+ */
+function select(_, send) {
+  const element = h("select", { onchange: () => send(element.value) });
+  let shown = "";
+  return {
+    element,
+    update({ value, label, disabled, options }) {
+      refill(element, options, () => options.map((one) => h("option", { value: one.value }, one.label)));
+      if (!store.pending || shown !== value) element.value = shown = value;
+      set(element, { "aria-label": label, disabled });
+    },
+  };
+}
+
+/**
+ * One of a few, or any of them. With a hint, others can be typed.
+ * @param {Item} first
+ * @param {Send} send
+ * @returns {Control}
+ */
+function buttons(first, send) {
+  const many = first.kind === "chips";
+  /** @type {string[]} */
+  let chosen = [];
+  /** @type {Map<string, HTMLElement>} */
+  const made = new Map();
+  /** @param {string} value */
+  const pick = (value) => {
+    chosen = chosen.includes(value) ? chosen.filter((one) => one !== value) : [...chosen, value];
+    return send(many ? chosen : value);
+  };
+  const onchange = async () => {
+    const typed = other.value.trim();
+    if (typed && (chosen.includes(typed) || (await pick(typed)))) other.value = "";
+  };
+  const other = h("input", { "aria-label": `${first.label}: another`, spellcheck: "false", onchange });
+  const element = h("div.choices", { role: "group" });
+  return {
+    element,
+    update({ value, label, disabled, options, hint }) {
+      if (!store.pending || !made.size) chosen = many ? value : [value];
+      /** @param {Option} option */
+      const entry = (option) => {
+        const one = made.get(option.value) ?? button(option.label, () => pick(option.value));
+        made.set(option.value, one);
+        const pressed = many ? chosen.includes(option.value) : option.value === value;
+        return set(one, { "aria-pressed": String(pressed), disabled, title: option.about || null });
+      };
+      fill(element, options.map(entry), hint && set(other, { placeholder: hint, disabled }));
+      set(element, { "aria-label": label });
+    },
+  };
+}
+
+/**
+ * @param {Item} _
+ * @param {Send} send
+ * @returns {Control}
+ */
+function action(_, send) {
+  // The second half of a double click would land on the row that has moved up.
+  const element = button("", (/** @type {MouseEvent} */ event) => event.detail < 2 && send(null));
+  return {
+    element,
+    update({ value, label, disabled, hint }) {
+      refill(element, [value, label], () => value || label);
+      set(element, { "aria-label": label, title: hint || label, disabled, class: value && "sign" });
+    },
+  };
+}
+
+/** @type {Record<string, (item: Item, send: Send, typed?: string) => Control>} any other kind is text */
+const KINDS = { toggle, select, segments: buttons, chips: buttons, button: action };

@@ -1,0 +1,115 @@
+// The sidebar's form, for the node or edge that is selected, or else for the whole graph.
+
+import { button, fill, h, refill, set } from "../dom.js";
+import { field } from "./fields.js";
+import { icon } from "./icons.js";
+import { store } from "./store.js";
+
+/** @import { Control } from "./fields.js" */
+/** @import { Item } from "./protocol.js" */
+
+const FOCUSABLE = ":is(input, select, textarea, button):enabled";
+
+const [heading, body] = [h("h3"), h("div.form")];
+const back = button("‹ Graph", () => store.select(null), { class: "link", "aria-label": "Whole graph" });
+const element = h(
+  "section.properties",
+  {
+    "aria-label": "Properties",
+    onkeydown: (/** @type {KeyboardEvent} */ event) => event.key === "Escape" && store.focus("diagram"),
+  },
+  h("header", heading, back),
+  body,
+);
+/** @type {Map<string, Control>} kept from one edit to the next, so that the focus and typed text are too */
+let controls = new Map();
+/** @type {Map<string, boolean>} the groups that the user has opened or closed */
+const opened = new Map();
+
+/**
+ * Streamlit calls this again whenever the data changes.
+ * @param {{parentElement: HTMLElement, setStateValue: (name: string, value: number) => void}} host
+ */
+export function mount({ parentElement, setStateValue }) {
+  if (element.parentNode !== parentElement) parentElement.append(element);
+  store.redrawPage = () => setStateValue("redraw", Date.now());
+  update();
+}
+
+function update() {
+  if (!store.view) return;
+  const { form, selected } = store.view;
+  refill(heading, [form.icon, form.title], () => [icon(form.icon), h("span", form.title)]);
+  set(back, { hidden: !selected });
+  const old = controls;
+  controls = new Map();
+  /** @param {Item} item */
+  const draw = (item) => {
+    const key = `${item.kind} ${item.id}`;
+    const control = old.get(key) ?? CONTAINERS[item.kind]?.(item) ?? field(item, form.title);
+    controls.set(key, control);
+    control.update(item);
+    if (item.kind in CONTAINERS)
+      fill(control.element.querySelector(".inner") ?? control.element, item.items.map(draw));
+    return control.element;
+  };
+  fill(body, form.items.map(draw));
+}
+
+/** @type {(item: Item) => boolean} */
+const hasProblem = (item) => item.problems.length > 0 || item.items.some(hasProblem);
+
+/** @param {string} selector */
+const plain = (selector) => () => ({ element: h(selector), update() {} });
+
+/** @type {Record<string, (item: Item) => Control>} */
+const CONTAINERS = {
+  card: plain("div.card"),
+  bar: plain("div.bar"),
+  note() {
+    const element = h("div.note", h("p"), h("div.inner"));
+    /** @param {Item} item */
+    const update = ({ label, problems }) => {
+      refill(element.firstChild, [label, problems], () => label || problems.join(" "));
+      set(element, { "data-wrong": problems.length > 0 });
+    };
+    return { element, update };
+  },
+  row: plain("div.cells"),
+  table({ options, label }) {
+    const heads = options.map((column) => h("span", column.label));
+    const element = h(
+      "div.table",
+      { role: "group", "aria-label": label },
+      h("div.heads", heads),
+      h("div.inner"),
+    );
+    element.style.setProperty("--columns", options.map((column) => column.value).join(" "));
+    return { element, update: ({ items }) => set(element, { hidden: !items.length }) };
+  },
+  group({ id, label }) {
+    const state = h("span.muted");
+    const summary = h("summary", { onclick: () => opened.set(id, !element.open) }, label, state);
+    const element = h("details", summary, h("div.inner"));
+    /** @param {Item} item */
+    const update = (item) => {
+      refill(state, item.about, () => item.about);
+      if (hasProblem(item)) opened.set(id, true);
+      element.open = opened.get(id) ?? item.value;
+    };
+    return { element, update };
+  },
+};
+
+/** @param {string} place */
+function focus(place) {
+  const wanted = place === "form" ? ".item[data-wrong]" : `[data-field="${CSS.escape(place)}"]`;
+  const holder = body.querySelector(wanted) ?? (place === "form" ? body : null);
+  const control = holder?.querySelector(FOCUSABLE);
+  control?.closest("details:not([open])")?.firstChild.click();
+  control?.focus();
+  if (control instanceof HTMLInputElement) control.select();
+}
+
+store.addEventListener("change", update);
+store.addEventListener("focus", (event) => focus(/** @type {CustomEvent} */ (event).detail));

@@ -1,0 +1,40 @@
+// The records that pass between the graph builder and the server. loopscope/editing/ has their other side.
+
+/**
+ * A node, or the arrow between two.
+ * @typedef {{node: string} | {source: string, target: string}} Part
+ * @typedef {{value: string, label: string, about?: string, key?: string}} Option
+ * @typedef {{name: string, type: string, traits: string[], problems: string[], ways: Option[]}} NodeView
+ * @typedef {{source: string, target: string, problems: string[]}} ArrowView
+ * @typedef {{text: string, place: string, part: Part | null}} ProblemView
+ * @typedef {object} Item a control of the form, or a group of them
+ * @property {string} id
+ * @property {string} kind
+ * @property {string} label
+ * @property {any} value
+ * @property {Option[]} options
+ * @property {string} about
+ * @property {string} hint shown while it is empty
+ * @property {boolean} disabled
+ * @property {string[]} problems
+ * @property {Item[]} items
+ * @typedef {{title: string, icon: string, items: Item[]}} Form
+ * @typedef {import("../protocol.js").Drawing & {draft: string}} Draft
+ * @typedef {{workspace: string, revision: number, types: Option[], nodes: NodeView[], arrows: ArrowView[],
+ *   selected: Part | null, problems: ProblemView[], failure: string | null, draft: Draft | null, form: Form,
+ *   can_undo: boolean, can_redo: boolean}} View
+ * @typedef {{do: "select", part: Part | null}
+ *   | {do: "add", type: string, into?: Part, after?: string, how?: string}
+ *   | {do: "connect", source: string, target: string, how?: string}
+ *   | {do: "redirect", source: string, target: string, to: string}
+ *   | {do: "rename", node: string, name: string}
+ *   | {do: "set", field: string, value: unknown}
+ *   | {do: "delete" | "undo" | "redo" | "build"}} Edit
+ * @typedef {{debugger?: any, redraw?: boolean, refused?: string, focus?: string}} Answer
+ */
+
+export const START = "__start__";
+export const END = "__end__";
+
+/** @param {Part | null | undefined} part */
+export const keyOf = (part) => (!part ? null : "node" in part ? part.node : `${part.source}\n${part.target}`);

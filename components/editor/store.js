@@ -1,0 +1,95 @@
+// What the diagram and the sidebar both show of a design, and the one way to change it.
+// An edit is one request, whose answer goes straight to the debugger. Streamlit runs only if it must.
+
+/** @import { Answer, Edit, Part, View } from "./protocol.js" */
+
+const UNREACHABLE = "The server is not answering, so that was not done. Start Loopscope again.";
+
+/** Sends "change" when there is something new to draw, and "focus" to hand the focus to a field or back. */
+class Store extends EventTarget {
+  /** @type {View | null} */
+  view = null;
+  /** @type {Part | null} ahead of the view, while a selection is on its way */
+  selected = null;
+  /** why the last edit on the diagram was not made */
+  refusal = "";
+  pending = 0;
+  /** @type {(data: any) => void} */
+  showRun = () => {};
+  redrawPage = () => {};
+  /** @type {Promise<unknown>} */
+  #queue = Promise.resolve();
+
+  /** @param {View | null} view one that is older than the last is ignored */
+  show(view) {
+    if (view && view.workspace === this.view?.workspace && view.revision < this.view.revision) return;
+    this.view = view;
+    this.#changed();
+  }
+
+  /** @param {Part | null} part */
+  select(part) {
+    this.selected = part;
+    return this.send({ do: "select", part });
+  }
+
+  /**
+   * Edits are sent one at a time, so that they apply in order.
+   * @param {Edit} edit
+   * @returns {Promise<Answer>}
+   */
+  send(edit) {
+    this.pending++;
+    this.#changed();
+    const answered = this.#queue.then(async () => {
+      const answer = await this.#post(edit);
+      this.pending--;
+      this.refusal = (edit.do !== "set" && answer.refused) || ""; // a field shows its own
+      if (answer.debugger) this.showRun(answer.debugger);
+      this.#changed();
+      if (answer.redraw) this.redrawPage();
+      if (answer.focus) this.focus(answer.focus);
+      return answer;
+    });
+    this.#queue = answered.catch(reportError);
+    return answered;
+  }
+
+  /** @param {string} why */
+  refuse(why) {
+    this.refusal = why;
+    this.#changed();
+  }
+
+  /** Resolves once every edit so far is drawn. */
+  get settled() {
+    return this.#queue;
+  }
+
+  /** @param {string} place a field's id, "form" or "diagram" */
+  focus(place) {
+    this.dispatchEvent(new CustomEvent("focus", { detail: place }));
+  }
+
+  #changed() {
+    if (!this.pending) this.selected = this.view?.selected ?? null;
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /**
+   * @param {Edit} edit
+   * @returns {Promise<Answer>}
+   */
+  async #post(edit) {
+    const address = new URL(`../../workspaces/${this.view?.workspace}/edit`, import.meta.url);
+    try {
+      const response = await fetch(address, { method: "POST", body: JSON.stringify(edit) });
+      if (response.status === 410) location.reload(); // a restarted server finds the design in the address
+      return response.ok ? await response.json() : { refused: await response.text() };
+    } catch {
+      return { refused: UNREACHABLE };
+    }
+  }
+}
+
+export const store = new Store();

@@ -1,0 +1,75 @@
+"""Writes an agent node: a loop as the loop builder writes it, under names of its own."""
+
+from functools import cache
+
+from loopscope.designs import writing
+from loopscope.designs.engines import new_draft, write_loop
+from loopscope.designs.graph.module import Module, function, listing, stem_of
+from loopscope.designs.graph.outline import STRUCTURED, answer_type, shares_the_state
+from loopscope.designs.graph.spec import AgentNode, GraphSpec, agents_of
+from loopscope.designs.literals import call, literal
+from loopscope.designs.support import supported
+
+
+def write_agent(module: Module, node: AgentNode) -> str:
+    stem, draft = stem_of(node.name), new_draft(supported(node.loop), module.other_tools)
+
+    @cache
+    def named(name: str) -> str:
+        if name == "State":
+            title = stem.title().replace("_", "")
+            return module.name(f"{title}State", f"{title}LoopState")
+        return module.name(f"{stem.upper() if name.isupper() else stem}_{name}")
+
+    draft.node, draft.named = node.name, named
+    write_loop(draft)
+    hidden = named("SCRIPT") if module.without_scripts else None
+    module.constants += [line for name, line in draft.constants.items() if name != hidden]
+    builder = module.name(f"build_{stem}", f"build_{stem}_loop")
+    module.definitions += [*draft.definitions, writing.builder(builder, [], draft.body)]
+    loop = f"{builder}(model, tools)"
+    # A pipe, and not a function that invokes the loop, so that it runs under both invoke and ainvoke.
+    return (
+        loop
+        if shares_the_state(node)
+        else f"{_write_input(module, node)} | {loop} | {_write_output(module, node)}"
+    )
+
+
+def _write_input(module: Module, node: AgentNode) -> str:
+    name, lines, messages = module.name(f"brief_{stem_of(node.name)}"), [], 'state["messages"]'
+    if node.task:
+        kinds, messages = module.outline.kinds_at(node.name), "[HumanMessage(request)]"
+        lines.append(f"request = {module.filled(node.name, 'task', node.task, kinds, 4, 10)}")
+    keys = [f"{literal(key.name)}: state[{literal(key.name)}]" for key in node.loop.state_keys]
+    lines.append("return " + listing([f'"messages": {messages}', *keys], 4, 7, "{}"))
+    summary = "What the agent starts with."
+    lines = function(name, module.state_type(node.name), "dict[str, Any]", summary, lines)
+    module.definitions.append("\n".join(lines))
+    return name
+
+
+def _write_output(module: Module, node: AgentNode) -> str:
+    name, structured = module.name(f"answer_of_{stem_of(node.name)}"), f'state.get("{STRUCTURED}") or {{}}'
+    if not node.key:
+        entries = ['"messages": state["messages"][-1:]']
+        entries += [f'"{STRUCTURED}": {structured}'] * node.loop.structured_output
+    elif node.loop.structured_output:
+        entries = [f"{literal(node.key)}: {structured}"]
+    else:
+        kind, text = answer_type(module.outline.keys[node.key]), 'state["messages"][-1].text'
+        entries = [
+            f"{literal(node.key)}: {f'str({text})' if kind == 'str' else call('converted', [text, kind])}"
+        ]
+    lines = [f"return {listing(entries, 4, 7, '{}')}"]
+    summary = "What the graph keeps of the agent's last state."
+    module.definitions.append("\n".join(function(name, "dict[str, Any]", "dict[str, Any]", summary, lines)))
+    return name
+
+
+def context_of(spec: GraphSpec) -> list[str]:
+    """The definitions of the one context that a run has, with the keys of every agent."""
+    loops = [node.loop for node in agents_of(spec)]
+    keys = {key.name: key for loop in loops for key in loop.context_keys}
+    has_models, is_read = any(loop.context_models for loop in loops), any(map(writing.reads_context, loops))
+    return writing.context_definitions(list(keys.values()), has_models, None, is_read)

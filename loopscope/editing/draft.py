@@ -1,0 +1,118 @@
+"""A design's JSON while one edit changes it, and the part of it that is selected."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from loopscope.designs.designs import to_graph
+from loopscope.designs.graph.spec import GraphSpec, chooser_names, edge_kind
+from loopscope.editing.arrows import Arrow, Path, arrows_of, real_names
+from loopscope.records.errors import LoopscopeError
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class NodeSelected:
+    name: str
+
+
+@dataclass(frozen=True)
+class EdgeSelected:
+    index: int
+    arrow: int | None = 0  # which of its arrows. None for the node of a model router
+
+
+Selection = NodeSelected | EdgeSelected | None
+
+
+class Draft:
+    """`design` and `arrows` stay as they were before the edit. Only the JSON changes."""
+
+    def __init__(self, design: GraphSpec, selected: Selection = None) -> None:
+        self.design, self.selected = design, selected
+        self.arrows = arrows_of(design)
+        self.json: Json = design.model_dump(mode="json")
+        self.nodes: list[Json] = self.json["nodes"]
+        self.edges: list[Json] = self.json["edges"]
+        self.focus = ""  # the field that the edit leaves to be filled in
+
+    def finished(self) -> GraphSpec:
+        return to_graph(self.json)
+
+    def node(self, name: str) -> Json | None:
+        return next((node for node in self.nodes if node["name"] == name), None)
+
+    def chooser(self, name: str) -> int | None:
+        """The index of the model router that this is the node of."""
+        return next((index for index, one in chooser_names(self.design).items() if one == name), None)
+
+    def names(self) -> set[str]:
+        """Of all that is drawn."""
+        return {*real_names(self.design), *(name for arrow in self.arrows for name in arrow.ends)}
+
+    def is_missing(self, name: str) -> bool:
+        return name not in real_names(self.design)
+
+    def check_drawn(self, *names: str) -> None:
+        for name in set(names) - self.names():
+            raise LoopscopeError(f"There is no node named {name} any more.")
+
+    def between(self, source: str, target: str) -> list[Arrow]:
+        if found := [arrow for arrow in self.arrows if arrow.ends == (source, target)]:
+            return found
+        raise LoopscopeError(f"There is no edge from {source} to {target} in the design.")
+
+    def leaving(self, name: str) -> list[Json]:
+        return [edge for edge in self.edges if name in sources(edge)]
+
+    def selection_of(self, arrow: Arrow) -> EdgeSelected:
+        return EdgeSelected(arrow.edge, [one for one in self.arrows if one.edge == arrow.edge].index(arrow))
+
+    def selected_arrow(self) -> Arrow | None:
+        if not isinstance(self.selected, EdgeSelected) or self.selected.arrow is None:
+            return None
+        own = [arrow for arrow in self.arrows if arrow.edge == self.selected.index]
+        return own[min(self.selected.arrow, len(own) - 1)]  # its form may have removed a branch
+
+    def index_of(self, edge: Json) -> int:
+        return next(index for index, one in enumerate(self.edges) if one is edge)
+
+    def drop(self, edges: Iterable[Json]) -> None:
+        gone = set(map(id, edges))
+        self.edges[:] = [edge for edge in self.edges if id(edge) not in gone]
+
+    def point(self, arrow: Arrow, target: str) -> None:
+        """Give an arrow another head. The edges must not have been moved yet."""
+        edge = self.edges[arrow.edge]
+        if arrow.place:
+            _put(edge, arrow.place, target)
+        elif "targets" in edge:
+            edge["targets"].append(target)
+        else:
+            edge["routes"].append({"to": target})
+
+
+def sources(edge: Json) -> list[str]:
+    return edge["from"] if edge_kind(edge) == "join" else [edge["from"]]
+
+
+def move_source(edge: Json, old: str, new: str) -> None:
+    moved = [new if name == old else name for name in sources(edge)]
+    edge["from"] = list(dict.fromkeys(moved)) if edge_kind(edge) == "join" else moved[0]
+
+
+def fixed(source: str, target: str) -> Json:
+    return {"from": source, "to": target}
+
+
+def _put(holder: Any, place: Path, value: str) -> None:
+    for step in place[:-1]:
+        holder = holder[step]
+    holder[place[-1]] = value
+
+
+def unused_name(stem: str, taken: Iterable[str]) -> str:
+    names = set(taken)
+    numbered = (f"{stem}_{number}" for number in range(2, len(names) + 3))
+    return next(name for name in (stem, *numbered) if name not in names)

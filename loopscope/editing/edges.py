@@ -1,0 +1,161 @@
+"""Edits of edges: connecting, redirecting, removing, and changing one's kind."""
+
+from collections.abc import Sequence
+
+from loopscope.designs.graph.spec import edge_kind, targets_of
+from loopscope.editing.arrows import LOOSE, Arrow
+from loopscope.editing.draft import Draft, EdgeSelected, Json, fixed, sources
+from loopscope.records.channels import END, START
+from loopscope.records.errors import LoopscopeError
+
+_ROUTERS = ("conditions", "model", "function")
+
+
+def ways_to_connect(draft: Draft, source: str) -> list[str]:
+    """How a new edge could stand to those that the node has. Empty if there is nothing to choose."""
+    kinds = [edge_kind(edge) for edge in draft.leaving(source)]
+    if not kinds or set(kinds) & set(_ROUTERS) or _loose_end(draft, source):
+        return []
+    return ["conditions", "model", "parallel", *["instead"] * (kinds.count("fixed") == 1)]
+
+
+def _loose_end(draft: Draft, source: str) -> Arrow | None:
+    return next((arrow for arrow in draft.arrows if arrow.ends == (source, LOOSE)), None)
+
+
+def check_target(draft: Draft, target: str) -> None:
+    if target in (START, LOOSE):
+        raise LoopscopeError("An edge must lead to a node, or to the end.")
+    if draft.chooser(target) is not None:
+        raise LoopscopeError(f"{target} is part of a router. Lead the edge to the node before it.")
+
+
+def connect(draft: Draft, source: str, target: str, how: str = "") -> None:
+    """A node that has a router gets another branch of it. `how` is one of `ways_to_connect`."""
+    check_target(draft, target)
+    if source == END or draft.is_missing(source):
+        raise LoopscopeError("An edge must begin at a node, or at the start.")
+    chooser = draft.chooser(source)
+    leaving = draft.leaving(source) if chooser is None else [draft.edges[chooser]]
+    plain = [edge for edge in leaving if edge_kind(edge) == "fixed"]
+    if loose := _loose_end(draft, source):
+        draft.point(loose, target)
+        draft.selected = draft.selection_of(loose)
+    elif router := next((edge for edge in leaving if edge_kind(edge) in _ROUTERS), None):
+        add_branch(draft, router, target)
+    elif fixed(source, target) in plain:
+        raise LoopscopeError("Those two are connected already.")
+    elif how == "conditions":
+        otherwise = plain[0]["to"] if plain else ""
+        add_branch(
+            draft, _replace(draft, plain[:1], {"from": source, "cases": [], "else": otherwise}), target
+        )
+    elif how == "model":
+        routes = [{"to": edge["to"]} for edge in plain]
+        add_branch(draft, _replace(draft, plain, {"from": source, "routes": routes}), target)
+    else:
+        edge = _replace(draft, plain[:1] if how == "instead" else [], fixed(source, target))
+        draft.selected = EdgeSelected(draft.index_of(edge))
+
+
+def _replace(draft: Draft, old: Sequence[Json], *new: Json) -> Json:
+    """In the place of the first, so that the layout changes little. Gives the first new edge."""
+    at = draft.index_of(old[0]) if old else len(draft.edges)
+    draft.edges[at:at] = new
+    draft.drop(old)
+    return new[0]
+
+
+def add_branch(draft: Draft, router: Json, target: str) -> None:
+    index, kind = draft.index_of(router), edge_kind(router)
+    if kind == "conditions":
+        draft.selected = EdgeSelected(index, len(router["cases"]))
+        draft.focus = f"edges.{index}.cases.{len(router['cases'])}.when"
+        router["cases"].append({"when": "", "to": target})
+    elif target and target in router.get("targets", [route["to"] for route in router.get("routes", ())]):
+        raise LoopscopeError("The router has that route already.")
+    elif kind == "model":
+        draft.selected = EdgeSelected(index, len(router["routes"]) + 1)
+        draft.focus = f"edges.{index}.routes.{len(router['routes'])}.description"
+        router["routes"].append({"to": target})
+    else:
+        draft.selected = EdgeSelected(index, len(router["targets"]))
+        router["targets"].append(target)
+
+
+def redirect(draft: Draft, arrows: Sequence[Arrow], target: str) -> None:
+    check_target(draft, target)
+    if draft.chooser(arrows[0].target) is not None:
+        raise LoopscopeError("This edge is part of a router. Move the router's routes instead.")
+    if arrows[0].kind == "fixed" and fixed(arrows[0].source, target) in draft.edges:
+        raise LoopscopeError("Those two are connected already.")
+    for arrow in arrows:
+        draft.point(arrow, target)
+    draft.selected = draft.selection_of(arrows[0])
+
+
+def remove_arrows(draft: Draft, arrows: Sequence[Arrow]) -> None:
+    """A router or a join keeps its other arrows, and becomes a fixed edge if one is enough."""
+    for index in sorted({arrow.edge for arrow in arrows}, reverse=True):
+        own = [arrow for arrow in arrows if arrow.edge == index]
+        draft.edges[index : index + 1] = _without(draft.edges[index], own)
+
+
+def _without(edge: Json, arrows: Sequence[Arrow]) -> list[Json]:
+    places = {arrow.place for arrow in arrows}
+    match edge_kind(edge):
+        case "join":
+            left = [name for name in edge["from"] if (name or LOOSE) not in {one.source for one in arrows}]
+            return [{**edge, "from": left if len(left) > 1 else left[0]}] if left else []
+        case "conditions":
+            cases = [case for at, case in enumerate(edge["cases"]) if ("cases", at, "to") not in places]
+            if ("else",) in places and not cases:
+                return []
+            otherwise = cases.pop()["to"] if ("else",) in places else edge["else"]
+            if cases:
+                return [{**edge, "cases": cases, "else": otherwise}]
+            return [fixed(edge["from"], otherwise)] if otherwise else []
+        case "model" if () not in places:
+            routes = [route for at, route in enumerate(edge["routes"]) if ("routes", at, "to") not in places]
+            return [{**edge, "routes": routes}] if routes else []
+        case "function":
+            targets = [name for at, name in enumerate(edge["targets"]) if ("targets", at) not in places]
+            return [{**edge, "targets": targets}] if targets else []
+        case "fan-out" if ("to",) not in places:
+            return [{**edge, "else": ""}]
+    return []
+
+
+def change_kind(draft: Draft, index: int, kind: str) -> None:
+    """No connection is lost: what the new kind has no room for becomes fixed edges.
+
+    A new router takes in the other fixed edges from its node, and a new join those to its target.
+    """
+    edge = draft.edges[index]
+    if kind == edge_kind(edge):
+        return
+    source, *others = sources(edge) or [""]
+    targets = list(dict.fromkeys(filter(None, targets_of(draft.design.edges[index]).values()))) or [""]
+    plain = [one for one in draft.edges if edge_kind(one) == "fixed" and one is not edge]
+    spare, taken = [fixed(name, targets[0]) for name in others], []
+    if kind in _ROUTERS:
+        taken = [one for one in plain if one["from"] == source]
+        targets = list(dict.fromkeys([*targets, *(one["to"] for one in taken)]))
+    else:
+        spare += [fixed(source, name) for name in targets[1:]]
+    if kind == "join":
+        taken = [one for one in plain if one["to"] == targets[0]]
+    *tested, otherwise = targets if len(targets) > 1 else [*targets, ""]
+    made: dict[str, Json] = {
+        "fixed": {"to": targets[0]},
+        "conditions": {"cases": [{"when": "", "to": name} for name in tested], "else": otherwise},
+        "model": {"routes": [{"to": name} for name in targets]},
+        "function": {"router": "", "targets": list(filter(None, targets))},
+        "fan-out": {"each": "", "to": targets[0]},
+        "join": {"from": [source, *(one["from"] for one in taken)], "to": targets[0]},
+    }
+    if kind not in made:
+        raise LoopscopeError(f"There is no kind of edge named {kind}. Reload the page.")
+    spare = [one for one in spare if one not in plain]
+    new = _replace(draft, [edge, *taken], {"from": source, **made[kind]}, *spare)
+    draft.selected = EdgeSelected(draft.index_of(new))

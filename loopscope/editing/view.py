@@ -1,0 +1,97 @@
+"""What the page shows of a design: its parts with their problems, the selection, and the form."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from loopscope.designs.graph.problems import Problem
+from loopscope.designs.graph.spec import chooser_names
+from loopscope.editing.arrows import Arrow
+from loopscope.editing.draft import Draft, EdgeSelected, NodeSelected
+from loopscope.editing.edges import ways_to_connect
+from loopscope.editing.editor import Editor
+from loopscope.editing.forms.form import form_of, shown_name
+from loopscope.editing.forms.items import Item, Option
+from loopscope.editing.forms.nodes import NODE_TYPES, traits_of
+from loopscope.records.channels import END, START
+from loopscope.records.shape import GraphShape
+
+_WAYS = (
+    Option("conditions", "Only if…", "A condition decides"),
+    Option("model", "If a model picks it", "It chooses among routes that you describe"),
+    Option("parallel", "As well", "Both run, in parallel"),
+    Option("instead", "Instead", "The edge that it has goes"),
+)
+
+
+def view_of(editor: Editor, problems: Sequence[Problem], compiled: GraphShape | None) -> dict[str, Any]:
+    draft = Draft(editor.design, editor.selected)
+    form = form_of(draft, problems, compiled)
+    placed = [(problem, _part_of(draft, problem)) for problem in problems]
+    texts: dict[tuple[str, ...], list[str]] = {}
+    for problem, part in placed:
+        texts.setdefault(tuple((part or {}).values()), []).append(problem.text)
+    return {
+        "revision": editor.revision,
+        "types": list(map(vars, NODE_TYPES)),
+        "nodes": [
+            {
+                "name": name,
+                "type": type,
+                "traits": traits,
+                "problems": texts.get((name,), []),
+                "ways": [vars(way) for way in _WAYS if way.value in ways],
+            }
+            for name, type, traits in _nodes(draft)
+            for ways in [ways_to_connect(draft, name)]
+        ],
+        "arrows": [{**_ends(one), "problems": texts[one.ends]} for one in draft.arrows if one.ends in texts],
+        "selected": _selected(draft),
+        "problems": [
+            {"text": problem.text, "place": _place(problem, part), "part": part}
+            for problem, part in placed
+            if problem.blocks
+        ],
+        "form": {"title": form.title, "icon": form.icon, "items": list(map(_item, form.items))},
+        "can_undo": bool(editor.past),
+        "can_redo": bool(editor.future),
+    }
+
+
+def _nodes(draft: Draft) -> list[tuple[str, str, list[str]]]:
+    own = [(node.name, node.type, traits_of(node.defer, node.retries)) for node in draft.design.nodes]
+    real = [(START, "start", []), *own, (END, "end", [])]
+    real += [(name, "router", []) for name in chooser_names(draft.design).values()]
+    return [*real, *((name, "missing", []) for name in sorted(draft.names() - {one[0] for one in real}))]
+
+
+def _item(item: Item) -> dict[str, Any]:
+    shown = {name: value for name, value in vars(item).items() if name not in ("apply", "focus")}
+    return {**shown, "options": list(map(vars, item.options)), "items": list(map(_item, item.items))}
+
+
+def _ends(arrow: Arrow) -> dict[str, str]:
+    return {"source": arrow.source, "target": arrow.target}
+
+
+def _selected(draft: Draft) -> dict[str, str] | None:
+    match draft.selected:
+        case NodeSelected(name):
+            return {"node": name}
+        case EdgeSelected(index):
+            arrow = draft.selected_arrow()
+            return _ends(arrow) if arrow else {"node": chooser_names(draft.design)[index]}
+    return None
+
+
+def _part_of(draft: Draft, problem: Problem) -> dict[str, str] | None:
+    if problem.part == "node":
+        return {"node": str(problem.at)}
+    arrows = [arrow for arrow in draft.arrows if arrow.edge == problem.at] if problem.part == "edge" else []
+    named = [arrow for arrow in arrows if arrow.place and arrow.place[:2] == problem.field[:2]]
+    return _ends((named or arrows)[0]) if arrows else None
+
+
+def _place(problem: Problem, part: dict[str, str] | None) -> str:
+    if part:
+        return " → ".join(map(shown_name, part.values()))
+    return f"State: {problem.at}" if problem.part == "key" else "Graph"

@@ -1,0 +1,121 @@
+from typing import get_args
+
+import pytest
+
+from loopscope.designs.designs import to_graph
+from loopscope.designs.graph import spec
+from loopscope.designs.graph.presets import GRAPH_PRESETS
+from loopscope.designs.spec import LoopSpec
+from loopscope.editing.forms.edges import EDGE_KINDS
+from loopscope.records.errors import LoopscopeError
+
+
+def with_node(drawer, **node):
+    drawn = drawer("start>a", "a>end")
+    drawn.editor.replace(to_graph({**drawn.json, "nodes": [{"name": "a", **node}]}))
+    drawn.select("a")
+    return drawn
+
+
+def fields_shown(drawn, prefix):
+    ids = [one["id"] for one in drawn.controls()]
+    return {id.removeprefix(prefix).split(".")[0] for id in ids if id.startswith(prefix)}
+
+
+def fields_of(model):
+    return {field.alias or name for name, field in model.model_fields.items()}
+
+
+def test_an_agent_has_every_option_of_the_loop_builder(drawer):
+    loop = {
+        "model": "openai:m",
+        "context_models": {"cheap": "scripted"},
+        "pre_model_hook": "trim",
+        "post_model_hook": "approval",
+    }
+    shown = fields_shown(with_node(drawer, type="agent", loop=loop), "nodes.0.loop.")
+    assert fields_of(LoopSpec) - shown == {"format", "question"}  # the question is the graph's
+
+
+@pytest.mark.parametrize("model", get_args(spec.Node))
+def test_every_field_of_a_node_has_a_control(drawer, model):
+    (type,) = get_args(model.model_fields["type"].annotation)
+    called = [{"output": one, "base_url": "http://localhost:1"} for one in ("key", "fields")]
+    drawings = [with_node(drawer, type=type, **more) for more in (called if type == "model" else [{}])]
+    shown = {name for drawn in drawings for name in fields_shown(drawn, "nodes.0.")}
+    assert fields_of(model) - shown == {"type"}
+    assert type in [one["value"] for one in drawings[0].view["types"]]
+
+
+def test_every_field_of_every_kind_of_edge_has_a_control(drawer):
+    seen = set()
+    for kind in EDGE_KINDS:
+        drawn = drawer("a>b", nodes="ab")
+        drawn.select("a>b")
+        drawn.set("Kind", kind)
+        if kind == "model":
+            drawn.do("set", field="edges.0.model", value="openai:m")
+            drawn.do("set", field="edges.0.base_url", value="http://localhost:1")
+            drawn.do("set", field="edges.0.model", value="")
+        seen.add(model := type(drawn.editor.design.edges[0]))
+        assert fields_of(model) <= fields_shown(drawn, "edges.0.")
+    assert seen == set(get_args(spec.Edge))
+
+
+def test_an_option_that_the_engine_lacks_is_disabled_with_the_reason_and_is_kept(drawer):
+    drawn = with_node(drawer, type="agent", loop={"engine": "explicit"})
+    drawn.set("Tool rounds", "2")
+    drawn.set("Engine", "prebuilt")
+    rounds = drawn.control("Tool rounds")
+    assert (rounds["disabled"], rounds["value"]) == (True, "2")
+    assert "fixed shape" in rounds["about"]
+
+
+def test_the_toggles_and_tables_of_an_agent_change_its_loop(drawer):
+    drawn = with_node(drawer, type="agent")
+    drawn.set("Post-model hook", True)
+    drawn.set("Add a rule")
+    drawn.set("Tool of rule 1", "send_email")
+    drawn.set("Add a field")
+    drawn.set("Type of field 3", "integer")
+    loop = drawn.editor.design.nodes[0].loop
+    assert (loop.post_model_hook, loop.deny[0].tool) == ("policy", "send_email")
+    assert loop.response_schema["properties"]["field"] == {"type": "integer"}
+    with pytest.raises(LoopscopeError, match=r"^script\.0\.replies: Field required"):
+        drawn.set("Script", '[{"when": "x"}]')
+
+
+def test_a_key_that_a_node_is_told_to_write_joins_the_state(drawer):
+    drawn = with_node(drawer, type="question")
+    drawn.set("The answer goes to", "verdict")
+    assert drawn.json["state"] == [{"name": "verdict"}]
+
+
+def test_a_default_is_read_as_its_type(drawer):
+    drawn = drawer()
+    drawn.set("Add a key")
+    drawn.set("Default of key 1", "3")
+    assert drawn.json["state"] == [{"name": "key", "default": "3"}]
+    drawn.set("Type of key 1", "int")
+    assert drawn.json["state"] == [{"name": "key", "type": "int", "default": 3}]
+    drawn.set("Type of key 1", "list")
+    assert drawn.control("Default of key 1")["problems"]
+
+
+@pytest.mark.parametrize("title", GRAPH_PRESETS)
+def test_a_preset_is_still_whole_after_each_of_its_keys_is_renamed(drawer, title):
+    drawn = drawer()
+    drawn.set(title)
+    assert drawn.editor.design == to_graph(GRAPH_PRESETS[title])
+    for number, key in enumerate(drawn.editor.design.state, 1):
+        drawn.set(f"Name of key {number}", f"new_{key.name}")
+    assert drawn.view["problems"] == []
+
+
+def test_a_problem_is_on_its_arrow_and_under_its_field(drawer):
+    router = {"from": "a", "cases": [{"when": "True", "to": "a"}, {"when": "scor > 1", "to": "b"}], "else": "b"}
+    drawn = drawer("start>a", router, "b>end", nodes="ab")
+    drawn.select("a>a")
+    (problem,) = drawn.control("Condition 2")["problems"]
+    assert "scor" in problem
+    assert {"source": "a", "target": "b", "problems": [problem]} in drawn.view["arrows"]
