@@ -14,6 +14,8 @@ from loopscope.designs.support import unsupported
 from loopscope.records.errors import OptionError
 
 _SUMMARY = "{}. The compiled graph is `graph`. Run this file to try it."
+_HELPERS_HEADING = "# ---- Helpers. The graph itself follows them, and `build_graph` puts it together."
+_GRAPH_HEADING = "# ---- The graph\n\n"
 _PAUSES = """
 
 This {} pauses for a person, and goes on only with a checkpointer. `run_to_the_end` shows how to answer.
@@ -55,7 +57,7 @@ def module_source(spec: Design, *, for_server: bool = False) -> str:
     summary += _PAUSES.format("graph" if is_a_graph else "loop") * _pauses(spec)
     # A graph's result may be in any of its keys.
     ending = _PRINT_STATE if is_a_graph else _PRINT_MESSAGES
-    source = f"""{wiring_source(spec)}
+    source = f"""{_GRAPH_HEADING * is_a_graph}{wiring_source(spec)}
 
 graph = build_graph({"" if for_server else "".join(store)})
 
@@ -63,4 +65,4 @@ if __name__ == "__main__":
     first = {literal(default_input(spec), 4, 8)}
     agent = build_graph({", ".join([*store, "checkpointer=InMemorySaver()"])})
 {ending}"""
-    return f'"""{summary}"""\n\n{with_parts_copied(source)}'
+    return f'"""{summary}"""\n\n{with_parts_copied(source, _HELPERS_HEADING * is_a_graph)}'

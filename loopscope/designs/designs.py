@@ -25,6 +25,7 @@ from loopscope.values.redaction import has_secret, holds_a_key
 
 FORMAT_VERSION = 1
 Design = LoopSpec | GraphSpec
+_OF_GRAPHS = ("nodes", "edges")
 _Spec = TypeVar("_Spec", LoopSpec, GraphSpec)
 
 
@@ -34,6 +35,10 @@ def to_design(options: Mapping[str, Any], what: str = "The design") -> Design:
 
 
 def to_loop(options: Mapping[str, Any], what: str = "The design") -> LoopSpec:
+    if found := [name for name in _OF_GRAPHS if name in options]:
+        raise LoopscopeError(
+            f'{what} has {found[0]}, which a loop has not. For a graph, add "kind": "graph".'
+        )
     is_said = options.get("kind") == "loop"
     return _validated(LoopSpec, {k: v for k, v in options.items() if not (is_said and k == "kind")}, what)
 
@@ -92,7 +97,8 @@ def to_link(spec: Design) -> dict[str, str]:
 
 
 def from_link(parameters: Mapping[str, str]) -> Design:
-    fields = GraphSpec.model_fields if "kind" in parameters else LoopSpec.model_fields
+    is_a_loop = parameters.get("kind", "loop") == "loop"
+    fields = {*LoopSpec.model_fields, *_OF_GRAPHS} if is_a_loop else {*GraphSpec.model_fields}
     options = {
         name: text if name in _TEXT_OPTIONS else parse_json(text, f"The link's {name}")
         for name, text in parameters.items()

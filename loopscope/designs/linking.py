@@ -31,7 +31,7 @@ _LIBRARY = {
     "langgraph.prebuilt": "ToolNode create_react_agent",
     "langgraph.runtime": "get_runtime",
     "langgraph.store.memory": "InMemoryStore",
-    "langgraph.types": "RetryPolicy Send",
+    "langgraph.types": "Overwrite RetryPolicy Send",
     "pydantic": "BaseModel Field",
 }
 
@@ -85,14 +85,16 @@ def with_parts_imported(source: str) -> str:
     )
 
 
-def with_parts_copied(source: str) -> str:
+def with_parts_copied(source: str, heading: str = "") -> str:
+    """`heading` is a comment that goes above the parts."""
     definitions, imports = _catalog()
     needed, queue = set(), list(_free_names(source))
     while queue:
         if (name := queue.pop()) not in needed:
             needed.add(name)
             queue += _free_names(definitions[name].text) if name in definitions else ()
-    body = "\n\n\n".join([*(part.text for name, part in definitions.items() if name in needed), source])
+    parts = [part.text for name, part in definitions.items() if name in needed]
+    body = "\n\n\n".join([*[heading] * bool(heading), *parts, source])
     gap = "\n\n" if body.startswith(("def ", "class ", "@")) else "\n"
     return _imports({name: imports[name] for name in needed if name in imports}) + gap + body
 

@@ -13,7 +13,10 @@ def literal(value: Any, indent: int = 0, used: int = 0) -> str:
         return flat
     if isinstance(value, dict):
         keys = [_flat(key) + ": " for key in value]
-        items = [key + literal(item, indent + 4, len(key)) for key, item in zip(keys, value.values())]
+        items = [
+            key + (long_text if isinstance(item, str) else literal)(item, indent + 4, len(key))
+            for key, item in zip(keys, value.values())
+        ]
     else:
         items = [literal(item, indent + 4) for item in value]
     return (
@@ -21,12 +24,13 @@ def literal(value: Any, indent: int = 0, used: int = 0) -> str:
     )
 
 
-def long_text(text: str, used: int) -> str:
+def long_text(text: str, indent: int = 0, used: int = 0) -> str:
     """As `literal`, but over several lines if it needs them."""
-    if used + len(_flat(text)) < _WIDTH:
+    if indent + used + len(_flat(text)) < _WIDTH or not text:
         return _flat(text)
-    lines = re.findall(r"[^\n]{0,76}(?:\n+|\Z)|[^\n]{1,76} |[^\n]{76}", text)
-    return "(" + "".join(f"\n    {_flat(line)}" for line in lines if line) + "\n)"
+    most, margin = max(76 - indent, 40), "\n" + " " * indent
+    lines = re.findall(rf"[^\n]{{0,{most}}}(?:\n+|\Z)|[^\n]{{1,{most}}} |[^\n]{{{most}}}", text)
+    return "(" + "".join(f"{margin}    {_flat(line)}" for line in lines if line) + f"{margin})"
 
 
 def _flat(value: Any) -> str:

@@ -3,11 +3,13 @@
 from functools import cache
 
 from loopscope.designs import writing
+from loopscope.designs.designs import model_names
 from loopscope.designs.engines import new_draft, write_loop
 from loopscope.designs.graph.module import Module, function, listing, stem_of
 from loopscope.designs.graph.outline import STRUCTURED, answer_type, shares_the_state
 from loopscope.designs.graph.spec import AgentNode, GraphSpec, agents_of
 from loopscope.designs.literals import call, literal
+from loopscope.designs.providers import is_scripted
 from loopscope.designs.support import supported
 
 
@@ -19,12 +21,16 @@ def write_agent(module: Module, node: AgentNode) -> str:
         if name == "State":
             title = stem.title().replace("_", "")
             return module.name(f"{title}State", f"{title}LoopState")
+        if name == "SCRIPT" and node.loop.script is None:
+            return module.sample_script(node.loop.scenario)
         return module.name(f"{stem.upper() if name.isupper() else stem}_{name}")
 
     draft.node, draft.named = node.name, named
     write_loop(draft)
-    hidden = named("SCRIPT") if module.without_scripts else None
-    module.constants += [line for name, line in draft.constants.items() if name != hidden]
+    is_written = node.loop.script is None
+    if (is_written or module.without_scripts) and any(map(is_scripted, model_names(node.loop))):
+        del draft.constants[named("SCRIPT")]
+    module.constants += draft.constants.values()
     builder = module.name(f"build_{stem}", f"build_{stem}_loop")
     module.definitions += [*draft.definitions, writing.builder(builder, [], draft.body)]
     loop = f"{builder}(model, tools)"

@@ -5,6 +5,7 @@ the listed functions and methods: a message has methods that read files.
 """
 
 import ast
+import keyword
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -90,6 +91,10 @@ def _parsed(expression: str) -> ast.expr:
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
         raise LoopscopeError(f"It is nested more than {DEEPEST} levels deep. Simplify it.")
+    for node in ast.walk(tree):
+        # Python reads look-alike letters as plain ones, which can make a name into a keyword.
+        if keyword.iskeyword(name := getattr(node, "id", None) or getattr(node, "arg", None) or ""):
+            _refuse(f"The name {name}", "Choose another.")
     if sum(isinstance(node, ast.comprehension) for node in ast.walk(tree)) > MOST_LOOPS:
         raise LoopscopeError(f"It has more than {MOST_LOOPS} loops. Work part of it out in an earlier node.")
     return tree

@@ -98,14 +98,24 @@ class _Steps:
                     waiting[name] |= others
         while waiting:
             name, others = waiting.popitem()
-            # A deferred node waits until no other is left to run.
-            others = others & self._deferred if name in self._deferred else others - self._deferred
-            if new := others - found[name] - {name}:
-                found[name] |= new
-                later = set[str]().union(*(self._next.get(other, ()) for other in new))
-                for following in self._next.get(name, ()):
-                    waiting[following] |= later
-        return found
+            new = others - found[name] - {name}
+            found[name] |= new
+            # A deferred node stays where it is until no other is left to run.
+            if name in self._deferred:
+                if ahead := self._after(new - self._deferred):
+                    waiting[name] |= ahead
+                later = self._after(new & self._deferred)
+            else:
+                later = self._after(new - self._deferred) | (new & self._deferred)
+            for following in self._next.get(name, ()) if later else ():
+                waiting[following] |= later
+        return {
+            name: others & self._deferred if name in self._deferred else others - self._deferred
+            for name, others in found.items()
+        }
+
+    def _after(self, names: set[str]) -> set[str]:
+        return set[str]().union(*(self._next.get(name, ()) for name in names))
 
 
 def _is_always_taken(edge: Edge) -> bool:

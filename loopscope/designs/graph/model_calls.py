@@ -3,12 +3,11 @@
 from typing import Any
 
 from loopscope.designs.graph.expressions import Kinds
-from loopscope.designs.graph.module import Module, function, listing, stem_of
+from loopscope.designs.graph.module import Module, function, in_words, listing, stem_of
 from loopscope.designs.graph.outline import answer_type
 from loopscope.designs.graph.spec import ModelEdge, ModelNode, ModelUser, OutputField
 from loopscope.designs.literals import call, literal
 from loopscope.designs.providers import is_scripted
-from loopscope.designs.scenarios import SCENARIOS
 from loopscope.designs.writing import unscripted_model
 
 _SCHEMAS: dict[str, dict[str, Any]] = {
@@ -19,6 +18,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     "list": {"type": "array", "items": {"type": "string"}},
     "dict": {"type": "object"},
 }
+_CONVERSATION = ['*state["messages"]']
 _ROUTER_PROMPT = "Choose where to go next."
 
 
@@ -34,11 +34,11 @@ def write_model_call(module: Module, node: ModelNode) -> str:
         summary = "Add the model's reply to the conversation."
         lines.append(f'return {{"messages": [{model}.invoke(messages)]}}')
     elif node.output == "key" and answer_type(outline.keys[node.key]) == "str":
-        summary = "Keep the text of the model's reply."
+        summary = f"Put the model's reply in {node.key}."
         lines.append(f"return {{{literal(node.key)}: str({model}.invoke(messages).text)}}")
     else:
-        summary = "Have the model fill in some keys."
         fields = node.fields if node.output == "fields" else [OutputField(key=node.key)]
+        summary = f"Have the model fill in {in_words(one.key for one in fields)}."
         properties = {
             one.key: _SCHEMAS[outline.keys[one.key].type]
             | ({"description": one.description} if one.description else {})
@@ -59,7 +59,8 @@ def write_chooser(module: Module, node: str, edge: ModelEdge) -> str:
     }
     lines = _messages(module, node, edge, edge.prompt or _ROUTER_PROMPT, module.outline.kinds)
     schema = module.constant(node, "schema", _schema("Route", "Where to go next.", {"route": route}))
-    lines += [f'route = ask_model({model}, messages, {schema})["route"]', "return Command(goto=route)"]
+    lines.append(f"reply = {call('ask_model', [model, 'messages', schema], 8, 8)}")
+    lines.append('return Command(goto=reply["route"])')
     module.body += [
         "",
         *function(name, "State", "Command[Any]", "Let the model choose the next node.", lines),
@@ -80,7 +81,7 @@ def _write_model(module: Module, node: str, user: ModelUser, *, has_tools: bool)
     if not is_scripted(user.model):
         model = unscripted_model(user.model, user.timeout, user.base_url, 4, used)
     elif has_tools and not user.replies:  # an agent's script knows what to do with the sample tools
-        script = module.constant(node, "script", SCENARIOS["parallel"].script)
+        script = module.sample_script("parallel")
         model = call("ScriptedModel", [f"script={script}", f"speaker={literal(node)}"], 4, used)
     else:
         replies = [one.model_dump(exclude_defaults=True) for one in user.replies]
@@ -93,18 +94,20 @@ def _write_model(module: Module, node: str, user: ModelUser, *, has_tools: bool)
 
 
 def _messages(module: Module, node: str, user: ModelUser, prompt: str, kinds: Kinds) -> list[str]:
+    lines = []
+
     def message(kind: str, noun: str, template: str) -> list[str]:
         if not template:
             return []
-        text = module.filled(node, noun, template, kinds, 16, 0)
-        return [call(kind, [text], 12, 0)]
+        text = module.filled(node, noun, template, kinds, 8, len(noun) + 3)
+        if text.isidentifier():
+            return [f"{kind}({text})"]
+        lines.append(f"{noun} = {text}")
+        return [f"{kind}({noun})"]
 
     items = [
         *message("SystemMessage", "system", user.system),
-        *['*state["messages"]'] * user.conversation,
+        *_CONVERSATION * user.conversation,
         *message("HumanMessage", "prompt", prompt),
     ]
-    return [f"messages = {items[0][1:] if items == _CONVERSATION else listing(items, 8, 11)}"]
-
-
-_CONVERSATION = ['*state["messages"]']
+    return [*lines, f"messages = {items[0][1:] if items == _CONVERSATION else listing(items, 8, 11)}"]

@@ -3,7 +3,7 @@
 import builtins
 import keyword
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,11 +12,12 @@ from loopscope.designs.graph.outline import Outline
 from loopscope.designs.graph.templates import filling
 from loopscope.designs.linking import supplied_names
 from loopscope.designs.literals import call, literal, long_text
+from loopscope.designs.scenarios import SCENARIOS
 from loopscope.records.channels import END, START
 
 # What the module's own code defines, at its top or inside a function.
 _OUR_NAMES = "State Context current_context build_graph builder graph state model tools store checkpointer "
-_OUR_NAMES += "messages reply request result route items item first agent message"
+_OUR_NAMES += "messages system prompt reply request result route items item first agent message"
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Module:
     body: list[str] = field(default_factory=list)  # of build_graph, before the graph is put together
     tool_lists: dict[str, str] = field(default_factory=dict)  # the variable for each tools node
     without_scripts: bool = False
+    _scripts: dict[str, str] = field(default_factory=dict)
     _taken: set[str] = field(
         default_factory=lambda: {*dir(builtins), *keyword.kwlist, *supplied_names(), *_OUR_NAMES.split()}
     )
@@ -46,14 +48,23 @@ class Module:
     def constant(self, node: str, noun: str, value: Any) -> str:
         name = self.name(f"{stem_of(node)}_{noun}".upper())
         used = len(name) + 3
-        text = long_text(value, used) if isinstance(value, str) else literal(value, used=used)
+        text = long_text(value, used=used) if isinstance(value, str) else literal(value, used=used)
         if not (self.without_scripts and noun in ("replies", "script")):
             self.constants.append(f"{name} = {text}")
         return name
 
+    def sample_script(self, scenario: str) -> str:
+        """Written once, however many models follow it."""
+        if scenario not in self._scripts:
+            self._scripts[scenario] = self.constant("sample", "script", SCENARIOS[scenario].script)
+        return self._scripts[scenario]
+
     def filled(self, node: str, noun: str, template: str, kinds: Kinds, indent: int, used: int) -> str:
         """Source for the text of a template."""
         fill = filling(template, kinds)
+        if [fill.text] == [f"{{{name}}}" for name in fill.values]:  # nothing but one placeholder
+            (value,) = fill.values.values()
+            return value if value.startswith("as_text(") else f"as_text({value})"
         name = self.constant(node, noun, fill.text)
         arguments = [f"{name}={value}" for name, value in fill.values.items()]
         return call(f"{name}.format", arguments, indent, used) if arguments else name
@@ -76,6 +87,13 @@ def node_literal(node: str) -> str:
 
 def listing(items: Sequence[str], indent: int, used: int, brackets: str = "[]") -> str:
     return brackets[0] + call("", list(items), indent, used)[1:-1] + brackets[1]
+
+
+def in_words(keys: Iterable[str]) -> str:
+    """For a docstring. A key's name is a Python name, so it is safe there."""
+    *others, last = keys
+    words = f"{', '.join(others)} and {last}" if others else last
+    return words if len(words) < 50 or not others else f"{len(others) + 1} keys"
 
 
 def function(name: str, state: str, returns: str, summary: str, lines: Sequence[str]) -> list[str]:

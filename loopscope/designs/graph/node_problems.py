@@ -59,9 +59,10 @@ def node_faults(outline: Outline, node: Node) -> Iterator[Fault]:
             yield from _choices(node, outline.keys.get(node.key))
         case SetNode():
             for index, one in enumerate(node.values):
-                yield from expression_faults(
-                    one.value, kinds, ("values", index, "value"), outline.keys.get(one.key)
-                )
+                key = outline.keys.get(one.key)
+                takes_anything = key and key.reducer == "append" and not one.overwrite
+                place = ("values", index, "value")
+                yield from expression_faults(one.value, kinds, place, None if takes_anything else key)
         case FunctionNode():
             yield from reference_faults(node.function, "function")
 
@@ -89,7 +90,7 @@ def _template(template: str, kinds: Kinds, field: str) -> Iterator[Fault]:
 
 
 def expression_faults(text: str, kinds: Kinds, place: Place, key: StateKey | None = None) -> Iterator[Fault]:
-    """`key` is where the value goes."""
+    """`key` is one whose type the value must have."""
     try:
         kind = to_python(text, kinds).kind
     except LoopscopeError as error:
@@ -101,7 +102,7 @@ def expression_faults(text: str, kinds: Kinds, place: Place, key: StateKey | Non
         "list": ("list", "messages"),
         "dict": ("dict", "state"),
     }
-    if kind and key and key.reducer != "append" and kind not in fitting.get(key.type, [key.type]):
+    if kind and key and kind not in fitting.get(key.type, [key.type]):
         text = f"Its value is of type {kind}, and {key.name} is of type {key.type}. Change one of them."
         yield Fault(text, place, blocks=False)
 

@@ -23,14 +23,20 @@ def _agent(name: str, tools: list[str], prompt: str, **more: Any) -> dict[str, A
     return {
         "name": name,
         "type": "agent",
-        "loop": {"engine": "explicit", "tools": tools, "prompt": prompt, **more},
+        "loop": {"engine": "create_agent", "tools": tools, "prompt": prompt, **more},
     }
+
+
+def _cleared(key: str) -> dict[str, Any]:
+    """The state lasts from turn to turn, so each preset starts by clearing what it gathers."""
+    return {"key": key, "value": "[]", "overwrite": True}
 
 
 def _script(question: str, tool: str, args: dict[str, str], answer: str) -> list[dict[str, Any]]:
     return [{"when": question, "replies": [{"calls": [{"name": tool, "args": args}]}, {"text": answer}]}]
 
 
+_FACTORS = {"a": "{a}", "b": "{b}"}
 _ROUTER = {
     "name": "router",
     "question": "What is the weather in Lima?",
@@ -49,8 +55,23 @@ _ROUTER = {
                 {"text": "other"},
             ],
         },
-        _agent("forecaster", ["weather"], "Answer questions about the weather."),
-        _agent("calculator", ["multiply", "divide"], "Work sums out with your tools."),
+        _agent(
+            "forecaster",
+            ["weather"],
+            "Answer questions about the weather.",
+            script=_script(
+                "What is the weather in {city}?", "weather", {"city": "{city}"}, "{city}: {last}."
+            ),
+        ),
+        _agent(
+            "calculator",
+            ["multiply", "divide"],
+            "Work sums out with your tools.",
+            script=[
+                *_script("What is {a} x {b}?", "multiply", _FACTORS, "The product is {last}."),
+                *_script("What is {a} / {b}?", "divide", _FACTORS, "The quotient is {last}."),
+            ],
+        ),
         {
             "name": "decline",
             "type": "model",
@@ -79,16 +100,28 @@ _SUPERVISOR = {
     "name": "supervisor",
     "question": "What is 6 x 7, and the weather in Oslo?",
     "recursion_limit": 25,
-    "state": [{"name": "request"}, {"name": "findings", "type": "list", "reducer": "append"}],
+    "state": [
+        {"name": "request"},
+        {"name": "findings", "type": "list", "reducer": "append"},
+        {"name": "turns", "type": "int"},
+    ],
     "nodes": [
-        {"name": "intake", "type": "set", "values": [{"key": "request", "value": "messages[-1].text"}]},
-        {"name": "supervisor", "type": "set"},
+        {
+            "name": "intake",
+            "type": "set",
+            "values": [
+                {"key": "request", "value": "messages[-1].text"},
+                _cleared("findings"),
+                {"key": "turns", "value": "0"},
+            ],
+        },
+        {"name": "supervisor", "type": "set", "values": [{"key": "turns", "value": "turns + 1"}]},
         {
             **_agent(
                 "calculator",
                 ["multiply", "divide"],
                 "Answer only the part that is a sum.",
-                script=_script(_BOTH, "multiply", {"a": "{a}", "b": "{b}"}, "The product is {last}."),
+                script=_script(_BOTH, "multiply", _FACTORS, "The product is {last}."),
             ),
             "task": "{request}",
             "key": "findings",
@@ -120,7 +153,9 @@ _SUPERVISOR = {
                 {"to": "forecaster", "description": "The weather is still open"},
                 {"to": "answer", "description": "All is found"},
             ],
-            "prompt": "Your team has found:\n{findings}\n\nWho is next?",
+            "conversation": False,
+            "prompt": "The request: {request}\nYour team has found:\n{findings}\n\n"
+            "This is turn {turns}. Who is next?",
             "replies": [
                 {"when": "The forecast for", "text": "answer"},
                 {"when": "The product is", "text": "forecaster"},
@@ -139,6 +174,7 @@ _MAP_REDUCE = {
     "question": "Explain how LangGraph runs a graph.",
     "state": [{"name": "topics", "type": "list"}, {"name": "notes", "type": "list", "reducer": "append"}],
     "nodes": [
+        {"name": "clear", "type": "set", "values": [_cleared("notes")]},
         {
             "name": "plan",
             "type": "model",
@@ -146,7 +182,16 @@ _MAP_REDUCE = {
             "fields": [{"key": "topics", "description": "The terms to look up for the answer"}],
             "replies": [{"structured": {"topics": ["superstep", "reducer", "checkpoint"]}}],
         },
-        {**_agent("research", ["lookup"], "Look the term up."), "task": "Define {topic}.", "key": "notes"},
+        {
+            **_agent(
+                "research",
+                ["lookup"],
+                "Look the term up.",
+                script=_script("Define {term}.", "lookup", {"term": "{term}"}, "{last}"),
+            ),
+            "task": "Define {topic}.",
+            "key": "notes",
+        },
         {
             "name": "summarize",
             "type": "model",
@@ -156,7 +201,7 @@ _MAP_REDUCE = {
         },
     ],
     "edges": [
-        *_path(START, "plan"),
+        *_path(START, "clear", "plan"),
         {"from": "plan", "each": "topics", "as": "topic", "to": "research", "else": "summarize"},
         *_path("research", "summarize", END),
     ],
@@ -167,11 +212,20 @@ _REVIEW = {
     "question": "Write one sentence that says what a checkpoint is.",
     "state": [
         {"name": "draft"},
-        {"name": "feedback", "default": "None yet."},
+        {"name": "feedback"},
         {"name": "score", "type": "int"},
-        {"name": "rounds", "type": "int", "reducer": "add"},
+        {"name": "rounds", "type": "int"},
     ],
     "nodes": [
+        {
+            "name": "begin",
+            "type": "set",
+            "values": [
+                {"key": "draft", "value": '""'},
+                {"key": "feedback", "value": '"None yet."'},
+                {"key": "rounds", "value": "0"},
+            ],
+        },
         {
             "name": "write",
             "type": "model",
@@ -186,7 +240,8 @@ _REVIEW = {
         {
             "name": "review",
             "type": "model",
-            "prompt": "Review this draft: {draft}",
+            "conversation": False,
+            "prompt": "The request: {messages[-1].text}\nReview this draft: {draft}",
             "output": "fields",
             "fields": [
                 {"key": "score", "description": "From 1 to 5"},
@@ -200,7 +255,7 @@ _REVIEW = {
                 {"structured": {"score": 5, "feedback": "Nothing."}},
             ],
         },
-        {"name": "count", "type": "set", "values": [{"key": "rounds", "value": "1"}]},
+        {"name": "count", "type": "set", "values": [{"key": "rounds", "value": "rounds + 1"}]},
         {
             "name": "publish",
             "type": "set",
@@ -208,7 +263,7 @@ _REVIEW = {
         },
     ],
     "edges": [
-        *_path(START, "write", "review", "count"),
+        *_path(START, "begin", "write", "review", "count"),
         {"from": "count", "cases": [{"when": "score < 4 and rounds < 3", "to": "write"}], "else": "publish"},
         *_path("publish", END),
     ],

@@ -5,10 +5,11 @@ from loopscope.designs.designs import has_store
 from loopscope.designs.graph.agents import context_of, write_agent
 from loopscope.designs.graph.expressions import to_python
 from loopscope.designs.graph.model_calls import write_chooser, write_model_call
-from loopscope.designs.graph.module import Module, function, listing, node_literal, stem_of
+from loopscope.designs.graph.module import Module, function, in_words, listing, node_literal, stem_of
 from loopscope.designs.graph.outline import MESSAGES, Outline, answer_type
 from loopscope.designs.graph.spec import (
     AgentNode,
+    Assignment,
     ConditionEdge,
     Edge,
     FanOutEdge,
@@ -106,12 +107,19 @@ def _action(module: Module, node: Node) -> list[str]:
         case QuestionNode():
             return [_define(module, node, "Pause for a person's answer.", _question(module, node))]
         case SetNode():
-            kinds = module.outline.kinds_at(node.name)
-            entries = [f"{literal(one.key)}: {to_python(one.value, kinds).text}" for one in node.values]
-            summary = "Set keys from the state." if entries else "Change nothing."
+            entries = [f"{literal(one.key)}: {_assigned(module.outline, node, one)}" for one in node.values]
+            summary = f"Update {in_words(one.key for one in node.values)}." if entries else "Change nothing."
             return [_define(module, node, summary, [f"return {listing(entries, 4, 7, '{}')}"])]
     # LangGraph would otherwise take keys and reducers from the function's annotation too.
     return [f"as_node({writing.own_code(node.function)})", "input_schema=State"]
+
+
+def _assigned(outline: Outline, node: SetNode, one: Assignment) -> str:
+    value, key = to_python(one.value, outline.kinds_at(node.name)).text, outline.keys[one.key]
+    if not one.overwrite or key.reducer == "replace":
+        return value
+    # The reducer is also what makes messages of texts and dicts, and gives them ids.
+    return f"Overwrite(add_messages([], {value}))" if key is MESSAGES else f"Overwrite({value})"
 
 
 def _define(module: Module, node: Node, summary: str, lines: list[str]) -> str:

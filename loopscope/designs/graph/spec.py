@@ -114,6 +114,7 @@ class QuestionNode(_Node):
 class Assignment(_Part):
     key: Name = ""
     value: Expression = ""
+    overwrite: bool = False  # past the key's reducer, which is how a count or a list starts again
 
 
 class SetNode(_Node):
@@ -212,7 +213,7 @@ class GraphSpec(_Part):
     nodes: Annotated[list[Annotated[Node, Field(discriminator="type")]], Field(max_length=MOST_NODES)] = []
     edges: Annotated[list[_TaggedEdge], Field(max_length=MOST_EDGES)] = []
 
-    @field_validator("state", "nodes", mode="before")
+    @field_validator("state", "nodes", "edges", mode="before")
     @classmethod
     def _shallow(cls, parts: Any) -> Any:
         """Values are written as Python, whose parser takes only so many brackets."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -39,13 +40,20 @@ def ask_person(question: str, kind: type = str, choices: Sequence[str] = ()) -> 
 def ask_model(
     model: BaseChatModel, messages: Sequence[BaseMessage], schema: dict[str, Any]
 ) -> dict[str, Any]:
-    """A value for each of the schema's fields. A reply in words will do if there is only one."""
+    """A value for each of the schema's fields."""
     reply: Any = model.with_structured_output(schema, include_raw=True).invoke(messages)
     fields, given = schema["properties"], reply["parsed"]
-    if given is None:
-        words = reply["raw"].text.strip()
-        given = dict.fromkeys(fields, words) if words and len(fields) == 1 else {}
+    if not isinstance(given, dict):
+        given = fields_in(reply["raw"].text.strip(), list(fields))
     return {name: checked_field(name, field, given.get(name)) for name, field in fields.items()}
+
+
+def fields_in(words: str, names: Sequence[str]) -> dict[str, Any]:
+    """A reply in words will do if it is a JSON object of the fields, or the value of the only one."""
+    with suppress(ValueError):
+        if isinstance(found := json.loads(words), dict) and found.keys() & names:
+            return found
+    return dict.fromkeys(names, words) if words and len(names) == 1 else {}
 
 
 def checked_field(name: str, field: Mapping[str, Any], value: Any) -> Any:
