@@ -99,7 +99,7 @@ function formFor(app, payload, schema, submitNow) {
   // The review middleware's other mode asks about one call at a time, and lets only its arguments change.
   if (payload?.type === "tool_approval" && isObject(payload.args))
     return approvals(payload, [{ ...payload, allowed: decisionsIn(schema) }], ([one]) => one, submitNow);
-  return Array.isArray(payload?.model_request) ? modelTurn(payload) : question(payload, schema);
+  return Array.isArray(payload?.model_request) ? modelTurn(payload) : question(payload, schema, submitNow);
 }
 
 function decisionsIn(schema) {
@@ -135,9 +135,42 @@ function parsed(text, what) {
   return value;
 }
 
-function question(payload, schema) {
-  const asked = h("pre", typeof payload === "string" ? payload : json(payload));
+const isText = (value) => typeof value === "string";
+
+/** As a design's question node asks. A payload with anything more in it is shown whole. */
+function inWords(payload) {
+  if (!isObject(payload)) return isText(payload) && { question: payload, choices: [] };
+  const { question, choices = [], problem = "", ...more } = payload;
+  const fits = Array.isArray(choices) && [question, problem, ...choices].every(isText);
+  return fits && !Object.keys(more).length && { question, choices, problem };
+}
+
+function choice(choices, submitNow) {
+  let chosen = null;
+  const choose = (one) => {
+    chosen = one;
+    buttons.forEach((each, at) => set(each, { "aria-pressed": String(choices[at] === one) }));
+    if (submitNow) submitNow();
+  };
+  const buttons = choices.map((one) => button(one, () => choose(one), { "aria-pressed": "false" }));
+  return {
+    element: h("div.row", buttons),
+    submitsItself: Boolean(submitNow),
+    read(mayBeBlank) {
+      if (chosen === null && !mayBeBlank) throw new Error("Choose an answer.");
+      return chosen === null ? "" : json(chosen);
+    },
+  };
+}
+
+function question(payload, schema, submitNow) {
+  const words = inWords(payload);
+  const asked = [
+    h("pre", words ? words.question : json(payload)),
+    words.problem && h("p.bad", words.problem),
+  ];
   if (isObject(schema)) return { question: asked, ...schemaForm(schema) };
+  if (words.choices?.length) return { question: asked, ...choice(words.choices, submitNow) };
   const field = textarea("Your answer: text, or JSON", "");
   return { question: asked, element: field.element, read: () => field.input.value };
 }

@@ -91,7 +91,8 @@ function create(parent, host) {
   }
 
   const press = (event) =>
-    (/^[a-z]$/i.test(event.key) && app.editor?.defers(() => press(event))) || parts.toolbar.press(event);
+    (/^[a-z]$/i.test(event.key) && app.editor?.defers(() => press(event), true)) ||
+    parts.toolbar.press(event);
   // Arrow keys belong to whichever of Streamlit's widgets has the focus.
   const stopListening = listenForKeys(
     element,

@@ -39,7 +39,10 @@ export class Editor {
     const { signal } = this.#listening;
     const actions = new Actions(surface);
     this.#palette = palette(surface, actions, () => app.host.element.toggleAttribute("data-wide"));
-    store.showRun = showRun;
+    store.showRun = (data, renamed) => {
+      this.#rename(renamed);
+      showRun(data);
+    };
     store.addEventListener("change", () => this.#update(), { signal });
     store.addEventListener(
       "focus",
@@ -84,11 +87,18 @@ export class Editor {
   /**
    * Do something to the run, but not to that of a design which an edit is about to replace.
    * @param {() => unknown} act
+   * @param {boolean} [byKey] it is then typing instead, if that edit leaves a field to fill in
    * @returns {boolean} whether it had to wait
    */
-  defers(act) {
-    if (store.pending) store.settled.then(act);
+  defers(act, byKey = false) {
+    if (store.pending) store.settled.then(() => (byKey && store.tookFocus) || act());
     return store.pending > 0;
+  }
+
+  /** @param {Record<string, string>} renamed an agent that was opened up stays so under its new name */
+  #rename(renamed) {
+    for (const [old, name] of Object.entries(renamed))
+      if (this.app.expanded.delete(old)) this.app.expanded.add(name);
   }
 
   /** @param {MouseEvent} event a click on Step can be what leaves a field, and so sends it */

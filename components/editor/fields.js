@@ -1,6 +1,7 @@
 // The controls of the sidebar's form. The server says which there are, and gets back what was typed or chosen.
 
 import { button, fill, h, refill, set } from "../dom.js";
+import { levelOf } from "./protocol.js";
 import { store } from "./store.js";
 
 /** @import { Item, Option } from "./protocol.js" */
@@ -58,11 +59,11 @@ export function field(first, title) {
   function update(given) {
     if (JSON.stringify(given.value) !== JSON.stringify(item.value)) why = "";
     item = given;
-    const wrong = why ? [why] : item.problems;
+    const wrong = why ? [{ text: why, blocks: true }] : item.problems;
     refill(caption, item.label, () => item.label);
     refill(about, item.about, () => item.about);
-    refill(problems, wrong, () => wrong.map((one) => h("p", one)));
-    set(element, { "data-wrong": wrong.length > 0 });
+    refill(problems, wrong, () => wrong.map((one) => h("p", one.text)));
+    set(element, { "data-wrong": levelOf(wrong) });
     control.update(item);
   }
 

@@ -28,9 +28,11 @@ export function listenToKeyboard(surface, actions, signal) {
       if (key === "Z" && !event.shiftKey) return () => store.send({ do: "undo" });
       return key === "Z" || key === "Y" ? () => store.send({ do: "redo" }) : null;
     }
+    if (store.pending && event.key.length === 1 && !target.closest(TYPED_IN)) typeAhead(event.key);
     if (target !== surface.viewport) return null;
     // Each waits for the edits before it, since it acts on what they leave selected.
-    const afterwards = (/** @type {() => unknown} */ act) => () => store.settled.then(act);
+    const afterwards = (/** @type {() => unknown} */ act) => () =>
+      store.settled.then(() => surface.viewport.matches(":focus") && act());
     if (key.startsWith("Arrow"))
       return afterwards(() => store.select(neighbour(surface, store.selected, key)));
     if (key === "Home") return () => store.select({ node: START });
@@ -54,6 +56,15 @@ export function listenToKeyboard(surface, actions, signal) {
   }
 
   addEventListener("keydown", onKey, { capture: true, signal });
+}
+
+/**
+ * An edit may be about to put the cursor in a field, and a quick typist has begun already.
+ * @param {string} letter
+ */
+function typeAhead(letter) {
+  // Only what is inserted this way counts as typed, and is sent when the field is left.
+  store.settled.then(() => store.tookFocus && document.execCommand("insertText", false, letter));
 }
 
 /**

@@ -2,11 +2,11 @@
 
 import { nodeName, refill, set, svg } from "../dom.js";
 import { icon } from "./icons.js";
-import { END, keyOf } from "./protocol.js";
+import { END, keyOf, levelOf } from "./protocol.js";
 import { along, partsOf } from "./surface.js";
 
 /** @import { Point } from "./menu.js" */
-/** @import { Part, View } from "./protocol.js" */
+/** @import { Part, Problem, View } from "./protocol.js" */
 /** @import { DrawnNode, Surface } from "./surface.js" */
 
 /** @param {Part} part */
@@ -28,6 +28,7 @@ export function mark(surface, view, selected) {
     const known = node && nodes.get(node.id);
     const problems = (node ? known : arrows.get(keyOf(part)))?.problems ?? [];
     const chosen = keyOf(part) === keyOf(selected);
+    if (node && !element.querySelector(".ring")) element.prepend(ring(node)); // under the debugger's tags
     const marks = element.querySelector(".marks") ?? element.appendChild(svg("g", { class: "marks" }));
     refill(marks, [known?.type, known?.traits, problems], () =>
       node ? nodeMarks(node, known?.type ?? "", known?.traits ?? [], problems) : edgeMarks(element, problems),
@@ -37,28 +38,39 @@ export function mark(surface, view, selected) {
       tabindex: null,
       role: "button",
       "aria-label": titleOf(part),
-      "aria-description": problems.join(" ") || null,
+      "aria-description": problems.map(({ text }) => text).join(" ") || null,
       "data-type": known?.type,
       "data-chosen": chosen,
-      "data-problem": problems.length > 0,
+      "data-problem": levelOf(problems),
     });
     if (chosen) set(surface.viewport, { "aria-activedescendant": element.id });
   }
+}
+
+/** @param {DrawnNode} node */
+function outlineOf({ terminal, box, element }) {
+  const radius = (/** @type {string} */ name) => Number(element.querySelector("ellipse")?.getAttribute(name));
+  const [rx, ry] = terminal ? [radius("rx"), radius("ry")] : [0, 0];
+  return { x: box.x - rx, y: box.y - ry, width: box.width + 2 * rx, height: box.height + 2 * ry };
+}
+
+/** @param {DrawnNode} node */
+function ring(node) {
+  const { x, y, width, height } = outlineOf(node);
+  const rx = node.terminal ? height / 2 + 3 : 13;
+  return svg("rect", { class: "ring", x: x - 3, y: y - 3, width: width + 6, height: height + 6, rx });
 }
 
 /**
  * @param {DrawnNode} node
  * @param {string} type
  * @param {string[]} traits
- * @param {string[]} problems
+ * @param {Problem[]} problems
  */
-function nodeMarks({ id, terminal, box, element }, type, traits, problems) {
-  const radius = (/** @type {string} */ name) => Number(element.querySelector("ellipse")?.getAttribute(name));
-  const [rx, ry] = terminal ? [radius("rx"), radius("ry")] : [0, 0];
-  const [x, y, width, height] = [box.x - rx, box.y - ry, box.width + 2 * rx, box.height + 2 * ry];
-  const ring = { x: x - 3, y: y - 3, width: width + 6, height: height + 6, rx: terminal ? ry + 3 : 13 };
+function nodeMarks(node, type, traits, problems) {
+  const { id, terminal } = node;
+  const { x, y, width, height } = outlineOf(node);
   return [
-    svg("rect", { class: "ring", ...ring }),
     !terminal && icon(type, { x: x + 6.5, y: y + height / 2 - 5.5, width: 11, height: 11 }),
     traits.length > 0 && svg("text", { class: "traits", x: x + 6, y: y - 3.5 }, traits.join(" ")),
     id !== END &&
@@ -74,7 +86,7 @@ function nodeMarks({ id, terminal, box, element }, type, traits, problems) {
 
 /**
  * @param {SVGGElement} element
- * @param {string[]} problems
+ * @param {Problem[]} problems
  */
 function edgeMarks(element, problems) {
   const { x, y } = along(element);
@@ -94,14 +106,14 @@ function edgeMarks(element, problems) {
 
 /**
  * @param {Point} at
- * @param {string[]} problems
+ * @param {Problem[]} problems
  */
 function warning({ x, y }, problems) {
   return svg(
     "g",
     { class: "warning", transform: `translate(${x} ${y})` },
-    svg("title", {}, problems.join("\n")),
-    svg("circle", { r: 6 }),
+    svg("title", {}, problems.map(({ text }) => text).join("\n")),
+    levelOf(problems) === "fault" ? svg("circle", { r: 6 }) : svg("path", { d: "M0-7.5 7 5H-7Z" }),
     svg("text", { y: 3.3 }, "!"),
   );
 }

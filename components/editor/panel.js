@@ -3,6 +3,7 @@
 import { button, fill, h, refill, set } from "../dom.js";
 import { field } from "./fields.js";
 import { icon } from "./icons.js";
+import { levelOf } from "./protocol.js";
 import { store } from "./store.js";
 
 /** @import { Control } from "./fields.js" */
@@ -60,7 +61,9 @@ function update() {
 const hasProblem = (item) => item.problems.length > 0 || item.items.some(hasProblem);
 
 /** @param {string} selector */
-const plain = (selector) => () => ({ element: h(selector), update() {} });
+const plain =
+  (selector) =>
+  (/** @type {Item} */ { id }) => ({ element: h(selector, { "data-field": id }), update() {} });
 
 /** @type {Record<string, (item: Item) => Control>} */
 const CONTAINERS = {
@@ -70,8 +73,12 @@ const CONTAINERS = {
     const element = h("div.note", h("p"), h("div.inner"));
     /** @param {Item} item */
     const update = ({ label, problems }) => {
-      refill(element.firstChild, [label, problems], () => label || problems.join(" "));
-      set(element, { "data-wrong": problems.length > 0 });
+      refill(
+        element.firstChild,
+        [label, problems],
+        () => label || problems.map(({ text }) => text).join(" "),
+      );
+      set(element, { "data-wrong": levelOf(problems) });
     };
     return { element, update };
   },

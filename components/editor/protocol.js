@@ -4,8 +4,9 @@
  * A node, or the arrow between two.
  * @typedef {{node: string} | {source: string, target: string}} Part
  * @typedef {{value: string, label: string, about?: string, key?: string}} Option
- * @typedef {{name: string, type: string, traits: string[], problems: string[], ways: Option[]}} NodeView
- * @typedef {{source: string, target: string, problems: string[]}} ArrowView
+ * @typedef {{text: string, blocks: boolean}} Problem one that does not block is only a warning
+ * @typedef {{name: string, type: string, traits: string[], problems: Problem[], ways: Option[]}} NodeView
+ * @typedef {{source: string, target: string, problems: Problem[]}} ArrowView
  * @typedef {{text: string, place: string, part: Part | null}} ProblemView
  * @typedef {object} Item a control of the form, or a group of them
  * @property {string} id
@@ -16,7 +17,7 @@
  * @property {string} about
  * @property {string} hint shown while it is empty
  * @property {boolean} disabled
- * @property {string[]} problems
+ * @property {Problem[]} problems
  * @property {Item[]} items
  * @typedef {{title: string, icon: string, items: Item[]}} Form
  * @typedef {import("../protocol.js").Drawing & {draft: string}} Draft
@@ -30,11 +31,16 @@
  *   | {do: "rename", node: string, name: string}
  *   | {do: "set", field: string, value: unknown}
  *   | {do: "delete" | "undo" | "redo" | "build"}} Edit
- * @typedef {{debugger?: any, redraw?: boolean, refused?: string, focus?: string}} Answer
+ * @typedef {{debugger?: any, redraw?: boolean, refused?: string, focus?: string,
+ *   renamed?: Record<string, string>}} Answer
  */
 
 export const START = "__start__";
 export const END = "__end__";
+
+/** @param {Problem[]} problems */
+export const levelOf = (problems) =>
+  problems.length > 0 && (problems.some(({ blocks }) => blocks) ? "fault" : "warning");
 
 /** @param {Part | null | undefined} part */
 export const keyOf = (part) => (!part ? null : "node" in part ? part.node : `${part.source}\n${part.target}`);

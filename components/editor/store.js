@@ -14,7 +14,9 @@ class Store extends EventTarget {
   /** why the last edit on the diagram was not made */
   refusal = "";
   pending = 0;
-  /** @type {(data: any) => void} */
+  /** whether the last edit put the cursor in a field */
+  tookFocus = false;
+  /** @type {(data: any, renamed: Record<string, string>) => void} */
   showRun = () => {};
   redrawPage = () => {};
   /** @type {Promise<unknown>} */
@@ -45,7 +47,8 @@ class Store extends EventTarget {
       const answer = await this.#post(edit);
       this.pending--;
       this.refusal = (edit.do !== "set" && answer.refused) || ""; // a field shows its own
-      if (answer.debugger) this.showRun(answer.debugger);
+      this.tookFocus = Boolean(answer.focus);
+      if (answer.debugger) this.showRun(answer.debugger, answer.renamed ?? {});
       this.#changed();
       if (answer.redraw) this.redrawPage();
       if (answer.focus) this.focus(answer.focus);

@@ -45,8 +45,7 @@ def to_dot(drawn: Topology, trail: Trail | None = None) -> str:
                     draw(box, group.scope)
 
     draw(graph, "")
-    if drawn.steady:  # branches stay in their order, between a first and a last row
-        graph.attr(ordering="out")
+    if drawn.steady:  # a node that is not connected yet stays between the start and the end
         for name, rank in ((START, "source"), (END, "sink")):
             if name in ids:
                 with graph.subgraph(graph_attr={"rank": rank}) as row:

@@ -1,5 +1,6 @@
 """A design's JSON while one edit changes it, and the part of it that is selected."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -38,7 +39,12 @@ class Draft:
         self.focus = ""  # the field that the edit leaves to be filled in
 
     def finished(self) -> GraphSpec:
-        return to_graph(self.json)
+        try:
+            return to_graph(self.json)
+        except LoopscopeError as error:
+            text = str(error).removeprefix("The design is not valid. ")
+            # It is shown beside the field, so the way to that field in the JSON says nothing.
+            raise LoopscopeError(re.sub(r"\b(nodes|edges)\.\d+\.[\w-]+\.(loop\.)?", "", text)) from None
 
     def node(self, name: str) -> Json | None:
         return next((node for node in self.nodes if node["name"] == name), None)

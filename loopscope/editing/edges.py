@@ -146,12 +146,13 @@ def change_kind(draft: Draft, index: int, kind: str) -> None:
     if kind == "join":
         taken = [one for one in plain if one["to"] == targets[0]]
     *tested, otherwise = targets if len(targets) > 1 else [*targets, ""]
+    lists = [key.name for key in draft.design.state if (key.type, key.reducer) == ("list", "replace")]
     made: dict[str, Json] = {
         "fixed": {"to": targets[0]},
         "conditions": {"cases": [{"when": "", "to": name} for name in tested], "else": otherwise},
         "model": {"routes": [{"to": name} for name in targets]},
         "function": {"router": "", "targets": list(filter(None, targets))},
-        "fan-out": {"each": "", "to": targets[0]},
+        "fan-out": {"each": next(iter(lists), ""), "to": targets[0]},
         "join": {"from": [source, *(one["from"] for one in taken)], "to": targets[0]},
     }
     if kind not in made:

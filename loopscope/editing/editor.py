@@ -1,6 +1,5 @@
 """One tab's graph design, with its selection and its history."""
 
-import re
 from collections import deque
 
 from loopscope.designs.designs import check_typed, to_graph
@@ -23,7 +22,13 @@ class Editor:
         self.past: deque[tuple[GraphSpec, Selection]] = deque(maxlen=_MOST_UNDONE)
         self.future: deque[tuple[GraphSpec, Selection]] = deque()
 
-    def replace(self, design: GraphSpec, selected: Selection = None) -> None:
+    def open(self, design: GraphSpec) -> None:
+        """From a link, a file or a run. Undo goes back to what was being drawn, if anything was."""
+        if not (self.past or self.future) and self.design == to_graph(BLANK):
+            self.design = design
+        self._replace(design, None)
+
+    def _replace(self, design: GraphSpec, selected: Selection) -> None:
         if design != self.design:
             self.past.append((self.design, self.selected))
             self.future.clear()
@@ -41,20 +46,11 @@ class Editor:
             return ""
         draft = Draft(self.design, self.selected)
         _change(draft, edit)
-        self.replace(self.design if edit.do == "select" else _checked(draft, edit), draft.selected)
+        design = self.design if edit.do == "select" else draft.finished()
+        if isinstance(edit, edits.Set | edits.Rename):
+            check_typed(design)
+        self._replace(design, draft.selected)
         return draft.focus
-
-
-def _checked(draft: Draft, edit: edits.Edit) -> GraphSpec:
-    try:
-        design = draft.finished()
-    except LoopscopeError as error:
-        text = str(error).removeprefix("The design is not valid. ")
-        # It is shown beside the field, so the way to that field in the JSON says nothing.
-        raise LoopscopeError(re.sub(r"\b(nodes|edges)\.\d+\.[\w-]+\.(loop\.)?", "", text)) from None
-    if isinstance(edit, edits.Set | edits.Rename):
-        check_typed(design)
-    return design
 
 
 def _change(draft: Draft, edit: edits.Edit) -> None:

@@ -1,8 +1,12 @@
 """Edits of the state's keys."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import get_args
 
 from loopscope.designs.graph import expressions, templates
+from loopscope.designs.graph.outline import Outline, written_by
+from loopscope.designs.graph.spec import KeyType, StateKey
 from loopscope.editing.draft import Draft, Json
 from loopscope.records.errors import LoopscopeError
 
@@ -13,10 +17,25 @@ def key_names(draft: Draft) -> list[str]:
     return [key["name"] for key in draft.json["state"]]
 
 
-def declare(draft: Draft, name: str) -> None:
+def declare(draft: Draft, *names: str) -> None:
     """A key that a node is told to write joins the state, if it is new."""
-    if name.isidentifier() and name not in (MESSAGES, *key_names(draft)):
-        draft.json["state"].append({"name": name})
+    for name in names:
+        if str(name).isidentifier() and name not in (MESSAGES, *key_names(draft)):
+            draft.json["state"].append({"name": name})
+
+
+def guess_type(draft: Draft, row: Json) -> None:
+    """A key that is still as it was declared takes the type of the only expression that is written to it."""
+    design, name = draft.finished(), row["key"]
+    written = [key for node in design.nodes for key in written_by(node).values()]
+    if StateKey(name=name) not in design.state or written.count(name) > 1:
+        return
+    key, kinds = draft.json["state"][key_names(draft).index(name)], Outline(design).kinds
+    for type in get_args(KeyType):  # the expression may read the key itself, as count + 1 does
+        with suppress(LoopscopeError):
+            if expressions.to_python(row["value"], {**kinds, name: type}).kind == type:
+                key["type"] = type
+                return
 
 
 def rename_key(draft: Draft, key: Json, new: str) -> None:

@@ -27,9 +27,9 @@ def view_of(editor: Editor, problems: Sequence[Problem], compiled: GraphShape | 
     draft = Draft(editor.design, editor.selected)
     form = form_of(draft, problems, compiled)
     placed = [(problem, _part_of(draft, problem)) for problem in problems]
-    texts: dict[tuple[str, ...], list[str]] = {}
+    at: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for problem, part in placed:
-        texts.setdefault(tuple((part or {}).values()), []).append(problem.text)
+        at.setdefault(tuple((part or {}).values()), []).append(_problem(problem))
     return {
         "revision": editor.revision,
         "types": list(map(vars, NODE_TYPES)),
@@ -38,13 +38,13 @@ def view_of(editor: Editor, problems: Sequence[Problem], compiled: GraphShape | 
                 "name": name,
                 "type": type,
                 "traits": traits,
-                "problems": texts.get((name,), []),
+                "problems": at.get((name,), []),
                 "ways": [vars(way) for way in _WAYS if way.value in ways],
             }
             for name, type, traits in _nodes(draft)
             for ways in [ways_to_connect(draft, name)]
         ],
-        "arrows": [{**_ends(one), "problems": texts[one.ends]} for one in draft.arrows if one.ends in texts],
+        "arrows": [{**_ends(one), "problems": at[one.ends]} for one in draft.arrows if one.ends in at],
         "selected": _selected(draft),
         "problems": [
             {"text": problem.text, "place": _place(problem, part), "part": part}
@@ -66,7 +66,15 @@ def _nodes(draft: Draft) -> list[tuple[str, str, list[str]]]:
 
 def _item(item: Item) -> dict[str, Any]:
     shown = {name: value for name, value in vars(item).items() if name not in ("apply", "focus")}
-    return {**shown, "options": list(map(vars, item.options)), "items": list(map(_item, item.items))}
+    return shown | {
+        "options": list(map(vars, item.options)),
+        "problems": list(map(_problem, item.problems)),
+        "items": list(map(_item, item.items)),
+    }
+
+
+def _problem(problem: Problem) -> dict[str, Any]:
+    return {"text": problem.text, "blocks": problem.blocks}
 
 
 def _ends(arrow: Arrow) -> dict[str, str]:

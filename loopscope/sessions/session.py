@@ -207,7 +207,7 @@ class Session:
         """Go on with the code as it is on disk, in a new worker."""
         return self.driven.send(commands.Reload(lambda: self._load(self.info, fresh=True)), revision)
 
-    def use_design(self, design: LoopSpec) -> Future[None]:
+    def use_design(self, design: Design) -> Future[None]:
         """Go on with a design that compiles to the same nodes. The steps so far are kept."""
         load = partial(self._load, self.info, design)
         return self.driven.send(commands.Reload(load, lambda info: replace(info, origin=self.loaded.origin)))

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -12,9 +12,10 @@ from loopscope.designs.designs import Design, default_input, risks, to_loop, wit
 from loopscope.designs.graph.presets import extended
 from loopscope.designs.graph.problems import DesignProblems, Problem
 from loopscope.designs.graph.spec import GraphSpec
-from loopscope.designs.providers import is_real
 from loopscope.designs.spec import LoopSpec, check_no_secret
 from loopscope.designs.support import supported
+from loopscope.editing.changes import moved_breakpoint, only_reaches_otherwise
+from loopscope.editing.draft import NodeSelected
 from loopscope.editing.editor import Editor
 from loopscope.editing.edits import Edit
 from loopscope.records.errors import LoopscopeError, OptionError
@@ -142,14 +143,28 @@ class Workspace:
 
     def _change_to(self, design: LoopSpec) -> None:
         self.last_hooks |= {hook: was for hook in _HOOKS if (was := getattr(self.design, hook))}
-        if self.session and not self.stale:
-            self.refresh()  # the run may have been closed while the page was away
-        session, self.changes = self.session, self.changes + 1
-        if session and not self.stale and _keeps_the_run(session, supported(design)):
+        self._catch_up()
+        self.changes += 1
+        if self._goes_on_with(supported(design), supported(self.design)):
             self.design = design
-            self._wait_for(session, session.use_design(supported(design)), "The change applies from here on.")
         else:
             self._use(design)
+
+    def _catch_up(self) -> None:
+        """The run may have been closed while the page was away. Opened again, it brings its own design."""
+        if self.session and not self.stale:
+            self.refresh()
+
+    def _goes_on_with(self, design: Design, before: Design) -> bool:
+        """Give the open run this design, if it can take the change."""
+        session = self.session
+        if self.stale or not (session and session.design and session.info.stepped):
+            return False
+        has_failed = session.driven.state.stop.reason == "error"
+        if not only_reaches_otherwise(before, design, has_failed=has_failed):
+            return False
+        self._wait_for(session, session.use_design(design), "The change applies from here on.")
+        return True
 
     def _wait_for(self, session: Session, change: Future[None], done: str) -> None:
         """A change waits for the step that is running, and the page does not wait with it."""
@@ -169,17 +184,24 @@ class Workspace:
 
     def edit(self, edit: Edit) -> str:
         """Gives the field that is to be filled in next. Another design gets a new run."""
+        self._catch_up()
         before = self.editor.design
         focus = self.editor.apply(edit)
-        if self.editor.design != before or edit.do == "build":
+        after = self.editor.design
+        if after == before and edit.do != "build":
+            return focus
+        self.changes += 1
+        if edit.do == "build" or not self._goes_on_with(after, before):
+            points = (moved_breakpoint(point, before, after) for point in self.preferences.breakpoints)
+            self.preferences = replace(self.preferences, breakpoints=tuple(points))
             self.target, self.input, self.stale, self.second_run = None, None, True, None
-            self.changes += 1
         return focus
 
     def extend(self) -> None:
         loop = self.shared_design()[0]
         assert isinstance(loop, LoopSpec)
-        self.replace(extended(loop))
+        self.replace(design := extended(loop))
+        self.editor.selected = NodeSelected(design.nodes[0].name)  # so that its options stay in view
 
     def shared_design(self) -> tuple[Design, str]:
         """The design for a link or a file, with the question that was typed, or with why that is left out."""
@@ -201,7 +223,7 @@ class Workspace:
     def replace(self, design: Design) -> None:
         if isinstance(design, GraphSpec):
             self.choose(GRAPH_BUILDER)
-            self.editor.replace(design)
+            self.editor.open(design)
             self.offered, self.second_run, self.changes = None, None, self.changes + 1
             return
         if self.choice != BUILDER:
@@ -365,18 +387,9 @@ class Workspace:
         """A stored run brings its design, and a run that was restarted with another question brings that."""
         self.target, self.input, self.second_run = session.target, session.first_input(), None
         with suppress(LoopscopeError):  # an input that is more than a question stays with its run
-            design = with_question_of(design, self.input or {})
+            asking = with_question_of(design, self.input or {})
+            design = design if default_input(asking) == default_input(design) else asking
         if design != self.editor.design:
-            self.editor.replace(design)
+            self.editor.open(design)
         self.forms += self.choice != GRAPH_BUILDER
         self.choice, self.config, self.context = GRAPH_BUILDER, {}, None
-
-
-def _keeps_the_run(session: Session, design: LoopSpec) -> bool:
-    """How a model is reached can be corrected in mid-run, and so can a real model's name after a failure."""
-    old = session.design
-    if not isinstance(old, LoopSpec) or not session.info.stepped:
-        return False
-    failed = session.driven.state.stop.reason == "error" and is_real(old.model) and is_real(design.model)
-    changed = {name for name, value in design if value != getattr(old, name)}
-    return changed <= {"timeout", "base_url", *["model"] * failed}

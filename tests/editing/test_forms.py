@@ -12,7 +12,7 @@ from loopscope.records.errors import LoopscopeError
 
 def with_node(drawer, **node):
     drawn = drawer("start>a", "a>end")
-    drawn.editor.replace(to_graph({**drawn.json, "nodes": [{"name": "a", **node}]}))
+    drawn.editor.open(to_graph({**drawn.json, "nodes": [{"name": "a", **node}]}))
     drawn.select("a")
     return drawn
 
@@ -91,6 +91,35 @@ def test_a_key_that_a_node_is_told_to_write_joins_the_state(drawer):
     assert drawn.json["state"] == [{"name": "verdict"}]
 
 
+@pytest.mark.parametrize(
+    ("value", "type"),
+    [
+        ("n + 1", "int"),
+        ("n + '!'", "str"),
+        ("n + [1]", "list"),
+        ("len(messages) / 2", "float"),
+        ("n +", "str"),
+    ],
+)
+def test_a_new_key_takes_the_type_of_its_expression(drawer, value, type):
+    drawn = with_node(drawer, type="set")
+    assert drawn.set("Add a value") in [one["id"] for one in drawn.controls()]  # where the cursor goes
+    drawn.set("Key of value 1", "n")
+    drawn.set("Expression of value 1", value)
+    assert drawn.editor.design.state[0].type == type
+
+
+def test_a_key_that_was_given_a_type_keeps_it_and_can_be_reset_past_its_reducer(drawer):
+    drawn = with_node(drawer, type="set", values=[{"key": "key"}])
+    drawn.set("Add a key")
+    drawn.set("Type of key 1", "float")
+    drawn.set("Reducer of key 1", "add")
+    drawn.set("Expression of value 1", "0")
+    drawn.set("Value 1 resets its key", True)
+    assert drawn.json["state"] == [{"name": "key", "type": "float", "reducer": "add"}]
+    assert drawn.json["nodes"][0]["values"] == [{"key": "key", "value": "0", "overwrite": True}]
+
+
 def test_a_default_is_read_as_its_type(drawer):
     drawn = drawer()
     drawn.set("Add a key")
@@ -113,9 +142,13 @@ def test_a_preset_is_still_whole_after_each_of_its_keys_is_renamed(drawer, title
 
 
 def test_a_problem_is_on_its_arrow_and_under_its_field(drawer):
-    router = {"from": "a", "cases": [{"when": "True", "to": "a"}, {"when": "scor > 1", "to": "b"}], "else": "b"}
+    router = {
+        "from": "a",
+        "cases": [{"when": "True", "to": "a"}, {"when": "scor > 1", "to": "b"}],
+        "else": "b",
+    }
     drawn = drawer("start>a", router, "b>end", nodes="ab")
     drawn.select("a>a")
     (problem,) = drawn.control("Condition 2")["problems"]
-    assert "scor" in problem
+    assert "scor" in problem["text"]
     assert {"source": "a", "target": "b", "problems": [problem]} in drawn.view["arrows"]

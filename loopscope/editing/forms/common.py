@@ -18,6 +18,15 @@ MODELS = {"scripted": "Scripted", "human": "I am the model"}
 TEMPLATE = "{key} is filled in from the state."
 
 
+def model_choice(form: Fields) -> list[Item]:
+    named = form.code("model", "Or a real model", blank="scripted", hint="openai:gpt-5")
+    named.value = "" if form["model"] in MODELS else form["model"]
+    named.about = "Its key comes from the environment or .env."
+    ours = form.segments("model", "Answered by", MODELS)
+    ours.id, ours.options = f"{ours.id}.ours", ours.options[: len(MODELS)]
+    return [ours, named]
+
+
 def reaching(form: Fields, is_used: bool) -> list[Item]:
     """How a real model is reached."""
     if not (is_used or form["base_url"] or form["timeout"] != default_of("timeout")):
@@ -38,9 +47,7 @@ def prompts(form: Fields) -> list[Item]:
 
 def model_group(form: Fields, routes: Sequence[str] | None = None) -> Item:
     """For a model node, or for a router with these routes."""
-    about = "Or a name, such as openai:gpt-5. Keys come from the environment or .env."
-    items = [form.line("model", "Model", MODELS, blank="scripted", about=about)]
-    items += reaching(form, is_real(form["model"]))
+    items = [*model_choice(form), *reaching(form, is_real(form["model"]))]
     if form["model"] == "scripted" or form["replies"]:
         items += _replies(form, routes)
     return group("Model", *items, summary=form["model"])
@@ -66,16 +73,7 @@ def _replies(form: Fields, routes: Sequence[str] | None) -> list[Item]:
 
 def written_key(draft: Draft, form: Fields, label: str, **more: Any) -> Item:
     """The key that a node writes. A new name is added to the state."""
-    item = form.code("key", label, key_names(draft), **more)
-    store = item.apply
-
-    def apply(typed: Any) -> None:
-        assert store
-        store(typed)
-        declare(draft, form["key"])
-
-    item.apply = apply
-    return item
+    return form.code("key", label, key_names(draft), **more).and_then(lambda: declare(draft, form["key"]))
 
 
 def _default_text(key: Fields) -> str:

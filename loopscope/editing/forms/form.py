@@ -59,7 +59,7 @@ def form_of(draft: Draft, problems: Sequence[Problem] = (), compiled: GraphShape
     for problem in problems:
         place = _path_of(draft, problem)
         if place == path or place[:1] == ("state",):
-            _put(form, place, problem).problems.append(problem.text)
+            _put(form, place, problem).problems.append(problem)
     return form if top.problems else Form(title, icon, form.items[1:])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from loopscope.designs.graph.problems import Problem
 from loopscope.editing.arrows import Path
 from loopscope.files.reading import parse_json
 from loopscope.records.errors import LoopscopeError
@@ -32,7 +33,7 @@ class Item:
     about: str = ""
     hint: str = ""  # shown while it is empty
     disabled: bool = False
-    problems: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     items: Sequence["Item"] = ()
     apply: Callable[[Any], object] | None = None  # changes the JSON that the form was made from
     focus: str = ""  # the id of the control that is to be typed in next
@@ -41,6 +42,13 @@ class Item:
         yield self
         for item in self.items:
             yield from item.walk()
+
+    def and_then(self, follow: Callable[[], object]) -> "Item":
+        """`follow` is called after each change by this control."""
+        change = self.apply
+        if change:
+            self.apply = lambda given: (change(given), follow())
+        return self
 
 
 def id_of(path: Iterable[str | int]) -> str:
@@ -189,7 +197,7 @@ class Fields:
             Option("20px", ""),
         ]
         add = self.button(f"{key}.add", f"Add a {noun}", lambda: entries.append(new()))
-        add.focus = self.id(key, len(entries))
+        add.focus = self.id(key, len(entries), "row")
         return [
             Item(self.id(key), "table", key.replace("_", " ").capitalize(), options=heads, items=rows),
             add,

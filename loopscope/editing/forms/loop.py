@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, get_args
+from typing import get_args
 
 from loopscope.designs.designs import changed_options, for_scenario, lacks_its_scenarios_options
 from loopscope.designs.scenarios import SCENARIOS
@@ -10,7 +10,7 @@ from loopscope.designs.schema_fields import FIELD_TYPES, fields_of, schema_of
 from loopscope.designs.spec import KEY_TYPES, SAMPLE_TOOLS, STORE_TOOLS, Engine, LoopSpec, real_models
 from loopscope.designs.support import default_of, supported, why_not, why_unused
 from loopscope.editing.draft import unused_name
-from loopscope.editing.forms.common import MODELS, default_cell, reaching, type_cell
+from loopscope.editing.forms.common import default_cell, model_choice, reaching, type_cell
 from loopscope.editing.forms.items import Fields, Item, group
 from loopscope.records.shape import GraphShape
 
@@ -54,9 +54,7 @@ def _model(form: Fields, loop: LoopSpec) -> list[Item | None]:
         form.owner.clear()
         form.owner.update(changed_options(for_scenario(loop)))
 
-    def read_models(typed: Any) -> None:
-        assert store_models
-        store_models(typed)
+    def forget_a_lost_choice() -> None:
         if isinstance(form["context_models"], dict) and form["context_model"] not in form["context_models"]:
             form.owner["context_model"] = None
 
@@ -66,12 +64,11 @@ def _model(form: Fields, loop: LoopSpec) -> list[Item | None]:
     by_context = form.json(
         "context_models", "Models by context", blank={}, hint='{"fast": "openai:gpt-5-mini"}'
     )
-    store_models, by_context.apply = by_context.apply, read_models
     is_scripted = loop.script is not None or not why_unused(loop, "script")
     kinds = {"text": "Text", "template": "Template", "function": "Function"}
     titles = {key: one.title for key, one in SCENARIOS.items()}
     return [
-        form.line("model", "Model", MODELS, blank="scripted", about="Or a name, such as openai:gpt-5."),
+        *model_choice(form),
         *reaching(form, bool(real_models(loop))),
         form.lines("prompt", "System prompt"),
         form.segments("prompt_kind", "The prompt is", kinds),
@@ -81,7 +78,7 @@ def _model(form: Fields, loop: LoopSpec) -> list[Item | None]:
         else None,
         form.json("script", "Script", shown=script, about=about) if is_scripted else None,
         form.line("name", "Agent name", about="Stamped on each reply."),
-        by_context,
+        by_context.and_then(forget_a_lost_choice),
         form.select(
             "context_model", "context.model", {None: "Not set", **{k: k for k in loop.context_models}}
         )
@@ -150,16 +147,15 @@ def _schema_table(form: Fields) -> list[Item]:
             row.line("description", f"Description of field {number}", blank=""),
         ]
 
-    def written_back(change: Any, given: Any) -> None:
-        change(given)
+    def write_back() -> None:
         form.owner["response_schema"] = schema_of(rows, form["response_schema"])
 
     columns = {"name": "3fr", "type": "3fr", "req.": "30px", "description": "4fr"}
     name = unused_name("field", (row["name"] for row in rows))
     table = Fields({"fields": rows}, (*form.path, "schema"))
     items = table.table("fields", "field", columns, cells, lambda: {"name": name})
-    for item in (inner for outer in items for inner in outer.walk() if inner.apply):
-        item.apply = partial(written_back, item.apply)
+    for item in (inner for outer in items for inner in outer.walk()):
+        item.and_then(write_back)
     return items
 
 

@@ -9,7 +9,7 @@ from loopscope.editing.draft import Draft
 from loopscope.editing.forms.common import TEMPLATE, model_group, prompts, written_key
 from loopscope.editing.forms.items import Fields, Item, Option, group
 from loopscope.editing.forms.loop import loop_items
-from loopscope.editing.keys import MESSAGES, key_names
+from loopscope.editing.keys import MESSAGES, declare, guess_type, key_names
 from loopscope.records.shape import GraphShape
 
 NODE_TYPES = (
@@ -98,24 +98,28 @@ def _question(draft: Draft, form: Fields) -> list[Item]:
 
 
 def _set(draft: Draft, form: Fields) -> list[Item]:
+    reduced = {MESSAGES, *(key.name for key in draft.design.state if key.reducer != "replace")}
+    may_overwrite = any(row["key"] in reduced or row["overwrite"] for row in form["values"])
+
     def cells(row: Fields, number: int) -> list[Item]:
-        return [
-            written_key(draft, row, f"Key of value {number}"),
-            row.code("value", f"Expression of value {number}", hint="count + 1"),
-        ]
+        key = written_key(draft, row, f"Key of value {number}")
+        value = row.code("value", f"Expression of value {number}", hint="count + 1")
+        typed = [item.and_then(partial(guess_type, draft, row.owner)) for item in (key, value)]
+        return typed + [row.toggle("overwrite", f"Value {number} resets its key")] * may_overwrite
 
     about = "Each expression reads the state, as a breakpoint's condition does."
-    return [
-        form.note("about", about),
-        *form.table("values", "value", {"key": "2fr", "expression": "3fr"}, cells, dict),
-    ]
+    about += " With reset, the value replaces the key's, past its reducer." * may_overwrite
+    columns = {"key": "2fr", "expression": "3fr"} | ({"reset": "30px"} if may_overwrite else {})
+    return [form.note("about", about), *form.table("values", "value", columns, cells, dict)]
 
 
 def _function(draft: Draft, form: Fields) -> list[Item]:
     about = "A function of the state, or a graph. Its file is imported as soon as the design is complete."
+    writes = form.chips("writes", "It writes", [MESSAGES, *key_names(draft)], hint="A new key")
+    writes.about = "LangGraph drops what it returns under a key that the state lacks."
     return [
         form.code("function", "Function or graph", hint="file.py:name", about=about),
-        form.chips("writes", "It writes", [MESSAGES, *key_names(draft)], about="Only for finding problems."),
+        writes.and_then(lambda: declare(draft, *form["writes"])),
     ]
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from loopscope.editing.changes import renamed_nodes
 from loopscope.editing.edits import Edit
 from loopscope.files.paths import COMPONENTS
 from loopscope.records.errors import LoopscopeError
@@ -34,13 +35,14 @@ def edit(space: Workspace, wanted: Edit) -> dict[str, Any]:
     with space.turns.alone():
         if not space.is_editing:  # the click was overtaken by the choice of another graph
             return {"redraw": True}
-        changes, answer = space.changes, dict[str, Any]()
+        changes, before, answer = space.changes, space.editor.design, dict[str, Any]()
         try:
             answer["focus"] = space.edit(wanted)
         except LoopscopeError as error:
             answer["refused"] = str(error)
         space.refresh()
         changed = space.changes != changes
+        answer["renamed"] = renamed_nodes(before, space.editor.design)
         answer["debugger"] = debugger_data(space, with_first_reply=changed)
         return {**answer, "redraw": changed and space.drawn != _rest_of_the_page(space)}
 

@@ -1,0 +1,59 @@
+import re
+import subprocess
+import sys
+
+from playwright.sync_api import expect
+from support.canvas import Canvas
+
+# Any import of Loopscope then fails.
+WITHOUT_LOOPSCOPE = (
+    "import runpy, sys; sys.modules['loopscope'] = None; runpy.run_path('agent.py', run_name='__main__')"
+)
+
+
+def test_a_graph_that_is_drawn_with_the_mouse_runs_the_same_without_loopscope(visit, tmp_path):
+    screen = visit()
+    screen.pick("Graph", "Graph builder")
+    canvas, keys = Canvas(screen), screen.page.keyboard
+    canvas.click("+Agent")
+    canvas.rename("agent", "forecaster")
+    canvas.drag("+Agent", "start", "Only if…")
+    keys.type("' x ' in messages[-1].text\n")
+    canvas.rename("agent", "calculator")
+    expect(canvas.part("calculator")).to_have_attribute("aria-description", re.compile("no way out"))
+    expect(screen.button("Step")).to_be_disabled()
+
+    canvas.drag("+Model", "forecaster>end")
+    canvas.rename("model", "write")
+    canvas.drag("calculator", "write")
+    canvas.drag("+Set", "write>end")
+    canvas.rename("set", "review")
+    canvas.press("Add a value")
+    canvas.type("Key of value 1", "rounds")
+    canvas.type("Expression of value 1", "rounds + 1")
+    canvas.drag("review", "write", "Only if…")
+    keys.type("rounds < 2\n")
+    canvas.click("write")
+    canvas.type("Prompt", "Draft {rounds}")
+
+    path = ["calculator", "write", "review", "write", "review"]
+    for step, node in enumerate(path):
+        screen.at(step, f"Paused before {node}")
+        screen.click("Step")
+    screen.at(len(path), "Finished")
+    shown = screen.page.locator("[data-role] .markdown, [data-role] .text").all_inner_texts()
+    assert shown[-3:] == [
+        "6 × 7 is 42, and Oslo has 4 °C and sleet.",
+        "A scripted reply to: Draft 0",
+        "A scripted reply to: Draft 1",
+    ]
+    screen.tab("State")
+    expect(screen.page.locator('[data-key="rounds"]')).to_contain_text("+ 2")
+
+    screen.tab("Code")
+    (tmp_path / "agent.py").write_bytes(screen.download("Download agent.py"))
+    command = [sys.executable, "-c", WITHOUT_LOOPSCOPE]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    *messages, state = re.split(r"=+ \w+ Message =+\n|\n(?=rounds = )", printed.replace("**", ""))[1:]
+    assert [one.strip().splitlines()[-1] for one in messages if "Tool Calls" not in one] == shown
+    assert state == "rounds = 2\n"
