@@ -8,6 +8,7 @@ GROUPS = {
     one.__name__: one
     for one in (
         page.clicking,
+        page.editing,
         stepping.stepping,
         attaching.attaching,
         replaying.replaying,

@@ -4,14 +4,16 @@ import json
 import shutil
 import statistics
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from langgraph_sdk import get_sync_client
 from playwright.sync_api import Locator, Page, sync_playwright
 
+from benchmarks.drawn import design_of
 from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.servers import megabytes, serving
 from benchmarks.talker import conversation
@@ -55,18 +57,22 @@ def _opened(url: str) -> Iterator[Page]:
         yield page
 
 
-@contextmanager
-def _loopscope(folder: Path, messages: int | None) -> Iterator[tuple[str, int]]:
+def _loopscope(folder: Path, messages: int | None) -> AbstractContextManager[tuple[str, int]]:
     target = []
     if messages:
         (folder / "input.json").write_text(json.dumps(conversation(messages)))
         target = [f"{HERE / 'talker.py'}:graph", "--input", "@input.json"]
+    return _serving_page(folder, *target)
+
+
+def _serving_page(folder: Path, *target: str) -> AbstractContextManager[tuple[str, int]]:
     command = [sys.executable, "-m", "loopscope", *target, "--db", "page.sqlite", "--no-browser", "--port"]
-    with serving(command, folder) as server:
-        yield server
+    return serving(command, folder)
 
 
-def clicking(folder: Path) -> Iterator[Figure]:
+@contextmanager
+def _beside_an_empty_button() -> Iterator[tuple[Page, Callable[[], float]]]:
+    """Gives a page to measure in, and the click to compare with."""
     # Started in the repository, so that it has the same Streamlit settings.
     streamlit = [sys.executable, "-m", "streamlit", "run", HERE / "empty_button.py", "--server.port"]
     with serving(streamlit, HERE.parent) as (empty, _), _opened(empty) as floor:
@@ -75,7 +81,12 @@ def clicking(folder: Path) -> Iterator[Figure]:
         )
         # In a window of its own: a tab in the background gets few frames, which would flatter every ratio.
         assert floor.context.browser
-        page, sizes = floor.context.browser.new_page(viewport=floor.viewport_size), []
+        yield floor.context.browser.new_page(viewport=floor.viewport_size), baseline
+
+
+def clicking(folder: Path) -> Iterator[Figure]:
+    with _beside_an_empty_button() as (page, baseline):
+        sizes = []
         for messages in (10, 1000):
             with _loopscope(folder, messages) as (url, _):
                 page.goto(url)
@@ -107,6 +118,30 @@ def clicking(folder: Path) -> Iterator[Figure]:
             page.locator("[data-step]").wait_for()
             times = alternating_medians(partial(_toggle, page), baseline, _CLICKS)
             yield Figure("Toggle to redrawn graph, against an empty button", *times, "ms", 4)
+
+
+def editing(folder: Path) -> Iterator[Figure]:
+    with _beside_an_empty_button() as (page, baseline):
+        for nodes, most in ((10, 6), (60, 20)):
+            (folder / "design.json").write_text(json.dumps(design_of(nodes)))
+            with _serving_page(folder, "design.json") as (url, _):
+                page.goto(url)
+                page.locator('[data-id="plan_0"]').click()
+                times = alternating_medians(partial(_edit, page, count()), baseline, _CLICKS)
+            what = f"Add a node to a design of {nodes}, compiled and redrawn, against an empty button"
+            yield Figure(what, *times, "ms", most)
+
+
+def _edit(page: Page, numbers: Iterator[int]) -> float:
+    """Each design is a new one, so that no cache has its code or its layout."""
+    whole, name = page.locator(".loopscope"), page.get_by_label("Name", exact=True)
+    press = partial(page.get_by_role, "button", exact=True)
+    name.fill(f"first_{next(numbers)}")
+    name.press("Enter")
+    page.locator(f'[data-node="{name.input_value()}"]').wait_for()
+    taken = _click(press(name="Add Model"), whole, "data-session")
+    _click(press(name="Undo"), whole, "data-session")
+    return taken
 
 
 def _against_langgraph_dev(folder: Path, ours: float) -> Iterator[Figure]:

@@ -130,7 +130,7 @@ export class Editor {
     });
     set(this.#tip, { hidden: view.nodes.length > 2 });
     refill(this.#refusal, refusal, () => refusal);
-    refill(this.#problems, [view.problems, view.failure], () => problemList(view));
+    refill(this.#problems, [view.problems, view.failure, view.can_retry], () => problemList(view));
     this.#follow();
   }
 
@@ -150,13 +150,10 @@ export class Editor {
 }
 
 /** @param {View} view */
-function problemList({ problems, failure }) {
+function problemList({ problems, failure, can_retry: canRetry }) {
   return [
     h("h3", failure ? "This design could not be built" : "To finish"),
-    failure && [
-      h("pre.bad", { role: "alert" }, failure),
-      button("Try again", () => store.send({ do: "build" })),
-    ],
+    failure && h("pre.bad", { role: "alert" }, failure),
     h(
       "ul",
       problems.map(({ place, text, part }) =>
@@ -166,6 +163,7 @@ function problemList({ problems, failure }) {
         ),
       ),
     ),
+    canRetry && button("Try again", () => store.send({ do: "build" })),
     h("p.muted", "This is your drawing, and not a compiled graph. It is kept in the page's address."),
   ];
 }

@@ -72,7 +72,7 @@ function nodeMarks(node, type, traits, problems) {
   const { x, y, width, height } = outlineOf(node);
   return [
     !terminal && icon(type, { x: x + 6.5, y: y + height / 2 - 5.5, width: 11, height: 11 }),
-    traits.length > 0 && svg("text", { class: "traits", x: x + 6, y: y - 3.5 }, traits.join(" ")),
+    traits.length > 0 && svg("text", { class: "traits", x: x + width / 2, y: y + 8.5 }, traits.join(", ")),
     id !== END &&
       type !== "missing" &&
       svg(

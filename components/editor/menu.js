@@ -1,4 +1,4 @@
-// A menu at a point of the diagram. Arrow keys move in it, and typing jumps to an entry.
+// A menu at a point of the diagram. Arrow keys move in it, and typing jumps to an entry, or chooses one that shows its key.
 
 import { button, h } from "../dom.js";
 import { icon } from "./icons.js";
@@ -41,7 +41,10 @@ export function choose(parent, at, title, options) {
     /** @param {KeyboardEvent} event */
     function onkeydown(event) {
       const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-      if (move) {
+      const keyed =
+        event.key !== "Enter" && options.find(({ key }) => key?.toUpperCase() === event.key.toUpperCase());
+      if (keyed) finish(keyed.value);
+      else if (move) {
         const index = entries.indexOf(/** @type {HTMLElement} */ (event.target));
         entries.at((index + move) % entries.length)?.focus();
       } else if (event.key.length === 1 && event.key !== " ") {

@@ -73,14 +73,21 @@ def debugger_data(space: Workspace, *, with_first_reply: bool = True) -> dict[st
 
 def _editor_data(space: Workspace) -> dict[str, Any]:
     design, session = space.editor.design, space.session
-    problems = list(dict.fromkeys([*space.design_problems, *problems_of(design)]))
+    in_the_design = problems_of(design)
+    problems = list(dict.fromkeys([*space.design_problems, *in_the_design]))
     view = view_of(space.editor, problems, session.shape if session else None)
     draft, blocking = None, len(view["problems"])
     if session is None:
         drawing = drawing_of(draft_topology(design))
         status = f"Not compiled: {counted(blocking, 'problem')}" if blocking else "Not compiled"
         draft = {**drawing, "key": f"draft {drawing['key']}", "draft": status}
-    return {**view, "workspace": space.id, "draft": draft, "failure": None if blocking else space.problem}
+    return view | {
+        "workspace": space.id,
+        "draft": draft,
+        "failure": None if blocking else space.problem,
+        # The cause is then outside the design, as a missing file or key is.
+        "can_retry": session is None and not any(problem.blocks for problem in in_the_design),
+    }
 
 
 def _stylesheet() -> str:

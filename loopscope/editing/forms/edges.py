@@ -34,7 +34,7 @@ def edge_items(draft: Draft, index: int) -> list[Item]:
             form.select("to", "To", _targets(draft)),
         ]
     source = form.select("from", "From", {START: "start", **_names(draft)})
-    return [form.holding("bar", chosen, source), *_ITEMS[kind](draft, form)]
+    return [chosen, source, *_ITEMS[kind](draft, form)]
 
 
 def _names(draft: Draft) -> dict[str, str]:
