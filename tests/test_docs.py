@@ -18,7 +18,9 @@ def text_of(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["loop-options.md", "projects.md", "findings.md", "reference.md"])
+@pytest.mark.parametrize(
+    "name", ["loop-options.md", "projects.md", "findings.md", "reference.md", "graph-designs.md"]
+)
 def test_a_pages_examples_do_what_it_says(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for language, title, body in BLOCK.findall(text_of(name)):

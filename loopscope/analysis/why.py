@@ -8,7 +8,7 @@ from loopscope.analysis.chat import last_reply, open_calls
 from loopscope.history.routes import Route, last_run_step, routes_into
 from loopscope.history.thread import History
 from loopscope.records.channels import END, START
-from loopscope.records.shape import AGENT_MODULES, DESIGN_MODULE, Source
+from loopscope.records.shape import AGENT_MODULES, DESIGN_MODULE, DRAWN_ROUTER, Source
 from loopscope.records.steps import Step
 from loopscope.values.plain import counted
 
@@ -77,7 +77,10 @@ def _reason(history: History, step: Step, route: Route, tasks: int) -> Explanati
         "END" if route.target == END and route.choice in (None, END) else repr(route.choice or route.target)
     )
     text = f"the router {route.router.function} of {source} chose {chosen}{sent}"
-    if route.router.module.startswith(_LOOP_MODULES):
+    is_drawn = route.router.module.startswith(DESIGN_MODULE) and route.router.function.startswith(
+        DRAWN_ROUTER
+    )
+    if route.router.module.startswith(_LOOP_MODULES) and not is_drawn:
         text = (concrete + sent) if (concrete := _in_a_loop(history, step, route)) else text
     return Explanation(route.target, kind, text, route.router.source)
 

@@ -24,7 +24,6 @@ _LIBRARY = {
     "langchain.agents.middleware": "HumanInTheLoopMiddleware ModelCallLimitMiddleware "
     "SummarizationMiddleware ToolCallLimitMiddleware ToolErrorMiddleware",
     "langchain.chat_models": "init_chat_model",
-    "langchain_core.runnables": "RunnableLambda",
     "langgraph.checkpoint.memory": "InMemorySaver",
     "langgraph.graph": "END START MessagesState StateGraph add_messages",
     "langgraph.managed": "RemainingSteps",

@@ -13,6 +13,7 @@ EdgeKind = Literal["fixed", "conditional", "unknown", "observed"]
 ChannelKind = Literal["last", "reducer", "delta", "untracked", "managed", "other"]
 AGENT_MODULES = ("langgraph.prebuilt.chat_agent_executor", "langchain.agents.factory")
 DESIGN_MODULE = "loopscope_design_"  # begins the name of each module that is generated from a design
+DRAWN_ROUTER = "route_"  # begins the name of each router in it that is an edge of a graph design
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ class ProviderServer(ThreadingHTTPServer):
     """Calls multiply(6, 7), then answers with its result. `fault` is a status, "cut" or "hang"."""
 
     daemon_threads = True
+    structured = "{}"  # its JSON for a request that has a schema for the reply
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -43,7 +44,13 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(last["content"], list) and last["content"][0].get("type") == "tool_result":
             result = last["content"][0]["content"]
         anthropic = self.path.endswith("/messages")
-        whole, events = (_anthropic if anthropic else _openai)(result)
+        forced = body["tool_choice"].get("name") if isinstance(body.get("tool_choice"), dict) else None
+        if "response_format" in body:
+            whole, events = _openai("structured", [self.server.structured])
+        elif forced and anthropic:
+            whole, events = _anthropic(None, forced, [self.server.structured])
+        else:
+            whole, events = (_anthropic if anthropic else _openai)(result)
         if not body.get("stream"):
             self._send(200, "application/json", json.dumps(whole))
             return
@@ -65,13 +72,14 @@ class _Handler(BaseHTTPRequestHandler):
 _PIECES = ['{"a": 6,', ' "b": 7}']
 
 
-def _openai(result):
+def _openai(result, words=None):
     head = {"id": f"chatcmpl-{result}", "model": "m", "created": 1}
     usage = {"prompt_tokens": 11, "completion_tokens": 5, "total_tokens": 16}
     call = {"index": 0, "id": "call_1", "type": "function", "function": {"name": "multiply", "arguments": ""}}
     if result:
-        message, finish = {"content": f"It is {result}."}, "stop"
-        deltas = [{"role": "assistant", "content": "It "}, {"content": "is "}, {"content": f"{result}."}]
+        words = words or ["It ", "is ", f"{result}."]
+        message, finish = {"content": "".join(words)}, "stop"
+        deltas = [{"role": "assistant", "content": words[0]}, *({"content": word} for word in words[1:])]
     else:
         whole = {**call, "function": {"name": "multiply", "arguments": "".join(_PIECES)}}
         message, finish = {"content": None, "tool_calls": [whole]}, "tool_calls"
@@ -84,7 +92,7 @@ def _openai(result):
     return {**head, "choices": [choice], "usage": usage}, events
 
 
-def _anthropic(result):
+def _anthropic(result, tool="multiply", pieces=_PIECES):
     usage = {"input_tokens": 11, "output_tokens": 5}
     head = {"id": f"msg_{result}", "type": "message", "role": "assistant", "model": "m", "usage": usage}
     if result:
@@ -92,9 +100,9 @@ def _anthropic(result):
         block = {**first, "text": f"It is {result}."}
         deltas = [{"type": "text_delta", "text": text} for text in ("It is ", f"{result}.")]
     else:
-        first, stop = {"type": "tool_use", "id": "call_1", "name": "multiply", "input": {}}, "tool_use"
-        block = {**first, "input": {"a": 6, "b": 7}}
-        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in _PIECES]
+        first, stop = {"type": "tool_use", "id": "call_1", "name": tool, "input": {}}, "tool_use"
+        block = {**first, "input": json.loads("".join(pieces))}
+        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
     events = [
         {"type": "message_start", "message": {**head, "content": []}},
         {"type": "content_block_start", "index": 0, "content_block": first},

@@ -6,7 +6,12 @@ from loopscope.designs import writing
 from loopscope.designs.designs import model_names
 from loopscope.designs.engines import new_draft, write_loop
 from loopscope.designs.graph.module import Module, function, listing, stem_of
-from loopscope.designs.graph.outline import STRUCTURED, answer_type, shares_the_state
+from loopscope.designs.graph.outline import (
+    STRUCTURED,
+    answer_type,
+    shares_the_state,
+    shortens_the_conversation,
+)
 from loopscope.designs.graph.spec import AgentNode, GraphSpec, agents_of
 from loopscope.designs.literals import call, literal
 from loopscope.designs.providers import is_scripted
@@ -35,11 +40,20 @@ def write_agent(module: Module, node: AgentNode) -> str:
     module.definitions += [*draft.definitions, writing.builder(builder, [], draft.body)]
     loop = f"{builder}(model, tools)"
     # A pipe, and not a function that invokes the loop, so that it runs under both invoke and ainvoke.
-    return (
-        loop
-        if shares_the_state(node)
-        else f"{_write_input(module, node)} | {loop} | {_write_output(module, node)}"
-    )
+    if not shares_the_state(node):
+        return f"{_write_input(module, node)} | {loop} | {_write_output(module, node)}"
+    return f"{loop} | {_write_shortening(module, node)}" if shortens_the_conversation(node) else loop
+
+
+def _write_shortening(module: Module, node: AgentNode) -> str:
+    name = module.name(f"keep_summary_of_{stem_of(node.name)}")
+    lines = [
+        'messages = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *state["messages"]]',
+        'return {**state, "messages": messages}',
+    ]
+    summary = "What a subgraph removes stays in its parent, unless it is removed there too."
+    module.definitions.append("\n".join(function(name, "dict[str, Any]", "dict[str, Any]", summary, lines)))
+    return name
 
 
 def _write_input(module: Module, node: AgentNode) -> str:
@@ -56,12 +70,12 @@ def _write_input(module: Module, node: AgentNode) -> str:
 
 
 def _write_output(module: Module, node: AgentNode) -> str:
-    name, structured = module.name(f"answer_of_{stem_of(node.name)}"), f'state.get("{STRUCTURED}") or {{}}'
+    name, structured = module.name(f"answer_of_{stem_of(node.name)}"), f'state.get("{STRUCTURED}")'
     if not node.key:
         entries = ['"messages": state["messages"][-1:]']
         entries += [f'"{STRUCTURED}": {structured}'] * node.loop.structured_output
     elif node.loop.structured_output:
-        entries = [f"{literal(node.key)}: {structured}"]
+        entries = [f"{literal(node.key)}: {structured} or {{}}"]
     else:
         kind, text = answer_type(module.outline.keys[node.key]), 'state["messages"][-1].text'
         entries = [

@@ -8,7 +8,8 @@ import ast
 import keyword
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NoReturn
 
 from loopscope.designs.literals import literal
@@ -66,14 +67,26 @@ _Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
 class Code:
     text: str
     kind: str
+    doubts: tuple[str, ...] = ()  # why it will not work, if its keys hold what their types say
 
 
 def to_python(expression: str, keys: Kinds) -> Code:
     """If it cannot be used, a LoopscopeError says why."""
     tree = _parsed(expression)
     names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    node, kind = _Writer(keys, names).write(tree, {})
-    return Code(ast.unparse(node), kind)
+    writer = _Writer(keys, names)
+    node, kind = writer.write(tree, {})
+    return Code(_unparsed(node), kind, tuple(writer.doubts))
+
+
+def _unparsed(node: ast.expr) -> str:
+    """`ast.unparse` puts needless brackets around the later parts of `a and b and c`."""
+    if not isinstance(node, ast.BoolOp):
+        return ast.unparse(node)
+    parts = [
+        f"({_unparsed(x)})" if isinstance(x, ast.BoolOp | ast.IfExp) else _unparsed(x) for x in node.values
+    ]
+    return (" and " if isinstance(node.op, ast.And) else " or ").join(parts)
 
 
 def _parsed(expression: str) -> ast.expr:
@@ -124,6 +137,7 @@ class _Writer:
     keys: Kinds
     names: set[str]  # all that the expression has
     quote: Any = literal
+    doubts: list[str] = field(default_factory=list)
 
     def write(self, node: ast.expr, scope: _Scope) -> _Written:
         def plain(part: Any) -> Any:
@@ -157,11 +171,7 @@ class _Writer:
                 (body, kind), (other, other_kind) = (self.write(x, scope) for x in (node.body, node.orelse))
                 return ast.IfExp(plain(node.test), body, other), kind if kind == other_kind else ""
             case ast.Compare():
-                for operator, right in zip(node.ops, node.comparators):
-                    is_single = ast.unparse(right) in ("None", "True", "False")
-                    if isinstance(operator, ast.Is | ast.IsNot) and not is_single:
-                        _refuse("`is` with anything but None, True or False", "Use == instead.")
-                return ast.Compare(plain(node.left), node.ops, list(map(plain, node.comparators))), "bool"
+                return self._comparison(node, scope), "bool"
             case ast.List():
                 items = [
                     ast.Starred(plain(one.value)) if isinstance(one, ast.Starred) else plain(one)
@@ -256,11 +266,28 @@ class _Writer:
             _refuse(f"`{ast.unparse(node)}`", "Name a function, as in key=len.")
         return ast.keyword("key", _source(name))
 
+    def _comparison(self, node: ast.Compare, scope: _Scope) -> ast.expr:
+        values, kinds = zip(*(self.write(one, scope) for one in (node.left, *node.comparators)))
+        for operator, right, pair in zip(node.ops, node.comparators, pairwise(kinds)):
+            if isinstance(operator, ast.Is | ast.IsNot):
+                if ast.unparse(right) not in ("None", "True", "False"):
+                    _refuse("`is` with anything but None, True or False", "Use == instead.")
+            elif not isinstance(operator, ast.In | ast.NotIn):
+                self._doubt_unless_alike(node, *pair)
+        return ast.Compare(values[0], node.ops, list(values[1:]))
+
+    def _doubt_unless_alike(self, node: ast.expr, kind: str, other: str) -> None:
+        if kind and other and (kind in NUMBERS) != (other in NUMBERS):
+            fix = "Convert one, or change the key's type."
+            self.doubts.append(f"`{ast.unparse(node)}` mixes the types {kind} and {other}. {fix}")
+
     def _arithmetic(self, node: ast.BinOp, scope: _Scope) -> _Written:
         """A breakpoint refuses to work out a huge value, and so does this."""
         (left, kind), (right, other) = self.write(node.left, scope), self.write(node.right, scope)
         are_numbers = kind in NUMBERS and other in NUMBERS
         match node.op:
+            case ast.Add() | ast.Sub() | ast.Div() | ast.FloorDiv():
+                self._doubt_unless_alike(node, kind, other)
             case ast.MatMult():
                 _refuse("@")
             case ast.Mod() if kind == "str":
@@ -314,7 +341,7 @@ class _Writer:
             values.append((part.value, form and f":{form}"))
             pieces.append(f"{{{values[-1][1]}}}")
         text = "".join(pieces)
-        inner = _Writer(self.keys, self.names, repr)
+        inner = _Writer(self.keys, self.names, repr, self.doubts)
         codes = [ast.unparse(inner.write(value, scope)[0]) for value, _ in values]
         # Before Python 3.12, an f-string's expressions cannot have its own quote, or a backslash.
         if self.quote is literal and '"' not in text and not re.search(r'["\\{}#]', "".join(codes)):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from loopscope.designs.graph.outline import Outline, written_by
+from loopscope.designs.graph.outline import Outline, shortens_the_conversation, written_by
 from loopscope.designs.graph.problem import Problem
 from loopscope.designs.graph.spec import (
     Edge,
@@ -66,6 +66,15 @@ def parallel_writers(outline: Outline) -> Iterator[Problem]:
             elif others := [other for other in names if other in perhaps.get(name, ())]:
                 text = f"It may write {key} in the same step as {others[0]}, {fix}"
                 yield Problem("node", name, text, blocks=False)
+
+
+def parallel_summaries(outline: Outline) -> Iterator[Problem]:
+    names = [name for name, node in outline.nodes.items() if shortens_the_conversation(node)]
+    perhaps = _Steps(outline, is_sure=False).together() if names else {}
+    for name in names:
+        if perhaps.get(name) or outline.items_at(name):
+            text = "Its summary replaces the conversation, with what others add in that step. Trim instead."
+            yield Problem("node", name, text, ("loop", "pre_model_hook"), blocks=False)
 
 
 class _Steps:

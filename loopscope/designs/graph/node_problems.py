@@ -92,17 +92,18 @@ def _template(template: str, kinds: Kinds, field: str) -> Iterator[Fault]:
 def expression_faults(text: str, kinds: Kinds, place: Place, key: StateKey | None = None) -> Iterator[Fault]:
     """`key` is one whose type the value must have."""
     try:
-        kind = to_python(text, kinds).kind
+        code = to_python(text, kinds)
     except LoopscopeError as error:
         yield Fault(str(error), place)
         return
+    yield from (Fault(doubt, place, blocks=False) for doubt in code.doubts)
     fitting = {
         "float": NUMBERS,
         "int": ("int", "bool"),
         "list": ("list", "messages"),
         "dict": ("dict", "state"),
     }
-    if kind and key and kind not in fitting.get(key.type, [key.type]):
+    if (kind := code.kind) and key and kind not in fitting.get(key.type, [key.type]):
         text = f"Its value is of type {kind}, and {key.name} is of type {key.type}. Change one of them."
         yield Fault(text, place, blocks=False)
 
@@ -152,9 +153,9 @@ def _agent(outline: Outline, node: AgentNode) -> Iterator[Fault]:
     answer = outline.keys.get(node.key)
     if answer and node.loop.structured_output and answer.type != "dict" and answer.reducer != "append":
         yield Fault(f"A structured answer is a dict, and {answer.name} is not. Change its type.", ("key",))
-    if node.loop.pre_model_hook == "summarize" and shares_the_state(node):
-        text = "A subgraph cannot remove the graph's messages, so its summary is added to them. Trim instead."
-        yield Fault(text, ("loop", "pre_model_hook"), blocks=False)
+    if node.loop.recursion_limit and outline.spec.recursion_limit:
+        text = "The graph has a recursion limit, which LangGraph uses in place of this one. Clear one."
+        yield Fault(text, ("loop", "recursion_limit"), blocks=False)
     if (items := outline.items_at(node.name)) and not node.task:
         text = f"It is not told its item. Give it a task with {{{items[0]}}} in it."
         yield Fault(text, ("task",), blocks=False)

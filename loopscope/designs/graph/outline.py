@@ -27,6 +27,7 @@ from loopscope.designs.graph.spec import (
 Place = tuple[str | int, ...]  # in the JSON of a node, an edge or a key
 MESSAGES = StateKey(name="messages", type="list", reducer="append")
 STRUCTURED = "structured_response"
+STRUCTURED_RESPONSE = StateKey(name=STRUCTURED, type="dict")  # None until an agent gives one, as in a loop
 
 
 class Outline:
@@ -82,12 +83,16 @@ class Outline:
 def keys_of(node: AgentNode) -> Iterator[StateKey]:
     yield from (StateKey(name=key.name, type=key.type, default=key.default) for key in node.loop.state_keys)
     if node.loop.structured_output and not node.key:
-        yield StateKey(name=STRUCTURED, type="dict")
+        yield STRUCTURED_RESPONSE
 
 
 def shares_the_state(node: AgentNode) -> bool:
     """Whether the agent's own graph is the node, with nothing before or after it."""
     return not (node.task or node.key)
+
+
+def shortens_the_conversation(node: Node) -> bool:
+    return isinstance(node, AgentNode) and shares_the_state(node) and node.loop.pre_model_hook == "summarize"
 
 
 def written_by(node: Node) -> Mapping[Place, str]:

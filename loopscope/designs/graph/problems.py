@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from loopscope.compat.internals import RESERVED
 from loopscope.designs.graph.expressions import to_python
-from loopscope.designs.graph.flow import parallel_writers, ways_in_and_out
+from loopscope.designs.graph.flow import parallel_summaries, parallel_writers, ways_in_and_out
 from loopscope.designs.graph.node_problems import (
     Fault,
     expression_faults,
@@ -51,9 +51,8 @@ def problems_of(spec: GraphSpec) -> list[Problem]:
     for index, edge in enumerate(spec.edges):
         faults = [*_end_faults(outline, edge), *_edge_faults(outline, edge)]
         found += [Problem("edge", index, *fault) for fault in faults]
-    return list(
-        dict.fromkeys([*_repeats(spec), *found, *ways_in_and_out(outline), *parallel_writers(outline)])
-    )
+    found += [*ways_in_and_out(outline), *parallel_writers(outline), *parallel_summaries(outline)]
+    return list(dict.fromkeys([*_repeats(spec), *found]))
 
 
 def check_buildable(spec: GraphSpec) -> None:
@@ -127,11 +126,8 @@ def _edge_faults(outline: Outline, edge: Edge) -> Iterator[Fault]:
         case FanOutEdge():
             yield from _key_name_faults(edge.item, "as")
             yield from (faults := list(expression_faults(edge.each, outline.kinds, ("each",))))
-            if not faults and (kind := to_python(edge.each, outline.kinds).kind) not in (
-                "",
-                "list",
-                "messages",
-            ):
+            kind = "" if faults else to_python(edge.each, outline.kinds).kind
+            if kind not in ("", "list", "messages"):
                 yield Fault(f"A fan-out needs a list, and this is of type {kind}. Change it.", ("each",))
         case FunctionEdge():
             yield from reference_faults(edge.router, "router")

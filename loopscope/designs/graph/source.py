@@ -6,7 +6,7 @@ from loopscope.designs.graph.agents import context_of, write_agent
 from loopscope.designs.graph.expressions import to_python
 from loopscope.designs.graph.model_calls import write_chooser, write_model_call
 from loopscope.designs.graph.module import Module, function, in_words, listing, node_literal, stem_of
-from loopscope.designs.graph.outline import MESSAGES, Outline, answer_type
+from loopscope.designs.graph.outline import MESSAGES, STRUCTURED_RESPONSE, Outline, answer_type
 from loopscope.designs.graph.spec import (
     AgentNode,
     Assignment,
@@ -29,6 +29,7 @@ from loopscope.designs.graph.spec import (
 )
 from loopscope.designs.literals import call, literal
 from loopscope.designs.spec import is_reference
+from loopscope.records.shape import DRAWN_ROUTER
 
 _REDUCERS = {"append": "append", "add": "operator.add", "merge": "operator.or_"}
 
@@ -69,6 +70,8 @@ def _state_class(outline: Outline) -> str:
 
 def _annotation(key: StateKey) -> str:
     """By itself, LangGraph starts a key that has a reducer empty, and any other key with no value at all."""
+    if key is STRUCTURED_RESPONSE:
+        return "Annotated[dict[str, Any] | None, starts_at(None)]"
     channel = _REDUCERS.get(key.reducer, "")
     if key.initial or not channel:
         initial = float(key.initial) if key.type == "float" else key.initial
@@ -145,8 +148,8 @@ def _added_edge(module: Module, edge: Edge) -> str:
         case JoinEdge():
             sources = literal(list(dict.fromkeys(edge.sources)), 8)
             return call("builder.add_edge", [sources, node_literal(edge.to)], used=0)
-        case FunctionEdge():  # wrapped, so that its annotation adds no keys or reducers to the state
-            router = f"RunnableLambda({writing.own_code(edge.router)})"
+        case FunctionEdge():
+            router = f"as_router({writing.own_code(edge.router)})"
         case ConditionEdge():
             router = _write_conditions(module, edge)
         case FanOutEdge():
@@ -164,7 +167,7 @@ def _tuple(items: list[str]) -> str:
 
 
 def _write_conditions(module: Module, edge: ConditionEdge) -> str:
-    name, lines = module.name(f"after_{stem_of(edge.source)}"), []
+    name, lines = module.name(f"{DRAWN_ROUTER}after_{stem_of(edge.source)}"), []
     for case in edge.cases:
         condition = to_python(case.when, module.outline.kinds).text
         lines += [f"if {condition}:", f"    return {node_literal(case.to)}"]
@@ -175,7 +178,8 @@ def _write_conditions(module: Module, edge: ConditionEdge) -> str:
 
 
 def _write_fan_out(module: Module, edge: FanOutEdge) -> str:
-    name, items = module.name(f"fan_out_to_{stem_of(edge.to)}"), to_python(edge.each, module.outline.kinds)
+    name = module.name(f"{DRAWN_ROUTER}each_to_{stem_of(edge.to)}")
+    items = to_python(edge.each, module.outline.kinds)
     send = f"Send({literal(edge.to)}, {{**state, {literal(edge.item)}: item}})"
     otherwise = f" or {node_literal(edge.otherwise)}" if edge.otherwise else ""
     lines = [f"items = {items.text}", f"return [{send} for item in items]{otherwise}"]

@@ -3,6 +3,7 @@
 import runpy
 import sys
 from collections.abc import Collection, Sequence
+from functools import partial, update_wrapper
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,11 @@ def load_object(reference: str) -> Any:
 def as_node(found: Any) -> Any:
     """A function or a graph, which need not be compiled yet."""
     return found.compile() if isinstance(found, StateGraph) else found
+
+
+def as_router(function: Any) -> Any:
+    """Hides its annotations, from which LangGraph would take more keys and reducers for the state."""
+    return update_wrapper(partial(function), function)
 
 
 def as_tools(items: Sequence[Any]) -> list[BaseTool]:

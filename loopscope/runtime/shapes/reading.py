@@ -140,11 +140,20 @@ def _router(branch: Any) -> Router:
     return Router(name, *known, ends, source_of(function))
 
 
+def _is_stored_as_it_is(channel: BaseChannel) -> bool:
+    """So is a subclass that reads and stores as its base does, such as one that only adds a default."""
+    methods = ("get", "is_available", "checkpoint", "from_checkpoint")
+    return any(
+        isinstance(channel, base) and all(getattr(type(channel), x) is getattr(base, x) for x in methods)
+        for base in _STORED_AS_THEY_ARE
+    )
+
+
 def _channel(key: str, spec: Any) -> Channel:
     if not isinstance(spec, BaseChannel):
         return Channel("managed", computed=False)
     kind: ChannelKind = next((one for cls, one in _KINDS.items() if isinstance(spec, cls)), "other")
-    if type(spec) not in _STORED_AS_THEY_ARE or not is_state_key(key):
+    if not _is_stored_as_it_is(spec) or not is_state_key(key):
         return Channel(kind, computed=is_state_key(key))
     unwritten = spec.from_checkpoint(internals.MISSING)
     return Channel(kind, False, Writer().write(unwritten.get()) if unwritten.is_available() else None)
