@@ -180,7 +180,7 @@ export function graphPane(app) {
   }
 
   const now = () => ({ drawn, view, extent, size, chosen });
-  return { element, update, viewport, now, move, reveal };
+  return { element, update, viewport, now, move, reveal, zoom };
 }
 
 export const isAt = (point, node) =>

@@ -90,13 +90,10 @@ function create(parent, host) {
     host.moved?.(app);
   }
 
-  const press = (event) =>
-    (/^[a-z]$/i.test(event.key) && app.editor?.defers(() => press(event), true)) ||
-    parts.toolbar.press(event);
   // Arrow keys belong to whichever of Streamlit's widgets has the focus.
   const stopListening = listenForKeys(
     element,
-    (event, inside) => press(event) || (inside && parts.timeline.press(event.key)),
+    (event, inside) => parts.toolbar.press(event) || (inside && parts.timeline.press(event.key)),
   );
   ignoreDoubleClicks(element);
   const typing = holdClicksAfterTyping(element);

@@ -3,6 +3,7 @@
 import { h, nodeName } from "../dom.js";
 import { choose } from "./menu.js";
 import { END, START } from "./protocol.js";
+import { zoomTo } from "./steady.js";
 import { store } from "./store.js";
 import { find, middleOf } from "./surface.js";
 
@@ -52,6 +53,14 @@ export class Actions {
     if (to && to !== arrow.target) await store.send({ do: "redirect", ...arrow, to });
   }
 
+  /** Select a node by its name, which in a large design is quicker than looking for it. */
+  async findNode() {
+    const node = await this.#target(middleOf(this.surface, null), "Find a node");
+    if (!node) return;
+    zoomTo(this.surface, node);
+    await store.select({ node });
+  }
+
   /**
    * A field over the node itself.
    * @param {string} node
@@ -94,7 +103,8 @@ export class Actions {
     const add = (/** @type {string} */ label) => ({ key: "A", label, act: () => this.add(part) });
     const configure = { key: "Enter", label: "Configure", act: () => store.focus("form") };
     const remove = { key: "Delete", label: "Delete", act: () => store.send({ do: "delete" }) };
-    if (!part) return [add("Add a node"), configure];
+    if (!part)
+      return [add("Add a node"), { key: "/", label: "Find a node", act: () => this.findNode() }, configure];
     if (!("node" in part)) {
       const redirect = { key: "E", label: "Lead it to", act: () => this.redirect(part) };
       return [add("Add a node into it"), redirect, configure, remove];
@@ -129,7 +139,9 @@ export class Actions {
    * @param {string} title
    */
   #target(at, title) {
-    const nodes = (store.view?.nodes ?? []).filter(({ type }) => !["start", "router", "missing"].includes(type));
+    const nodes = (store.view?.nodes ?? []).filter(
+      ({ type }) => !["start", "router", "missing"].includes(type),
+    );
     const options = nodes.map(({ name, type }) => ({ value: name, label: nodeName(name), icon: type }));
     return this.#choose(at, title, options);
   }

@@ -17,7 +17,7 @@ import { find } from "./surface.js";
 /** @import { Surface } from "./surface.js" */
 
 const KEYS =
-  "Arrow keys select. A adds a node, N a branch and E an edge. Enter configures, F2 renames, Delete deletes.";
+  "Arrow keys select. A adds a node, N a branch and E an edge. Enter configures, F2 renames, Delete deletes, / finds.";
 
 export class Editor {
   #listening = new AbortController();
@@ -78,21 +78,15 @@ export class Editor {
 
   /** @param {Map<string, Point>} [before] where the last drawing's nodes were, if this one is new */
   place(before) {
-    place(this.surface, before ?? this.places());
+    const part = store.view?.selected;
+    place(
+      this.surface,
+      before ?? this.places(),
+      part ? ("node" in part ? part.node : part.source) : undefined,
+    );
     this.#revealed = null;
     this.#update();
     if (before) glide(this.surface, before);
-  }
-
-  /**
-   * Do something to the run, but not to that of a design which an edit is about to replace.
-   * @param {() => unknown} act
-   * @param {boolean} [byKey] it is then typing instead, if that edit leaves a field to fill in
-   * @returns {boolean} whether it had to wait
-   */
-  defers(act, byKey = false) {
-    if (store.pending) store.settled.then(() => (byKey && store.tookFocus) || act());
-    return store.pending > 0;
   }
 
   /** @param {Record<string, string>} renamed an agent that was opened up stays so under its new name */
@@ -101,10 +95,16 @@ export class Editor {
       if (this.app.expanded.delete(old)) this.app.expanded.add(name);
   }
 
-  /** @param {MouseEvent} event a click on Step can be what leaves a field, and so sends it */
+  /**
+   * A click on Step can be what leaves a field, and so sends it. It is meant for the run that follows.
+   * @param {MouseEvent} event
+   */
   #holdClick = (event) => {
     const control = /** @type {Element} */ (event.target).closest(":is(.toolbar, .inspector) button");
-    if (control instanceof HTMLElement && this.defers(() => control.click())) event.stopPropagation();
+    if (!(control instanceof HTMLElement) || !store.pending) return;
+    event.preventDefault();
+    event.stopPropagation();
+    store.settled.then(() => control.click());
   };
 
   /** @param {boolean} on */

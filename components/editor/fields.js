@@ -165,7 +165,8 @@ function buttons(first, send) {
   };
   const onchange = async () => {
     const typed = other.value.trim();
-    if (typed && (chosen.includes(typed) || (await pick(typed)))) other.value = "";
+    other.value = ""; // at once, for the next one to be typed
+    if (typed && !chosen.includes(typed) && !(await pick(typed))) other.value ||= typed;
   };
   const other = h("input", { "aria-label": `${first.label}: another`, spellcheck: "false", onchange });
   const element = h("div.choices", { role: "group" });

@@ -4,12 +4,11 @@ import { keyOf, START } from "./protocol.js";
 import { placesOn } from "./steady.js";
 import { store } from "./store.js";
 import { partsOf } from "./surface.js";
+import { holdKeysDuringEdits, TYPED_IN } from "./typeahead.js";
 
 /** @import { Actions } from "./actions.js" */
 /** @import { Part } from "./protocol.js" */
 /** @import { Surface } from "./surface.js" */
-
-const TYPED_IN = "textarea, input:not([type=checkbox]), [contenteditable], dialog";
 
 /**
  * @param {Surface} surface
@@ -24,26 +23,16 @@ export function listenToKeyboard(surface, actions, signal) {
     if (event.altKey || !surface.element.checkVisibility()) return null;
     if (event.ctrlKey || event.metaKey) {
       // A field undoes its own typing, until that has been sent.
-      if (target.closest(TYPED_IN) && !target.matches("[data-sent]")) return null;
+      if (target.closest(TYPED_IN) && !target.matches("select, [data-sent]")) return null;
       if (key === "Z" && !event.shiftKey) return () => store.send({ do: "undo" });
       return key === "Z" || key === "Y" ? () => store.send({ do: "redo" }) : null;
     }
-    if (store.pending && event.key.length === 1 && !target.closest(TYPED_IN)) typeAhead(event.key);
     if (target !== surface.viewport) return null;
-    // Each waits for the edits before it, since it acts on what they leave selected.
-    const afterwards = (/** @type {() => unknown} */ act) => () =>
-      store.settled.then(() => surface.viewport.matches(":focus") && act());
-    if (key.startsWith("Arrow"))
-      return afterwards(() => store.select(neighbour(surface, store.selected, key)));
+    if (key.startsWith("Arrow")) return () => store.select(neighbour(surface, store.selected, key));
     if (key === "Home") return () => store.select({ node: START });
     if (key === "Escape") return () => store.select(null);
-    if (!["A", "N", "E", "F2", "Enter", "Delete"].includes(key) || event.repeat) return null;
-    return afterwards(() =>
-      actions
-        .offered(store.selected)
-        .find((one) => one.key === key)
-        ?.act(),
-    );
+    if (key === "/") return () => actions.findNode();
+    return event.repeat ? null : actions.offered(store.selected).find((one) => one.key === key)?.act;
   }
 
   /** @param {KeyboardEvent} event */
@@ -55,16 +44,8 @@ export function listenToKeyboard(surface, actions, signal) {
     act();
   }
 
+  holdKeysDuringEdits(surface.viewport, signal);
   addEventListener("keydown", onKey, { capture: true, signal });
-}
-
-/**
- * An edit may be about to put the cursor in a field, and a quick typist has begun already.
- * @param {string} letter
- */
-function typeAhead(letter) {
-  // Only what is inserted this way counts as typed, and is sent when the field is left.
-  store.settled.then(() => store.tookFocus && document.execCommand("insertText", false, letter));
 }
 
 /**

@@ -59,7 +59,6 @@ export function palette(surface, actions, widen) {
           if (!ghost.isConnected) surface.element.append(ghost);
         },
         ended: () => ghost.remove(),
-        clicked: () => {},
         dropped(part, at) {
           surface.viewport.focus();
           actions.add(part, { type, at, branch: Boolean(part && "node" in part && part.node !== END) });

@@ -2,6 +2,7 @@
 
 import { set, svg } from "../dom.js";
 import { END, keyOf, START } from "./protocol.js";
+import { scrollToward } from "./steady.js";
 import { store } from "./store.js";
 import { find, middleOf, partAt } from "./surface.js";
 
@@ -13,6 +14,7 @@ import { find, middleOf, partAt } from "./surface.js";
 const DRAG_PIXELS = 5;
 const DEBUGGERS_OWN = ".gutter, .expand";
 
+const nothing = () => {};
 /** @param {MouseEvent} event */
 const pointOf = (event) => ({ x: event.clientX, y: event.clientY });
 
@@ -22,16 +24,19 @@ const pointOf = (event) => ({ x: event.clientX, y: event.clientY });
  * @param {PointerEvent} down
  * @param {object} drag
  * @param {(part: Part) => boolean} drag.takes whether it can be dropped there
- * @param {(to: Point) => void} drag.moved
- * @param {(part: Part | null, at: Point) => void} drag.dropped inside the diagram
- * @param {() => void} drag.ended
- * @param {() => void} drag.clicked it was let go without having moved
+ * @param {(to: Point) => void} [drag.moved]
+ * @param {(part: Part | null, at: Point) => void} [drag.dropped] inside the diagram
+ * @param {() => void} [drag.ended]
+ * @param {() => void} [drag.clicked] it was let go without having moved
  */
-export function follow(surface, down, { takes, moved, dropped, ended, clicked }) {
+export function follow(surface, down, drag) {
+  const { takes, moved = nothing, dropped = nothing, ended = nothing, clicked = nothing } = drag;
+  const scrolls = "dropped" in drag;
   const root = /** @type {ShadowRoot} */ (surface.element.getRootNode());
   const listening = new AbortController();
   const options = { capture: true, signal: listening.signal };
   let dragging = false;
+  let frame = 0;
   /** @type {Element | undefined} */
   let lit;
 
@@ -51,6 +56,7 @@ export function follow(surface, down, { takes, moved, dropped, ended, clicked })
 
   function stop() {
     listening.abort();
+    cancelAnimationFrame(frame);
     light(null);
     set(surface.element, { "data-dragging": false });
     ended();
@@ -61,8 +67,15 @@ export function follow(surface, down, { takes, moved, dropped, ended, clicked })
     dragging ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > DRAG_PIXELS;
     if (!dragging) return;
     set(surface.element, { "data-dragging": true });
-    light(under(pointOf(event)).part);
-    moved(pointOf(event));
+    dragTo(pointOf(event));
+  }
+
+  /** @param {Point} at */
+  function dragTo(at) {
+    light(under(at).part);
+    moved(at);
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(() => scrolls && scrollToward(surface, at) && dragTo(at));
   }
 
   /** @param {PointerEvent} event */
@@ -98,15 +111,7 @@ export function listenToPointer(surface, actions, signal) {
     if (event.button !== 0 || (!part && isIn(event, ".node"))) return;
     viewport.focus({ preventScroll: true }); // a field that is left is sent first
     if (!part) {
-      const nothing = () => {};
-      const clicked = () => store.selected && store.select(null);
-      follow(surface, event, {
-        takes: () => false,
-        moved: nothing,
-        dropped: nothing,
-        ended: nothing,
-        clicked,
-      });
+      follow(surface, event, { takes: () => false, clicked: () => store.selected && store.select(null) });
       return;
     }
     event.stopPropagation(); // or the view would pan

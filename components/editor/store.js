@@ -14,8 +14,6 @@ class Store extends EventTarget {
   /** why the last edit on the diagram was not made */
   refusal = "";
   pending = 0;
-  /** whether the last edit put the cursor in a field */
-  tookFocus = false;
   /** @type {(data: any, renamed: Record<string, string>) => void} */
   showRun = () => {};
   redrawPage = () => {};
@@ -47,7 +45,6 @@ class Store extends EventTarget {
       const answer = await this.#post(edit);
       this.pending--;
       this.refusal = (edit.do !== "set" && answer.refused) || ""; // a field shows its own
-      this.tookFocus = Boolean(answer.focus);
       if (answer.debugger) this.showRun(answer.debugger, answer.renamed ?? {});
       this.#changed();
       if (answer.redraw) this.redrawPage();

@@ -15,6 +15,7 @@ import { keyOf } from "./protocol.js";
  *   extent: {width: number, height: number, left: number, top: number},
  *   size: {width: number, height: number}, chosen: string | null}} now
  * @property {(to: Partial<Point & {scale: number}>) => void} move
+ * @property {(factor: number, x: number, y: number) => void} zoom
  * @property {(node: DrawnNode) => void} reveal
  */
 

@@ -1,5 +1,6 @@
 """Edits of edges: connecting, redirecting, removing, and changing one's kind."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from loopscope.designs.graph.spec import edge_kind, targets_of
@@ -11,12 +12,18 @@ from loopscope.records.errors import LoopscopeError
 _ROUTERS = ("conditions", "model", "function")
 
 
-def ways_to_connect(draft: Draft, source: str) -> list[str]:
-    """How a new edge could stand to those that the node has. Empty if there is nothing to choose."""
-    kinds = [edge_kind(edge) for edge in draft.leaving(source)]
-    if not kinds or set(kinds) & set(_ROUTERS) or _loose_end(draft, source):
-        return []
-    return ["conditions", "model", "parallel", *["instead"] * (kinds.count("fixed") == 1)]
+def ways_to_connect(draft: Draft) -> dict[str, list[str]]:
+    """How a new edge could stand to those that a node has, for each node where there is a choice."""
+    leaving = defaultdict(list)
+    for edge in draft.edges:
+        for source in sources(edge):
+            leaving[source].append(edge_kind(edge))
+    loose = {arrow.source for arrow in draft.arrows if arrow.target == LOOSE}
+    return {
+        source: ["conditions", "model", "parallel", *["instead"] * (kinds.count("fixed") == 1)]
+        for source, kinds in leaving.items()
+        if source not in loose and not set(kinds) & set(_ROUTERS)
+    }
 
 
 def _loose_end(draft: Draft, source: str) -> Arrow | None:

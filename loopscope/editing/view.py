@@ -26,6 +26,7 @@ _WAYS = (
 def view_of(editor: Editor, problems: Sequence[Problem], compiled: GraphShape | None) -> dict[str, Any]:
     draft = Draft(editor.design, editor.selected)
     form = form_of(draft, problems, compiled)
+    ways = ways_to_connect(draft)
     placed = [(problem, _part_of(draft, problem)) for problem in problems]
     at: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for problem, part in placed:
@@ -39,10 +40,9 @@ def view_of(editor: Editor, problems: Sequence[Problem], compiled: GraphShape | 
                 "type": type,
                 "traits": traits,
                 "problems": at.get((name,), []),
-                "ways": [vars(way) for way in _WAYS if way.value in ways],
+                "ways": [vars(way) for way in _WAYS if way.value in ways.get(name, ())],
             }
             for name, type, traits in _nodes(draft)
-            for ways in [ways_to_connect(draft, name)]
         ],
         "arrows": [{**_ends(one), "problems": at[one.ends]} for one in draft.arrows if one.ends in at],
         "selected": _selected(draft),

@@ -57,3 +57,40 @@ def test_a_graph_that_is_drawn_with_the_mouse_runs_the_same_without_loopscope(vi
     *messages, state = re.split(r"=+ \w+ Message =+\n|\n(?=rounds = )", printed.replace("**", ""))[1:]
     assert [one.strip().splitlines()[-1] for one in messages if "Tool Calls" not in one] == shown
     assert state == "rounds = 2\n"
+
+
+def test_a_loop_is_extended_and_stepped_from_the_keyboard(visit):
+    screen = visit(pre_model_hook="trim")
+    screen.button("Extend as a graph").press("Enter")
+    canvas, keys = Canvas(screen), screen.page.keyboard
+    expect(canvas.form.get_by_label("Pre-model hook", exact=True)).to_be_checked()
+
+    def press(*names):
+        for name in names:
+            keys.press(name)
+
+    screen.page.get_by_role("application", name="Diagram").focus()
+    press("a", "q", "Enter", "F2")  # none of these waits for the edit before it
+    keys.type("again\n\n")
+    expect(canvas.form.get_by_label("Name", exact=True)).to_be_focused()
+    press("Tab", "Tab")
+    keys.type("yes\nno\n")
+    press("Escape", "e", "Enter", "Enter")
+    keys.type("messages[-1].text == 'yes'\n")
+    press("Escape")
+    whole = {"start>agent", "agent>again", "again>agent", "again>end"}
+    assert canvas.edges() == whole
+
+    press("ArrowUp", "Delete")
+    assert canvas.edges() == {"start>agent"}
+    press("Control+z")
+    assert canvas.edges() == whole
+
+    press("i")
+    screen.says("Paused before pre_model_hook")
+    press("c")
+    screen.says("again is waiting for an answer")
+    screen.page.reload()
+    screen.button("no").last.press("Enter")
+    screen.says("Finished")
+    expect(screen.button("Undo")).to_be_disabled()

@@ -18,7 +18,9 @@ class Canvas:
 
     def settle(self):
         """Until every edit is drawn, and the nodes have glided to their places."""
-        expect(self.page.locator(".loopscope[data-edits]:not([aria-busy])")).to_be_attached()
+        expect(
+            self.page.locator(".loopscope[data-edits]:not([aria-busy], :has([data-keys-waiting]))")
+        ).to_be_attached()
         self.page.locator(".canvas").evaluate(
             "(all) => all.getAnimations({subtree: true}).forEach((one) => one.finish())"
         )
