@@ -68,7 +68,11 @@ def supplied_names() -> set[str]:
 
 def _free_names(source: str) -> set[str]:
     def used(table: symtable.SymbolTable) -> Iterator[str]:
-        yield from (s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced())
+        is_a_class = isinstance(
+            table, symtable.Class
+        )  # where `append: Annotated[list, append]` reads a global
+        read = [symbol for symbol in table.get_symbols() if symbol.is_referenced()]
+        yield from (symbol.get_name() for symbol in read if symbol.is_global() or is_a_class)
         for child in table.get_children():
             yield from used(child)
 

@@ -12,6 +12,7 @@ from loopscope.designs.graph.spec import (
     JoinEdge,
     ModelEdge,
     QuestionNode,
+    SetNode,
     chooser_names,
     targets_of,
 )
@@ -48,16 +49,19 @@ def _closure(starts: Iterable[str], neighbours: Callable[[str], list[str]]) -> s
 
 
 def parallel_writers(outline: Outline) -> Iterator[Problem]:
-    """LangGraph fails a step in which a key with no reducer is written twice."""
+    """LangGraph fails a step in which a key's value is replaced twice."""
     writers = defaultdict(list)
     for name, node in outline.nodes.items():
+        overwritten = {one.key for one in node.values if one.overwrite} if isinstance(node, SetNode) else ()
         for key in dict.fromkeys(written_by(node).values()):
-            if key in outline.keys and outline.keys[key].reducer == "replace":
+            if key in outline.keys and (outline.keys[key].reducer == "replace" or key in overwritten):
                 writers[key].append(name)
     surely = _Steps(outline, is_sure=True).together() if writers else {}
     perhaps = _Steps(outline, is_sure=False).together() if writers else {}
     for key, names in writers.items():
         fix = f"and {key} has no reducer. Give it one, or write to another key."
+        if outline.keys[key].reducer != "replace":
+            fix = "and only one write in a step can overwrite. Overwrite it in an earlier step."
         for name in names:
             if any(isinstance(edge, FanOutEdge) and at == ("to",) for edge, at in outline.ways_in[name]):
                 yield Problem("node", name, f"Each task of the fan-out writes {key} in the same step, {fix}")

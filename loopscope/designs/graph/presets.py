@@ -37,7 +37,7 @@ def _script(question: str, tool: str, args: dict[str, str], answer: str) -> list
 
 
 _FACTORS = {"a": "{a}", "b": "{b}"}
-_ROUTER = {
+_ROUTER: dict[str, Any] = {
     "name": "router",
     "question": "What is the weather in Lima?",
     "state": [{"name": "topic"}],
@@ -96,7 +96,7 @@ _ROUTER = {
 }
 
 _BOTH = "What is {a} x {b}, and the weather in {city}?"
-_SUPERVISOR = {
+_SUPERVISOR: dict[str, Any] = {
     "name": "supervisor",
     "question": "What is 6 x 7, and the weather in Oslo?",
     "recursion_limit": 25,
@@ -169,7 +169,7 @@ _SUPERVISOR = {
     ],
 }
 
-_MAP_REDUCE = {
+_MAP_REDUCE: dict[str, Any] = {
     "name": "map-reduce",
     "question": "Explain how LangGraph runs a graph.",
     "state": [{"name": "topics", "type": "list"}, {"name": "notes", "type": "list", "reducer": "append"}],
@@ -207,7 +207,7 @@ _MAP_REDUCE = {
     ],
 }
 
-_REVIEW = {
+_REVIEW: dict[str, Any] = {
     "name": "draft and review",
     "question": "Write one sentence that says what a checkpoint is.",
     "state": [
@@ -269,7 +269,7 @@ _REVIEW = {
     ],
 }
 
-_APPROVAL = {
+_APPROVAL: dict[str, Any] = {
     "name": "approval gate",
     "question": "Tell sam@example.com that the release is on Friday.",
     "state": [{"name": "email"}, {"name": "approved", "type": "bool"}],

@@ -4,6 +4,7 @@ Only the form is checked here, so that an unfinished design can be saved. `probl
 """
 
 # ruff: noqa: RUF012 - Pydantic copies defaults, and ruff cannot see that these are its models
+from collections.abc import ValuesView
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Discriminator, Field, JsonValue, Tag, field_validator, model_validator
@@ -220,7 +221,7 @@ class GraphSpec(_Part):
         level = [parts]
         for _ in range(DEEPEST_VALUE + 3):
             inner = (one.values() if isinstance(one, dict) else one for one in level)
-            level = [item for items in inner if isinstance(items, _NESTS) for item in items]
+            level = [item for items in inner if isinstance(items, list | ValuesView) for item in items]
         if level:
             raise ValueError(f"is nested more than {DEEPEST_VALUE} levels deep")
         return parts
@@ -233,9 +234,6 @@ class GraphSpec(_Part):
         return self
 
 
-_NESTS = (list, type({}.values()))
-
-
 def sources_of(edge: Edge) -> list[str]:
     return edge.sources if isinstance(edge, JoinEdge) else [edge.source]
 
@@ -244,8 +242,8 @@ def targets_of(edge: Edge) -> dict[tuple[str | int, ...], str]:
     """Each place in the edge's JSON that names a target, with that name. It may be blank, or of no node."""
     match edge:
         case ConditionEdge():
-            cases = {("cases", index, "to"): case.to for index, case in enumerate(edge.cases)}
-            return {**cases, ("else",): edge.otherwise}
+            cases = [(("cases", index, "to"), case.to) for index, case in enumerate(edge.cases)]
+            return dict([*cases, (("else",), edge.otherwise)])
         case ModelEdge():
             return {("routes", index, "to"): route.to for index, route in enumerate(edge.routes)}
         case FunctionEdge():

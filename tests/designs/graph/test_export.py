@@ -8,7 +8,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
-from support.graph_designs import AWKWARD, END, START, design, path, result, texts
+from support.graph_designs import AWKWARD, END, START, design, path, result, setter, texts
 from support.random_designs import OWN_CODE, random_design
 from support.running import cli, comparable, edges_of
 
@@ -105,6 +105,12 @@ def test_names_prompts_descriptions_and_defaults_stay_text():
 def test_a_long_text_is_wrapped_and_unchanged(text):
     assert ast.literal_eval(long_text(text, used=90)) == text
     assert ast.literal_eval(literal({"a": [{"b": text}]})) == {"a": [{"b": text}]}
+
+
+def test_a_key_may_have_the_name_of_something_that_the_module_uses():
+    names = ["append", "starts_at", "list", "Any", "Annotated", "operator"]
+    state = [{"name": name, "type": "list", "default": [1], "reducer": "append"} for name in names]
+    assert result(design([setter("a", append="2")], state=state))["append"] == [1, 2]
 
 
 def test_the_sample_script_is_written_once_and_can_be_left_out():

@@ -118,6 +118,12 @@ def test_a_mix_of_types_is_a_warning(value):
     assert "str" in problem.text
 
 
+def test_two_nodes_cannot_overwrite_a_key_in_one_step():
+    nodes = [{**setter(x), "values": [{"key": "trail", "value": "[]", "overwrite": True}]} for x in "ab"]
+    found = problems_of(design(nodes, [*THROUGH_A, *path(START, "b", END)], [TRAIL]))
+    assert [(one.at, one.blocks, "overwrite" in one.text) for one in found] == [(x, True, True) for x in "ab"]
+
+
 def test_a_loop_with_no_end_is_a_warning():
     (problem,) = problems_of(design([marker("a")], path(START, "a", "a"), [TRAIL]))
     assert "recursion limit" in problem.text
