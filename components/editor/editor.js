@@ -23,7 +23,7 @@ export class Editor {
   #listening = new AbortController();
   #problems = h("section.problems", { "aria-label": "Problems" });
   #refusal = h("div.refusal", { role: "alert" });
-  #tip = h("p.tip", "Click a node above to add it, or drag it onto the arrow.");
+  #tip = h("p.tip", "Click Agent or Model above to add a node, or drag one onto the arrow.");
   /** @type {string | null} */
   #revealed = null;
   #palette;
@@ -51,7 +51,7 @@ export class Editor {
     );
     listenToPointer(surface, actions, signal);
     listenToKeyboard(surface, actions, signal);
-    app.host.element.addEventListener("click", this.#holdClick, { capture: true, signal });
+    addEventListener("click", this.#holdClick, { capture: true, signal });
     surface.element.prepend(this.#palette.element);
     surface.element.append(this.#tip, this.#refusal);
     surface.element.after(this.#problems);
@@ -96,12 +96,12 @@ export class Editor {
   }
 
   /**
-   * A click on Step can be what leaves a field, and so sends it. It is meant for the run that follows.
+   * A click on Step or Download can be what leaves a field, and so sends it. It is meant for what follows.
    * @param {MouseEvent} event
    */
   #holdClick = (event) => {
-    const control = /** @type {Element} */ (event.target).closest(":is(.toolbar, .inspector) button");
-    if (!(control instanceof HTMLElement) || !store.pending) return;
+    const control = /** @type {Element} */ (event.composedPath()[0]).closest?.("button");
+    if (!control || !store.pending || control.closest("section.graph, .problems, .properties")) return;
     event.preventDefault();
     event.stopPropagation();
     store.settled.then(() => control.click());

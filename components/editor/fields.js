@@ -176,7 +176,8 @@ function buttons(first, send) {
       if (!store.pending || !made.size) chosen = many ? value : [value];
       /** @param {Option} option */
       const entry = (option) => {
-        const one = made.get(option.value) ?? button(option.label, () => pick(option.value));
+        const one = made.get(option.value) ?? button("", () => pick(option.value));
+        refill(one, option.label, () => option.label);
         made.set(option.value, one);
         const pressed = many ? chosen.includes(option.value) : option.value === value;
         return set(one, { "aria-pressed": String(pressed), disabled, title: option.about || null });

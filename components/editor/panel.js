@@ -39,7 +39,7 @@ export function mount({ parentElement, setStateValue }) {
 
 function update() {
   if (!store.view) return;
-  const { form, selected } = store.view;
+  const { form, selected, card } = store.view;
   refill(heading, [form.icon, form.title], () => [icon(form.icon), h("span", form.title)]);
   set(back, { hidden: !selected });
   const old = controls;
@@ -50,6 +50,7 @@ function update() {
     const control = old.get(key) ?? CONTAINERS[item.kind]?.(item) ?? field(item, form.title);
     controls.set(key, control);
     control.update(item);
+    set(control.element, { "data-chosen": item.id === card });
     if (item.kind in CONTAINERS)
       fill(control.element.querySelector(".inner") ?? control.element, item.items.map(draw));
     return control.element;
@@ -110,8 +111,10 @@ const CONTAINERS = {
 
 /** @param {string} place */
 function focus(place) {
-  const wanted = place === "form" ? ".item[data-wrong]" : `[data-field="${CSS.escape(place)}"]`;
-  const holder = body.querySelector(wanted) ?? (place === "form" ? body : null);
+  const holder =
+    place === "form"
+      ? (body.querySelector("[data-chosen]") ?? body.querySelector(".item[data-wrong]") ?? body)
+      : body.querySelector(`[data-field="${CSS.escape(place)}"]`);
   const control = holder?.querySelector(FOCUSABLE);
   control?.closest("details:not([open])")?.firstChild.click();
   control?.focus();

@@ -25,7 +25,7 @@ const pointOf = (event) => ({ x: event.clientX, y: event.clientY });
  * @param {object} drag
  * @param {(part: Part) => boolean} drag.takes whether it can be dropped there
  * @param {(to: Point) => void} [drag.moved]
- * @param {(part: Part | null, at: Point) => void} [drag.dropped] inside the diagram
+ * @param {(part: Part | null, at: Point) => void} [drag.dropped] on a part, or on an empty place
  * @param {() => void} [drag.ended]
  * @param {() => void} [drag.clicked] it was let go without having moved
  */
@@ -44,7 +44,9 @@ export function follow(surface, down, drag) {
   function under({ x, y }) {
     const element = root.elementFromPoint(x, y);
     const part = partAt(surface, element);
-    return { part: part && takes(part) ? part : null, inside: surface.viewport.contains(element) };
+    if (part && takes(part)) return { part, inside: true };
+    // A node that does not take it is no empty place either.
+    return { part: null, inside: surface.viewport.contains(element) && !element?.closest(".node, .cluster") };
   }
 
   /** @param {Part | null} part */

@@ -23,7 +23,7 @@
  * @typedef {import("../protocol.js").Drawing & {draft: string}} Draft
  * @typedef {{workspace: string, revision: number, types: Option[], nodes: NodeView[], arrows: ArrowView[],
  *   selected: Part | null, problems: ProblemView[], failure: string | null, draft: Draft | null, form: Form,
- *   can_undo: boolean, can_redo: boolean, can_retry: boolean}} View
+ *   card: string | null, can_undo: boolean, can_redo: boolean, can_retry: boolean}} View
  * @typedef {{do: "select", part: Part | null}
  *   | {do: "add", type: string, into?: Part, after?: string, how?: string}
  *   | {do: "connect", source: string, target: string, how?: string}

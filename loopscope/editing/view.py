@@ -9,6 +9,7 @@ from loopscope.editing.arrows import Arrow
 from loopscope.editing.draft import Draft, EdgeSelected, NodeSelected
 from loopscope.editing.edges import ways_to_connect
 from loopscope.editing.editor import Editor
+from loopscope.editing.forms.edges import card_of
 from loopscope.editing.forms.form import form_of, shown_name
 from loopscope.editing.forms.items import Item, Option
 from loopscope.editing.forms.nodes import NODE_TYPES, traits_of
@@ -52,6 +53,7 @@ def view_of(editor: Editor, problems: Sequence[Problem], compiled: GraphShape | 
             if problem.blocks
         ],
         "form": {"title": form.title, "icon": form.icon, "items": list(map(_item, form.items))},
+        "card": card_of(arrow) if (arrow := draft.selected_arrow()) else None,
         "can_undo": bool(editor.past),
         "can_redo": bool(editor.future),
     }

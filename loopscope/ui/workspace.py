@@ -82,6 +82,7 @@ class Workspace:
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # each editor's first rows
     database: Database | None = None  # another program's
     second_run: SecondRun | None = None  # the run that Compare last made
+    run_before_edits: str | None = None  # the last stepped run that an edit replaced, for Compare
     began_with_a_recording: bool = False  # the server did, so an empty address opens that
     sidebar_is_behind: bool = False  # the component has gone to a run of another kind
     turns: Turns = field(default_factory=Turns)
@@ -192,6 +193,8 @@ class Workspace:
             return focus
         self.changes += 1
         if edit.do == "build" or not self._goes_on_with(after, before):
+            if self.session and self.session.info.stepped:
+                self.run_before_edits = self.session.info.thread_id
             points = (moved_breakpoint(point, before, after) for point in self.preferences.breakpoints)
             self.preferences = replace(self.preferences, breakpoints=tuple(points))
             self.target, self.input, self.stale, self.second_run = None, None, True, None

@@ -149,6 +149,8 @@ def test_a_problem_is_on_its_arrow_and_under_its_field(drawer):
     }
     drawn = drawer("start>a", router, "b>end", nodes="ab")
     drawn.select("a>a")
+    (card,) = [one for one in drawn.controls() if one["id"] == drawn.view["card"]]
+    assert card["items"][0]["label"] == "Condition 1"
     (problem,) = drawn.control("Condition 2")["problems"]
     assert "scor" in problem["text"]
     assert {"source": "a", "target": "b", "problems": [problem]} in drawn.view["arrows"]

@@ -91,6 +91,6 @@ def test_a_loop_is_extended_and_stepped_from_the_keyboard(visit):
     press("c")
     screen.says("again is waiting for an answer")
     screen.page.reload()
-    screen.button("no").last.press("Enter")
+    screen.button("no").press("Enter")
     screen.says("Finished")
     expect(screen.button("Undo")).to_be_disabled()

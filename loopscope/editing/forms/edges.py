@@ -6,9 +6,10 @@ from typing import Any
 
 from loopscope.designs.graph.spec import edge_kind
 from loopscope.editing import edges
+from loopscope.editing.arrows import Arrow
 from loopscope.editing.draft import Draft
 from loopscope.editing.forms.common import model_group, prompts
-from loopscope.editing.forms.items import Fields, Item, group
+from loopscope.editing.forms.items import Fields, Item, group, id_of
 from loopscope.editing.keys import key_names
 from loopscope.records.channels import END, START
 
@@ -35,6 +36,13 @@ def edge_items(draft: Draft, index: int) -> list[Item]:
         ]
     source = form.select("from", "From", {START: "start", **_names(draft)})
     return [chosen, source, *_ITEMS[kind](draft, form)]
+
+
+def card_of(arrow: Arrow) -> str | None:
+    """The id of the part of a router's form that is about this one of its arrows."""
+    if arrow.place == ("else",):
+        return id_of(("edges", arrow.edge, "else"))
+    return id_of(("edges", arrow.edge, *arrow.place[:2], "card")) if len(arrow.place) == 3 else None
 
 
 def _names(draft: Draft) -> dict[str, str]:

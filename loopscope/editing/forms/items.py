@@ -165,7 +165,10 @@ class Fields:
 
     def chips(self, key: str, label: str, known: Choices, **more: Any) -> Item:
         titles = _titled(known)
-        options = _options({**titles, **{one: one for one in self[key] if one not in titles}})
+        options = _options(titles)
+        options += [
+            Option(one, f"{one} ✕", "Remove it") for one in dict.fromkeys(self[key]) if one not in titles
+        ]
         return self.bind("chips", key, label, list(self[key]), lambda chosen: chosen, options=options, **more)
 
     def button(self, name: str, label: str, act: Callable[[], object], sign: str = "", **more: Any) -> Item:

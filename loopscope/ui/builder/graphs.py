@@ -40,8 +40,9 @@ def edit(space: Workspace, wanted: Edit) -> dict[str, Any]:
             answer["focus"] = space.edit(wanted)
         except LoopscopeError as error:
             answer["refused"] = str(error)
-        space.refresh()
         changed = space.changes != changes
+        if changed or space.stale:  # a selection must not import again a file that failed
+            space.refresh()
         answer["renamed"] = renamed_nodes(before, space.editor.design)
         answer["debugger"] = debugger_data(space, with_first_reply=changed)
         return {**answer, "redraw": changed and space.drawn != _rest_of_the_page(space)}

@@ -42,13 +42,15 @@ def panel(space: Workspace) -> None:
     if len(session.history.tips()) > 1:
         titles = {session.info.thread_id: _SAME_RUN, **titles}
     if not titles:
-        st.info("There is nothing to compare with yet. Fork this run, step another, or use a button above.")
+        other_way = "edit the graph and step it again" if space.is_editing else "use a button above"
+        st.info(f"There is nothing to compare with yet. Fork this run, step another, or {other_way}.")
         return
     ids = list(titles)
     left, right = st.columns(2)
     left.selectbox("A", [f"The open run: {run_title(session.info)}"], disabled=True)
     second_run = space.second_run and space.second_run.thread_id
-    first = next((ids.index(id) for id in (second_run, session.info.thread_id) if id in ids), None)
+    likely = (second_run, session.info.thread_id, space.is_editing and space.run_before_edits)
+    first = next((ids.index(id) for id in likely if id in ids), None)
     other = right.selectbox(
         "B",
         ids,
