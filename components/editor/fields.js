@@ -77,7 +77,7 @@ export function field(first, title) {
  * @returns {Control}
  */
 function text(item, send, typed) {
-  const long = ["lines", "json"].includes(item.kind);
+  const long = ["lines", "json", "expression"].includes(item.kind);
   const list = h("datalist", { id: `list ${item.id}` });
   /** @type {HTMLInputElement} */
   const input = h(long ? "textarea" : "input", {
@@ -88,14 +88,21 @@ function text(item, send, typed) {
     "data-sent": typed === undefined,
     oninput: () => set(input, { "data-sent": false }),
     onchange: commit,
-    onkeydown: (/** @type {KeyboardEvent} */ event) =>
-      long && event.key === "Enter" && (event.ctrlKey || event.metaKey) && commit(),
+    onkeydown(/** @type {KeyboardEvent} */ event) {
+      // An expression wraps, but is one line.
+      const ends = item.kind === "expression" || (long && (event.ctrlKey || event.metaKey));
+      if (event.key !== "Enter" || !ends) return;
+      event.preventDefault();
+      commit();
+    },
   });
   let known = item.value;
-  let sending = 0;
+  let [sending, sent] = [0, ""];
 
   async function commit() {
     const { value } = input;
+    if (input.hasAttribute("data-sent") || (sending && value === sent)) return; // by Enter, and now it is left
+    sent = value;
     sending++;
     const accepted = await send(value);
     sending--;

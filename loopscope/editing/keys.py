@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import get_args
 
+from loopscope.designs.designs import to_graph
 from loopscope.designs.graph import expressions, templates
 from loopscope.designs.graph.outline import Outline, written_by
+from loopscope.designs.graph.problems import problems_of
 from loopscope.designs.graph.spec import KeyType, StateKey
 from loopscope.editing.draft import Draft, Json
 from loopscope.records.errors import LoopscopeError
@@ -45,8 +47,10 @@ def rename_key(draft: Draft, key: Json, new: str) -> None:
         return
     if new in (MESSAGES, *key_names(draft)):
         raise LoopscopeError(f"The state has a key named {new} already. Choose another name.")
-    if not new.isidentifier():
-        raise LoopscopeError("A key's name is one word of letters, digits and _, such as draft_count.")
+    # Not left as a problem: once a name such as True is in a condition, it cannot be found there again.
+    for problem in problems_of(to_graph({"state": [{"name": new}]})):
+        if problem.part == "key":
+            raise LoopscopeError(problem.text)
     key["name"] = new
     if old in (MESSAGES, *key_names(draft)):  # a file had the name twice
         return

@@ -141,6 +141,15 @@ def test_a_preset_is_still_whole_after_each_of_its_keys_is_renamed(drawer, title
     assert drawn.view["problems"] == []
 
 
+@pytest.mark.parametrize("name", ["", "True", "state", "messages", "two words", "n" * 65])
+def test_a_key_cannot_get_a_name_that_its_conditions_would_lose(drawer, name):
+    drawn = drawer()
+    drawn.set("Router")
+    with pytest.raises(LoopscopeError, match="name"):
+        drawn.set("Name of key 1", name)
+    assert drawn.editor.design == to_graph(GRAPH_PRESETS["Router"])
+
+
 def test_a_problem_is_on_its_arrow_and_under_its_field(drawer):
     router = {
         "from": "a",

@@ -79,7 +79,7 @@ def _branches(
 
 def _conditions(draft: Draft, form: Fields) -> list[Item]:
     def condition(row: Fields, number: int) -> Item:
-        return row.code("when", f"Condition {number}", hint="'refund' in messages[-1].content")
+        return row.expression("when", f"Condition {number}", hint="'refund' in messages[-1].text")
 
     about = "The first condition that holds is taken. They read the state, as a breakpoint's does."
     cards = _branches(draft, form, "cases", "condition", condition)

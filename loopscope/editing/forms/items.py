@@ -128,6 +128,9 @@ class Fields:
     def code(self, key: str, label: str, offers: Choices = (), *, blank: Any = "", **more: Any) -> Item:
         return self.line(key, label, offers, blank=blank, kind="code", **more)
 
+    def expression(self, key: str, label: str, hint: str) -> Item:
+        return self.line(key, label, blank="", kind="expression", hint=hint)
+
     def lines(self, key: str, label: str, *, blank: Any = None, **more: Any) -> Item:
         return self.bind("lines", key, label, self[key] or "", lambda typed: _text(typed) or blank, **more)
 

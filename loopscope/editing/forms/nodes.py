@@ -103,7 +103,7 @@ def _set(draft: Draft, form: Fields) -> list[Item]:
 
     def cells(row: Fields, number: int) -> list[Item]:
         key = written_key(draft, row, f"Key of value {number}")
-        value = row.code("value", f"Expression of value {number}", hint="count + 1")
+        value = row.expression("value", f"Expression of value {number}", hint="count + 1")
         typed = [item.and_then(partial(guess_type, draft, row.owner)) for item in (key, value)]
         return typed + [row.toggle("overwrite", f"Value {number} resets its key")] * may_overwrite
 
