@@ -251,7 +251,7 @@ class Session:
         packages = self.target.graph.driver.interpreter.packages if self.target else ""
         return [packages or sysconfig.get_path("purelib")]
 
-    def _load(self, info: RunInfo, design: LoopSpec | None = None, *, fresh: bool = False) -> LoadedGraph:
+    def _load(self, info: RunInfo, design: Design | None = None, *, fresh: bool = False) -> LoadedGraph:
         old, changed = self.loaded, ", ".join(self.loaded.changed_files())
         try:
             new = self._loader.again(old, info.config, info.context, design, info.thread_id, fresh=fresh)
@@ -377,7 +377,10 @@ def place_of(stop: Stop) -> Place:
 
 def _model_label(design: Design) -> str | None:
     if isinstance(design, GraphSpec):
-        parts = [*(agent.loop for agent in agents_of(design)), *model_users(design)]
+        parts: list[LoopSpec | ModelUser] = [
+            *(agent.loop for agent in agents_of(design)),
+            *model_users(design),
+        ]
         return ", ".join(dict.fromkeys(map(_model_title, parts))) or None
     return _model_title(design)
 

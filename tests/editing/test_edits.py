@@ -154,7 +154,10 @@ def test_a_refused_edit_says_why_and_changes_nothing(drawer, what, fields, why):
 def test_two_nodes_of_one_name_from_a_file_can_be_told_apart(drawer):
     drawn = drawer("start>a", "a>end", nodes="aa")
     drawn.do("rename", node="a", name="b")
-    assert ([node["name"] for node in drawn.json["nodes"]], drawn.arrows) == (["b", "a"], {"start>a", "a>end"})
+    assert ([node["name"] for node in drawn.json["nodes"]], drawn.arrows) == (
+        ["b", "a"],
+        {"start>a", "a>end"},
+    )
 
 
 def edit_at_random(drawn, pick):
