@@ -99,7 +99,9 @@ function formFor(app, payload, schema, submitNow) {
   // The review middleware's other mode asks about one call at a time, and lets only its arguments change.
   if (payload?.type === "tool_approval" && isObject(payload.args))
     return approvals(payload, [{ ...payload, allowed: decisionsIn(schema) }], ([one]) => one, submitNow);
-  return Array.isArray(payload?.model_request) ? modelTurn(payload) : question(payload, schema, submitNow);
+  return Array.isArray(payload?.model_request)
+    ? modelTurn(payload, submitNow)
+    : question(payload, schema, submitNow);
 }
 
 function decisionsIn(schema) {
@@ -145,7 +147,8 @@ function inWords(payload) {
   return fits && !Object.keys(more).length && { question, choices, problem };
 }
 
-function choice(choices, submitNow) {
+/** `wrap` makes the answer from the chosen one. */
+function choice(choices, submitNow, wrap = (one) => one) {
   let chosen = null;
   const choose = (one) => {
     chosen = one;
@@ -158,7 +161,7 @@ function choice(choices, submitNow) {
     submitsItself: Boolean(submitNow),
     read(mayBeBlank) {
       if (chosen === null && !mayBeBlank) throw new Error("Choose an answer.");
-      return chosen === null ? "" : json(chosen);
+      return chosen === null ? "" : json(wrap(chosen));
     },
   };
 }
@@ -230,7 +233,17 @@ function approvals(payload, requests, wrap, submit) {
   };
 }
 
-function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }) {
+/** A model that must fill in one field from a few values, as a router's does, only picks one. */
+function onlyPick(tools, submitNow) {
+  const { name, parameters } = (tools.length === 1 && tools[0].function) || {};
+  const [[key, field] = [], ...others] = Object.entries(parameters?.properties ?? {});
+  if (others.length || !field?.enum?.length || !field.enum.every(isText)) return null;
+  const call = (one) => ({ content: "", tool_calls: [{ name, args: { [key]: one } }] });
+  const form = choice(field.enum, submitNow, call);
+  return { ...form, element: [h("pre", String(field.description ?? key)), form.element] };
+}
+
+function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }, submitNow) {
   const reply = textarea("Your reply, as the model", "");
   const list = h("div");
   const calls = new Set();
@@ -254,8 +267,11 @@ function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }) {
     .map((tool) =>
       button(`Call ${tool.function.name}`, () => add(tool.function), { title: tool.function.description }),
     );
+  const question = fold("The exact prompt", () => h("pre", prompt.map(said).join("\n")), true);
+  const pick = forced && onlyPick(tools, submitNow);
+  if (pick) return { question, ...pick };
   return {
-    question: fold("The exact prompt", () => h("pre", prompt.map(said).join("\n")), true),
+    question,
     element: [fold("Tool schemas", () => h("pre", json(tools))), reply.element, h("div.row", pickers), list],
     read(mayBeBlank) {
       if (mayBeBlank && !reply.input.value && !calls.size) return "";
