@@ -87,7 +87,8 @@ def _openai(result, words=None):
         deltas += [{"tool_calls": [{"index": 0, "function": {"arguments": piece}}]} for piece in _PIECES]
     choices = [[{"index": 0, "delta": delta}] for delta in deltas]
     choices.append([{"index": 0, "delta": {}, "finish_reason": finish}])
-    events = [{**head, "choices": choice} for choice in choices] + [{**head, "choices": [], "usage": usage}]
+    chunk = {**head, "object": "chat.completion.chunk"}
+    events = [{**chunk, "choices": one} for one in choices] + [{**chunk, "choices": [], "usage": usage}]
     choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}
     return {**head, "choices": [choice], "usage": usage}, events
 

@@ -76,7 +76,7 @@ def _schema(title: str, description: str, properties: dict[str, Any]) -> dict[st
 
 def _write_model(module: Module, node: str, user: ModelUser, *, has_tools: bool) -> str:
     """Gives the model's variable."""
-    variable = module.name(f"{stem_of(node)}_model")
+    variable = module.name(f"{stem_of(node)}_model", f"{stem_of(node)}_chat_model")
     used = len(f"{variable} = model or ")
     if not is_scripted(user.model):
         model = unscripted_model(user.model, user.timeout, user.base_url, 4, used)

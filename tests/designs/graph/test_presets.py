@@ -9,6 +9,7 @@ from support.running import cli
 from support.runtimes import WORKERS, venv_of
 
 import loopscope
+from loopscope.analysis.compare import Side, compare
 from loopscope.designs.designs import default_input, design_json, to_design
 from loopscope.designs.graph.presets import GRAPH_PRESETS
 from loopscope.designs.graph.problems import problems_of
@@ -73,6 +74,15 @@ def test_a_replay_names_the_node_of_a_changed_condition(project):
     cli("run", "design.json", "--record", "run.json")
     difference = json.loads(cli("replay", "run.json", "--target", "changed.json", "--json").out)
     assert (difference["same"], difference["node"], difference["kind"]) == (False, "count", "route")
+
+
+def test_compare_finds_where_two_runs_of_a_design_part():
+    gate = preset("Approval gate")
+    with loopscope.Debugger(loopscope.build(gate)) as yes, loopscope.Debugger(loopscope.build(gate)) as no:
+        finish(yes, default_input(gate), answers=["yes"])
+        finish(no, default_input(gate), answers=["no"])
+        parting = compare(*(Side(one._run.history, one._run.here) for one in (yes, no))).parting
+    assert (parting.difference.node, parting.difference.kind) == ("approve", "state")
 
 
 def test_a_default_is_known_without_asking_the_graph():
