@@ -112,7 +112,7 @@ function draw(app, places, branch, gap) {
   const marks = [];
   const tips = run.tips(shown);
   const faulty = new Set(
-    tips.flatMap(run.findings).flatMap((finding) => enclosingIds(run, finding.checkpoint_id)),
+    tips.flatMap(run.faults).flatMap((finding) => enclosingIds(run, finding.checkpoint_id)),
   );
   for (const [step, { x, y }] of places) {
     const from = places.get(run.parent(step));
@@ -130,7 +130,7 @@ function draw(app, places, branch, gap) {
       const title = svg(
         "title",
         {},
-        `step ${step.number}: ${caption}${sign === "!" ? " (has a finding)" : ""}`,
+        `step ${step.number}: ${caption}${sign === "!" ? " (has a fault)" : ""}`,
       );
       marks.push(svg("circle", { class: kind, cx: x, cy: y, r: sign ? 6.5 : 3.5 }, title));
       if (sign) marks.push(svg("text", { class: "sign", x, y: y + 3.5 }, sign));

@@ -12,7 +12,7 @@ from typing import Any
 
 from loopscope.analysis.finding import finding_data
 from loopscope.analysis.run import Findings
-from loopscope.analysis.saved import check_history
+from loopscope.analysis.saved import all_clear, check_history, not_understood
 from loopscope.cli.printing import Printer, finding_line
 from loopscope.cli.replaying import check_replaceable, save_run
 from loopscope.compat.releases import response_schema
@@ -40,7 +40,7 @@ from loopscope.history.thread import History
 from loopscope.recordings import reading
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.stores.catalog import list_threads
-from loopscope.stores.opening import Location, open_database
+from loopscope.stores.opening import Location, from_any_folder, open_database
 from loopscope.stores.runs import has_thread
 from loopscope.targets.answers import typed_answer
 from loopscope.targets.inputs import (
@@ -106,9 +106,8 @@ def _serve_recording(args: Namespace, path: Path) -> int:
         raise LoopscopeError(f"{path} is a recording, which has its own input. Leave out --input.")
     folder, file = reading.load(path).folder, path.resolve()
     python = args.python and str(named_interpreter(args.python).path)
-    database = str(args.db or default_database()).strip().removeprefix("sqlite:///")
+    database = from_any_folder(args.db or default_database())
     open_database(database).release()
-    database = database if "://" in database else str(typed_path(database).resolve())
     with chdir(folder if folder.is_dir() else Path.cwd()), Workers(python) as workers:
         launch = Launch(None, None, None, database, not args.no_browser, (*args.allow_host,), workers, file)
         server.serve(launch, args.host, args.port)
@@ -294,6 +293,10 @@ def check(args: Namespace) -> int:
                 [finding_line(finding, one.place(finding))],
             )
     faulty = any(one.findings for one in checked)
-    if not faulty and not args.json:
-        print(f"No faults in {counted(sum(one.messages for one in checked), 'message')}.")
+    if problem := not_understood(checked, args.file):
+        if not faulty:
+            raise LoopscopeError(problem)
+        print(problem, file=sys.stderr)
+    elif (verdict := all_clear(checked)) and not args.json:
+        print(verdict)
     return int(faulty)

@@ -21,6 +21,21 @@ class TaskRecord:
     choices: dict[str, list[str]] = field(default_factory=dict)  # router name -> what it returned
     remaining_steps: int | None = None
     ended: Ending = ""  # each attempt at a task has a record
+    new_keys: list[str] = field(default_factory=list)  # the keys of its update that it was not given
+    handed_back: list[str] = field(default_factory=list)  # those that have the value that it was given
+    changes: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `InPlace`
+    interrupts: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `InterruptCall`
+
+
+@dataclass(frozen=True)
+class InPlace:
+    """A task changed the state that it was given. Only a held stream watches for that."""
+
+    key: str
+    place: str  # the part that changed, such as `order['items']`
+    router: str  # empty if the node did it
+    leaks: bool  # later nodes see it
+    returned: bool  # the node's update has the changed part too
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,7 @@ class ModelCall:
     request: int | None = None  # an item: the model's class, its settings and the call's options
     place: list[str] = field(default_factory=list)  # see `runtime.recording.scopes`
     task: str = ""  # the namespace of the task that made it
+    schema: int | None = None  # an item: the JSON Schema that `with_structured_output` asked for
 
 
 @dataclass(frozen=True)
@@ -114,6 +130,7 @@ class Failure:
     nodes: list[str]
     frames: list[dict[str, Any]]  # file, line, function, code, whether it is the user's, and then locals
     hint: str = ""
+    unsaved: dict[str, str] | None = None  # what a checkpoint could not hold: task_id, channel, place, kind
 
     @property
     def summary(self) -> str:

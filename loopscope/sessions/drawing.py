@@ -5,6 +5,8 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
+from loopscope.analysis.checks.routes import unreachable_nodes
+from loopscope.analysis.finding import finding_data
 from loopscope.designs.designs import Design
 from loopscope.designs.graph.spec import GraphSpec, agents_of
 from loopscope.designs.spec import LoopSpec
@@ -65,6 +67,11 @@ def _loop_at(design: Design | None, scope: str) -> LoopSpec | None:
     if isinstance(design, GraphSpec):
         return next((agent.loop for agent in agents_of(design) if path_of(scope) == (agent.name,)), None)
     return None if scope else design
+
+
+def with_notes(drawing: dict[str, Any], shape: GraphShape | None) -> dict[str, Any]:
+    """The findings that are known before any run."""
+    return {**drawing, "notes": [finding_data(note) for note in unreachable_nodes(shape)] if shape else []}
 
 
 def node_details(root: GraphShape | None, design: Design | None, scope: str, name: str) -> dict[str, Any]:

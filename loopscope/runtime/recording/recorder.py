@@ -13,10 +13,12 @@ from loopscope.records.channels import START
 from loopscope.records.events import StreamEvent, Timed
 from loopscope.records.journal import Ending, TaskRecord
 from loopscope.records.namespaces import Namespace
-from loopscope.runtime.recording import taps
+from loopscope.runtime.recording import interrupts, taps
 from loopscope.runtime.recording.calls import CallRecorder
 from loopscope.runtime.recording.output import StreamOutput, TaskOutput
 from loopscope.runtime.recording.scopes import Scope, current_scope, follow_work, scope_in_its_lane
+from loopscope.runtime.recording.updates import entries_of, handed_back, update_of
+from loopscope.runtime.recording.watching import Watch, Watcher
 
 
 @dataclass
@@ -27,6 +29,9 @@ class TimedTask:
     remaining_steps: int | None
     output: TaskOutput
     scope: Scope
+    state: Any
+    given: dict[Any, Any]  # its entries, before the node could change them
+    watch: Watch | None
     choices: dict[str, list[str]] = field(default_factory=dict)
 
 
@@ -44,12 +49,14 @@ def task_namespace(name: str | None, tags: list[str] | None, metadata: dict[str,
 class Recorder(CallRecorder):
     """It also owns the tasks of the stream while they run, and reports each when it ends."""
 
-    def __init__(self, emit: Callable[[StreamEvent], None]) -> None:
+    def __init__(self, emit: Callable[[StreamEvent], None], watcher: Watcher | None = None) -> None:
         super().__init__(emit)
+        self._watcher = watcher
         self.tasks: dict[UUID, TimedTask] = {}
         self._output = StreamOutput(emit)
         self._routers: dict[UUID, tuple[TimedTask, str]] = {}
         follow_work(CallRecorder)
+        interrupts.listen()
 
     def restart(self, run_id: UUID) -> None:
         if task := self.tasks.get(run_id):
@@ -63,6 +70,8 @@ class Recorder(CallRecorder):
         scope_in_its_lane()
         if (task := self.tasks.get(details["parent_run_id"])) and "seq:step:1" not in (tags or ()):
             self._routers[run_id] = (task, str(name))  # the node itself is the task's first step
+            if task.watch:
+                task.watch.router_begins(str(name), inputs)
 
     def _start_task(self, run_id: UUID, namespace: str, node: str, state: Any, metadata: Any) -> None:
         left = (
@@ -75,8 +84,10 @@ class Recorder(CallRecorder):
         scope.note_a_graph()
         taps.listen()
         output = TaskOutput(self._output, namespace, node)
+        watch = self._watcher.watch(Namespace(namespace).task_id, state) if self._watcher else None
+        given = state, dict(entries_of(state)), watch
         self.tasks[run_id] = TimedTask(
-            namespace, node, time.time(), left if type(left) is int else None, output, scope
+            namespace, node, time.time(), left if type(left) is int else None, output, scope, *given
         )
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
@@ -87,11 +98,13 @@ class Recorder(CallRecorder):
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         self._routers.pop(run_id, None)
-        command = error.args[0] if isinstance(error, ParentCommand) else None
-        self._finish_task(run_id, command, from_child=command is not None, ended=_ending(error))
+        if isinstance(error, ParentCommand):
+            self._finish_task(run_id, error.args[0], from_child=True)
+        else:
+            self._finish_task(run_id, None, error=error)
 
     def _finish_task(
-        self, run_id: UUID, output: Any, *, from_child: bool = False, ended: Ending = ""
+        self, run_id: UUID, output: Any, *, from_child: bool = False, error: BaseException | None = None
     ) -> None:
         if task := self.tasks.pop(run_id, None):
             task.output.end()
@@ -104,14 +117,28 @@ class Recorder(CallRecorder):
             ]
             goto = [target for goto in routed for target in _targets(goto)]
             task_id, seconds = Namespace(task.namespace).task_id, time.time() - task.started
+            ended, asked = _ending(error), interrupts.interrupts_of(task.scope, error)
             routing = goto, from_child, task.choices, task.remaining_steps, ended
-            record = TaskRecord("", task_id, task.node, task.started, seconds, *routing)
+            record = TaskRecord(
+                "", task_id, task.node, task.started, seconds, *routing, *_wrote(task, output), asked
+            )
+            if self._watcher and ended != "failed":  # a retry reads the same state
+                self._watcher.forget(task_id)
             self._emit(Timed(task.namespace, record))
 
 
-def _ending(error: BaseException) -> Ending:
-    if isinstance(error, GraphInterrupt | ParentCommand):
-        return "asked" if isinstance(error, GraphInterrupt) else ""
+def _wrote(task: TimedTask, output: Any) -> tuple[list[str], list[str], list[dict[str, Any]]]:
+    update = update_of(output, task.state)
+    return (
+        [f"{key}" for key in update if key not in task.given],
+        handed_back(update, task.given, is_the_state=update is entries_of(task.state)),
+        task.watch.end(update) if task.watch else [],
+    )
+
+
+def _ending(error: BaseException | None) -> Ending:
+    if error is None or isinstance(error, GraphInterrupt):
+        return "" if error is None else "asked"
     return "unwound" if isinstance(error, GraphBubbleUp) else "failed"
 
 

@@ -3,43 +3,65 @@
 import asyncio
 import json
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 from uuid import UUID
 
+from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
 from loopscope.compat.calls import intercept
+from loopscope.compat.interrupts import answers_given
 from loopscope.records.journal import ToolCall
 from loopscope.records.listener import Listener
 from loopscope.records.serving import AskOutcome, MakeIt, Outcome, Served, WasRefused
+from loopscope.runtime.recording import interrupts
 from loopscope.runtime.recording.calls import CallRecorder, OpenCall
 from loopscope.runtime.recording.scopes import Scope, current_scope
 from loopscope.runtime.replaying import network
 from loopscope.runtime.replaying.errors import error_from
+from loopscope.runtime.replaying.ids import restore_ids
 from loopscope.values.building import built
 from loopscope.values.exact import read
 from loopscope.values.results import result_from
 
 _CANCELLED_WITHIN = 60.0  # seconds
 _open: list["StreamOutcomes"] = []
+# interrupt() stores the answers up to its own, so a slower thread would cut off those of a faster one.
+_asking = threading.Lock()
 
 
 @dataclass(frozen=True)
 class _Known:
     served: Served
+    arguments: Sequence[Any]  # of a tool
 
     def get(self) -> Any:
-        for question in self.served.questions:
-            interrupt(built(_value(question)))
+        if self.served.by_answers:
+            self._ask_beside_others()
+        else:
+            for question in self.served.questions:
+                interrupt(built(_value(question)))
         if self.served.raised is not None:
             raise error_from(_value(self.served.raised))
         if self.served.result is None:
             raise RuntimeError("The recording ends at this tool's question, so its result is not known.")
-        return result_from(_value(self.served.result))
+        result = result_from(_value(self.served.result))
+        restore_ids(result, self.arguments)
+        return result
+
+    def _ask_beside_others(self) -> None:
+        """It ends as it did when its task had as many answers, whichever of them are left for it."""
+        given = answers_given()
+        with _asking, interrupts.served():
+            for question in self.served.by_answers[given : given + 1] * (given + 1):
+                interrupt(built(_value(question)))
+            with suppress(GraphInterrupt):  # a task's answers are stored only as they are taken
+                for question in self.served.questions:
+                    interrupt(built(_value(question)))
 
     async def aget(self) -> Any:
         try:
@@ -85,7 +107,7 @@ class StreamOutcomes:
             return scope.recorder is self.recorder
         return self._offline and threading.current_thread() not in self._older_threads
 
-    def of(self, run_id: UUID | None) -> _Known | None:
+    def of(self, run_id: UUID | None, arguments: Sequence[Any] = ()) -> _Known | None:
         call = self.recorder.calls.get(run_id) if run_id else self._newest()
         if call is None:
             self._refuses("a model or a tool, from a thread that was not given the node's config")
@@ -93,7 +115,7 @@ class StreamOutcomes:
         call.was_asked = True
         outcome: Outcome = self._host.serve(AskOutcome(call.record()))
         if isinstance(outcome, Served):
-            return _Known(outcome)
+            return _Known(outcome, arguments)
         if not isinstance(outcome, MakeIt):
             self._unwind(call.namespace)
         elif call.kind is ToolCall and call.scope and not outcome.offline:
