@@ -99,7 +99,9 @@ function formFor(app, payload, schema, submitNow) {
   // The review middleware's other mode asks about one call at a time, and lets only its arguments change.
   if (payload?.type === "tool_approval" && isObject(payload.args))
     return approvals(payload, [{ ...payload, allowed: decisionsIn(schema) }], ([one]) => one, submitNow);
-  return Array.isArray(payload?.model_request) ? modelTurn(payload) : question(payload, schema);
+  return Array.isArray(payload?.model_request)
+    ? modelTurn(payload, submitNow)
+    : question(payload, schema, submitNow);
 }
 
 function decisionsIn(schema) {
@@ -135,9 +137,43 @@ function parsed(text, what) {
   return value;
 }
 
-function question(payload, schema) {
-  const asked = h("pre", typeof payload === "string" ? payload : json(payload));
+const isText = (value) => typeof value === "string";
+
+/** As a design's question node asks. A payload with anything more in it is shown whole. */
+function inWords(payload) {
+  if (!isObject(payload)) return isText(payload) && { question: payload, choices: [] };
+  const { question, choices = [], problem = "", ...more } = payload;
+  const fits = Array.isArray(choices) && [question, problem, ...choices].every(isText);
+  return fits && !Object.keys(more).length && { question, choices, problem };
+}
+
+/** `wrap` makes the answer from the chosen one. */
+function choice(choices, submitNow, wrap = (one) => one) {
+  let chosen = null;
+  const choose = (one) => {
+    chosen = one;
+    buttons.forEach((each, at) => set(each, { "aria-pressed": String(choices[at] === one) }));
+    if (submitNow) submitNow();
+  };
+  const buttons = choices.map((one) => button(one, () => choose(one), { "aria-pressed": "false" }));
+  return {
+    element: h("div.row", buttons),
+    submitsItself: Boolean(submitNow),
+    read(mayBeBlank) {
+      if (chosen === null && !mayBeBlank) throw new Error("Choose an answer.");
+      return chosen === null ? "" : json(wrap(chosen));
+    },
+  };
+}
+
+function question(payload, schema, submitNow) {
+  const words = inWords(payload);
+  const asked = [
+    h("pre", words ? words.question : json(payload)),
+    words.problem && h("p.bad", words.problem),
+  ];
   if (isObject(schema)) return { question: asked, ...schemaForm(schema) };
+  if (words.choices?.length) return { question: asked, ...choice(words.choices, submitNow) };
   const field = textarea("Your answer: text, or JSON", "");
   return { question: asked, element: field.element, read: () => field.input.value };
 }
@@ -197,7 +233,17 @@ function approvals(payload, requests, wrap, submit) {
   };
 }
 
-function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }) {
+/** A model that must fill in one field from a few values, as a router's does, only picks one. */
+function onlyPick(tools, submitNow) {
+  const { name, parameters } = (tools.length === 1 && tools[0].function) || {};
+  const [[key, field] = [], ...others] = Object.entries(parameters?.properties ?? {});
+  if (others.length || !field?.enum?.length || !field.enum.every(isText)) return null;
+  const call = (one) => ({ content: "", tool_calls: [{ name, args: { [key]: one } }] });
+  const form = choice(field.enum, submitNow, call);
+  return { ...form, element: [h("pre", String(field.description ?? key)), form.element] };
+}
+
+function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }, submitNow) {
   const reply = textarea("Your reply, as the model", "");
   const list = h("div");
   const calls = new Set();
@@ -221,8 +267,11 @@ function modelTurn({ model_request: prompt, tools, must_call_a_tool: forced }) {
     .map((tool) =>
       button(`Call ${tool.function.name}`, () => add(tool.function), { title: tool.function.description }),
     );
+  const question = fold("The exact prompt", () => h("pre", prompt.map(said).join("\n")), true);
+  const pick = forced && onlyPick(tools, submitNow);
+  if (pick) return { question, ...pick };
   return {
-    question: fold("The exact prompt", () => h("pre", prompt.map(said).join("\n")), true),
+    question,
     element: [fold("Tool schemas", () => h("pre", json(tools))), reply.element, h("div.row", pickers), list],
     read(mayBeBlank) {
       if (mayBeBlank && !reply.input.value && !calls.size) return "";

@@ -13,9 +13,12 @@ from loopscope.files.paths import PACKAGE
 
 _PARTS = "loopscope.runtime.parts"
 # In the order in which they depend on each other.
-_PART_MODULES = ("models", "scripted", "tools", "toolbox", "calls", "hooks", "middleware", "terminal")
+_PART_MODULES = (
+    *("models", "scripted", "canned", "tools", "toolbox", "calls", "hooks", "middleware"),
+    *("state", "asking", "terminal"),
+)
 _LIBRARY = {
-    "": "asyncio",
+    "": "asyncio operator",
     "dataclasses": "dataclass field",
     "langchain.agents": "create_agent",
     "langchain.agents.middleware": "HumanInTheLoopMiddleware ModelCallLimitMiddleware "
@@ -27,7 +30,7 @@ _LIBRARY = {
     "langgraph.prebuilt": "ToolNode create_react_agent",
     "langgraph.runtime": "get_runtime",
     "langgraph.store.memory": "InMemoryStore",
-    "langgraph.types": "Send",
+    "langgraph.types": "Overwrite RetryPolicy Send",
     "pydantic": "BaseModel Field",
 }
 
@@ -57,9 +60,19 @@ def _catalog() -> tuple[dict[str, _Definition], dict[str, str]]:
     return definitions, imports
 
 
+def supplied_names() -> set[str]:
+    """A generated module must not define one of these itself."""
+    definitions, imports = _catalog()
+    return {*definitions, *imports}
+
+
 def _free_names(source: str) -> set[str]:
     def used(table: symtable.SymbolTable) -> Iterator[str]:
-        yield from (s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced())
+        is_a_class = isinstance(
+            table, symtable.Class
+        )  # where `append: Annotated[list, append]` reads a global
+        read = [symbol for symbol in table.get_symbols() if symbol.is_referenced()]
+        yield from (symbol.get_name() for symbol in read if symbol.is_global() or is_a_class)
         for child in table.get_children():
             yield from used(child)
 
@@ -75,14 +88,16 @@ def with_parts_imported(source: str) -> str:
     )
 
 
-def with_parts_copied(source: str) -> str:
+def with_parts_copied(source: str, heading: str = "") -> str:
+    """`heading` is a comment that goes above the parts."""
     definitions, imports = _catalog()
     needed, queue = set(), list(_free_names(source))
     while queue:
         if (name := queue.pop()) not in needed:
             needed.add(name)
             queue += _free_names(definitions[name].text) if name in definitions else ()
-    body = "\n\n\n".join([*(part.text for name, part in definitions.items() if name in needed), source])
+    parts = [part.text for name, part in definitions.items() if name in needed]
+    body = "\n\n\n".join([*[heading] * bool(heading), *parts, source])
     gap = "\n\n" if body.startswith(("def ", "class ", "@")) else "\n"
     return _imports({name: imports[name] for name in needed if name in imports}) + gap + body
 

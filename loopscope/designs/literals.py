@@ -1,5 +1,6 @@
 """Writes data as Python source, so that a prompt or name can never become code."""
 
+import re
 from typing import Any
 
 _WIDTH = 88
@@ -12,12 +13,24 @@ def literal(value: Any, indent: int = 0, used: int = 0) -> str:
         return flat
     if isinstance(value, dict):
         keys = [_flat(key) + ": " for key in value]
-        items = [key + literal(item, indent + 4, len(key)) for key, item in zip(keys, value.values())]
+        items = [
+            key + (long_text if isinstance(item, str) else literal)(item, indent + 4, len(key))
+            for key, item in zip(keys, value.values())
+        ]
     else:
         items = [literal(item, indent + 4) for item in value]
     return (
         flat[0] + "".join(f"\n{' ' * (indent + 4)}{item}," for item in items) + f"\n{' ' * indent}{flat[-1]}"
     )
+
+
+def long_text(text: str, indent: int = 0, used: int = 0) -> str:
+    """As `literal`, but over several lines if it needs them."""
+    if indent + used + len(_flat(text)) < _WIDTH or not text:
+        return _flat(text)
+    most, margin = max(76 - indent, 40), "\n" + " " * indent
+    lines = re.findall(rf"[^\n]{{0,{most}}}(?:\n+|\Z)|[^\n]{{1,{most}}} |[^\n]{{{most}}}", text)
+    return "(" + "".join(f"{margin}    {_flat(line)}" for line in lines if line) + f"{margin})"
 
 
 def _flat(value: Any) -> str:

@@ -3,11 +3,13 @@
 import runpy
 import sys
 from collections.abc import Collection, Sequence
+from functools import partial, update_wrapper
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from langchain_core.tools import BaseTool, tool
+from langgraph.graph import StateGraph
 
 
 def import_folders(file: Path, base: Path) -> list[Path]:
@@ -32,6 +34,16 @@ def load_object(reference: str) -> Any:
     if getattr(module, "__file__", None) != str(file):  # another module has taken its name
         return runpy.run_path(str(file))[name]
     return getattr(module, name)
+
+
+def as_node(found: Any) -> Any:
+    """A function or a graph, which need not be compiled yet."""
+    return found.compile() if isinstance(found, StateGraph) else found
+
+
+def as_router(function: Any) -> Any:
+    """Hides its annotations, from which LangGraph would take more keys and reducers for the state."""
+    return update_wrapper(partial(function), function)
 
 
 def as_tools(items: Sequence[Any]) -> list[BaseTool]:
