@@ -127,7 +127,9 @@ def repeated_calls(messages: Sequence[BaseMessage]) -> Iterator[Finding]:
         is_newly_stuck = is_stuck and results[1:2] != results[2:]
         if len(results) == REPEATS and not is_newly_stuck:
             continue
-        text = f"{shorten(call_text(call), 120)} was called with the same arguments {REPEATS} rounds in a row."
+        text = (
+            f"{shorten(call_text(call), 120)} was called with the same arguments {REPEATS} rounds in a row."
+        )
         yield Finding(
             "repeated_tool_call",
             text if is_stuck else f"{text} Its results differ.",

@@ -342,7 +342,7 @@ MISTAKES = {
     ),
     "no reply at first": Mistake(asking_again, EMPTY, "work", "work asked again", "note"),
     "cut text that is continued": Mistake(
-        lambda: going_on().compile(), CUT, "work", "It ends: It is work runs again.", "note"
+        lambda: going_on().compile(), CUT, "work", "It ends: “It is”. work runs again.", "note"
     ),
     "a call with one result": Mistake(
         lambda: polling(*["busy"] * 4), "repeated_tool_call", "agent", "3 rounds in a row", stored="fault"

@@ -193,15 +193,13 @@ def _calls_by_task(work: Work) -> dict[str, list[Call]]:
 def _repeated(work: Work, attempts: list[TaskRecord], calls: list[Call]) -> Iterator[Finding]:
     starts, node = [attempt.started for attempt in attempts], attempts[0].node
     made: dict[tuple[Any, ...], dict[int, Call]] = defaultdict(dict)  # by what was called, and by attempt
-    kept = {task.id for task in work.history.tasks_and_calls(work.step)}
     for call in calls:
-        # Two calls of a @task function may well do the same, each of them once.
-        maker = next(filter(kept.__contains__, Namespace(call.task).task_ids), None)
+        place = str(call.place)  # two calls of a @task function may well do the same, each of them once
         number = max(bisect(starts, call.started) - 1, 0)
         if isinstance(call, ModelCall) and call.reply is not None:
-            made[maker, str(call.place), work.said_to(call)][number] = call
+            made[place, work.said_to(call)][number] = call
         elif isinstance(call, ToolCall) and call.result is not None and not call.ran_a_graph:
-            made[maker, call.tool, call.call_id, call.input][number] = call
+            made[call.tool, call.call_id or place, call.input][number] = call
     for what, each in made.items():
         if any(attempts[number].ended == "asked" for number in sorted(each)[:-1]):
             first, *_, last = each.values()

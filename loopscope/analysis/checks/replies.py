@@ -108,7 +108,7 @@ def _cut_off(reply: AIMessage, reason: StopReason, *, is_empty: bool) -> Finding
         fix = "Raise the model's limit on output tokens, and run no tool for a reply with this stop reason."
         return Finding("reply_cut_off", text, call_id=call["id"], own_fix=fix)
     ending = "…" * (len(reply.text) > 60) + reply.text[-60:]
-    return Finding("reply_cut_off", f"{text}. It ends: {ending}" if ending else f"{text}.")
+    return Finding("reply_cut_off", f"{text}. It ends: “{ending}”." if ending else f"{text}.")
 
 
 def _is_empty(reply: AIMessage) -> bool:

@@ -9,7 +9,15 @@ from typing import Any
 
 from loopscope.records.journal import InPlace
 from loopscope.runtime.recording.messages import equal
-from loopscope.runtime.recording.mirrors import Change, TooLarge, changes, holds, mirror_of, parts_of, path_text
+from loopscope.runtime.recording.mirrors import (
+    Change,
+    TooLarge,
+    changes,
+    holds,
+    mirror_of,
+    parts_of,
+    path_text,
+)
 from loopscope.runtime.recording.updates import entries_of
 from loopscope.values.redaction import redact
 
