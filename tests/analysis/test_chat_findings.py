@@ -191,14 +191,10 @@ def test_a_real_clients_reply_that_does_not_fit_is_named(provider, kind, method)
         {"role": "tool", "content": "7", "tool_call_id": "c1"},
     ]
     graph = alone(lambda state: model.invoke(sent if method == "json_schema" else "Well?") and None)
-    provider.replacements = {"It is 7.": r"{\"wrong\": 1}", '"multiply"': '"Verdict"'}
+    provider.structured, provider.replacements = '{"wrong": 1}', {"It is 7.": r"{\"wrong\": 1}"}
     (finding,) = found(graph)
     assert (finding.code, "answer" in finding.message) == ("invalid_structured_output", True)
-    provider.replacements = {
-        "It is 7.": r"{\"answer\": \"7\"}",
-        '"multiply"': '"Verdict"',
-        '"a": 6': '"answer": "7"',
-    }
+    provider.structured, provider.replacements = '{"answer": "7"}', {"It is 7.": r"{\"answer\": \"7\"}"}
     assert faults_among(found(graph)) == []
 
 

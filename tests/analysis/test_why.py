@@ -6,6 +6,7 @@ from langgraph.graph import END
 from langgraph.types import Command
 from support.fake_model import LOOKUP, SIX_SEVENS, ask, lookup, multiply, scripted
 from support.foreign import read, record
+from support.loaded import shape_of
 from support.parity_cases import CASES
 from support.small_graphs import ENGINES, agent, chain, nested, wired
 
@@ -189,3 +190,12 @@ def test_the_loops_router_after_a_middleware_gives_the_jump_or_else_its_own_reas
     graph = agent("create_agent", middleware=[guard])
     assert why(graph, ask("Stop"))[2] == [(END, "router", "guard.after_model set jump_to to 'end'")]
     assert why(graph, ask())[2][0][2].startswith("1 tool call in the last message")
+
+
+def test_a_decorated_hook_is_shown_with_the_users_own_code():
+    @before_model
+    def guard(state, runtime):
+        return None
+
+    shape = shape_of(agent("create_agent", middleware=[guard]))
+    assert "def guard(state, runtime):" in shape.parts["guard.before_model"].source.text

@@ -194,12 +194,13 @@ def _repeated(work: Work, attempts: list[TaskRecord], calls: list[Call]) -> Iter
     starts, node = [attempt.started for attempt in attempts], attempts[0].node
     made: dict[tuple[Any, ...], dict[int, Call]] = defaultdict(dict)  # by what was called, and by attempt
     for call in calls:
-        place = str(call.place)  # two calls of a @task function may well do the same, each of them once
         number = max(bisect(starts, call.started) - 1, 0)
         if isinstance(call, ModelCall) and call.reply is not None:
-            made[place, work.said_to(call)][number] = call
+            made[str(call.place), work.said_to(call)][number] = call
         elif isinstance(call, ToolCall) and call.result is not None and not call.ran_a_graph:
-            made[call.tool, call.call_id or place, call.input][number] = call
+            # Two calls of a @task function may well do the same, each of them once.
+            place = [part for part in call.place if not part.startswith("#")]
+            made[call.tool, call.call_id or str(place), call.input][number] = call
     for what, each in made.items():
         if any(attempts[number].ended == "asked" for number in sorted(each)[:-1]):
             first, *_, last = each.values()

@@ -55,6 +55,7 @@ class Recorder(CallRecorder):
         self.tasks: dict[UUID, TimedTask] = {}
         self._output = StreamOutput(emit)
         self._routers: dict[UUID, tuple[TimedTask, str]] = {}
+        self._functions: dict[UUID, Scope] = {}  # calls of @task functions, which count as their node's work
         follow_work(CallRecorder)
         interrupts.listen()
 
@@ -67,7 +68,9 @@ class Recorder(CallRecorder):
         if namespace := task_namespace(name, tags, details.get("metadata")):
             self._start_task(run_id, namespace, str(name), inputs, details["metadata"])
             return
-        scope_in_its_lane()
+        scope, metadata = scope_in_its_lane(), details.get("metadata") or {}
+        if scope and _is_a_task_function(name, metadata):
+            self._functions[run_id] = scope.enter(_label(str(name), metadata))
         if (task := self.tasks.get(details["parent_run_id"])) and "seq:step:1" not in (tags or ()):
             self._routers[run_id] = (task, str(name))  # the node itself is the task's first step
             if task.watch:
@@ -79,8 +82,7 @@ class Recorder(CallRecorder):
             if isinstance(state, dict)
             else getattr(state, "remaining_steps", None)
         )
-        numbers = [part for part in metadata.get("langgraph_path", ()) if type(part) is int]
-        scope = Scope(current_scope(), f"{node}{numbers or ''}", self, namespace, node)
+        scope = Scope(current_scope(), _label(node, metadata), self, namespace, node)
         scope.note_a_graph()
         taps.listen()
         output = TaskOutput(self._output, namespace, node)
@@ -106,6 +108,8 @@ class Recorder(CallRecorder):
     def _finish_task(
         self, run_id: UUID, output: Any, *, from_child: bool = False, error: BaseException | None = None
     ) -> None:
+        if scope := self._functions.pop(run_id, None):
+            scope.ended = True
         if task := self.tasks.pop(run_id, None):
             task.output.end()
             task.scope.ended = True
@@ -125,6 +129,17 @@ class Recorder(CallRecorder):
             if self._watcher and ended != "failed":  # a retry reads the same state
                 self._watcher.forget(task_id)
             self._emit(Timed(task.namespace, record))
+
+
+def _is_a_task_function(name: str | None, metadata: Any) -> bool:
+    """LangGraph ends the path of a @task function's call with True."""
+    path = metadata.get("langgraph_path")
+    return bool(path) and path[-1] is True and name == metadata.get("langgraph_node")
+
+
+def _label(node: str, metadata: Any) -> str:
+    numbers = [part for part in metadata.get("langgraph_path", ()) if type(part) is int]
+    return f"{node}{numbers or ''}"
 
 
 def _wrote(task: TimedTask, output: Any) -> tuple[list[str], list[str], list[dict[str, Any]]]:

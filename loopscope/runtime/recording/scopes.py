@@ -1,8 +1,8 @@
 """Where in a run some code is running: in which task, which tool, and which lane of parallel work.
 
-A call's **place** lists these, outermost first: `research[2]` for the third task that was sent, `search(id)`
-for a tool, and `#1` for the second lane. It is the same each time that a graph runs, so it tells apart equal
-requests that are made at once.
+A call's **place** lists these, outermost first: `research[2]` for the third task that was sent or called,
+`search(id)` for a tool, and `#1` for the second lane. It is the same each time that a graph runs, so it tells
+apart equal requests that are made at once.
 """
 
 import asyncio
