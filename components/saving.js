@@ -25,6 +25,7 @@ export function saveTestDialog(app) {
       (error) => (asked === planned && (refuse(error), set(actions, { disabled: true })), null),
     );
     planned = asked;
+    set(actions, { disabled: false }); // they wait for this plan, and Enter does nothing while they are off
   };
 
   /**
@@ -43,7 +44,6 @@ export function saveTestDialog(app) {
       test.warnings.map((warning) => h("p.warn", `Warning: ${warning}`)),
     );
     fill(outcome);
-    set(actions, { disabled: false });
   }
 
   /** @param {Error} error */

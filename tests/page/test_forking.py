@@ -31,7 +31,7 @@ def test_edited_arguments_reach_the_tool_and_the_old_branch_stays(visit):
     screen.page.get_by_role("slider").press("ArrowUp")
     expect(screen.messages("ai").last).to_contain_text("is 42")
     screen.tab("Compare")
-    screen.shows("They part after 1 step: the messages differ")
+    screen.shows("They part after 1 step. Step 1, agent (state): messages[1].tool_calls[0].args.a")
 
 
 def test_a_call_is_given_another_tool(visit):

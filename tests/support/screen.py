@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 expect.set_options(timeout=20_000)
@@ -64,9 +65,14 @@ class Screen:
 
     def pick(self, label, option):
         box = self.page.get_by_role("combobox", name=re.compile(f"(^|\\. ){label}$"))
-        box.click()
-        box.fill(option)
-        self.page.get_by_role("option", name=option).first.click()
+        for tries_left in (3, 2, 1, 0):  # a rerun that is still under way closes the list
+            box.click()
+            box.fill(option)
+            try:
+                return self.page.get_by_role("option", name=option).first.click(timeout=5000)
+            except PlaywrightTimeout:
+                if not tries_left:
+                    raise
 
     def download(self, *buttons):
         with self.page.expect_download() as waiting:
