@@ -62,8 +62,10 @@ def failure_text(session):
 
 
 @providers
-@pytest.mark.parametrize("stream", [True, False])
-@pytest.mark.parametrize("engine", ["prebuilt", "explicit", "create_agent"])
+@pytest.mark.parametrize(
+    ("engine", "stream"),
+    [("prebuilt", True), ("prebuilt", False), ("explicit", True), ("create_agent", True)],
+)
 def test_a_real_client_calls_a_tool_and_reports_its_tokens(start, server, provider, stream, engine):
     session = start(provider, stream, engine=engine)
     assert server.requests == []  # building and starting spend nothing

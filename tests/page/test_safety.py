@@ -162,8 +162,8 @@ def test_a_locked_database_is_explained_and_loses_no_step(launched, visit):
     screen.at(3, "Finished")
 
 
-def test_ten_tabs_stepping_at_once_stay_independent(launched, visit):
-    screens = [visit(launched, scenario="endless", name=f"tab{number}") for number in range(10)]
+def test_ten_tabs_stepping_at_once_stay_independent(visit):
+    screens = [visit(scenario="endless", name=f"tab{number}") for number in range(10)]
     for number, screen in enumerate(screens):
         screen.button("Step").evaluate(f"button => {{ for (let i = 0; i <= {number}; i++) button.click(); }}")
     for number, screen in enumerate(screens):

@@ -98,13 +98,15 @@ class Walk:
         pytest.fail(f"The run does not end, after {self.referee.actions}")
 
 
-@pytest.mark.parametrize(("graph", "seed", "nodes"), [("nested", 1, 8), ("parallel", 2, 10)])
+@pytest.mark.parametrize(
+    ("db", "graph", "seed", "nodes"),
+    [("sqlite", "nested", 1, 8), ("sqlite", "parallel", 2, 10), ("postgres", "nested", 11, 8)],
+    indirect=["db"],
+)
 def test_a_walk(visit, start, db, tmp_path, graph, seed, nodes):
     notes = tmp_path / "notes"
     words = [f"support.effect_graphs:{graph}", "--input", json.dumps({"notes": str(notes)}), "--db", db]
-    walk = Walk(
-        visit, start(*words, env={"PYTHONPATH": str(ROOT / "tests")}), notes, seed + ("://" in db) * 10
-    )
+    walk = Walk(visit, start(*words, env={"PYTHONPATH": str(ROOT / "tests")}), notes, seed)
     common = [walk.press] * 3 + [walk.double_click, walk.back, walk.set_a_breakpoint, walk.answer]
     actions = [*common * 5, *[walk.scrub] * 3, *[walk.reload_the_page, walk.use_the_other_tab] * 2]
     walk.random.shuffle(actions)

@@ -1,5 +1,6 @@
 """Runs a test's graph in this process, in a worker, and in workers on other releases of LangGraph."""
 
+import itertools
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -31,6 +32,14 @@ def can_run(runtime, test_name):
     ]
     newer += _NEEDS_PYTHON_3_11 if STACKS[runtime].python == "3.10" else ()
     return not any(part in test_name for part in (*_NEEDS_LANGCHAIN, *newer))
+
+
+def seeded(here, elsewhere):
+    """Runs a test with so many seeds in this process, and with other, fewer ones in each kind of worker."""
+    seeds = itertools.count()
+    counts = {"in-process": here, **dict.fromkeys(WORKERS, elsewhere)}
+    cases = [(runtime, next(seeds)) for runtime, count in counts.items() for _ in range(count)]
+    return pytest.mark.parametrize(("runtime", "seed"), cases)
 
 
 def venv_of(stack):

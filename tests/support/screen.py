@@ -69,7 +69,8 @@ class Screen:
             box.click()
             box.fill(option)
             try:
-                return self.page.get_by_role("option", name=option).first.click(timeout=5000)
+                self.page.get_by_role("option", name=option).first.click(timeout=5000)
+                break
             except PlaywrightTimeout:
                 if not tries_left:
                     raise
