@@ -3,16 +3,19 @@ BIN := .venv/bin
 
 STACKS ?= oldest newest
 
-.PHONY: run test test-releases test-live lint bench
+.PHONY: run test stacks test-releases test-live lint bench
 
 run: .venv/.run
 	$(BIN)/loopscope $(ARGS)
 
 # Tests start many processes. Where Python may not write bytecode by itself, each would compile the package.
-test: .venv/.dev node_modules/.installed
-	$(BIN)/python tests/support/stacks.py $(STACKS)
-	$(BIN)/python -m compileall -q loopscope
+test: stacks node_modules/.installed
+	$(BIN)/python -m compileall -q loopscope tests/support
 	LOOPSCOPE_STACKS="$(STACKS)" $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# Venvs with LangGraph and without Loopscope.
+stacks: .venv/.dev
+	$(BIN)/python tests/support/stacks.py $(STACKS)
 
 # The parity, fork and answer tests, in a real venv for every supported minor release of LangGraph and of Python.
 test-releases:

@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import os
 import sys
@@ -26,6 +27,17 @@ def home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPat
     for name in [name for name in os.environ if name.startswith(_PROVIDERS)]:
         monkeypatch.delenv(name)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_browsers_loop(request: pytest.FixtureRequest) -> Iterator[None]:
+    """Once started, Playwright's event loop counts as running in this thread, and `asyncio.run` refuses."""
+    loop = None if "browser" in request.fixturenames else asyncio._get_running_loop()
+    if loop:
+        asyncio._set_running_loop(None)
+    yield
+    if loop:
+        asyncio._set_running_loop(loop)
 
 
 @pytest.fixture(scope="session")

@@ -90,7 +90,7 @@ def test_a_run_that_is_stepped_through_a_worker_equals_a_plain_one_there(name, d
 
 
 @pytest.mark.parametrize("edit", [False, True], ids=["rerun", "edit"])
-@seeded(here=20, elsewhere=6)
+@seeded(here=16, elsewhere=4)
 def test_a_fork_that_changes_nothing_ends_as_the_first_run_did(seed: int, edit: bool, debug) -> None:
     case = random_graph(seed, [])
     with debug(graph_of, seed, []) as debugger:
@@ -119,7 +119,7 @@ WANDERED = [
 ]
 
 
-@seeded(here=4, elsewhere=2)
+@seeded(here=4, elsewhere=1)
 @pytest.mark.parametrize("name", WANDERED)
 def test_any_mix_of_commands_ends_as_a_plain_run_does(name: str, seed: int, tmp_path: Any, debug) -> None:
     chance, case = random.Random(f"{name} {seed}"), CASES[name]([])

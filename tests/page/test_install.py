@@ -4,7 +4,6 @@ import sys
 import sysconfig
 import zipfile
 
-import pytest
 from support.running import counter_source, write_files
 from support.runtimes import venv_of
 from support.server import ROOT
@@ -28,25 +27,20 @@ def call(*words, **options):
     return done.stdout
 
 
-def installed(how, folder):
-    """A new environment with Loopscope in it. Its dependencies are borrowed from this one."""
+def shipped(folder):
     source = folder / "source"
     source.mkdir()
     for name in SHIPPED:
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
-    if how == "wheel":
-        call(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=source)
-        requirement = next((source / "dist").glob("*.whl"))
-        tops = {name.split("/")[0] for name in zipfile.ZipFile(requirement).namelist()}
-        assert {name for name in tops if not name.endswith(".dist-info")} == {"loopscope"}
-    else:
-        for words in (
-            ["init"],
-            ["add", "."],
-            ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "all"],
-        ):
-            call("git", *words, cwd=source)
-        requirement = f"git+{source.as_uri()}"
+    return source
+
+
+def installed(folder):
+    """A new environment with Loopscope in it, from a git URL. Its dependencies are borrowed from this one."""
+    source = shipped(folder)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for words in (["init"], ["add", "."], [*author, "commit", "-m", "all"]):
+        call("git", *words, cwd=source)
     call(sys.executable, "-m", "venv", "--without-pip", folder / "env")
     packages = next((folder / "env").glob("lib/*/site-packages"))
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
@@ -58,10 +52,9 @@ def installed(how, folder):
         "install",
         "--no-deps",
         "--no-index",
-        "--no-compile",
         "--no-build-isolation",
         "--ignore-installed",
-        requirement,
+        f"git+{source.as_uri()}",
     )
     shutil.rmtree(source)
     assert call(python, "-c", "import loopscope; print(loopscope.__file__)", cwd=folder).startswith(
@@ -70,11 +63,14 @@ def installed(how, folder):
     return folder / "env/bin/loopscope"
 
 
-@pytest.mark.parametrize("how", ["wheel", "git"])
-def test_an_installed_copy_serves_runs_and_exports_a_project_through_its_own_venv(
-    how, tmp_path, start, visit
-):
-    program = installed(how, tmp_path)
+def test_a_wheel_holds_one_package(tmp_path):
+    call(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=shipped(tmp_path))
+    tops = {name.split("/")[0] for name in zipfile.ZipFile(next(tmp_path.glob("*/dist/*.whl"))).namelist()}
+    assert {name for name in tops if not name.endswith(".dist-info")} == {"loopscope"}
+
+
+def test_an_installed_copy_serves_runs_and_exports_a_project_through_its_own_venv(tmp_path, start, visit):
+    program = installed(tmp_path)
     files = {  # with the names of our own folders
         "app.py": "from graphs.mine import graph",
         "graphs/mine.py": "from components.sizes import STEP\n" + counter_source("STEP"),

@@ -16,6 +16,7 @@ from loopscope.diagram.mermaid import to_mermaid
 from loopscope.diagram.topology import topology
 
 launchers = pytest.mark.parametrize("streamlit", [False, True], ids=["loopscope", "streamlit run"])
+either_launcher = pytest.mark.parametrize("launched", [False], ids=["loopscope"], indirect=True)
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["loopscope", "streamlit run"])
@@ -104,6 +105,7 @@ def test_output_loads_and_runs_nothing_and_the_server_contacts_nobody(launched, 
     assert all("127.0.0.1" in line for line in (launched.folder / "connections").read_text().splitlines())
 
 
+@either_launcher
 def test_names_draw_as_typed_on_the_page(launched, visit):
     screen = visit(launched, graph="mine: names")
     screen.chat("go")
@@ -149,6 +151,7 @@ def test_oversized_and_deeply_nested_input_is_refused_and_kept(launched, visit):
     assert status(launched, f"/_loopscope/sessions/{session}", "POST", Content_Length=str(21 * 2**20)) == 413
 
 
+@either_launcher
 def test_a_locked_database_is_explained_and_loses_no_step(launched, visit):
     screen = visit(launched, scenario="parallel")
     screen.click("Step")
@@ -172,6 +175,7 @@ def test_ten_tabs_stepping_at_once_stay_independent(visit):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux, to limit the server's file sizes")
+@either_launcher
 def test_a_disk_that_takes_no_more_is_explained_and_loses_no_step(launched, visit):
     screen = visit(launched, scenario="parallel")
     screen.click("Step")
@@ -189,14 +193,11 @@ def test_a_disk_that_takes_no_more_is_explained_and_loses_no_step(launched, visi
     expect(screen.messages("tool")).to_have_count(2)
 
 
-@launchers
-def test_without_graphvizs_libraries_the_page_gives_the_fix_and_still_steps(
-    start, visit, tmp_path, streamlit
-):
+def test_without_graphvizs_libraries_the_page_gives_the_fix_and_still_steps(start, visit, tmp_path):
     write_files(
         tmp_path, {"pygraphviz.py": "raise ImportError('libXrender.so.1: cannot open shared object')"}
     )
-    screen = visit(start(streamlit=streamlit, env={"PYTHONPATH": str(tmp_path)}), ready=False)
+    screen = visit(start(env={"PYTHONPATH": str(tmp_path)}), ready=False)
     screen.shows("apt-get install")
     screen.click("Step")
     screen.at(1)

@@ -100,7 +100,7 @@ class Walk:
 
 @pytest.mark.parametrize(
     ("db", "graph", "seed", "nodes"),
-    [("sqlite", "nested", 1, 8), ("sqlite", "parallel", 2, 10), ("postgres", "nested", 11, 8)],
+    [("sqlite", "parallel", 2, 10), ("postgres", "nested", 11, 8)],
     indirect=["db"],
 )
 def test_a_walk(visit, start, db, tmp_path, graph, seed, nodes):

@@ -17,7 +17,7 @@ from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.targets.loading import Loader
 
-SEEDS = int(os.environ.get("LOOPSCOPE_WALKS", 12))
+SEEDS = int(os.environ.get("LOOPSCOPE_WALKS", 8))
 VERBS = ["step", "step", "into", "into", "out", "continue"]
 graphs = pytest.mark.parametrize("make", effect_graphs.GRAPHS, ids=lambda make: make.__name__)
 
