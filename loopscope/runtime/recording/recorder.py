@@ -9,6 +9,7 @@ from uuid import UUID
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import Command, Send
 
+from loopscope.compat.internals import is_call, is_error_handler
 from loopscope.records.channels import START
 from loopscope.records.events import StreamEvent, Timed
 from loopscope.records.journal import Ending, TaskRecord
@@ -132,9 +133,8 @@ class Recorder(CallRecorder):
 
 
 def _is_a_task_function(name: str | None, metadata: Any) -> bool:
-    """LangGraph ends the path of a @task function's call with True."""
-    path = metadata.get("langgraph_path")
-    return bool(path) and path[-1] is True and name == metadata.get("langgraph_node")
+    """The function itself, and not a chain inside it."""
+    return name == metadata.get("langgraph_node") and is_call(metadata) and not is_error_handler(metadata)
 
 
 def _label(node: str, metadata: Any) -> str:
