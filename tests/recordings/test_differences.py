@@ -18,6 +18,7 @@ from loopscope.analysis.traces.likeness import Likeness
 from loopscope.analysis.traces.showing import sides
 
 MODEL = scripted("Hello")
+TODAY = date.today()  # read once, because the suite may run over midnight
 ELSEWHERE = "provider.invalid"  # a name that is reserved, and is refused before it is looked up
 
 
@@ -71,9 +72,9 @@ CHANGES = {
     "another key": (lambda _: {"a": 1}, lambda _: {"b": 1}, (1, "work", "state", '{"a": 1}', '{"b": 1}')),
     "a lost key": (lambda _: {"a": None}, lambda _: {}, (1, "work", "state", '{"a": null}', "(nothing)")),
     "a date": (
-        lambda _: {"a": str(date.today())},
-        lambda _: {"a": str(date.today() + timedelta(1))},
-        (1, "work", "state", f'"{date.today()}"', f'"{date.today() + timedelta(1)}"'),
+        lambda _: {"a": str(TODAY)},
+        lambda _: {"a": str(TODAY + timedelta(1))},
+        (1, "work", "state", f'"{TODAY}"', f'"{TODAY + timedelta(1)}"'),
     ),
     "a goto": (
         lambda _: {},
