@@ -187,8 +187,10 @@ class Registry:
         """The same recording, with its graph loaded from there."""
         source = replace(session.source, folder=str(folder), target=target, trusted=True)
         save_source(self.database, session.info, source)
-        self.close(session)
-        return self.open(session.info.thread_id, Preferences())
+        with self._opening:  # the import may take long, and the page shows the old session meanwhile
+            loaded = self._open_stored(session.info.thread_id, Preferences())
+            self.close(session)
+        return loaded
 
     def await_call(self, key: str) -> Session:
         """Shows one of the program's graphs, and then its next new run."""

@@ -58,10 +58,11 @@ def _live(space: Workspace, program: Program, drawn: object) -> None:
         st.button("Record again", on_click=space.attempt, args=(program.record_again,))
     if not program.ending:
         state.remember("pause", program.pause)  # Detach, or another tab, may have changed it
-        st.toggle(
+        state.watched(
+            st.toggle,
             "Pause each new call",
             key="pause",
-            on_change=lambda: program.set_pause(state.value("pause")),
+            changed=lambda: program.set_pause(state.value("pause")),
             help="Each call of a graph waits before its first node, until you step or continue it.",
         )
     _graphs(space, program)

@@ -34,15 +34,19 @@ def recording_opener(space: Workspace) -> None:
 
     with st.expander("Open a recording"):
         by_path, by_upload = st.columns(2)
-        by_path.text_input(
+        state.watched(
+            by_path.text_input,
             "Path of a recording",
             key=path_key,
             placeholder="tests/recordings/refund.json",
-            on_change=space.attempt,
-            args=(open_path,),
+            changed=lambda: space.attempt(open_path),
         )
-        by_upload.file_uploader(
-            "Or upload one", "json", key=file_key, on_change=space.attempt, args=(open_upload,)
+        state.watched(
+            by_upload.file_uploader,
+            "Or upload one",
+            "json",
+            key=file_key,
+            changed=lambda: space.attempt(open_upload),
         )
 
 

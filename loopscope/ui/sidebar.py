@@ -27,9 +27,8 @@ def sidebar(space: Workspace) -> None:
         if reading:  # the thread stays open, so that it can be copied with this graph
             space.stale = False
 
-    st.selectbox(
-        "Graph", names, names.index(space.choice), key=key, on_change=choose, label_visibility="collapsed"
-    )
+    place = names.index(space.choice)
+    state.watched(st.selectbox, "Graph", names, place, key=key, changed=choose, label_visibility="collapsed")
     if reading:
         copy_form(space)
         return
@@ -58,10 +57,11 @@ def sidebar(space: Workspace) -> None:
             space.stale = not space.session.info.stepped
 
     state.remember("stream", space.preferences.stream_tokens)  # an opened run brings its own
-    asks = st.toggle(
+    asks = state.watched(
+        st.toggle,
         "Stream tokens",
         key="stream",
-        on_change=stream,
+        changed=stream,
         help="Off, models are called as `invoke` calls them, and tokens show for those that stream anyway. "
         "On, every model is asked to stream, and Cancel stops it at once. It applies from the next turn.",
     )

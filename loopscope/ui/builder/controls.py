@@ -41,7 +41,7 @@ class Controls:
         if "first" in settings:
             state.preset(key, settings.pop("first"))
         changed = partial(self._change, option, convert, lambda: state.value(key))
-        widget(label, key=key, on_change=changed, disabled=bool(reason), **settings)
+        state.watched(widget, label, key=key, changed=changed, disabled=bool(reason), **settings)
         if reason or about:
             text.caption(reason or about)
         self.show_problem(option)
@@ -148,7 +148,13 @@ class Controls:
         kinds = {name: bool if name == "required" else "string" for name in columns}
         frame = pd.DataFrame(first, columns=list(columns)).astype(kinds)
         changed = partial(self._change, option, convert, typed)
-        st.data_editor(
-            frame, key=key, on_change=changed, num_rows="dynamic", column_config=narrow, hide_index=True
+        state.watched(
+            st.data_editor,
+            frame,
+            key=key,
+            changed=changed,
+            num_rows="dynamic",
+            column_config=narrow,
+            hide_index=True,
         )
         self.show_problem(option)

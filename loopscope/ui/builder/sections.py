@@ -189,4 +189,4 @@ def design_files(space: Workspace) -> None:
         if file := state.value(key):
             space.attempt(lambda: space.receive(parse_design(decode(file.getvalue(), file.name), file.name)))
 
-    st.file_uploader("Open a design", "json", key=key, on_change=opened)
+    state.watched(st.file_uploader, "Open a design", "json", key=key, changed=opened)

@@ -89,12 +89,12 @@ def _row(space: Workspace, run: RunInfo) -> None:
         registry.rename(id, state.value(f"name-{id}"))
 
     name, facts, actions = st.columns([3.3, 3.7, 3], vertical_alignment="center")
-    name.text_input(
+    state.watched(
+        name.text_input,
         "Name",
         run.name,
         key=f"name-{id}",
-        on_change=space.attempt,
-        args=(rename,),
+        changed=lambda: space.attempt(rename),
         label_visibility="collapsed",
     )
     size = run_size(registry.database, id)

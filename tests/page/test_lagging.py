@@ -1,0 +1,42 @@
+"""A page that has not yet been redrawn still shows widgets that the server has replaced."""
+
+import pytest
+from support.running import cli
+from support.slow_line import SlowLine
+
+from loopscope.files.paths import EXAMPLES
+
+
+@pytest.fixture
+def lagging(visit):
+    screen = visit("about:blank", ready=False)
+    return screen, SlowLine(screen.page)
+
+
+def test_a_replaced_list_of_graphs_does_not_close_a_recording(lagging, server, tmp_path):
+    screen, line = lagging
+    recording = str(tmp_path / "run.json")
+    cli("run", f"{EXAMPLES}:shop", "--input", "Hello", "--record", recording)
+    screen.page.goto(server.url)
+    screen.tab("Runs")
+    screen.page.get_by_text("Open a recording").click()
+    screen.type("Path of a recording", recording)
+    screen.shows("Its graph has not been loaded yet")
+    with line.holding():
+        line.unseen(lambda: screen.click("Load its graph"))
+        line.unseen(lambda: screen.tab("Cost"))
+    screen.shows("Download CSV")
+    screen.shows("The diagram is of today's code")
+
+
+def test_a_change_in_a_replaced_widget_applies_and_no_other_does(lagging, server):
+    screen, line = lagging
+    screen.page.goto(f"{server.url}?engine=explicit")
+    screen.section("Presets and files")
+    screen.button("Structured answer").wait_for()
+    with line.holding():
+        line.unseen(lambda: screen.click("Structured answer"))
+        line.unseen(screen.sidebar.get_by_text("v1", exact=True).click)
+    screen.page.wait_for_url(lambda url: "version=v1" in url)
+    assert "structured_output" in screen.page.url
+    assert "engine=explicit" not in screen.page.url
