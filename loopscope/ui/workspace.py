@@ -202,7 +202,8 @@ class Workspace:
 
     def extend(self) -> None:
         loop = self.shared_design()[0]
-        assert isinstance(loop, LoopSpec)
+        if not isinstance(loop, LoopSpec):  # a second click, before the button had gone
+            return
         self.replace(design := extended(loop))
         self.editor.selected = NodeSelected(design.nodes[0].name)  # so that its options stay in view
 
@@ -217,6 +218,8 @@ class Workspace:
             return design.model_copy(update={"question": None}), str(error)
 
     def undo(self) -> None:
+        if not self.earlier:  # a second click, before the button had gone
+            return
         earlier = self.earlier.pop()
         self._reset_to(earlier.design)
         self.input = earlier.input

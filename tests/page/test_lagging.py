@@ -1,6 +1,7 @@
 """A page that has not yet been redrawn still shows widgets that the server has replaced."""
 
 import pytest
+from playwright.sync_api import expect
 from support.running import cli
 from support.slow_line import SlowLine
 
@@ -40,3 +41,18 @@ def test_a_change_in_a_replaced_widget_applies_and_no_other_does(lagging, server
     screen.page.wait_for_url(lambda url: "version=v1" in url)
     assert "structured_output" in screen.page.url
     assert "engine=explicit" not in screen.page.url
+
+
+def test_a_second_click_on_a_button_that_has_gone_does_nothing(lagging, server):
+    screen, line = lagging
+    screen.page.goto(server.url)
+    screen.section("Presets and files")
+    screen.changing(lambda: screen.click("Structured answer"))
+    for name in ("Undo", "Extend as a graph"):
+        screen.button(name).wait_for()
+        with line.holding():
+            line.unseen(screen.button(name).click)
+            line.unseen(screen.button(name).click)
+        expect(screen.button(name)).to_have_count(0)
+        screen.says("Paused before")
+        expect(screen.page.get_by_test_id("stAlertContentError")).to_have_count(0)
