@@ -70,9 +70,16 @@ class Code:
     doubts: tuple[str, ...] = ()  # why it will not work, if its keys hold what their types say
 
 
-def to_python(expression: str, keys: Kinds) -> Code:
+def to_python(expression: str, keys: Kinds, *, is_stored: bool = False) -> Code:
     """If it cannot be used, a LoopscopeError says why."""
     tree = _parsed(expression)
+    try:
+        ast.unparse(tree)  # messages quote its parts
+    except ValueError:  # before Python 3.12
+        _refuse("An invisible character between an f-string's braces", "Join the texts with + instead.")
+    match tree:
+        case ast.Call(func=ast.Attribute(attr="keys" | "values" | "items")) if is_stored:
+            tree = ast.Call(ast.Name("list"), [tree], [])  # a checkpoint cannot hold a view of a dict
     names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     writer = _Writer(keys, names)
     node, kind = writer.write(tree, {})
@@ -379,6 +386,15 @@ def renamed(expression: str, old: str, new: str) -> str:
         before, found, after = lines[number - 1][:end].rpartition(old.encode())
         lines[number - 1] = before + (found and new.encode()) + after + lines[number - 1][end:]
     return b"".join(lines).decode() if places else expression
+
+
+def would_hide(expression: str, old: str, new: str) -> bool:
+    """Whether a loop's variable would stand for a state key, if that had another name."""
+    try:
+        before, after = _parsed(expression), _parsed(renamed(expression, old, new))
+    except LoopscopeError:
+        return False
+    return len([*_reads(after, new)]) < len([*_reads(before, old), *_reads(before, new)])
 
 
 def _reads(node: ast.AST, key: str) -> Iterator[ast.expr]:

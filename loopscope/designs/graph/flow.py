@@ -88,7 +88,8 @@ class _Steps:
     """
 
     def __init__(self, outline: Outline, *, is_sure: bool) -> None:
-        self._deferred = {name for name, node in outline.nodes.items() if node.defer}
+        deferred = (name for name, node in outline.nodes.items() if node.defer)
+        self._deferred = {name for name in deferred if not outline.items_at(name)}  # a Send does not wait
         self._ways: dict[str, list[set[str]]] = defaultdict(list)  # one node of each set runs next
         choosers = chooser_names(outline.spec)
         for index, edge in enumerate(outline.spec.edges):

@@ -1,5 +1,6 @@
 """The problems in a node's own settings, and in those that edges share with nodes."""
 
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -41,6 +42,9 @@ class Fault(NamedTuple):
 
 def node_faults(outline: Outline, node: Node) -> Iterator[Fault]:
     yield from _written_keys(outline, node)
+    if node.defer and outline.items_at(node.name):
+        text = "LangGraph does not defer the tasks of a fan-out. Defer the node after this one instead."
+        yield Fault(text, ("defer",), blocks=False)
     kinds = outline.kinds_at(node.name)
     match node:
         case AgentNode():
@@ -137,6 +141,10 @@ def _tools(outline: Outline, node: ToolsNode) -> Iterator[Fault]:
         yield Fault(text, blocks=False)
 
 
+def is_too_large(key: StateKey) -> bool:
+    return key.type == "float" and abs(key.initial) > sys.float_info.max
+
+
 def _agent(outline: Outline, node: AgentNode) -> Iterator[Fault]:
     for own in keys_of(node):
         key = outline.keys[own.name]
@@ -146,6 +154,13 @@ def _agent(outline: Outline, node: AgentNode) -> Iterator[Fault]:
         elif key.reducer != "replace" and shares_the_state(node) and node.loop.state_keys:
             text = f"It hands all of {key.name} back, which the reducer would double. Give the agent a task."
             yield Fault(text, ("loop", "state_keys"))
+        elif own.default not in (None, key.initial):
+            text = f"The graph has one {key.name}, with another default, so this one is not used. Match it."
+            yield Fault(text, ("loop", "state_keys"), blocks=False)
+        if is_too_large(own):
+            yield Fault(
+                f"The default of {own.name} is too large for a float. Change it.", ("loop", "state_keys")
+            )
     others = {key.name: key for one in reversed(agents_of(outline.spec)) for key in one.loop.context_keys}
     for name in [key.name for key in node.loop.context_keys if key != others[key.name]]:
         text = f"A run has one context, and another agent defines {name} otherwise. Match it, or rename it."

@@ -81,7 +81,8 @@ class Outline:
 
 
 def keys_of(node: AgentNode) -> Iterator[StateKey]:
-    yield from (StateKey(name=key.name, type=key.type, default=key.default) for key in node.loop.state_keys)
+    # Not validated again, because a loop's keys may have longer names than the table's.
+    yield from (StateKey.model_construct(**dict(key)) for key in node.loop.state_keys)
     if node.loop.structured_output and not node.key:
         yield STRUCTURED_RESPONSE
 

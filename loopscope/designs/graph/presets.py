@@ -3,6 +3,7 @@
 from itertools import pairwise
 from typing import Any
 
+from loopscope.designs.designs import to_graph
 from loopscope.designs.graph.spec import GraphSpec
 from loopscope.designs.spec import LoopSpec
 from loopscope.records.channels import END, START
@@ -11,8 +12,8 @@ from loopscope.records.channels import END, START
 def extended(loop: LoopSpec) -> GraphSpec:
     """A graph whose only node is the loop. The question and the recursion limit become the graph's."""
     moved = {"question": loop.question, "recursion_limit": loop.recursion_limit}
-    nodes = [{"name": "agent", "type": "agent", "loop": loop.model_copy(update=dict.fromkeys(moved))}]
-    return GraphSpec.model_validate({**moved, "nodes": nodes, "edges": _path(START, "agent", END)})
+    nodes = [{"name": "agent", "type": "agent", "loop": loop.model_dump(mode="json", exclude=set(moved))}]
+    return to_graph({**moved, "nodes": nodes, "edges": _path(START, "agent", END)}, "As a graph, the design")
 
 
 def _path(*names: str) -> list[dict[str, Any]]:

@@ -2,7 +2,6 @@
 
 import keyword
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator
 
@@ -12,6 +11,7 @@ from loopscope.designs.graph.flow import parallel_summaries, parallel_writers, w
 from loopscope.designs.graph.node_problems import (
     Fault,
     expression_faults,
+    is_too_large,
     model_faults,
     node_faults,
     reference_faults,
@@ -95,7 +95,7 @@ def _key_faults(key: StateKey) -> Iterator[Fault]:
     yield from _key_name_faults(key.name, "name")
     if type(key.initial) is not KEY_TYPES[key.type] and (key.type, type(key.initial)) != ("float", int):
         yield Fault(f"Its default is not of type {key.type}. Change one of them.", ("default",))
-    elif key.type == "float" and abs(key.initial) > sys.float_info.max:
+    elif is_too_large(key):
         yield Fault("Its default is too large for a float. Change it.", ("default",))
     if key.type not in (types := REDUCER_TYPES.get(key.reducer, KEY_TYPES)):
         yield Fault(f"{key.reducer} needs a key of type {' or '.join(types)}. Change one.", ("reducer",))

@@ -118,7 +118,8 @@ def _action(module: Module, node: Node) -> list[str]:
 
 
 def _assigned(outline: Outline, node: SetNode, one: Assignment) -> str:
-    value, key = to_python(one.value, outline.kinds_at(node.name)).text, outline.keys[one.key]
+    value = to_python(one.value, outline.kinds_at(node.name), is_stored=True).text
+    key = outline.keys[one.key]
     if not one.overwrite or key.reducer == "replace":
         return value
     # The reducer is also what makes messages of texts and dicts, and gives them ids.

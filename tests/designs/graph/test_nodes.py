@@ -255,3 +255,9 @@ def test_the_users_functions_and_graphs_are_nodes(project):
 def test_a_node_with_retries_is_tried_again_after_any_error(project):
     project({"flaky.py": OWN})
     assert result(design([own("flaky", "flaky.py", retries=1)], state=[SCORE]))["score"] == 2
+
+
+@pytest.mark.parametrize(("method", "items"), [("keys", ["a"]), ("values", [1]), ("items", [("a", 1)])])
+def test_the_keys_or_values_of_a_dict_are_written_as_a_list(method, items):
+    state = [{"name": "found", "type": "list"}, {"name": "facts", "type": "dict", "default": {"a": 1}}]
+    assert result(design([setter("a", found=f"facts.{method}()")], state=state))["found"] == items

@@ -174,3 +174,33 @@ def test_what_only_building_can_find_is_put_on_its_part_too(project, spec, at, f
     (problem,) = refusal.value.problems
     assert (problem.at, problem.field) == (at, field)
     assert words in problem.text
+
+
+def agent_with(name, **key):
+    return {"name": name, "type": "agent", "task": "Go", "loop": {"state_keys": [{"name": "n", **key}]}}
+
+
+def test_a_default_that_another_agents_overrides_is_a_warning():
+    spec = design([agent_with("a", type="int", default=5), agent_with("b", type="int", default=9)])
+    assert [(one.at, one.field, one.blocks) for one in problems_of(spec)] == [
+        ("b", ("loop", "state_keys"), False)
+    ]
+    assert result(spec)["n"] == 5
+
+
+def test_an_agents_default_that_no_float_can_hold_is_a_problem():
+    (problem,) = problems_of(design([agent_with("a", type="float", default=10**400)]))
+    assert problem.blocks
+    assert "too large" in problem.text
+
+
+def test_deferring_the_target_of_a_fan_out_is_a_warning():
+    edges = [{"from": START, "each": "[1]", "to": "c"}, *path(START, "a", "b", END), *path("c", END)]
+    spec = design([marker("a"), marker("b"), marker("c", defer=True)], edges, [TRAIL])
+    assert [(one.at, one.field, one.blocks) for one in problems_of(spec)] == [("c", ("defer",), False)]
+    assert result(spec)["trail"] == ["a", "c", "b"]
+
+
+def test_an_invisible_character_in_an_f_string_is_a_problem_and_no_crash():
+    (problem,) = problems_of(design([setter("a", n="int(f\"{'\xa0'.join([])}\" > 3)")], state=[N]))
+    assert problem.field == ("values", 0, "value")
