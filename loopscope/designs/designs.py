@@ -172,13 +172,28 @@ def risks(spec: Design) -> list[str]:
     return imports + [f"send your prompts and key to {url}" for url in urls]
 
 
-def check_typed(spec: GraphSpec) -> None:
+def is_same(one: Design, other: Design) -> bool:
+    """To `==`, the defaults 1, 1.0 and true are one value."""
+    if one is other:
+        return True
+    return one == other and json.dumps(changed_options(one)) == json.dumps(changed_options(other))
+
+
+def check_typed(before: GraphSpec, after: GraphSpec) -> None:
     """For what is typed now. It knows more forms of secret than the test that stored designs must pass."""
+    if (found := _secrets_in(after)) and not found <= _secrets_in(before):
+        raise LoopscopeError("That holds a key or password, and designs are shared; remove it.")
+
+
+def _secrets_in(spec: GraphSpec) -> set[str]:
     keys: list[Key | StateKey] = [*spec.state]
     keys += [key for loop in loops_of(spec) for key in (*loop.state_keys, *loop.context_keys)]
     named = [*({key.name: key.default} for key in keys), *(loop.builtin_tools for loop in loops_of(spec))]
-    if holds_a_key(json.dumps(changed_options(spec))) or has_secret("", named):
-        raise LoopscopeError("That holds a key or password, and designs are shared; remove it.")
+    found = {json.dumps(one) for one in named if has_secret("", one)}
+    options = json.dumps(changed_options(spec), indent=0)  # a line for each value
+    if holds_a_key(options):
+        found |= {line.rstrip(",") for line in options.splitlines() if holds_a_key(line)}
+    return found
 
 
 def for_scenario(spec: LoopSpec) -> LoopSpec:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from loopscope.debugger.breakpoints import Breakpoint
-from loopscope.designs.designs import Design
+from loopscope.designs.designs import Design, is_same
 from loopscope.designs.graph import expressions
 from loopscope.designs.graph.spec import GraphSpec, chooser_names
 from loopscope.designs.providers import is_real
@@ -39,6 +39,8 @@ def moved_breakpoint(point: Breakpoint, old: GraphSpec, new: GraphSpec) -> Break
 
 def only_reaches_otherwise(old: Design, new: Design, *, has_failed: bool) -> bool:
     """How a model is reached can be corrected in mid-run, and so can a real model's name after a failure."""
+    if old == new:
+        return is_same(old, new)
     return all(
         field in ("timeout", "base_url") or (has_failed and field == "model" and is_real(a) and is_real(b))
         for field, a, b in _differences(old, new)

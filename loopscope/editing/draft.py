@@ -97,6 +97,8 @@ class Draft:
             edge["targets"].append(target)
         else:
             edge["routes"].append({"to": target})
+        for reply in edge.get("replies", ()):  # a scripted router names its route
+            reply["text"] = target if reply["text"] == arrow.target else reply["text"]
 
 
 def sources(edge: Json) -> list[str]:

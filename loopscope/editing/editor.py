@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from loopscope.designs.designs import check_typed, to_graph
+from loopscope.designs.designs import check_typed, is_same, to_graph
 from loopscope.designs.graph.spec import GraphSpec
 from loopscope.editing import edges, edits, nodes
 from loopscope.editing.draft import Draft, EdgeSelected, NodeSelected, Selection
@@ -29,7 +29,7 @@ class Editor:
         self._replace(design, None)
 
     def _replace(self, design: GraphSpec, selected: Selection) -> None:
-        if design != self.design:
+        if not is_same(design, self.design):
             self.past.append((self.design, self.selected))
             self.future.clear()
         self.design, self.selected = design, selected
@@ -48,7 +48,7 @@ class Editor:
         _change(draft, edit)
         design = self.design if edit.do == "select" else draft.finished()
         if isinstance(edit, edits.Set | edits.Rename):
-            check_typed(design)
+            check_typed(self.design, design)
         self._replace(design, draft.selected)
         return draft.focus
 

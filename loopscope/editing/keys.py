@@ -1,6 +1,6 @@
 """Edits of the state's keys."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import get_args
 
@@ -13,6 +13,7 @@ from loopscope.editing.draft import Draft, Json
 from loopscope.records.errors import LoopscopeError
 
 MESSAGES = "messages"
+_EXPRESSIONS = ("when", "value", "each")  # the fields that hold one
 
 
 def key_names(draft: Draft) -> list[str]:
@@ -20,9 +21,9 @@ def key_names(draft: Draft) -> list[str]:
 
 
 def declare(draft: Draft, *names: str) -> None:
-    """A key that a node is told to write joins the state, if it is new."""
+    """A key that a node is told to write joins the state, if neither the table nor an agent has it."""
     for name in names:
-        if str(name).isidentifier() and name not in (MESSAGES, *key_names(draft)):
+        if str(name).isidentifier() and name not in (*Outline(draft.design).keys, *key_names(draft)):
             draft.json["state"].append({"name": name})
 
 
@@ -45,25 +46,39 @@ def rename_key(draft: Draft, key: Json, new: str) -> None:
     old = key["name"]
     if new == old:
         return
-    if new in (MESSAGES, *key_names(draft)):
-        raise LoopscopeError(f"The state has a key named {new} already. Choose another name.")
-    # Not left as a problem: once a name such as True is in a condition, it cannot be found there again.
-    for problem in problems_of(to_graph({"state": [{"name": new}]})):
-        if problem.part == "key":
-            raise LoopscopeError(problem.text)
+    parts = [*draft.nodes, *draft.edges]
+    rows = [row for part in parts for field in ("cases", "values", "fields") for row in part.get(field, ())]
+    _check_name(draft, [*parts, *rows], old, new)
     key["name"] = new
     if old in (MESSAGES, *key_names(draft)):  # a file had the name twice
         return
-    parts = [*draft.nodes, *draft.edges]
-    rows = [row for part in parts for field in ("cases", "values", "fields") for row in part.get(field, ())]
+
+    def follow(name: str) -> str:
+        return new if name == old else name
+
     _rewrite(parts, ("system", "prompt", "task"), lambda text: templates.renamed(text, old, new))
-    _rewrite([*parts, *rows], ("when", "value", "each"), lambda text: expressions.renamed(text, old, new))
-    _rewrite([*parts, *rows], ("key", "as"), lambda name: new if name == old else name)
-    for part in parts:
-        if "writes" in part:
-            part["writes"] = [new if name == old else name for name in part["writes"]]
-        for reply in part.get("replies", ()):
-            reply["structured"] = {new if k == old else k: value for k, value in reply["structured"].items()}
+    _rewrite([*parts, *rows], _EXPRESSIONS, lambda text: expressions.renamed(text, old, new))
+    _rewrite([*parts, *rows], ("key", "as"), follow)
+    for node in draft.nodes:
+        _rewrite(node.get("loop", {}).get("state_keys", ()), ("name",), follow)
+        if "writes" in node:
+            node["writes"] = list(map(follow, node["writes"]))
+        for reply in node.get("replies", ()):
+            reply["structured"] = {follow(name): value for name, value in reply["structured"].items()}
+
+
+def _check_name(draft: Draft, parts: Sequence[Json], old: str, new: str) -> None:
+    """A bad name is not left as a problem: once it is in a condition, the key cannot be found there again."""
+    if new in Outline(draft.design).keys:
+        raise LoopscopeError(f"The state has a key named {new} already. Choose another name.")
+    for problem in problems_of(to_graph({"state": [{"name": new}]})):
+        if problem.part == "key":
+            raise LoopscopeError(problem.text)
+    if any(part.get("as") == new for part in parts):
+        raise LoopscopeError(f"A fan-out calls its item {new}. Choose another name.")
+    for text in (part[field] for part in parts for field in _EXPRESSIONS if field in part):
+        if expressions.would_hide(text, old, new):
+            raise LoopscopeError(f"The loop in `{text}` has a variable {new}. Choose another name.")
 
 
 def _rewrite(parts: Iterable[Json], fields: Iterable[str], change: Callable[[str], str]) -> None:

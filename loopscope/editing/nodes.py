@@ -42,7 +42,7 @@ def add_into(draft: Draft, type: str, arrows: Sequence[Arrow]) -> None:
         else:
             draft.point(arrow, name)
             added = fixed(name, target)
-        if target != LOOSE and added not in draft.edges:
+        if added["to"] != LOOSE and added not in draft.edges:
             draft.edges.append(added)
 
 
@@ -95,12 +95,10 @@ def rename(draft: Draft, old: str, new: str) -> None:
 
 
 def _lead(draft: Draft, old: str, new: str) -> None:
-    """Lead all that went to one node to another. A scripted router names its route, so that follows."""
+    """Lead all that went to one node to another."""
     for arrow in draft.arrows:
         if arrow.target == old:
             draft.point(arrow, new)
-    for reply in (reply for edge in draft.edges for reply in edge.get("replies", ())):
-        reply["text"] = new if reply["text"] == old else reply["text"]
 
 
 def remove(draft: Draft, name: str) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakValueDictionary
 
-from loopscope.designs.designs import Design, default_input, risks, to_loop, with_question_of
+from loopscope.designs.designs import Design, default_input, is_same, risks, to_loop, with_question_of
 from loopscope.designs.graph.presets import extended
 from loopscope.designs.graph.problems import DesignProblems, Problem
 from loopscope.designs.graph.spec import GraphSpec
@@ -189,7 +189,7 @@ class Workspace:
         before = self.editor.design
         focus = self.editor.apply(edit)
         after = self.editor.design
-        if after == before and edit.do != "build":
+        if is_same(after, before) and edit.do != "build":
             return focus
         self.changes += 1
         if edit.do == "build" or not self._goes_on_with(after, before):
@@ -373,7 +373,7 @@ class Workspace:
             self._show_graph_design(target.design, session)
         elif target and target is not self.target:  # a stored run brings its own design or graph
             self.choice = BUILDER if target.design else self.choices.name_of(target)
-            if isinstance(target.design, LoopSpec) and target.design != supported(self.design):
+            if isinstance(target.design, LoopSpec) and not is_same(target.design, supported(self.design)):
                 self.design, self.refused, self._typed = target.design, {}, {}
             self.second_run = None
             self.config, self.context = as_typed(session.info.config, session.info.context)
@@ -395,7 +395,7 @@ class Workspace:
         with suppress(LoopscopeError):  # an input that is more than a question stays with its run
             asking = with_question_of(design, self.input or {})
             design = design if default_input(asking) == default_input(design) else asking
-        if design != self.editor.design:
+        if not is_same(design, self.editor.design):
             self.editor.open(design)
         self.forms += self.choice != GRAPH_BUILDER
         self.choice, self.config, self.context = GRAPH_BUILDER, {}, None

@@ -208,3 +208,33 @@ def test_whatever_is_done_the_design_draws_saves_and_can_be_undone(drawer, seed)
     for _ in designs:
         drawn.do("redo")
     assert drawn.editor.design == last
+
+
+@pytest.mark.parametrize(
+    ("what", "fields", "route"),
+    [
+        ("add", {"type": "set", "into": {"source": "a_router", "target": "b"}}, "set"),
+        ("redirect", {"source": "a_router", "target": "b", "to": "d"}, "d"),
+        ("rename", {"node": "b", "name": "e"}, "e"),
+    ],
+)
+def test_a_scripted_reply_follows_its_route(drawer, what, fields, route):
+    drawn = drawer(ROUTES, nodes="abcd")
+    drawn.do(what, **fields)
+    assert drawn.json["edges"][0]["routes"][0]["to"] == route
+    assert drawn.json["edges"][0]["replies"] == [{"text": route}]
+
+
+def test_a_node_in_a_join_with_no_target_is_connected(drawer):
+    drawn = drawer({"from": ["a", "b"]}, nodes="ab")
+    drawn.add("set", "a>?")
+    assert drawn.arrows == {"a>set", "set>?", "b>?"}
+
+
+def test_a_design_that_came_with_secrets_can_be_edited_and_takes_no_more(drawer):
+    key = "ghp_" + "a1B2" * 9
+    drawn = drawer(nodes="a", question=f"Use {key}", name=key)
+    drawn.do("set", field="question", value="Hello")
+    with pytest.raises(LoopscopeError, match="key or password"):
+        drawn.do("set", field="question", value=f"Try {key}")
+    assert drawn.json["question"] == "Hello"

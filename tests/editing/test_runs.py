@@ -1,10 +1,11 @@
 """What an edit does to the run that the page shows."""
 
 import pytest
+from support.graph_designs import design, setter
 from support.running import write_files
 from support.tab import Tab
 
-from loopscope.designs.designs import to_graph
+from loopscope.designs.designs import to_graph, to_loop
 from loopscope.designs.graph.presets import GRAPH_PRESETS
 from loopscope.editing.changes import only_reaches_otherwise
 from loopscope.editing.edits import EDIT
@@ -98,3 +99,30 @@ def test_a_file_that_fails_is_imported_again_only_when_asked(space, tmp_path):
     write_files(tmp_path, {"own.py": "def step(state): raise AssertionError"})
     do(space, "build")
     assert Tab(space.registry, space.session).step["next"] == ["function"]
+
+
+def test_a_default_of_another_type_is_an_edit_though_it_is_equal(space):
+    space.replace(design([setter("a")], state=[{"name": "n", "type": "list", "default": [1]}]))
+    space.refresh()
+    Tab(space.registry, space.session).press("continue")
+    do(space, "set", field="state.0.default", value="[true]")
+    assert space.session.design.state[0].default[0] is True
+    assert not space.session.info.stepped
+    do(space, "undo")
+    assert space.session.design.state[0].default[0] is not True
+
+
+def test_a_field_that_is_set_to_what_it_was_keeps_the_run(space):
+    session, undone = space.session, len(space.editor.past)
+    do(space, "set", field="state.0.name", value=space.editor.design.state[0].name)
+    assert (space.session, len(space.editor.past)) == (session, undone)
+
+
+def test_a_loop_that_is_too_deep_for_a_graph_is_not_extended(space):
+    schema = {"type": "string"}
+    for _ in range(11):
+        schema = {"type": "object", "properties": {"inner": schema}}
+    space.replace(to_loop({"structured_output": True, "response_schema": {"title": "Deep", **schema}}))
+    space.attempt(space.extend)
+    assert "levels deep" in space.warnings[0]
+    assert not space.is_editing
