@@ -14,6 +14,7 @@ from loopscope.recordings.recording import Recording, ignore_pattern
 from loopscope.recordings.writing import FORMAT_VERSION, KIND, checksum, places
 from loopscope.records.errors import LoopscopeError, summary_of
 from loopscope.values.exact import KIND as TAG
+from loopscope.values.exact import is_bytes, with_bytes_changed
 
 MOST_REFERENCES = 20_000_000  # to messages and to the items of lists, over all steps and calls
 _RESTORE = "Restore it from version control, or record the run again."
@@ -165,6 +166,8 @@ class _Tables:
             return list(map(self.value, data))
         if not isinstance(data, dict):
             return data
+        if is_bytes(data):
+            return with_bytes_changed(data, self.value)
         if MESSAGE in data:
             return _entry(self._messages, data[MESSAGE], "message")
         if MESSAGES in data:

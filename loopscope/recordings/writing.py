@@ -15,7 +15,8 @@ from loopscope.files.reading import parse_json
 from loopscope.recordings.recording import Recording
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.ranges import pack
-from loopscope.values.redaction import known_keys, without_keys
+from loopscope.values.exact import is_bytes, with_bytes_changed
+from loopscope.values.redaction import AFTER_AN_ESCAPE, as_in_json, known_keys, without_keys
 
 FORMAT_VERSION = 1
 KIND = "recording"
@@ -70,9 +71,12 @@ def checksum(body: dict[str, Any]) -> str:
 
 
 def places(folder: Path) -> dict[str, str]:
-    """What each stand-in is for here."""
-    named = {PROJECT: folder.resolve(), HOME: Path.home()}
-    return {name: str(path) for name, path in named.items() if path != Path(path.anchor)}
+    """What each stand-in is for here. JSON text escapes the accents and backslashes of a path."""
+    named = {}
+    for name, path in ((PROJECT, folder.resolve()), (HOME, Path.home())):
+        if path != Path(path.anchor):
+            named |= {name: str(path), name.replace(">", " in JSON>"): as_in_json(str(path))}
+    return named
 
 
 class _Tables:
@@ -85,7 +89,11 @@ class _Tables:
         self._tool_numbers: dict[str, int] = {}
         self._keys = known_keys()
         self._paths = [
-            (re.compile(rf"(?<![\w.-]){re.escape(path)}(?![\w-])"), name)
+            (
+                path,
+                re.compile(rf"(?:(?<![\w.-])|{AFTER_AN_ESCAPE}){re.escape(path)}(?![\w-])", re.ASCII),
+                name,
+            )
             for name, path in places(folder).items()
         ]
 
@@ -112,6 +120,8 @@ class _Tables:
                 ranges = pack(map(self._number, data))
                 return {MESSAGES: " ".join(f"{a}-{b - 1}" if b > a + 1 else str(a) for a, b in ranges)}
             return list(map(self.value, data))
+        if is_bytes(data):
+            return with_bytes_changed(data, self._text)
         if isinstance(data, dict):
             return {self._text(key): self.value(item) for key, item in data.items()}
         if isinstance(data, Subgraph):
@@ -121,8 +131,8 @@ class _Tables:
         return self.value(_set_fields(data)) if dataclasses.is_dataclass(data) else data
 
     def _text(self, text: str) -> str:
-        for path, name in self._paths:
-            text = path.sub(name, text)
+        for path, pattern, name in self._paths:
+            text = pattern.sub(name, text) if path in text else text
         return without_keys(text, self._keys)
 
     def _number(self, message: Message) -> int:

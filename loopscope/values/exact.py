@@ -7,7 +7,7 @@ import base64
 import json
 import sys
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -115,6 +115,17 @@ def _as_text(value: Any) -> dict[str, str] | None:
     zone = getattr(getattr(value, "tzinfo", None), "key", None)
     text = value.isoformat() if isinstance(value, date) else str(value)
     return {KIND: kind, "value": text, **({"zone": zone} if zone else {})}
+
+
+def is_bytes(data: Any) -> bool:
+    """Whether it is the stored form of some."""
+    return isinstance(data, dict) and data.get(KIND) in ("bytes", "bytearray")
+
+
+def with_bytes_changed(data: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """Changes stored bytes as if they were text. Those that are not UTF-8 stay as they are."""
+    text = base64.b64decode(data["value"]).decode(errors="surrogateescape")
+    return {**data, "value": base64.b64encode(change(text).encode(errors="surrogateescape")).decode()}
 
 
 def is_data(value: Any) -> bool:

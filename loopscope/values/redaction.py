@@ -1,5 +1,6 @@
 """Keeps keys and passwords out of what Loopscope stores, shows and exports."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,14 +27,23 @@ _ENDS_IN_KEY = re.compile(
     r"(?<!sort_)(?<!cache_)(?<!partition_)(?<!idempotency_)(?<!routing_)keys?$", re.IGNORECASE
 )
 _LOOKS_GENERATED = re.compile(r"(?=\D*\d)([\w+/=]{20,}|(?=[^a-z]*[a-z])[\w+=.-]{16,})")
+# These end in a letter or digit that is no part of the next word: the escapes of JSON, of a repr and of a
+# URL, and a terminal's colours.
+AFTER_AN_ESCAPE = (
+    r"(?<=\\[abfnrtv0])|(?<=\\x[0-9a-fA-F]{2})|(?<=\\u[0-9a-fA-F]{4})|(?<=\\U[0-9a-fA-F]{8})"
+    r"|(?<=%[0-9a-fA-F]{2})|(?<=\[[mK])|(?<=[\[;]\d[mK])|(?<=[\[;]\d\dm)|(?<=;\d{3}m)"
+)
+_WORD_START = rf"(?:(?<![0-9A-Za-z_])|{AFTER_AN_ESCAPE})"  # some scripts put no space before a word
 # The forms in which well-known services issue keys.
+_PREFIX = r"(?:sk-|gsk_|xai-|hf_|lsv2_|tvly-|gh[ops]_|github_pat_|xox[bp]-|AKIA|AIza)"
 _ISSUED_KEY = re.compile(
-    r"\b(sk-|gsk_|xai-|hf_|lsv2_|tvly-|gh[ops]_|github_pat_|xox[bp]-|AKIA|AIza)[\w-]{16,}"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*[\w+/\s]{64}"
+    rf"(?={_PREFIX}){_WORD_START}{_PREFIX}[\w-]{{16,}}"  # looking ahead first makes the search faster
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w+/=\s]|\\{1,8}[nr/]){64,}",
+    re.ASCII,
 )
 _CREDENTIAL = re.compile(
-    r"(?i:(password|\bpwd|(api|account|access)_?key|token|secret)=[^\s;&{<$])"
-    r"|\b(Bearer|Basic) (?=[a-z]{0,15}[^a-z\s])[\w.+/=-]{16}"
+    rf"(?i:(password|(?=pwd){_WORD_START}pwd|(api|account|access)_?key|token|secret)=[^\s;&{{<$])"
+    rf"|(?=B){_WORD_START}(Bearer|Basic) (?=[a-z]{{0,15}}[^a-z\s])[\w.+/=-]{{16}}"
 )
 _NAMED_TEXT = re.compile(
     r"""\b([\w-]{1,60})["'\]]{0,2}\s?[:=]\s?["']((?!\w+://)[^"'\s]{8,200})["']"""
@@ -53,6 +63,8 @@ _PASSWORD_KEYWORD = re.compile(
     rf"""({_KEYWORD}(?:'[^'\n]{{0,200}}'|[^\s"',]{{1,200}}) {{1,9}}password ?= ?){_PASSWORD_VALUE}"""
     rf"|(\bpassword ?= ?){_PASSWORD_VALUE}(?<!,)(?= {{1,9}}{_KEYWORD})"
 )
+# Designs are opened with the one above, which therefore cannot be widened.
+_ANY_PASSWORD_KEYWORD = re.compile(_PASSWORD_KEYWORD.pattern.replace(r"\b", _WORD_START))
 # Hiding these would garble ordinary text: SORT_KEY=timestamp and POSTGRES_PASSWORD=postgres are common.
 _ORDINARY = re.compile(r".{0,7}|[a-z_]{1,15}")
 _of_workers: dict[str, None] = {}  # keys that are in a worker's environment, and not in ours
@@ -110,24 +122,30 @@ def redact(text: str) -> str:
 def without_keys(text: str, keys: Iterable[str] | None = None) -> str:
     """For a file that is to be shared: it also hides what merely has the form of an issued key."""
     for key in known_keys() if keys is None else keys:
-        text = text.replace(key, HIDDEN)
+        text = text.replace(key, HIDDEN).replace(as_in_json(key), HIDDEN)
     text = _ISSUED_KEY.sub(
         lambda key: HIDDEN if re.search(r"\d", key[0]) else key[0], _without_passwords(text)
     )
     return re.sub(r"\*{8,}", HIDDEN, text)  # as an attached program hides them
 
 
-def _without_passwords(text: str) -> str:
+@cache
+def as_in_json(text: str) -> str:
+    return json.dumps(text)[1:-1]
+
+
+def _without_passwords(text: str, keyword: re.Pattern[str] = _ANY_PASSWORD_KEYWORD) -> str:
     text = _UP_TO_AN_AT.sub(lambda word: _URL_PASSWORD.sub(rf"\1\2{HIDDEN}@", word[0]), text)
     if "password" not in text:
         return text
-    text = _PASSWORD_KEYWORD.sub(rf"\1\2{HIDDEN}", text)
+    text = keyword.sub(rf"\1\2{HIDDEN}", text)
     return _PASSWORD_OPTION.sub(rf"\1{HIDDEN}", text)
 
 
 def quotes_a_secret(text: str) -> bool:
     """A key of the environment, or a password in a URL. What other runs were given does not count."""
-    return any(key in text for key in environment_keys()) or _without_passwords(text) != text
+    has_a_password = _without_passwords(text, _PASSWORD_KEYWORD) != text
+    return has_a_password or any(key in text for key in environment_keys())
 
 
 def holds_a_key(text: str) -> bool:
@@ -162,7 +180,7 @@ def is_secret(name: object, value: Any) -> bool:
     match value:
         case str() | bytes():
             text = next(_texts(value))
-            return quotes_a_secret(text) or holds_a_key(text) or bool(_CREDENTIAL.search(text))
+            return _without_passwords(text) != text or holds_a_key(text) or bool(_CREDENTIAL.search(text))
         case [str(label), inner] | {"name": str(label), "value": inner} if is_secret_name(label):  # a header
             return is_secret(label, inner)
     return hasattr(value, "get_secret_value")

@@ -1,0 +1,84 @@
+"""What is kept out of a recording's file, and what is left as it is."""
+
+import base64
+import json
+from pathlib import Path
+
+import pytest
+from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
+from support.replays import difference, recorded
+
+from loopscope.recordings import reading
+from loopscope.values.exact import read
+from loopscope.values.redaction import is_secret, quotes_a_secret, without_keys
+
+KEY = "sk-proj-FAKE1234567890abcdefghij"
+BEFORE = [r"\n", r"\t", r"\\n", r"\u00a0", r"\x00", "%20", "\x1b[32m", r"\u001b[1;31m", "\x1b[m", "在"]
+
+
+class State(MessagesState):
+    value: object
+
+
+def graph_of(work):
+    return StateGraph(State).add_node("work", work).add_edge(START, "work").compile()
+
+
+def fetching(result):
+    @tool
+    def fetch() -> object:
+        """Gives the result."""
+        return result
+
+    return graph_of(lambda _: {"value": fetch.invoke({})})
+
+
+def stored(path):
+    return json.loads(path.read_text())["steps"][-1]["set"]["value"]
+
+
+@pytest.mark.parametrize("before", BEFORE)
+def test_keys_and_paths_are_hidden_after_an_escape(before, tmp_path):
+    parts = [KEY, f"{Path.cwd()}/a", f"{Path.home()}/b", "host=db password=hunter22"]
+    graph = fetching(" ".join(before + part for part in parts))
+    path = recorded(graph, tmp_path / "run.json", {"messages": []})
+    hidden = ["***", "<project folder>/a", "<home folder>/b", "host=db password=***"]
+    assert stored(path) == " ".join(before + part for part in hidden)
+    assert difference(path, graph) is None
+
+
+def test_the_end_of_a_word_is_neither_a_key_nor_a_path(tmp_path):
+    text = f"task-0123456789abcdefghij mirror{Path.home()}"
+    assert stored(recorded(fetching(text), tmp_path / "run.json", {"messages": []})) == text
+
+
+def test_what_json_text_spells_otherwise_is_hidden_too(tmp_path, monkeypatch):
+    (folder := tmp_path / "café").mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("SHOP_PASSWORD", 'quote"and-ü-123')
+    graph = graph_of(lambda _: {"value": json.dumps([f"{folder}/a", 'quote"and-ü-123'])})
+    path = recorded(graph, folder / "run.json", {"messages": []})
+    assert stored(path) == '["<project folder in JSON>/a", "***"]'
+    assert difference(path, graph) is None
+
+
+@pytest.mark.parametrize("spelt", [str, json.dumps, lambda text: json.dumps(json.dumps(text))])
+def test_a_private_key_is_hidden_whole(spelt):
+    end = "-----END PRIVATE KEY-----"
+    text = "-----BEGIN PRIVATE KEY-----\n" + ("Ab1+/xyz" * 8 + "\n") * 3 + "Ab==\n" + end
+    assert without_keys(spelt(text)) == spelt("***" + end)
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray])
+def test_keys_and_paths_are_hidden_in_bytes(kind, tmp_path):
+    graph = fetching(kind(b"\xff\x00" + f"{KEY} {Path.cwd()}/a".encode()))
+    path = recorded(graph, tmp_path / "run.json", {"messages": []})
+    assert base64.b64decode(stored(path)["value"]) == b"\xff\x00*** <project folder>/a"
+    assert read(reading.load(path).steps[-1].state["value"]) == b"\xff\x00" + f"*** {Path.cwd()}/a".encode()
+    assert difference(path, graph) is None
+
+
+def test_a_setting_is_tested_more_widely_than_a_stored_design():
+    texts = [rf"a\n{KEY}", r"a\nhost=db password = hunter22", r"a\nBearer 0123456789abcdefgh"]
+    assert [(is_secret("note", text), quotes_a_secret(text)) for text in texts] == [(True, False)] * 3
