@@ -7,6 +7,7 @@ from itertools import takewhile
 from loopscope.analysis.chat import last_reply, open_calls
 from loopscope.history.routes import Route, last_run_step, routes_into
 from loopscope.history.thread import History
+from loopscope.history.writes import was_ignored
 from loopscope.records.channels import END, START
 from loopscope.records.shape import AGENT_MODULES, DESIGN_MODULE, DRAWN_ROUTER, Source
 from loopscope.records.steps import Step
@@ -53,7 +54,9 @@ def reasons(history: History, step: Step) -> list[Explanation]:
 def _is_no_node(history: History, step: Step, route: Route) -> bool:
     """LangGraph ignores such a route. A node that did run may have been renamed since."""
     shape = history.shape_of(step)
-    return shape is not None and route.target not in (END, *shape.parts, *history.next(step))
+    if shape is None:
+        return route.is_send and was_ignored(history, step, route)
+    return route.target not in (END, *shape.parts, *history.next(step))
 
 
 def _join(node: str, sources: list[str]) -> list[Explanation]:

@@ -46,6 +46,8 @@ def status_of(history: History, step: Step) -> Status:
     state = history.snapshot(step)
     if state.open_ends:
         return Status("step", unknown=_open_ended(state.open_ends, bool(state.next)))
+    if doubted := history.doubted(step):
+        return Status("step", unknown=_may_be_no_nodes(doubted))
     return Status("step" if state.next or state.problem else "finished")
 
 
@@ -54,6 +56,13 @@ def _open_ended(nodes: tuple[str, ...], has_next: bool) -> str:
     return (
         f"It is unknown whether {what}. The old LangGraph that wrote it stored no plain edges, and the "
         f"thread never went on from {', '.join(nodes)}."
+    )
+
+
+def _may_be_no_nodes(names: tuple[str, ...]) -> str:
+    return (
+        f"It is unknown whether the Sends to {', '.join(map(repr, names))} can run. Nothing of that name has "
+        "run in this thread, and LangGraph ignores a Send to what is no node."
     )
 
 

@@ -14,6 +14,7 @@ from langgraph.types import Send
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.journal import Journal
 from loopscope.history.older import as_interrupts, as_send, error_text, named_target, translate
+from loopscope.history.sends import never_run, unproven_sends
 from loopscope.history.state import shown_snapshot
 from loopscope.history.task_ids import with_paths
 from loopscope.history.tasks import Task, Trigger
@@ -71,6 +72,7 @@ class History:
         self._next: dict[str, tuple[str, ...]] = {}
         self._open_ended: set[str] = set()
         self._ignored: dict[str, dict[int, str]] = {}
+        self._doubted: dict[str, tuple[str, ...]] = {}
         self._tasks: dict[str, list[Task]] = {}
         self._paths: dict[str, set[str]] = defaultdict(set)
         self._shapes: dict[tuple[str, str | None], GraphShape] = {}
@@ -86,11 +88,12 @@ class History:
                     self._paths[checkpoint_id].add(path)
             for step in new:
                 self.add(step)
-            for id in self._open_ended:  # what has been written since may tell more
+            for id in (*self._open_ended, *self._doubted):  # what has been written since may tell more
                 self._snapshots.pop(id, None)
                 self._next.pop(id, None)
                 self._tasks.pop(self.step(id).parent or "", None)  # they hold what each one started
             self._open_ended.clear()
+            self._doubted.clear()
         self.journal.refresh()
 
     def add(self, step: Step) -> None:
@@ -226,25 +229,20 @@ class History:
         snapshot = shown_snapshot(reader, today.saved, step, shape, compute if self.graph else None)
         if today.signals or today.open_ends:
             snapshot = replace(snapshot, signals=today.signals, open_ends=today.open_ends)
-        return self._without_ignored_sends(step, snapshot, shape), saved
+        unproven = unproven_sends(self, step, snapshot, shape, saved.checkpoint["versions_seen"])
+        ignored = unproven if shape else never_run(self, reader, step, unproven)
+        if unproven and not (shape or self.led_to(step)):
+            self._doubted[step.id] = tuple(dict.fromkeys(unproven.values()))
+        return self._without_ignored_sends(step, snapshot, ignored), saved
 
-    def _without_ignored_sends(self, step: Step, snapshot: Snapshot, shape: GraphShape | None) -> Snapshot:
-        """LangGraph stores a Send to what is no node, and makes no task of it."""
-        sends = dict(enumerate(snapshot.sends))
-        ignored = {
-            n: f"{send.node}" for n, send in sends.items() if shape and f"{send.node}" not in shape.parts
-        }
-        if ignored:  # one that did run is to a node that has been renamed since
-            ran = {row.task_path.removeprefix(PUSH_PATH).split(", ")[0] for row in self.stored.writes(step)}
-            numbers = {int(index) for index in ran if index.isdigit()}
-            ignored = {n: node for n, node in ignored.items() if n not in numbers}
+    def _without_ignored_sends(self, step: Step, snapshot: Snapshot, ignored: dict[int, str]) -> Snapshot:
         if not ignored:
             return snapshot
         self._ignored[step.id] = ignored
         return replace(
             snapshot,
             next=tuple(node for n, node in enumerate(snapshot.next) if n not in ignored),
-            sends=tuple(send for n, send in sends.items() if n not in ignored),
+            sends=tuple(send for n, send in enumerate(snapshot.sends) if n not in ignored),
             ignored=ignored,
         )
 
@@ -288,6 +286,11 @@ class History:
 
     def next(self, step: Step) -> tuple[str, ...]:
         return self._next[step.id] if step.id in self._next else self.snapshot(step).next
+
+    def doubted(self, step: Step) -> tuple[str, ...]:
+        """Those of the next nodes that only a Send names, so that they may not exist."""
+        self.snapshot(step)
+        return self._doubted.get(step.id, ())
 
     def ran(self, step: Step) -> tuple[str, ...]:
         """The nodes whose work made this step. Empty for an input, an edit or a rerun."""

@@ -255,7 +255,9 @@ MISTAKES = {
     "goto END as text": unknown(lambda: jumping(Command(goto="END")), "Nearest: '__end__'", stored=True),
     "send": unknown(lambda: jumping(Command(goto=Send("lsat", {}))), "ended. Nearest: 'last'"),
     "send beside another": unknown(
-        lambda: line(quiet, lambda _: [Send("lsat", {}), Send("last", {})]), "so LangGraph ignored it"
+        lambda: line(quiet, lambda _: [Send("lsat", {}), Send("last", {})]),
+        "so LangGraph ignored it. Nearest: 'last'",
+        stored=True,
     ),
     "router": unknown(lambda: line(quiet, lambda _: "Last", ends=None), "'Last', which is no", stored=True),
     "router with a map": unknown(lambda: line(quiet, lambda _: "lsat"), "nor a node. Nearest: 'last'"),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.mentions import (
@@ -59,6 +60,13 @@ def route_findings(history: History, step: Step) -> Iterator[Finding]:
             yield found.located(_chosen_at(history, step, route))
 
 
+def sends_that_never_ran(history: History, step: Step) -> Iterator[Finding]:
+    """Without the graph only this step shows that, and the one before may have been checked already."""
+    before = history.parent(step)
+    if before and history.shape_of(step) is None and history.snapshot(before).ignored:
+        yield from (replace(found, checkpoint_id=before.id) for found in route_findings(history, before))
+
+
 def _is_undeclared(shape: GraphShape, route: Route) -> bool:
     is_known = route.source in shape.parts and route.target in shape.parts
     return is_known and not shape.declares(route.source, route.target)
@@ -83,7 +91,9 @@ def _unknown_node(history: History, step: Step, route: Route) -> Finding:
     who = f"{router} of {source}" if route.kind == "router" else source
     did = "sent a task to" if route.is_send else "chose" if route.kind == "router" else "went to"
     seen = (key.removeprefix(TO_NODE) for key in history.snapshot(step).versions if key.startswith(TO_NODE))
-    near, fix = _meant(route.target, list(shape.nodes if shape else seen), are_all=shape is not None)
+    near, fix = _meant(
+        route.target, list(shape.nodes) if shape else [*seen, *history.next(step)], are_all=shape is not None
+    )
     outer = history.owner(step)
     if outer and (around := history.shape_of(outer)) and route.target in around.nodes:
         near = " The enclosing graph has a node of that name."
@@ -195,5 +205,5 @@ def unreachable_at_the_start(history: History, step: Step) -> Iterator[Finding]:
         yield from unreachable_nodes(history.shape)
 
 
-STEP_CHECKS = (route_findings, unreachable_at_the_start)
+STEP_CHECKS = (route_findings, sends_that_never_ran, unreachable_at_the_start)
 FAILURE_CHECKS = (choice_outside_the_path_map,)
