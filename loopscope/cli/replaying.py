@@ -1,6 +1,7 @@
 """The commands `record` and `replay`."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from contextlib import chdir, nullcontext, redirect_stdout
@@ -13,7 +14,7 @@ from loopscope.drivers.interpreters import named_interpreter
 from loopscope.drivers.workers import Workers
 from loopscope.files.data import default_database
 from loopscope.files.paths import typed_path
-from loopscope.files.reading import read_file
+from loopscope.files.reading import MAX_BYTES, MAX_MEGABYTES, read_file
 from loopscope.history.thread import History
 from loopscope.recordings import reading, recording, writing
 from loopscope.recordings.recording import Recording, ignore_pattern
@@ -112,7 +113,7 @@ def _replay(path: Path, args: Namespace, loader: Loader) -> tuple[Recording, Dif
 def _files(texts: list[str]) -> list[Path]:
     files = []
     for path in map(typed_path, texts):
-        inside = sorted(filter(_is_a_recording, _json_files(path))) if path.is_dir() else [path]
+        inside = list(filter(_is_to_be_tried, _json_files(path))) if path.is_dir() else [path]
         if not inside:
             raise LoopscopeError(f"{path} holds no recording. Make one with `loopscope run --record`.")
         files += inside
@@ -120,10 +121,21 @@ def _files(texts: list[str]) -> list[Path]:
 
 
 def _json_files(folder: Path) -> list[Path]:
-    found = (file for file in folder.rglob("*.json") if file.is_file())
-    return [
-        file for file in found if not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    ]
+    """With each broken link, and each folder that cannot be listed, so that they are reported."""
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=lambda error: found.append(Path(error.filename))):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files = (Path(parent, name) for name in names if name.endswith(".json") and not name.startswith("."))
+        found.extend(file for file in files if os.path.isfile(file) or not os.path.exists(file))  # noqa: PTH110, PTH113 - Path's raise
+    return sorted(found)
+
+
+def _is_to_be_tried(file: Path) -> bool:
+    if reading.may_be_one(file):
+        return True
+    if file.stat().st_size > MAX_BYTES:
+        _say(f'{file} is passed over: it has more than {MAX_MEGABYTES} MB, and no "kind": "{writing.KIND}".')
+    return False
 
 
 def _is_a_recording(file: Path) -> bool:

@@ -1,6 +1,8 @@
 """Reads a recording's file, or says what is wrong with it. This imports and runs nothing."""
 
 import json
+import mmap
+import re
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from loopscope.analysis.traces.forms import MESSAGE, MESSAGES, Message, value_of
 from loopscope.analysis.traces.trace import TraceStep, walk
-from loopscope.files.reading import parse_json, read_file
+from loopscope.files.reading import MAX_BYTES, parse_json, read_file
 from loopscope.recordings.recording import Recording, ignore_pattern
 from loopscope.recordings.writing import FORMAT_VERSION, KIND, checksum, places
 from loopscope.records.errors import LoopscopeError, summary_of
@@ -18,6 +20,7 @@ from loopscope.values.exact import is_bytes, with_bytes_changed
 
 MOST_REFERENCES = 20_000_000  # to messages and to the items of lists, over all steps and calls
 _RESTORE = "Restore it from version control, or record the run again."
+_MARK = rf'"kind"\s*:\s*"{KIND}"'
 _STEPS = TypeAdapter(list[TraceStep])
 
 
@@ -47,8 +50,28 @@ def load(path: Path) -> Recording:
 
 
 def looks_like_one(text: str) -> bool:
-    """By its beginning, so that one that is damaged still counts."""
-    return f'"kind":"{KIND}"' in "".join(text[:400].split())
+    """One that is damaged still counts. If it is no longer JSON, its beginning decides."""
+    try:
+        return _is_one(json.loads(text))
+    except (ValueError, RecursionError):
+        return bool(re.search(_MARK, text[:400]))
+
+
+def may_be_one(path: Path) -> bool:
+    """What cannot be read or parsed may be, and `load` says what is wrong with it."""
+    try:
+        if path.stat().st_size <= MAX_BYTES:
+            return _is_one(json.loads(read_file(path)))
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return bool(re.search(_MARK.encode(), data))
+    except (OSError, LoopscopeError, ValueError, RecursionError):
+        return True
+
+
+def _is_one(document: Any) -> bool:
+    return isinstance(document, dict) and (
+        document.get("kind") == KIND or document.keys() >= {"folder", "steps", "messages", "checksum"}
+    )
 
 
 def parse(text: str, what: str, beside: Path, folder: Path | None = None) -> Recording:
