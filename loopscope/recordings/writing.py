@@ -58,7 +58,7 @@ def file_of(recording: Recording, path: Path) -> bytes:
         **({} if recording.context is None else {"context": tables.value(recording.context)}),
         "ignore": recording.ignore,
         **body,
-        "checksum": checksum(body),
+        "checksum": "edited" if recording.was_edited else checksum(body),  # writing it again undoes no edit
     }
     text = _laid_out(document, "") + "\n"
     parse_json(text, "The recording")  # one that could not be read again is refused now
