@@ -8,9 +8,10 @@ from loopscope.analysis.chat import check_messages
 from loopscope.analysis.finding import Finding
 from loopscope.analysis.formats.conversation import Conversation
 from loopscope.analysis.formats.files import conversations
-from loopscope.analysis.formats.messages import id_of, parts_of
+from loopscope.analysis.formats.messages import id_of, is_langchains, parts_of
 from loopscope.analysis.formats.pairing import Pairing
 from loopscope.analysis.formats.parts import Part, Unread
+from loopscope.analysis.formats.rules import mixed_forms, refusals
 from loopscope.records.errors import LoopscopeError
 from loopscope.values.plain import counted, shorten
 
@@ -82,7 +83,11 @@ def _check(conversation: Conversation, what: str) -> Checked:
             pairing.add(part, position)
         if first := next((part for part in parts if isinstance(part, Unread)), None):
             unread.append(f"At {_place(label, position)}, {shorten(first.what, 80)}")
-    found = sorted(_faults(conversation, pairing), key=lambda fault: fault.message_index or 0)
+    found = list(_faults(conversation, pairing))
+    if not any(map(is_langchains, conversation.items)):
+        unread += [f"At {_place(label, position)}, {mixed}" for position, mixed in mixed_forms(pairing)]
+        found += _refused(conversation, pairing, found)
+    found.sort(key=lambda fault: fault.message_index or 0)
     return Checked(
         label, len(conversation.items), found, unread, len(pairing.outside), len(pairing.stored_results)
     )
@@ -96,6 +101,15 @@ def _parts(item: Any, which: str) -> list[Part]:
         if not cause.startswith("it"):  # Python's own words
             cause = "a part of it is of the wrong type"
         raise LoopscopeError(f"{which} is not an {FORMS} message: {shorten(cause, 200)}.") from None
+
+
+def _refused(conversation: Conversation, pairing: Pairing, known: list[Finding]) -> list[Finding]:
+    reported = {(fault.code, fault.message_index, fault.call_id) for fault in known}
+    return [
+        replace(fault, message_id=id_of(conversation.items[fault.message_index or 0]))
+        for fault in refusals(pairing)
+        if (fault.code, fault.message_index, fault.call_id) not in reported
+    ]
 
 
 def _faults(conversation: Conversation, pairing: Pairing) -> Iterator[Finding]:

@@ -15,7 +15,6 @@ from loopscope.analysis.saved import all_clear, check_history, not_understood
 # A conversation in short: "?" is a question, a list is a reply's call ids, and a text is that call's result.
 CONVERSATIONS = [
     (["?", ["a", "b"], "b", "a", []], []),
-    (["?", ["a"], "a", ["a"], "a", []], []),
     (["?", ["a", "b"], "a", []], ["unanswered_tool_call"]),
     (["?", ["a"], "?"], ["unanswered_tool_call"]),
     (["a", [], "?"], ["orphan_tool_result"]),
@@ -112,11 +111,31 @@ def codes(text):
     return [finding.code for one in check_history(text, "file") for finding in one.findings]
 
 
+def written(parts, form):
+    """Results that follow each other share a message, in the forms that ask for that."""
+    items = []
+    for before, part in zip(["?", *parts], parts, strict=False):
+        new = form(part)
+        are_results = all(isinstance(one, str) and one != "?" for one in (before, part))
+        if are_results and (form is bedrock or "parts" in new[0]):
+            key = "content" if form is bedrock else "parts"
+            items[-1][key] += new[0][key]
+        else:
+            items += new
+    return items
+
+
 @pytest.mark.parametrize(("parts", "expected"), CONVERSATIONS)
 def test_a_history_gets_the_same_codes_in_every_form(parts, expected):
     for form in FORMS:
-        items = [item for part in parts for item in form(part)]
+        items = written(parts, form)
         assert [codes(wrap(items)) for wrap in WRAPPERS] == [expected] * len(WRAPPERS)
+
+
+def test_only_anthropic_refuses_an_id_that_an_earlier_reply_used():
+    for form in FORMS:
+        items = written(["?", ["a"], "a", ["a"], "a", []], form)
+        assert codes(json.dumps(items)) == ["duplicate_tool_call_id"] * (form is anthropic)
 
 
 def test_arguments_that_were_cut_off_are_invalid():
@@ -166,7 +185,7 @@ def test_a_finding_names_the_files_own_message_id_or_none(saved, id):
 
 @pytest.mark.parametrize(("parts", "expected"), CONVERSATIONS[:-1])
 def test_geminis_calls_without_ids_pair_by_name(parts, expected):
-    contents = [item for part in parts for item in gemini(part, with_ids=False)]
+    contents = written(parts, lambda part: gemini(part, with_ids=False))
     assert codes(json.dumps({"contents": contents})) == expected
 
 
@@ -198,9 +217,12 @@ def test_every_type_that_the_providers_sdks_list_is_understood():
         {"role": "user" if kind == "tool_result" else "assistant", "content": [{"type": kind, **filled}]}
         for kind in types_in(BetaContentBlockParam)
     ]
-    items += [{"role": "model", "parts": [{field: filled}]} for field in Part.model_fields]
+    items += [
+        {"role": "user" if field == "function_response" else "model", "parts": [{field: filled}]}
+        for field in Part.model_fields
+    ]
     assert len(items) > 70
-    assert not_understood(check_history(json.dumps(items), "file"), "file") is None
+    assert not_understood(check_history(json.dumps([[item] for item in items]), "file"), "file") is None
 
 
 @pytest.mark.parametrize("kind", ["custom_tool", "computer", "local_shell", "shell", "apply_patch"])
@@ -214,6 +236,8 @@ def test_each_call_type_of_responses_needs_its_output(kind):
 
 
 OUTPUT, CALL = responses("a")[0], responses(["b"])[1]
+SEARCH = {"role": "assistant", "content": [{"type": "server_tool_use", "id": "s", "name": "web_search"}]}
+FOUND = {"role": "assistant", "content": [{"type": "web_search_tool_result", "tool_use_id": "s"}]}
 
 
 @pytest.mark.parametrize(
@@ -243,6 +267,11 @@ def test_a_request_that_goes_on_from_what_is_stored_is_sound_as_far_as_it_shows(
         ({"previous_response_id": "r", "input": [OUTPUT, CALL]}, ["unanswered_tool_call"]),
         ([*openai(["a"], {"x": 1}), *openai("a")], ["invalid_tool_call"]),
         ([*anthropic(["a"]), *anthropic(["b"]), *anthropic("a"), *anthropic("b")], []),
+        ([*gemini(["a", "b"]), *gemini("a"), *gemini("b")], ["misplaced_tool_result"]),
+        ([*bedrock(["a", "b"]), *bedrock("a"), *bedrock("b")], ["misplaced_tool_result"]),
+        ([*bedrock(["a", "b"]), *bedrock("a"), *bedrock("?"), *bedrock("b")], ["misplaced_tool_result"]),
+        ([SEARCH, FOUND], []),
+        ([FOUND], ["orphan_tool_result"]),
         ([*openai(["a"]), *openai([]), *openai("a")], ["misplaced_tool_result"]),
         ([dumpd(AIMessage(anthropic(["a"])[0]["content"]))], ["unanswered_tool_call"]),
     ],
@@ -262,6 +291,11 @@ def test_each_providers_own_rules_hold(body, expected):
         ([{"type": "assistant", "message": anthropic(["a"])[0]}], "the field 'message'"),
         ([{**gemini(["a"])[0], "role": "user"}], "a tool call that is not in a reply"),
         ([{**anthropic("a")[0], "role": "assistant"}], "a tool result that is in a reply"),
+        ([*gemini(["a"]), {**gemini("a")[0], "role": "model"}], "a tool result that is in a reply"),
+        ([*anthropic(["a"]), *openai("a")], "a tool message where its call takes a tool_result block"),
+        ([*openai(["a"]), *anthropic("a")], "a tool_result block where its call takes a tool message"),
+        ([CALL, *openai("b")], "a tool message where its call takes a function_call_output"),
+        ([{"type": "custom_tool_call", "call_id": "a"}, OUTPUT], "takes a custom_tool_call_output"),
         ({"input": "Hello", "chat_history": openai(["a"])}, "the field 'chat_history'"),
         ({"body": {"messages": openai("?"), "earlier": bedrock("a")}}, "the field 'earlier'"),
     ],
@@ -270,3 +304,17 @@ def test_a_file_that_is_not_understood_whole_is_not_called_sound(body, expected,
     (file := tmp_path / "history.json").write_text(json.dumps(body))
     result = cli("check", file)
     assert (result.status, result.out, expected in result.err) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        [*anthropic(["a"]), dumpd(langchain("a"))],
+        [dumpd(AIMessage(anthropic(["a"])[0]["content"])), *openai("a")],
+        [dumpd(langchain(["a"])), *anthropic("a")],
+        [{**openai(["a"])[0], **anthropic(["a"])[0]}, *openai("a")],
+        [{"role": "assistant", "content": [CALL]}, *openai("b")],
+    ],
+)
+def test_a_history_that_langchain_converts_may_mix_forms(items):
+    assert all_clear(check_history(json.dumps(items), "file")) == "No faults in 2 messages."

@@ -1,18 +1,27 @@
 """Anthropic's content blocks, as `BetaContentBlockParam` in the `anthropic` package lists them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from loopscope.analysis.formats.parts import Part, Result, Said, Unread, call_with_object, text_at
+from loopscope.analysis.formats.parts import (
+    RESULT_OUT_OF_PLACE,
+    Call,
+    Part,
+    Result,
+    Said,
+    Served,
+    call_with_object,
+    text_at,
+)
 
-# Anthropic runs these tools itself, and puts each call and its result into the same reply.
-_OF_SERVER_TOOLS = {
-    "server_tool_use",
-    "mcp_tool_use",
+RESULT = "tool_result block"
+# Anthropic runs these tools itself, and puts their calls and results into its replies.
+_OF_SERVER_TOOLS = {"server_tool_use", "mcp_tool_use", "mcp_tool_result"}
+_SERVED = {
     "advisor_tool_result",
     "bash_code_execution_tool_result",
     "code_execution_tool_result",
-    "mcp_tool_result",
     "text_editor_code_execution_tool_result",
     "tool_search_tool_result",
     "web_fetch_tool_result",
@@ -32,15 +41,20 @@ _CONTENT = {
     "tool_addition",
     "tool_removal",
 }
-TYPES = {"tool_use", "tool_result", *_OF_SERVER_TOOLS, *_CONTENT}
+TYPES = {"tool_use", "tool_result", *_OF_SERVER_TOOLS, *_SERVED, *_CONTENT}
 
 
 def parts(block: dict[str, Any], said: Said) -> Iterator[Part]:
     if block["type"] == "tool_use":
-        yield call_with_object(text_at(block, "id"), block["name"], block.get("input", {}), "reply")
+        call = call_with_object(text_at(block, "id"), block["name"], block.get("input", {}), "reply")
+        yield replace(call, answered_by=RESULT)
     elif block["type"] == "tool_result" and said.by_the_model:
-        yield Unread("a tool result that is in a reply")
+        yield RESULT_OUT_OF_PLACE
     elif block["type"] == "tool_result":
-        yield Result(text_at(block, "tool_use_id"))
+        yield Result(text_at(block, "tool_use_id"), form=RESULT)
     else:
         yield said
+        if block["type"] == "server_tool_use" and said.by_the_model:
+            yield Call(text_at(block, "id"), block["name"], is_awaited=False)
+        elif block["type"] in _SERVED:
+            yield Served(text_at(block, "tool_use_id"))

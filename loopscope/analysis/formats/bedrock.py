@@ -4,10 +4,12 @@ A block has no `type`. Its one key says what it is.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from loopscope.analysis.formats.parts import Call, Part, Result, Said, Unread, call_with_object, text_at
 
+RESULT = "toolResult block"
 _CONTENT = {
     "audio",
     "citationsContent",
@@ -30,9 +32,9 @@ def parts(block: dict[str, Any], said: Said) -> Iterator[Part]:
             if inner.get("type") == "server_tool_use":
                 yield Call(id, name, is_awaited=False)
             else:
-                yield call_with_object(id, name, inner.get("input", {}), "reply")
+                yield replace(call_with_object(id, name, inner.get("input", {}), "reply"), answered_by=RESULT)
         elif key == "toolResult":
-            yield Result(text_at(inner, "toolUseId"))
+            yield Result(text_at(inner, "toolUseId"), form=RESULT)
         elif key in _CONTENT:
             yield said
         elif key != "cachePoint":

@@ -4,12 +4,14 @@ The REST API writes the names in camel case, and Python in snake case.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic.alias_generators import to_snake
 
 from loopscope.analysis.formats.parts import (
     CALL_OUT_OF_PLACE,
+    RESULT_OUT_OF_PLACE,
     Call,
     Part,
     Result,
@@ -18,6 +20,7 @@ from loopscope.analysis.formats.parts import (
     call_with_object,
 )
 
+RESULT = "functionResponse"
 _ROLES = ("user", "model", "function", "tool", "system")
 _CONTENT = {
     "audio_metadata",
@@ -56,15 +59,17 @@ def parts(item: dict[str, Any]) -> Iterator[Part]:
         yield CALL_OUT_OF_PLACE if isinstance(part, Call) and not is_a_reply else part
     if not any(isinstance(part, Result) for part in found):
         yield Said(by_the_model=is_a_reply)
+    elif is_a_reply:
+        yield RESULT_OUT_OF_PLACE
 
 
 def _part(key: str, value: Any) -> Part | None:
     name = to_snake(key)
     if name == "function_call":
         arguments = {} if value.get("args") is None else value["args"]
-        return call_with_object(_id(value), value["name"], arguments, "reply")
+        return replace(call_with_object(_id(value), value["name"], arguments, "reply"), answered_by=RESULT)
     if name == "function_response":
-        return Result(_id(value), str(value["name"]))
+        return Result(_id(value), str(value["name"]), RESULT)
     return None if name in _CONTENT else Unread(f"a part with the key {key!r}")
 
 

@@ -26,6 +26,7 @@ _ROLES = {
     "tool": "tool",
     "function": "function",
 }
+_TOOL_MESSAGE, _FUNCTION_MESSAGE = "tool message", "function message"
 _LANGCHAIN_CALLS = ("tool_call", "tool_call_chunk", "invalid_tool_call")
 _CONTENT = {
     *("image_url", "input_audio", "file", "refusal"),  # Chat Completions
@@ -56,15 +57,26 @@ def parts_of(item: Any) -> list[Part]:
     if role is None:
         return [Unread(f"an item of type {name!r}")]
     if role == "tool":
-        return [Result(text_at(item, "tool_call_id"))]
+        return [Result(text_at(item, "tool_call_id"), form=_TOOL_MESSAGE)]
     if role == "function":
-        return [Result(None, text_at(item, "name"))]
+        return [Result(None, text_at(item, "name"), _FUNCTION_MESSAGE)]
     return list(_spoken(item, Said(by_the_model=role == "ai")))
 
 
 def id_of(item: Any) -> str | None:
     id = _unwrapped(item).get("id")
     return id if isinstance(id, str) else None
+
+
+def is_langchains(item: Any) -> bool:
+    """Whether only LangChain takes this message, so that its list is converted before a provider sees it."""
+    fields = _unwrapped(item)
+    if responses.is_an_item(fields) or gemini.is_a_content(fields):
+        return False
+    match fields.get("tool_calls"):
+        case [{"args": _}, *_]:
+            return True
+    return "role" not in fields
 
 
 def is_a_pair(item: Any) -> bool:
@@ -90,14 +102,16 @@ def _spoken(item: dict[str, Any], said: Said) -> Iterator[Part]:
     blocks = content if isinstance(content, list) else [content] if content else []
     # LangChain keeps a call in both places, and sends a block even if the list lacks it.
     ids = {call.id for call in listed}
-    inner = (part for block in blocks for part in _block(block, said))
+    inner = [part for block in blocks for part in _block(block, said)]
+    if any(isinstance(part, Call) and part.id in ids for part in inner):
+        listed = [replace(call, answered_by="") for call in listed]
     found = [*listed, *(part for part in inner if not (isinstance(part, Call) and part.id in ids))]
-    is_langchains = "role" not in item
+    has_no_role = "role" not in item
     for part in found or [said]:
         if isinstance(part, Call) and not said.by_the_model:
             yield CALL_OUT_OF_PLACE
         else:  # a provider's own rule for joining replies says nothing of LangChain's messages
-            yield replace(part, gap="nothing") if isinstance(part, Call) and is_langchains else part
+            yield replace(part, gap="nothing") if isinstance(part, Call) and has_no_role else part
     for key, value in item.items():
         if value and key not in _READ_KEYS and _MAY_HOLD_CALLS.search(key):
             yield Unread(f"the field {key!r}")
@@ -112,8 +126,9 @@ def _listed_calls(item: dict[str, Any]) -> list[Call]:
     ]
     calls = calls or [_call(call) for call in extra.get("tool_calls") or item.get("tool_call_chunks") or ()]
     if not calls and (old := item.get("function_call") or extra.get("function_call")):
-        return [call_with_text(None, old["name"], old.get("arguments", ""))]
-    return calls
+        call = call_with_text(None, old["name"], old.get("arguments", ""))
+        return [replace(call, answered_by=_FUNCTION_MESSAGE)]
+    return [replace(call, answered_by=_TOOL_MESSAGE) for call in calls]
 
 
 def _call(call: dict[str, Any]) -> Call:
@@ -144,6 +159,7 @@ def _block(block: Any, said: Said) -> Iterator[Part]:
     elif kind in anthropic.TYPES:
         yield from anthropic.parts(block, said)
     elif kind in responses.TYPES:  # langchain-openai keeps a response's items as one message's blocks
-        yield from responses.parts(block)
+        for part in responses.parts(block):
+            yield replace(part, answered_by="") if isinstance(part, Call) else part
     else:
         yield Unread(f"a block of type {kind!r}")

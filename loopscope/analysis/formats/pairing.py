@@ -1,10 +1,22 @@
 """Puts the parts of a saved conversation together as the messages that its provider would see."""
 
 from collections import Counter, defaultdict, deque
+from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-from loopscope.analysis.formats.parts import Call, Gap, Part, Result, Said, Stored
+from loopscope.analysis.formats.parts import Call, Gap, Part, Result, Said, Served, Stored
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A call and its first result, each with its position in the file."""
+
+    id: str
+    call: Call
+    called_at: int
+    result: Result
+    position: int
 
 
 class Pairing:
@@ -16,6 +28,9 @@ class Pairing:
         self.calls: dict[tuple[int, str], tuple[int, Call]] = {}  # by message and call id, with its position
         self.outside: list[str] = []  # the ids of results whose calls only the provider has
         self.stored_results: list[int] = []  # the positions of references that may be results
+        self.answers: list[Answer] = []
+        self.served_without_a_call: list[tuple[int, str]] = []  # the position and id of each
+        self._unanswered: dict[str, tuple[Call, int]] = {}
         self._continues = continues
         self._stored_calls = 0
         self._reply: int | None = None  # the message that a further call would belong to
@@ -33,6 +48,8 @@ class Pairing:
             self._call(part, position)
         elif isinstance(part, Result):
             self._result(part, position)
+        elif isinstance(part, Served) and part.id not in self._not_awaited:
+            self.served_without_a_call.append((position, part.id))
         elif isinstance(part, Stored):
             self._stored_calls += 1
             self.stored_results += [position] * part.may_be_a_result
@@ -65,6 +82,7 @@ class Pairing:
             reply.tool_calls.append({"id": id, "name": call.name, "args": {}})
         if call.problem or not self.calls.get((index, id), (0, call))[1].problem:
             self.calls[index, id] = position, call
+        self._unanswered[id] = call, position
         self._gap = call.gap
         self._open.add(id)
         self._known.add(id)
@@ -83,6 +101,8 @@ class Pairing:
             self._stored_calls = max(self._stored_calls - 1, 0)
             self._known.add(id)
             self.outside.append(id)
+        if id in self._unanswered:
+            self.answers.append(Answer(id, *self._unanswered.pop(id), result, position))
         self._append(ToolMessage("", tool_call_id=id), position)
         self._open.discard(id)
         if self._gap != "round" or not self._open:

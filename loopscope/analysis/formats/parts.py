@@ -26,12 +26,21 @@ class Call:
     problem: str = ""  # what is wrong with its arguments
     fix: str | None = None
     is_awaited: bool = True  # not if the provider runs it, or lets the conversation go on without it
+    answered_by: str = ""  # the form of result that its provider takes; empty if LangChain converts it
 
 
 @dataclass(frozen=True)
 class Result:
     id: str | None
     name: str = ""
+    form: str = ""  # such as "tool message"; empty if LangChain converts it
+
+
+@dataclass(frozen=True)
+class Served:
+    """The result of a tool that the provider ran. It is part of a reply."""
+
+    id: str
 
 
 @dataclass(frozen=True)
@@ -46,8 +55,9 @@ class Unread:
     what: str  # such as "a block of type 'x'"
 
 
-Part = Said | Call | Result | Stored | Unread
+Part = Said | Call | Result | Served | Stored | Unread
 CALL_OUT_OF_PLACE = Unread("a tool call that is not in a reply")
+RESULT_OUT_OF_PLACE = Unread("a tool result that is in a reply")
 
 
 def text_at(fields: dict[str, Any], key: str) -> str:

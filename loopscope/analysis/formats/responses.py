@@ -1,6 +1,7 @@
 """The items of OpenAI's Responses API, as `ResponseInputItem` in the `openai` package lists them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from loopscope.analysis.formats.parts import Call, Part, Result, Stored, call_with_text, text_at
@@ -63,18 +64,19 @@ def parts(item: dict[str, Any]) -> Iterator[Part]:
         if not (id := text_at(item, "id")).startswith(("msg_", "rs_")):  # a message, or reasoning
             yield Stored(may_be_a_result=not id.startswith("fc_"))
     elif kind == "mcp_approval_request":
-        yield Call(text_at(item, "id"), f"{item['name']} (a request for approval)", "round")
+        name = f"{item['name']} (a request for approval)"
+        yield Call(text_at(item, "id"), name, "round", answered_by="mcp_approval_response")
     elif kind == "mcp_approval_response":
-        yield Result(text_at(item, "approval_request_id"))
+        yield Result(text_at(item, "approval_request_id"), form=kind)
     elif kind in _CALLS or (kind in _RUN_BY_EITHER and item.get("call_id")):
-        yield _call(item, kind)
+        yield replace(_call(item, kind), answered_by=_RUN_BY_EITHER.get(kind, f"{kind}_output"))
     elif kind == "local_shell_call_output":
-        yield Result(text_at(item, "call_id" if item.get("call_id") else "id"))
+        yield Result(text_at(item, "call_id" if item.get("call_id") else "id"), form=kind)
     elif kind in _RESULTS:
         if item.get("call_id") or not item.get("name"):  # with a name alone, it claims no call
-            yield Result(text_at(item, "call_id"))
+            yield Result(text_at(item, "call_id"), form=kind)
     elif kind in _RUN_BY_EITHER.values() and item.get("call_id") and item.get("execution") != "server":
-        yield Result(text_at(item, "call_id"))
+        yield Result(text_at(item, "call_id"), form=kind)
 
 
 def _call(item: dict[str, Any], kind: str) -> Call:
