@@ -46,13 +46,25 @@ def watch_sockets() -> None:
     def looked_up(host: Any = None, port: Any = None, *given: Any, **named: Any) -> Any:
         return host, port
 
+    def only_a_host(host: Any = None) -> Any:
+        return host, None
+
+    def to_be_named(address: Any = None, flags: int = 0) -> Any:
+        return None if flags & socket.NI_NUMERICHOST else address
+
+    def fourth_or_peer(connection: socket.socket, *given: Any) -> Any:
+        return given[3] if given[3:] and given[3] is not None else peer(connection)
+
     for owner, names, address_in in (
         (socket.socket, ("connect", "connect_ex", "sendto"), last),
-        (socket.socket, ("send", "sendall"), peer),
+        (socket.socket, ("send", "sendall", "sendfile"), peer),
+        (socket.socket, ("sendmsg",), fourth_or_peer),
         (ssl.SSLSocket, ("send", "write"), peer),
         (socket, ("getaddrinfo",), looked_up),
+        (socket, ("gethostbyname", "gethostbyname_ex", "gethostbyaddr"), only_a_host),
+        (socket, ("getnameinfo",), to_be_named),
     ):
-        for name in names:
+        for name in filter(dir(owner).__contains__, names):  # Windows has no sendmsg
             setattr(owner, name, _checked(getattr(owner, name), address_in))
 
 
@@ -75,8 +87,8 @@ def _elsewhere(host: Any, port: Any) -> str:
     """Empty for this machine, unless the port is that of a proxy."""
     name = host.decode(errors="replace") if isinstance(host, bytes) else str(host or "localhost")
     if not _is_here(name):
-        return f"{name}:{port}"
-    for proxy in getproxies().values():
+        return name if port is None else f"{name}:{port}"
+    for proxy in () if port is None else getproxies().values():
         with suppress(ValueError):
             parts = urlsplit(proxy if "://" in proxy else f"//{proxy}")
             if str(parts.port) == str(port) and _is_here(parts.hostname or ""):
@@ -88,6 +100,6 @@ def _is_here(name: str) -> bool:
     try:
         address = ipaddress.ip_address(name)
     except ValueError:
-        return name.lower() == "localhost"
+        return name.lower() in ("localhost", socket.gethostname().lower())  # getfqdn() looks that up
     address = getattr(address, "ipv4_mapped", None) or address
     return address.is_loopback or address.is_unspecified
