@@ -16,7 +16,7 @@ from loopscope.recordings.recording import Recording
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.ranges import pack
 from loopscope.values.exact import is_bytes, with_bytes_changed
-from loopscope.values.redaction import AFTER_AN_ESCAPE, as_in_json, known_keys, without_keys
+from loopscope.values.redaction import AFTER_AN_ESCAPE, as_in_json, for_sharing, known_keys
 
 FORMAT_VERSION = 1
 KIND = "recording"
@@ -133,7 +133,7 @@ class _Tables:
     def _text(self, text: str) -> str:
         for path, pattern, name in self._paths:
             text = pattern.sub(name, text) if path in text else text
-        return without_keys(text, self._keys)
+        return for_sharing(text, self._keys)
 
     def _number(self, message: Message) -> int:
         if id(message) not in self._numbers:

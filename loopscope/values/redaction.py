@@ -41,6 +41,8 @@ _ISSUED_KEY = re.compile(
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w+/=\s]|\\{1,8}[nr/]){64,}",
     re.ASCII,
 )
+# These services put no - or _ into the random part of a key. The others may put one anywhere.
+_A_NAME = re.compile(r"(gsk_|xai-|hf_|lsv2_|tvly-|gh[ops]_|github_pat_)(?!.*([^\W_]{16}|-(sk-|xox|AIza)))")
 _CREDENTIAL = re.compile(
     rf"(?i:(password|(?=pwd){_WORD_START}pwd|(api|account|access)_?key|token|secret)=[^\s;&{{<$])"
     rf"|(?=B){_WORD_START}(Bearer|Basic) (?=[a-z]{{0,15}}[^a-z\s])[\w.+/=-]{{16}}"
@@ -119,14 +121,21 @@ def redact(text: str) -> str:
     return _without_passwords(hide_keys(text))
 
 
-def without_keys(text: str, keys: Iterable[str] | None = None) -> str:
-    """For a file that is to be shared: it also hides what merely has the form of an issued key."""
-    for key in known_keys() if keys is None else keys:
+def for_sharing(text: str, keys: Iterable[str]) -> str:
+    """For a file: besides those keys, it hides passwords and what merely has the form of an issued key."""
+    for key in keys:
         text = text.replace(key, HIDDEN).replace(as_in_json(key), HIDDEN)
-    text = _ISSUED_KEY.sub(
-        lambda key: HIDDEN if re.search(r"\d", key[0]) else key[0], _without_passwords(text)
-    )
-    return re.sub(r"\*{8,}", HIDDEN, text)  # as an attached program hides them
+    return _ISSUED_KEY.sub(lambda key: HIDDEN if _is_a_key(key[0]) else key[0], _without_passwords(text))
+
+
+def without_keys(text: str) -> str:
+    """For comparing and reporting. An attached program hides a key with a star for each character."""
+    return re.sub(r"\*{8,}", HIDDEN, for_sharing(text, known_keys()))
+
+
+def _is_a_key(found: str) -> bool:
+    """And not a name, such as sk-learn-for-beginners or hf_dataset_v2_train_split."""
+    return bool(re.search(r"\d|[A-Za-z]{30}|[A-Z]{20}", found)) and not _A_NAME.match(found)
 
 
 @cache
@@ -150,9 +159,7 @@ def quotes_a_secret(text: str) -> bool:
 
 def holds_a_key(text: str) -> bool:
     """A key that is known here, or one in the form that a well-known service issues."""
-    issued = (found[0] for found in _ISSUED_KEY.finditer(text))
-    # Without a digit it is more likely a name, such as hf_download_the_model.
-    return hide_keys(text) != text or any(re.search(r"\d", key) for key in issued)
+    return hide_keys(text) != text or any(map(_is_a_key, _ISSUED_KEY.findall(text)))
 
 
 def source_holds_a_key(source: str) -> bool:

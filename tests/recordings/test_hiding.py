@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
+from support.fake_model import scripted
 from support.replays import difference, recorded
 
 from loopscope.recordings import reading
@@ -82,3 +83,35 @@ def test_keys_and_paths_are_hidden_in_bytes(kind, tmp_path):
 def test_a_setting_is_tested_more_widely_than_a_stored_design():
     texts = [rf"a\n{KEY}", r"a\nhost=db password = hunter22", r"a\nBearer 0123456789abcdefgh"]
     assert [(is_secret("note", text), quotes_a_secret(text)) for text in texts] == [(True, False)] * 3
+
+
+@pytest.mark.parametrize(
+    "text", ["A\n**********\nB", "hf_dataset_v2_train_split", "xai-grok-4-fast-reasoning"]
+)
+def test_ordinary_text_is_served_as_it_was(text, tmp_path):
+    model = scripted(text)
+    graph = graph_of(lambda state: {"value": [len(state["value"]), len(model.invoke("Hi").text)]})
+    path = recorded(graph, tmp_path / "run.json", {"value": text})
+    assert (stored(path), difference(path, graph)) == ([len(text)] * 2, None)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "hf_" + "aB" * 17,
+        "hf_oauth_" + "aB1" * 9,
+        "lsv2_pt_" + "a1" * 16 + "_0123456789",
+        "tvly-dev-" + "aB1c" * 8,
+        "github_pat_" + "1A" * 11 + "_" + "b2" * 29,
+        "sk-my-master-key-1234",
+        "AIza" + "a1-B_" * 7,
+        "AKIA" + "FAKE" * 4,
+    ],
+)
+def test_each_form_of_key_is_hidden(key):
+    assert without_keys(f"Use {key}.") == "Use ***."
+
+
+def test_a_key_that_a_program_masked_is_the_same_as_a_hidden_one(tmp_path):
+    path = recorded(graph_of(lambda _: {"value": "*" * len(KEY)}), tmp_path / "run.json", {"messages": []})
+    assert difference(path, graph_of(lambda _: {"value": KEY})) is None
