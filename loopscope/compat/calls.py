@@ -5,7 +5,7 @@ methods still runs: callbacks, the checking of a tool's arguments, and the handl
 """
 
 import json
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import wraps
 from typing import Any, Protocol
@@ -70,7 +70,7 @@ def _copy(original: Any, outcomes: Outcomes) -> Any:
     if isinstance(original, BaseTool):
         _serve_a_tool(original, vars(copy), outcomes)
     elif isinstance(original, BaseLLM):
-        vars(copy).update(_text_methods(original, outcomes), cache=False)
+        vars(copy).update(_text_methods(original, copy, outcomes), cache=False)
     else:
         vars(copy).update(_chat_methods(original, outcomes), rate_limiter=None)
     return copy
@@ -112,8 +112,16 @@ def _chat_methods(model: BaseChatModel, outcomes: Outcomes) -> dict[str, Any]:
     }
 
 
-def _text_methods(model: BaseLLM, outcomes: Outcomes) -> dict[str, Any]:
-    """LangChain names only the first call of a batch here, so the others are taken in order."""
+def _text_methods(model: BaseLLM, copy: BaseLLM, outcomes: Outcomes) -> dict[str, Any]:
+    """LangChain names only the first call of a batch to `_generate`, so they are taken in order.
+
+    Async calls each begin in a coroutine of their own, so their ids are noted on the way there.
+    """
+    run_ids: list[UUID] = []
+
+    async def note_ids(prompts: list[str], stop: Any, run_managers: Any, **named: Any) -> LLMResult:
+        run_ids[:] = [manager.run_id for manager in run_managers]
+        return await type(copy)._agenerate_helper(copy, prompts, stop, run_managers, **named)
 
     def generate(prompts: list[str], stop: Any = None, run_manager: Any = None, **named: Any) -> LLMResult:
         generations = []
@@ -128,27 +136,57 @@ def _text_methods(model: BaseLLM, outcomes: Outcomes) -> dict[str, Any]:
     async def agenerate(
         prompts: list[str], stop: Any = None, run_manager: Any = None, **named: Any
     ) -> LLMResult:
-        return generate(prompts, stop, **named)
+        generations = []
+        for prompt, run_id in zip(prompts, list(run_ids), strict=True):
+            if known := outcomes.of(run_id):
+                generations.append([Generation(text=(await known.aget()).text)])
+            else:
+                with outcomes.making():
+                    generations += (await model._agenerate([prompt], stop, **named)).generations
+        return LLMResult(generations=generations)
 
     streams = _streams(model, outcomes, lambda reply: GenerationChunk(text=reply.text))
-    return {"_generate": generate, "_agenerate": agenerate, **streams}
+    return {"_generate": generate, "_agenerate": agenerate, "_agenerate_helper": note_ids, **streams}
 
 
 def _streams(model: Any, outcomes: Outcomes, as_a_chunk: Callable[[AIMessage], Any]) -> dict[str, Any]:
+    """A real model is called only while it is asked for a chunk. Between two, the node's own code runs."""
+
     def stream(*given: Any, **named: Any) -> Iterator[Any]:
         if known := outcomes.of(None):
             yield as_a_chunk(known.get())
             return
         with outcomes.making():
-            yield from model._stream(*given, **named)
+            chunks = iter(model._stream(*given, **named))
+        try:
+            while True:
+                with outcomes.making():
+                    chunk = next(chunks, None)
+                if chunk is None:
+                    return
+                yield chunk
+        finally:
+            if isinstance(chunks, Generator):
+                with outcomes.making():
+                    chunks.close()
 
     async def astream(*given: Any, **named: Any) -> AsyncIterator[Any]:
         if known := outcomes.of(None):
             yield as_a_chunk(await known.aget())
             return
         with outcomes.making():
-            async for chunk in model._astream(*given, **named):
+            chunks = aiter(model._astream(*given, **named))
+        try:
+            while True:
+                with outcomes.making():
+                    chunk = await anext(chunks, None)
+                if chunk is None:
+                    return
                 yield chunk
+        finally:
+            if isinstance(chunks, AsyncGenerator):
+                with outcomes.making():
+                    await chunks.aclose()
 
     return {"_stream": stream, "_astream": astream}
 
