@@ -1,15 +1,16 @@
 """Findings about a graph's routes and state: each kind is named, and what only looks like it is not."""
 
 import linecache
+import operator
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import InjectedToolCallId
 from langgraph.func import entrypoint
-from langgraph.graph import END
+from langgraph.graph import END, MessagesState
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Send, interrupt
 from support import graph_faults as graphs
@@ -160,6 +161,25 @@ def test_a_goto_to_the_enclosing_graph_is_told_how_to_leave():
     (finding,) = found(line(child).compile())
     assert (finding.code, finding.path) == ("unknown_node", ("work",))
     assert "graph=Command.PARENT" in finding.fix
+
+
+def test_messages_that_a_subgraph_converts_are_still_handed_back():
+    class Plain(TypedDict):
+        messages: Annotated[list, operator.add]
+
+    graph = line(graphs.subgraph(MessagesState, messages=[graphs.AIMessage("Yes.")]), state=Plain).compile()
+    (finding,) = found(graph, {"messages": [{"role": "user", "content": "Hi"}]})
+    assert (finding.code, finding.level, finding.node) == ("repeated_by_reducer", "fault", "work")
+
+
+def test_a_list_that_comes_back_in_a_database_is_a_fault_once_it_cannot_be_chance(tmp_path):
+    graph = wired("START>a>b", Shop, a=lambda state: {**state}, b=lambda state: {**state}).compile()
+    record(db := str(tmp_path / "theirs.sqlite"), graph, {"log": ["x", "y"]})
+    history = read(db)
+    assert [(one.code, one.level, one.node) for one in Findings(history).at(history.head())] == [
+        ("repeated_by_reducer", "note", "a"),
+        ("repeated_by_reducer", "fault", "b"),
+    ]
 
 
 def test_a_key_of_the_input_is_a_fault_only_if_it_looks_mistyped():

@@ -165,6 +165,12 @@ def appends_and_returns_an_item(state):
     return {"log": ["x"]}
 
 
+def rebuilds_the_messages(state):
+    return {
+        "messages": [*({"role": "user", "content": one.text} for one in state["messages"]), AIMessage("Yes.")]
+    }
+
+
 def counts_on(state):
     return {"visits": state.get("visits", 0) + 1}
 
@@ -293,6 +299,7 @@ MISTAKES = {
     "subgraph": repeated(subgraph(Logged), stored=True),
     "own list": repeated(lambda state: {"log": state["log"]}),
     "longer list": repeated(lambda state: {"log": [*state["log"], "x"]}),
+    "messages rebuilt": repeated(rebuilds_the_messages, "the 1 item of 'messages'"),
     "number": repeated(subgraph(Visited, visits=1), "the value of 'visits'"),
     "counter": repeated(counts_on, "the value of 'visits'"),
     "counter in place": repeated(counts_in_place, "the value of 'visits'"),
@@ -350,6 +357,10 @@ SOUND = {
     "reducer that copies": lambda: line(lambda _: {"copied": ["x", "x"]}, onward),
     "channels that clear": lambda: line(lambda _: {"once": "x", "news": "y", "scratch": {}}),
     "same item again": lambda: line(lambda _: {"log": ["in"], "visits": 2}),
+    "same words again": lambda: line(lambda _: {"messages": [HumanMessage("Hi")]}),
+    "same items each round": lambda: wired(
+        "START>work", Shop, work=lambda _: {"copied": ["x", "y"]}
+    ).add_conditional_edges("work", lambda state: "work" if len(state["copied"]) < 4 else END, ["work", END]),
     "items with lists as ids": lambda: wired(
         "START>a>b", Shop, a=lambda _: {"log": [{"id": [1]}]}, b=lambda _: {"log": [{"id": [2]}]}
     ),

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
+from itertools import takewhile
 from operator import add
 from typing import Any
 
@@ -19,6 +20,7 @@ from loopscope.records.channels import PUSH_PATH, ROOT, START, is_state_key
 from loopscope.records.journal import Failure
 from loopscope.records.shape import Source
 from loopscope.records.steps import Step
+from loopscope.values.messages import as_messages, signature
 from loopscope.values.plain import counted
 
 KINDS = {
@@ -123,7 +125,7 @@ def _dropped_from_the_input(work: Superstep, task: Task) -> Iterator[Finding]:
 def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:
     for key in task.keys:
         old: Any = work.before.values.get(key)
-        new = work.after.values.get(key)
+        new: Any = work.after.values.get(key)
         channel = work.channel(key)
         if (channel and channel.kind == "last") or not _may_hold_it_twice(old, new):
             continue
@@ -137,12 +139,11 @@ def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:
             continue
         own = next((write.value for write in work.writes_of(task, key)), None)
         if is_a_list:
-            is_repeated = (
-                isinstance(own, list)
-                and len(new or ()) >= len(old or ()) + len(own)
-                and _begins_with(own, old)
-                and (is_certain or _is_no_coincidence(work, task, key, own))
-            )
+            if not (isinstance(own, list) and len(new) >= len(old) + len(own) and _begins_with(own, old)):
+                continue
+            is_repeated = is_certain or _is_no_coincidence(work, task, key, own)
+            if not is_repeated and record is None:
+                yield from _possible_repeat(work, task, key)
         else:
             is_repeated = (
                 type(own) is type(old)
@@ -166,6 +167,18 @@ def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:
             ).located(at_line(source, addition, r"\breturn\b"))
 
 
+def _possible_repeat(work: Superstep, task: Task, key: str) -> Iterator[Finding]:
+    """With no record of the task, the same items may have been handed back, or made again."""
+    old = work.before.values[key]
+    if _is_varied(old) and task.node not in work.history.ran(_origin(work, key)):
+        text = (
+            f"{task.node} wrote the {counted(len(old), 'item')} that {key!r} already had, and the reducer "
+            "added them again. The database does not say whether it handed them back or made them anew."
+        )
+        subject = work.subject(task.node, key)
+        yield Finding("repeated_by_reducer", text, node=task.node, own_level="note", subject=subject)
+
+
 def _addition_to(key: str, source: Source | None) -> str:
     """A pattern for code that gives a key its own value and more. The state is the first parameter."""
     first = source and re.search(r"(?:def \w+\(\s*(?:self,\s*)?|lambda )(\w+)", source.text)
@@ -183,7 +196,17 @@ def _may_hold_it_twice(old: Any, new: Any) -> bool:
 
 
 def _begins_with(whole: Any, start: Any) -> bool:
-    return alike(whole[: len(start)], start)
+    return _says_the_same(whole[: len(start)], start)
+
+
+def _says_the_same(one: Any, other: Any) -> bool:
+    """A message may be handed back in another form: a dict for an object, or with a new id."""
+    if alike(one, other):
+        return True
+    ours, theirs = as_messages(one), as_messages(other)
+    if not (ours and theirs and len(ours) == len(theirs)):
+        return False
+    return all(signature(a) == signature(b) for a, b in zip(ours, theirs, strict=True))
 
 
 def _goes_beyond(own: Any, old: Any) -> bool:
@@ -199,7 +222,7 @@ def _was_given_to_a_subgraph(work: Superstep, task: Task, key: str, old: Any) ->
     """And the task returned what the subgraph did."""
     steps, history = work.subgraph_steps(task), work.history
     first = next((step for step in steps if history.ran(step) == (START,)), None)
-    if first is None or not alike(history.snapshot(first).values.get(key), old):
+    if first is None or not _says_the_same(history.snapshot(first).values.get(key), old):
         return False
     result = history.snapshot(history.head(first.namespace)).values.get(key)
     return any(alike(write.value, result) for write in work.writes_of(task, key))
@@ -213,13 +236,34 @@ def _adds_up_inside(work: Superstep, task: Task, key: str) -> bool:
 def _is_no_coincidence(work: Superstep, task: Task, key: str, written: list[Any]) -> bool:
     """A node in a loop may well write the same items each time."""
     old = work.before.values[key]
-    if all(isinstance(item, BaseMessage) and item.id for item in old):
+    ids = [item.id if isinstance(item, BaseMessage) else None for item in old]
+    if all(ids) and ids == [getattr(item, "id", None) for item in written[: len(old)]]:
         return True
     if work.is_a_graph(task.node):
         return not work.subgraph_steps(task) and _adds_up_inside(work, task, key)
     source = node_source(work.history, work.start, task.node)
     reads_it = bool(source and re.search(read_of(key), source.text))
-    return len(written) > len(old) and (reads_it or not all(alike(item, old[0]) for item in old))
+    if len(written) > len(old):
+        return reads_it or _is_varied(old)
+    return _is_varied(old) and _was_built_up(work, key)
+
+
+def _is_varied(items: list[Any]) -> bool:
+    return not all(_says_the_same([item], items[:1]) for item in items)
+
+
+def _origin(work: Superstep, key: str) -> Step:
+    """The step at which a key got the value that the work began with."""
+    history, value = work.history, work.before.values[key]
+    earlier = history.ancestors(work.start)
+    return [*takewhile(lambda step: alike(history.snapshot(step).values.get(key), value), earlier)][-1]
+
+
+def _was_built_up(work: Superstep, key: str) -> bool:
+    """No one write made the list, so a write that has all of it cannot be that write made again."""
+    before, value = work.history.parent(_origin(work, key)), work.before.values[key]
+    part = work.history.snapshot(before).values.get(key) if before else None
+    return isinstance(part, list) and 0 < len(part) < len(value) and _begins_with(value, part)
 
 
 STEP_CHECKS = (write_findings,)
