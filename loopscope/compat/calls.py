@@ -30,6 +30,7 @@ _ENTRIES = {
     BaseTool: ("run", "arun"),
 }
 _IS_A_COPY = "_is_served"
+STREAMED = "_streamed"  # a field of a recorded error: the part of the reply that came before it
 
 
 class Known(Protocol):
@@ -154,6 +155,7 @@ def _streams(model: Any, outcomes: Outcomes, as_a_chunk: Callable[[AIMessage], A
 
     def stream(*given: Any, **named: Any) -> Iterator[Any]:
         if known := outcomes.of(None):
+            yield from map(as_a_chunk, _before_its_error(known))
             yield as_a_chunk(known.get())
             return
         with outcomes.making():
@@ -172,6 +174,8 @@ def _streams(model: Any, outcomes: Outcomes, as_a_chunk: Callable[[AIMessage], A
 
     async def astream(*given: Any, **named: Any) -> AsyncIterator[Any]:
         if known := outcomes.of(None):
+            for part in _before_its_error(known):
+                yield as_a_chunk(part)
             yield as_a_chunk(await known.aget())
             return
         with outcomes.making():
@@ -189,6 +193,14 @@ def _streams(model: Any, outcomes: Outcomes, as_a_chunk: Callable[[AIMessage], A
                     await chunks.aclose()
 
     return {"_stream": stream, "_astream": astream}
+
+
+def _before_its_error(known: Known) -> list[AIMessage]:
+    try:
+        known.get()
+    except BaseException as error:  # one that was cancelled, too
+        return [vars(error)[STREAMED]] if STREAMED in vars(error) else []
+    return []
 
 
 def _chunk(reply: AIMessage) -> ChatGenerationChunk:

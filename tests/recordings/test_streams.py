@@ -5,8 +5,10 @@ import socket
 
 import pytest
 from langchain_core.language_models import LLM
+from langchain_core.messages import AIMessageChunk
+from langchain_core.outputs import ChatGenerationChunk, GenerationChunk
 from langgraph.graph import START, MessagesState, StateGraph
-from support.fake_model import scripted
+from support.fake_model import FakeModel, scripted
 from support.replays import difference, recorded
 
 from loopscope import Debugger, LoopscopeError
@@ -73,3 +75,67 @@ def test_an_async_text_model_is_called_as_such(tmp_path):
     path = recorded(asking("a", "b"), tmp_path / "run.json", {"messages": []})
     assert difference(path, asking("a", "b")) is None
     assert value_after_updating(path, asking("a", "c")) == ["async a", "async c"]
+
+
+class CutOff(FakeModel):
+    def _stream(self, *given, **named):
+        yield from (ChatGenerationChunk(message=AIMessageChunk(text)) for text in self.respond([]))
+        raise TimeoutError("cut")
+
+
+class CutOffText(Completing):
+    def _stream(self, *given, **named):
+        yield GenerationChunk(text="part")
+        raise TimeoutError("cut")
+
+
+class Stalling(FakeModel):
+    async def _astream(self, *given, **named):
+        yield ChatGenerationChunk(message=AIMessageChunk("part"))
+        await asyncio.Event().wait()
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("model", "value"),
+    [
+        (CutOff(respond=lambda _: ["pa", "rt"]), "part, cut"),
+        (CutOff(respond=lambda _: []), ", cut"),
+        (CutOffText(), "part, cut"),
+    ],
+)
+def test_what_came_before_a_streams_error_comes_again(model, value, is_async, tmp_path):
+    def work(state):
+        text = ""
+        try:
+            for chunk in model.stream("Hi"):
+                text += getattr(chunk, "text", chunk)
+        except TimeoutError as error:
+            return {"value": f"{text}, {error}"}
+
+    async def awork(state):
+        text = ""
+        try:
+            async for chunk in model.astream("Hi"):
+                text += getattr(chunk, "text", chunk)
+        except TimeoutError as error:
+            return {"value": f"{text}, {error}"}
+
+    graph = graph_of(awork if is_async else work)
+    path = recorded(graph, tmp_path / "run.json", {"messages": []})
+    assert (reading.load(path).steps[-1].state["value"], difference(path, graph)) == (value, None)
+
+
+def test_so_does_what_came_before_the_nodes_own_timeout(tmp_path):
+    async def work(state):
+        text = ""
+        try:
+            async with asyncio.timeout(None) as limit:
+                async for chunk in Stalling(respond=str).astream("Hi"):
+                    text += chunk.text
+                    limit.reschedule(0)
+        except TimeoutError:
+            return {"value": text}
+
+    path = recorded(graph_of(work), tmp_path / "run.json", {"messages": []})
+    assert (reading.load(path).steps[-1].state["value"], difference(path, graph_of(work))) == ("part", None)

@@ -8,8 +8,8 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-from langchain_core.outputs import LLMResult
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.outputs import ChatGenerationChunk, GenerationChunk, LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from loopscope.records.errors import summary_of
@@ -74,8 +74,13 @@ class CallRecorder(BaseCallbackHandler):
     def _end(self, call: OpenCall, **outcome: Any) -> None:
         self._emit(Timed(call.namespace, call.record(**outcome)))
 
-    def _failure(self, error: BaseException) -> dict[str, Any]:
-        return {"error": redact(summary_of(error)), "raised": self.items.of(raised_of(error))}
+    def _failure(self, error: BaseException, streamed: BaseMessage | None = None) -> dict[str, Any]:
+        raised = raised_of(error)
+        if streamed is not None:
+            from loopscope.compat.calls import STREAMED  # it imports the model classes, which is slow
+
+            raised["fields"][STREAMED] = streamed
+        return {"error": redact(summary_of(error)), "raised": self.items.of(raised)}
 
     # Models
 
@@ -122,9 +127,12 @@ class CallRecorder(BaseCallbackHandler):
         if not (call := self._model_call_ended(run_id)) or isinstance(error, GraphBubbleUp):
             return
         partial = getattr(details.get("response"), "generations", None)
-        if isinstance(error, GeneratorExit) and partial and partial[0]:  # the node stopped reading its stream
-            reply = getattr(partial[0][0], "message", None) or AIMessage(partial[0][0].text)
+        first = partial[0][0] if partial and partial[0] else None
+        reply = None if first is None else getattr(first, "message", None) or AIMessage(first.text)
+        if isinstance(error, GeneratorExit) and reply is not None:  # the node stopped reading its stream
             self._end(call, reply=self.items.of_message(reply))
+        elif isinstance(first, ChatGenerationChunk | GenerationChunk):  # anything else describes the error
+            self._end(call, **self._failure(error, reply))
         else:
             self._end(call, **self._failure(error))
 
