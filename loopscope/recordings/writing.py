@@ -16,7 +16,14 @@ from loopscope.recordings.recording import Recording
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.ranges import pack
 from loopscope.values.exact import is_bytes, with_bytes_changed
-from loopscope.values.redaction import AFTER_AN_ESCAPE, as_in_json, for_sharing, known_keys
+from loopscope.values.redaction import (
+    AFTER_AN_ESCAPE,
+    HIDDEN,
+    as_in_json,
+    for_sharing,
+    known_keys,
+    looks_hidden,
+)
 
 FORMAT_VERSION = 1
 KIND = "recording"
@@ -65,6 +72,14 @@ def file_of(recording: Recording, path: Path) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
+def has_hidden_text(recording: Recording) -> bool:
+    """Whether a replay may be given stars where the run had other text."""
+    tables = _Tables(recording.folder)
+    tables.steps(recording.steps)
+    tables.value([recording.config, recording.context])
+    return tables.met_hidden_text
+
+
 def checksum(body: dict[str, Any]) -> str:
     parts = [body.get(name) for name in ("steps", "messages", "tools")]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
@@ -72,7 +87,7 @@ def checksum(body: dict[str, Any]) -> str:
 
 def places(folder: Path) -> dict[str, str]:
     """What each stand-in is for here. JSON text escapes the accents and backslashes of a path."""
-    named = {}
+    named: dict[str, str] = {}
     for name, path in ((PROJECT, folder.resolve()), (HOME, Path.home())):
         if path != Path(path.anchor):
             named |= {name: str(path), name.replace(">", " in JSON>"): as_in_json(str(path))}
@@ -85,6 +100,7 @@ class _Tables:
     def __init__(self, folder: Path) -> None:
         self.messages: dict[str, Any] = {}
         self.tools: dict[str, Any] = {}
+        self.met_hidden_text = False
         self._numbers: dict[int, int] = {}  # by object
         self._tool_numbers: dict[str, int] = {}
         self._keys = known_keys()
@@ -131,6 +147,7 @@ class _Tables:
         return self.value(_set_fields(data)) if dataclasses.is_dataclass(data) else data
 
     def _text(self, text: str) -> str:
+        self.met_hidden_text = self.met_hidden_text or (HIDDEN in text and looks_hidden(text))
         for path, pattern, name in self._paths:
             text = pattern.sub(name, text) if path in text else text
         return for_sharing(text, self._keys)

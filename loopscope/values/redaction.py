@@ -67,6 +67,7 @@ _PASSWORD_KEYWORD = re.compile(
 )
 # Designs are opened with the one above, which therefore cannot be widened.
 _ANY_PASSWORD_KEYWORD = re.compile(_PASSWORD_KEYWORD.pattern.replace(r"\b", _WORD_START))
+_WAS_HIDDEN = re.compile(r"(?<!\*)\*{3}(?!\*)|\*{8}")
 # Hiding these would garble ordinary text: SORT_KEY=timestamp and POSTGRES_PASSWORD=postgres are common.
 _ORDINARY = re.compile(r".{0,7}|[a-z_]{1,15}")
 _of_workers: dict[str, None] = {}  # keys that are in a worker's environment, and not in ours
@@ -131,6 +132,11 @@ def for_sharing(text: str, keys: Iterable[str]) -> str:
 def without_keys(text: str) -> str:
     """For comparing and reporting. An attached program hides a key with a star for each character."""
     return re.sub(r"\*{8,}", HIDDEN, for_sharing(text, known_keys()))
+
+
+def looks_hidden(text: str) -> bool:
+    """Whether a key may have been taken out of it. Ordinary text may have such stars too."""
+    return bool(_WAS_HIDDEN.search(text))
 
 
 def _is_a_key(found: str) -> bool:

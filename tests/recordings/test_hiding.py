@@ -10,7 +10,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from support.fake_model import scripted
 from support.replays import difference, recorded
 
-from loopscope.recordings import reading
+from loopscope.recordings import reading, writing
 from loopscope.values.exact import read
 from loopscope.values.redaction import is_secret, quotes_a_secret, without_keys
 
@@ -115,3 +115,9 @@ def test_each_form_of_key_is_hidden(key):
 def test_a_key_that_a_program_masked_is_the_same_as_a_hidden_one(tmp_path):
     path = recorded(graph_of(lambda _: {"value": "*" * len(KEY)}), tmp_path / "run.json", {"messages": []})
     assert difference(path, graph_of(lambda _: {"value": KEY})) is None
+
+
+@pytest.mark.parametrize(("text", "is_hidden"), [(f"Use {KEY}", True), ("Use **this**", False)])
+def test_a_recording_tells_whether_text_was_hidden(text, is_hidden, tmp_path):
+    path = recorded(fetching(text), tmp_path / "run.json", {"messages": []})
+    assert writing.has_hidden_text(reading.load(path)) is is_hidden
