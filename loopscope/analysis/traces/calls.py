@@ -1,5 +1,6 @@
 """Turns a journal's records of calls into those of a trace."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from loopscope.history.journal import Journal
 from loopscope.records import journal as records
 from loopscope.records.ranges import unpack
 from loopscope.records.serving import NOT_MADE
+from loopscope.values.redaction import is_secret
 
 # The options that shape a reply. The others say where to send a request, and how patiently.
 _OPTIONS = frozenset(
@@ -18,6 +20,22 @@ _OPTIONS = frozenset(
     response_format output_format output_config text format response_schema response_mime_type
     reasoning reasoning_effort thinking thinking_budget verbosity system instructions""".split()  # noqa: SIM905
 )
+# More that do. They are kept apart, because a recording that lacks them all does not say that none was set.
+_PROVIDER_OPTIONS = frozenset(
+    """extra_body model_kwargs options top_logprobs best_of suffix echo prediction modalities audio include
+    truncation web_search_options context_management betas min_p typical_p tfs_z repetition_penalty
+    repeat_penalty repeat_last_n length_penalty mirostat mirostat_eta mirostat_tau num_predict num_ctx think
+    raw max_new_tokens min_tokens max_tokens_to_sample do_sample random_seed safe_prompt safe_mode
+    reasoning_format include_reasoning search_parameters preamble p k generation_config candidate_count
+    safety_settings system_instruction thinking_config thinking_level include_thoughts tool_config
+    response_modalities response_json_schema media_resolution image_config speech_config cached_content
+    additional_model_request_fields guardrail_config guardrails""".split()  # noqa: SIM905
+)
+# Some of those hold whatever their caller puts there.
+_ABOUT_SENDING = re.compile(
+    r"timeout|(headers?|query|retries|ur[il]s?|endpoint|host|proxy|api_?base|metadata|^user)$", re.IGNORECASE
+)
+_ADDRESS = re.compile(r"\w+://\S+")
 
 
 class CallReader:
@@ -79,6 +97,26 @@ class CallReader:
     def _result(self, number: int) -> Any:
         is_a_message = not self._journal.body(number).startswith('{"returned":')
         return self._message(number) if is_a_message else self._item(number)
+
+
+def provider_options(given: dict[str, Any]) -> dict[str, Any]:
+    """Of a model's settings and a call's options."""
+    kept = _shaping({name: given[name] for name in sorted(_PROVIDER_OPTIONS.intersection(given))})
+    return {name: value for name, value in kept.items() if value not in ({}, [])}
+
+
+def _shaping(data: Any) -> Any:
+    """Without keys, addresses, headers and timeouts. A schema only describes fields of such names."""
+    if isinstance(data, list):
+        return [_shaping(item) for item in data if not _is_for_sending("", item)]
+    if not isinstance(data, dict) or (data.get("type") == "object" and "properties" in data):
+        return data
+    return {name: _shaping(item) for name, item in data.items() if not _is_for_sending(name, item)}
+
+
+def _is_for_sending(name: str, value: Any) -> bool:
+    is_an_address = isinstance(value, str) and _ADDRESS.fullmatch(value)
+    return bool(is_an_address or _ABOUT_SENDING.search(name)) or is_secret(name, value)
 
 
 def _is_inside_another(call: records.Call, beside: Sequence[records.Call]) -> bool:
