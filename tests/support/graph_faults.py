@@ -270,6 +270,12 @@ MISTAKES = {
     "node outside the map": unknown(lambda: line(quiet, lambda _: "first"), "which its path map lacks"),
     "END outside the map": unknown(lambda: line(quiet, lambda _: END), "'__end__', which its path map lacks"),
     "router with no answer": unknown(lambda: line(quiet, lambda _: None), "None, which is no route"),
+    "no answer and no map": unknown(
+        lambda: line(quiet, lambda _: None, ends=None), "of work chose None, which"
+    ),
+    "START and no map": unknown(
+        lambda: line(quiet, lambda _: [START], ends=None), "of work chose START, which"
+    ),
     "choice of another type": unknown(
         lambda: wired("START>work>last", Shop).add_conditional_edges("work", lambda _: 1, {"1": "last"}),
         "only as another type",
@@ -400,7 +406,7 @@ def run_all():
     """As a program would: each mistake that can be seen from outside, then each sound graph."""
     builds = {name: one.build for name, one in MISTAKES.items() if one.attached}
     for name, build in {**builds, **{f"sound {name}": build for name, build in SOUND.items()}}.items():
-        with suppress(KeyError):
+        with suppress(KeyError, ValueError):
             build().compile(name=name).invoke(input_for(build()))
     with suppress(TypeError):
         graph = MISTAKES["object"].build().compile(InMemorySaver(), name="object")

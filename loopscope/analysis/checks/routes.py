@@ -15,10 +15,11 @@ from loopscope.analysis.mentions import (
     upward_sources,
 )
 from loopscope.history.routes import Route, routes_into
+from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.history.writes import was_ignored
 from loopscope.records.channels import END, START, TO_NODE
-from loopscope.records.journal import Failure
+from loopscope.records.journal import Failure, TaskRecord
 from loopscope.records.shape import GraphShape, Router, Source
 from loopscope.records.steps import Step
 
@@ -32,6 +33,8 @@ KINDS = {
     ),
     "unreachable_node": Kind("Add an edge to it, declare it as a node's destination, or remove it.", "note"),
 }
+_NO_DESTINATION = "Branch did not return a valid destination"
+_FOR_NO_CHOICE = "Return a choice on every path through the router. END ends the run."
 # A goto or a Send whose target is worked out while the graph runs.
 _COMPUTED_ROUTE = re.compile(r"""goto\s*=\s*(?![\s"']|END\b)|\bSend\(\s*(?![\s"'])""")
 
@@ -148,11 +151,35 @@ def _why_not_mapped(router: Router, choice: str, shown: str, *, is_a_node: bool)
         name = "END" if choice == END else shown
         return "which its path map lacks.", f"Add {name} to the path map in add_conditional_edges."
     if shown == "None":
-        return "which is no route.", "Return a choice on every path through the router. END ends the run."
+        return "which is no route.", _FOR_NO_CHOICE
     near, fix = _meant(choice, ends, are_all=True)
     if choice.strip("_").lower() == "end" and END not in ends:
         near, fix = "", "Return END from langgraph.graph, and add it to the path map."
     return f"which is neither in its path map nor a node.{near}", fix
+
+
+def no_destination(history: History, step: Step, failure: Failure) -> Iterator[Finding]:
+    """With no path map, LangGraph refuses None and START, and names neither the router nor its choice."""
+    for task in (task for task in history.tasks(step) if _NO_DESTINATION in (task.error or "")):
+        router, choice = _refused_choice(history, step, task)
+        who = f"The router {router.function} of" if router else "A router that ran with"
+        text = f"{who} {name_of(task.node)} chose {choice}, which is no route."
+        fix = "Return the name of the first node in place of START." if choice == "START" else _FOR_NO_CHOICE
+        found = Finding("unknown_node", text, node=task.node, own_fix=fix)
+        yield found.located(router.source if router else None)
+
+
+def _refused_choice(history: History, step: Step, task: Task) -> tuple[Router | None, str]:
+    shape = history.shape_of(step)
+    routers = shape.parts[task.node].routers if shape and task.node in shape.parts else ()
+    choices = {one.task_id: one.choices for one in history.journal.of(step.id, TaskRecord)}.get(task.id, {})
+    for name, made in choices.items():
+        for choice, shown in (("None", "None"), (START, "START")):
+            # A lambda of an async graph is recorded under another name than its own.
+            named = [one for one in routers if one.name == name] or routers
+            if choice in made and len(named) == 1 and not named[0].ends:
+                return named[0], shown
+    return (routers[0] if len(routers) == 1 else None), "None or START"
 
 
 def unreachable_nodes(root: GraphShape) -> Iterator[Finding]:
@@ -206,4 +233,4 @@ def unreachable_at_the_start(history: History, step: Step) -> Iterator[Finding]:
 
 
 STEP_CHECKS = (route_findings, sends_that_never_ran, unreachable_at_the_start)
-FAILURE_CHECKS = (choice_outside_the_path_map,)
+FAILURE_CHECKS = (choice_outside_the_path_map, no_destination)
