@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -113,14 +113,15 @@ def open_calls(messages: Sequence[BaseMessage]) -> list[Any]:
 def repeated_calls(messages: Sequence[BaseMessage]) -> Iterator[Finding]:
     """Calls that the last reply makes for the third round in a row. Later rounds are not reported again.
 
-    While their results change, the model may be waiting for a job or turning pages, so that is a note.
+    While any result of those rounds changes, the model may be waiting for a job or turning pages, so that is a note.
     """
     rounds = list(islice(_rounds(messages), REPEATS + 1))
     if len(rounds) < REPEATS:
         return
     reply = rounds[0].reply
     for identity, call in rounds[0].calls.items():
-        results = list(_results_of(identity, rounds[1:]))
+        earlier = list(_rounds_with(identity, rounds[1:]))
+        results = [one.outcome for one in earlier]
         if len(results) < REPEATS - 1:
             continue
         is_stuck = results[0] == results[1]
@@ -130,9 +131,11 @@ def repeated_calls(messages: Sequence[BaseMessage]) -> Iterator[Finding]:
         text = (
             f"{shorten(call_text(call), 120)} was called with the same arguments {REPEATS} rounds in a row."
         )
+        is_the_same = earlier[0].result_of(identity) == earlier[1].result_of(identity)
+        change = "Other results of those rounds differ." if is_the_same else "Its results differ."
         yield Finding(
             "repeated_tool_call",
-            text if is_stuck else f"{text} Its results differ.",
+            text if is_stuck else f"{text} {change}",
             message_id=reply.id,
             call_id=call["id"],
             own_level=None if is_stuck else "note",
@@ -149,6 +152,14 @@ class _Round:
     def calls(self) -> dict[str, Any]:
         return {_identity(call): call for call in self.reply.tool_calls}
 
+    @property
+    def outcome(self) -> list[Any]:
+        """The results of all its calls, whatever their order."""
+        return [self.result_of(identity) for identity in sorted(self.calls)]
+
+    def result_of(self, identity: str) -> Any:
+        return self.results.get(self.calls[identity]["id"])
+
 
 def _rounds(messages: Sequence[BaseMessage]) -> Iterator[_Round]:
     """Those that the list ends with, newest first."""
@@ -163,12 +174,9 @@ def _rounds(messages: Sequence[BaseMessage]) -> Iterator[_Round]:
             return
 
 
-def _results_of(identity: str, rounds: list[_Round]) -> Iterator[Any]:
+def _rounds_with(identity: str, rounds: list[_Round]) -> Iterator[_Round]:
     """For as long as each round has that call."""
-    for one in rounds:
-        if identity not in one.calls:
-            return
-        yield one.results.get(one.calls[identity]["id"])
+    return takewhile(lambda one: identity in one.calls, rounds)
 
 
 def _identity(call: Any) -> str:

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 import pytest
 from langchain_anthropic import ChatAnthropic
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_openai import ChatOpenAI
 from langgraph.types import interrupt
 from support import chat_faults as graphs
@@ -20,6 +20,7 @@ from support.runtimes import WORKERS
 from support.small_graphs import agent
 
 from loopscope import Debugger
+from loopscope.analysis.chat import repeated_calls
 from loopscope.analysis.finding import faults_among
 from loopscope.analysis.misfits import misfit
 from loopscope.analysis.run import Findings
@@ -113,6 +114,16 @@ def test_going_back_to_answer_again_is_no_fault(name):
             assert finish(d) == []
             d.goto(question.checkpoint_id)
             d.answer("Another answer")
+
+
+@pytest.mark.parametrize(("pages", "level"), [("123", "note"), ("111", "fault")])
+def test_a_repeated_call_is_a_note_while_another_result_of_its_rounds_changes(pages, level):
+    messages = []
+    for n, page in enumerate(pages):
+        calls = [{"name": name, "args": {}, "id": f"{name}{n}"} for name in ("scroll", "read")]
+        results = [ToolMessage("ok", tool_call_id=f"scroll{n}"), ToolMessage(page, tool_call_id=f"read{n}")]
+        messages += [AIMessage("", tool_calls=calls), *results]
+    assert [one.level for one in repeated_calls(messages[:-2])] == [level] * 2
 
 
 def test_a_finding_belongs_only_to_the_branch_whose_work_had_it():
