@@ -381,8 +381,8 @@ MISTAKES = {
     ),
     "create_agent's tool strategy": Mistake(
         lambda: with_a_strategy("ToolStrategy", Verdict, [("Verdict", WRONG)], [("Verdict", RIGHT)]),
-        *(INVALID, "model", "told to try again"),
-        stored="fault",
+        *(INVALID, "model", "told to try again", "note"),
+        stored="note",
     ),
     "create_agent's unchecked schema": Mistake(
         lambda: with_a_strategy("ToolStrategy", Verdict.model_json_schema(), [("Verdict", WRONG)]),

@@ -128,7 +128,7 @@ def _of_an_answered_call(work: Work, after: Any, call: Any, result: str) -> Find
         return None
     problem = wrong.text if wrong else _brief(result)
     found = _found(work, "model", _returned(call["args"]), problem, "The model was told to try again.")
-    return replace(found, own_fix=_FOR_A_RETRY)
+    return replace(found, own_fix=_FOR_A_RETRY, own_level="note" if history.next(after) else None)
 
 
 def _found(work: Work, node: str, returned: str, problem: str, then: str) -> Finding:
