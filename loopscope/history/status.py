@@ -7,7 +7,9 @@ from typing import Literal
 from langchain_core.messages import BaseMessage
 from langgraph.types import Interrupt
 
+from loopscope.history.attempts import failed_last
 from loopscope.history.questions import questions_at
+from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.records.journal import Failure, Remark
 from loopscope.records.steps import Step
@@ -32,6 +34,7 @@ def status_of(history: History, step: Step) -> Status:
         failure = Failure(
             step.id, "", "; ".join(str(task.error) for task in failed), [t.node for t in failed], []
         )
+        return Status("error", asked, failure, _unknown_order(history, step, failed))
     if failure:
         return Status("error", asked, failure)
     if asked and not went_on:
@@ -49,6 +52,20 @@ def status_of(history: History, step: Step) -> Status:
     if doubted := history.doubted(step):
         return Status("step", unknown=_may_be_no_nodes(doubted))
     return Status("step" if state.next or state.problem else "finished")
+
+
+def _unknown_order(history: History, step: Step, failed: list[Task]) -> str:
+    """A question that has its answer came before the error."""
+    unordered = [task for task in failed if task.interrupts and failed_last(history, step, task.id) is None]
+    questions = questions_at(history, step) if unordered else []
+    waiting = {question.interrupt_id for question in questions if question.waiting}
+    nodes = [task.node for task in unordered if any(one.id in waiting for one in task.interrupts)]
+    if not nodes:
+        return ""
+    return (
+        f"It is unknown whether {', '.join(dict.fromkeys(nodes))} has failed or waits for an answer. One attempt "
+        "raised and another asked, and the database does not say which came last."
+    )
 
 
 def _open_ended(nodes: tuple[str, ...], has_next: bool) -> str:

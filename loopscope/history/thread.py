@@ -12,6 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.types import Send
 
 from loopscope.drivers.driver import LoadedGraph
+from loopscope.history.attempts import failed_last
 from loopscope.history.journal import Journal
 from loopscope.history.older import as_interrupts, as_send, error_text, named_target, translate
 from loopscope.history.sends import never_run, unproven_sends
@@ -345,7 +346,8 @@ class History:
             one for position, write in enumerate(writes) for one in _triggers(position, *write, signals)
         ]
         # LangGraph keeps a task's error and interrupt after a later attempt has succeeded.
-        error = None if self.led_to(step) or ERROR not in control else error_text(control[ERROR])
+        has_failed = ERROR in control and not self.led_to(step) and failed_last(self, step, id) is not False
+        error = error_text(control[ERROR]) if has_failed else None
         return Task(
             id,
             node,

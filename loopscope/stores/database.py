@@ -25,6 +25,7 @@ class Database(ABC):
     writes_table: str
     value_column: str
     path_column: str = "task_path"
+    order_column: str | None = None  # it grows with each row that is written or replaced
     sized_columns: tuple[tuple[str, str], ...]
 
     @abstractmethod

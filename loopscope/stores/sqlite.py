@@ -49,6 +49,7 @@ class SqliteDatabase(Database):
     splits_checkpoints = False
     writes_table = "writes"
     value_column = "value"
+    order_column = "rowid"
     sized_columns = (("checkpoints", "checkpoint"), ("writes", "value"))
 
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:

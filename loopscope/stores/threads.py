@@ -77,6 +77,18 @@ class StoredThread:
         found = (WriteRow(*row) for row in rows)
         return [row._replace(data=row.data.encode()) if isinstance(row.data, str) else row for row in found]
 
+    def channels_as_written(self, step: Step, task_id: str) -> list[str]:
+        """Of all a task's attempts, oldest first. Empty if the order is not kept, as in a copied thread."""
+        database = self.database
+        if database.order_column is None or is_ours(database):
+            return []
+        rows = database.query(
+            f"SELECT channel FROM {database.writes_table} {_AT_A_STEP} AND task_id = ?"
+            f" ORDER BY {database.order_column}",
+            [*self._place(step), task_id],
+        )
+        return [channel for (channel,) in rows]
+
     def steps_that_wrote(self, namespace: str, channel: str) -> list[str]:
         """The checkpoints from which a task wrote to a channel, newest first."""
         rows = self.database.query(

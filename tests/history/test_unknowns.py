@@ -1,9 +1,11 @@
 """What another program's database leaves open is worked out from what it keeps, or called unknown."""
 
+from contextlib import suppress
+
 import pytest
 from langgraph.cache.memory import InMemoryCache
-from langgraph.types import CachePolicy, Send
-from support.foreign import execute, read, record
+from langgraph.types import CachePolicy, Command, Send, interrupt
+from support.foreign import execute, is_postgres, read, record
 from support.small_graphs import wired
 
 from loopscope.analysis.run import Findings
@@ -60,3 +62,42 @@ def test_a_send_that_a_new_turn_dropped_is_no_fault(file):
     record(file, sending("worker").compile(interrupt_before=["worker"]), {}, {}, durability="exit")
     history = read(file)
     assert [history.next(step) for step in history.order] == [("worker",)] * 2
+
+
+def attempting(*attempts):
+    left = iter(attempts)
+
+    def work(state):
+        attempt = next(left)
+        if "ask" in attempt:
+            interrupt("Now?")
+        if "fail" in attempt:
+            raise ConnectionError("Down")
+
+    return work
+
+
+def status_after(db, graph, *inputs):
+    for input in inputs:
+        with suppress(ConnectionError):
+            record(db, graph, input)
+    history = read(db)
+    return status_of(history, history.head())
+
+
+@pytest.mark.parametrize(("attempts", "reason"), [(("fail", "ask"), "interrupt"), (("ask", "fail"), "error")])
+def test_a_tasks_last_attempt_counts_where_the_order_is_kept(db, attempts, reason):
+    status = status_after(db, wired("START>a", a=attempting(*attempts)).compile(), {}, None)
+    expected = ("error", True) if is_postgres(db) else (reason, False)
+    assert (status.reason, "which came last" in status.unknown) == expected
+
+
+def test_an_error_after_an_answer_came_last(db):
+    graph = wired("START>a", a=attempting("ask", "ask and fail")).compile()
+    status = status_after(db, graph, {}, Command(resume="Yes"))
+    assert (status.reason, status.unknown) == ("error", "")
+
+
+def test_a_retry_that_succeeded_beside_a_question_is_no_failure(file):
+    graph = wired("START>a START>b", a=attempting("fail", "pass"), b=lambda _: interrupt("Now?")).compile()
+    assert status_after(file, graph, {}, None).reason == "interrupt"
