@@ -48,9 +48,8 @@ class Printer:
             if key not in state.message_lists and (key not in before or not same(before[key], value))
         }
         why = [] if state.problem else reasons(history, step)
-        what = {"update": "edit", "fork": "rerun"}.get(step.source) or ", ".join(ran) or "input"
         lines = [
-            f"step {step.number}  {''.join(f'{node} > ' for node in step.path)}{what}",
+            f"step {step.number}  {''.join(f'{node} > ' for node in step.path)}{_made_by(history, step)}",
             *(f"  {role_of(message):6} {shorten(one_line(message), _WIDTH)}" for message in added),
             *(f"  {key} = {shorten(to_json(value), _WIDTH)}" for key, value in changed.items()),
             *(f"  -> {'end' if reason.node == END else reason.node}: {reason.text}" for reason in why),
@@ -104,6 +103,13 @@ class Printer:
             "findings": [finding_data(finding) for finding in findings],
         }
         self.emit(data, lines + [finding_line(finding, _place_of(finding)) for finding in findings])
+
+
+def _made_by(history: History, step: Step) -> str:
+    if step.source != "loop":
+        return {"update": "edit", "fork": "rerun"}.get(step.source, step.source)
+    ran = history.ran(step)
+    return ", ".join(node for node in ran if node != START) or ("input" if ran else "(nodes unknown)")
 
 
 def _place_of(finding: Finding) -> str:

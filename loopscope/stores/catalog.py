@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from unicodedata import normalize
 from uuid import UUID
 
-from loopscope.records.channels import START
+from loopscope.records.channels import START, is_state_key
 from loopscope.records.storage import Address
 from loopscope.stores.database import Database
 from loopscope.stores.decoding import DisplayDecoder
@@ -30,7 +30,8 @@ def list_threads(
     conditions = [database.containing("thread_id", letters) for letters in _spellings(search)]
     where = f"WHERE {' OR '.join(sql for sql, _ in conditions)}" if conditions else ""
     rows = database.query(
-        "SELECT thread_id, COUNT(*), MIN(checkpoint_id), MAX(checkpoint_id) FROM checkpoints"
+        "SELECT thread_id, COUNT(*), MIN(CASE WHEN checkpoint_ns = '' THEN checkpoint_id END),"
+        " MAX(checkpoint_id) FROM checkpoints"
         f" {where} GROUP BY thread_id"
         f" ORDER BY {'MAX(checkpoint_id) DESC' if newest_first else 'thread_id'} LIMIT ? OFFSET ?",
         [*(pattern for _, pattern in conditions), size, page * size],
@@ -67,13 +68,19 @@ def time_of(checkpoint_id: str) -> datetime | None:
     return datetime(1582, 10, 15, tzinfo=UTC) + timedelta(microseconds=ticks // 10)
 
 
-def _first_input(database: Database, thread_id: str, checkpoint_id: str) -> str:
+def _first_input(database: Database, thread_id: str, checkpoint_id: str | None) -> str:
     try:
         saved = database.saver(DisplayDecoder()).get_tuple(Address(thread_id, "", checkpoint_id).config)
     except Exception:  # opening the thread says why
         return "(unreadable)"
     stored = saved.checkpoint["channel_values"] if saved else {}
-    return describe_input(stored.get(START, stored))
+    if START in stored:
+        return describe_input(stored[START])
+    # With durability="exit" the first checkpoint is where a turn ended.
+    state = {key: value for key, value in stored.items() if is_state_key(key)}
+    asked = (one for messages in message_lists(state).values() for one in messages if one.type == "human")
+    first = next(asked, None)
+    return shorten(first.text if first else f"(input not stored) {to_json(state)}", 80)
 
 
 def describe_input(value: object) -> str:

@@ -5,12 +5,15 @@ from contextlib import suppress
 import pytest
 from langgraph.cache.memory import InMemoryCache
 from langgraph.types import CachePolicy, Command, Send, interrupt
+from support.fake_model import ask
 from support.foreign import execute, is_postgres, read, record
-from support.small_graphs import wired
+from support.running import cli
+from support.small_graphs import agent, wired
 
 from loopscope.analysis.run import Findings
 from loopscope.analysis.why import reasons
 from loopscope.history.status import status_of
+from loopscope.stores.catalog import list_threads
 
 
 @pytest.fixture
@@ -101,3 +104,16 @@ def test_an_error_after_an_answer_came_last(db):
 def test_a_retry_that_succeeded_beside_a_question_is_no_failure(file):
     graph = wired("START>a START>b", a=attempting("fail", "pass"), b=lambda _: interrupt("Now?")).compile()
     assert status_after(file, graph, {}, None).reason == "interrupt"
+
+
+def test_a_thread_saved_only_at_exit_shows_no_input_that_it_lacks(db):
+    record(db, wired("START>a>b").compile(interrupt_before=["b"]), {}, durability="exit")
+    record(db, agent(), ask("Six sevens?"), thread_id="u", durability="exit")
+    inner = wired("START>a", a=attempting("ask")).compile()
+    record(db, wired("START>first>sub", sub=inner).compile(), {}, thread_id="v", durability="exit")
+    assert [one.first_input for one in list_threads(read(db).database)] == [
+        '(input not stored) {"log": ["a"]}',
+        "Six sevens?",
+        '(input not stored) {"log": ["first"]}',
+    ]
+    assert cli("inspect", db, "--thread", "t").out.startswith("step 1  (nodes unknown)\n")
