@@ -1,4 +1,4 @@
-"""Finds the step that left a tool call open. The fault shows only later, once something else is said."""
+"""Finds what parted a tool call from its result. An open call shows only once something else is said."""
 
 from dataclasses import replace
 from itertools import pairwise, takewhile
@@ -6,6 +6,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from loopscope.analysis.chat import open_calls
 from loopscope.analysis.finding import Finding
 from loopscope.history.thread import History
 from loopscope.records.journal import Failure, TaskRecord
@@ -23,10 +24,31 @@ _AFTER_A_STOP = (
 _FOR_A_REUSED_ID = (
     "Give each tool call its own id: a router takes a call as answered if any result has its id."
 )
+_FOR_A_HANDOFF = (
+    "Command.PARENT passes up only its own update. Put the AI message that made the call into it too, "
+    "before the tool message."
+)
 
 
 def blamed(history: History, fault: Finding, step: Step) -> Finding:
-    """For an unanswered call in the state at a step."""
+    """For a fault in the state at a step."""
+    if fault.code == "orphan_tool_result":
+        return _left_in_a_subgraph(history, fault, step)
+    return _left_open(history, fault, step) if fault.code == "unanswered_tool_call" else fault
+
+
+def _left_in_a_subgraph(history: History, fault: Finding, step: Step) -> Finding:
+    """A subgraph that is left by a command to its parent stops with the call still open."""
+    before = history.parent(step)
+    for child in history.child_heads(before) if before and step.source == "loop" else ():
+        calls = open_calls(history.snapshot(child).messages)
+        if history.next(child) and any(call["id"] == fault.call_id for call in calls):
+            text = f"{fault.message} The call stayed in the subgraph of {child.path[len(step.path)]}."
+            return replace(fault, message=text, own_fix=_FOR_A_HANDOFF)
+    return fault
+
+
+def _left_open(history: History, fault: Finding, step: Step) -> Finding:
     messages, index = history.snapshot(step).messages, fault.message_index or 0
     reply = messages[index]
     ancestors = history.ancestors(step)

@@ -113,7 +113,7 @@ def open_calls(messages: Sequence[BaseMessage]) -> list[Any]:
 def repeated_calls(messages: Sequence[BaseMessage]) -> Iterator[Finding]:
     """Calls that the last reply makes for the third round in a row. Later rounds are not reported again.
 
-    While any result of those rounds changes, the model may be waiting for a job or turning pages, so that is a note.
+    It is a note while any result of those rounds changes: the model may be polling a job or turning pages.
     """
     rounds = list(islice(_rounds(messages), REPEATS + 1))
     if len(rounds) < REPEATS:

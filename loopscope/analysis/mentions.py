@@ -66,7 +66,7 @@ def at_line(source: Source | None, *patterns: str) -> Source | None:
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     by_lower = {one.lower(): one for one in known}
-    close = get_close_matches(name.lower(), by_lower, 1, 0.6)
+    close = get_close_matches(name.strip().lower(), by_lower, 1, 0.6)
     return by_lower[close[0]] if close else None
 
 

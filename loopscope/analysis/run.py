@@ -132,8 +132,7 @@ class Findings:
     def _in_state(self, step: Step, faults: Iterable[Finding], known: Found) -> Iterator[Finding]:
         for fault in faults:
             if _is_new(fault, known):
-                is_open = fault.code == "unanswered_tool_call"
-                yield self._placed(blamed(self._history, fault, step) if is_open else fault, step)
+                yield self._placed(blamed(self._history, fault, step), step)
 
     def _placed(self, finding: Finding, step: Step) -> Finding:
         """A check may name another step than the one that it was given, by its `checkpoint_id`."""

@@ -13,6 +13,7 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 
 from loopscope.analysis.finding import Finding, Kind
+from loopscope.analysis.mentions import own_sources
 from loopscope.analysis.work import Work
 from loopscope.records.interrupts import InterruptCall
 from loopscope.records.journal import Call, ModelCall, TaskRecord, ToolCall
@@ -22,8 +23,8 @@ from loopscope.values.plain import plain, shorten
 
 KINDS = {
     "interrupt_swallowed": Kind(
-        "interrupt() works by raising. Put `except GraphBubbleUp: raise` (from langgraph.errors) "
-        "before the `except` that catches it."
+        "interrupt() works by raising, so let its exception through. If an `except` catches it, "
+        "put `except GraphBubbleUp: raise` (from langgraph.errors) before that."
     ),
     "repeated_on_resume": Kind(
         "Move the call after interrupt(), into a node of its own, or into a @task, whose result is kept."
@@ -36,6 +37,14 @@ _A_TASK_EACH = (
     "Give each tool call a task of its own, with a Send for each, "
     "as create_agent and create_react_agent(version='v2') do."
 )
+# What catches an exception with no `except`, as a pattern for its code.
+_OTHER_CATCHERS = {
+    r"\breturn_exceptions\s*=\s*True": (
+        "interrupt() works by raising, and return_exceptions=True makes that a result. Leave it out, "
+        "or raise each result that is a GraphBubbleUp (from langgraph.errors)."
+    ),
+    r"\bsuppress\(": "interrupt() works by raising. Call it outside `suppress`, or suppress less.",
+}
 # How the exception reads once `except Exception as error` has put it into a tool's result.
 _CAUGHT = re.compile(r"\(Interrupt\(value=(.*?), id='[0-9a-f]{32}'", re.DOTALL)
 
@@ -73,11 +82,19 @@ def _swallowed(work: Work, attempt: TaskRecord) -> Iterator[Finding]:
             text = (
                 f"{asker} called interrupt({question}), but the exception was {then}, and nobody was asked."
             )
-            yield _at(call, "interrupt_swallowed", text, attempt.node, subject=subject)
+            fix = _fix_for_a_catch(work, attempt.node)
+            yield _at(call, "interrupt_swallowed", text, attempt.node, subject=subject, own_fix=fix)
         elif call.outcome == "asked" and work.after and _nothing_asked(work):
             # It ran in a subgraph that has no checkpoints, so its record is here.
             text = f"{asker} called interrupt({question}) in a subgraph, and the graph around it caught that."
             yield _at(call, "interrupt_swallowed", f"{text} Nobody was asked.", None, subject=subject)
+
+
+def _fix_for_a_catch(work: Work, node: str) -> str | None:
+    sources = own_sources(work.shape, node) if work.shape and node in work.shape.parts else []
+    code = "\n".join(source.text for source in sources if not source.in_library)
+    fixes = [fix for pattern, fix in _OTHER_CATCHERS.items() if re.search(pattern, code)]
+    return fixes[0] if len(fixes) == 1 and not re.search(r"\bexcept\b", code) else None
 
 
 def _nothing_asked(work: Work) -> bool:
@@ -96,8 +113,8 @@ def swallowed_around_a_subgraph(work: Work) -> Iterator[Finding]:
                     f"{asker.node} called interrupt({question}) in a subgraph, "
                     f"but the outer node {host.node} caught the exception, and nobody was asked."
                 )
-                subject = f"{child.path} {asker.node}"
-                yield Finding("interrupt_swallowed", text, node=host.node, subject=subject)
+                subject, fix = f"{child.path} {asker.node}", _fix_for_a_catch(work, host.node)
+                yield Finding("interrupt_swallowed", text, node=host.node, subject=subject, own_fix=fix)
 
 
 def swallowed_into_a_result(work: Work) -> Iterator[Finding]:

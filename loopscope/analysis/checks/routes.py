@@ -1,5 +1,6 @@
 """Findings about where a run went, and about where it cannot go."""
 
+import ast
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -35,6 +36,7 @@ KINDS = {
 }
 _NO_DESTINATION = "Branch did not return a valid destination"
 _FOR_NO_CHOICE = "Return a choice on every path through the router. END ends the run."
+_A_FUNCTION = re.compile(r"<(?:function|bound method) (?:\S+\.)?(\S+) (?:at|of) .*>")
 # A goto or a Send whose target is worked out while the graph runs.
 _COMPUTED_ROUTE = re.compile(r"""goto\s*=\s*(?![\s"']|END\b)|\bSend\(\s*(?![\s"'])""")
 
@@ -105,14 +107,22 @@ def _unknown_node(history: History, step: Step, route: Route) -> Finding:
         )
     ended = "the subgraph ended" if step.namespace else "the run ended"
     result = "LangGraph ignored it" if history.next(step) else ended
-    text = f"{who} {did} {route.target!r}, which is no node, so {result}.{near}"
+    text = f"{who} {did} {_shown(route.target, repr(route.target))}, which is no node, so {result}.{near}"
     subject = repr((step.path, route.source, route.target))
     found = Finding("unknown_node", text, node=route.source, own_fix=fix, subject=subject)
     return found.located(_chosen_at(history, step, route))
 
 
+def _shown(choice: str, as_code: str) -> str:
+    function = _A_FUNCTION.fullmatch(choice)
+    return f"the function {function[1]}" if function else as_code
+
+
 def _meant(name: str, known: list[str], *, are_all: bool) -> tuple[str, str | None]:
     """A sentence about the nearest name, and the fix."""
+    if function := _A_FUNCTION.fullmatch(name):
+        meant = nearest(function[1], known)
+        return "", f"Return the node's name{f', {meant!r},' if meant else ''} and not its function."
     if name.strip("_").lower() == "end":
         return f" Nearest: {END!r}.", f"Use END from langgraph.graph, which is {END!r}, in place of {name!r}."
     if near := nearest(name, known):
@@ -125,7 +135,7 @@ def choice_outside_the_path_map(history: History, step: Step, failure: Failure) 
     shape, frames = history.shape_of(step), failure.frames
     if not (shape and failure.kind == "KeyError" and frames and frames[-1]["file"].endswith("_branch.py")):
         return
-    choice = failure.message.strip("'\"")
+    choice = _missing_key(failure.message)
     is_a_node = choice in (*shape.nodes, END)
     for node in [task.node for task in history.tasks(step) if task.raised and task.node in shape.parts]:
         routers = [one for one in shape.parts[node].routers if one.ends]
@@ -135,11 +145,22 @@ def choice_outside_the_path_map(history: History, step: Step, failure: Failure) 
             continue
         (router,) = routers
         why, fix = _why_not_mapped(router, choice, failure.message, is_a_node=is_a_node)
-        text = f"The router {router.function} of {name_of(node)} chose {failure.message}, {why}"
+        text = (
+            f"The router {router.function} of {name_of(node)} chose {_shown(choice, failure.message)}, {why}"
+        )
         found = Finding("unknown_node", text, node=node, own_fix=fix)
         yield found.located(
             at_line(router.source, r"\breturn\b.*\bEND\b" if choice == END else quoted(choice))
         )
+
+
+def _missing_key(message: str) -> str:
+    """As text. A KeyError's message is the key's repr."""
+    try:
+        key = ast.literal_eval(message)
+    except (ValueError, SyntaxError):
+        return message
+    return key if isinstance(key, str) else message
 
 
 def _why_not_mapped(router: Router, choice: str, shown: str, *, is_a_node: bool) -> tuple[str, str | None]:

@@ -20,6 +20,7 @@ KINDS = {
         "or in a key that is an UntrackedValue."
     )
 }
+_FOR_A_COROUTINE = "Await the call, in a node that is an `async def`, and store its result."
 _CARRIERS = {START: "input", SENDS: "Send", INTERRUPT: "interrupt"}
 
 
@@ -32,16 +33,18 @@ def not_serialisable(history: History, step: Step, failure: Failure) -> Iterator
     channel, kind = unsaved["channel"], unsaved["kind"]
     article = "an" if kind[:1].lower() in "aeiou" else "a"
     what = f"{article} {kind} at {_CARRIERS.get(channel, channel)}{unsaved['place']}"
+    fix = _FOR_A_COROUTINE if kind == "coroutine" else None
     tasks = (one for one in reversed(history.journal.records) if isinstance(one, TaskRecord))
     task = next((one for one in tasks if one.task_id == unsaved["task_id"]), None)
     if task is None or task.checkpoint_id not in history:
-        yield Finding("not_serialisable", f"There is {what}, which a checkpoint cannot hold.")
+        yield Finding("not_serialisable", f"There is {what}, which a checkpoint cannot hold.", own_fix=fix)
         return
     start = history.step(task.checkpoint_id)
     yield Finding(
         "not_serialisable",
         f"{task.node} wrote {what}, which a checkpoint cannot hold.",
         node=task.node,
+        own_fix=fix,
         checkpoint_id=(history.led_to(start) or start).id,
     ).located(at_line(node_source(history, start, task.node), rf"\b{kind.split()[0]}\(", quoted(channel)))
 

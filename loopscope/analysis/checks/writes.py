@@ -1,7 +1,7 @@
 """Findings about what a node wrote to the state."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import reduce
 from itertools import takewhile
@@ -45,8 +45,12 @@ def conflicting_writes(history: History, step: Step, failure: Failure) -> Iterat
                 writers[key].append(task.node)
         for key, nodes in writers.items():
             if len(nodes) > 1 and key in shape.keys_of_kind("last"):
+                names = [
+                    node if n == 1 else f"{counted(n, 'task')} of {node}"
+                    for node, n in Counter(nodes).items()
+                ]
                 text = (
-                    f"{' and '.join(nodes)} wrote {key!r} in the same step, "
+                    f"{' and '.join(names)} wrote {key!r} in the same step, "
                     "and it has no reducer to combine them."
                 )
                 found = Finding("conflicting_writes", text, node=", ".join(dict.fromkeys(nodes)))

@@ -30,6 +30,7 @@ _BY_CLASS = {
     "SystemExit": "The node called sys.exit(). Return or raise an exception instead.",
 }
 _BY_WORDS = {
+    "not msgpack serializable: coroutine": "An async function was called, and not awaited. Await it.",
     "not msgpack serializable": (
         "Checkpoints cannot hold this value. Keep it in the context, or in an UntrackedValue channel."
     ),
