@@ -63,8 +63,8 @@ def _unknown_order(history: History, step: Step, failed: list[Task]) -> str:
     if not nodes:
         return ""
     return (
-        f"It is unknown whether {', '.join(dict.fromkeys(nodes))} has failed or waits for an answer. One attempt "
-        "raised and another asked, and the database does not say which came last."
+        f"It is unknown whether {', '.join(dict.fromkeys(nodes))} has failed or waits for an answer. "
+        "One attempt raised and another asked, and the database does not say which came last."
     )
 
 

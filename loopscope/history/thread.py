@@ -346,7 +346,9 @@ class History:
             one for position, write in enumerate(writes) for one in _triggers(position, *write, signals)
         ]
         # LangGraph keeps a task's error and interrupt after a later attempt has succeeded.
-        has_failed = ERROR in control and not self.led_to(step) and failed_last(self, step, id) is not False
+        has_failed = ERROR in control and not self.led_to(step)
+        if has_failed and len(rows) > 1:
+            has_failed = failed_last(self, step, id) is not False
         error = error_text(control[ERROR]) if has_failed else None
         return Task(
             id,
