@@ -8,6 +8,7 @@ from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.goals import Verb
 from loopscope.debugger.serving import Server
 from loopscope.drivers.driver import LoadedGraph
+from loopscope.records.commands import RecordedRoute
 from loopscope.records.edits import Edit
 from loopscope.records.serving import WasRefused
 from loopscope.stores.runs import RunInfo
@@ -78,6 +79,7 @@ class Answer:
 class Fork:
     edit: Edit
     at: str | None = None
+    recorded: RecordedRoute | None = None  # in a replay
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from loopscope.debugger.timing import Timings
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.budget import recursion_limit, steps_left
 from loopscope.history.thread import History
-from loopscope.records.commands import OpenStream, Start
+from loopscope.records.commands import OpenStream, RecordedRoute, Start
 from loopscope.records.edits import Edit
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.serving import WasRefused
@@ -120,8 +120,8 @@ class Drive:
 
     # Forks
 
-    def plan(self, step: Step, edit: Edit | None) -> PendingFork:
-        return plan_fork(self._history, step, edit, self.info, self.limit)
+    def plan(self, step: Step, edit: Edit | None, recorded: RecordedRoute | None = None) -> PendingFork:
+        return plan_fork(self._history, step, edit, self.info, self.limit, recorded)
 
     def commit(self, fork: PendingFork) -> Step:
         self.mark_stepped()
@@ -165,7 +165,7 @@ class Drive:
         pilot = Pilot(self._history, self._machine, self.timings, self.announcer, stream, resumed)
         settings = (self.info.config, self.info.context, self.limit, self.stream_tokens)
         if server := self.server:
-            details |= {"served": True, "offline": server.offline}
+            details |= {"served": True, "offline": server.offline, "cache": server.cache}
         command = OpenStream(stream.number, graph.number, start, *settings, **details)
         graph.driver.ask(
             command, StreamListener(self._history, self.timings, post, [], server, self.refusals)

@@ -9,7 +9,7 @@ from loopscope.history.budget import steps_left
 from loopscope.history.routes import last_run_step, routes_into
 from loopscope.history.thread import History
 from loopscope.records.channels import END
-from loopscope.records.commands import LastRun, PlanFork, PlannedFork, RanTask
+from loopscope.records.commands import LastRun, PlanFork, PlannedFork, RanTask, RecordedRoute
 from loopscope.records.edits import ChangeMessage, Edit
 from loopscope.records.steps import Step
 from loopscope.stores.runs import RunInfo
@@ -64,11 +64,18 @@ class PendingFork:
         return before is not None and any(MODEL_INPUT_KEY in task.keys for task in self.history.tasks(before))
 
 
-def plan_fork(history: History, step: Step, edit: Edit | None, info: RunInfo, limit: int) -> PendingFork:
+def plan_fork(
+    history: History,
+    step: Step,
+    edit: Edit | None,
+    info: RunInfo,
+    limit: int,
+    recorded: RecordedRoute | None = None,
+) -> PendingFork:
     """Work out an edit without storing or running anything. With none, the fork is a copy of the step."""
     check_editable(history, step)
     settings = info.config, info.context, steps_left(history, step, limit)
-    command = PlanFork(history.ref(step), step.number, edit, _last_run(history, step), *settings)
+    command = PlanFork(history.ref(step), step.number, edit, _last_run(history, step), *settings, recorded)
     return PendingFork(history, step, history.ask(command), edit)
 
 

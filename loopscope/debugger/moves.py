@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from loopscope.debugger import commands
 from loopscope.debugger.answers import NOT_ASKED_AGAIN, Delivery
@@ -151,11 +152,12 @@ class Moves:
 
     def fork(self, command: commands.Fork) -> Stop:
         drive, step = self._drive, self._position.step(command.at)
-        fork = drive.plan(step, command.edit)  # first, so that a refused edit leaves the held stream alone
+        plan = partial(drive.plan, step, command.edit, command.recorded)
+        fork = plan()  # first, so that a refused edit leaves the held stream alone
         known = len(self._history.order)
         drive.close()
         if len(self._history.order) != known:  # a sibling went on meanwhile; a fork must be the newest
-            fork = drive.plan(step, command.edit)
+            fork = plan()
         return self._position.arrive(drive.stops.stored(drive.commit(fork)))
 
     def preview(self, command: commands.Preview) -> Plan:

@@ -13,6 +13,7 @@ from loopscope.records.steps import Step
 
 class Server(Protocol):
     offline: bool  # connections to other hosts are refused
+    cache: str  # the name of a node cache that stands in for the graph's own, if one is to
 
     def outcome(self, call: Call) -> Outcome:
         """From any thread. The call has begun, and its items are in the run's journal."""
@@ -25,7 +26,7 @@ class TriedReply:
     lead the node to the same call. Every other call is made.
     """
 
-    offline = False
+    offline, cache = False, ""
 
     def __init__(self, history: History, step: Step, call: ModelCall, reply: str) -> None:
         self.is_used = False

@@ -49,6 +49,8 @@ class _GraphWriter:
                 self._put_writes(
                     str(uuid.uuid4()), channels.PULL_PATH + channels.START, self._writes(step, channels.START)
                 )
+                for call in step.calls:
+                    self._add_call(call)
             elif step.by == "nodes":
                 self._work(step)
             if step.state is not None:

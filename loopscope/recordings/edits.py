@@ -1,5 +1,6 @@
-"""Makes a recorded edit again, on the state of a replay."""
+"""Makes a recorded edit or input again, on the state of a replay."""
 
+import sys
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any
@@ -8,6 +9,8 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.traces.forms import Message, value_of
 from loopscope.records.edits import SetValues
+from loopscope.runtime.replaying.ids import ids_by_stand_in
+from loopscope.values.described import Described
 
 
 def edit_between(before: dict[str, Any], after: dict[str, Any], now: dict[str, Any]) -> SetValues:
@@ -19,11 +22,7 @@ def edit_between(before: dict[str, Any], after: dict[str, Any], now: dict[str, A
 
 def _value(before: Any, after: Any, now: Any) -> Any:
     """A message keeps its id, by which a reducer tells that the graph around a subgraph has it already."""
-    kinds = ((before, Message), (after, Message), (now, BaseMessage))
-    are_messages = all(
-        type(one) is list and all(isinstance(item, kind) for item in one) for one, kind in kinds
-    )
-    if not are_messages or len(before) != len(now):
+    if not _are_conversations(before, after, now):
         return value_of(after)
     messages = []
     matcher = SequenceMatcher(None, list(map(id, before)), list(map(id, after)), autojunk=False)
@@ -33,3 +32,45 @@ def _value(before: Any, after: Any, now: Any) -> Any:
                 made = old if change == "equal" else value_of(new)
                 messages.append(made.model_copy(update={"id": old.id}) if old and not made.id else made)
     return messages
+
+
+def _are_conversations(before: Any, after: Any, now: Any) -> bool:
+    kinds = ((before, Message), (after, Message), (now, BaseMessage))
+    are_messages = all(
+        type(one) is list and all(isinstance(item, kind) for item in one) for one, kind in kinds
+    )
+    return are_messages and len(before) == len(now)
+
+
+def input_again(given: Any, before: dict[str, Any], after: dict[str, Any], now: dict[str, Any]) -> Any:
+    """A later turn may send, replace or remove a message of the state by its id, which is another now."""
+    input = value_of(given)
+    for key in given if type(given) is dict and type(input) is dict else ():
+        if type(given[key]) is list and _are_conversations(before.get(key), after.get(key), now.get(key)):
+            if removals := [one for one in input[key] if isinstance(one, Described) and "id" in one]:
+                _restore_removals(removals, now[key])
+            else:
+                _restore_ids(input[key], _places_in(after[key], given[key]), now[key])
+    return input
+
+
+def _restore_removals(removals: list[Described], now: list[BaseMessage]) -> None:
+    ids = ids_by_stand_in(now)
+    for removal in removals:
+        if fitting := ids.get(removal["id"]):
+            removal["id"] = fitting.pop(0)
+
+
+def _restore_ids(messages: list[Any], places: list[int], now: list[BaseMessage]) -> None:
+    for message, place in zip(messages, places):
+        if isinstance(message, BaseMessage) and not message.id and place < len(now):
+            message.id = now[place].id
+
+
+def _places_in(conversation: list[Message], given: list[Any]) -> list[int]:
+    """Where each given message came to stand, or a place past the end. Of equal ones, the newest is meant."""
+    free, places = list(range(len(conversation))), list[int]()
+    for message in reversed(given):
+        found = next((at for at in reversed(free) if conversation[at] == message), None)
+        places.append(sys.maxsize if found is None else free.pop(free.index(found)))
+    return places[::-1]

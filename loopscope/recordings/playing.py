@@ -1,9 +1,10 @@
 """Does to a new run what the user did to the recorded one, and compares each step as it is made."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from loopscope.analysis.traces.differences import Comparer, Difference
 from loopscope.analysis.traces.forms import value_of
@@ -14,10 +15,11 @@ from loopscope.debugger import commands
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.recordings.checkpoints import store_steps
-from loopscope.recordings.edits import edit_between
+from loopscope.recordings.edits import edit_between, input_again
 from loopscope.recordings.recording import Recording
 from loopscope.recordings.serving import RecordedOutcomes
 from loopscope.records.channels import START
+from loopscope.records.commands import RecordedRoute
 from loopscope.records.errors import LoopscopeError, StorageError, summary_of
 from loopscope.records.namespaces import Namespace
 from loopscope.records.serving import WasRefused
@@ -35,7 +37,10 @@ class Player:
         self.tracer = Tracer(run.history, run.findings)
         self.comparer = Comparer(recording.likeness((time.time(), time.time())))
         self.outcomes = RecordedOutcomes(self.tracer.calls, self.comparer, live_tools=live_tools)
+        # With this, a node's only question gets its answer though it has changed. It is told the node.
+        self.before_reusing: Callable[[str], None] | None = None
         self._refusals: list[WasRefused] = []
+        self._answered: set[int] = set()  # the recorded questions whose answers were used
 
     def first_difference(self) -> Difference | None:
         with self.serving():
@@ -93,7 +98,7 @@ class Player:
             return self.tracer.unfinished(here) or TraceStep(here.number + 1, checkpoint_id=here.id)
         got = self.tracer.step(here)
         failed = self.tracer.unfinished(here) if here.source == "input" else None
-        return replace(got, error=failed.error) if failed else got
+        return replace(got, error=failed.error, calls=failed.calls) if failed else got
 
     def _at(self, difference: Difference, expected: TraceStep) -> Difference:
         return replace(difference, step=expected.step, checkpoint_id=self.run.state.stop.checkpoint_id or "")
@@ -120,7 +125,10 @@ class Player:
 
     def _move(self, expected: TraceStep, before: TraceStep | None) -> Stop:
         if expected.by == "input":
-            return self._do(commands.Begin(value_of(expected.input)))
+            given, after = self._today(expected.input), self._today(expected.state or {})
+            if before is None:
+                return self._do(commands.Begin(value_of(given)))
+            return self._do(commands.Begin(input_again(given, before.state or {}, after, self._values())))
         if expected.by == "edit":
             return self._edit(expected, before)
         return self.step(expected)
@@ -128,6 +136,7 @@ class Player:
     def step(self, expected: TraceStep | None) -> Stop:
         """One step of the root graph, with the answers and edits that were given within it."""
         asked = [(path, one) for path, step in walk(expected) for one in step.questions] if expected else []
+        asked = [pair for pair in asked if id(pair[1]) not in self._answered]
         edits = list(_edits_inside(expected)) if expected else []
         stop = self._do(commands.Advance("into" if edits else "step"))
         while not self.is_cancelled:
@@ -144,8 +153,16 @@ class Player:
         return stop
 
     def _edit(self, edit: TraceStep, before: TraceStep | None) -> Stop:
-        now = self.run.history.snapshot(self.run.here).values
-        return self._do(commands.Fork(edit_between((before and before.state) or {}, edit.state or {}, now)))
+        old, new = (self._today((step and step.state) or {}) for step in (before, edit))
+        route = RecordedRoute(edit.next, value_of(self._today(edit.sent)))
+        return self._do(commands.Fork(edit_between(old, new, self._values()), recorded=route))
+
+    def _values(self) -> dict[str, Any]:
+        return self.run.history.snapshot(self.run.here).values
+
+    def _today(self, data: Any) -> Any:
+        """What the user gave may repeat an id that the code had made, and it has made another this time."""
+        return self.comparer.likeness.with_new_ids(data)
 
     def _answers(self, asked: list[tuple[tuple[str, ...], Question]]) -> dict[str, object]:
         """For the questions that wait and are as they were. Each that is used is taken out of `asked`."""
@@ -154,12 +171,20 @@ class Player:
         for step in _steps_under(self.run, root):
             for stored, waiting in (pair for pair in self.tracer.questions_of(step) if pair[0].waiting):
                 rivals = [one for one in asked if (one[0], one[1].node) == (step.path, waiting.node)]
-                for rival in sorted(rivals, key=lambda one: one[1].task != waiting.task):
-                    if not self.comparer.likeness.mismatch(rival[1].question, waiting.question):
-                        asked[:] = [one for one in asked if one is not rival]
-                        answers.update(zip([stored.key], map(value_of, rival[1].answer)))
-                        break
+                if found := self._same_question(waiting, [one for _, one in rivals]):
+                    self._answered.add(id(found))
+                    asked[:] = [one for one in asked if one[1] is not found]
+                    answers.update(zip([stored.key], value_of(self._today(found.answer))))
         return answers
+
+    def _same_question(self, waiting: Question, recorded: list[Question]) -> Question | None:
+        for one in sorted(recorded, key=lambda one: one.task != waiting.task):
+            if not self.comparer.likeness.mismatch(one.question, waiting.question):
+                return one
+        if self.before_reusing and len(recorded) == 1 and recorded[0].answer:
+            self.before_reusing(waiting.node)
+            return recorded[0]
+        return None
 
     def _do(self, command: commands.RunCommand) -> Stop:
         stop: Stop = self.run.do(command)

@@ -36,9 +36,11 @@ class Recording:
 
     @cached_property
     def ids(self) -> frozenset[str]:
-        """Those that came from outside the graph: in inputs, answers, replies and results."""
+        """Those that came from outside the graph: in settings, inputs, answers, replies and results."""
         steps = [inner for step in self.steps for _, inner in walk(step)]
         given = [
+            self.config,
+            self.context,
             *(step.input for step in self.steps),
             *(question.answer for step in steps for question in step.questions),
             *(call.result for step in steps for call in step.calls),
@@ -47,7 +49,10 @@ class Recording:
         return frozenset(ID.findall(json.dumps(given)))
 
     def likeness(self, now: Span) -> Likeness:
-        return Likeness((self.span, now), self.ids, list(map(ignore_pattern, self.ignore)))
+        # A later input or an answer may only repeat an id that the code had made.
+        first = [self.config, self.context, *(step.input for step in self.steps[:1])]
+        given = frozenset(ID.findall(json.dumps(first)))
+        return Likeness((self.span, now), self.ids, list(map(ignore_pattern, self.ignore)), given_ids=given)
 
 
 def ignore_pattern(text: str) -> re.Pattern[str]:
@@ -61,7 +66,7 @@ def record(history: History, tip: Step, info: RunInfo) -> Recording:
     """Of the branch that ends at a step of the root graph."""
     steps = Tracer(history).branch(tip)
     _check_known(steps)
-    settings, withheld = stored_settings(info.config, info.context)
+    settings, withheld = stored_settings(_with_thread_id(info), info.context)
     folder, target = _place_of(info)
     return Recording(
         info.name,
@@ -75,6 +80,15 @@ def record(history: History, tip: Step, info: RunInfo) -> Recording:
         list(dict.fromkeys([*info.withheld, *withheld])),
         history.journal.key_names(),
     )
+
+
+def _with_thread_id(info: RunInfo) -> dict[str, Any]:
+    """Nodes may read it. One that is a UUID differs between any two runs, and does not count."""
+    attached = origin_of(info)
+    thread_id = attached.thread_id if attached else info.thread_id
+    if thread_id is None or ID.fullmatch(thread_id):
+        return dict(info.config)
+    return {**info.config, "configurable": {**info.config.get("configurable", {}), "thread_id": thread_id}}
 
 
 def _check_known(steps: list[TraceStep]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import uuid
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -27,9 +28,10 @@ class RecordedOutcomes:
     offline = True
 
     def __init__(self, reader: CallReader, comparer: Comparer, *, live_tools: bool) -> None:
-        # With these two, a request that changed is made. The first is told of it before.
-        self.before_calling: Callable[[Call], None] | None = None
-        self.elsewhere: list[Call] = []
+        self.cache = uuid.uuid4().hex
+        # These two are for an update. See `allow_changes`.
+        self._before_calling: Callable[[Call], None] | None = None
+        self._anywhere: list[tuple[Call, list[Call]]] = []  # each recorded call, with those of its step
         self.served: list[tuple[Call, Call]] = []  # what was asked, with the recorded call that it got
         self.refused: list[Call] = []
         self._reader = reader
@@ -39,7 +41,13 @@ class RecordedOutcomes:
         self._calls: list[Call] = []
         self._failed: str | None = None
         self._used: set[int] = set()
+        self._used_in_any_step: set[int] = set()
         self._used_in_this_attempt: set[int] = set()
+
+    def allow_changes(self, steps: Iterable[TraceStep], before_calling: Callable[[Call], None]) -> None:
+        """A call may now be one of any step. A request that changed is made, after `before_calling`."""
+        self._before_calling = before_calling
+        self._anywhere = [(call, calls) for calls in (calls_in([step]) for step in steps) for call in calls]
 
     def expect(self, step: TraceStep | None) -> None:
         with self._lock:
@@ -55,19 +63,17 @@ class RecordedOutcomes:
         with self._lock:
             asked = self._reader.read(call)
             found = self._same_as(asked)
-            if asked.tool and self._live_tools and (found or self.before_calling):
+            if asked.tool and self._live_tools and (found or self._before_calling):
                 return MakeIt()
             if found and found.runs_a_graph:
                 return MakeIt(offline=True)
             if found:
                 self.served.append((asked, found))
                 return self._as_it_was(found, asked.id)
-            if self.before_calling and asked.model:
-                self.before_calling(asked)
+            if self._before_calling and asked.model:
+                self._before_calling(asked)
                 return MakeIt()
-            if self.before_calling and any(
-                one.runs_a_graph and one.tool == asked.tool for one in self.elsewhere
-            ):
+            if any(one.runs_a_graph and one.tool == asked.tool for one, _ in self._anywhere):
                 return MakeIt(offline=True)
             if self._never_began(asked):
                 return Served(raised=_CANCELLED)
@@ -76,18 +82,23 @@ class RecordedOutcomes:
 
     def _same_as(self, asked: Call) -> Call | None:
         def candidates(calls: Iterable[Call], taken: set[int]) -> list[Call]:
-            alike = (one for one in calls if (one.node, one.tool) == (asked.node, asked.tool))
-            usable = (one for one in alike if id(one) not in taken and not one.was_refused)
-            return sorted(usable, key=lambda one: (one.id != asked.id, one.place != asked.place))
+            usable = (one for one in calls if one.tool == asked.tool and not one.was_refused)
+            return sorted(
+                (one for one in usable if id(one) not in taken),
+                key=lambda one: (one.node != asked.node, one.id != asked.id, one.place != asked.place),
+            )
 
+        own = [one for one in self._calls if one.node == asked.node]
+        anywhere = [one for one, _ in self._anywhere]  # of any node, since it may have been renamed
         for one in (
-            *candidates(self._calls, self._used),
-            *candidates(reversed(self._calls), self._used_in_this_attempt),
-            *candidates(self.elsewhere, self._used_in_this_attempt),
+            *candidates(own, self._used),
+            *candidates(reversed(own), self._used_in_this_attempt),
+            *candidates(anywhere, self._used_in_any_step),
+            *candidates(reversed(anywhere), self._used_in_this_attempt),
         ):
             if not self._comparer.call_mismatch(one, asked):
-                self._used.add(id(one))
-                self._used_in_this_attempt.add(id(one))
+                for used in (self._used, self._used_in_this_attempt, self._used_in_any_step):
+                    used.add(id(one))
                 return one
         return None
 
@@ -95,29 +106,25 @@ class RecordedOutcomes:
         """A failure cancels the async tasks beside it, which may have got further this time."""
         is_beside = self._failed is not None and asked.place.split("/")[0].split("[")[0] != self._failed
         was_cut_off = not any(one.place == asked.place and id(one) not in self._used for one in self._calls)
-        return is_beside and was_cut_off and "/#" in asked.place and not self.before_calling
+        return is_beside and was_cut_off and "/#" in asked.place and not self._before_calling
 
     def _as_it_was(self, call: Call, call_id: str | None) -> Served:
         """A tool that asked is given the earlier answers as it was then: by asking again."""
-        attempts = [
-            one for one in self._calls if (one.tool, one.place) == (call.tool, call.place) and call.tool
-        ]
-        if by_answers := asked_beside_others(attempts, self._calls):
+        beside = next((calls for one, calls in self._anywhere if one is call), self._calls)
+        attempts = [one for one in beside if (one.tool, one.place) == (call.tool, call.place) and call.tool]
+        if by_answers := asked_beside_others(attempts, beside):
             call = attempts[-1]
         until = next((number for number, one in enumerate(attempts) if one is call), -1)
         questions = [self._text(question) for one in attempts[: until + 1] for question in one.asked]
         result = dict(call.result) if isinstance(call.result, Message) else call.result
         if call_id and call.id and call_id != call.id:  # a new reply has asked for the same
-            self._comparer.likeness.new_ids[json.dumps(call.id)] = json.dumps(call_id)
+            self._comparer.likeness.new_call_ids[call.id] = call_id
         outcome, raised = (None if part is None else self._text(part) for part in (result, call.raised))
         return Served(outcome, raised, questions, list(map(self._text, by_answers)))
 
     def _text(self, data: Any) -> str:
         """A reply may repeat an id from its prompt, and the code has made a new one this time."""
-        text = to_text(value_of(data))
-        for old, new in self._comparer.likeness.new_ids.items():
-            text = text.replace(old, new)
-        return text
+        return to_text(value_of(self._comparer.likeness.with_new_ids(data)))
 
 
 def calls_in(steps: Iterable[TraceStep]) -> list[Call]:

@@ -18,13 +18,14 @@ MOST_NEW_STEPS = 200  # in one turn
 def updated(player: Player, say: Callable[[str], None]) -> tuple[Recording, Difference | None]:
     """With the first difference. If there is none, the recording is the old one."""
     old, outcomes, first = player.recording, player.outcomes, None
-    outcomes.elsewhere = calls_in(old.steps)
-    outcomes.before_calling = lambda call: say(
-        f"The request of {call.node} changed, so {call.model} is called."
+    outcomes.allow_changes(
+        old.steps, lambda call: say(f"The request of {call.node} changed, so {call.model} is called.")
     )
+    player.before_reusing = lambda node: say(f"The question of {node} changed. It gets the recorded answer.")
     with player.serving():
         for turn in _turns(player):
             first = _play(player, turn, first)
+            _check_answered(player, turn[-1][0])
     if first is None:
         return old, None
     history = player.run.history
@@ -78,6 +79,16 @@ def _play(player: Player, turn: Turn, first: Difference | None) -> Difference | 
     return first
 
 
+def _check_answered(player: Player, last: TraceStep) -> None:
+    """The rest of the turn would be lost, unless it was recorded as waiting too."""
+    stop = player.run.state.stop
+    was_cut_short = last.state is None or bool(last.next)
+    if stop.reason == "interrupt" and not was_cut_short:
+        raise LoopscopeError(
+            f"The recording has no answer to a question of {', '.join(stop.next)}. Record the run again."
+        )
+
+
 def _without_edits(graphs: list[Subgraph]) -> list[Subgraph]:
     return [Subgraph(graph.node, [step for step in graph.steps if step.by != "edit"]) for graph in graphs]
 
@@ -102,12 +113,15 @@ def _check(player: Player, found: Difference | None) -> None:
     if found and (player.was_offline or not player.run.state.stop.checkpoint_id):
         raise LoopscopeError(f"{headline(found)}: {sides(found)[1]}")
     for call in calls_in(player.tracer.branch(player.run.here)[-1:]) if player.run.state.stop.error else ():
-        if (
-            call.model
-            and call.raised
-            and not any(call.place == one.place for one, _ in player.outcomes.served)
-        ):
+        was = _served_for(call, player.outcomes.served)
+        if call.model and call.raised and not (was and was.raised):
             raise LoopscopeError(f"The call of {call.model} failed: {call.raised['message']}")
+
+
+def _served_for(call: Call, served: list[tuple[Call, Call]]) -> Call | None:
+    """The recorded call whose outcome it got. Of equal requests, one that ended in the same way."""
+    found = [old for asked, old in served if (asked.place, asked.input) == (call.place, call.input)]
+    return min(found, key=lambda old: bool(old.raised) != bool(call.raised), default=None)
 
 
 def _keep_what_was_not_seen(steps: list[TraceStep], old: Recording, served: list[tuple[Call, Call]]) -> None:
@@ -115,12 +129,9 @@ def _keep_what_was_not_seen(steps: list[TraceStep], old: Recording, served: list
     beside = {id(call): step.calls for outer in old.steps for _, step in walk(outer) for call in step.calls}
     for _, step in (inner for outer in steps for inner in walk(outer)):
         for call in list(step.calls):
-            was = next(
-                (old for asked, old in served if (asked.place, asked.input) == (call.place, call.input)), None
-            )
-            if was:
-                call.ms = was.ms
+            if was := _served_for(call, served):
+                call.ms, kept = was.ms, {id(was), *map(id, step.calls)}
                 inside = (
-                    one for one in beside[id(was)] if one.optional == "inside a call" and one is not was
+                    one for one in beside[id(was)] if one.optional == "inside a call" and id(one) not in kept
                 )
                 step.calls += [one for one in inside if one.place.startswith(was.place)]

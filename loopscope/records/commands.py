@@ -125,6 +125,7 @@ class OpenStream:
     untracked_of: str | None = None  # the checkpoint whose untracked values it goes on with
     served: bool = False  # the host is asked for the outcome of each model call and tool call
     offline: bool = False  # connections to other hosts are refused
+    cache: str = ""  # the name of a node cache to use in place of the graph's own
 
 
 @dataclass(frozen=True)
@@ -214,6 +215,14 @@ class LastRun:
 
 
 @dataclass(frozen=True)
+class RecordedRoute:
+    """Where an edit led when it was recorded. A replay takes this way if a router would make a call."""
+
+    next: list[str]
+    sent: list[Any]  # the input of each Send. They come first among the next
+
+
+@dataclass(frozen=True)
 class PlanFork:
     """Gives a PlannedFork, and stores nothing. With no edit, the fork is a copy to run again from."""
 
@@ -224,6 +233,7 @@ class PlanFork:
     config: Any
     context: Any
     steps_left: int
+    recorded: RecordedRoute | None = None  # in a replay
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from langgraph.cache.memory import InMemoryCache
 from langgraph.store.base import Item
 from langgraph.store.memory import InMemoryStore
 
@@ -18,6 +19,8 @@ class Memories:
     """Owns those values, by thread id and by the name of each store. It hands them on to the next worker."""
 
     def __init__(self, report: Callable[[Remembers], None]) -> None:
+        # A replay has a node cache of its own, so that it neither reads nor fills the real one.
+        self.caches: dict[str, InMemoryCache[Any]] = defaultdict(InMemoryCache)
         self._report = report
         self._reported: dict[str, tuple[str, ...]] = {}
         self._stores: dict[str, InMemoryStore] = {}

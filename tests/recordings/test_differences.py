@@ -1,5 +1,6 @@
 """The first difference is named with its step, node and kind, and nothing runs after it."""
 
+import json
 import socket
 import threading
 import uuid
@@ -10,7 +11,7 @@ import pytest
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, Send, interrupt
 from support.fake_model import SIX_SEVENS, ask, multiply, scripted
-from support.replays import difference, recorded
+from support.replays import chain, difference, recorded
 from support.small_graphs import agent
 
 import loopscope
@@ -229,3 +230,38 @@ JUNE, DECEMBER = 1_780_315_200, 1_798_372_800  # 2026-06-01 and 2026-12-27, at n
 def test_a_time_counts_unless_it_follows_the_clock(expected, got, is_the_same):
     likeness = Likeness(((JUNE, JUNE + 3), (DECEMBER, DECEMBER + 3)))
     assert (likeness.mismatch(expected, got) is None) == is_the_same
+
+
+@pytest.mark.parametrize("end", [lambda: interrupt("Sure?"), lambda: fails(OSError("no"))])
+def test_a_lost_call_counts_in_a_node_that_then_waits_or_fails(end, tmp_path):
+    before = chain(work=lambda state: (multiply.invoke({"a": 1, "b": 2}), end()))
+    path = recorded(before, tmp_path / "run.json", ask())
+    assert difference(path, before) is None
+    first = difference(path, chain(work=lambda state: end()))
+    assert (first.kind, first.what) == ("tool_input", "the call of multiply")
+
+
+def test_a_write_counts_beside_a_node_that_waits(tmp_path):
+    def graph(value):
+        builder = (
+            StateGraph(State)
+            .add_node("work", lambda _: {"a": value})
+            .add_node("ask", lambda _: interrupt("?"))
+        )
+        return builder.add_edge(START, "work").add_edge(START, "ask").compile()
+
+    path = recorded(graph(1), tmp_path / "run.json", ask())
+    assert difference(path, graph(1)) is None
+    first = difference(path, graph(2))
+    assert (first.node, first.kind, first.expected, first.got) == ("work", "state", 1, 2)
+
+
+@pytest.mark.parametrize("pattern", ["content", "messages"])
+def test_a_pattern_for_a_key_of_the_state_hides_no_prompt(pattern, tmp_path):
+    def graph(prompt, value):
+        return chain(work=lambda state: {"x": {pattern: value}, "out": [MODEL.invoke(prompt).text]})
+
+    path = recorded(graph("one", 1), tmp_path / "run.json", ask())
+    path.write_text(json.dumps({**json.loads(path.read_text()), "ignore": [pattern]}))
+    assert difference(path, graph("one", 2)) is None
+    assert difference(path, graph("two", 2)).kind == "model_input"

@@ -18,8 +18,9 @@ from langchain_core.language_models import FakeListLLM
 from langchain_core.messages import AIMessageChunk, ToolMessage
 from langchain_core.runnables import RunnableParallel
 from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
+from langgraph.cache.memory import InMemoryCache
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command, RetryPolicy, Send, interrupt
+from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
 from support.agent_packages import supervisor
 from support.fake_model import SIX_SEVENS, FakeModel, ask, multiply, scripted
@@ -81,7 +82,10 @@ def test_a_handoff_that_returns_the_conversation_does_not_double_it(path):
 def test_every_parity_case(name, path):
     case = CASES[name]([])
     recorded(case.graph, path, case.input, config=case.config, context=case.context)
-    assert difference(path, CASES[name]([]).graph) is None
+    fresh = CASES[name]([]).graph
+    if fresh.cache:  # its router waits until that holds something, and a replay has a cache of its own
+        fresh.cache.set({(("any",), "key"): (1, None)})
+    assert difference(path, fresh) is None
 
 
 class Verdict(BaseModel):
@@ -376,3 +380,14 @@ def test_in_a_worker_on_other_releases(runtime, shared_workers, path):
     with debugger_in(runtime, shared_workers, delegating_agent) as debugger:
         assert finish(debugger, ask(), answers=["yes"]).reason == "finished"
         assert difference(saved(debugger, path), debugger) is None
+
+
+def test_a_replay_neither_reads_nor_fills_the_cache_of_the_graph(model, path, made):
+    builder = StateGraph(State).add_edge(START, "work")
+    policy = CachePolicy(key_func=lambda state: "same")
+    builder.add_node("work", lambda state: {"out": [model.invoke("Hi").text]}, cache_policy=policy)
+    graph = builder.compile(cache=InMemoryCache())
+    replays_without_calls(graph, path, made)
+    graph.clear_cache()
+    assert difference(path, graph) is None
+    assert graph.invoke(ask())["out"] == ["reply 1"]

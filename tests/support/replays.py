@@ -1,9 +1,15 @@
 """Records a debugger's run in a file, and replays that on a graph."""
 
+import operator
+from typing import Annotated, Any
+
+from langgraph.graph import START, MessagesState, StateGraph
+
 from loopscope import Debugger
 from loopscope.recordings import reading, writing
 from loopscope.recordings.recording import record
 from loopscope.recordings.replaying import playing
+from loopscope.recordings.updating import updated
 
 
 def finish(debugger, input, config=None, context=None, answers=()):
@@ -34,3 +40,21 @@ def difference(path, graph, live_tools=False):
     debugger = graph if isinstance(graph, Debugger) else Debugger(graph)
     with playing(reading.load(path), debugger._graph, live_tools=live_tools) as player:
         return player.first_difference()
+
+
+def update(path, graph):
+    """Gives what was said, and the new recording."""
+    said = []
+    with playing(reading.load(path), Debugger(graph)._graph, live_tools=False) as player:
+        writing.save(updated(player, said.append)[0], path)
+    return said, reading.load(path)
+
+
+class State(MessagesState):
+    out: Annotated[list, operator.add]
+    x: Any
+
+
+def chain(**nodes):
+    """A graph of these nodes, one after another."""
+    return StateGraph(State).add_sequence(list(nodes.items())).add_edge(START, next(iter(nodes))).compile()

@@ -56,8 +56,10 @@ class Comparer:
 
     def call_mismatch(self, expected: Call, got: Call) -> Mismatch | None:
         ours, theirs = request_of(expected), request_of(got)
-        shared = [part for part in ours if part in theirs]
-        return self.likeness.mismatch(*({part: side[part] for part in shared} for side in (ours, theirs)))
+        for part in filter(theirs.__contains__, ours):  # one by one, so that no pattern leaves a part out
+            if found := self.likeness.mismatch(ours[part], theirs[part]):
+                return found.inside(part)
+        return None
 
     def _all(self, expected: TraceStep, got: TraceStep, path: tuple[str, ...]) -> Iterator[Difference]:
         changed, missing = self._calls(expected, got)
@@ -66,8 +68,12 @@ class Comparer:
         yield from (one for one, _ in changed)
         yield from self._errors(expected.error, got)
         if got.state is not None:
-            yield from missing
+            yield from map(_lost, missing)
         yield from self._questions(expected, got)
+        if expected.state is None and got.state is None:
+            ended = _ended_alike(expected, got)
+            yield from (_lost(one) for one in missing if one.node in ended and "/#" not in one.place)
+            yield from self._unapplied_writes(expected, got)
         if None not in (expected.state, got.state) and "state" not in (*expected.unknown, *got.unknown):
             yield from self._state(expected, got)
             yield from self._routes(expected, got)
@@ -75,9 +81,7 @@ class Comparer:
         for new in (one for one in got.findings if (one.code, self.job_of(one.node or "")) not in known):
             yield Difference("finding", new.node or _author(got), new.code, ABSENT, new.message)
 
-    def _calls(
-        self, expected: TraceStep, got: TraceStep
-    ) -> tuple[list[tuple[Difference, Call]], list[Difference]]:
+    def _calls(self, expected: TraceStep, got: TraceStep) -> tuple[list[tuple[Difference, Call]], list[Call]]:
         """Those that are new or changed, and those that were not made."""
         unknown = {*expected.unknown, *got.unknown}
 
@@ -99,8 +103,7 @@ class Comparer:
             before, mismatch = next(((one, found) for one, found in rivals if found), (None, None))
             left = [one for one in left if one is not before]
             changed.append((_about(call, mismatch or Mismatch((), ABSENT, request_of(call))), call))
-        missing = (one for one in left if not one.optional)
-        return changed, [_about(one, Mismatch((), request_of(one), ABSENT)) for one in missing]
+        return changed, [one for one in left if not one.optional]
 
     def _rivals(self, call: Call, calls: list[Call]) -> list[Call]:
         """Those that it may stand for, the likeliest first."""
@@ -171,6 +174,15 @@ class Comparer:
             found = Mismatch((), lost or ABSENT, gained or ABSENT)
         yield _placed("state", self._writer(key, expected, got), "the state", found)
 
+    def _unapplied_writes(self, expected: TraceStep, got: TraceStep) -> Iterator[Difference]:
+        """Of the tasks that finished in both runs, beside one that failed or waits."""
+        ours = {(one.node, one.key): one.value for one in expected.wrote if expected.ran.count(one.node) == 1}
+        for write in (one for one in got.wrote if one.value and one.key not in self.skipped_keys):
+            if before := ours.get((write.node, write.key)):
+                sides = ({write.key: one[0] if len(one) == 1 else one} for one in (before, write.value))
+                if found := self.likeness.mismatch(*sides):
+                    yield _placed("state", write.node, "what it wrote", found)
+
     def _writer(self, key: str, expected: TraceStep, got: TraceStep) -> str:
         ours, theirs = ([one for one in step.wrote if one.key == key] for step in (expected, got))
         for write in theirs:
@@ -197,6 +209,21 @@ class Comparer:
             senders = (node for node, targets in got.routes.items() if target in targets)
             inner = replace(found, where=found.where[1:])
             yield _placed("route", next(senders, _author(got)), f"what it sent to {target}", inner)
+
+
+def _ended_alike(expected: TraceStep, got: TraceStep) -> set[str]:
+    """The nodes that failed or wait in both steps. A task beside a failure may be cut off anywhere."""
+
+    def ended(step: TraceStep) -> set[str]:
+        waiting = {one.node for one in step.questions if not one.answer}
+        nodes = {step.error.node} if step.error else waiting
+        return {node for node in nodes if step.ran.count(node) == 1}
+
+    return ended(expected) & ended(got) if len(expected.questions) == len(got.questions) else set()
+
+
+def _lost(call: Call) -> Difference:
+    return _about(call, Mismatch((), request_of(call), ABSENT))
 
 
 def _author(step: TraceStep) -> str:

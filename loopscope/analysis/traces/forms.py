@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from loopscope.runtime.replaying.ids import stand_in_id
 from loopscope.values.described import Described
 from loopscope.values.exact import KIND, Writer, read, read_tagged
 from loopscope.values.messages import as_message
@@ -31,6 +32,7 @@ class Forms(Writer):
 
     def __init__(self) -> None:
         self._by_text: dict[str, Message] = {}
+        self._by_id: dict[str, Message] = {}
         self._by_object: dict[int, tuple[BaseMessage, Message]] = {}
 
     def write(self, value: Any, depth: int = 0) -> Any:
@@ -53,6 +55,9 @@ class Forms(Writer):
 
     def message(self, fields: Mapping[str, Any]) -> Message:
         """An id that LangGraph made up is left out: a message has none until it is in the state."""
+        id = str(fields.get("id"))
+        if fields.get("type") == "remove" and id in self._by_id and _IS_MADE_UP(id):
+            fields = {**fields, "id": stand_in_id(value_of(self._by_id[id]))}
         kept = {
             name: self.write(value, 1)
             for name, value in whole_message(dict(fields)).items()
@@ -62,7 +67,10 @@ class Forms(Writer):
         text = json.dumps(message, sort_keys=True)
         # A checkpoint has the objects inside a message as their fields.
         text = json.dumps(without_classes(message), sort_keys=True) if KIND in text else text
-        return self._by_text.setdefault(text, message)
+        message = self._by_text.setdefault(text, message)
+        if message.get("type") != "remove":
+            self._by_id[id] = message
+        return message
 
     def item(self, body: str) -> Any:
         return self.write(read_item(body))

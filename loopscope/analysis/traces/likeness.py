@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any
 
 from loopscope.analysis.traces.forms import UUID, Message
@@ -30,6 +30,7 @@ _CHANGING = re.compile(f"({ID.pattern}|{_CLOCK})")
 _DAY, _ZONE_STEP, _FURTHEST_ZONE = 86_400, 900, 14 * 3600
 _IMPORT, _UPTIME = 600, 7 * _DAY  # how long before a replay, and before any run, a module may read the clock
 _NOT_SAID = ("id", "response_metadata", "usage_metadata")  # of a message
+_MESSAGE_PARTS = ("type", "content", "text", "tool_calls", "name", "args")  # no pattern leaves these out
 _CALL_IDS = ("id", "tool_call_id", "call_id", "tool_use_id")
 
 
@@ -60,7 +61,9 @@ class Likeness:
     ignored: list[re.Pattern[str]] = field(default_factory=list)
     call_ids_count: bool = True  # a replay is served them. Two live runs each have their own
     is_running: bool = False  # the other run goes on, so its span ends now
+    given_ids: frozenset[str] = frozenset()  # those that the user gave the expected run. They must come again
     new_ids: dict[str, str] = field(default_factory=dict)
+    new_call_ids: dict[str, str] = field(default_factory=dict)  # may be short, so only a whole text is one
     _alike: dict[tuple[int, int], tuple[Any, Any]] = field(default_factory=dict)
 
     def mismatch(self, expected: Any, got: Any, *, in_a_message: bool = False) -> Mismatch | None:
@@ -87,17 +90,48 @@ class Likeness:
             return None
         return None if self._are_alike(expected, got) else Mismatch((), expected, got)
 
+    def with_new_ids(self, data: Any) -> Any:
+        """Data of the expected run, with the other's ids. What has none of them stays the same object."""
+        if not (self.new_ids or self.new_call_ids):
+            return data
+        changed = data
+        if isinstance(data, str):
+            changed = self.new_call_ids.get(data) or ID.sub(lambda id: self.new_ids.get(id[0], id[0]), data)
+        elif isinstance(data, list):
+            changed = list(map(self.with_new_ids, data))
+        elif isinstance(data, dict):
+            changed = type(data)(
+                {self.with_new_ids(key): self.with_new_ids(one) for key, one in data.items()}
+            )
+        return data if changed == data else changed
+
     def _of_entries(
         self, expected: dict[str, Any], got: dict[str, Any], in_a_message: bool
     ) -> Mismatch | None:
+        if expected.keys() != got.keys():
+            got = self._under_expected_keys(expected, got)
         for key in {**expected, **got}:
-            if (in_a_message and not self.call_ids_count and key in _CALL_IDS) or self._is_ignored(key):
+            if in_a_message and not self.call_ids_count and key in _CALL_IDS:
+                continue
+            if self._is_ignored(key) and not (in_a_message and key in _MESSAGE_PARTS):
                 continue
             # What is under these is the user's own, where an id counts.
             is_still = in_a_message and key not in ("args", "input", "artifact")
             if found := self.mismatch(expected.get(key, ABSENT), got.get(key, ABSENT), in_a_message=is_still):
                 return found.inside(key)
         return None
+
+    def _under_expected_keys(self, expected: dict[str, Any], got: dict[str, Any]) -> dict[str, Any]:
+        """A key may itself be an id or a clock's reading. Of several, one with the same value is meant."""
+        lost, renamed = [key for key in expected if key not in got], {}
+        for key in (key for key in got if key not in expected and not self._is_ignored(key)):
+            fitting = (old for old in lost if not self.mismatch(expected[old], got[key]))
+            if found := next((old for old in chain(fitting, lost) if self._are_alike(old, key)), None):
+                renamed[key] = found
+                lost.remove(found)
+            else:  # they differ, and one difference is enough
+                break
+        return {renamed.get(key, key): value for key, value in got.items()}
 
     def _is_ignored(self, key: str) -> bool:
         return any(pattern.fullmatch(key) for pattern in self.ignored)
@@ -123,7 +157,8 @@ class Likeness:
         if expected == got:
             return True
         if ID.fullmatch(expected) or expected.startswith("0x"):
-            return got not in self.known_ids and bool(ID.fullmatch(got) or got.startswith("0x"))
+            is_new = got not in self.known_ids and bool(ID.fullmatch(got) or got.startswith("0x"))
+            return is_new and expected not in self.given_ids
         theirs = (self.spans[1][0], time.time()) if self.is_running else self.spans[1]
         return _are_clock_readings((expected, got), (self.spans[0], theirs))
 

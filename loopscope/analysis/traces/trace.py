@@ -48,7 +48,7 @@ class Question(_Strict):
 class Write(_Strict):
     node: str
     key: str
-    value: list[Any] = field(default_factory=list)  # kept only where several tasks wrote the key
+    value: list[Any] = field(default_factory=list)  # only if several tasks wrote the key, or no state follows
 
 
 @dataclass

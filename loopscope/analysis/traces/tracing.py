@@ -64,9 +64,10 @@ class Tracer:
         elif step.source == "update":
             traced = TraceStep(step.number, "edit")
         elif parent.source == "input" and history.ran(step) in ((START,), ()):
-            traced = TraceStep(
-                step.number, "input", self.forms.write(self._snapshot(parent).values.get(START))
-            )
+            given = self.forms.write(self._snapshot(parent).values.get(START))
+            traced = TraceStep(step.number, "input", given)
+            if not step.namespace:  # of the start's router. A subgraph's count as those of the node around it
+                traced.calls = self.calls.from_step(parent.id)
         else:
             traced = self._work(parent)
         state = self._snapshot(step)
@@ -97,7 +98,7 @@ class Tracer:
     def unfinished(self, step: Step) -> TraceStep | None:
         """The work that began at a step and failed, waits or was stopped. None if none began."""
         history, status = self._history, status_of(self._history, step)
-        traced = self._work(step)
+        traced = self._work(step, is_finished=False)
         if failure := status.failure:
             raised = [task.node for task in history.tasks(step) if task.raised]
             node = next(iter([*raised, *failure.nodes, *traced.ran]), "")
@@ -114,7 +115,7 @@ class Tracer:
         is_enough = state.problem or not self._history.names_classes()
         return state if is_enough else self._history.with_classes(step)[0]
 
-    def _work(self, step: Step) -> TraceStep:
+    def _work(self, step: Step, *, is_finished: bool = True) -> TraceStep:
         history, tasks = self._history, self._history.tasks(step)
         traced = TraceStep(step.number + 1, ran=list(history.next(step)), checkpoint_id=step.id)
         traced.calls = self.calls.from_step(step.id)
@@ -123,7 +124,7 @@ class Tracer:
         if any(task.interrupts for task in history.tasks_and_calls(step)):
             traced.questions = [question for _, question in self.questions_of(step)]
         if len(tasks) > 1:
-            traced.wrote = self._writes(step, tasks)
+            traced.wrote = self._writes(step, tasks, least=2 if is_finished else 1)
             for task in tasks:
                 traced.routes.setdefault(task.node, []).extend(one.target for one in task.triggers)
         traced.unknown += unknown_calls(history, step)
@@ -155,12 +156,13 @@ class Tracer:
         given = answers.get(question.task.id) or []
         return [self.forms.write(answer) for answer in given[question.position : question.position + 1]]
 
-    def _writes(self, step: Step, tasks: list[Task]) -> list[Write]:
+    def _writes(self, step: Step, tasks: list[Task], least: int) -> list[Write]:
+        """With the values of each key that has at least so many writers. The next state shows the others."""
         writers = Counter(key for task in tasks for key in task.keys)
-        stored = self._history.with_classes(step)[1] if max(writers.values(), default=0) > 1 else []
+        stored = self._history.with_classes(step)[1] if max(writers.values(), default=0) >= least else []
         values: dict[tuple[str, str], list[Any]] = {}
         for task_id, key, value in stored:
-            if writers[key] > 1:
+            if writers[key] >= least:
                 values.setdefault((task_id, key), []).append(self.forms.write(value))
         return [Write(task.node, key, values.get((task.id, key), [])) for task in tasks for key in task.keys]
 

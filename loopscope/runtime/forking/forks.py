@@ -28,7 +28,7 @@ from langgraph.types import Overwrite, Send
 from loopscope.compat import internals
 from loopscope.compat.releases import DeltaChannel, resent
 from loopscope.records.channels import JOIN, SENDS, TO_NODE
-from loopscope.records.commands import PlanFork, PlannedFork
+from loopscope.records.commands import PlanFork, PlannedFork, RecordedRoute
 from loopscope.records.errors import LoopscopeError, StorageError, summary_of
 from loopscope.records.events import StreamEvent
 from loopscope.records.listener import Listener
@@ -38,6 +38,7 @@ from loopscope.runtime.forking.deltas import keys_to_snapshot, with_snapshots
 from loopscope.runtime.forking.edits import new_values
 from loopscope.runtime.forking.rerouting import router_views
 from loopscope.runtime.memory import Memories
+from loopscope.runtime.replaying.outcomes import making_no_calls
 from loopscope.runtime.state import StateReader, Write, writes_by_task
 from loopscope.runtime.stepping.prepare import Allowance, run_config, runnable_copy, untracked_values
 from loopscope.values.building import built
@@ -79,13 +80,34 @@ class ForkPlanner:
         self.state = reader.state(command.step)
 
     def plan(self, memories: Memories) -> PlannedFork:
+        """The calls that a router makes for an edit are not recorded, so a replay cannot serve them."""
+        if self.command.recorded is None:
+            return self._plan(memories, None)
+        with making_no_calls() as calls:
+            try:
+                planned = self._plan(memories, None)
+            except LoopscopeError:
+                if not calls.were_refused:
+                    raise
+        if not calls.were_refused:
+            return planned
+        self.held_back.checkpoints.clear()
+        self.held_back.writes.clear()
+        return self._plan(memories, self.command.recorded)
+
+    def _plan(self, memories: Memories, recorded: RecordedRoute | None) -> PlannedFork:
         command, graph, address = self.command, self.graph, self.command.step.address
         values = new_values(command.edit, self.state, graph, self.shape) if command.edit else {}
         self._check_storable(values)
         last = command.last_run
         views = list(router_views(self.reader, last, command.step, values)) if values and last else []
-        reroute = bool(views) and all(node in graph.nodes for node, _ in views)
-        routes = list(self._with_edited_calls(self._gotos() if reroute else self._pending(graph), values))
+        reroute = bool(views) and all(node in graph.nodes for node, _ in views) and not recorded
+        if recorded:
+            sends = [Send(node, built(sent)) for node, sent in zip(recorded.next, recorded.sent)]
+            routes = list(self._leading_to(recorded.next, sends))
+        else:
+            pending = self._leading_to(self.state.next, self.state.sends)
+            routes = list(self._with_edited_calls(self._gotos() if reroute else pending, values))
         writes = [*self._value_writes(graph, values), *routes]
 
         untracked = memories.untracked(address.thread_id, address.checkpoint_id)
@@ -163,10 +185,10 @@ class ForkPlanner:
             writes = writes_by_task(self.saver, last.before.address)
             yield from (writes[task_id][position] for task_id, position in last.gotos)
 
-    def _pending(self, graph: Pregel) -> Iterator[Write]:
-        yield from ((SENDS, send) for send in self.state.sends)
-        signals = (TO_NODE + node for node in self.state.next[len(self.state.sends) :])
-        yield from ((signal, None) for signal in signals if signal in graph.channels)
+    def _leading_to(self, nodes: Sequence[str], sends: Sequence[Send]) -> Iterator[Write]:
+        yield from ((SENDS, send) for send in sends)
+        signals = (TO_NODE + node for node in nodes[len(sends) :])
+        yield from ((signal, None) for signal in signals if signal in self.graph.channels)
 
     def _with_edited_calls(self, routes: Iterator[Write], values: Mapping[str, Any]) -> Iterator[Write]:
         key = self.state.messages_key or ""

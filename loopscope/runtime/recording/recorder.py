@@ -70,7 +70,10 @@ class Recorder(CallRecorder):
             self._start_task(run_id, namespace, str(name), inputs, details["metadata"])
             return
         scope, metadata = scope_in_its_lane(), details.get("metadata") or {}
-        if scope and _is_a_task_function(name, metadata):
+        if name == START == metadata.get("langgraph_node") and not (scope and scope.recorder is self):
+            namespace = metadata["langgraph_checkpoint_ns"]  # the start's router may make calls
+            self._functions[run_id] = Scope(None, START, self, namespace, START)
+        elif scope and _is_a_task_function(name, metadata):
             self._functions[run_id] = scope.enter(_label(str(name), metadata))
         if (task := self.tasks.get(details["parent_run_id"])) and "seq:step:1" not in (tags or ()):
             self._routers[run_id] = (task, str(name))  # the node itself is the task's first step

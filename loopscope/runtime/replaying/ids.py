@@ -1,9 +1,10 @@
 """Gives the messages that a served tool hands back the ids that they have in this run.
 
 A recording leaves out the ids that LangGraph made up. A handoff returns the state's own messages, and without
-their ids `add_messages` would add each of them again.
+their ids `add_messages` would add each of them again. A removal names its message by a stand-in for that id.
 """
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -15,6 +16,17 @@ from loopscope.runtime.recording.updates import entries_of
 from loopscope.values.messages import signature
 
 
+def stand_in_id(message: BaseMessage) -> str:
+    return f"message-{hashlib.sha256(repr(_likeness(message)).encode()).hexdigest()[:12]}"
+
+
+def ids_by_stand_in(messages: Iterable[BaseMessage]) -> dict[str, list[str]]:
+    ids = defaultdict(list)
+    for id, message in {one.id: one for one in messages if one.id}.items():
+        ids[stand_in_id(message)].append(id)
+    return ids
+
+
 def restore_ids(result: Any, arguments: Iterable[Any]) -> None:
     """The state is among a tool's arguments, as a whole, as one key, or inside its runtime."""
     returned = [one for part in _parts(result) for one in _message_lists(part)]
@@ -22,14 +34,10 @@ def restore_ids(result: Any, arguments: Iterable[Any]) -> None:
         return
     given = [one for part in arguments for one in _message_lists(entries_of(part).get("state", part))]
     for messages in returned:
-        ids: dict[tuple[str, Any], list[str]] = defaultdict(list)
         taken = {message.id for message in messages}
-        for message in (message for one in given for message in one):
-            if message.id and message.id not in taken:
-                taken.add(message.id)
-                ids[_likeness(message)].append(message.id)
+        ids = ids_by_stand_in(message for one in given for message in one if message.id not in taken)
         for message in messages:
-            if message.id is None and (fitting := ids[_likeness(message)]):
+            if fitting := ids.get(message.id or stand_in_id(message)):
                 message.id = fitting.pop(0)
 
 

@@ -4,7 +4,8 @@ import asyncio
 import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -29,7 +30,8 @@ from loopscope.values.exact import read
 from loopscope.values.results import result_from
 
 _CANCELLED_WITHIN = 60.0  # seconds
-_open: list["StreamOutcomes"] = []
+_open: list["StreamOutcomes | NoCalls"] = []
+_no_calls: ContextVar["NoCalls | None"] = ContextVar("loopscope_no_calls", default=None)
 # interrupt() stores the answers up to its own, so a slower thread would cut off those of a faster one.
 _asking = threading.Lock()
 
@@ -143,6 +145,41 @@ class StreamOutcomes:
             return False
         self._host.serve(WasRefused(scope.task if scope else "", address))
         return True
+
+
+class NoCalls:
+    """Refuses each call of a model or a tool, for code that a replay runs outside its streams."""
+
+    def __init__(self) -> None:
+        self.were_refused = False
+        self._older_threads = set(threading.enumerate())
+
+    def covers_this_code(self) -> bool:
+        is_on_its_own_thread = not current_scope() and threading.current_thread() not in self._older_threads
+        return _no_calls.get() is self or is_on_its_own_thread
+
+    def of(self, run_id: UUID | None, arguments: Sequence[Any] = ()) -> None:
+        self.were_refused = True
+        raise network.Offline("This call is not in the recording.")
+
+    def making(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
+@contextmanager
+def making_no_calls() -> Iterator[NoCalls]:
+    """Connections to other hosts are refused too."""
+    _intercept_once()
+    network.watch_sockets()
+    before = _no_calls.set(calls := NoCalls())
+    _open.insert(0, calls)
+    network.guards.append(guard := lambda address: calls.covers_this_code())
+    try:
+        yield calls
+    finally:
+        network.guards.remove(guard)
+        _open.remove(calls)
+        _no_calls.reset(before)
 
 
 @cache

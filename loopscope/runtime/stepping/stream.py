@@ -94,6 +94,8 @@ class HeldStream:
         saver = StreamSaver(self._host, self.graph.compiled, self, launch.start)
         untracked = self._memories.untracked(self._thread_id, launch.untracked_of)
         graph = runnable_copy(self.graph.compiled, saver, self._allowance, untracked)
+        if launch.cache and graph.cache is not None:
+            graph.cache = self._memories.caches[launch.cache]
         config, context = run_config(graph, launch.config, launch.start.address), built(launch.context)
         remember_keys_in(launch.config, launch.context)
         recorder = Recorder(self._send, self._watcher)
