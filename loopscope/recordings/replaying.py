@@ -15,6 +15,7 @@ from loopscope.drivers.driver import LoadedGraph
 from loopscope.files.environment import LOCAL_ENV, read_env_file
 from loopscope.recordings.playing import Player
 from loopscope.recordings.recording import Recording
+from loopscope.recordings.writing import has_hidden_text
 from loopscope.records.errors import LoopscopeError
 from loopscope.stores.opening import open_database
 from loopscope.stores.runs import RunInfo
@@ -89,8 +90,15 @@ def playing(recording: Recording, graph: LoadedGraph, *, live_tools: bool) -> It
 def report(recording: Recording, difference: Difference) -> list[str]:
     expected, got = sides(difference)
     lines = [f"{headline(difference)}.", f"  expected: {expected}", f"  got:      {got}"]
-    if recording.was_edited:
-        lines.append("The recording was edited after Loopscope wrote it, which may be the cause.")
+    lines += causes_in_the_file(recording)
     if recording.withheld:
         lines.append(f"The recorded run also had {', '.join(recording.withheld)}, which could not be stored.")
     return lines
+
+
+def causes_in_the_file(recording: Recording) -> Iterator[str]:
+    """Why a replay may differ although the code has not changed."""
+    if recording.was_edited:
+        yield "The recording was edited after Loopscope wrote it, which may be the cause."
+    if has_hidden_text(recording):
+        yield "The recording has *** in place of what looked like a key, which may be the cause."

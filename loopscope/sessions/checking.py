@@ -15,7 +15,7 @@ from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.run import Run
 from loopscope.recordings.playing import Player
 from loopscope.recordings.recording import Recording
-from loopscope.recordings.replaying import NO_TARGET, settings_of
+from loopscope.recordings.replaying import NO_TARGET, causes_in_the_file, settings_of
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.attached import AttachedSession
 from loopscope.sessions.protocol import CheckView, State
@@ -184,9 +184,7 @@ class CheckSession(Session):
         return replace(view, notes=self._other_causes())
 
     def _other_causes(self) -> list[str]:
-        said, withheld = [], self.baseline.withheld
-        if self.baseline.recording.was_edited:
-            said.append("The recording was edited after Loopscope wrote it, which may be the cause.")
-        if withheld:
+        said = list(causes_in_the_file(self.baseline.recording))
+        if withheld := self.baseline.withheld:
             said.append(f"The old run also had {', '.join(withheld)}, which could not be stored.")
         return said

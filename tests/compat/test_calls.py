@@ -13,7 +13,7 @@ from loopscope.compat.executors import lend_a_thread
 
 REPLACED = {
     BaseChatModel: ("_generate_with_cache", "_agenerate_with_cache", "_stream", "_astream", "_serialized"),
-    BaseLLM: ("_generate", "_agenerate", "_stream", "_astream"),
+    BaseLLM: ("_generate", "_agenerate", "_agenerate_helper", "_stream", "_astream"),
     BaseTool: ("_to_args_and_kwargs", "_run", "_arun"),
 }
 

@@ -10,6 +10,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from support.fake_model import scripted
 from support.replays import difference, recorded
 
+import loopscope
 from loopscope.recordings import reading, writing
 from loopscope.values.exact import read
 from loopscope.values.redaction import is_secret, quotes_a_secret, without_keys
@@ -121,3 +122,16 @@ def test_a_key_that_a_program_masked_is_the_same_as_a_hidden_one(tmp_path):
 def test_a_recording_tells_whether_text_was_hidden(text, is_hidden, tmp_path):
     path = recorded(fetching(text), tmp_path / "run.json", {"messages": []})
     assert writing.has_hidden_text(reading.load(path)) is is_hidden
+
+
+def test_a_report_says_that_hidden_text_may_be_the_cause(tmp_path):
+    graph = graph_of(lambda state: {"value": len(state["value"])})
+    with pytest.raises(AssertionError, match="in place of what looked like a key"):
+        loopscope.replay(recorded(graph, tmp_path / "run.json", {"value": KEY}), graph)
+
+
+def test_a_key_in_a_nodes_bytes_is_hidden_on_both_sides(tmp_path):
+    graph = graph_of(lambda _: {"value": f"a {KEY}".encode()})
+    path = recorded(graph, tmp_path / "run.json", {"messages": []})
+    assert difference(path, graph) is None
+    assert difference(path, graph_of(lambda _: {"value": f"b {KEY}".encode()})).kind == "state"

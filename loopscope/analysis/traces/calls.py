@@ -74,6 +74,7 @@ class CallReader:
             if request := self._item(record.request):
                 given = {**request["settings"], **request["options"]}
                 call.options = {name: given[name] for name in sorted(_OPTIONS.intersection(given))}
+                call.provider_options = provider_options(given)
             if record.error and not (call.raised or call.was_refused):  # an older run kept only this
                 kind, _, message = record.error.partition(": ")
                 call.raised = {"class": f":{kind}", "message": message}

@@ -28,6 +28,7 @@ def request_of(call: Call) -> dict[str, Any]:
     if call.tool:
         return {"tool": call.tool, "arguments": call.input}
     known = {} if call.options is None else {"options": call.options}
+    known |= {} if call.provider_options is None else {"provider_options": call.provider_options}
     return {"messages": call.input, "tools": _by_name(call.tools or []), "model": call.model, **known}
 
 

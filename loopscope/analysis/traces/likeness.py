@@ -10,7 +10,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from loopscope.analysis.traces.forms import UUID, Message
-from loopscope.values.exact import KIND
+from loopscope.values.exact import KIND, is_bytes, with_bytes_changed
 from loopscope.values.redaction import without_keys
 
 Span = tuple[float, float]  # when a run began and ended, as `time.time()` has it
@@ -174,7 +174,7 @@ def _contents(data: Any) -> Any:
     """A class may be renamed or moved, and a checkpoint keeps a tuple as a list."""
     while type(data) is dict and data.get(KIND) in ("object", "tuple"):
         data = data["value"]
-    return data
+    return with_bytes_changed(data, without_keys) if is_bytes(data) else data
 
 
 def _are_clock_readings(texts: Iterable[str], spans: tuple[Span, Span]) -> bool:

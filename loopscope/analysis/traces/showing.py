@@ -7,7 +7,7 @@ from typing import Any
 from loopscope.analysis.traces.differences import Difference
 from loopscope.analysis.traces.forms import Message, without_classes
 from loopscope.analysis.traces.likeness import ABSENT
-from loopscope.values.exact import KIND
+from loopscope.values.exact import KIND, is_bytes, with_bytes_changed
 from loopscope.values.redaction import without_keys
 
 NOTHING = "(nothing)"
@@ -47,6 +47,7 @@ def shown(data: Any) -> Any:
         data = {
             name: value for name, value in data.items() if not name.endswith("_metadata") and name != "id"
         }
+    data = with_bytes_changed(data, without_keys) if is_bytes(data) else data
     data = without_classes(data) if type(data) is dict and KIND in data else data
     if isinstance(data, dict):
         return shown(data["value"]) if KIND in data else {key: shown(item) for key, item in data.items()}

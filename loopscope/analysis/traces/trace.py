@@ -25,6 +25,7 @@ class Call(_Strict):
     input: Any = None  # a model's messages, or a tool's arguments
     tools: Any = None
     options: dict[str, Any] | None = None
+    provider_options: dict[str, Any] | None = None  # None in a recording that did not keep them
     result: Any = None
     raised: dict[str, Any] | None = None
     asked: list[Any] = field(default_factory=list)  # the question with which a tool ended, if it did
