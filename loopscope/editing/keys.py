@@ -75,7 +75,7 @@ def _check_name(draft: Draft, parts: Sequence[Json], old: str, new: str) -> None
         if problem.part == "key":
             raise LoopscopeError(problem.text)
     if any(part.get("as") == new for part in parts):
-        raise LoopscopeError(f"A fan-out calls its item {new}. Choose another name.")
+        raise LoopscopeError(f"{new} is the name of a fan-out's item. Choose another.")
     for text in (part[field] for part in parts for field in _EXPRESSIONS if field in part):
         if expressions.would_hide(text, old, new):
             raise LoopscopeError(f"The loop in `{text}` has a variable {new}. Choose another name.")
