@@ -40,6 +40,7 @@ class CallBegan:
     settings: Any  # its config and context, as `values.settings` writes them
     withheld: list[str]
     paused: bool  # it waits before its first node
+    parent: str | None = None  # of the checkpoint that it continues, which an edit may have made
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,9 @@ def is_secret_name(name: object) -> bool:
 
 @cache
 def _names_a_key(variable: str) -> bool:
-    return is_secret_name(variable) or variable.upper().endswith("_KEY")
+    return is_secret_name(variable) or (
+        variable.upper().endswith("_KEY") and bool(_ENDS_IN_KEY.search(variable))
+    )
 
 
 def key_variables() -> list[str]:
@@ -98,7 +100,19 @@ def remember_environment_keys(keys: Iterable[str]) -> None:
 
 
 def known_keys() -> list[str]:
-    return [*environment_keys(), *_given]
+    """Each also as JSON or a repr spells it."""
+    return [spelling for key in (*environment_keys(), *_given) for spelling in _spellings(key)]
+
+
+def count_of_sources() -> int:
+    """Quick to get. When it changes, more keys may be known."""
+    return len(os.environ) + len(_given)
+
+
+@cache
+def _spellings(key: str) -> tuple[str, ...]:
+    once = [key, as_in_json(key), json.dumps(key, ensure_ascii=False)[1:-1], repr(key)[1:-1]]
+    return tuple(sorted({*once, *map(as_in_json, once)}, key=len, reverse=True))
 
 
 def hide_keys(data: Any) -> Any:
@@ -125,7 +139,7 @@ def redact(text: str) -> str:
 def for_sharing(text: str, keys: Iterable[str]) -> str:
     """For a file: besides those keys, it hides passwords and what merely has the form of an issued key."""
     for key in keys:
-        text = text.replace(key, HIDDEN).replace(as_in_json(key), HIDDEN)
+        text = text.replace(key, HIDDEN)
     return _ISSUED_KEY.sub(lambda key: HIDDEN if _is_a_key(key[0]) else key[0], _without_passwords(text))
 
 
@@ -144,7 +158,6 @@ def _is_a_key(found: str) -> bool:
     return bool(re.search(r"\d|[A-Za-z]{30}|[A-Z]{20}", found)) and not _A_NAME.match(found)
 
 
-@cache
 def as_in_json(text: str) -> str:
     return json.dumps(text)[1:-1]
 

@@ -15,6 +15,7 @@ from loopscope.debugger.run import Run
 from loopscope.records.commands import AdmitEditor
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.journal import Failure, Output
+from loopscope.runtime.recording.describing import describe_value, describe_variables
 from loopscope.stores.opening import open_database
 
 
@@ -137,3 +138,18 @@ def test_without_debugpy_it_says_what_to_install(project, loader):
     project({"agent.py": GRAPH + "\n    __import__('sys').modules['debugpy'] = None"})
     with pytest.raises(LoopscopeError, match="-m pip install debugpy"):
         loader.target("agent.py:graph").graph.driver.ask(AdmitEditor())
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"api_keys": {"openai": "hush-hush"}},
+        {"credentials": {"user": "bob", "more": [{"pw": "hush"}]}},
+        {"password": bytearray(b"hush")},
+        {"password": "hush"},
+    ],
+)
+def test_a_secrets_name_covers_every_text_inside_a_local_or_an_event(variables):
+    for text in (repr(describe_variables(variables)), describe_value(variables)):
+        assert "hush" not in text
+        assert "***" in text

@@ -4,6 +4,7 @@ import enum
 import json
 import threading
 from collections import OrderedDict
+from dataclasses import dataclass
 from datetime import date
 
 import pytest
@@ -86,3 +87,20 @@ def test_only_what_cannot_be_serialised_becomes_a_placeholder():
 )
 def test_the_quick_way_to_text_gives_what_the_writer_does(inner):
     assert to_text({"a": [inner]}) == json.dumps(Writer().write({"a": [inner]}))
+
+
+def test_objects_that_all_refer_to_each_other_are_stored_in_bounded_size():
+    @dataclass(eq=False, repr=False)
+    class Peer:
+        others: list
+
+    peers = [Peer([]) for _ in range(12)]
+    for peer in peers:
+        peer.others += [other for other in peers if other is not peer]
+    assert len(Packer(MessageCache()).blob(peers[0]).data) < 1_000_000
+    assert len(stored(Packer(MessageCache()), peer=peers[0])["peer"]["others"]) == 11
+
+
+def test_the_name_of_a_cache_key_is_not_masked(monkeypatch):
+    monkeypatch.setenv("CACHE_KEY", "conversation_history")
+    assert stored(Packer(MessageCache()), conversation_history=1) == {"conversation_history": 1}

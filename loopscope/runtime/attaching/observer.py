@@ -72,6 +72,7 @@ class GraphObserver:
         self._last = view.checkpoint_id if "source" in view.metadata else None
         self._begin()
         if not self._is_root:
+            _settings(view)  # its node may have given it keys of its own
             self.call.send(SubgraphBegan(view.namespace, self._key))
         if not view.is_async and asyncio._get_running_loop():
             self.call.send(BlocksALoop())
@@ -88,10 +89,11 @@ class GraphObserver:
             return
         self._has_begun, view = True, self._view
         place = view.config["configurable"]
-        thread_id = str(place["thread_id"]) if view.has_saver and "thread_id" in place else None
+        settings = _settings(view)  # first, since it learns their keys
+        has_a_thread = view.has_saver and "thread_id" in place
+        thread_id = self.call.packer.masked(str(place["thread_id"])) if has_a_thread else None
         known = (self.call.graph.number, time.time(), thread_id, self._last)
-        self.call.send(CallBegan(*known, *_settings(view), self.call.is_held))
-        self.call.packer.learn_keys()
+        self.call.send(CallBegan(*known, *settings, self.call.is_held, view.loaded_parent))
         self.call.send(events.HasKeys(key_variables()))
 
     @_harmless

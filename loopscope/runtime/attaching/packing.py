@@ -23,27 +23,57 @@ from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.errors import text_of
 from loopscope.records.storage import Blob
 from loopscope.runtime.recording.messages import MessageCache
-from loopscope.values.redaction import known_keys, redact
+from loopscope.values.redaction import count_of_sources, known_keys, redact
 
 _DATA_PACKAGES = {"datetime", "decimal", "ipaddress", "pathlib", "re", "uuid", "zoneinfo", "numpy"}
 _DEEPEST = 50
+_MOST_REPEATS = 1000
 
-Around = tuple[int, ...]  # the ids of the objects that a value is inside
+
+@dataclasses.dataclass
+class _Walk:
+    """Objects that refer to each other can be reached by more paths than could ever be stored."""
+
+    seen: set[int] = dataclasses.field(default_factory=set)
+    has_met_a_cycle: bool = False
+    repeats: int = 0
+
+
+class Around:
+    """Where a value is, within the one that is being packed."""
+
+    def __init__(self, ids: tuple[int, ...] = (), walk: _Walk | None = None) -> None:
+        self._ids = ids  # of the objects that it is inside
+        self._walk = walk or _Walk()
+
+    def inside(self, value: Any) -> "Around | None":
+        """None if the value is not to be entered."""
+        walk = self._walk
+        if id(value) in self._ids:
+            walk.has_met_a_cycle = True
+            return None
+        if walk.has_met_a_cycle and id(value) in walk.seen:
+            walk.repeats += 1
+            if walk.repeats > _MOST_REPEATS:
+                return None
+        walk.seen.add(id(value))
+        return Around((*self._ids, id(value)), walk) if len(self._ids) <= _DEEPEST else None
 
 
 class Packer:
     """Owns the keys that it masks in one call's values."""
 
     def __init__(self, messages: MessageCache) -> None:
-        self._keys: list[str] = []
+        self._known: tuple[int, list[str]] = (-1, [])
         self._messages = messages
 
     def blob(self, value: Any) -> Blob:
         try:
-            data = self._packed(value, ())
+            data = self._packed(value, Around())
         except Exception:
-            data = self._packed(self._mended(value, ()), ())
-        for key in map(str.encode, self._keys):  # each keeps its length, which msgpack has stored
+            data = self._packed(self._mended(value, Around()), Around())
+        # Each keeps its length, which msgpack has stored.
+        for key in (key.encode(errors="replace") for key in self._keys()):
             data = data.replace(key, b"*" * len(key))
         return Blob("msgpack", data)
 
@@ -54,22 +84,23 @@ class Packer:
         }
         return self.blob({**checkpoint, "channel_values": values})
 
-    def learn_keys(self) -> None:
+    def _keys(self) -> list[str]:
         """The program may keep a key in its state, in the belief that nothing stores that."""
-        self._keys = [key for key in known_keys() if key.isascii()]
+        if (count := count_of_sources()) != self._known[0]:  # a node may load a .env
+            self._known = count, known_keys()
+        return self._known[1]
 
     def masked(self, text: str) -> str:
-        for key in self._keys:
+        for key in self._keys():
             text = text.replace(key, "*" * len(key))
         return text
 
     def _mended(self, value: Any, around: Around) -> Any:
         """With a placeholder for each part that fails: a list that holds itself, say, or a huge number."""
         try:
-            self._packed(value, ())
+            self._packed(value, Around())
         except Exception:
-            inside = (*around, id(value))
-            if id(value) in around or len(around) > _DEEPEST:
+            if (inside := around.inside(value)) is None:
                 return _placeholder(value)
             if isinstance(value, dict):
                 return {text_of(key): self._mended(item, inside) for key, item in list(value.items())}
@@ -84,17 +115,17 @@ class Packer:
         try:
             if BaseMessage in type(value).__mro__:  # Pydantic makes isinstance slow
                 return self._messages.get(value, self._message)
-            is_endless = id(value) in around or len(around) > _DEEPEST
-            return _placeholder(value) if is_endless else self._other(value, (*around, id(value)))
+            inside = around.inside(value)
+            return self._other(value, inside) if inside else _placeholder(value)
         except Exception:
             return _placeholder(value)
 
     def _message(self, message: BaseMessage) -> Any:
         try:
-            return self._model(message, ())
+            return self._model(message, Around())
         except Exception:  # a part of it cannot be packed, such as an artifact that holds itself
-            fields = self._mended(dict(vars(message)), ())
-            return self._built(packing.MODEL, type(message), (), fields, "model_validate_json")
+            fields = self._mended(dict(vars(message)), Around())
+            return self._built(packing.MODEL, type(message), Around(), fields, "model_validate_json")
 
     def _other(self, value: Any, around: Around) -> Any:
         kind: Any = type(value)

@@ -30,6 +30,7 @@ _SAFE_REPR = {
     "uuid",
     "zoneinfo",
 }
+_TEXTS: tuple[Any, ...] = (str, bytes, bytearray)
 _TABLES = {"numpy", "pandas"}
 _BRACKETS: dict[Any, str] = {list: "[%s]", tuple: "(%s)", set: "{%s}", frozenset: "{%s}", deque: "[%s]"}
 
@@ -42,14 +43,22 @@ def describe_value(value: Any) -> str:
     return describe_variables({"": value})[""]
 
 
-def _is_harmless_json(value: Any, name: Any = "") -> bool:
+def _is_harmless_json(value: Any, name: str = "") -> bool:
     if type(value) is dict:
-        return all(type(key) is str and _is_harmless_json(item, key) for key, item in value.items())
+        return all(
+            type(key) is str and _is_harmless_json(item, _inner_name(name, key))
+            for key, item in value.items()
+        )
     if type(value) in (list, tuple):
         return all(_is_harmless_json(item, name) for item in value)
     if type(value) is str:  # an event such as {"token": "Hel"} is a piece of a reply
-        return len(value) < 12 or not _is_secret(name, value)
+        return (len(value) < 12 and "token" in name) or not _is_secret(name, value)
     return value is None or type(value) in (int, float, bool)
+
+
+def _inner_name(outer: Any, key: Any) -> Any:
+    """By which an entry is judged. A secret's name covers every text inside it."""
+    return outer if _is_secret(outer, "?") else key
 
 
 def describe_variables(variables: Mapping[str, Any]) -> dict[str, str]:
@@ -70,7 +79,8 @@ def describe_variables(variables: Mapping[str, Any]) -> dict[str, str]:
 def _is_secret(name: Any, value: Any) -> bool:
     """Only texts are judged, so that nothing of the user's is called."""
     items = value[:_MOST_ITEMS] if type(value) in (list, tuple) else [value]
-    texts = [item[:_DECIDING_TEXT] for item in items if type(item) in (str, bytes)]
+    cut = [item[:_DECIDING_TEXT] for item in items if type(item) in _TEXTS]
+    texts = [bytes(text) if type(text) is bytearray else text for text in cut]
     label = name if type(name) is str else ""
     return bool(texts) and is_secret(label, texts if type(value) in (list, tuple) else texts[0])
 
@@ -88,26 +98,27 @@ class _Description:
                 if type(value) is str and len(value) >= 8:
                     self._secrets.append(value.removeprefix("Bearer "))
                 return HIDDEN
-            return "…" if depth > _DEEPEST else self._text(value, depth + 1)
+            return "…" if depth > _DEEPEST else self._text(name, value, depth + 1)
         except BaseException:  # of a mapping or a property of the user's
             return f"<{type(value).__name__}: cannot be shown>"
 
-    def _text(self, value: Any, depth: int) -> str:
+    def _text(self, name: Any, value: Any, depth: int) -> str:
         kind = type(value)
         package = str(kind.__module__).partition(".")[0]
         if issubclass(kind, Enum):
             return f"{kind.__name__}.{value.name}"
-        for base in (str, bytes):
+        for base in _TEXTS:
             if issubclass(kind, base):
                 return self._counted(repr(base.__getitem__(value, slice(_DECIDING_TEXT))))
         if issubclass(kind, dict) or (issubclass(kind, Mapping) and package in sys.stdlib_module_names):
             entries = (
-                f"{self.of('', key, depth)}: {self.of(key, item, depth)}" for key, item in value.items()
+                f"{self.of('', key, depth)}: {self.of(_inner_name(name, key), item, depth)}"
+                for key, item in value.items()
             )
             return f"{{{self._listed(entries, len(value))}}}"
         for base, brackets in _BRACKETS.items():
             if issubclass(kind, base):
-                items = (self.of("", item, depth) for item in base.__iter__(value))
+                items = (self.of(_inner_name(name, ""), item, depth) for item in base.__iter__(value))
                 return brackets % self._listed(items, base.__len__(value))
         if issubclass(kind, BaseException):
             return f"{kind.__name__}{self.of('', value.args, depth)}"
