@@ -86,7 +86,7 @@ function tasks(step, pieces) {
       h(
         "div.heading",
         h("code.name", [...step.path, nodeName(node)].join(" › ")),
-        h("span.muted", `step ${step.number + 1}${which}`),
+        h("span.muted", `step ${step.number + Number(node !== "__start__")}${which}`),
       ),
       own.map(({ kind, text }) => h("div.piece", badge(kind, TONES[kind]), h("pre", text))),
     );

@@ -193,8 +193,10 @@ class Pilot:
                 journal = self._history.journal
                 items = journal.store(value), None if schema is None else journal.store(schema)
                 journal.add(Asked(checkpoint_id, task_id, position, *items))
-            case events.Printed(namespace, node, kind, text) if self.last_root:
-                checkpoint_id = checkpoint_of(namespace, self._task_checkpoints, self.last_root.id)
+            case events.Printed(namespace, node, kind, text) if self.last_root or node == START:
+                # The start's router may print before the first checkpoint is stored.
+                newest = self.last_root.id if self.last_root else ""
+                checkpoint_id = checkpoint_of(namespace, self._task_checkpoints, newest)
                 self._history.journal.add(
                     Output(checkpoint_id, Namespace(namespace).task_id, node, kind, text)
                 )

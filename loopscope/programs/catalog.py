@@ -84,7 +84,9 @@ class Catalog:
         """
         with self._lock:
             thread_id = began.continues and (
-                self._by_checkpoint.get(began.continues) or self._by_thread.get((key, began.thread_id))
+                self._by_checkpoint.get(began.continues)
+                or self._by_checkpoint.get(began.parent or "")
+                or self._by_thread.get((key, began.thread_id))
             )
             run = self.run(thread_id) if thread_id and not self._is_under_way(thread_id) else None
             return self._begun(run, began, key) if run and run.origin.key == key else None

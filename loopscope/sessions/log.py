@@ -194,8 +194,11 @@ class Log:
         return {"failure": self.pool.value(data), "locals": self._locals_items[key]}
 
     def _output(self, step: Step) -> Ranges:
-        items = self._output_items[step.id]
-        for piece in self.history.journal.of(step.id, Output)[len(items) :]:
+        """With that of the start's router, which ran from a step that is not shown."""
+        history, items = self.history, self._output_items[step.id]
+        parent = history.parent(step)
+        first = history.journal.of(parent.id, Output) if parent and not history.is_shown(parent) else []
+        for piece in [*first, *history.journal.of(step.id, Output)][len(items) :]:
             shown = {"task": piece.task_id, "node": piece.node, "kind": piece.kind, "text": piece.text}
             items.append(self.pool.private_value(shown))
         return pack(items)

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -21,17 +22,22 @@ from loopscope.runtime.attaching.calls import Call
 from loopscope.runtime.attaching.graphs import global_graphs, key_of, reference_to
 from loopscope.runtime.attaching.link import Link
 from loopscope.runtime.attaching.observer import GraphObserver
+from loopscope.runtime.recording.scopes import current_scope
 from loopscope.runtime.saver import HostSaver
 from loopscope.runtime.shapes.reading import read_shapes
 
 _MOST_LISTED = 100  # graphs that were compiled, and not yet called
+_WITHOUT_ITS_CALL = (
+    "A graph is not recorded, because it runs as a subgraph of a call that has ended or is not recorded. "
+    "Start its task or process in a new contextvars.Context() to make it a run of its own."
+)
 
 
 class Attachment:
     """Owns the link, and gives each signal to the call that it is for."""
 
     def __init__(self, address: str, token: str, say: Callable[[str], None]) -> None:
-        self._say = say
+        self._say, self._say_once = say, cache(say)
         self._calls: dict[int, Call] = {}
         self._numbers = itertools.count(1)
         self._keys: set[str] = set()
@@ -57,6 +63,7 @@ class Attachment:
         try:
             outer = self._call_around(options) if loops.is_nested(options) else None
             if loops.is_nested(options) and outer is None:
+                self._say_once(_WITHOUT_ITS_CALL)
                 return None
             view = loops.LoopView(loop := loops.OBSERVED[kind](input, **options))
             loop.observer = GraphObserver(outer or self._new_call(view.graph), view, is_root=outer is None)
@@ -66,8 +73,10 @@ class Attachment:
         return loop
 
     def _call_around(self, options: dict[str, Any]) -> Call | None:
-        checkpoint_id = loops.root_checkpoint(options)
-        return next((call for call in list(self._calls.values()) if checkpoint_id in call.root_steps), None)
+        """Two calls may have gone on from the same checkpoint."""
+        checkpoint_id, scope = loops.root_checkpoint(options), current_scope()
+        found = [call for call in list(self._calls.values()) if checkpoint_id in call.root_steps]
+        return max(found, key=lambda call: bool(scope and scope.recorder is call.recorder), default=None)
 
     def _new_call(self, graph: Pregel) -> Call:
         with self._lock:  # so that the host hears of a graph before any call of it

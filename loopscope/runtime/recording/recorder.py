@@ -57,6 +57,7 @@ class Recorder(CallRecorder):
         self._output = StreamOutput(emit)
         self._routers: dict[UUID, tuple[TimedTask, str]] = {}
         self._functions: dict[UUID, Scope] = {}  # calls of @task functions, which count as their node's work
+        self._starts: dict[UUID, TaskOutput] = {}
         follow_work(CallRecorder)
         interrupts.listen()
 
@@ -71,8 +72,10 @@ class Recorder(CallRecorder):
             return
         scope, metadata = scope_in_its_lane(), details.get("metadata") or {}
         if name == START == metadata.get("langgraph_node") and not (scope and scope.recorder is self):
-            namespace = metadata["langgraph_checkpoint_ns"]  # the start's router may make calls
+            namespace = metadata["langgraph_checkpoint_ns"]  # the start's router may make calls, and print
             self._functions[run_id] = Scope(None, START, self, namespace, START)
+            taps.listen()
+            self._starts[run_id] = TaskOutput(self._output, namespace, START)
         elif scope and _is_a_task_function(name, metadata):
             self._functions[run_id] = scope.enter(_label(str(name), metadata))
         if (task := self.tasks.get(details["parent_run_id"])) and "seq:step:1" not in (tags or ()):
@@ -114,6 +117,8 @@ class Recorder(CallRecorder):
     ) -> None:
         if scope := self._functions.pop(run_id, None):
             scope.ended = True
+        if start := self._starts.pop(run_id, None):
+            start.end()
         if task := self.tasks.pop(run_id, None):
             task.output.end()
             task.scope.ended = True

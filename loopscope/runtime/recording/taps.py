@@ -57,14 +57,18 @@ class _Write:
     """Takes the place of a stream's `write`."""
 
     def __init__(self, kind: OutputKind, stream: Any) -> None:
-        self._kind = kind
+        self._kind, self._stream = kind, None
         if isinstance(stream, io.IOBase) and "write" not in vars(stream):
             # Holding the stream would keep a file open, and unflushed, after the program has dropped it.
             method: Any = type(stream).write
-            weak = weakref.ref(stream)
+            weak = self._stream = weakref.ref(stream)
             self._write: Any = lambda *given, **options: method(weak(), *given, **options)
         else:
             self._write = stream.write
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A deep copy of the stream, or one that is unpickled, gets its own plain `write`."""
+        return (getattr, (self._stream(), "write")) if self._stream else super().__reduce_ex__(protocol)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_write"), name)  # it may be a test's mock
