@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.designs.designs import Design, is_same
-from loopscope.designs.graph import expressions
+from loopscope.designs.graph import renaming
 from loopscope.designs.graph.spec import GraphSpec, chooser_names
 from loopscope.designs.providers import is_real
 
@@ -34,7 +34,7 @@ def moved_breakpoint(point: Breakpoint, old: GraphSpec, new: GraphSpec) -> Break
     if point.kind in ("before", "after"):
         point = replace(point, target=nodes.get(point.target, point.target))
     key = _renamed([key.name for key in old.state], [key.name for key in new.state])
-    return replace(point, when=expressions.renamed(point.when, *key)) if key and point.when else point
+    return replace(point, when=renaming.renamed(point.when, *key)) if key and point.when else point
 
 
 def only_reaches_otherwise(old: Design, new: Design, *, has_failed: bool) -> bool:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import get_args
 
 from loopscope.designs.designs import to_graph
-from loopscope.designs.graph import expressions, templates
+from loopscope.designs.graph import expressions, renaming, templates
 from loopscope.designs.graph.outline import Outline, written_by
 from loopscope.designs.graph.problems import problems_of
 from loopscope.designs.graph.spec import KeyType, StateKey
@@ -57,7 +57,7 @@ def rename_key(draft: Draft, key: Json, new: str) -> None:
         return new if name == old else name
 
     _rewrite(parts, ("system", "prompt", "task"), lambda text: templates.renamed(text, old, new))
-    _rewrite([*parts, *rows], _EXPRESSIONS, lambda text: expressions.renamed(text, old, new))
+    _rewrite([*parts, *rows], _EXPRESSIONS, lambda text: renaming.renamed(text, old, new))
     _rewrite([*parts, *rows], ("key", "as"), follow)
     for node in draft.nodes:
         _rewrite(node.get("loop", {}).get("state_keys", ()), ("name",), follow)
@@ -77,7 +77,7 @@ def _check_name(draft: Draft, parts: Sequence[Json], old: str, new: str) -> None
     if any(part.get("as") == new for part in parts):
         raise LoopscopeError(f"{new} is the name of a fan-out's item. Choose another.")
     for text in (part[field] for part in parts for field in _EXPRESSIONS if field in part):
-        if expressions.would_hide(text, old, new):
+        if renaming.would_hide(text, old, new):
             raise LoopscopeError(f"The loop in `{text}` has a variable {new}. Choose another name.")
 
 

@@ -18,7 +18,7 @@ def with_nodes(drawer, *nodes, edges=("start>a", "a>agent", "agent>end"), **more
 
 @pytest.mark.parametrize(
     ("name", "why"),
-    [("n", "has a variable n"), ("item", "a fan-out"), ("budget", "has a key named budget")],
+    [("n", "has a variable n"), ("item", "name of a fan-out's item"), ("budget", "has a key named budget")],
 )
 def test_a_key_cannot_get_a_name_that_means_something_else(drawer, name, why):
     edges = [{"from": "__start__", "each": "[1]", "to": "a"}]

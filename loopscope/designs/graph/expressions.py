@@ -5,19 +5,17 @@ the listed functions and methods: a message has methods that read files.
 """
 
 import ast
-import keyword
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, NoReturn
+from typing import Any
 
+from loopscope.designs.graph.parsing import Comprehension, loop_variables, parsed, refuse
 from loopscope.designs.literals import literal
 from loopscope.records.errors import LoopscopeError
 
-DEEPEST = 50
 HIGHEST_POWER = 100
-MOST_LOOPS = 3
 
 # A kind is a state key's type, or state, messages or message. It is blank where it cannot be known.
 Kinds = Mapping[str, str]
@@ -60,7 +58,6 @@ _MESSAGE_FIELDS = _by_name(
 )
 _CONSUMERS = ("any", "all", "sum", "min", "max", "sorted", "join")  # these use up a generator at once
 _OUR_NAMES = ("state", "field_of", "times", *_FUNCTIONS)  # which a loop's variable must not hide
-_Comprehension = ast.ListComp | ast.GeneratorExp | ast.DictComp
 
 
 @dataclass(frozen=True)
@@ -72,11 +69,11 @@ class Code:
 
 def to_python(expression: str, keys: Kinds, *, is_stored: bool = False) -> Code:
     """If it cannot be used, a LoopscopeError says why."""
-    tree = _parsed(expression)
+    tree = parsed(expression)
     try:
         ast.unparse(tree)  # messages quote its parts
     except ValueError:  # before Python 3.12
-        _refuse("An invisible character between an f-string's braces", "Join the texts with + instead.")
+        refuse("An invisible character between an f-string's braces", "Join the texts with + instead.")
     match tree:
         case ast.Call(func=ast.Attribute(attr="keys" | "values" | "items")) if is_stored:
             tree = ast.Call(ast.Name("list"), [tree], [])  # a checkpoint cannot hold a view of a dict
@@ -94,34 +91,6 @@ def _unparsed(node: ast.expr) -> str:
         f"({_unparsed(x)})" if isinstance(x, ast.BoolOp | ast.IfExp) else _unparsed(x) for x in node.values
     ]
     return (" and " if isinstance(node.op, ast.And) else " or ").join(parts)
-
-
-def _parsed(expression: str) -> ast.expr:
-    if not expression.strip():
-        raise LoopscopeError("It is blank. Write an expression, such as len(messages) > 6.")
-    try:
-        tree = ast.parse(expression.strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise LoopscopeError(
-            f"It is not a Python expression ({getattr(error, 'msg', error)}). "
-            "Write one over the state's keys, such as len(messages) > 6."
-        ) from None
-    level: list[ast.AST] = [tree]
-    for _ in range(DEEPEST):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
-    if level:
-        raise LoopscopeError(f"It is nested more than {DEEPEST} levels deep. Simplify it.")
-    for node in ast.walk(tree):
-        # Python reads look-alike letters as plain ones, which can make a name into a keyword.
-        if keyword.iskeyword(name := getattr(node, "id", None) or getattr(node, "arg", None) or ""):
-            _refuse(f"The name {name}", "Choose another.")
-    if sum(isinstance(node, ast.comprehension) for node in ast.walk(tree)) > MOST_LOOPS:
-        raise LoopscopeError(f"It has more than {MOST_LOOPS} loops. Work part of it out in an earlier node.")
-    return tree
-
-
-def _refuse(what: str, fix: str = "Use a function of your own for that.") -> NoReturn:
-    raise LoopscopeError(f"{what} cannot be used here. {fix}")
 
 
 def _source(text: str) -> ast.expr:
@@ -193,13 +162,13 @@ class _Writer:
                 return self._comprehension(node, scope)
             case ast.JoinedStr():
                 return self._f_string(node, scope), "str"
-        _refuse(f"`{ast.unparse(node)}`")
+        return refuse(f"`{ast.unparse(node)}`")
 
     def _name(self, name: str, scope: _Scope) -> _Written:
         if name not in scope:
             return (_source("state"), "state") if name == "state" else self._key(name)
         if (kind := scope[name]) is None:
-            _refuse(f"{name}, before the loop that sets it,", "Give the variable another name.")
+            refuse(f"{name}, before the loop that sets it,", "Give the variable another name.")
         return _source(self._variable(name)), kind
 
     def _key(self, name: str) -> _Written:
@@ -218,7 +187,7 @@ class _Writer:
         """As in a breakpoint, `a.b` is also the key b of a dict."""
         (value, kind), name = self.write(node.value, scope), node.attr
         if name.startswith(("_", "func_")) or name.endswith("_frame") or name in _CLOSED:
-            _refuse(f".{name}", f'For a key of that name, write ["{name}"].')
+            refuse(f".{name}", f'For a key of that name, write ["{name}"].')
         if kind == "state":
             return self._key(name)
         if kind == "dict":
@@ -228,7 +197,7 @@ class _Writer:
                 raise LoopscopeError(f"A message has no {name}. Use: {', '.join(_MESSAGE_FIELDS)}.")
             return ast.Attribute(value, name), _MESSAGE_FIELDS[name]
         if kind:
-            _refuse(f".{name} of a value of type {kind}", "A method needs its brackets, as in .lower().")
+            refuse(f".{name} of a value of type {kind}", "A method needs its brackets, as in .lower().")
         return ast.Call(_source("field_of"), [value, _source(self.quote(name))], []), ""
 
     def _subscript(self, node: ast.Subscript, scope: _Scope) -> _Written:
@@ -249,28 +218,28 @@ class _Writer:
             case ast.Attribute(value=value, attr=name) if name in _METHODS:
                 function, kind = ast.Attribute(self.write(value, scope)[0], name), _METHODS[name]
             case ast.Attribute(attr=name):
-                _refuse(f".{name}()", f"The methods are: {', '.join(sorted(_METHODS))}.")
+                refuse(f".{name}()", f"The methods are: {', '.join(sorted(_METHODS))}.")
             case other:
-                _refuse(f"{ast.unparse(other)}()", f"The functions are: {', '.join(sorted(_FUNCTIONS))}.")
+                refuse(f"{ast.unparse(other)}()", f"The functions are: {', '.join(sorted(_FUNCTIONS))}.")
         if name == "round" and (node.keywords or not all(map(_is_small, node.args[1:]))):
-            _refuse("That number of digits", "Write it as in round(score, 2).")
+            refuse("That number of digits", "Write it as in round(score, 2).")
         arguments = [self.write(argument, scope)[0] for argument in node.args]
         match node.args, arguments:
             case [ast.GeneratorExp()], [ast.ListComp() as listed] if name in _CONSUMERS:
                 lazy = ast.unparse(ast.GeneratorExp(listed.elt, listed.generators))
                 arguments = [_source(lazy if node.keywords else lazy[1:-1])]
         if len({one.arg for one in node.keywords}) < len(node.keywords):
-            _refuse("The same argument twice", "Remove one.")
+            refuse("The same argument twice", "Remove one.")
         return ast.Call(function, arguments, [self._keyword(name, x, scope) for x in node.keywords]), kind
 
     def _keyword(self, function: str, node: ast.keyword, scope: _Scope) -> ast.keyword:
         if node.arg is None or node.arg.startswith("__"):
-            _refuse(f"`{ast.unparse(node)}`")
+            refuse(f"`{ast.unparse(node)}`")
         if node.arg != "key" or function == "dict":
             return ast.keyword(node.arg, self.write(node.value, scope)[0])
         name = getattr(node.value, "id", "")  # it will be called
         if name not in _FUNCTIONS or name in scope or name in self.keys:
-            _refuse(f"`{ast.unparse(node)}`", "Name a function, as in key=len.")
+            refuse(f"`{ast.unparse(node)}`", "Name a function, as in key=len.")
         return ast.keyword("key", _source(name))
 
     def _comparison(self, node: ast.Compare, scope: _Scope) -> ast.expr:
@@ -278,7 +247,7 @@ class _Writer:
         for operator, right, pair in zip(node.ops, node.comparators, pairwise(kinds)):
             if isinstance(operator, ast.Is | ast.IsNot):
                 if ast.unparse(right) not in ("None", "True", "False"):
-                    _refuse("`is` with anything but None, True or False", "Use == instead.")
+                    refuse("`is` with anything but None, True or False", "Use == instead.")
             elif not isinstance(operator, ast.In | ast.NotIn):
                 self._doubt_unless_alike(node, *pair)
         return ast.Compare(values[0], node.ops, list(values[1:]))
@@ -296,13 +265,13 @@ class _Writer:
             case ast.Add() | ast.Sub() | ast.Div() | ast.FloorDiv():
                 self._doubt_unless_alike(node, kind, other)
             case ast.MatMult():
-                _refuse("@")
+                refuse("@")
             case ast.Mod() if kind == "str":
-                _refuse("% after a text", 'Write an f-string, as in f"{score} points".')
+                refuse("% after a text", 'Write an f-string, as in f"{score} points".')
             case ast.Pow() | ast.LShift():
                 is_nested = any(isinstance(one, ast.Pow | ast.LShift) for one in ast.walk(node.left))
                 if is_nested or not _is_small(node.right):
-                    _refuse("That power or shift", f"Use one number of at most {HIGHEST_POWER} on its right.")
+                    refuse("That power or shift", f"Use one number of at most {HIGHEST_POWER} on its right.")
             case ast.Mult() if not are_numbers and "float" not in (kind, other):
                 return ast.Call(_source("times"), [left, right], []), ""
         if are_numbers and not isinstance(node.op, ast.Pow | ast.BitAnd | ast.BitOr | ast.BitXor):
@@ -311,12 +280,12 @@ class _Writer:
             kind = ""
         return ast.BinOp(left, node.op, right), kind
 
-    def _comprehension(self, node: _Comprehension, outer: _Scope) -> _Written:
+    def _comprehension(self, node: Comprehension, outer: _Scope) -> _Written:
         """A generator becomes a list, as it does in a breakpoint."""
-        scope, loops = {**outer, **dict.fromkeys(_variables(node))}, list[ast.comprehension]()
+        scope, loops = {**outer, **dict.fromkeys(loop_variables(node))}, list[ast.comprehension]()
         for loop in node.generators:
             if loop.is_async:
-                _refuse("async")
+                refuse("async")
             items, kind = self.write(loop.iter, scope if loops else outer)
             is_message = kind == "messages" and isinstance(loop.target, ast.Name)
             target = self._target(loop.target, scope, "message" * is_message)
@@ -331,7 +300,7 @@ class _Writer:
         if isinstance(node, ast.Tuple):
             return ast.Tuple([self._target(one, scope, "") for one in node.elts])
         if not isinstance(node, ast.Name) or scope[node.id] is not None:
-            _refuse(f"`for {ast.unparse(node)}`", "Give each loop a variable of its own.")
+            refuse(f"`for {ast.unparse(node)}`", "Give each loop a variable of its own.")
         scope[node.id] = kind
         return _source(self._variable(node.id))
 
@@ -344,7 +313,7 @@ class _Writer:
                 continue
             form = ast.unparse(part.format_spec)[2:-1] if part.format_spec else ""
             if part.conversion != -1 or not re.fullmatch(r"[ <>^+,_-]*\d{0,3},?(\.\d\d?)?[a-z%]?", form):
-                _refuse("That format in an f-string", "Use a plain one, as in {score:.2f}.")
+                refuse("That format in an f-string", "Use a plain one, as in {score:.2f}.")
             values.append((part.value, form and f":{form}"))
             pieces.append(f"{{{values[-1][1]}}}")
         text = "".join(pieces)
@@ -368,50 +337,3 @@ _CLOSED = {*dir(dict), "format", "format_map", "mro", "exec"}
 def escaped(text: str) -> str:
     """For `str.format`."""
     return text.replace("{", "{{").replace("}", "}}")
-
-
-def _variables(node: _Comprehension) -> set[str]:
-    return {one.id for loop in node.generators for one in ast.walk(loop.target) if isinstance(one, ast.Name)}
-
-
-def renamed(expression: str, old: str, new: str) -> str:
-    """With another name for a state key. One that is not yet an expression stays as it is."""
-    try:
-        tree = _parsed(expression)
-    except LoopscopeError:
-        return expression
-    lines = expression.strip().encode().splitlines(keepends=True)  # the tree's columns count bytes
-    places = {(node.end_lineno or 1, node.end_col_offset or 0) for node in _reads(tree, old)}
-    for number, end in sorted(places, reverse=True):
-        before, found, after = lines[number - 1][:end].rpartition(old.encode())
-        lines[number - 1] = before + (found and new.encode()) + after + lines[number - 1][end:]
-    return b"".join(lines).decode() if places else expression
-
-
-def would_hide(expression: str, old: str, new: str) -> bool:
-    """Whether a loop's variable would stand for a state key, if that had another name."""
-    try:
-        before, after = _parsed(expression), _parsed(renamed(expression, old, new))
-    except LoopscopeError:
-        return False
-    return len([*_reads(after, new)]) < len([*_reads(before, old), *_reads(before, new)])
-
-
-def _reads(node: ast.AST, key: str) -> Iterator[ast.expr]:
-    children = list(ast.iter_child_nodes(node))
-    match node:
-        case ast.Name(id=name) | ast.Attribute(value=ast.Name(id="state"), attr=name) if name == key:
-            yield node
-        case (
-            ast.Subscript(value=ast.Name(id="state"), slice=ast.Constant() as text)
-            | ast.Call(
-                func=ast.Attribute(value=ast.Name(id="state"), attr="get"), args=[ast.Constant() as text, *_]
-            )
-        ) if text.value == key:
-            yield text
-        case ast.Call(func=ast.Name()):
-            children.remove(node.func)
-        case ast.ListComp() | ast.GeneratorExp() | ast.DictComp() if key in _variables(node):
-            children = [node.generators[0].iter]
-    for child in children:
-        yield from _reads(child, key)

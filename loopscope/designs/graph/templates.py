@@ -4,7 +4,7 @@ import keyword
 import re
 from dataclasses import dataclass
 
-from loopscope.designs.graph import expressions
+from loopscope.designs.graph import renaming
 from loopscope.designs.graph.expressions import NUMBERS, Kinds, escaped, to_python
 from loopscope.records.errors import LoopscopeError
 
@@ -43,5 +43,5 @@ def filling(template: str, keys: Kinds) -> Filling:
 def renamed(template: str, old: str, new: str) -> str:
     """With another name for a state key."""
     return _PLACEHOLDER.sub(
-        lambda found: f"{{{expressions.renamed(found[2], old, new)}}}" if found[2] else found[0], template
+        lambda found: f"{{{renaming.renamed(found[2], old, new)}}}" if found[2] else found[0], template
     )
