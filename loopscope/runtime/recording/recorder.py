@@ -74,8 +74,7 @@ class Recorder(CallRecorder):
         if name == START == metadata.get("langgraph_node") and not (scope and scope.recorder is self):
             namespace = metadata["langgraph_checkpoint_ns"]  # the start's router may make calls, and print
             self._functions[run_id] = Scope(None, START, self, namespace, START)
-            taps.listen()
-            self._starts[run_id] = TaskOutput(self._output, namespace, START)
+            self._starts[run_id] = self._listen_to(namespace, START)
         elif scope and _is_a_task_function(name, metadata):
             self._functions[run_id] = scope.enter(_label(str(name), metadata))
         if (task := self.tasks.get(details["parent_run_id"])) and "seq:step:1" not in (tags or ()):
@@ -91,13 +90,16 @@ class Recorder(CallRecorder):
         )
         scope = Scope(current_scope(), _label(node, metadata), self, namespace, node)
         scope.note_a_graph()
-        taps.listen()
-        output = TaskOutput(self._output, namespace, node)
+        output = self._listen_to(namespace, node)
         watch = self._watcher.watch(Namespace(namespace).task_id, state) if self._watcher else None
         given = state, dict(entries_of(state)), watch
         self.tasks[run_id] = TimedTask(
             namespace, node, time.time(), left if type(left) is int else None, output, scope, *given
         )
+
+    def _listen_to(self, namespace: str, node: str) -> TaskOutput:
+        taps.listen()
+        return TaskOutput(self._output, namespace, node)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         if run_id in self._routers:
