@@ -104,9 +104,25 @@ def known_keys() -> list[str]:
     return [spelling for key in (*environment_keys(), *_given) for spelling in _spellings(key)]
 
 
-def count_of_sources() -> int:
-    """Quick to get. When it changes, more keys may be known."""
-    return len(os.environ) + len(_given)
+class KeysSoFar:
+    """Owns the keys that were known whenever it was asked. A node may load a .env, or replace a key."""
+
+    def __init__(self) -> None:
+        self._keys: list[str] = []
+        self._variables: list[str] = []
+        self._seen: object = None
+
+    def get(self) -> list[str]:
+        """Quicker than known_keys(), which reads the whole environment."""
+        if self._sources() != self._seen:
+            self._variables = key_variables()
+            sources = self._sources()
+            self._keys = sorted({*self._keys, *known_keys()}, key=len, reverse=True)
+            self._seen = sources  # last, or another thread could take the old keys for current
+        return self._keys
+
+    def _sources(self) -> object:
+        return len(os.environ), len(_given), [os.environ.get(name) for name in self._variables]
 
 
 @cache

@@ -104,3 +104,12 @@ def test_objects_that_all_refer_to_each_other_are_stored_in_bounded_size():
 def test_the_name_of_a_cache_key_is_not_masked(monkeypatch):
     monkeypatch.setenv("CACHE_KEY", "conversation_history")
     assert stored(Packer(MessageCache()), conversation_history=1) == {"conversation_history": 1}
+
+
+def test_a_key_that_a_node_replaces_is_masked_before_and_after(monkeypatch):
+    old, new = "first-0123456789", "second-0123456789"
+    monkeypatch.setenv("SOME_API_KEY", old)
+    packer = Packer(MessageCache())
+    assert stored(packer, text=old) == {"text": "*" * len(old)}
+    monkeypatch.setenv("SOME_API_KEY", new)
+    assert stored(packer, keys=[old, new]) == {"keys": ["*" * len(old), "*" * len(new)]}

@@ -23,7 +23,7 @@ from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.errors import text_of
 from loopscope.records.storage import Blob
 from loopscope.runtime.recording.messages import MessageCache
-from loopscope.values.redaction import count_of_sources, known_keys, redact
+from loopscope.values.redaction import KeysSoFar, redact
 
 _DATA_PACKAGES = {"datetime", "decimal", "ipaddress", "pathlib", "re", "uuid", "zoneinfo", "numpy"}
 _DEEPEST = 50
@@ -64,7 +64,7 @@ class Packer:
     """Owns the keys that it masks in one call's values."""
 
     def __init__(self, messages: MessageCache) -> None:
-        self._known: tuple[int, list[str]] = (-1, [])
+        self._keys = KeysSoFar()  # the program may keep one in its state, believing that nothing stores it
         self._messages = messages
 
     def blob(self, value: Any) -> Blob:
@@ -73,7 +73,7 @@ class Packer:
         except Exception:
             data = self._packed(self._mended(value, Around()), Around())
         # Each keeps its length, which msgpack has stored.
-        for key in (key.encode(errors="replace") for key in self._keys()):
+        for key in (key.encode(errors="replace") for key in self._keys.get()):
             data = data.replace(key, b"*" * len(key))
         return Blob("msgpack", data)
 
@@ -84,14 +84,8 @@ class Packer:
         }
         return self.blob({**checkpoint, "channel_values": values})
 
-    def _keys(self) -> list[str]:
-        """The program may keep a key in its state, in the belief that nothing stores that."""
-        if (count := count_of_sources()) != self._known[0]:  # a node may load a .env
-            self._known = count, known_keys()
-        return self._known[1]
-
     def masked(self, text: str) -> str:
-        for key in self._keys():
+        for key in self._keys.get():
             text = text.replace(key, "*" * len(key))
         return text
 
