@@ -1,5 +1,6 @@
 // The debugger's diagram as the editor sees it: its parts, and where they are on the screen.
 
+import { svg } from "../dom.js";
 import { keyOf } from "./protocol.js";
 
 /** @import { Point } from "./menu.js" */
@@ -58,7 +59,8 @@ export function partAt(surface, target) {
  * @param {SVGGElement} edge
  */
 export function along(edge, share = 0.5) {
-  const path = /** @type {SVGPathElement} */ (edge.querySelector("path"));
+  // A copy is measured. Measuring the one in the page would lay the page out again for each edge.
+  const path = svg("path", { d: edge.querySelector("path")?.getAttribute("d") });
   return path.getPointAtLength(path.getTotalLength() * share);
 }
 
