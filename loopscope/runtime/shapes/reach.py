@@ -30,13 +30,16 @@ _FUNCTION_TOOLS = (
     ("langchain_core.tools.simple", "Tool"),
 )
 
+_SCALARS = str | int | float | None
+_CONTAINERS = dict | list | tuple
+
 _MOST_OBJECTS = 5000
 _LARGEST_CONTAINER = 500
 
 
 def is_a(item: Any, *classes: tuple[str, str]) -> bool:
     """Nothing is an instance of a class whose module was never imported."""
-    return any(isinstance(item, _loaded(one)) for one in classes)
+    return isinstance(item, tuple(map(_loaded, classes)))
 
 
 def _loaded(kind: tuple[str, str]) -> Any:
@@ -48,7 +51,7 @@ def reachable(roots: Iterable[Any]) -> Iterator[Any]:
     queue, seen = deque(roots), dict[int, Any]()
     while queue and len(seen) < _MOST_OBJECTS:
         item = queue.popleft()
-        if id(item) in seen or isinstance(item, str | int | float | None):
+        if id(item) in seen or isinstance(item, _SCALARS):
             continue
         seen[id(item)] = item
         yield item
@@ -56,16 +59,16 @@ def reachable(roots: Iterable[Any]) -> Iterator[Any]:
 
 
 def _references(item: Any) -> Iterable[Any]:
-    if isinstance(item, Pregel | type) or is_a(item, _MODEL):
-        return ()
     if inspect.isfunction(item):
         return _function_references(item)
+    if isinstance(item, _CONTAINERS):
+        return () if len(item) > _LARGEST_CONTAINER else item.values() if isinstance(item, dict) else item
+    if isinstance(item, Pregel | type) or is_a(item, _MODEL):
+        return ()
     if inspect.ismethod(item):
         return (item.__self__, item.__func__)
     if isinstance(item, functools.partial):
         return (item.func, item.args, item.keywords)
-    if isinstance(item, dict | list | tuple):
-        return () if len(item) > _LARGEST_CONTAINER else item.values() if isinstance(item, dict) else item
     if isinstance(item, Runnable) or is_a(item, _MIDDLEWARE) or _is_users(type(item)):
         return list(getattr(item, "__dict__", {}).values())
     return ()
@@ -111,16 +114,16 @@ def needs_async(graph: Pregel, seen: set[int] | None = None) -> bool:
 
 
 def _is_async_only(item: Any) -> bool:
-    if isinstance(item, internals.RunnableCallable | RunnableLambda) or is_a(item, *_FUNCTION_TOOLS):
-        return getattr(item, "func", None) is None
-    if is_a(item, TOOL):
-        return _overrides(item, TOOL, "_arun") and _only_refuses(type(item)._run)
     if is_a(item, _MIDDLEWARE):
         return any(
             _overrides(item, _MIDDLEWARE, "a" + hook) and not _overrides(item, _MIDDLEWARE, hook)
             for hook in ("wrap_model_call", "wrap_tool_call")
         )
-    return False
+    if not isinstance(item, Runnable):
+        return False
+    if isinstance(item, internals.RunnableCallable | RunnableLambda) or is_a(item, *_FUNCTION_TOOLS):
+        return getattr(item, "func", None) is None
+    return is_a(item, TOOL) and _overrides(item, TOOL, "_arun") and _only_refuses(type(item)._run)
 
 
 def _overrides(item: Any, base: tuple[str, str], method: str) -> bool:

@@ -42,7 +42,9 @@ def read_shapes(root: Pregel) -> tuple[list[Pregel], list[GraphShape]]:
     graphs: list[Pregel] = [root]
     shapes: list[GraphShape] = []
     while len(shapes) < len(graphs):
-        shapes.append(_with_plain_names(_shape(len(shapes), graphs)))
+        # The root's search covers every graph inside it.
+        may_be_async = not shapes or shapes[0].is_async
+        shapes.append(_with_plain_names(_shape(len(shapes), graphs, may_be_async)))
     return graphs, shapes
 
 
@@ -51,7 +53,7 @@ def tools_of(graph: Pregel, node: str) -> dict[str, Any]:
     return bound.tools_by_name if is_a(bound, TOOL_NODE) else {}
 
 
-def _shape(number: int, graphs: list[Pregel]) -> GraphShape:
+def _shape(number: int, graphs: list[Pregel], may_be_async: bool) -> GraphShape:
     """The graphs that it holds are added to the list."""
     graph = graphs[number]
     reached = {name: list(reachable([node.bound])) for name, node in graph.nodes.items()}
@@ -70,7 +72,7 @@ def _shape(number: int, graphs: list[Pregel]) -> GraphShape:
         _edges(graph),
         {key: _channel(key, spec) for key, spec in graph.channels.items()},
         is_state_graph=isinstance(graph, CompiledStateGraph),
-        is_async=needs_async(graph),
+        is_async=may_be_async and needs_async(graph),
         recursion_limit=(graph.config or {}).get("recursion_limit") or internals.DEFAULT_RECURSION_LIMIT,
         remembers=graph.checkpointer is True,
         rewinds=REWINDS,
