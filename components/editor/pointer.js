@@ -118,6 +118,7 @@ export function listenToPointer(surface, actions, signal) {
     }
     event.stopPropagation(); // or the view would pan
     const source = "node" in part ? part.node : part.source;
+    const isOnPlus = isIn(event, ".insert"); // once handled, an event forgets a target in a shadow root
     const line = svg("line");
     const band = svg("svg", { class: "band" }, line);
     let left = false; // an edge from a node to itself takes a drag that leaves it and comes back
@@ -132,7 +133,7 @@ export function listenToPointer(surface, actions, signal) {
       ended: () => band.remove(),
       clicked() {
         if (keyOf(part) !== keyOf(store.selected)) store.select(part);
-        if (isIn(event, ".insert")) actions.add(part, { at: pointOf(event) });
+        if (isOnPlus) actions.add(part, { at: pointOf(event) });
       },
       dropped(other, at) {
         const target = other && "node" in other ? other.node : null;

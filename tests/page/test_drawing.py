@@ -59,6 +59,22 @@ def test_a_graph_that_is_drawn_with_the_mouse_runs_the_same_without_loopscope(vi
     assert state == "rounds = 2\n"
 
 
+def test_the_plus_beside_the_middle_of_an_edge_adds_a_node_there(visit):
+    screen = visit()
+    screen.button("Extend as a graph").click()
+    canvas = Canvas(screen)
+    canvas.click("agent>end")
+    x, y = canvas.point("agent>end")
+    plus = canvas.part("agent>end").locator(".insert")
+    box = plus.bounding_box()
+    assert box["y"] < y < box["y"] + box["height"]
+    assert x - 2 * box["width"] < box["x"] < x
+
+    plus.click()
+    screen.page.get_by_role("menuitem", name="Question").click()
+    assert canvas.edges() == {"start>agent", "agent>question", "question>end"}
+
+
 def test_a_loop_is_extended_and_stepped_from_the_keyboard(visit):
     screen = visit(pre_model_hook="trim")
     screen.button("Extend as a graph").press("Enter")
