@@ -119,8 +119,10 @@ def _is_async_only(item: Any) -> bool:
             _overrides(item, _MIDDLEWARE, "a" + hook) and not _overrides(item, _MIDDLEWARE, hook)
             for hook in ("wrap_model_call", "wrap_tool_call")
         )
-    if not isinstance(item, Runnable):
-        return False
+    return isinstance(item, Runnable) and _has_no_sync_way(item)
+
+
+def _has_no_sync_way(item: Any) -> bool:
     if isinstance(item, internals.RunnableCallable | RunnableLambda) or is_a(item, *_FUNCTION_TOOLS):
         return getattr(item, "func", None) is None
     return is_a(item, TOOL) and _overrides(item, TOOL, "_arun") and _only_refuses(type(item)._run)
