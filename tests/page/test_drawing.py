@@ -75,6 +75,38 @@ def test_the_plus_beside_the_middle_of_an_edge_adds_a_node_there(visit):
     assert canvas.edges() == {"start>agent", "agent>question", "question>end"}
 
 
+def test_branches_are_drawn_led_elsewhere_found_and_deleted_with_the_mouse(visit):
+    screen = visit()
+    screen.button("Extend as a graph").click()
+    canvas, first = Canvas(screen), {"start>agent", "agent>end"}
+
+    def choose(*names):
+        for name in names:
+            screen.page.get_by_role("menuitem", name=name, exact=True).click()
+        canvas.settle()
+
+    canvas.drag("agent", None, "Model", "As well")
+    assert canvas.edges() == first | {"agent>model"}
+    canvas.drag("model", "end")
+    canvas.drag("start>agent", "model")
+    led = {"start>model", "agent>end", "agent>model", "model>end"}
+    assert canvas.edges() == led
+
+    canvas.click(None, button="right")
+    choose("Find a node", "agent")
+    expect(canvas.form.get_by_label("Name", exact=True)).to_have_value("agent")
+    screen.button("Delete").click()
+    assert canvas.edges() == {"start>model", "model>end"}
+    screen.button("Undo").click()
+    assert canvas.edges() == led
+    screen.button("Redo").click()
+    assert canvas.edges() == {"start>model", "model>end"}
+
+    canvas.click("model", button="right")
+    choose("Add a node after it", "Question")
+    assert canvas.edges() == {"start>model", "model>question", "question>end"}
+
+
 def test_a_loop_is_extended_and_stepped_from_the_keyboard(visit):
     screen = visit(pre_model_hook="trim")
     screen.button("Extend as a graph").press("Enter")
@@ -99,6 +131,14 @@ def test_a_loop_is_extended_and_stepped_from_the_keyboard(visit):
 
     press("ArrowUp", "Delete")
     assert canvas.edges() == {"start>agent"}
+    press("Control+z")
+    assert canvas.edges() == whole
+
+    press("Control+Shift+z")
+    assert canvas.edges() == {"start>agent"}
+    press("Control+z", "/", "a", "g", "e", "Enter", "n", "m", "Enter")
+    screen.page.get_by_role("menuitem", name="As well").press("Enter")
+    assert canvas.edges() == whole | {"agent>model"}
     press("Control+z")
     assert canvas.edges() == whole
 
