@@ -91,9 +91,10 @@ function shownValue(app, step, key, stored, old) {
       : text(valueOf(run, stored)),
   );
   const folded = numbers.reduce((sum, number) => sum + (run.items[number].folded ?? 0), 0);
-  const unfold = async (event) => {
+  // Taken at once: after the click is handled, its target is the element that holds the whole debugger.
+  const unfold = async ({ target }) => {
     view.replaceChildren(text(await wholeValue(app, stored)));
-    event.target?.remove();
+    target.remove();
   };
   return [view, folded > 0 && button(`Show all (${size(folded)})`, unfold, { class: "link" })];
 }

@@ -89,3 +89,10 @@ def test_a_1_mb_result_is_folded(visit, project):
     assert len(screen.messages("tool").inner_text()) < 2000
     screen.click("Show all (1.2 MB)")
     expect(screen.messages("tool")).to_contain_text("the last line")
+
+    screen.tab("State")
+    value = screen.page.locator('[data-key="file"]')
+    value.get_by_role("button", name="Show all").click()
+    expect(value).to_contain_text("the last line")
+    expect(value.get_by_role("button", name="Show all")).to_have_count(0)
+    expect(screen.button("Restart")).to_be_visible()

@@ -17,11 +17,15 @@ def many_nodes():
     return builder.add_edge(START, "stage_0")
 
 
+class WithAFile(MessagesState):
+    file: str
+
+
 def huge_result():
     call = AIMessage("", tool_calls=[{"name": "read", "args": {}, "id": "a"}])
     result = ToolMessage("a line of a long file\n" * 50_000 + "the last line", tool_call_id="a")
     return (
-        StateGraph(MessagesState)
-        .add_node("read", lambda _: {"messages": [call, result]})
+        StateGraph(WithAFile)
+        .add_node("read", lambda _: {"messages": [call, result], "file": result.content})
         .add_edge(START, "read")
     )
