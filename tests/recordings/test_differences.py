@@ -12,7 +12,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, Send, interrupt
 from support.fake_model import SIX_SEVENS, ask, multiply, scripted
 from support.replays import chain, difference, recorded
-from support.small_graphs import agent
+from support.small_graphs import PATIENCE, agent
 
 import loopscope
 from loopscope.analysis.traces.likeness import Likeness
@@ -239,6 +239,31 @@ def test_a_lost_call_counts_in_a_node_that_then_waits_or_fails(end, tmp_path):
     assert difference(path, before) is None
     first = difference(path, chain(work=lambda state: end()))
     assert (first.kind, first.what) == ("tool_input", "the call of multiply")
+
+
+def test_a_subgraph_that_is_cut_off_before_it_takes_its_input_is_not_blamed(tmp_path):
+    def graph(prompt):
+        is_routing, has_asked = threading.Event(), threading.Event()
+
+        def route(state):
+            is_routing.set()
+            has_asked.wait(PATIENCE)
+            MODEL.invoke("Which way?")
+            return "x"
+
+        def right(state):
+            is_routing.wait(PATIENCE)
+            try:
+                MODEL.invoke(prompt)
+            finally:
+                has_asked.set()
+
+        left = StateGraph(State).add_node("x", lambda _: {}).add_conditional_edges(START, route, ["x"])
+        both = StateGraph(State).add_node("left", left.compile()).add_node(right)
+        return both.add_edge(START, "left").add_edge(START, "right").compile()
+
+    first = difference(recorded(graph("Be careful."), tmp_path / "run.json", ask()), graph("Be quick."))
+    assert (first.node, first.kind, first.got) == ("right", "model_input", "Be quick.")
 
 
 def test_a_write_counts_beside_a_node_that_waits(tmp_path):

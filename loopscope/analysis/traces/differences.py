@@ -136,7 +136,9 @@ class Comparer:
             yield Difference("route", graph.node, "the subgraphs that it ran", _nodes_of(graph), ABSENT)
 
     def _of_graphs(self, expected: Subgraph, got: Subgraph, path: tuple[str, ...]) -> Difference | None:
-        found = (self.first(a, b, (*path, got.node)) for a, b in zip(expected.steps, got.steps))
+        # A subgraph that was stopped before it took its input in has no state yet to compare.
+        pairs = ((a, b) for a, b in zip(expected.steps, got.steps) if (START in a.next) == (START in b.next))
+        found = (self.first(a, b, (*path, got.node)) for a, b in pairs)
         first = next(filter(None, found), None)
         if first and first.node == START and first.kind == "state" and first.path == (*path, got.node):
             what = f"{first.what} that it gave its subgraph"
