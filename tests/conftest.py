@@ -1,6 +1,7 @@
 import asyncio
 import gc
 import os
+import signal
 import sys
 import uuid
 from collections.abc import Iterator
@@ -17,6 +18,12 @@ from loopscope.drivers.workers import Workers
 from loopscope.targets.loading import Loader
 
 _PROVIDERS = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GOOGLE_API", "GEMINI_", "LANGSMITH_", "LANGCHAIN_")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard() -> None:
+    """A shell's background job ignores SIGINT, and so would each program that a test interrupts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import sqlite3
 import threading
+import time
 from contextlib import closing
 from typing import Annotated, TypedDict
 
@@ -42,6 +43,18 @@ def fails_once(effects):
         effects.append("flaky")
         if effects.count("flaky") == 1:
             raise ValueError("first try")
+
+    return flaky
+
+
+def fails_once_after_a(effects, get_tab):
+    """LangGraph can lose the result of a node that ends just after one beside it has failed."""
+
+    def flaky(state):
+        database = get_tab().viewers.session.history.database
+        while not database.query(f"SELECT 1 FROM {database.writes_table} WHERE task_path LIKE ?", ["%, a"]):
+            time.sleep(0.01)
+        fails_once(effects)(state)
 
     return flaky
 
@@ -158,7 +171,8 @@ def test_a_step_that_was_edited_still_has_its_node_to_run(open_tab):
 @pytest.mark.parametrize("inside", [False, True], ids=["root", "subgraph"])
 def test_retry_on_a_step_with_an_edit_branch_runs_only_the_failed_node(open_tab, inside):
     effects = []
-    graph = wired("START>a START>flaky a+flaky>c", Log, effects, flaky=fails_once(effects)).compile()
+    flaky = fails_once_after_a(effects, lambda: tab)
+    graph = wired("START>a START>flaky a+flaky>c", Log, effects, flaky=flaky).compile()
     tab = open_tab(wired("START>sub", sub=graph).compile() if inside else graph)
     tab.press("continue")
     failed = tab.press("into")["at"] if inside else tab.step["id"]
@@ -203,7 +217,8 @@ def test_a_retry_that_stops_at_a_breakpoint_shows_the_step_as_paused(open_tab):
 
 def test_a_retry_asks_before_it_runs_a_node_whose_result_was_lost(open_tab):
     effects = []
-    tab = open_tab(wired("START>a START>flaky", Log, effects, flaky=fails_once(effects)).compile())
+    flaky = fails_once_after_a(effects, lambda: tab)
+    tab = open_tab(wired("START>a START>flaky", Log, effects, flaky=flaky).compile())
     tab.press("continue")
     database = tab.viewers.session.history.database
     lost = f"DELETE FROM {database.writes_table} WHERE task_path = '~__pregel_pull, a'"
@@ -218,7 +233,8 @@ def test_a_retry_that_must_run_finished_nodes_again_asks_first(open_tab):
         log: Annotated[list, DeltaChannel(lambda old, writes: [*old, *(one for w in writes for one in w)])]
 
     effects = []
-    tab = open_tab(wired("START>a START>flaky", State, effects, flaky=fails_once(effects)).compile())
+    flaky = fails_once_after_a(effects, lambda: tab)
+    tab = open_tab(wired("START>a START>flaky", State, effects, flaky=flaky).compile())
     failed = tab.press("continue")["at"]
     tab.move("fork", change=EDIT)
     tab.shown = failed
