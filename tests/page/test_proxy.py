@@ -80,7 +80,11 @@ def use_everything(screen, proxy, url):
         {"name": "history.json", "mimeType": "application/json", "buffer": history}
     )
     screen.shows("The result for c7 follows no call")
-    assert any("/leave?" in path and status == 204 for path, status in proxy.answered)
+    screen.tab("Debug")
+    # The reload has left a session too, but a browser need not deliver what a closing page sends.
+    with screen.page.expect_response(re.compile(r"/leave\?")) as left:
+        screen.click("Restart")
+    assert left.value.status == 204
     assert [one for one in proxy.answered if one[1] >= 400 and "/_loopscope/" in one[0]] == []
 
 
