@@ -71,7 +71,7 @@ def test_the_plus_beside_the_middle_of_an_edge_adds_a_node_there(visit):
     assert x - 2 * box["width"] < box["x"] < x
 
     plus.click()
-    screen.page.get_by_role("menuitem", name="Question").click()
+    canvas.pick("Question")
     assert canvas.edges() == {"start>agent", "agent>question", "question>end"}
 
 
@@ -79,12 +79,6 @@ def test_branches_are_drawn_led_elsewhere_found_and_deleted_with_the_mouse(visit
     screen = visit()
     screen.button("Extend as a graph").click()
     canvas, first = Canvas(screen), {"start>agent", "agent>end"}
-
-    def choose(*names):
-        for name in names:
-            screen.page.get_by_role("menuitem", name=name, exact=True).click()
-        canvas.settle()
-
     canvas.drag("agent", None, "Model", "As well")
     assert canvas.edges() == first | {"agent>model"}
     canvas.drag("model", "end")
@@ -93,7 +87,7 @@ def test_branches_are_drawn_led_elsewhere_found_and_deleted_with_the_mouse(visit
     assert canvas.edges() == led
 
     canvas.click(None, button="right")
-    choose("Find a node", "agent")
+    canvas.pick("Find a node", "agent")
     expect(canvas.form.get_by_label("Name", exact=True)).to_have_value("agent")
     screen.button("Delete").click()
     assert canvas.edges() == {"start>model", "model>end"}
@@ -103,7 +97,7 @@ def test_branches_are_drawn_led_elsewhere_found_and_deleted_with_the_mouse(visit
     assert canvas.edges() == {"start>model", "model>end"}
 
     canvas.click("model", button="right")
-    choose("Add a node after it", "Question")
+    canvas.pick("Add a node after it", "Question")
     assert canvas.edges() == {"start>model", "model>question", "question>end"}
 
 

@@ -60,6 +60,10 @@ class Canvas:
         self.page.mouse.down()
         self.page.mouse.move(*end, steps=2)
         self.page.mouse.up()
+        self.pick(*choices)
+
+    def pick(self, *choices):
+        """One from each menu that opens on the diagram."""
         for choice in choices:
             self.page.get_by_role("menuitem", name=choice, exact=True).click()
         self.settle()
