@@ -108,15 +108,16 @@ class LoopView:
                     DeltaSnapshot(channel.get()) if isinstance(channel, DeltaChannel) else channel.get(),
                 )
             elif (value := channel.checkpoint()) is not MISSING:
-                yield key, [self._tracked(send) for send in value] if key == SENDS else value
+                yield key, list(map(self._tracked, value)) if key == SENDS else value
 
     def _tracked(self, value: Any) -> Any:
         is_affected = self._untracked and isinstance(value, Send)
         return sanitize_untracked_values_in_send(value, self._loop.channels) if is_affected else value
 
-    def tasks(self) -> list[tuple[str, str]]:
-        """The id and node of each task of the coming step."""
-        return [] if self.is_done else [(task.id, task.name) for task in self._loop.tasks.values()]
+    def tasks(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The ids and the nodes of the coming step's tasks."""
+        tasks = {} if self.is_done else self._loop.tasks
+        return tuple(tasks), tuple([f"{task.name}" for task in tasks.values()])
 
     def path_of(self, task_id: str) -> str:
         task = getattr(self._loop, "tasks", {}).get(task_id)
@@ -124,6 +125,8 @@ class LoopView:
 
     def stored(self, writes: Writes) -> Writes:
         """Those that a saver would be given."""
+        if not self._untracked:
+            return writes
         return [(key, self._tracked(value)) for key, value in writes if key not in self._untracked]
 
     def loaded_writes(self) -> list[tuple[str, str, Any]]:

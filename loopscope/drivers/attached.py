@@ -23,7 +23,7 @@ NEVER_CHANGED = (
     "This run is your program's, and is never changed from here. "
     "Copy it to your runs to edit, fork or answer."
 )
-_POLL_SECONDS = 0.2
+_POLL_SECONDS, _GATHERING_SECONDS = 0.2, 0.3
 _LAST_WORDS_SECONDS = 2.0  # for a process that outlives the command, and goes on sending
 
 
@@ -62,9 +62,9 @@ class AttachedDriver(Driver):
         try:
             while self._deadline is None or (time.monotonic() < self._deadline and self._connection.poll()):
                 if self._connection.poll(_POLL_SECONDS):
-                    data = self._connection.recv_bytes()
-                    yield (batch := batches.decode(data))
-                    count(len(data))
+                    batch, size = self._gathered()
+                    yield batch
+                    count(size)
                     if any(body is None for _, body in batch):
                         return
         except (EOFError, OSError):
@@ -72,6 +72,21 @@ class AttachedDriver(Driver):
         finally:
             with self._sending:
                 self._connection.close()
+
+    def _gathered(self) -> tuple[batches.Batch, int]:
+        """The next batch and its size, with those that follow while steps come too fast to be watched.
+
+        Storing them together costs less, and leaves the processor to the program for that long.
+        """
+        until, data = time.monotonic() + _GATHERING_SECONDS, self._connection.recv_bytes()
+        batch, size = batches.decode(data), len(data)
+        with suppress(EOFError, OSError):  # the next read finds that the process is gone
+            while batches.is_a_rush(batch) and self._connection.poll(max(until - time.monotonic(), 0)):
+                data = self._connection.recv_bytes()
+                batch, size = batch + batches.decode(data), size + len(data)
+                if time.monotonic() > until:
+                    break
+        return batch, size
 
 
 class Door:

@@ -10,7 +10,7 @@ from loopscope.records.journal import Failure, OutputKind, Work
 from loopscope.records.live import live
 
 
-@dataclass(frozen=True)
+@dataclass
 class Announced:
     """A graph or subgraph has made a checkpoint, which it stores in the background."""
 
@@ -24,7 +24,7 @@ class Announced:
     before: int | None  # the latch whose tasks made this checkpoint, if this stream ran them
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reached:
     latch: int
 
@@ -46,14 +46,14 @@ class ReachedInside:
     spot: Spot
 
 
-@dataclass(frozen=True)
+@dataclass
 class TaskStarted:
     namespace: str
     node: str
     latch: int | None  # None for a task with no stored step of its own
 
 
-@dataclass(frozen=True)
+@dataclass
 class TaskEnded:
     namespace: str
 
@@ -85,7 +85,7 @@ class StreamEnded:
     values: Any = live()  # the root graph's last
 
 
-@dataclass(frozen=True)
+@dataclass
 class Item:
     """A message, a set of tool schemas or the like, as JSON. The stream's calls refer to it by its number."""
 
@@ -93,7 +93,7 @@ class Item:
     body: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Timed:
     """A task or a call has ended. The record has no checkpoint yet, and starts at a `time.time()`."""
 
@@ -106,7 +106,7 @@ class HasKeys:
     names: list[str]  # of environment variables
 
 
-@dataclass(frozen=True)
+@dataclass
 class Token:
     call: str  # the same for all tokens of one model call
     node: str

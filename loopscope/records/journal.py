@@ -9,7 +9,7 @@ OutputKind = Literal["stdout", "stderr", "log", "custom"]
 Ending = Literal["", "asked", "failed", "unwound"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class TaskRecord:
     checkpoint_id: str  # the checkpoint that it ran from, as in every record
     task_id: str
@@ -38,7 +38,7 @@ class InPlace:
     returned: bool  # the node's update has the changed part too
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelCall:
     checkpoint_id: str
     node: str
@@ -58,7 +58,7 @@ class ModelCall:
     schema: int | None = None  # an item: the JSON Schema that `with_structured_output` asked for
 
 
-@dataclass(frozen=True)
+@dataclass
 class ToolCall:
     checkpoint_id: str
     node: str

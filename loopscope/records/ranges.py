@@ -9,8 +9,9 @@ from collections.abc import Iterable
 Ranges = list[list[int]]
 
 
-def pack(numbers: Iterable[int]) -> Ranges:
-    ranges: Ranges = []
+def pack(numbers: Iterable[int], after: Ranges | None = None) -> Ranges:
+    """`after` has the numbers that come before these, and is left as it is."""
+    ranges = [*after[:-1], [*after[-1]]] if after else []
     for number in numbers:
         if ranges and ranges[-1][1] == number:
             ranges[-1][1] += 1

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 
-@dataclass(frozen=True)
+@dataclass
 class Blob:
     kind: str
     data: bytes
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Address:
     thread_id: str
     namespace: str = ""
@@ -30,7 +30,7 @@ class Address:
         }
 
 
-@dataclass(frozen=True)
+@dataclass
 class StoredWrite:
     task_id: str
     channel: str
@@ -79,7 +79,7 @@ class ReadDeltas:
     channels: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass
 class PutCheckpoint:
     parent: Address
     id: str
@@ -88,7 +88,7 @@ class PutCheckpoint:
     new_versions: dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass
 class PutWrites:
     address: Address
     task_id: str

@@ -4,16 +4,17 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import replace
 from multiprocessing import parent_process
 from typing import Any
 from uuid import UUID
 
 from loopscope.compat.executors import executor_finder, lend_a_thread
 from loopscope.records.attaching import GaveUp, GraphSeen
-from loopscope.records.events import Item, Reached, StreamEnded, StreamEvent, TaskStarted
-from loopscope.runtime.attaching.link import Link
+from loopscope.records.events import Reached, StreamEnded, StreamEvent, TaskStarted
+from loopscope.runtime.attaching.link import BATCH_SECONDS, Link
 from loopscope.runtime.attaching.packing import Packer
+from loopscope.runtime.recording.items import Items
+from loopscope.runtime.recording.messages import MessageCache
 from loopscope.runtime.recording.recorder import Recorder
 from loopscope.runtime.stepping.gate import Abandoned
 
@@ -28,8 +29,8 @@ class Call:
         self.is_held = link.policy.pause
         self.is_recorded = True
         self.root_steps: set[str] = set()
-        self.recorder = _ProgramRecorder(self._send_without_keys, link)
-        self.packer = Packer(self.recorder.items.cache)
+        self.packer = Packer(messages := MessageCache())
+        self.recorder = _ProgramRecorder(self.send, Items(self.send, messages, self.packer.masked), link)
         self._number = number
         self._link = link
         self._ended = ended
@@ -104,19 +105,22 @@ class Call:
             # A pool's worker may be ended as soon as it has given its result. Others flush as they exit.
             self._link.flush(_END_SECONDS * (may_block and parent_process() is not None))
 
-    def _send_without_keys(self, event: StreamEvent) -> None:
-        self.send(replace(event, body=self.packer.masked(event.body)) if type(event) is Item else event)
-
 
 class _ProgramRecorder(Recorder):
-    """It also says when a task starts."""
+    """It also says when a task starts, and at once, in case the node crashes the process.
 
-    def __init__(self, emit: Callable[[StreamEvent], None], link: Link) -> None:
-        super().__init__(emit)
+    A node that began a moment ago has not crashed it, so a quick loop does not wait for each word to be sent.
+    """
+
+    def __init__(self, emit: Callable[[StreamEvent], None], items: Items, link: Link) -> None:
+        super().__init__(emit, items=items)
         self._link = link
+        self._last_starts: dict[str, float] = {}  # by node
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
         super().on_chain_start(serialized, inputs, run_id=run_id, **details)
         if task := self.tasks.get(run_id):
             self._emit(TaskStarted(task.namespace, task.node, None))
-            self._link.flush_if_affordable()
+            if task.started - self._last_starts.get(task.node, 0) > BATCH_SECONDS:
+                self._link.flush_if_affordable()
+            self._last_starts[task.node] = task.started

@@ -16,7 +16,8 @@ from loopscope.records.attaching import Joined, Policy, PolicyHeard, Say, Sync
 from loopscope.records.errors import LoopscopeError, summary_of
 
 MOST_BACKLOG = 256_000_000  # bytes of state that wait to be sent
-_FLUSH_SECONDS, _BATCH_SECONDS = 5.0, 0.1
+BATCH_SECONDS = 0.1
+_FLUSH_SECONDS = 5.0
 _MOST_IN_A_ROW = 4
 _GOES_ON = "The program goes on unrecorded, and paused runs with it."
 
@@ -58,7 +59,7 @@ class Link:
         if self.is_open:
             self._waiting.put((line, body, size))
             self._queued += size
-            if self._queued - self._sent > MOST_BACKLOG:
+            if size and self._queued - self._sent > MOST_BACKLOG:
                 self._end(f"Loopscope is more than {MOST_BACKLOG // 10**6} MB behind. {_GOES_ON}")
 
     def flush(self, seconds: float = _FLUSH_SECONDS) -> None:
@@ -69,12 +70,12 @@ class Link:
             flushed.wait(seconds)
 
     def flush_if_affordable(self) -> None:
-        """Before a node runs, in case it crashes the process. Of many steps in quick succession, few do."""
+        """It waits for the other thread, so of many in quick succession only the first few are made."""
         now = time.monotonic()
-        booked = max(self._booked, now) + _BATCH_SECONDS
-        if booked - now <= _MOST_IN_A_ROW * _BATCH_SECONDS:
+        booked = max(self._booked, now) + BATCH_SECONDS
+        if booked - now <= _MOST_IN_A_ROW * BATCH_SECONDS:
             self._booked = booked
-            self.flush(_BATCH_SECONDS / 5)
+            self.flush(BATCH_SECONDS / 5)
 
     def sync(self, seconds: float) -> None:
         """Wait until the host has stored all that was sent."""
@@ -116,7 +117,7 @@ class Link:
         while True:
             batch = [self._waiting.get()]
             with suppress(queue.Empty):
-                self._hurry.get(timeout=_BATCH_SECONDS)
+                self._hurry.get(timeout=BATCH_SECONDS)
             batch += [self._waiting.get() for _ in range(self._waiting.qsize())]
             messages = [(line, body) for line, body, _ in batch if type(body) is not threading.Event]
             try:

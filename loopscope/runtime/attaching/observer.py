@@ -107,7 +107,7 @@ class GraphObserver:
         view, checkpoint = self._view, self._view.checkpoint()
         if self._is_root:
             self.call.root_steps.add(view.checkpoint_id)
-        if not all(isinstance(version, str) for version in checkpoint["channel_versions"].values()):
+        if set(map(type, checkpoint["channel_versions"].values())) - {str}:
             checkpoint["channel_versions"] = _as_text(checkpoint["channel_versions"])
             checkpoint["versions_seen"] = {
                 node: _as_text(seen) for node, seen in checkpoint["versions_seen"].items()
@@ -133,8 +133,7 @@ class GraphObserver:
     def before_tasks(self) -> Wait:
         """A graph does not wait before it takes its input in."""
         view, latch = self._view, next(_latches)
-        self._latch, tasks = latch, view.tasks()
-        ids, nodes = tuple(id for id, _ in tasks), tuple(f"{node}" for _, node in tasks)
+        self._latch, (ids, nodes) = latch, view.tasks()
         self.call.send(
             events.Announced(latch, view.namespace, view.checkpoint_id, nodes, ids, (), math.inf, None)
         )

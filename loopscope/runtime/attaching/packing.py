@@ -7,7 +7,7 @@ serializer would call any `dict()` or `model_dump()` that it finds, and that run
 import dataclasses
 from collections import deque
 from enum import Enum
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import ormsgpack
@@ -28,6 +28,7 @@ from loopscope.values.redaction import KeysSoFar, redact
 _DATA_PACKAGES = {"datetime", "decimal", "ipaddress", "pathlib", "re", "uuid", "zoneinfo", "numpy"}
 _DEEPEST = 50
 _MOST_REPEATS = 1000
+_NOTHING = Blob("msgpack", ormsgpack.packb(None))
 
 
 @dataclasses.dataclass
@@ -68,12 +69,15 @@ class Packer:
         self._messages = messages
 
     def blob(self, value: Any) -> Blob:
+        if value is None:  # as is each write that starts a node
+            return _NOTHING
         try:
             data = self._packed(value, Around())
         except Exception:
             data = self._packed(self._mended(value, Around()), Around())
         # Each keeps its length, which msgpack has stored.
-        for key in (key.encode(errors="replace") for key in self._keys.get()):
+        for text in self._keys.get():
+            key = text.encode(errors="replace")
             data = data.replace(key, b"*" * len(key))
         return Blob("msgpack", data)
 
@@ -147,13 +151,10 @@ class Packer:
     def _model(self, value: BaseModel, around: Around) -> Any:
         if Runnable in type(value).__mro__:  # a model or a tool, with its client and its keys
             return _placeholder(value)
-        declared = type(value).__pydantic_fields__
-        fields = {
-            name: item
-            for name, item in vars(value).items()
-            if name in declared and not declared[name].exclude
-        }
-        fields |= value.__pydantic_extra__ or {}
+        stored, fields = _stored_fields(type(value)), vars(value)
+        if not stored.issuperset(fields):
+            fields = {name: item for name, item in fields.items() if name in stored}
+        fields = fields | (value.__pydantic_extra__ or {})
         return self._built(packing.MODEL, type(value), around, fields, "model_validate_json")
 
     def _built(self, code: int, kind: type, around: Around, *content: Any) -> ormsgpack.Ext:
@@ -161,7 +162,17 @@ class Packer:
 
 
 def _is_a_conversation(value: Any) -> bool:
-    return type(value) is list and all(BaseMessage in kind.__mro__ for kind in set(map(type, value)))
+    return type(value) is list and bool(value) and _are_messages(frozenset(map(type, value)))
+
+
+@lru_cache
+def _are_messages(kinds: frozenset[type]) -> bool:
+    return all(BaseMessage in kind.__mro__ for kind in kinds)
+
+
+@lru_cache
+def _stored_fields(kind: type[BaseModel]) -> frozenset[str]:
+    return frozenset(name for name, field in kind.__pydantic_fields__.items() if not field.exclude)
 
 
 def _placeholder(value: Any) -> str:

@@ -15,8 +15,8 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from loopscope.records.errors import summary_of
 from loopscope.records.events import CallEnded, StreamEvent, Timed, Token
 from loopscope.records.journal import Call, ModelCall, ToolCall
-from loopscope.records.ranges import pack
 from loopscope.runtime.recording.items import Items
+from loopscope.runtime.recording.messages import MessageCache
 from loopscope.runtime.recording.requests import TOOL_OPTIONS, raised_of, request_of
 from loopscope.runtime.recording.scopes import Scope, scope_in_its_lane
 from loopscope.values.redaction import redact
@@ -45,16 +45,16 @@ class CallRecorder(BaseCallbackHandler):
 
     run_inline = True
 
-    def __init__(self, emit: Callable[[StreamEvent], None]) -> None:
+    def __init__(self, emit: Callable[[StreamEvent], None], items: Items | None = None) -> None:
         self.calls: dict[UUID, OpenCall] = {}
-        self.items = Items(emit)
+        self.items = items or Items(emit, MessageCache())
         self._emit = emit
 
     @cached_property
     def for_calls_alone(self) -> "CallRecorder":
         """Shares this one's calls. It is given to a model or tool that has other callbacks than its node."""
-        other = _CallsAlone(self._emit)
-        other.calls, other.items = self.calls, self.items
+        other = _CallsAlone(self._emit, self.items)
+        other.calls = self.calls
         return other
 
     def __deepcopy__(self, memo: Any) -> "CallRecorder":
@@ -95,7 +95,7 @@ class CallRecorder(BaseCallbackHandler):
             scope_in_its_lane(),
             metadata,
             model=str(metadata.get("ls_model_name") or params.get("_type") or "model"),
-            input=pack(self.items.of_messages(messages[0])),
+            input=self.items.of_messages(messages[0]),
             tools=self.items.of_repeated("tools", tools) if tools else None,
             request=self.items.of_repeated("request", [serialized or {}, options], request_of),
             schema=self.items.of_repeated("schema", schema) if schema else None,

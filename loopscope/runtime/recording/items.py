@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from loopscope.records.events import Item, StreamEvent
+from loopscope.records.ranges import Ranges, pack
 from loopscope.runtime.recording.messages import MessageCache, copied, equal
 from loopscope.values.exact import to_text
 
@@ -14,26 +15,34 @@ from loopscope.values.exact import to_text
 class Items:
     """Owns the number of each distinct item."""
 
-    def __init__(self, emit: Callable[[StreamEvent], None]) -> None:
-        self.cache = MessageCache()
+    def __init__(
+        self, emit: Callable[[StreamEvent], None], cache: MessageCache, masked: Callable[[str], str] = str
+    ) -> None:
+        """`masked` gives an item's text as it may be sent."""
+        self._cache = cache
         self._emit = emit
+        self._masked = masked
         self._lock = threading.Lock()
         self._numbers: dict[str, int] = {}
         self._last: dict[str, tuple[Any, int]] = {}
+        self._last_input: tuple[list[int], Ranges] = [], []
 
     def of(self, value: Any) -> int:
         body = to_text(value)
         with self._lock:
             if body not in self._numbers:
                 self._numbers[body] = len(self._numbers)
-                self._emit(Item(self._numbers[body], body))
+                self._emit(Item(self._numbers[body], self._masked(body)))
             return self._numbers[body]
 
     def of_message(self, message: BaseMessage) -> int:
-        return self.cache.get(message, self._of_fields)
+        return self._cache.get(message, self._of_fields)
 
-    def of_messages(self, messages: list[BaseMessage]) -> list[int]:
-        return self.cache.get_all(messages, self._of_fields)
+    def of_messages(self, messages: list[BaseMessage]) -> Ranges:
+        numbers, (before, ranges) = self._cache.get_all(messages, self._of_fields), self._last_input
+        ranges = pack(numbers[len(before) :], ranges) if numbers[: len(before)] == before else pack(numbers)
+        self._last_input = numbers, ranges
+        return ranges
 
     def of_repeated(self, kind: str, value: Any, stored: Callable[[Any], Any] = lambda value: value) -> int:
         """For what most calls repeat from the last. `stored` makes the item out of the value."""

@@ -16,35 +16,41 @@ class MessageCache:
 
     def __init__(self) -> None:
         self._seen: dict[int, tuple[type, dict[str, Any], Forms]] = {}
-        self._last: tuple[Any, Any, Any] = (), (), ()  # the classes, fields and forms of the last list
+        # For each function: the classes, fields and forms of the last list that it was asked for.
+        self._last: dict[Any, tuple[list[type], list[dict[str, Any]], list[Any]]] = {}
 
     def get(self, message: BaseMessage, serialise: Callable[[BaseMessage], T]) -> T:
-        forms = self._entry(message)[2]
-        form: T = forms[serialise] if serialise in forms else forms.setdefault(serialise, serialise(message))
+        form: T = self._entry(message, serialise)[2][serialise]
         return form
 
     def get_all(self, messages: Sequence[BaseMessage], serialise: Callable[[BaseMessage], T]) -> list[T]:
         """A conversation mostly grows at its end, and then its start is checked in one comparison."""
-        kinds, fields, known = self._last
+        last = self._last.get(serialise, ([], [], []))
+        kinds, fields, forms = last[0][:], last[1][:], last[2][:]  # another thread may have them too
         start = messages[: len(kinds)]
-        if not equal((tuple(map(type, start)), tuple(map(vars, start))), (kinds, fields)):
-            kinds = fields = known = ()
-        if new := [self._entry(message) for message in messages[len(kinds) :]]:
-            more = tuple(zip(*new))
-            _, _, known = self._last = kinds + more[0], fields + more[1], known + more[2]
-        return [
-            forms[serialise] if serialise in forms else forms.setdefault(serialise, serialise(message))
-            for message, forms in zip(messages, known)
-        ]
+        if list(map(type, start)) != kinds or not equal(list(map(vars, start)), fields):
+            kinds, fields, forms = [], [], []
+        for message in messages[len(kinds) :]:
+            kind, kept, known = self._entry(message, serialise)
+            kinds.append(kind)
+            fields.append(kept)
+            forms.append(known[serialise])
+        self._last[serialise] = kinds, fields, forms
+        return forms[:]
 
-    def _entry(self, message: BaseMessage) -> tuple[type, dict[str, Any], Forms]:
-        fields, seen = vars(message), self._seen.get(id(message))
-        if seen and seen[0] is type(message) and equal(seen[1], fields):
-            return seen
+    def _entry(self, message: BaseMessage, serialise: Any) -> tuple[type, dict[str, Any], Forms]:
+        seen = self._seen.get(id(message))
+        if not (seen and seen[0] is type(message) and equal(seen[1], vars(message))):
+            seen = self._new_entry(message)
+        if serialise not in seen[2]:
+            seen[2][serialise] = serialise(message)
+        return seen
+
+    def _new_entry(self, message: BaseMessage) -> tuple[type, dict[str, Any], Forms]:
         if len(self._seen) > _MOST_KEPT:
             self._seen = {}
         try:
-            kept = copied(fields)
+            kept = copied(vars(message))
         except RecursionError:  # it holds itself, and is serialised each time
             kept = {}
         seen = self._seen[id(message)] = (type(message), kept, {})

@@ -16,6 +16,7 @@ from loopscope.records.journal import Ending, TaskRecord
 from loopscope.records.namespaces import Namespace
 from loopscope.runtime.recording import interrupts, taps
 from loopscope.runtime.recording.calls import CallRecorder
+from loopscope.runtime.recording.items import Items
 from loopscope.runtime.recording.output import StreamOutput, TaskOutput
 from loopscope.runtime.recording.scopes import Scope, current_scope, follow_work, scope_in_its_lane
 from loopscope.runtime.recording.updates import entries_of, handed_back, update_of
@@ -50,8 +51,10 @@ def task_namespace(name: str | None, tags: list[str] | None, metadata: dict[str,
 class Recorder(CallRecorder):
     """It also owns the tasks of the stream while they run, and reports each when it ends."""
 
-    def __init__(self, emit: Callable[[StreamEvent], None], watcher: Watcher | None = None) -> None:
-        super().__init__(emit)
+    def __init__(
+        self, emit: Callable[[StreamEvent], None], watcher: Watcher | None = None, items: Items | None = None
+    ) -> None:
+        super().__init__(emit, items)
         self._watcher = watcher
         self.tasks: dict[UUID, TimedTask] = {}
         self._output = StreamOutput(emit)
