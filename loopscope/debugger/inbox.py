@@ -4,6 +4,7 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable
+from queue import SimpleQueue
 
 Work = Callable[[], None]
 
@@ -14,15 +15,15 @@ class Inbox:
     def __init__(self, before_sleeping: Work, expects_more: Callable[[], bool]) -> None:
         self._before_sleeping = before_sleeping
         self._expects_more = expects_more
-        self._arrived = threading.Condition()
-        self._items: deque[tuple[Work, bool]] = deque()
+        self._posted: SimpleQueue[tuple[Work, bool]] = SimpleQueue()
+        self._put_off: deque[Work] = deque()  # what came while other work waited, and was not urgent
+        self._lock = threading.Lock()  # so that nothing is posted just as the thread ends
         self._has_thread = False
 
     def post(self, work: Work, *, urgent: bool) -> None:
         """From any thread. Urgent work is also done while earlier work waits."""
-        with self._arrived:
-            self._items.append((work, urgent))
-            self._arrived.notify()
+        with self._lock:
+            self._posted.put((work, urgent))
             if not self._has_thread:
                 self._has_thread = True
                 threading.Thread(target=self._serve, name="loopscope-owner", daemon=True).start()
@@ -30,32 +31,24 @@ class Inbox:
     def wait_until(self, done: Callable[[], object]) -> None:
         """From work on this thread. There is no timeout: `done` is asked after each piece of urgent work."""
         while not done():
-            work = self._take(urgent_only=True)
-            if work is None:
+            if self._posted.empty():
                 self._before_sleeping()
-                with self._arrived:
-                    self._arrived.wait_for(lambda: any(urgent for _, urgent in self._items))
-            else:
+            work, urgent = self._posted.get()
+            if urgent:
                 _guarded(work)
+            else:
+                self._put_off.append(work)
 
     def _serve(self) -> None:
         while True:
-            while work := self._take(urgent_only=False):
-                _guarded(work)
+            _guarded(self._put_off.popleft() if self._put_off else self._posted.get()[0])
+            if self._put_off or not self._posted.empty():
+                continue
             _guarded(self._before_sleeping)
-            with self._arrived:
-                if not (self._items or self._expects_more()):
+            with self._lock:
+                if self._posted.empty() and not self._expects_more():
                     self._has_thread = False
                     return
-                self._arrived.wait_for(lambda: self._items)
-
-    def _take(self, *, urgent_only: bool) -> Work | None:
-        with self._arrived:
-            for position, (work, urgent) in enumerate(self._items):
-                if urgent or not urgent_only:
-                    del self._items[position]
-                    return work
-        return None
 
 
 def _guarded(work: Work) -> None:

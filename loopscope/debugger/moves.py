@@ -48,7 +48,9 @@ class Moves:
         live = self._machine.stands_at(root)
         if position.unseen and not (live or history.followers(root)) and position.status(root) != "step":
             return self.stop_at(Halt(root))
-        runs_again = position.rewound or position.status(here) == "error"
+        # A step that the stream is held at has not run, so its state need not be read.
+        is_held = here.id in self._machine.held and position.stop.reason != "error"
+        runs_again = position.rewound or (not is_held and position.status(here) == "error")
         if not runs_again and (here.owner or history.followers(here)):
             decision = self._machine.control(verb, here)
             return self.stop_at(decision) if isinstance(decision, Halt) else self.go(decision)

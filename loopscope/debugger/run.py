@@ -5,7 +5,8 @@ They send it commands from any thread, and read the state and the history that i
 
 import contextvars
 from collections.abc import Iterable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -61,8 +62,9 @@ class Run:
     def do(self, command: RunCommand) -> Any:
         try:
             result = self.send(command)
-            while not wait([result], _SIGNAL_SECONDS).done:
-                pass
+            while not result.done():
+                with suppress(TimeoutError):
+                    result.exception(_SIGNAL_SECONDS)
             return result.result()
         except KeyboardInterrupt:  # the caller has stopped waiting, so nothing more may run
             self.send(commands.Pause())

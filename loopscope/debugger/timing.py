@@ -4,15 +4,17 @@ import bisect
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from loopscope.history.journal import Journal
 from loopscope.records.events import Timed
-from loopscope.records.journal import ModelCall, ToolCall, Work
+from loopscope.records.journal import ModelCall, TaskRecord, ToolCall, Work
 from loopscope.records.namespaces import Namespace
 from loopscope.records.ranges import pack, unpack
 
 W = TypeVar("W", bound=Work)
+_SINCE = itemgetter(0)
 _ITEM_FIELDS: dict[type, tuple[str, ...]] = {
     ModelCall: ("tools", "reply", "raised", "request", "schema"),
     ToolCall: ("input", "result", "raised", "asked"),
@@ -40,9 +42,7 @@ class Clock:
 
     def at(self, moment: float) -> float:
         """Its reading at a `time.time()`, which is the one clock that any two processes share."""
-        since, reading, running = self._marks[
-            bisect.bisect(self._marks, moment, key=lambda mark: mark[0]) - 1
-        ]
+        since, reading, running = self._marks[bisect.bisect(self._marks, moment, key=_SINCE) - 1]
         return reading + max(moment - since, 0) * running
 
     def _mark(self, *, running: bool) -> None:
@@ -80,7 +80,9 @@ class Timings:
 
 def renumbered(record: W, items: Sequence[int], **changes: Any) -> W:
     """With the journal's item numbers in place of the stream's."""
-    for name in _ITEM_FIELDS.get(type(record), ()):
+    if isinstance(record, TaskRecord) or items == list(range(len(items))):  # as in a run's first stream
+        return _with(record, changes)
+    for name in _ITEM_FIELDS[type(record)]:
         if (item := getattr(record, name)) is not None:
             changes[name] = items[item]
     if isinstance(record, ModelCall):

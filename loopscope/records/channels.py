@@ -1,7 +1,7 @@
 """The names of channels and the paths of tasks, as LangGraph stores them in checkpoints."""
 
-import contextlib
 import uuid
+from functools import lru_cache
 
 START = "__start__"
 END = "__end__"
@@ -20,6 +20,7 @@ PULL_PATH = "~__pregel_pull, "
 PUSH_PATH = "~__pregel_push, "
 HANDLER_PATH = ", node_error_handler, "
 DELTA_COUNTERS = "counters_since_delta_snapshot"
+_NO_TASK = str(uuid.UUID(int=0))
 _BOOKKEEPING = (
     "branch:",
     "start:",
@@ -36,9 +37,11 @@ def is_state_key(channel: str) -> bool:
     return channel != START and not channel.startswith(_BOOKKEEPING)
 
 
-def ids_of_other_writers(checkpoint_id: str) -> set[str]:
+@lru_cache
+def ids_of_other_writers(checkpoint_id: str) -> frozenset[str]:
     """The task ids under which a Command, an edit and an input leave writes on the checkpoint before them."""
-    ids = {str(uuid.UUID(int=0))}
-    with contextlib.suppress(ValueError):  # another program's checkpoint id may be any text
-        ids |= {str(uuid.uuid5(uuid.UUID(checkpoint_id), name)) for name in (INTERRUPT, "__input__")}
-    return ids
+    try:
+        within = uuid.UUID(checkpoint_id)
+    except ValueError:  # another program's checkpoint id may be any text
+        return frozenset([_NO_TASK])
+    return frozenset([_NO_TASK, *(str(uuid.uuid5(within, name)) for name in (INTERRUPT, "__input__"))])

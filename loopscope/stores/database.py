@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -73,14 +73,9 @@ class Database(ABC):
         """Where it is quicker, what this thread writes is committed at the end. Others wait till then."""
         yield
 
-    @contextmanager
-    def explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if explained := self.explain(error):
-                raise explained from None
-            raise
+    def explaining(self) -> AbstractContextManager[None]:
+        """While it lasts, an error of the database's driver is raised as its explanation."""
+        return _Explaining(self)
 
     def check_tables(self) -> None:
         """Refuse tables that would be misread, before a saver's `setup()` can change them."""
@@ -111,3 +106,17 @@ class Database(ABC):
             )
         if "task_path" not in written:
             self.path_column = "''"
+
+
+class _Explaining:
+    """It is entered many times in each step, and a class is quicker to enter than a generator."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and (explained := self._database.explain(error)):
+            raise explained from None
