@@ -1,7 +1,7 @@
 """Tells that a run is going round, and that each round does what the one before it did."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -15,8 +15,7 @@ ROUNDS = 3
 _LONGEST_ROUND = 12
 
 
-@dataclass(frozen=True)
-class _Move:
+class _Move(NamedTuple):
     """What a step did. Two are equal if the same nodes made the same changes, apart from ids."""
 
     nodes: tuple[str, ...]

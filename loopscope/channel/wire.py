@@ -11,7 +11,7 @@ from typing import Any
 from loopscope.channel import messages
 from loopscope.records import attaching, commands, edits, events, fields, journal, serving, shape, storage
 from loopscope.records.live import is_live
-from loopscope.values.exact import KIND, Writer, read_tagged
+from loopscope.values.exact import KIND, LEAVES, Writer, read_tagged
 
 _RECORDS: dict[str, Any] = {
     name: kind
@@ -22,7 +22,6 @@ _RECORDS: dict[str, Any] = {
 _SENT_FIELDS = {
     kind: [one.name for one in dataclasses.fields(kind) if not is_live(one)] for kind in _RECORDS.values()
 }
-_AS_THEY_ARE = {str, int, float, bool, type(None)}
 _LENGTH_BYTES = 8
 
 
@@ -32,7 +31,7 @@ class _Encoder(Writer):
 
     def write(self, value: Any, depth: int = 0) -> Any:
         kind = type(value)
-        if kind in _AS_THEY_ARE:
+        if kind in LEAVES:
             return value
         if kind in _SENT_FIELDS:  # the limit on nesting is for the user's values, so it starts anew
             sent = [self.write(getattr(value, name)) for name in _SENT_FIELDS[kind]]

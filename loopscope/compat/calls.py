@@ -23,13 +23,14 @@ from langchain_core.outputs import (
 )
 from langchain_core.tools import BaseTool
 
+from loopscope.compat.chat_models import ORIGINAL
+
 _MODEL_ENTRIES = ("generate", "agenerate", "stream", "astream")
 _ENTRIES = {
     BaseChatModel: (*_MODEL_ENTRIES, "_chat_model_stream_v3", "_achat_model_stream_v3"),
     BaseLLM: _MODEL_ENTRIES,
     BaseTool: ("run", "arun"),
 }
-_IS_A_COPY = "_is_served"
 STREAMED = "_streamed"  # a field of a recorded error: the part of the reply that came before it
 
 
@@ -58,7 +59,7 @@ def intercept(find: Callable[[], Outcomes | None]) -> None:
 def _on_a_copy(method: Any, find: Callable[[], Outcomes | None]) -> Any:
     @wraps(method)
     def swapped(original: Any, /, *given: Any, **named: Any) -> Any:
-        outcomes = None if _IS_A_COPY in vars(original) else find()
+        outcomes = None if ORIGINAL in vars(original) else find()
         return method(_copy(original, outcomes) if outcomes else original, *given, **named)
 
     return swapped
@@ -67,7 +68,7 @@ def _on_a_copy(method: Any, find: Callable[[], Outcomes | None]) -> Any:
 def _copy(original: Any, outcomes: Outcomes) -> Any:
     getattr(original, "_serialized", None)  # slow, and cached on whichever object is asked first
     copy = original.model_copy()
-    vars(copy)[_IS_A_COPY] = True
+    vars(copy)[ORIGINAL] = original
     if isinstance(original, BaseTool):
         _serve_a_tool(original, vars(copy), outcomes)
     elif isinstance(original, BaseLLM):

@@ -1,10 +1,11 @@
 """The private names by which a chat model describes itself to callbacks."""
 
 import sys
-from functools import cached_property
 from typing import Any
 
 from langchain_core.load import dumpd
+
+ORIGINAL = "_served_for"  # an attribute of the copy of a model or a tool that a served stream calls
 
 
 def chat_model_class() -> Any:
@@ -23,10 +24,4 @@ def traced_name(model: Any) -> str:
 
 def with_its_own_methods(model: Any) -> Any:
     """A served stream calls a copy of the model, whose private methods ask that stream for the reply."""
-    if "_is_served" not in vars(model):
-        return model
-    copy = model.model_copy()
-    for name in vars(model):
-        if name.startswith("_") and not isinstance(getattr(type(model), name, None), cached_property):
-            del vars(copy)[name]
-    return copy
+    return vars(model).get(ORIGINAL, model)

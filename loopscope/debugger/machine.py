@@ -285,7 +285,7 @@ class Machine:
 
     def stop_at(self, halt: Halt | None) -> None:
         """Drop the goal. From now on, every graph is held at its next step."""
-        if halt and halt.reason == "step" and not halt.note:
+        if halt and halt.reason == "step" and self._note and not halt.note:
             halt = replace(halt, note=self._note)
         self.halt, self._goal, self._passing, self._note = halt, None, set(), ""
 

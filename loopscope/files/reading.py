@@ -76,7 +76,7 @@ def parse_object(text: str, what: str) -> dict[str, Any]:
 def _check_depth(value: Any, what: str) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
+        containers = [item for item in level if type(item) in (dict, list)]
         if not containers:
             return
         level = [part for item in containers for part in (item.values() if isinstance(item, dict) else item)]

@@ -11,7 +11,7 @@ from loopscope.records import journal
 from loopscope.records.journal import Failure, ModelCall, Record, Work
 from loopscope.records.ranges import unpack
 from loopscope.stores.threads import JournalRows, StoredThread
-from loopscope.values.exact import read
+from loopscope.values.exact import from_text
 from loopscope.values.messages import as_message
 
 R = TypeVar("R", bound=Record)
@@ -109,7 +109,7 @@ class Journal:
         return self._items[number]
 
     def item(self, number: int) -> Any:
-        return read(json.loads(self._items[number]))
+        return from_text(self._items[number])
 
     def message(self, number: int) -> BaseMessage:
         if number not in self._messages:

@@ -3,7 +3,6 @@
 The page asks for one sample at a time. So a page that stops asking, or is closed, spends nothing more.
 """
 
-import json
 import uuid
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,7 +18,7 @@ from loopscope.sessions import protocol
 from loopscope.sessions.content import markup_of, message_view
 from loopscope.sessions.session import Session
 from loopscope.sessions.variants import edited_request, parts_of
-from loopscope.values.exact import read, to_text
+from loopscope.values.exact import from_text, to_text
 from loopscope.values.messages import as_message
 from loopscope.values.plain import plain
 from loopscope.values.redaction import hide_keys
@@ -56,7 +55,7 @@ def take_sample(session: Session, command: protocol.Sample) -> protocol.SampleVi
     if sampled.reply is None:
         return protocol.SampleView(sampled.seconds, error=sampled.error)
     changes = [{"part": parts[key].label, "recorded": parts[key].text, "tried": edits[key]} for key in edits]
-    id, fields, call = uuid.uuid4().hex, read(json.loads(sampled.reply)), subject.call
+    id, fields, call = uuid.uuid4().hex, from_text(sampled.reply), subject.call
     tried = hide_keys({"model": call.model, "place": call.place, "reply": fields["id"], "changes": changes})
     session.replies[id] = UseReply(command.at, command.call, sampled.reply, to_text(tried))
     return _view(id, sampled, fields)

@@ -172,7 +172,8 @@ class SqliteDatabase(Database):
         return f"{column} GLOB ?", f"*{''.join(sets)}*"
 
     def check_writable(self) -> None:
-        self.write([("BEGIN IMMEDIATE", ())])
+        if self._path:  # nothing else can reach one in memory
+            self.write([("BEGIN IMMEDIATE", ())])
 
     def try_lock(self, thread_id: str) -> Callable[[], None] | None:
         with self.explaining():

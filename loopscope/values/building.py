@@ -16,7 +16,8 @@ from loopscope.values.described import Described, Member
 from loopscope.values.editing import cause_of
 from loopscope.values.plain import shorten, to_json
 
-_COLLECTIONS = (list, tuple, set, frozenset, deque)
+_HOLDERS = (dict, list, tuple, set, frozenset, deque)
+_STAND_INS = (Described, Member)
 Unbuilt = Callable[[str], object]
 
 
@@ -29,16 +30,16 @@ def _has_stand_ins(value: Any) -> bool:
     waiting, seen = [value], set[int]()
     while waiting:
         item = waiting.pop()
-        if isinstance(item, Described | Member):
+        if isinstance(item, _STAND_INS):
             return True
-        if type(item) in (dict, *_COLLECTIONS) and id(item) not in seen:
+        if type(item) in _HOLDERS and id(item) not in seen:
             seen.add(id(item))
             waiting += [*item, *item.values()] if type(item) is dict else item
     return False
 
 
 def _built(value: Any, unbuilt: Unbuilt) -> Any:
-    if isinstance(value, Described | Member):
+    if isinstance(value, _STAND_INS):
         inside = _built(value.value if isinstance(value, Member) else dict(value), unbuilt)
         name = value.class_name.replace(":", ".").rpartition(".")[2]
         try:
@@ -51,7 +52,7 @@ def _built(value: Any, unbuilt: Unbuilt) -> Any:
                 ) from None
             unbuilt(name)
             return inside
-    if type(value) not in (dict, *_COLLECTIONS):
+    if type(value) not in _HOLDERS:
         return value
     parts = [_built(item, unbuilt) for item in (value.items() if type(value) is dict else value)]
     try:

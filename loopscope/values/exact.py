@@ -26,6 +26,7 @@ from loopscope.values.described import Described, Member
 from loopscope.values.plain import fields_of, plain
 
 KIND = "$loopscope"
+LEAVES = frozenset([str, int, float, bool, type(None)])
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, frozenset, deque)}
 _FROM_TEXT: dict[str, Any] = {
     "datetime": datetime.fromisoformat,
@@ -50,10 +51,14 @@ class Writer:
 
     def write(self, value: Any, depth: int = 0) -> Any:
         kind = type(value)
-        if kind is str or value is None:  # these are most of any message, so before the slower checks
+        if kind in LEAVES:  # these are most of any message, so before the slower checks
             return value
         if kind in (dict, list) and not value:
             return kind()
+        if kind is list and depth <= MAX_DEPTH:
+            return [self.write(item, depth + 1) for item in value]
+        if kind is dict and depth <= MAX_DEPTH:
+            return self._mapping(value, depth)
         if isinstance(value, str | int | float) and not isinstance(value, Enum):
             return value
         if depth > MAX_DEPTH:
@@ -67,15 +72,18 @@ class Writer:
         if _COLLECTIONS.get(kind.__name__) is kind:
             return {KIND: kind.__name__, "value": self.write(list(value), depth)}
         if isinstance(value, Mapping):
-            entries = self.entries(value, depth + 1)
-            if KIND not in entries and set(map(type, entries)) <= {str}:
-                return entries
-            return {KIND: "dict", "value": [[self.write(key, depth + 1), entries[key]] for key in entries]}
+            return self._mapping(value, depth)
         fields = value._asdict() if hasattr(kind, "_asdict") else fields_of(value)
         if fields is None and not isinstance(value, Enum):
             return self._packed(value)
         inside = self.write(value.value if fields is None else fields, depth)
         return {KIND: "object", "class": f"{kind.__module__}:{kind.__qualname__}", "value": inside}
+
+    def _mapping(self, value: Mapping[Any, Any], depth: int) -> dict[str, Any]:
+        entries = self.entries(value, depth + 1)
+        if KIND not in entries and set(map(type, entries)) <= {str}:
+            return entries
+        return {KIND: "dict", "value": [[self.write(key, depth + 1), entries[key]] for key in entries]}
 
     def entries(self, mapping: Mapping[Any, Any], depth: int) -> dict[Any, Any]:
         return {key: self.write(item, depth) for key, item in mapping.items()}
@@ -144,6 +152,12 @@ def to_text(value: Any) -> str:
         if KIND not in (text := json.dumps(value)):
             return text
     return json.dumps(Writer().write(value))
+
+
+def from_text(text: str, *, with_classes: bool = False) -> Any:
+    """The value that `to_text` wrote."""
+    data = json.loads(text)
+    return read(data, with_classes=with_classes) if KIND in text else data
 
 
 def read(data: Any, *, with_classes: bool = False) -> Any:

@@ -27,6 +27,10 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if type(value) in (dict, list) and not value:
         return type(value)()
+    if type(value) is list and depth <= MAX_DEPTH:
+        return [plain(item, depth + 1) for item in value]
+    if type(value) is dict and depth <= MAX_DEPTH and set(map(type, value)) == {str}:
+        return {key: plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, Enum | Member):
         value = value.value
     if value is None or isinstance(value, str | bool):

@@ -12,7 +12,7 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.runtime.replaying.ids import stand_in_id
 from loopscope.values.described import Described
-from loopscope.values.exact import KIND, Writer, read, read_tagged
+from loopscope.values.exact import KIND, LEAVES, Writer, from_text, read_tagged
 from loopscope.values.messages import as_message
 from loopscope.values.results import whole_message
 
@@ -38,8 +38,12 @@ class Forms(Writer):
     def write(self, value: Any, depth: int = 0) -> Any:
         if known := self._by_object.get(id(value)):
             return known[1]
-        if type(value) is str or value is None:
+        if type(value) in LEAVES:
             return value
+        if type(value) is dict and (MESSAGE in value or MESSAGES in value):
+            return {KIND: "dict", "value": super().write(list(map(list, value.items())), depth)}
+        if type(value) in (dict, list):  # Pydantic makes isinstance slow
+            return super().write(value, depth)
         if isinstance(value, BaseMessage):
             message = self.message({**vars(value), **(value.model_extra or {})})
             self._by_object[id(value)] = value, message
@@ -49,8 +53,6 @@ class Forms(Writer):
         if type(value) in (set, frozenset):
             items = sorted(super().write(list(value), depth), key=json.dumps)
             return {KIND: type(value).__name__, "value": items}
-        if type(value) is dict and (MESSAGE in value or MESSAGES in value):
-            return {KIND: "dict", "value": super().write(list(map(list, value.items())), depth)}
         return super().write(value, depth)
 
     def message(self, fields: Mapping[str, Any]) -> Message:
@@ -77,8 +79,7 @@ class Forms(Writer):
 
 
 def read_item(body: str) -> Any:
-    data = json.loads(body)
-    return read(data, with_classes=True) if KIND in body else data
+    return from_text(body, with_classes=True)
 
 
 def _goes_without_saying(name: str, value: Any) -> bool:

@@ -10,7 +10,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from loopscope.analysis.traces.forms import UUID, Message
-from loopscope.values.exact import KIND, is_bytes, with_bytes_changed
+from loopscope.values.exact import KIND, LEAVES, is_bytes, with_bytes_changed
 from loopscope.values.redaction import without_keys
 
 Span = tuple[float, float]  # when a run began and ended, as `time.time()` has it
@@ -69,10 +69,11 @@ class Likeness:
     def mismatch(self, expected: Any, got: Any, *, in_a_message: bool = False) -> Mismatch | None:
         if expected is got or (id(expected), id(got)) in self._alike:
             return None
-        if type(expected) is str and expected == got:
+        if type(expected) in LEAVES and type(expected) is type(got) and expected == got:
             return None
         if isinstance(expected, Message) and isinstance(got, Message):
-            if not (found := self._of_entries(_said(expected), _said(got), True)):
+            is_the_same = expected == got and repr(expected) == repr(got)  # `==` alone takes 1 for True
+            if not (found := None if is_the_same else self._of_entries(_said(expected), _said(got), True)):
                 self._alike[id(expected), id(got)] = expected, got
             return found
         expected, got = _contents(expected), _contents(got)

@@ -83,7 +83,10 @@ class _Copier:
         if self._left < 0 or depth > _DEEPEST:
             raise TooLarge
         if isinstance(value, dict):
-            return {key: self.copy(item, depth + 1) for key, item in dict.items(value)}
+            return {
+                key: item if type(item) in _LEAVES else self.copy(item, depth + 1)
+                for key, item in dict.items(value)
+            }
         if kind is list or kind is tuple:
             return kind([self.copy(item, depth + 1) for item in value])
         if kind is set:

@@ -1,7 +1,6 @@
 """Asks the host for the outcome of each call of a served stream."""
 
 import asyncio
-import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -26,7 +25,7 @@ from loopscope.runtime.replaying import network
 from loopscope.runtime.replaying.errors import error_from
 from loopscope.runtime.replaying.ids import restore_ids
 from loopscope.values.building import built
-from loopscope.values.exact import read
+from loopscope.values.exact import from_text
 from loopscope.values.results import result_from
 
 _CANCELLED_WITHIN = 60.0  # seconds
@@ -76,7 +75,7 @@ class _Known:
 
 
 def _value(text: str) -> Any:
-    return read(json.loads(text), with_classes=True)
+    return from_text(text, with_classes=True)
 
 
 class StreamOutcomes:

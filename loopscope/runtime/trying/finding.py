@@ -4,7 +4,6 @@ Nothing is imported. The only class that is built is that of a chat model which 
 """
 
 import gc
-import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -26,7 +25,7 @@ from loopscope.runtime.loading.graphs import LiveGraph
 from loopscope.runtime.recording.requests import TOOL_OPTIONS, request_of
 from loopscope.runtime.shapes.reach import reachable
 from loopscope.runtime.trying.uses import uses_in
-from loopscope.values.exact import read, to_text
+from loopscope.values.exact import from_text, to_text
 from loopscope.values.plain import shorten
 from loopscope.values.redaction import redact
 
@@ -55,7 +54,7 @@ def _request(model: Any, options: dict[str, Any] | None = None) -> dict[str, Any
     """What would be recorded of a call, with its tools."""
     serialized, params = as_callbacks_hear(model, options or {})
     tools = next(filter(None, [params.pop(name, None) for name in TOOL_OPTIONS]), None)
-    return dict(read(json.loads(to_text({**request_of([serialized, params]), "tools": tools}))))
+    return dict(from_text(to_text({**request_of([serialized, params]), "tools": tools})))
 
 
 def _as_it_was_used(call: RecordedCall) -> Found | None:
