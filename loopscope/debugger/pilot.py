@@ -121,7 +121,7 @@ class Pilot:
             self.stream.take(news)
         try:
             self._take(news)
-            if not self.stream.closed:
+            if self.unsettled and not self.stream.closed:
                 self._settle()
         except Exception as error:  # mostly the database's: the run must end, not wait for ever
             self.stream.fail(error)

@@ -299,8 +299,10 @@ class History:
         # With durability="exit" the steps in between were never stored.
         if step.source != "loop" or parent is None or parent.number + 1 != step.number:
             return ()
+        if (known := self._next.get(parent.id)) is not None:
+            return known
         paths = [path for path in self._paths.get(parent.id, ()) if HANDLER_PATH not in path]
-        if parent.id not in self._next and paths and all(path.startswith(PULL_PATH) for path in paths):
+        if paths and all(path.startswith(PULL_PATH) for path in paths):
             return tuple(sorted(path.removeprefix(PULL_PATH) for path in paths))
         return self.next(parent)
 

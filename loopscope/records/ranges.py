@@ -5,6 +5,7 @@ conversation is. That keeps records and updates to the page linear in the length
 """
 
 from collections.abc import Iterable
+from itertools import chain, starmap
 
 Ranges = list[list[int]]
 
@@ -21,4 +22,4 @@ def pack(numbers: Iterable[int], after: Ranges | None = None) -> Ranges:
 
 
 def unpack(ranges: Ranges) -> list[int]:
-    return [number for start, end in ranges for number in range(start, end)]
+    return list(chain.from_iterable(starmap(range, ranges)))
