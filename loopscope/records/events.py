@@ -90,7 +90,7 @@ class Item:
     """A message, a set of tool schemas or the like, as JSON. The stream's calls refer to it by its number."""
 
     number: int
-    body: str
+    body: str | bytes  # a program sends a draft: see `values.exact`
 
 
 @dataclass

@@ -38,7 +38,12 @@ _FROM_TEXT: dict[str, Any] = {
 _PACKED_MODULES = {*sys.stdlib_module_names, "numpy"}
 _SERIALIZER = strict_serializer()
 _ONLY_PLAIN = (
-    ormsgpack.OPT_PASSTHROUGH_TUPLE | ormsgpack.OPT_PASSTHROUGH_SUBCLASS | ormsgpack.OPT_PASSTHROUGH_ENUM
+    ormsgpack.OPT_PASSTHROUGH_TUPLE
+    | ormsgpack.OPT_PASSTHROUGH_SUBCLASS
+    | ormsgpack.OPT_PASSTHROUGH_ENUM
+    | ormsgpack.OPT_PASSTHROUGH_DATACLASS
+    | ormsgpack.OPT_PASSTHROUGH_DATETIME
+    | ormsgpack.OPT_PASSTHROUGH_UUID
 )
 
 
@@ -152,6 +157,20 @@ def to_text(value: Any) -> str:
         if KIND not in (text := json.dumps(value)):
             return text
     return json.dumps(Writer().write(value))
+
+
+def to_draft(value: Any) -> str | bytes:
+    """For `finished` to make its text from, in another process. Plain data is far quicker to pack."""
+    try:
+        packed = ormsgpack.packb(value, option=_ONLY_PLAIN)
+    except TypeError:
+        return to_text(value)
+    # These bytes begin msgpack's binary types, in which a bytearray is not told from bytes.
+    return to_text(value) if 0xC4 in packed or 0xC5 in packed or 0xC6 in packed else packed
+
+
+def finished(draft: str | bytes) -> str:
+    return draft if isinstance(draft, str) else to_text(ormsgpack.unpackb(draft))
 
 
 def from_text(text: str, *, with_classes: bool = False) -> Any:

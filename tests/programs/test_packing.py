@@ -2,7 +2,9 @@
 
 import enum
 import json
+import math
 import threading
+import uuid
 from collections import OrderedDict
 from dataclasses import dataclass
 from datetime import date
@@ -15,7 +17,7 @@ from support.fake_model import scripted
 from loopscope.runtime.attaching.packing import Packer
 from loopscope.runtime.recording.messages import MessageCache
 from loopscope.stores.decoding import DisplayDecoder
-from loopscope.values.exact import Writer, to_text
+from loopscope.values.exact import Writer, finished, to_draft, to_text
 
 
 def stored(packer, **values):
@@ -78,6 +80,10 @@ def test_only_what_cannot_be_serialised_becomes_a_placeholder():
         (1, 2),
         {1: 2},
         b"x",
+        bytearray(b"x"),
+        math.inf,
+        "Ängel \ud800",
+        uuid.UUID(int=1),
         {"$loopscope": 1},
         OrderedDict(a=1),
         date(2026, 1, 2),
@@ -85,8 +91,9 @@ def test_only_what_cannot_be_serialised_becomes_a_placeholder():
     ],
     ids=repr,
 )
-def test_the_quick_way_to_text_gives_what_the_writer_does(inner):
-    assert to_text({"a": [inner]}) == json.dumps(Writer().write({"a": [inner]}))
+def test_the_quick_ways_to_text_give_what_the_writer_does(inner):
+    value = {"a": [inner]}
+    assert finished(to_draft(value)) == to_text(value) == json.dumps(Writer().write(value))
 
 
 def test_objects_that_all_refer_to_each_other_are_stored_in_bounded_size():

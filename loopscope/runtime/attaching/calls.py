@@ -30,7 +30,7 @@ class Call:
         self.is_recorded = True
         self.root_steps: set[str] = set()
         self.packer = Packer(messages := MessageCache())
-        self.recorder = _ProgramRecorder(self.send, Items(self.send, messages, self.packer.masked), link)
+        self.recorder = _ProgramRecorder(self.send, Items(self.send, messages, self.packer.item), link)
         self._number = number
         self._link = link
         self._ended = ended

@@ -23,6 +23,7 @@ from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.errors import text_of
 from loopscope.records.storage import Blob
 from loopscope.runtime.recording.messages import MessageCache
+from loopscope.values.exact import to_draft
 from loopscope.values.redaction import KeysSoFar, redact
 
 _DATA_PACKAGES = {"datetime", "decimal", "ipaddress", "pathlib", "re", "uuid", "zoneinfo", "numpy"}
@@ -75,11 +76,11 @@ class Packer:
             data = self._packed(value, Around())
         except Exception:
             data = self._packed(self._mended(value, Around()), Around())
-        # Each keeps its length, which msgpack has stored.
-        for text in self._keys.get():
-            key = text.encode(errors="replace")
-            data = data.replace(key, b"*" * len(key))
-        return Blob("msgpack", data)
+        return Blob("msgpack", self._masked_bytes(data))
+
+    def item(self, value: Any) -> str | bytes:
+        draft = to_draft(value)
+        return self.masked(draft) if isinstance(draft, str) else self._masked_bytes(draft)
 
     def checkpoint(self, checkpoint: dict[str, Any]) -> Blob:
         values = {
@@ -92,6 +93,13 @@ class Packer:
         for key in self._keys.get():
             text = text.replace(key, "*" * len(key))
         return text
+
+    def _masked_bytes(self, data: bytes) -> bytes:
+        """Each key keeps its length, which msgpack has stored."""
+        for text in self._keys.get():
+            key = text.encode(errors="replace")
+            data = data.replace(key, b"*" * len(key))
+        return data
 
     def _mended(self, value: Any, around: Around) -> Any:
         """With a placeholder for each part that fails: a list that holds itself, say, or a huge number."""

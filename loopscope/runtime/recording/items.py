@@ -16,23 +16,26 @@ class Items:
     """Owns the number of each distinct item."""
 
     def __init__(
-        self, emit: Callable[[StreamEvent], None], cache: MessageCache, masked: Callable[[str], str] = str
+        self,
+        emit: Callable[[StreamEvent], None],
+        cache: MessageCache,
+        write: Callable[[Any], str | bytes] = to_text,
     ) -> None:
-        """`masked` gives an item's text as it may be sent."""
+        """`write` gives an item's body."""
         self._cache = cache
         self._emit = emit
-        self._masked = masked
+        self._write = write
         self._lock = threading.Lock()
-        self._numbers: dict[str, int] = {}
+        self._numbers: dict[str | bytes, int] = {}
         self._last: dict[str, tuple[Any, int]] = {}
         self._last_input: tuple[list[int], Ranges] = [], []
 
     def of(self, value: Any) -> int:
-        body = to_text(value)
+        body = self._write(value)
         with self._lock:
             if body not in self._numbers:
                 self._numbers[body] = len(self._numbers)
-                self._emit(Item(self._numbers[body], self._masked(body)))
+                self._emit(Item(self._numbers[body], body))
             return self._numbers[body]
 
     def of_message(self, message: BaseMessage) -> int:

@@ -10,7 +10,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.pregel import Pregel
 
 from loopscope.compat.releases import response_schema
-from loopscope.records.channels import CONTROL, ERROR, INTERRUPT, PULL_PATH, RESUME
+from loopscope.records.channels import ERROR, INTERRUPT, PULL_PATH, RESUME
 from loopscope.records.commands import Start, StepRef
 from loopscope.records.events import QuestionAsked
 from loopscope.records.listener import Listener
@@ -105,8 +105,8 @@ class StreamSaver(HostSaver):
 
 
 def question_in(checkpoint_id: str, task_id: str, writes: Writes) -> QuestionAsked | None:
-    control = {channel: value for channel, value in writes if channel in CONTROL}
-    if not (asked := control.get(INTERRUPT)):
+    last = dict(writes)
+    if not (asked := last.get(INTERRUPT)):
         return None
-    place, schema = (checkpoint_id, task_id, len(control.get(RESUME, ()))), response_schema(asked[0])
+    place, schema = (checkpoint_id, task_id, len(last.get(RESUME, ()))), response_schema(asked[0])
     return QuestionAsked(*place, to_text(asked[0].value), None if schema is None else to_text(schema))
