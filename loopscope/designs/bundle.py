@@ -17,7 +17,7 @@ from loopscope.files.paths import typed_path
 from loopscope.files.reading import MAX_BYTES, MAX_MEGABYTES
 from loopscope.files.sources import short_path
 from loopscope.runtime.loading.models import key_variable
-from loopscope.values.redaction import source_holds_a_key
+from loopscope.values.source_keys import source_holds_a_key
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from loopscope.drivers.attached import AttachedDriver
 from loopscope.records.attaching import GraphSeen
 from loopscope.records.shape import GraphShape, linked
 from loopscope.stores.runs import RunInfo
-from loopscope.values.redaction import hide_keys, source_holds_a_key
+from loopscope.values.redaction import hide_keys
+from loopscope.values.source_keys import without_source_keys
 
 _KEY = "attached"
-_KEY_IN_SOURCE = "# This source is not stored, because it seems to hold a key."
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,6 @@ def _without_keys(data: Any) -> Any:
         return list(map(_without_keys, data))
     if not isinstance(data, dict):
         return data
-    if isinstance(text := data.get("text"), str) and source_holds_a_key(text):
-        return {**data, "text": _KEY_IN_SOURCE, "summary": ""}
+    if isinstance(data.get("text"), str):  # a `Source`
+        return data | {part: without_source_keys(data[part]) for part in ("text", "summary")}
     return {name: _without_keys(value) for name, value in data.items()}

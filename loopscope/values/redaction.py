@@ -47,10 +47,6 @@ _CREDENTIAL = re.compile(
     rf"(?i:(password|(?=pwd){_WORD_START}pwd|(api|account|access)_?key|token|secret)=[^\s;&{{<$])"
     rf"|(?=B){_WORD_START}(Bearer|Basic) (?=[a-z]{{0,15}}[^a-z\s])[\w.+/=-]{{16}}"
 )
-_NAMED_TEXT = re.compile(
-    r"""\b([\w-]{1,60})["'\]]{0,2}\s?[:=]\s?["']((?!\w+://)[^"'\s]{8,200})["']"""
-    r"|://[^\s/:@]{0,100}:([^\s/@]{1,200})@"
-)
 # Searched for only in a word that ends at its last @, so that no attempt reads far and then fails.
 _UP_TO_AN_AT = re.compile(r'(?<![^\s"])[^\s"]*@')
 # In a web address, what follows a slash is the path, where an @ is ordinary.
@@ -72,6 +68,7 @@ _WAS_HIDDEN = re.compile(r"(?<!\*)\*{3}(?!\*)|\*{8}")
 _ORDINARY = re.compile(r".{0,7}|[a-z_]{1,15}")
 _of_workers: dict[str, None] = {}  # keys that are in a worker's environment, and not in ours
 _given: dict[str, None] = {}  # keys that were met in a run's config or context
+_ever_known: set[str] = set()
 
 
 def is_secret_name(name: object) -> bool:
@@ -105,7 +102,10 @@ def known_keys() -> list[str]:
 
 
 class KeysSoFar:
-    """Owns the keys that were known whenever it was asked. A node may load a .env, or replace a key."""
+    """Has the keys that were known whenever any of its kind was asked.
+
+    A node may load a .env or replace a key, and a thread's state may hold the old one in every later call.
+    """
 
     def __init__(self) -> None:
         self._keys: list[str] = []
@@ -117,7 +117,8 @@ class KeysSoFar:
         if self._sources() != self._seen:
             self._variables = key_variables()
             sources = self._sources()
-            self._keys = sorted({*self._keys, *known_keys()}, key=len, reverse=True)
+            _ever_known.update(known_keys())
+            self._keys = sorted(_ever_known.copy(), key=len, reverse=True)
             self._seen = sources  # last, or another thread could take the old keys for current
         return self._keys
 
@@ -195,17 +196,6 @@ def quotes_a_secret(text: str) -> bool:
 def holds_a_key(text: str) -> bool:
     """A key that is known here, or one in the form that a well-known service issues."""
     return hide_keys(text) != text or any(map(_is_a_key, _ISSUED_KEY.findall(text)))
-
-
-def source_holds_a_key(source: str) -> bool:
-    """Also a text that is given a secret's name, or a URL's password, unless it looks like a placeholder."""
-    for name, value, password in _NAMED_TEXT.findall(source):
-        is_real = re.search(r"\d", value or password) and not re.search(
-            r"[{<$]|^[A-Z\d]+_[A-Z\d_]+$", value or password
-        )
-        if is_real and (password or is_secret(name, value)):
-            return True
-    return holds_a_key(source)
 
 
 def is_secret(name: object, value: Any) -> bool:

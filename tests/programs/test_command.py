@@ -148,6 +148,22 @@ def test_the_steps_before_a_crash_are_kept(tmp_path):
     assert origin_of(run).unfinished.startswith("The process ended")
 
 
+def test_a_rush_of_steps_that_ends_in_a_crash_is_kept(tmp_path):
+    script = """
+        import os
+        from langgraph.graph import START, StateGraph
+        builder = StateGraph(int).add_node("count", lambda n: n + 1).add_node("crash", lambda n: os.abort())
+        builder.add_edge(START, "count")
+        builder.add_conditional_edges("count", lambda n: "count" if n < 300 else "crash")
+        builder.compile().invoke(0, {"recursion_limit": 400})
+    """
+    write_files(tmp_path, {"main.py": script})
+    assert recorded("runs.sqlite", PYTHON, "main.py").returncode == -signal.SIGABRT
+    [(_, history)] = stored_runs("runs.sqlite")
+    assert [step.number for step in history.branch(history.head())] == list(range(-1, 301))
+    assert history.next(history.head()) == ("crash",)
+
+
 @pytest.mark.parametrize(
     ("limit", "size", "kept"),
     [("LOOPSCOPE_MAX_RUNS", 1, range(2, 3)), ("LOOPSCOPE_MAX_MEGABYTES", 10**5, range(1, 9))],
@@ -174,7 +190,7 @@ def test_no_key_is_stored(tmp_path):
         def node(state, config):
             password = "written-in-the-s0urce"
             print("using", os.environ["SHOP_API_KEY"], config["configurable"]["access_token"])
-            raise ValueError("refused " + os.environ["SHOP_API_KEY"])
+            raise ValueError("refused " + os.environ["SHOP_API_KEY"], len(dict(token="in-the-s0urce")))
         graph = StateGraph(State).add_node(node).add_edge(START, "node").compile()
         config = {"configurable": {"access_token": "from-the-config-0123456789", "id": 7}}
         graph.invoke({"n": [1, os.environ["SHOP_API_KEY"]]}, config)
@@ -184,6 +200,7 @@ def test_no_key_is_stored(tmp_path):
     stored = b"".join(file.read_bytes() for file in tmp_path.glob("runs.sqlite*") if file.is_file())
     assert done.stdout == "using from-the-env-0123 from-the-config-0123456789\n"
     assert b"using *** ***" in stored and b"refused ***" in stored
+    assert b"password = " in stored
     assert [key for key in (b"from-the-env", b"from-the-config", b"s0urce") if key in stored] == []
     [(run, _)] = stored_runs("runs.sqlite")
     assert (run.config["configurable"], run.withheld) == ({"id": 7}, ("access_token",))

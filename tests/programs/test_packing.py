@@ -10,11 +10,15 @@ from dataclasses import dataclass
 from datetime import date
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel, SecretStr
 from support.fake_model import scripted
 
+from loopscope.records.ranges import unpack
 from loopscope.runtime.attaching.packing import Packer
+from loopscope.runtime.recording.items import Items
 from loopscope.runtime.recording.messages import MessageCache
 from loopscope.stores.decoding import DisplayDecoder
 from loopscope.values.exact import Writer, finished, to_draft, to_text
@@ -119,4 +123,16 @@ def test_a_key_that_a_node_replaces_is_masked_before_and_after(monkeypatch):
     packer = Packer(MessageCache())
     assert stored(packer, text=old) == {"text": "*" * len(old)}
     monkeypatch.setenv("SOME_API_KEY", new)
-    assert stored(packer, keys=[old, new]) == {"keys": ["*" * len(old), "*" * len(new)]}
+    for call in (packer, Packer(MessageCache())):  # a later call on the thread has the old one in its state
+        assert stored(call, keys=[old, new]) == {"keys": ["*" * len(old), "*" * len(new)]}
+        assert json.loads(finished(call.item([old, new]))) == ["*" * len(old), "*" * len(new)]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.lists(st.integers(0, 3), max_size=5), max_size=6))
+def test_each_model_input_is_what_was_sent_whatever_came_before_it(inputs):
+    sent, messages = [], [HumanMessage(str(number)) for number in range(4)]
+    items = Items(sent.append, MessageCache())
+    packed = [items.of_messages([messages[number] for number in one]) for one in inputs]
+    contents = [int(json.loads(item.body)["content"]) for item in sent]
+    assert [[contents[number] for number in unpack(ranges)] for ranges in packed] == inputs
