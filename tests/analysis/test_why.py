@@ -66,6 +66,16 @@ def test_a_router_is_named_with_its_choice_and_source(value, node, choice):
     assert (reason.source.file.endswith("test_why.py"), reason.source.text[:8]) == (True, "def pick")
 
 
+def test_a_lambda_router_of_an_async_graph_has_its_choice():
+    async def wait(state):
+        return {}
+
+    builder = wired("START>a b").add_node(wait).add_edge("b", "wait")
+    graph = builder.add_conditional_edges("a", lambda state: "on", {"on": "b", "off": END}).compile()
+    [(node, kind, text)] = why(graph)[1]
+    assert (node, kind, text.endswith("chose 'on'")) == ("b", "router", True)
+
+
 def test_two_routers_of_one_node_are_told_apart():
     builder = wired("START>a b c").add_conditional_edges("a", pick, {"left": "b", "stop": "c"})
     builder.add_conditional_edges("a", lambda state: "c")

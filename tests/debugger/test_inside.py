@@ -1,14 +1,17 @@
 """What is recorded of the inside of a node, in each runtime."""
 
+import asyncio
 import json
 import socket
 
 import pytest
+from langgraph.graph import StateGraph
 from support import talking_graphs
 from support.programs import GRAPH, stored_runs
 from support.running import cli
 from support.small_graphs import PATIENCE
 
+from loopscope import Debugger
 from loopscope.debugger.api import new_run_info
 from loopscope.debugger.commands import Advance, Begin
 from loopscope.debugger.run import Run
@@ -70,6 +73,26 @@ def test_a_failure_has_the_locals_of_the_users_frames(records):
         "{'Authorization': ***}",
         "Client(url=***, api_key=***)",
     ]
+
+
+def test_a_failure_in_a_task_group_has_the_frame_that_raised(tmp_path):
+    async def fetch(page):
+        raise KeyError(page)
+
+    async def node(state):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(fetch(7))
+
+    graph = StateGraph(dict).add_node(node).set_entry_point("node").compile()
+    with Debugger(graph, tmp_path / "runs.sqlite") as debugger:
+        debugger.start({})
+        assert type(debugger.run().error) is ExceptionGroup
+    [(_, history)] = stored_runs(tmp_path / "runs.sqlite")
+    failure = history.journal.last_failure(history.head().id)
+    own = [frame for frame in failure.frames if frame["user"]]
+    assert [frame["function"] for frame in own] == ["node", "fetch"]
+    assert own[-1]["locals"] == {"page": "7"}
+    assert failure.hint == "The frames lead to the first error of this group, KeyError: 7."
 
 
 def test_run_prints_output_and_locals_as_json_and_the_terminal_gets_them_too(project):

@@ -22,6 +22,8 @@ from loopscope.runtime.recording.scopes import Scope, current_scope, follow_work
 from loopscope.runtime.recording.updates import entries_of, handed_back, update_of
 from loopscope.runtime.recording.watching import Watch, Watcher
 
+_NAMELESS = "RunnableCallable"  # what the graph calls a lambda. In an async run, callbacks are told None
+
 
 @dataclass
 class TimedTask:
@@ -81,9 +83,10 @@ class Recorder(CallRecorder):
         elif scope and _is_a_task_function(name, metadata):
             self._functions[run_id] = scope.enter(_label(str(name), metadata))
         if (task := self.tasks.get(details["parent_run_id"])) and "seq:step:1" not in (tags or ()):
-            self._routers[run_id] = (task, str(name))  # the node itself is the task's first step
+            router = str(name or _NAMELESS)  # the node itself is the task's first step
+            self._routers[run_id] = (task, router)
             if task.watch:
-                task.watch.router_begins(str(name), inputs)
+                task.watch.router_begins(router, inputs)
 
     def _start_task(self, run_id: UUID, namespace: str, node: str, state: Any, metadata: Any) -> None:
         left = (
