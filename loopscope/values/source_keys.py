@@ -14,7 +14,7 @@ _WRAPPED = (
     r"""[\w.]{0,30}Secret\w{0,5}\(|[\w.]{0,40}\(\s?["'][^"'\n]{0,60}["'],\s?"""  # or after a user's name
 )
 _NAMED_TEXT = re.compile(
-    rf"""\b(?P<name>[\w-]{{1,60}})(?=(?:{_GIVEN}|{_AFTER_ITS_NAME})\s{{0,40}}(?:{_WRAPPED})?[rbu]{{0,2}}"""
+    rf"""(?<![\w-])(?P<name>[\w-]{{1,60}})(?=(?:{_GIVEN}|{_AFTER_ITS_NAME})\s{{0,40}}(?:{_WRAPPED})?[rbu]{{0,2}}"""
     r"""["']{1,3}(?:(?:Bearer|Basic|Token) )?(?P<key>(?!\w+://)[^"'\s]{6,4000})["'])"""
 )
 _INSIDE_A_TEXT = [
@@ -24,11 +24,12 @@ _INSIDE_A_TEXT = [
         r"""[?&;](?P<name>[\w-]{1,60})=(?P<key>[^\s"'&;,)]{6,4000})""",
         r"""\b(?:host|dbname|user)=[^\s"',]{1,200} (?P<name>password)=(?P<key>[^\s"']{1,200})""",
         r"\b(?:Bearer|Basic) (?P<key>[\w.+/=-]{16,4000})",
-        r"\b(?P<key>[sr]k_(?:live|test)_\w{16,200}|eyJ[\w-]{8,2000}\.[\w-]{8,4000}\.[\w-]{1,2000})",
+        r"(?<![\w-])(?P<key>[sr]k_(?:live|test)_\w{16,200}|eyJ[\w-]{8,2000}\.[\w-]{8,4000}\.[\w-]{1,2000})",
     )
 ]
-_PLACEHOLDER = re.compile(r"[{<$]|^%|^[A-Z\d]+_[A-Z\d_]+$")
-_WORDS = re.compile(r"[A-Za-z]{1,11}|[A-Za-z]+([-_.][A-Za-z]+)+")  # such as postgres, or your-api-key
+_PLACEHOLDER = re.compile(r"[{<$]|\.\.\.|^%|^[A-Z\d]+_[A-Z\d_]+$")
+# Such as postgres, your-api-key or TokenDetails.
+_WORDS = re.compile(r"[A-Za-z]{1,11}|[A-Za-z]*([-_.][A-Za-z]+)+|([A-Z][a-z]{2,})+")
 
 
 def without_source_keys(source: str) -> str:

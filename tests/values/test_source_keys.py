@@ -60,6 +60,8 @@ def test_a_key_is_known_by_its_name_or_by_its_form(source):
         'api_key = os.getenv("S3_API_KEY")',
         'api_key="your-api-key"',
         'password = "postgres"',
+        'api_key="sk-..."',
+        '__all__ = ["InputTokenDetails", "InvalidToolCall"]',
         'api_key = "<key 1>"',
         'headers = {"Authorization": f"Bearer {token}"}',
         'token = vault.read("kv/app1/token")',
