@@ -19,8 +19,13 @@ from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.stepping import looping_agent
 from benchmarks.talker import conversation
 
-_TURNS = 61
-_FORMS = ("`invoke` with SQLite", "`invoke` in memory", "`ainvoke` in memory")
+_IN_A_ROW = 5  # Loopscope then stores one call while the program makes the next
+_TURNS = {
+    "`invoke` with SQLite": 101,
+    "`invoke` in memory": 101,
+    "`ainvoke` in memory": 101,
+    f"`invoke` with SQLite, {_IN_A_ROW} calls in a row": 31,
+}
 
 
 def attaching(folder: Path) -> Iterator[Figure]:
@@ -32,8 +37,8 @@ def attaching(folder: Path) -> Iterator[Figure]:
         subprocess.Popen([*under_exec, "--", *program], stderr=subprocess.DEVNULL, **pipes) as recorded,
         subprocess.Popen(program, **pipes) as alone,
     ):
-        for form in _FORMS:
-            times = alternating_medians(partial(_timed, recorded, form), partial(_timed, alone, form), _TURNS)
+        for form, turns in _TURNS.items():
+            times = alternating_medians(partial(_timed, recorded, form), partial(_timed, alone, form), turns)
             yield Figure(f"Recording an agent loop with an instant model, against {form}", *times, "ms", 1.3)
 
 
@@ -48,12 +53,19 @@ def _call_when_asked(folder: str) -> None:
     connection.execute("PRAGMA synchronous=NORMAL")
     savers = SqliteSaver(connection), InMemorySaver()
     on_disk, in_memory = (looping_agent(0).copy({"checkpointer": saver}) for saver in savers)
-    calls = dict(
-        zip(_FORMS, (on_disk.invoke, in_memory.invoke, lambda *given: asyncio.run(in_memory.ainvoke(*given))))
+    forms = (
+        lambda: on_disk.invoke(*_new_thread()),
+        lambda: in_memory.invoke(*_new_thread()),
+        lambda: asyncio.run(in_memory.ainvoke(*_new_thread())),
+        lambda: [on_disk.invoke(*_new_thread()) for _ in range(_IN_A_ROW)],
     )
+    calls = dict(zip(_TURNS, forms))
     for form in sys.stdin:
-        config = {"configurable": {"thread_id": uuid.uuid4().hex}}
-        print(milliseconds(partial(calls[form.strip()], conversation(1), config)), flush=True)
+        print(milliseconds(calls[form.strip()]), flush=True)
+
+
+def _new_thread() -> tuple[Any, Any]:
+    return conversation(1), {"configurable": {"thread_id": uuid.uuid4().hex}}
 
 
 if __name__ == "__main__":
