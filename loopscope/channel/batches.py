@@ -54,13 +54,6 @@ _QUICK: dict[type, Callable[[Fields], Any]] = {
 _CODES = {kind: code for code, kind in enumerate(_QUICK)}
 _BUILDERS = [*_QUICK.values(), wire.decode]
 
-_OF_A_RUSH = 40  # records in one batch, which is about five steps in a tenth of a second
-
-
-def is_a_rush(batch: Batch) -> bool:
-    """Whether it holds many steps, and nothing that the program waits on or that ends a call."""
-    return len(batch) >= _OF_A_RUSH and all(type(body) in _QUICK for _, body in batch)
-
 
 def encode(batch: Batch) -> bytes:
     try:

@@ -13,18 +13,34 @@ from loopscope.channel import batches, wire
 from loopscope.drivers.driver import Driver
 from loopscope.drivers.interpreters import Interpreter
 from loopscope.drivers.process import private_listener
-from loopscope.records.attaching import Joined
+from loopscope.records import events
+from loopscope.records.attaching import CallBegan, CheckpointLoaded, Joined, SubgraphBegan
 from loopscope.records.commands import Command, Signal
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.listener import Listener
+from loopscope.records.storage import PutCheckpoint, PutWrites
 from loopscope.records.version import VERSION
 
 NEVER_CHANGED = (
     "This run is your program's, and is never changed from here. "
     "Copy it to your runs to edit, fork or answer."
 )
-_POLL_SECONDS, _GATHERING_SECONDS = 0.2, 0.3
+_POLL_SECONDS, _GATHERING_SECONDS = 0.2, 0.25
 _LAST_WORDS_SECONDS = 2.0  # for a process that outlives the command, and goes on sending
+# The progress of a call. Anything else is urgent: the program waits on it, it ends a call, or it is output.
+_CAN_WAIT = {
+    CallBegan,
+    CheckpointLoaded,
+    SubgraphBegan,
+    PutCheckpoint,
+    PutWrites,
+    events.Announced,
+    events.HasKeys,
+    events.Item,
+    events.SubgraphEnded,
+    events.TaskStarted,
+    events.Timed,
+}
 
 
 class AttachedDriver(Driver):
@@ -74,18 +90,18 @@ class AttachedDriver(Driver):
                 self._connection.close()
 
     def _gathered(self) -> tuple[batches.Batch, int]:
-        """The next batch and its size, with those that follow while steps come too fast to be watched.
+        """The next batch and its size, with those that soon follow it if none of them is urgent.
 
         Storing them together costs less, and leaves the processor to the program for that long.
         """
         until, data = time.monotonic() + _GATHERING_SECONDS, self._connection.recv_bytes()
         batch, size = batches.decode(data), len(data)
         with suppress(EOFError, OSError):  # the next read finds that the process is gone
-            while batches.is_a_rush(batch) and self._connection.poll(max(until - time.monotonic(), 0)):
+            while _CAN_WAIT.issuperset(type(body) for _, body in batch):
+                if (left := until - time.monotonic()) <= 0 or not self._connection.poll(left):
+                    break
                 data = self._connection.recv_bytes()
                 batch, size = batch + batches.decode(data), size + len(data)
-                if time.monotonic() > until:
-                    break
         return batch, size
 
 

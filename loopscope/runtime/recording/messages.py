@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 T = TypeVar("T")
 Forms = dict[Any, Any]  # what each function has made of one message
 _MOST_KEPT = 20_000
-_CHANGEABLE = (dict, list)
+_EMPTY: dict[type, Any] = {dict: {}, list: []}  # most of a message, so all copies share these
 
 
 class MessageCache:
@@ -65,10 +65,10 @@ def equal(one: Any, other: Any) -> bool:
 
 
 def copied(value: Any) -> Any:
-    """Its lists and dicts are new. Anything else in it is shared."""
+    """For comparing with the value later, and never to be changed. Only its lists and dicts are copies."""
     is_a_dict = isinstance(value, dict)
     copy: Any = dict(value) if is_a_dict else list(value)
     for key, item in copy.items() if is_a_dict else enumerate(copy):
-        if type(item) in _CHANGEABLE:
-            copy[key] = copied(item) if item else item.copy()
+        if type(item) in _EMPTY:
+            copy[key] = copied(item) if item else _EMPTY[type(item)]
     return copy
