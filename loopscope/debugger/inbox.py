@@ -17,7 +17,8 @@ class Inbox:
         self._expects_more = expects_more
         self._posted: SimpleQueue[tuple[Work, bool]] = SimpleQueue()
         self._put_off: deque[Work] = deque()  # what came while other work waited, and was not urgent
-        self._lock = threading.Lock()  # so that nothing is posted just as the thread ends
+        # So that nothing is posted just as the thread ends. A finalizer may post while it is held.
+        self._lock = threading.RLock()
         self._has_thread = False
 
     def post(self, work: Work, *, urgent: bool) -> None:

@@ -122,7 +122,7 @@ class Owner:
                     assert_never(command)
 
     def publish(self) -> None:
-        if self._busy and not self._page:  # a program looks only once its command has ended
+        if self._busy and not self._page:  # any other caller looks only once its command has ended
             return
         state = self._state()
         if state != self.state or state.stop is not self.state.stop or state.info is not self.state.info:

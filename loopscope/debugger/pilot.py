@@ -23,7 +23,7 @@ from loopscope.records.namespaces import Namespace
 from loopscope.records.serving import NOT_MADE, AskOutcome, Outcome, Refused, WasRefused
 from loopscope.records.steps import Step
 from loopscope.records.storage import PutCheckpoint, PutWrites, StoreRequest
-from loopscope.values.exact import finished
+from loopscope.values.exact import text_of_draft
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class StreamListener:
 
     def hear(self, event: events.StreamEvent) -> None:
         if isinstance(event, events.Item):
-            self.items.append(self.history.journal.store(finished(event.body)))
+            self.items.append(self.history.journal.store(text_of_draft(event.body)))
         elif isinstance(event, events.Timed):
             self.timings.add(event, self.items)
         else:

@@ -70,5 +70,5 @@ def _without_keys(data: Any) -> Any:
     if not isinstance(data, dict):
         return data
     if isinstance(data.get("text"), str):  # a `Source`
-        return data | {part: without_source_keys(data[part]) for part in ("text", "summary")}
+        return data | {part: without_source_keys(data[part], data["text"]) for part in ("text", "summary")}
     return {name: _without_keys(value) for name, value in data.items()}

@@ -87,10 +87,10 @@ class StreamEnded:
 
 @dataclass
 class Item:
-    """A message, a set of tool schemas or the like, as JSON. The stream's calls refer to it by its number."""
+    """A message, a set of tool schemas or the like. The stream's calls refer to it by its number."""
 
     number: int
-    body: str | bytes  # a program sends a draft: see `values.exact`
+    body: str | bytes  # JSON, or from an attached program what `values.exact.to_draft` gives
 
 
 @dataclass

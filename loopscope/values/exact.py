@@ -160,7 +160,7 @@ def to_text(value: Any) -> str:
 
 
 def to_draft(value: Any) -> str | bytes:
-    """For `finished` to make its text from, in another process. Plain data is far quicker to pack."""
+    """What `to_text` gives, or for plain data its msgpack, which is far quicker to make."""
     try:
         packed = ormsgpack.packb(value, option=_ONLY_PLAIN)
     except TypeError:
@@ -169,8 +169,8 @@ def to_draft(value: Any) -> str | bytes:
     return to_text(value) if 0xC4 in packed or 0xC5 in packed or 0xC6 in packed else packed
 
 
-def finished(draft: str | bytes) -> str:
-    return draft if isinstance(draft, str) else to_text(ormsgpack.unpackb(draft))
+def text_of_draft(draft: str | bytes) -> str:
+    return draft if isinstance(draft, str) else to_text(ormsgpack.unpackb(draft, ext_hook=ormsgpack.Ext))
 
 
 def from_text(text: str, *, with_classes: bool = False) -> Any:

@@ -68,7 +68,7 @@ _WAS_HIDDEN = re.compile(r"(?<!\*)\*{3}(?!\*)|\*{8}")
 _ORDINARY = re.compile(r".{0,7}|[a-z_]{1,15}")
 _of_workers: dict[str, None] = {}  # keys that are in a worker's environment, and not in ours
 _given: dict[str, None] = {}  # keys that were met in a run's config or context
-_ever_known: set[str] = set()
+_ever_known: set[str] = set()  # by any `KeysSoFar`
 
 
 def is_secret_name(name: object) -> bool:
@@ -102,7 +102,7 @@ def known_keys() -> list[str]:
 
 
 class KeysSoFar:
-    """Has the keys that were known whenever any of its kind was asked.
+    """Gives the keys that are known now, with those that any instance has seen before.
 
     A node may load a .env or replace a key, and a thread's state may hold the old one in every later call.
     """

@@ -21,7 +21,7 @@ from loopscope.runtime.attaching.packing import Packer
 from loopscope.runtime.recording.items import Items
 from loopscope.runtime.recording.messages import MessageCache
 from loopscope.stores.decoding import DisplayDecoder
-from loopscope.values.exact import Writer, finished, to_draft, to_text
+from loopscope.values.exact import Writer, text_of_draft, to_draft, to_text
 
 
 def stored(packer, **values):
@@ -97,7 +97,7 @@ def test_only_what_cannot_be_serialised_becomes_a_placeholder():
 )
 def test_the_quick_ways_to_text_give_what_the_writer_does(inner):
     value = {"a": [inner]}
-    assert finished(to_draft(value)) == to_text(value) == json.dumps(Writer().write(value))
+    assert text_of_draft(to_draft(value)) == to_text(value) == json.dumps(Writer().write(value))
 
 
 def test_objects_that_all_refer_to_each_other_are_stored_in_bounded_size():
@@ -125,7 +125,7 @@ def test_a_key_that_a_node_replaces_is_masked_before_and_after(monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", new)
     for call in (packer, Packer(MessageCache())):  # a later call on the thread has the old one in its state
         assert stored(call, keys=[old, new]) == {"keys": ["*" * len(old), "*" * len(new)]}
-        assert json.loads(finished(call.item([old, new]))) == ["*" * len(old), "*" * len(new)]
+        assert json.loads(text_of_draft(call.item([old, new]))) == ["*" * len(old), "*" * len(new)]
 
 
 @settings(derandomize=True, deadline=None)

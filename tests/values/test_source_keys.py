@@ -41,6 +41,7 @@ def test_a_key_is_hidden_and_the_code_around_it_is_kept(form):
     "source",
     [
         'password = "hunter2"',
+        'password = "%k9Tq2...mZx7"',
         'password = "correcthorsebattery"',
         f'Client("sk_live_{KEY}")',
         f'Client("sk-{KEY}")',
@@ -53,6 +54,13 @@ def test_a_key_is_known_by_its_name_or_by_its_form(source):
     assert without_source_keys(source) == f'{before}"***"{after}'
 
 
+def test_a_key_is_hidden_wherever_it_is_repeated_and_however_it_is_split():
+    source = f'password = "{KEY}"\nlogin("me", "{KEY}")'
+    assert without_source_keys(source) == source.replace(KEY, "***")
+    assert without_source_keys(f"Logs in with {KEY}.", source) == "Logs in with ***."
+    assert without_source_keys(f'Client("sk-{KEY}"\n  "mnop"+"9012")') == 'Client("***"\n  "***"+"***")'
+
+
 @pytest.mark.parametrize(
     "source",
     [
@@ -61,6 +69,11 @@ def test_a_key_is_known_by_its_name_or_by_its_form(source):
         'api_key="your-api-key"',
         'password = "postgres"',
         'api_key="sk-..."',
+        'if not api_key:\n    model = "llama3.2"',
+        '"""Basic responsibilities."""',
+        'if token == "[DONE]":',
+        'labels = {"password": "Contraseña"}',
+        'FIELDS = ["token", "address1"]',
         '__all__ = ["InputTokenDetails", "InvalidToolCall"]',
         'api_key = "<key 1>"',
         'headers = {"Authorization": f"Bearer {token}"}',

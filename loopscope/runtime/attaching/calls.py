@@ -109,7 +109,7 @@ class Call:
 class _ProgramRecorder(Recorder):
     """It also says when a task starts, and at once, in case the node crashes the process.
 
-    A node that began a moment ago has not crashed it, so a quick loop does not wait for each word to be sent.
+    A node that began a moment ago has not crashed it, so a quick loop is not held up at each start.
     """
 
     def __init__(self, emit: Callable[[StreamEvent], None], items: Items, link: Link) -> None:

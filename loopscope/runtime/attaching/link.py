@@ -70,7 +70,7 @@ class Link:
             flushed.wait(seconds)
 
     def flush_if_affordable(self) -> None:
-        """It waits for the other thread, so of many in quick succession only the first few are made."""
+        """A flush waits for the other thread, so after a few in quick succession the rest are skipped."""
         now = time.monotonic()
         booked = max(self._booked, now) + BATCH_SECONDS
         if booked - now <= _MOST_IN_A_ROW * BATCH_SECONDS:
