@@ -55,12 +55,12 @@ export function interruptForm(app, step) {
       return fill(block, heading, form.question, answered, form.element);
     };
     if (asked.waiting || !waiting) return open();
-    answered.append(
-      " ",
-      button("Change", () => open().querySelector("textarea, select, input, button").focus(), {
-        class: "link",
-      }),
-    );
+    const reopen = () => {
+      change.remove();
+      open().querySelector("textarea, select, input, button").focus();
+    };
+    const change = button("Change", reopen, { class: "link" });
+    answered.append(" ", change);
     return fill(block, heading, formFor(app, payload, schema).question, answered);
   }
 
