@@ -76,6 +76,15 @@ class Catalog:
                 run = self._awaiting[key] = self._new(RunInfo(str(uuid.uuid4()), ""), self._graphs[key])
             return run
 
+    def first_to_show(self) -> AttachedRun | None:
+        """The first listed run, or else a run that has just begun, or else one that awaits a call."""
+        with self._lock:  # a call that began in between would be missed
+            if rows := self.listed():
+                return self.run(rows[0].thread_id)
+            begun = (run for id in self._by_thread.values() if (run := self._runs.get(id)))
+            graphs = self.graphs()
+            return next(begun, None) or (self.awaiting(graphs[-1].key) if graphs else None)
+
     def continued_by(self, began: CallBegan, key: str) -> AttachedRun | None:
         """The run that the call is a further turn of.
 

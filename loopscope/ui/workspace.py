@@ -338,10 +338,12 @@ class Workspace:
             self.registry.hold(self.id, None)
         if (program := self.registry.program) is None or self.session:
             return
-        if rows := program.catalog.listed():
-            self.attempt(lambda: self.open_run(rows[0].thread_id))
-        elif graphs := program.catalog.graphs():
-            self.show(self.registry.await_call(graphs[-1].key))
+
+        def show_the_first() -> None:
+            if run := program.catalog.first_to_show():
+                self.open_run(run.history.thread_id)
+
+        self.attempt(show_the_first)
 
     def open_run(self, thread_id: str) -> None:
         self.show(self.registry.open(thread_id, self.preferences))

@@ -365,3 +365,14 @@ def test_graphs_that_are_paused_on_an_executors_threads_leave_it_room_for_other_
     assert attached.result() == "room"
     attached.program.detach()
     assert attached.result() == [[4, 104, 204, 304, 404], 2]
+
+
+def test_a_page_that_opens_just_as_the_first_call_begins_is_shown_that_call(attached, monkeypatch):
+    catalog = attached.program.catalog
+    monkeypatch.setattr(
+        attached.program, "note", lambda run: None
+    )  # as before the run's thread has listed it
+    attached.program.set_pause(True)
+    attached.start("graph.invoke({'n': 0})")
+    [begun] = eventually(lambda: list(catalog.under_way.values()))
+    assert (catalog.listed(), catalog.first_to_show()) == ([], begun)
