@@ -182,14 +182,14 @@ class _Tables:
 
     def value(self, data: Any) -> Any:
         if isinstance(data, str):
-            for name, path in self._places.items() if "<" in data else ():  # each name begins so
+            for name, path in self._places.items():
                 data = data.replace(name, path)
             return data
         if isinstance(data, list):
             return list(map(self.value, data))
         if not isinstance(data, dict):
             return data
-        if TAG in data and is_bytes(data):
+        if is_bytes(data):
             return with_bytes_changed(data, self.value)
         if MESSAGE in data:
             return _entry(self._messages, data[MESSAGE], "message")

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from loopscope.analysis.traces.attempts import Attempts
-from loopscope.analysis.traces.forms import Forms, read_item
+from loopscope.analysis.traces.forms import Forms
 from loopscope.analysis.traces.trace import Call
 from loopscope.history.journal import Journal
 from loopscope.records import journal as records
 from loopscope.records.ranges import unpack
 from loopscope.records.serving import NOT_MADE
+from loopscope.values.exact import from_text
 from loopscope.values.redaction import is_secret
 
 # The options that shape a reply. The others say where to send a request, and how patiently.
@@ -92,7 +93,8 @@ class CallReader:
 
     def _message(self, number: int) -> Any:
         if number not in self._messages:
-            self._messages[number] = self._forms.message(read_item(self._journal.body(number)))
+            fields = from_text(self._journal.body(number), with_classes=True)
+            self._messages[number] = self._forms.message(fields)
         return self._messages[number]
 
     def _result(self, number: int) -> Any:

@@ -75,11 +75,7 @@ class Forms(Writer):
         return message
 
     def item(self, body: str) -> Any:
-        return self.write(read_item(body))
-
-
-def read_item(body: str) -> Any:
-    return from_text(body, with_classes=True)
+        return self.write(from_text(body, with_classes=True))
 
 
 def _goes_without_saying(name: str, value: Any) -> bool:

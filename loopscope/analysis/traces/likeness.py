@@ -73,7 +73,8 @@ class Likeness:
             return None
         if isinstance(expected, Message) and isinstance(got, Message):
             is_the_same = expected == got and repr(expected) == repr(got)  # `==` alone takes 1 for True
-            if not (found := None if is_the_same else self._of_entries(_said(expected), _said(got), True)):
+            found = None if is_the_same else self._of_entries(_said(expected), _said(got), True)
+            if not found:
                 self._alike[id(expected), id(got)] = expected, got
             return found
         expected, got = _contents(expected), _contents(got)

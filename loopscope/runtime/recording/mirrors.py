@@ -15,10 +15,11 @@ from langchain_core.runnables import Runnable
 
 from loopscope.runtime.recording.messages import equal
 from loopscope.runtime.recording.updates import entries_of
+from loopscope.values.exact import LEAVES
 
 _MOST_PARTS = 20_000
 _DEEPEST = 40
-_LEAVES = {str, int, float, bool, bytes, type(None)}
+_LEAVES = LEAVES | {bytes}
 _KIND, _FIELDS = attrgetter("kind"), attrgetter("fields")
 
 Path = tuple[Any, ...]
