@@ -29,6 +29,7 @@ class _Trace:
     moves: tuple[_Move, ...] = ()  # newest first
     # For each length of round, how many steps have fitted it.
     repeats: tuple[int, ...] = (0,) * _LONGEST_ROUND
+    seen: int = 0  # how many steps, up to this one, it builds on
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,9 @@ _traces: WeakKeyDictionary[History, dict[str, _Trace]] = WeakKeyDictionary()
 def cycle_at(history: History, step: Step) -> Cycle | None:
     """Steps are asked about in the order of their branch, and each builds on the one before it."""
     traces = _traces.setdefault(history, {})
-    if step.id not in traces:
-        traces[step.id] = _extended(traces.get(step.parent or "", _Trace()), superstep_into(history, step))
+    before = traces.get(step.parent or "", _Trace())
+    if step.id not in traces or traces[step.id].seen <= before.seen:  # it was asked about out of turn
+        traces[step.id] = _extended(before, superstep_into(history, step))
     trace = traces[step.id]
     for length, repeats in enumerate(trace.repeats, 1):
         if (rounds := repeats // length + 1) >= ROUNDS:
@@ -63,11 +65,11 @@ def cycle_at(history: History, step: Step) -> Cycle | None:
 
 def _extended(trace: _Trace, work: Superstep | None) -> _Trace:
     if work is None or any(task.answers for task in work.tasks):  # a person has had a say
-        return _Trace()
+        return _Trace(seen=trace.seen + 1)
     move = _move(work)
     fits = [move == earlier for earlier in trace.moves] + [False] * _LONGEST_ROUND
     repeats = tuple(count + 1 if fit else 0 for count, fit in zip(trace.repeats, fits))
-    return _Trace((move, *trace.moves[: _LONGEST_ROUND - 1]), repeats)
+    return _Trace((move, *trace.moves[: _LONGEST_ROUND - 1]), repeats, trace.seen + 1)
 
 
 def _move(work: Superstep) -> _Move:

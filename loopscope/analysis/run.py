@@ -51,17 +51,20 @@ class Findings:
         known = self._up_to(before) if before else {}
         return [finding for finding in self._up_to(step).values() if _is_new(finding, known)]
 
+    def of_one(self, step: Step) -> list[Finding]:
+        """Without checking the steps before it. So it may repeat what those had, and it sees no cycle."""
+        return list(self._settle(step, {}).values())
+
     def _up_to(self, step: Step) -> Found:
         unseen = itertools.takewhile(
             lambda earlier: earlier.id not in self._settled, self._history.ancestors(step)
         )
         for earlier in reversed(list(unseen)):
-            self._settled[earlier.id] = self._settle(earlier)
+            self._settled[earlier.id] = self._settle(earlier, self._settled.get(earlier.parent or "", {}))
         return self._settled[step.id]
 
-    def _settle(self, step: Step) -> Found:
+    def _settle(self, step: Step, found: Found) -> Found:
         history, parent = self._history, self._history.parent(step)
-        found = self._settled[parent.id] if parent else {}
         if history.snapshot(step).problem:
             return found
         faults = check_messages(history.snapshot(step).messages, complete=self._nothing_will_answer(step))

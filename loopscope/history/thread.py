@@ -333,8 +333,8 @@ class History:
         return tasks
 
     def _rows_of_tasks(self, step: Step) -> list[WriteRow]:
-        not_tasks = ids_of_other_writers(step.id)
-        return [row for row in self.stored.writes(step) if row.task_id not in not_tasks]
+        rows = self.stored.writes(step)
+        return [row for row in rows if row.task_path or row.task_id not in ids_of_other_writers(step.id)]
 
     def _task(self, step: Step, id: str, rows: list[WriteRow]) -> Task:
         path = max(row.task_path for row in rows)

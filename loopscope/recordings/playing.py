@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from loopscope.analysis.screening import Screen
 from loopscope.analysis.traces.differences import Comparer, Difference
 from loopscope.analysis.traces.forms import value_of
 from loopscope.analysis.traces.likeness import ABSENT
@@ -39,6 +40,7 @@ class Player:
         self.outcomes = RecordedOutcomes(self.tracer.calls, self.comparer, live_tools=live_tools)
         # With this, a node's only question gets its answer though it has changed. It is told the node.
         self.before_reusing: Callable[[str], None] | None = None
+        self._screen: Screen | None = Screen(run.history, run.findings)  # until a step needs every check
         self._refusals: list[WasRefused] = []
         self._answered: set[int] = set()  # the recorded questions whose answers were used
 
@@ -89,9 +91,16 @@ class Player:
             cause = summary_of(stop.error) if stop.error else stop.note
             return self._at(Difference("error", START, "the error", ABSENT, cause), expected)
         got = self._traced(here, start)
-        return (
-            self.refused_connection(got) or self.comparer.first(expected, got) or self._short(expected, got)
-        )
+        found = self.refused_connection(got) or self.comparer.first(expected, got)
+        if found or self.comparer.likeness.was_lenient or self.comparer.unknown:
+            self._screen = None
+        return found or (self._short(expected, got) if here == start else self._new_fault(expected, got, here))
+
+    def _new_fault(self, expected: TraceStep, got: TraceStep, here: Step) -> Difference | None:
+        if self._screen and self._screen.clears(here):
+            return None
+        self._screen = None
+        return self.comparer.first_finding(expected, replace(got, findings=self.tracer.new_faults(here)))
 
     def _traced(self, here: Step, start: Step | None) -> TraceStep:
         if here == start:

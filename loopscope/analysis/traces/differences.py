@@ -50,10 +50,11 @@ class Comparer:
 
     def first(self, expected: TraceStep, got: TraceStep, path: tuple[str, ...] = ()) -> Difference | None:
         self.unknown.update(expected.unknown, got.unknown)
-        found = next(self._all(expected, got, path), None)
-        if found is None or found.checkpoint_id:
-            return found
-        return replace(found, step=got.step, path=path, checkpoint_id=got.checkpoint_id)
+        return _at(got, path, next(self._all(expected, got, path), None))
+
+    def first_finding(self, expected: TraceStep, got: TraceStep) -> Difference | None:
+        """For steps of the root graph that are alike in all else."""
+        return _at(got, (), next(self._findings(expected, got), None))
 
     def call_mismatch(self, expected: Call, got: Call) -> Mismatch | None:
         ours, theirs = request_of(expected), request_of(got)
@@ -78,6 +79,9 @@ class Comparer:
         if None not in (expected.state, got.state) and "state" not in (*expected.unknown, *got.unknown):
             yield from self._state(expected, got)
             yield from self._routes(expected, got)
+        yield from self._findings(expected, got)
+
+    def _findings(self, expected: TraceStep, got: TraceStep) -> Iterator[Difference]:
         known = [(one.code, self.job_of(one.node or "")) for one in expected.findings]
         for new in (one for one in got.findings if (one.code, self.job_of(one.node or "")) not in known):
             yield Difference("finding", new.node or _author(got), new.code, ABSENT, new.message)
@@ -212,6 +216,12 @@ class Comparer:
             senders = (node for node, targets in got.routes.items() if target in targets)
             inner = replace(found, where=found.where[1:])
             yield _placed("route", next(senders, _author(got)), f"what it sent to {target}", inner)
+
+
+def _at(got: TraceStep, path: tuple[str, ...], found: Difference | None) -> Difference | None:
+    if found is None or found.checkpoint_id:
+        return found
+    return replace(found, step=got.step, path=path, checkpoint_id=got.checkpoint_id)
 
 
 def _ended_alike(expected: TraceStep, got: TraceStep) -> set[str]:

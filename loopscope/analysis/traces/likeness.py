@@ -64,6 +64,7 @@ class Likeness:
     given_ids: frozenset[str] = frozenset()  # those that the user gave the expected run. They must come again
     new_ids: dict[str, str] = field(default_factory=dict)
     new_call_ids: dict[str, str] = field(default_factory=dict)  # may be short, so only a whole text is one
+    was_lenient: bool = False  # it has let something pass that was not equal
     _alike: dict[tuple[int, int], tuple[Any, Any]] = field(default_factory=dict)
 
     def mismatch(self, expected: Any, got: Any, *, in_a_message: bool = False) -> Mismatch | None:
@@ -75,6 +76,7 @@ class Likeness:
             is_the_same = expected == got and repr(expected) == repr(got)  # `==` alone takes 1 for True
             found = None if is_the_same else self._of_entries(_said(expected), _said(got), True)
             if not found:
+                self.was_lenient |= not is_the_same
                 self._alike[id(expected), id(got)] = expected, got
             return found
         expected, got = _contents(expected), _contents(got)
@@ -116,6 +118,7 @@ class Likeness:
             if in_a_message and not self.call_ids_count and key in _CALL_IDS:
                 continue
             if self._is_ignored(key) and not (in_a_message and key in _MESSAGE_PARTS):
+                self.was_lenient = True
                 continue
             # What is under these is the user's own, where an id counts.
             is_still = in_a_message and key not in ("args", "input", "artifact")
@@ -152,6 +155,7 @@ class Likeness:
         pairs = list(zip(ours[1::2], theirs[1::2]))
         if ours[::2] != theirs[::2] or not all(self._may_differ(*pair) for pair in pairs):
             return False
+        self.was_lenient = True
         self.new_ids.update((old, new) for old, new in pairs if old != new and ID.fullmatch(old))
         return True
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from loopscope.analysis.cost import unknown_calls
@@ -16,6 +17,7 @@ from loopscope.history.status import status_of
 from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.records.channels import RESUME, START
+from loopscope.records.journal import TaskRecord
 from loopscope.records.steps import Step
 from loopscope.stores.catalog import time_of
 from loopscope.values.messages import as_messages
@@ -52,10 +54,13 @@ class Tracer:
             ):
                 yield stuck
         if step.source != "fork" or parent is None:
-            yield self.step(step)
+            yield replace(self.step(step), findings=[] if step.namespace else self.new_faults(step))
+
+    def new_faults(self, step: Step) -> list[Found]:
+        return _faults(self._findings.new_at(step))
 
     def step(self, step: Step) -> TraceStep:
-        """What led to a step that is shown."""
+        """What led to a step that is shown, without its findings."""
         history, parent = self._history, self._history.parent(step)
         if parent is None or parent.owner != step.owner or step.source == "input":
             traced = TraceStep(step.number, "start")
@@ -80,8 +85,6 @@ class Tracer:
             }
         if state.problem:
             traced.unknown.append("state")
-        if not step.namespace:
-            traced.findings = _faults(self._findings.new_at(step))
         return traced
 
     def _as_stored(self, given: Any, stored: Any) -> Any:
@@ -116,9 +119,12 @@ class Tracer:
         return state if is_enough else self._history.with_classes(step)[0]
 
     def _work(self, step: Step, *, is_finished: bool = True) -> TraceStep:
-        history, tasks = self._history, self._history.tasks(step)
+        history = self._history
         traced = TraceStep(step.number + 1, ran=list(history.next(step)), checkpoint_id=step.id)
-        traced.calls = self.calls.from_step(step.id)
+        traced.calls, traced.unknown = self.calls.from_step(step.id), [*unknown_calls(history, step)]
+        if not traced.unknown and self._ran_one_plain_task(step):
+            return traced
+        tasks = history.tasks(step)
         heads = sorted(history.child_heads(step), key=lambda head: _position_of_host(head, tasks))
         traced.graphs = [Subgraph(head.path[len(step.path)], self.branch(head)) for head in heads]
         if any(task.interrupts for task in history.tasks_and_calls(step)):
@@ -127,8 +133,13 @@ class Tracer:
             traced.wrote = self._writes(step, tasks, least=2 if is_finished else 1)
             for task in tasks:
                 traced.routes.setdefault(task.node, []).extend(one.target for one in task.triggers)
-        traced.unknown += unknown_calls(history, step)
         return traced
+
+    def _ran_one_plain_task(self, step: Step) -> bool:
+        """As most steps do. With no subgraph and no question, its stored writes need not be read."""
+        history, attempts = self._history, self._history.journal.of(step.id, TaskRecord)
+        is_alone = len(history.next(step)) == len(attempts) == 1 and not history.children(step)
+        return is_alone and not (attempts[0].ended or attempts[0].interrupts)
 
     def questions_of(self, step: Step) -> list[tuple[questions.Question, Question]]:
         """Those of the step's own tasks."""
