@@ -117,7 +117,8 @@ def compare(left: Side, right: Side) -> Comparison:
 def _comparer(left: Side, right: Side) -> Comparer:
     typed = json.dumps([step.input for side in (left, right) for step in side.steps])
     spans = span_of(left.history, left.tip), span_of(right.history, right.tip)
-    likeness = Likeness(spans, frozenset(ID.findall(typed)), call_ids_count=False)
+    known_ids = frozenset(ID.findall(typed))
+    likeness = Likeness(spans, lambda: known_ids, call_ids_count=False)
     nodes = [{node for step in side.steps for node in step.next} for side in (left, right)]
     if {job_of(node) for node in nodes[0] - nodes[1]}.isdisjoint(map(job_of, nodes[1] - nodes[0])):
         return Comparer(likeness)

@@ -52,7 +52,7 @@ class Findings:
         return [finding for finding in self._up_to(step).values() if _is_new(finding, known)]
 
     def of_one(self, step: Step) -> list[Finding]:
-        """Without checking the steps before it. So it may repeat what those had, and it sees no cycle."""
+        """Without checking the steps before it. So it may repeat what those had, and miss a cycle."""
         return list(self._settle(step, {}).values())
 
     def _up_to(self, step: Step) -> Found:

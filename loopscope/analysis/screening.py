@@ -1,7 +1,7 @@
 """Tells a replay which of its steps need no search for findings.
 
 A finding follows from states and calls, or from how a node went about its work. While a replay has the
-very states and calls of its recording, only the latter can be new, and a loop repeats it round after round.
+states and calls of its recording, only the latter can be new, and a loop repeats it round after round.
 """
 
 from collections.abc import Hashable
@@ -22,7 +22,7 @@ class Screen:
         self._faultless: set[Hashable] = set()
 
     def clears(self, step: Step) -> bool:
-        """For a step that, like each before it, is exactly as recorded. False if it may have a fault."""
+        """For a step that, like each before it, is as recorded. False if it may have a fault."""
         manner = self._manner(step)
         if manner in self._faultless:
             return True

@@ -50,7 +50,7 @@ class Drive:
         self.refusals: list[WasRefused] = []  # of connections, while the server is offline
         self.pilot: Pilot | None = None
         self.pausing = self.cancelling = self.closing = False
-        self.timings = Timings(history.journal)
+        self.timings = Timings(history.journal, stores_at_once=not history.database.is_scratch)
         self.announcer = Announcer(history, emit)
         self.stops = StopBuilder(history)
         self._history = history

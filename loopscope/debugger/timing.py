@@ -54,7 +54,7 @@ class Timings:
     """Owns the records that have ended, until the step that they belong to is settled."""
 
     def __init__(self, journal: Journal, *, stores_at_once: bool = True) -> None:
-        """Without `stores_at_once`, its owner flushes the journal."""
+        """Without `stores_at_once`, its owner flushes the journal, if that is to be kept."""
         self._stores_at_once = stores_at_once
         self.clock = Clock()
         self._journal = journal

@@ -40,7 +40,8 @@ class Journal:
         self._items: list[str] = []
         self._numbers: dict[str, int] = {}
         self._messages: dict[int, BaseMessage] = {}
-        self._unsaved = JournalRows([], [])
+        self._unsaved_records: list[tuple[int, Record]] = []
+        self._unsaved_items: list[tuple[int, str]] = []
 
     def refresh(self) -> None:
         """Load what was stored since, by this process or another."""
@@ -54,8 +55,7 @@ class Journal:
 
     def add(self, record: Record) -> None:
         with self._lock:
-            row = len(self.records), _KIND_NAMES[type(record)], json.dumps(vars(record))
-            self._unsaved.records.append(row)
+            self._unsaved_records.append((len(self.records), record))
             self._remember(record)
 
     def _remember(self, record: Record) -> None:
@@ -66,7 +66,7 @@ class Journal:
         """The number of an item, given as JSON. Each distinct message or set of tools is stored once."""
         with self._lock:
             if body not in self._numbers:
-                self._unsaved.items.append((len(self._items), body))
+                self._unsaved_items.append((len(self._items), body))
                 self._numbers[body] = len(self._items)
                 self._items.append(body)
             return self._numbers[body]
@@ -89,9 +89,13 @@ class Journal:
 
     def flush(self) -> None:
         with self._lock:
-            if any(self._unsaved):
-                self._stored.add_to_journal(self._unsaved)
-                self._unsaved = JournalRows([], [])
+            if self._unsaved_records or self._unsaved_items:
+                records = [
+                    (number, _KIND_NAMES[type(record)], json.dumps(vars(record)))
+                    for number, record in self._unsaved_records
+                ]
+                self._stored.add_to_journal(JournalRows(records, self._unsaved_items))
+                self._unsaved_records, self._unsaved_items = [], []
 
     def of(self, checkpoint_id: str | None, kind: type[R]) -> list[R]:
         return [

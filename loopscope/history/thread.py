@@ -188,7 +188,8 @@ class History:
                 self._snapshots.move_to_end(step.id)
                 return self._snapshots[step.id]
         try:
-            snapshot = self._without_early_joins(step, self._read(self._reader, step)[0])
+            saved = self.store.just_stored(self._address(step), self._decoder)
+            snapshot = self._snapshot_of(step, saved or self._read(self._reader, step), self._reader)
         except Exception as error:  # one bad blob must not hide the other steps
             if explained := self.database.explain(error):
                 raise explained from None
@@ -217,10 +218,17 @@ class History:
         kept = (node for node in snapshot.next[sent:] if node not in early)
         return replace(snapshot, next=(*snapshot.next[:sent], *kept))
 
-    def _read(self, reader: BaseCheckpointSaver[str], step: Step) -> tuple[Snapshot, CheckpointTuple]:
-        saved = reader.get_tuple(Address(self.thread_id, step.namespace, step.id).config)
+    def _address(self, step: Step) -> Address:
+        return Address(self.thread_id, step.namespace, step.id)
+
+    def _read(self, reader: BaseCheckpointSaver[str], step: Step) -> CheckpointTuple:
+        with self.database.reading_only(step.id):
+            saved = reader.get_tuple(self._address(step).config)
         if saved is None:
             raise StorageError("This checkpoint was deleted from the database. Open another run.")
+        return saved
+
+    def _snapshot_of(self, step: Step, saved: CheckpointTuple, reader: BaseCheckpointSaver[str]) -> Snapshot:
         shape = self._shape_of(step, saved.checkpoint["channel_versions"])
 
         def compute(keys: list[str]) -> Any:
@@ -234,7 +242,7 @@ class History:
         ignored = unproven if shape else never_run(self, reader, step, unproven)
         if unproven and not (shape or self.led_to(step)):
             self._doubted[step.id] = tuple(dict.fromkeys(unproven.values()))
-        return self._without_ignored_sends(step, snapshot, ignored), saved
+        return self._without_early_joins(step, self._without_ignored_sends(step, snapshot, ignored))
 
     def _without_ignored_sends(self, step: Step, snapshot: Snapshot, ignored: dict[int, str]) -> Snapshot:
         if not ignored:
@@ -249,8 +257,8 @@ class History:
 
     def with_classes(self, step: Step) -> tuple[Snapshot, list[tuple[str, str, Any]]]:
         """The state, in which the user's types are stand-ins, and the task, key and value of each write."""
-        snapshot, saved = self._read(self._class_reader, step)
-        return self._without_early_joins(step, snapshot), list(saved.pending_writes or ())
+        saved = self._read(self._class_reader, step)
+        return self._snapshot_of(step, saved, self._class_reader), list(saved.pending_writes or ())
 
     @cached_property
     def _class_reader(self) -> BaseCheckpointSaver[str]:
@@ -267,8 +275,8 @@ class History:
 
     def _ref(self, step: Step, shape: GraphShape | None) -> StepRef:
         assert self.graph
-        address = Address(self.thread_id, step.namespace, step.id)
-        return StepRef(self.graph.number, shape.number if shape else None, address, step.delta_keys)
+        number = shape.number if shape else None
+        return StepRef(self.graph.number, number, self._address(step), step.delta_keys)
 
     def shape_of(self, step: Step) -> GraphShape | None:
         """The graph that made a step, if its code is loaded and can be told from its siblings."""

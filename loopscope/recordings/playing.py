@@ -92,9 +92,11 @@ class Player:
             return self._at(Difference("error", START, "the error", ABSENT, cause), expected)
         got = self._traced(here, start)
         found = self.refused_connection(got) or self.comparer.first(expected, got)
-        if found or self.comparer.likeness.was_lenient or self.comparer.unknown:
+        if found or self.comparer.likeness.may_hide_a_fault or self.comparer.unknown:
             self._screen = None
-        return found or (self._short(expected, got) if here == start else self._new_fault(expected, got, here))
+        return found or (
+            self._short(expected, got) if here == start else self._new_fault(expected, got, here)
+        )
 
     def _new_fault(self, expected: TraceStep, got: TraceStep, here: Step) -> Difference | None:
         if self._screen and self._screen.clears(here):

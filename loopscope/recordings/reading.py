@@ -182,7 +182,7 @@ class _Tables:
 
     def value(self, data: Any) -> Any:
         if isinstance(data, str):
-            for name, path in self._places.items():
+            for name, path in self._places.items() if "<" in data else ():
                 data = data.replace(name, path)
             return data
         if isinstance(data, list):

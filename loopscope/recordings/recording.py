@@ -52,7 +52,8 @@ class Recording:
         # A later input or an answer may only repeat an id that the code had made.
         first = [self.config, self.context, *(step.input for step in self.steps[:1])]
         given = frozenset(ID.findall(json.dumps(first)))
-        return Likeness((self.span, now), self.ids, list(map(ignore_pattern, self.ignore)), given_ids=given)
+        ignored = list(map(ignore_pattern, self.ignore))
+        return Likeness((self.span, now), lambda: self.ids, ignored, given_ids=given)
 
 
 def ignore_pattern(text: str) -> re.Pattern[str]:

@@ -29,6 +29,7 @@ from loopscope.records.storage import (
     StoredCheckpoint,
     StoredWrite,
 )
+from loopscope.runtime.conversations import Conversations
 from loopscope.values.redaction import KeyFilter, redact
 
 Writes = Sequence[tuple[str, Any]]
@@ -42,6 +43,7 @@ class HostSaver(BaseCheckpointSaver[str]):
         super().__init__()
         self._host = host
         self._keys = KeyFilter()
+        self._conversations = Conversations()
         allow_state_types(self, graph)
 
     def read(self, address: Address) -> CheckpointTuple | None:
@@ -68,7 +70,8 @@ class HostSaver(BaseCheckpointSaver[str]):
     ) -> RunnableConfig:
         parent, id = Address.of(config), checkpoint["id"]
         kept = self._keys.without_keys(get_checkpoint_metadata(config, metadata))
-        self._host.serve(PutCheckpoint(parent, id, self.blob(checkpoint), kept, dict(new_versions)))
+        blob = self.blob(self._conversations.ready_to_serialise(checkpoint))
+        self._host.serve(PutCheckpoint(parent, id, blob, kept, dict(new_versions)))
         return Address(parent.thread_id, parent.namespace, id).config
 
     def put_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = "") -> None:

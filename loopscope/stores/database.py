@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -20,6 +20,7 @@ class Database(ABC):
     label: str  # safe to show: no password
     read_only: bool
     shared = False  # by many runs, so that one of them going idle is no reason to disconnect
+    is_scratch = False  # it belongs to one run, and nothing in it outlives that
     splits_checkpoints: bool  # its saver stores each channel's value apart from the checkpoint
     # The two savers name a few things differently.
     writes_table: str
@@ -67,6 +68,14 @@ class Database(ABC):
     @abstractmethod
     def explain(self, error: BaseException) -> StorageError | None:
         """The cause and fix for an error of this database's driver; None for any other error."""
+
+    def store_at(self, checkpoint_id: str, put: Callable[[], None]) -> None:
+        """`put` stores a checkpoint, or a task's writes from it. A scratch database puts that off."""
+        put()
+
+    def reading_only(self, checkpoint_id: str) -> AbstractContextManager[None]:
+        """While it lasts, this thread reads no rows but those of one checkpoint."""
+        return nullcontext()
 
     @contextmanager
     def in_one_commit(self) -> Iterator[None]:

@@ -1,9 +1,12 @@
 """Answers a runtime's store requests from a database. The user's objects stay the bytes that they came as."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from loopscope.records.channels import RESUME
 from loopscope.records.events import StreamEvent
@@ -44,6 +47,17 @@ class StoreService:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._saver = database.saver(_Passing())
+        self._newest: PutCheckpoint | None = None
+
+    def just_stored(self, address: Address, serde: SerializerProtocol) -> CheckpointTuple | None:
+        """A scratch database's newest checkpoint, without its writes and without a query. Otherwise None."""
+        put = self._newest
+        if put is None or address != replace(put.parent, checkpoint_id=put.id):
+            return None
+        checkpoint = serde.loads_typed((put.checkpoint.kind, put.checkpoint.data))
+        metadata: Any = put.metadata
+        parent = put.parent.config if put.parent.checkpoint_id else None
+        return CheckpointTuple(address.config, checkpoint, metadata, parent)
 
     def hear(self, event: StreamEvent) -> None:
         """A command that opens no stream has no events."""
@@ -63,9 +77,11 @@ class StoreService:
                     past = saver.get_delta_channel_history(config=address.config, channels=channels)
                     return {channel: self._deltas(one) for channel, one in past.items()}
                 case PutCheckpoint():
-                    return self._put(request)
+                    self._newest = request if self._database.is_scratch else None
+                    return self._database.store_at(request.id, partial(self._put, request))
                 case PutWrites():
-                    return self._put_writes(request)
+                    checkpoint_id = request.address.checkpoint_id or ""
+                    return self._database.store_at(checkpoint_id, partial(self._put_writes, request))
 
     def _put(self, request: PutCheckpoint) -> None:
         blob, metadata = request.checkpoint, request.metadata

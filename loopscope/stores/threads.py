@@ -67,12 +67,13 @@ class StoredThread:
     def writes(self, step: Step) -> list[WriteRow]:
         """By task, each task's in the order that it made them."""
         database = self.database
-        rows = database.query(
-            f"SELECT task_id, {database.path_column}, channel, type,"
-            f" CASE WHEN channel IN (?, ?, ?, ?) THEN {database.value_column} END"
-            f" FROM {database.writes_table} {_AT_A_STEP} ORDER BY task_id, idx",
-            [SENDS, ERROR, INTERRUPT, RESUME, *self._place(step)],
-        )
+        with database.reading_only(step.id):
+            rows = database.query(
+                f"SELECT task_id, {database.path_column}, channel, type,"
+                f" CASE WHEN channel IN (?, ?, ?, ?) THEN {database.value_column} END"
+                f" FROM {database.writes_table} {_AT_A_STEP} ORDER BY task_id, idx",
+                [SENDS, ERROR, INTERRUPT, RESUME, *self._place(step)],
+            )
         # LangGraph.js stores text in SQLite.
         found = (WriteRow(*row) for row in rows)
         return [row._replace(data=row.data.encode()) if isinstance(row.data, str) else row for row in found]

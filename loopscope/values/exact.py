@@ -150,20 +150,24 @@ def is_data(value: Any) -> bool:
     return True
 
 
+def packed_if_plain(value: Any) -> bytes | None:
+    """Its msgpack, if it has only JSON's types and bytes. This is by far the quickest way to learn that."""
+    try:
+        return ormsgpack.packb(value, option=_ONLY_PLAIN)
+    except TypeError:
+        return None
+
+
 def to_text(value: Any) -> str:
-    # Most values are plain JSON already. Packing one is the quickest way to learn that, by far.
-    with suppress(TypeError):
-        ormsgpack.packb(value, option=_ONLY_PLAIN)
-        if KIND not in (text := json.dumps(value)):
+    with suppress(TypeError):  # JSON has no bytes
+        if packed_if_plain(value) and KIND not in (text := json.dumps(value)):
             return text
     return json.dumps(Writer().write(value))
 
 
 def to_draft(value: Any) -> str | bytes:
     """What `to_text` gives, or for plain data its msgpack, which is far quicker to make."""
-    try:
-        packed = ormsgpack.packb(value, option=_ONLY_PLAIN)
-    except TypeError:
+    if (packed := packed_if_plain(value)) is None:
         return to_text(value)
     # These bytes begin msgpack's binary types, in which a bytearray is not told from bytes.
     return to_text(value) if 0xC4 in packed or 0xC5 in packed or 0xC6 in packed else packed

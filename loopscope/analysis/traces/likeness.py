@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import chain, zip_longest
@@ -29,7 +29,8 @@ _CLOCK = (
 _CHANGING = re.compile(f"({ID.pattern}|{_CLOCK})")
 _DAY, _ZONE_STEP, _FURTHEST_ZONE = 86_400, 900, 14 * 3600
 _IMPORT, _UPTIME = 600, 7 * _DAY  # how long before a replay, and before any run, a module may read the clock
-_NOT_SAID = ("id", "response_metadata", "usage_metadata")  # of a message
+_STOP_REASON = "response_metadata"  # the part of a message that has it
+_NOT_SAID = ("id", _STOP_REASON, "usage_metadata")  # of a message
 _MESSAGE_PARTS = ("type", "content", "text", "tool_calls", "name", "args")  # no pattern leaves these out
 _CALL_IDS = ("id", "tool_call_id", "call_id", "tool_use_id")
 
@@ -57,14 +58,18 @@ class Likeness:
     """Owns what it has learnt: which messages are alike, and which ids stand for which."""
 
     spans: tuple[Span, Span]  # of the run that was expected, and of the other
-    known_ids: frozenset[str] = frozenset()  # those of the expected run. If one of them comes, it is not new
+    # Finds those of the expected run. If one of them comes, it is not new.
+    known_ids: Callable[[], frozenset[str]] = frozenset
     ignored: list[re.Pattern[str]] = field(default_factory=list)
     call_ids_count: bool = True  # a replay is served them. Two live runs each have their own
     is_running: bool = False  # the other run goes on, so its span ends now
     given_ids: frozenset[str] = frozenset()  # those that the user gave the expected run. They must come again
     new_ids: dict[str, str] = field(default_factory=dict)
     new_call_ids: dict[str, str] = field(default_factory=dict)  # may be short, so only a whole text is one
-    was_lenient: bool = False  # it has let something pass that was not equal
+    # It has let something pass from which a finding may follow. A clock's reading is no such thing, and nor
+    # is an id that stands for one other, unless it pairs a call with its result.
+    may_hide_a_fault: bool = False
+    _old_ids: dict[str, str] = field(default_factory=dict)
     _alike: dict[tuple[int, int], tuple[Any, Any]] = field(default_factory=dict)
 
     def mismatch(self, expected: Any, got: Any, *, in_a_message: bool = False) -> Mismatch | None:
@@ -76,7 +81,7 @@ class Likeness:
             is_the_same = expected == got and repr(expected) == repr(got)  # `==` alone takes 1 for True
             found = None if is_the_same else self._of_entries(_said(expected), _said(got), True)
             if not found:
-                self.was_lenient |= not is_the_same
+                self.may_hide_a_fault |= expected.get(_STOP_REASON) != got.get(_STOP_REASON)
                 self._alike[id(expected), id(got)] = expected, got
             return found
         expected, got = _contents(expected), _contents(got)
@@ -115,10 +120,12 @@ class Likeness:
         if expected.keys() != got.keys():
             got = self._under_expected_keys(expected, got)
         for key in {**expected, **got}:
-            if in_a_message and not self.call_ids_count and key in _CALL_IDS:
-                continue
+            if in_a_message and key in _CALL_IDS:
+                self.may_hide_a_fault |= expected.get(key) != got.get(key)
+                if not self.call_ids_count:
+                    continue
             if self._is_ignored(key) and not (in_a_message and key in _MESSAGE_PARTS):
-                self.was_lenient = True
+                self.may_hide_a_fault = True
                 continue
             # What is under these is the user's own, where an id counts.
             is_still = in_a_message and key not in ("args", "input", "artifact")
@@ -155,15 +162,17 @@ class Likeness:
         pairs = list(zip(ours[1::2], theirs[1::2]))
         if ours[::2] != theirs[::2] or not all(self._may_differ(*pair) for pair in pairs):
             return False
-        self.was_lenient = True
-        self.new_ids.update((old, new) for old, new in pairs if old != new and ID.fullmatch(old))
+        renamed = [(old, new) for old, new in pairs if old != new and ID.fullmatch(old)]
+        self.new_ids.update(renamed)
+        are_merged = [self._old_ids.setdefault(new, old) != old for old, new in renamed]
+        self.may_hide_a_fault |= any(are_merged) or bool(self.ignored)
         return True
 
     def _may_differ(self, expected: str, got: str) -> bool:
         if expected == got:
             return True
         if ID.fullmatch(expected) or expected.startswith("0x"):
-            is_new = got not in self.known_ids and bool(ID.fullmatch(got) or got.startswith("0x"))
+            is_new = got not in self.known_ids() and bool(ID.fullmatch(got) or got.startswith("0x"))
             return is_new and expected not in self.given_ids
         theirs = (self.spans[1][0], time.time()) if self.is_running else self.spans[1]
         return _are_clock_readings((expected, got), (self.spans[0], theirs))

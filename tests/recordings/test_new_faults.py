@@ -1,0 +1,154 @@
+"""A replay searches only some steps for findings, and misses no new fault by that."""
+
+import operator
+import time
+import uuid
+from typing import Annotated
+
+import pytest
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.types import Command, interrupt
+from support.fake_model import ask
+from support.replays import difference, recorded
+
+from loopscope import Debugger
+from loopscope.analysis.run import Findings
+from loopscope.recordings import reading
+
+ROUNDS, ODD_ROUND = 8, 5
+
+
+class State(MessagesState):
+    round: int
+    scratch: dict
+    log: Annotated[list, operator.add]
+
+
+def loop(odd=lambda state, update: update, ran=None):
+    """`odd` has a say in one round, after several that went as usual."""
+
+    def work(state):
+        number = state["round"] + 1
+        ran is None or ran.append(number)
+        return odd(state, {"round": number}) if number == ODD_ROUND else {"round": number}
+
+    builder = StateGraph(State).add_node(work).add_edge(START, "work")
+    return builder.add_conditional_edges("work", lambda s: "work" if s["round"] < ROUNDS else END).compile()
+
+
+def start():
+    return {**ask(), "round": 0, "scratch": {}, "log": []}
+
+
+def loses_a_change(state, update):
+    state["scratch"] = {"lost": True}
+    return update
+
+
+def swallows_a_question(state, update):
+    try:
+        interrupt("Go on?")
+    except Exception:
+        return update
+
+
+@pytest.mark.parametrize(
+    ("odd", "code"),
+    [
+        (lambda state, update: {**update, "misspelt": 1}, "dropped_key"),
+        (lambda state, update: Command(update=update, goto="nowhere"), "unknown_node"),
+        (loses_a_change, "changed_in_place"),
+        (swallows_a_question, "interrupt_swallowed"),
+    ],
+)
+def test_a_fault_in_a_late_round_is_found_there_though_every_state_is_the_same(tmp_path, odd, code):
+    path, ran = recorded(loop(), tmp_path / "run.json", start()), []
+    first = difference(path, loop(odd, ran))
+    assert (first.step, first.node, first.kind, first.what) == (ODD_ROUND, "work", "finding", code)
+    assert ran[-1] == ODD_ROUND
+
+
+def test_a_fault_that_the_recording_has_is_not_new_and_hides_no_other(tmp_path):
+    def dropping(state, update):
+        return {**update, "misspelt": 1}
+
+    path = recorded(loop(dropping), tmp_path / "run.json", start())
+    assert [step.step for step in reading.load(path).steps if step.findings] == [ODD_ROUND]
+    assert difference(path, loop(dropping)) is None
+    first = difference(path, loop(lambda state, update: loses_a_change(state, dropping(state, update))))
+    assert (first.step, first.what) == (ODD_ROUND, "changed_in_place")
+
+
+def test_ids_that_do_not_count_may_still_make_a_fault(tmp_path):
+    def calling(id_of_the_result):
+        def odd(state, update):
+            call = {"name": "look", "args": {}, "id": str(uuid.uuid4())}
+            result = ToolMessage("Seen.", tool_call_id=id_of_the_result(call["id"]))
+            return {**update, "messages": [AIMessage("", tool_calls=[call]), result]}
+
+        return loop(odd)
+
+    path = recorded(calling(lambda id: id), tmp_path / "run.json", start())
+    assert difference(path, calling(lambda id: id)) is None
+    first = difference(path, calling(lambda id: str(uuid.uuid4())))
+    assert (first.step, first.kind) == (ODD_ROUND, "finding")
+
+
+def exchange(stamp):
+    """Two speakers say the same in each round. Only what `stamp` gives may differ between rounds."""
+    turns = iter(range(1, 2 * ROUNDS))
+
+    def speak(state):
+        return {"messages": AIMessage("After you."), "log": [stamp(len(state["log"]))]}
+
+    builder = StateGraph(State).add_sequence(
+        [("one", speak), ("other", lambda state: {"messages": AIMessage("No.")})]
+    )
+    builder.add_conditional_edges("other", lambda state: "one" if next(turns) < ROUNDS else END)
+    return builder.add_edge(START, "one").compile()
+
+
+def test_an_id_that_was_new_in_each_round_and_is_now_the_same_makes_a_cycle(tmp_path):
+    path, only = (
+        recorded(exchange(lambda n: str(uuid.uuid4())), tmp_path / "run.json", start()),
+        str(uuid.uuid4()),
+    )
+    assert difference(path, exchange(lambda n: str(uuid.uuid4()))) is None
+    first = difference(path, exchange(lambda n: only))
+    assert (first.step, first.what) == (6, "cycle_without_progress")
+
+
+def test_a_clock_that_stands_still_in_a_quick_replay_makes_no_cycle(tmp_path):
+    path, now = recorded(exchange(lambda n: time.time()), tmp_path / "run.json", start()), time.time()
+    assert difference(path, exchange(lambda n: now)) is None
+
+
+@pytest.mark.parametrize("stamp", [lambda: "", time.time, lambda: str(uuid.uuid4())])
+def test_only_the_first_and_last_rounds_of_an_unchanged_loop_are_searched(tmp_path, monkeypatch, stamp):
+    graph = loop(lambda state, update: {**update, "log": [stamp()], "messages": f"At {stamp()}"})
+    path, searched, settle = recorded(graph, tmp_path / "run.json", start()), [], Findings._settle
+
+    def noting(findings, step, found):
+        searched.append(step.number)
+        return settle(findings, step, found)
+
+    monkeypatch.setattr(Findings, "_settle", noting)
+    assert difference(path, graph) is None
+    assert searched == [0, 1, ROUNDS]
+
+
+def test_looking_at_one_step_out_of_turn_hides_no_cycle():
+    turns = iter(["wait"] * 4 + [END])
+    builder = StateGraph(State).add_node("wait", lambda state: {}).add_edge(START, "wait")
+    graph = builder.add_conditional_edges("wait", lambda state: next(turns), ["wait", END]).compile()
+    with Debugger(graph) as debugger:
+        debugger.start(start())
+        debugger.run()
+        history = debugger._run.history
+        findings = Findings(history)
+        for step in reversed(history.order):
+            findings.of_one(step)
+        assert [(one.code, one.step) for one in findings.at(history.head())] == [
+            ("cycle_without_progress", 3)
+        ]
