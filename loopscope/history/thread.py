@@ -5,35 +5,23 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
-from langgraph.types import Send
 
 from loopscope.drivers.driver import LoadedGraph
-from loopscope.history.attempts import failed_last
 from loopscope.history.journal import Journal
-from loopscope.history.older import as_interrupts, as_send, error_text, named_target, translate
+from loopscope.history.older import translate
 from loopscope.history.sends import never_run, unproven_sends
 from loopscope.history.state import shown_snapshot
 from loopscope.history.task_ids import with_paths
-from loopscope.history.tasks import Task, Trigger
+from loopscope.history.task_reading import TaskReader
+from loopscope.history.tasks import Task
 from loopscope.records.channels import (
-    CONTROL,
-    ERROR,
-    HANDLED_ERROR,
     HANDLER_PATH,
-    INTERRUPT,
-    JOIN,
     PULL_PATH,
-    PUSH_PATH,
-    RESUME,
-    SENDS,
     START,
-    TO_NODE,
     ids_of_other_writers,
-    is_state_key,
 )
 from loopscope.records.commands import Command, ComputeChannels, StepRef
 from loopscope.records.errors import LoopscopeError, StorageError
@@ -296,6 +284,10 @@ class History:
     def next(self, step: Step) -> tuple[str, ...]:
         return self._next[step.id] if step.id in self._next else self.snapshot(step).next
 
+    def ignored_sends(self, step: Step) -> dict[int, str]:
+        """The Sends to what is no node, by their position. Its state must have been read."""
+        return self._ignored.get(step.id, {})
+
     def doubted(self, step: Step) -> tuple[str, ...]:
         """Those of the next nodes that only a Send names, so that they may not exist."""
         self.snapshot(step)
@@ -332,10 +324,7 @@ class History:
         settled, rows = self.led_to(step) is not None, self._rows_of_tasks(step)
         if not all(row.task_path for row in rows):
             rows = with_paths(step, self.snapshot(step), rows)
-        found = [
-            self._task(step, id, list(writes)) for id, writes in groupby(rows, key=lambda row: row.task_id)
-        ]
-        tasks = sorted(found, key=lambda task: task.path)
+        tasks = TaskReader(self, step, self._decoder).read(rows)
         if settled and sum(bool(task.node) for task in tasks) >= len(self.next(step)):
             self._tasks[step.id] = tasks
         return tasks
@@ -343,75 +332,3 @@ class History:
     def _rows_of_tasks(self, step: Step) -> list[WriteRow]:
         rows = self.stored.writes(step)
         return [row for row in rows if row.task_path or row.task_id not in ids_of_other_writers(step.id)]
-
-    def _task(self, step: Step, id: str, rows: list[WriteRow]) -> Task:
-        path = max(row.task_path for row in rows)
-        channels = [row.channel for row in rows if row.channel not in CONTROL]
-        values = [(row.channel, self._decoded(row.kind, row.data)) for row in rows]
-        control = {channel: value for channel, value in values if channel in CONTROL}
-        writes = [(channel, value) for channel, value in values if channel not in CONTROL]
-        node = self._node_at(step, path) or ""
-        signals = self._old_signals(step, node, channels)
-        triggers = [
-            one for position, write in enumerate(writes) for one in _triggers(position, *write, signals)
-        ]
-        # LangGraph keeps a task's error and interrupt after a later attempt has succeeded.
-        has_failed = ERROR in control and not self.led_to(step)
-        if has_failed and len(rows) > 1:
-            has_failed = failed_last(self, step, id) is not False
-        error = error_text(control[ERROR]) if has_failed else None
-        return Task(
-            id,
-            node,
-            path,
-            tuple(key for key in dict.fromkeys(channels) if is_state_key(key) and key not in signals),
-            tuple(triggers),
-            as_interrupts(control.get(INTERRUPT)),
-            error,
-            finished=bool(channels) and error is None,
-            handled=HANDLED_ERROR in {row.channel for row in rows},
-            answers=tuple(control.get(RESUME) or ()),
-        )
-
-    def _old_signals(self, step: Step, node: str, channels: list[str]) -> dict[str, tuple[str, ...]]:
-        """The nodes that a task started through channels which today's LangGraph no longer has."""
-        named: dict[str, tuple[str, ...]] = {
-            key: (target,) for key in channels if (target := named_target(key))
-        }
-        if node not in channels:
-            return named
-        after = self.led_to(step)
-        state = self.snapshot(after or step)
-        if node in state.versions:  # a state key, which a node may share its name with today
-            return named
-        return {**named, node: state.signals.get(node, ()) if after else ()}
-
-    def _node_at(self, step: Step, path: str) -> str | None:
-        if HANDLER_PATH in path:
-            failed, shape = self._node_at(step, path.split(HANDLER_PATH)[0]), self.shape_of(step)
-            handler = shape.parts[failed].error_handler if shape and failed in shape.parts else None
-            return handler or f"error handler of {failed}"
-        if path.startswith(PULL_PATH):
-            return path.removeprefix(PULL_PATH)
-        index = path.removeprefix(PUSH_PATH).split(", ")[0]
-        nodes = self.next(step)
-        if index.isdigit():
-            position = int(index) - sum(n < int(index) for n in self._ignored.get(step.id, ()))
-            return nodes[position] if position < len(nodes) else None
-        return None
-
-    def _decoded(self, kind: str, blob: bytes | None) -> Any:
-        try:
-            return None if blob is None else self._decoder.loads_typed((kind, bytes(blob)))
-        except (ValueError, NotImplementedError):  # the step's own snapshot says what is wrong
-            return None
-
-
-def _triggers(position: int, channel: str, value: Any, signals: dict[str, tuple[str, ...]]) -> list[Trigger]:
-    if channel == SENDS and isinstance(send := as_send(value), Send):
-        return [Trigger(send.node, "send", position)]
-    if channel.startswith((TO_NODE, JOIN)):
-        return [
-            Trigger(channel.rsplit(":", 1)[1], "join" if channel.startswith(JOIN) else "signal", position)
-        ]
-    return [Trigger(target, "signal", position) for target in signals.get(channel, ())]
