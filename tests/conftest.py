@@ -37,6 +37,12 @@ def home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPat
 
 
 @pytest.fixture(autouse=True)
+def own_module(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    """A test's classes are built by name, and loading a project that has a `tests` folder sets ours aside."""
+    monkeypatch.setitem(sys.modules, request.module.__name__, request.module)
+
+
+@pytest.fixture(autouse=True)
 def no_browsers_loop(request: pytest.FixtureRequest) -> Iterator[None]:
     """Once started, Playwright's event loop counts as running in this thread, and `asyncio.run` refuses."""
     loop = None if "browser" in request.fixturenames else asyncio._get_running_loop()

@@ -1,7 +1,6 @@
 """Values keep their types when they are shown, edited and stored."""
 
 import json
-import sys
 from collections import deque
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -26,14 +25,6 @@ from loopscope.values.exact import Writer, read
 from loopscope.values.plain import plain, same, to_json
 
 OSLO = ZoneInfo("Europe/Oslo")
-
-_THIS_MODULE = sys.modules[__name__]
-
-
-@pytest.fixture(autouse=True)
-def imported(monkeypatch):
-    """Its classes are built by name, and loading a project that has a `tests` folder sets ours aside."""
-    monkeypatch.setitem(sys.modules, __name__, _THIS_MODULE)
 
 
 class Tier(Enum):
