@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 import loopscope
@@ -29,7 +30,12 @@ def replaying(folder: Path) -> Iterator[Figure]:
     replayed = partial(milliseconds, partial(loopscope.replay, path, graph))
     with closing(sqlite3.connect(folder / "plain.sqlite", check_same_thread=False)) as connection:
         connection.execute("PRAGMA synchronous=NORMAL")
-        for label, saver in (("with SQLite", SqliteSaver(connection)), ("with no checkpointer", None)):
+        savers = {
+            "with SQLite": SqliteSaver(connection),
+            "in memory": InMemorySaver(),
+            "with no checkpointer": None,
+        }
+        for label, saver in savers.items():
             invoked = partial(milliseconds, partial(_invoke, graph.copy({"checkpointer": saver})))
             times = alternating_medians(replayed, invoked, _TURNS)
             yield Figure(f"Replaying an agent loop, against `invoke` {label}", *times, "ms", 2)
