@@ -29,7 +29,7 @@ class _Trace:
     moves: tuple[_Move, ...] = ()  # newest first
     # For each length of round, how many steps have fitted it.
     repeats: tuple[int, ...] = (0,) * _LONGEST_ROUND
-    seen: int = 0  # how many steps, up to this one, it builds on
+    depth: int = 0  # how many steps, up to this one, it builds on
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def cycle_at(history: History, step: Step) -> Cycle | None:
     """Steps are asked about in the order of their branch, and each builds on the one before it."""
     traces = _traces.setdefault(history, {})
     before = traces.get(step.parent or "", _Trace())
-    if step.id not in traces or traces[step.id].seen <= before.seen:  # it was asked about out of turn
+    if step.id not in traces or traces[step.id].depth <= before.depth:  # it was asked about out of turn
         traces[step.id] = _extended(before, superstep_into(history, step))
     trace = traces[step.id]
     for length, repeats in enumerate(trace.repeats, 1):
@@ -65,11 +65,11 @@ def cycle_at(history: History, step: Step) -> Cycle | None:
 
 def _extended(trace: _Trace, work: Superstep | None) -> _Trace:
     if work is None or any(task.answers for task in work.tasks):  # a person has had a say
-        return _Trace(seen=trace.seen + 1)
+        return _Trace(depth=trace.depth + 1)
     move = _move(work)
     fits = [move == earlier for earlier in trace.moves] + [False] * _LONGEST_ROUND
     repeats = tuple(count + 1 if fit else 0 for count, fit in zip(trace.repeats, fits))
-    return _Trace((move, *trace.moves[: _LONGEST_ROUND - 1]), repeats, trace.seen + 1)
+    return _Trace((move, *trace.moves[: _LONGEST_ROUND - 1]), repeats, trace.depth + 1)
 
 
 def _move(work: Superstep) -> _Move:

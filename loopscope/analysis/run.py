@@ -51,7 +51,7 @@ class Findings:
         known = self._up_to(before) if before else {}
         return [finding for finding in self._up_to(step).values() if _is_new(finding, known)]
 
-    def of_one(self, step: Step) -> list[Finding]:
+    def of_step_alone(self, step: Step) -> list[Finding]:
         """Without checking the steps before it. So it may repeat what those had, and miss a cycle."""
         return list(self._settle(step, {}).values())
 

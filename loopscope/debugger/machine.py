@@ -269,7 +269,7 @@ class Machine:
 
     def task_ended(self, task_namespace: str) -> Released:
         """On a resume, a task may end without calling the subgraph that it called before."""
-        scope = self._goal.scope[1:] if self._goal else ()
+        scope = self._goal.scope[1:] if self._goal else ()  # no task hosts the root graph
         hosted = next(
             (namespace for namespace in scope if Namespace(namespace).is_inside(task_namespace)), None
         )

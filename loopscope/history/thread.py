@@ -210,7 +210,7 @@ class History:
         return Address(self.thread_id, step.namespace, step.id)
 
     def _read(self, reader: BaseCheckpointSaver[str], step: Step) -> CheckpointTuple:
-        with self.database.reading_only(step.id):
+        with self.database.limited_to(step.id):
             saved = reader.get_tuple(self._address(step).config)
         if saved is None:
             raise StorageError("This checkpoint was deleted from the database. Open another run.")
@@ -330,5 +330,6 @@ class History:
         return tasks
 
     def _rows_of_tasks(self, step: Step) -> list[WriteRow]:
+        """Only a task has a path. Without one it takes the other writers' ids, which are slow to make."""
         rows = self.stored.writes(step)
         return [row for row in rows if row.task_path or row.task_id not in ids_of_other_writers(step.id)]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from loopscope.analysis.screening import Screen
+from loopscope.analysis.sieve import Sieve
 from loopscope.analysis.traces.differences import Comparer, Difference
 from loopscope.analysis.traces.forms import value_of
 from loopscope.analysis.traces.likeness import ABSENT
@@ -40,7 +40,8 @@ class Player:
         self.outcomes = RecordedOutcomes(self.tracer.calls, self.comparer, live_tools=live_tools)
         # With this, a node's only question gets its answer though it has changed. It is told the node.
         self.before_reusing: Callable[[str], None] | None = None
-        self._screen: Screen | None = Screen(run.history, run.findings)  # until a step needs every check
+        # None once every step must be searched for findings.
+        self._sieve = None if recording.was_edited else Sieve(run.history, run.findings)
         self._refusals: list[WasRefused] = []
         self._answered: set[int] = set()  # the recorded questions whose answers were used
 
@@ -93,15 +94,15 @@ class Player:
         got = self._traced(here, start)
         found = self.refused_connection(got) or self.comparer.first(expected, got)
         if found or self.comparer.likeness.may_hide_a_fault or self.comparer.unknown:
-            self._screen = None
+            self._sieve = None
         return found or (
             self._short(expected, got) if here == start else self._new_fault(expected, got, here)
         )
 
     def _new_fault(self, expected: TraceStep, got: TraceStep, here: Step) -> Difference | None:
-        if self._screen and self._screen.clears(here):
+        if self._sieve and self._sieve.passes(here):
             return None
-        self._screen = None
+        self._sieve = None
         return self.comparer.first_finding(expected, replace(got, findings=self.tracer.new_faults(here)))
 
     def _traced(self, here: Step, start: Step | None) -> TraceStep:

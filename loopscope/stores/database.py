@@ -73,7 +73,7 @@ class Database(ABC):
         """`put` stores a checkpoint, or a task's writes from it. A scratch database puts that off."""
         put()
 
-    def reading_only(self, checkpoint_id: str) -> AbstractContextManager[None]:
+    def limited_to(self, checkpoint_id: str) -> AbstractContextManager[None]:
         """While it lasts, this thread reads no rows but those of one checkpoint."""
         return nullcontext()
 

@@ -9,7 +9,7 @@ from loopscope.stores.sqlite import SqliteDatabase
 
 
 class ScratchDatabase(SqliteDatabase):
-    """Owns the checkpoints and writes that wait until something reads them. In a replay, most never are."""
+    """Owns the checkpoints and writes that wait until something reads them. A replay reads few."""
 
     is_scratch = True
 
@@ -23,7 +23,7 @@ class ScratchDatabase(SqliteDatabase):
             self._waiting.setdefault(checkpoint_id, []).append(put)
 
     @contextmanager
-    def reading_only(self, checkpoint_id: str) -> Iterator[None]:
+    def limited_to(self, checkpoint_id: str) -> Iterator[None]:
         with self._lock:
             others = self._waiting
             self._waiting = {checkpoint_id: others.pop(checkpoint_id, [])}

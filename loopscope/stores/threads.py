@@ -67,7 +67,7 @@ class StoredThread:
     def writes(self, step: Step) -> list[WriteRow]:
         """By task, each task's in the order that it made them."""
         database = self.database
-        with database.reading_only(step.id):
+        with database.limited_to(step.id):
             rows = database.query(
                 f"SELECT task_id, {database.path_column}, channel, type,"
                 f" CASE WHEN channel IN (?, ?, ?, ?) THEN {database.value_column} END"

@@ -52,7 +52,7 @@ def test_reading_one_checkpoint_stores_only_that_and_keeps_the_others():
     database, stored = ScratchDatabase(), []
     for put in ("a1", "b1", "a2"):
         database.store_at(put[0], lambda put=put: stored.append(put))
-    with pytest.raises(KeyError), database.reading_only("a"):
+    with pytest.raises(KeyError), database.limited_to("a"):
         database.query("SELECT 1")
         raise KeyError
     assert stored == ["a1", "a2"]

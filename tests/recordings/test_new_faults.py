@@ -1,15 +1,16 @@
-"""A replay searches only some steps for findings, and misses no new fault by that."""
+"""A replay searches only some steps for findings, and still finds a new fault at its step."""
 
+import json
 import operator
 import time
 import uuid
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
-from support.fake_model import ask
+from support.fake_model import FakeModel, ask
 from support.replays import difference, recorded
 
 from loopscope import Debugger
@@ -25,6 +26,10 @@ class State(MessagesState):
     log: Annotated[list, operator.add]
 
 
+def again(state):
+    return "work" if state["round"] < ROUNDS else END
+
+
 def loop(odd=lambda state, update: update, ran=None):
     """`odd` has a say in one round, after several that went as usual."""
 
@@ -34,7 +39,7 @@ def loop(odd=lambda state, update: update, ran=None):
         return odd(state, {"round": number}) if number == ODD_ROUND else {"round": number}
 
     builder = StateGraph(State).add_node(work).add_edge(START, "work")
-    return builder.add_conditional_edges("work", lambda s: "work" if s["round"] < ROUNDS else END).compile()
+    return builder.add_conditional_edges("work", again).compile()
 
 
 def start():
@@ -67,6 +72,65 @@ def test_a_fault_in_a_late_round_is_found_there_though_every_state_is_the_same(t
     first = difference(path, loop(odd, ran))
     assert (first.step, first.node, first.kind, first.what) == (ODD_ROUND, "work", "finding", code)
     assert ran[-1] == ODD_ROUND
+
+
+def test_a_late_change_in_place_to_a_value_that_is_too_large_to_watch(tmp_path):
+    def writes(state, update):
+        return {**update, "scratch": {**state["scratch"], "new": 1}}
+
+    def changes(state, update):
+        state["scratch"]["new"] = 1
+        return update
+
+    large = {**start(), "scratch": {"rows": [{} for _ in range(21_000)]}}
+    first = difference(recorded(loop(writes), tmp_path / "run.json", large), loop(changes))
+    assert (first.step, first.what) == (ODD_ROUND, "changed_in_place")
+
+
+def test_a_repeat_by_a_reducer_that_the_first_round_cannot_show(tmp_path):
+    class Sums(TypedDict):
+        round: int
+        total: Annotated[int, operator.add]
+
+    def doubles(state):
+        return {"round": state["round"] + 1, "total": 2 ** state["round"]}
+
+    def hands_back(state):
+        return {"round": state["round"] + 1, "total": state["total"] + 1}
+
+    def graph(work):
+        builder = StateGraph(Sums).add_node("work", work).add_edge(START, "work")
+        return builder.add_conditional_edges("work", again).compile()
+
+    path = recorded(graph(doubles), tmp_path / "run.json", {"round": 0, "total": 0})
+    first = difference(path, graph(hands_back))
+    assert (first.step, first.what) == (2, "repeated_by_reducer")
+
+
+def test_a_stricter_schema_that_is_in_no_request_and_that_only_a_late_reply_fails(tmp_path):
+    def graph(required):
+        schema = {"title": "Person", "type": "object", "properties": {"age": {}}, "required": required}
+        model = FakeModel(respond=lambda sent: "{}" if sent[0].text == str(ODD_ROUND) else '{"age": 1}')
+
+        def work(state):
+            model.invoke(str(state["round"] + 1), ls_structured_output_format={"schema": schema})
+            return {"round": state["round"] + 1}
+
+        builder = StateGraph(State).add_node(work).add_edge(START, "work")
+        return builder.add_conditional_edges("work", again).compile()
+
+    first = difference(recorded(graph([]), tmp_path / "run.json", start()), graph(["age"]))
+    assert (first.step, first.what) == (ODD_ROUND, "invalid_structured_output")
+
+
+def test_a_fault_that_was_taken_out_of_the_file_is_new(tmp_path):
+    path = recorded(exchange(lambda n: "same"), tmp_path / "run.json", start())
+    file = json.loads(path.read_text())
+    for step in file["steps"]:
+        step.pop("findings", None)
+    path.write_text(json.dumps(file))
+    first = difference(path, exchange(lambda n: "same"))
+    assert (first.step, first.what) == (6, "cycle_without_progress")
 
 
 def test_a_fault_that_the_recording_has_is_not_new_and_hides_no_other(tmp_path):
@@ -125,7 +189,7 @@ def test_a_clock_that_stands_still_in_a_quick_replay_makes_no_cycle(tmp_path):
 
 
 @pytest.mark.parametrize("stamp", [lambda: "", time.time, lambda: str(uuid.uuid4())])
-def test_only_the_first_and_last_rounds_of_an_unchanged_loop_are_searched(tmp_path, monkeypatch, stamp):
+def test_a_round_that_repeats_an_earlier_one_is_not_searched(tmp_path, monkeypatch, stamp):
     graph = loop(lambda state, update: {**update, "log": [stamp()], "messages": f"At {stamp()}"})
     path, searched, settle = recorded(graph, tmp_path / "run.json", start()), [], Findings._settle
 
@@ -135,7 +199,7 @@ def test_only_the_first_and_last_rounds_of_an_unchanged_loop_are_searched(tmp_pa
 
     monkeypatch.setattr(Findings, "_settle", noting)
     assert difference(path, graph) is None
-    assert searched == [0, 1, ROUNDS]
+    assert searched == [0, 1, 2, ODD_ROUND, ODD_ROUND + 1, ROUNDS]
 
 
 def test_looking_at_one_step_out_of_turn_hides_no_cycle():
@@ -148,7 +212,7 @@ def test_looking_at_one_step_out_of_turn_hides_no_cycle():
         history = debugger._run.history
         findings = Findings(history)
         for step in reversed(history.order):
-            findings.of_one(step)
+            findings.of_step_alone(step)
         assert [(one.code, one.step) for one in findings.at(history.head())] == [
             ("cycle_without_progress", 3)
         ]

@@ -29,8 +29,8 @@ _CLOCK = (
 _CHANGING = re.compile(f"({ID.pattern}|{_CLOCK})")
 _DAY, _ZONE_STEP, _FURTHEST_ZONE = 86_400, 900, 14 * 3600
 _IMPORT, _UPTIME = 600, 7 * _DAY  # how long before a replay, and before any run, a module may read the clock
-_STOP_REASON = "response_metadata"  # the part of a message that has it
-_NOT_SAID = ("id", _STOP_REASON, "usage_metadata")  # of a message
+_METADATA = "response_metadata"  # it has the stop reason
+_NOT_SAID = ("id", _METADATA, "usage_metadata")  # of a message
 _MESSAGE_PARTS = ("type", "content", "text", "tool_calls", "name", "args")  # no pattern leaves these out
 _CALL_IDS = ("id", "tool_call_id", "call_id", "tool_use_id")
 
@@ -58,7 +58,7 @@ class Likeness:
     """Owns what it has learnt: which messages are alike, and which ids stand for which."""
 
     spans: tuple[Span, Span]  # of the run that was expected, and of the other
-    # Finds those of the expected run. If one of them comes, it is not new.
+    # Finds the ids of the expected run. If one of them comes, it is not new.
     known_ids: Callable[[], frozenset[str]] = frozenset
     ignored: list[re.Pattern[str]] = field(default_factory=list)
     call_ids_count: bool = True  # a replay is served them. Two live runs each have their own
@@ -66,8 +66,8 @@ class Likeness:
     given_ids: frozenset[str] = frozenset()  # those that the user gave the expected run. They must come again
     new_ids: dict[str, str] = field(default_factory=dict)
     new_call_ids: dict[str, str] = field(default_factory=dict)  # may be short, so only a whole text is one
-    # It has let something pass from which a finding may follow. A clock's reading is no such thing, and nor
-    # is an id that stands for one other, unless it pairs a call with its result.
+    # It has let something pass from which a finding may follow, such as two ids that have become one. Two
+    # readings of a clock that have become one do not count: a replay is quick.
     may_hide_a_fault: bool = False
     _old_ids: dict[str, str] = field(default_factory=dict)
     _alike: dict[tuple[int, int], tuple[Any, Any]] = field(default_factory=dict)
@@ -81,7 +81,7 @@ class Likeness:
             is_the_same = expected == got and repr(expected) == repr(got)  # `==` alone takes 1 for True
             found = None if is_the_same else self._of_entries(_said(expected), _said(got), True)
             if not found:
-                self.may_hide_a_fault |= expected.get(_STOP_REASON) != got.get(_STOP_REASON)
+                self.may_hide_a_fault |= expected.get(_METADATA) != got.get(_METADATA)
                 self._alike[id(expected), id(got)] = expected, got
             return found
         expected, got = _contents(expected), _contents(got)
