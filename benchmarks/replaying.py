@@ -17,7 +17,7 @@ from benchmarks.stepping import looping_agent
 from benchmarks.talker import conversation
 from loopscope.cli import main
 
-_TURNS = 31
+_TURNS = 101
 
 
 def replaying(folder: Path) -> Iterator[Figure]:
