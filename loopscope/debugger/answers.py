@@ -24,7 +24,6 @@ from loopscope.history.thread import History
 from loopscope.records.commands import StoredAnswer
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.steps import Step
-from loopscope.records.storage import Address
 from loopscope.values.plain import plain
 
 NOT_ASKED_AGAIN = "The run stopped before it asked the same question again, so your answer was not used."
@@ -157,5 +156,5 @@ class Delivery:
 
     def _stored_answer(self, question: Question) -> StoredAnswer:
         """A Question holds the user's own types only as their fields, so the runtime reads it again."""
-        address = Address(self._history.thread_id, question.step.namespace, question.step.id)
+        address = self._history.address(question.step)
         return StoredAnswer(address, question.task.id, question.position)

@@ -25,7 +25,6 @@ from loopscope.records.channels import (
 )
 from loopscope.records.errors import StorageError
 from loopscope.records.steps import Step
-from loopscope.records.storage import Address
 from loopscope.stores.decoding import as_fields
 
 if TYPE_CHECKING:
@@ -216,7 +215,7 @@ class _Edges:
 
     def _read(self, step: Step) -> Any:
         if step.id not in self._later:
-            saved = self._reader.get_tuple(Address(self._history.thread_id, step.namespace, step.id).config)
+            saved = self._reader.get_tuple(self._history.address(step).config)
             if saved is None:
                 raise StorageError("The checkpoint after this one was deleted. Open the thread again.")
             self._later[step.id] = saved.checkpoint

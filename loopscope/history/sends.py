@@ -13,7 +13,6 @@ from loopscope.history.task_ids import TaskIds
 from loopscope.records.channels import PUSH_PATH, SENDS, TO_NODE, ids_of_other_writers
 from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
-from loopscope.records.storage import Address
 from loopscope.values.snapshots import Snapshot
 
 if TYPE_CHECKING:
@@ -55,6 +54,6 @@ def never_run(
         return {}
     if any(row.channel == SENDS and row.task_id in others for row in history.stored.writes(step)):
         return {}
-    saved = reader.get_tuple(Address(history.thread_id, step.namespace, after.id).config)
+    saved = reader.get_tuple(history.address(after).config)
     seen = saved.checkpoint["versions_seen"] if saved else {}
     return {n: node for n, node in sends.items() if seen and node not in seen}

@@ -176,7 +176,7 @@ class History:
                 self._snapshots.move_to_end(step.id)
                 return self._snapshots[step.id]
         try:
-            saved = self.store.just_stored(self._address(step), self._decoder)
+            saved = self.store.just_stored(self.address(step), self._decoder)
             snapshot = self._snapshot_of(step, saved or self._read(self._reader, step), self._reader)
         except Exception as error:  # one bad blob must not hide the other steps
             if explained := self.database.explain(error):
@@ -206,12 +206,9 @@ class History:
         kept = (node for node in snapshot.next[sent:] if node not in early)
         return replace(snapshot, next=(*snapshot.next[:sent], *kept))
 
-    def _address(self, step: Step) -> Address:
-        return Address(self.thread_id, step.namespace, step.id)
-
     def _read(self, reader: BaseCheckpointSaver[str], step: Step) -> CheckpointTuple:
         with self.database.limited_to(step.id):
-            saved = reader.get_tuple(self._address(step).config)
+            saved = reader.get_tuple(self.address(step).config)
         if saved is None:
             raise StorageError("This checkpoint was deleted from the database. Open another run.")
         return saved
@@ -257,6 +254,9 @@ class History:
         assert self.graph
         return self.graph.driver.ask(command, self.store, seconds)
 
+    def address(self, step: Step) -> Address:
+        return Address(self.thread_id, step.namespace, step.id)
+
     def ref(self, step: Step) -> StepRef:
         """How a command names a step."""
         return self._ref(step, self.shape_of(step))
@@ -264,7 +264,7 @@ class History:
     def _ref(self, step: Step, shape: GraphShape | None) -> StepRef:
         assert self.graph
         number = shape.number if shape else None
-        return StepRef(self.graph.number, number, self._address(step), step.delta_keys)
+        return StepRef(self.graph.number, number, self.address(step), step.delta_keys)
 
     def shape_of(self, step: Step) -> GraphShape | None:
         """The graph that made a step, if its code is loaded and can be told from its siblings."""

@@ -8,7 +8,6 @@ from loopscope.history.thread import History
 from loopscope.records.channels import TO_NODE
 from loopscope.records.errors import StorageError
 from loopscope.records.steps import Step
-from loopscope.records.storage import Address
 from loopscope.stores.decoding import DisplayDecoder
 
 
@@ -21,7 +20,7 @@ class Write:
 
 def writes_from(history: History, step: Step, channel: str | None = None) -> list[Write]:
     """To one channel, or to all. None if they cannot be decoded: the step's snapshot then says why."""
-    config = Address(history.thread_id, step.namespace, step.id).config
+    config = history.address(step).config
     try:
         saved = history.database.saver(DisplayDecoder()).get_tuple(config)
     except (ValueError, NotImplementedError, StorageError):

@@ -15,6 +15,7 @@ class Conversations:
     """Owns what LangGraph's serializer made of each message in the last checkpoint.
 
     A node may change a message in place, so one is known by its fields, packed as they are now.
+    `MessageCache` compares with `==`, which misses 1 becoming True, and a change inside an object.
     """
 
     def __init__(self) -> None:
