@@ -164,18 +164,20 @@ class Workspace:
         has_failed = session.driven.state.stop.reason == "error"
         if not only_reaches_otherwise(before, design, has_failed=has_failed):
             return False
-        self._wait_for(session, session.use_design(design), "The change applies from here on.")
+        self._apply(session, lambda: session.use_design(design), "The change applies from here on.")
         return True
 
-    def _wait_for(self, session: Session, change: Future[None], done: str) -> None:
-        """A change waits for the step that is running, and the page does not wait with it."""
+    def _apply(self, session: Session, send: Callable[[], Future[None]], done: str) -> None:
+        """The page waits for a change, unless that has to wait for a step that is running."""
+        was_moving = session.is_moving  # asked first, because the change itself makes the run busy
+        change = send()
 
         def report(_: object) -> None:
             kept = f"The run is kept. {done} {session.handover}".strip()
             session.notice = result_of(change.result).get("error") or kept
 
         change.add_done_callback(report)
-        if not session.is_moving:
+        if not was_moving:
             change.exception()
 
     def forget_refused(self, shown: Collection[str]) -> None:
@@ -272,9 +274,9 @@ class Workspace:
 
     def use_settings(self, config: dict[str, Any], context: Any) -> None:
         """In the open run, from its next step."""
-        if self.session:
-            change = self.session.use_settings(config, context)
-            self._wait_for(self.session, change, "Its next steps get this context and config.")
+        if session := self.session:
+            done = "Its next steps get this context and config."
+            self._apply(session, lambda: session.use_settings(config, context), done)
             self.config, self.context = config, context
 
     # The run

@@ -1,5 +1,9 @@
 """What an edit does to the run that the page shows."""
 
+import threading
+import time
+from dataclasses import replace
+
 import pytest
 from support.graph_designs import design, setter
 from support.running import write_files
@@ -84,6 +88,36 @@ def test_a_run_is_kept_only_if_its_models_are_reached_otherwise(change, has_fail
         return to_graph({"nodes": nodes})
 
     assert only_reaches_otherwise(design(), design(**change), has_failed=has_failed) == is_kept
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda space: space.change("timeout", 5), lambda space: space.use_settings({"tags": ["a"]}, None)],
+    ids=["design", "settings"],
+)
+def test_a_change_to_a_paused_run_is_done_when_it_returns(space, monkeypatch, change):
+    """The click that left the field is sent next, and is refused if the change is still to come."""
+    space.replace(to_loop({}))
+    space.refresh()
+    Tab(space.registry, space.session).press("step")
+    run, loading = space.session.run, threading.Event()
+    send, before = run.send, run.state
+
+    def send_and_return_once_it_has_begun(command):
+        def load():
+            loading.set()
+            time.sleep(0.2)
+            return command.load()
+
+        done = send(replace(command, load=load))
+        assert loading.wait(20)
+        return done
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "send", send_and_return_once_it_has_begun)
+        change(space)
+    assert not run.state.busy
+    assert run.state.revision > before.revision
 
 
 def test_a_file_that_fails_is_imported_again_only_when_asked(space, tmp_path):
