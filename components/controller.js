@@ -272,7 +272,7 @@ export class Controller {
    */
   async #move(command) {
     const { series } = this.#clicks;
-    this.#report("");
+    this.report("");
     this.#cursor.moveFrom(command.at, command.do !== "control");
     try {
       const result = await this.ask(/** @type {Moving} */ ({ ...command, revision: this.state.revision }));
@@ -316,12 +316,12 @@ export class Controller {
    * @param {Promise<unknown>} promise
    */
   attempt(promise) {
-    this.#report("");
-    return promise.catch((error) => this.#report(error.message));
+    this.report("");
+    return promise.catch((error) => this.report(error.message));
   }
 
   /** @param {string} error */
-  #report(error) {
+  report(error) {
     if (error !== this.error) this.#change(() => (this.error = error));
   }
 

@@ -96,7 +96,7 @@ function create(parent, host) {
     (event, inside) => parts.toolbar.press(event) || (inside && parts.timeline.press(event.key)),
   );
   ignoreDoubleClicks(element);
-  const typing = holdClicksAfterTyping(element);
+  const typing = holdClicksAfterTyping(element, (text) => app.report(text));
   redraw();
   const remove = () => (
     stopListening(),

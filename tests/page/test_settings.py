@@ -104,12 +104,40 @@ def test_the_typed_question_and_prompt_travel_with_the_design(visit):
     expect(visit(question=design["question"]).messages("human")).to_contain_text("What is 9 x 9?")
 
 
-def test_a_step_that_leaves_a_field_runs_with_what_was_typed(visit):
+@pytest.mark.parametrize("clicks", [1, 2])
+def test_a_step_that_leaves_a_field_runs_with_what_was_typed(visit, clicks):
     screen = visit(prompt="Old", script=[{"when": "{any}", "replies": [{"text": "I was told: {system}"}]}])
     screen.section("Model")
     screen.page.get_by_label("System prompt", exact=True).fill("New")
-    screen.click("Step")
+    screen.button("Step").click(click_count=clicks)
     expect(screen.messages("ai")).to_contain_text("I was told: New")
+
+
+@pytest.mark.parametrize("turning_to", ["the field", "a tab"])
+def test_a_step_that_leaves_a_refused_field_does_not_run_when_that_is_corrected(visit, turning_to):
+    screen = visit()
+    screen.section("Model")
+    field = screen.page.get_by_label("Models by context", exact=True)
+    field.fill("{")
+    screen.click("Step")
+    expect(screen.sidebar.get_by_role("alert")).to_contain_text("Models by context")
+    (field if turning_to == "the field" else screen.page.get_by_role("tab", name="State")).click()
+    screen.shows("Your click on Step was not used, because what you typed had not been applied")
+    screen.changing(lambda: screen.type("Models by context", '{"a": "scripted"}'))
+    screen.click("Step")
+    screen.at(1)
+    assert sum('"do":"control"' in (request.post_data or "") for request in screen.requests) == 1
+
+
+def test_a_click_on_what_the_typed_change_takes_away_says_that_it_was_not_used(visit):
+    screen = visit()
+    screen.click("Step")
+    screen.at(1)
+    screen.section("Model")
+    screen.page.get_by_label("System prompt", exact=True).fill("New")
+    screen.click("Back")
+    screen.shows("Your click on Back was not used, because what you typed changed the run")
+    screen.at(0)
 
 
 def test_a_design_too_long_for_an_address_survives_a_reload(visit):
