@@ -1,25 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 STACKS ?= oldest newest
 
-.PHONY: run test stacks test-releases test-live lint bench
+.PHONY: run test test-slow stacks compiled test-live lint bench
 
 run: .venv/.run
 	$(BIN)/loopscope $(ARGS)
 
+# Needs only Python. The journeys in Chromium are skipped where there is none.
+test: compiled
+	$(PYTEST) -m "not slow" $(ARGS)
+
+# All the rest. STACKS="oldest 1.0 1.1 1.2 newest" tries every supported minor release of LangGraph and Python.
+test-slow: compiled stacks node_modules/.installed
+	LOOPSCOPE_STACKS="$(STACKS)" $(PYTEST) -m slow $(ARGS)
+
 # Tests start many processes. Where Python may not write bytecode by itself, each would compile the package.
-test: stacks node_modules/.installed
+compiled: .venv/.dev
 	$(BIN)/python -m compileall -q loopscope tests/support
-	LOOPSCOPE_STACKS="$(STACKS)" $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # Venvs with LangGraph and without Loopscope.
 stacks: .venv/.dev
 	$(BIN)/python tests/support/stacks.py $(STACKS)
-
-# The parity, fork and answer tests, in a real venv for every supported minor release of LangGraph and of Python.
-test-releases:
-	$(MAKE) test STACKS="oldest 1.0 1.1 1.2 newest" ARGS="tests/debugger $(ARGS)"
 
 # Calls the real model in LOOPSCOPE_LIVE_MODEL, at LOOPSCOPE_LIVE_BASE_URL if that is set.
 test-live: .venv/.dev

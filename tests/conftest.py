@@ -13,6 +13,7 @@ from support.postgres import PostgresServer, find_programs
 from support.rebuilt import Notes
 from support.running import write_files
 from support.runtimes import RUNTIMES, can_run, debugger_in
+from support.tiers import mark_slow_tests
 
 from loopscope.drivers.workers import Workers
 from loopscope.targets.loading import Loader
@@ -121,10 +122,12 @@ def loader():
         yield Loader(workers)
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses by the marks
 def pytest_collection_modifyitems(items):
     """A case that needs what a release lacks is not one of that release's tests."""
     runtimes = [getattr(item, "callspec", None) and item.callspec.params.get("runtime") for item in items]
     items[:] = [item for item, runtime in zip(items, runtimes) if can_run(runtime, item.name)]
+    mark_slow_tests(items)
 
 
 def pytest_collection_finish():

@@ -24,6 +24,7 @@ sync_and_async = pytest.mark.parametrize("is_async", [False, True], ids=["sync",
 LONG = 3.5  # seconds; under SQLite's own wait for a lock
 
 
+@pytest.mark.slow
 def test_a_breakpoint_in_a_subgraph_holds_while_the_database_is_slow(tmp_path):
     effects, path = [], tmp_path / "runs.sqlite"
 
@@ -40,6 +41,7 @@ def test_a_breakpoint_in_a_subgraph_holds_while_the_database_is_slow(tmp_path):
         assert (d.run().reason, effects) == ("breakpoint", [])
 
 
+@pytest.mark.slow
 def test_a_breakpoint_in_a_subgraph_holds_while_a_sibling_blocks_the_event_loop():
     effects, reached = [], asyncio.Event()
 

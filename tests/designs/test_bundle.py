@@ -57,6 +57,7 @@ def unpacked(bundle, folder):
     return folder
 
 
+@pytest.mark.slow
 def test_a_zip_runs_in_a_new_environment_with_only_its_own_requirements(project, tmp_path_factory):
     project(SHOP)
     loopscope.build(to_design({"pre_model_hook": "private_notes.py:hook"}))  # another design, used before
@@ -75,6 +76,7 @@ def test_a_zip_runs_in_a_new_environment_with_only_its_own_requirements(project,
     assert said.split()[-1] == "hi!?"
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("files", "reference"),
     [

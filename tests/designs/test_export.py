@@ -99,6 +99,7 @@ def test_quotes_braces_and_newlines_stay_data(engine, tmp_path):
     assert (reply.text, reply.name) == (AWKWARD, AWKWARD)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("engine", ["prebuilt", "explicit", "create_agent"])
 @pytest.mark.parametrize(("typed", "result"), [("approve", "Drafted an email"), ("what?\nReject", "ejected")])
 def test_an_exported_approval_is_answered_in_plain_python(engine, typed, result, tmp_path):

@@ -61,6 +61,7 @@ def failure_text(session):
     return f"{failure.message} {failure.hint}"
 
 
+@pytest.mark.matrix
 @providers
 @pytest.mark.parametrize(
     ("engine", "stream"),
@@ -76,6 +77,7 @@ def test_a_real_client_calls_a_tool_and_reports_its_tokens(start, server, provid
     assert (model["input_tokens"], model["output_tokens"]) == ("22", "10")
 
 
+@pytest.mark.matrix
 @providers
 @pytest.mark.parametrize(
     ("fault", "expected"),
@@ -99,6 +101,7 @@ def test_a_fault_is_a_clear_stop_that_can_be_retried(start, server, tmp_path, pr
     assert built(go_on(session).values["messages"])[-1].text == "It is 42."
 
 
+@pytest.mark.matrix
 @providers
 def test_a_missing_key_is_named_and_retry_reads_dot_env(start, provider, monkeypatch, tmp_path):
     variable = f"{provider.upper()}_API_KEY"

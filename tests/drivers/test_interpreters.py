@@ -93,6 +93,7 @@ LOOKS_AROUND = """
 """
 
 
+@pytest.mark.slow
 def test_a_graph_runs_on_the_projects_langgraph_and_sees_none_of_our_packages(project):
     (project({"agent.py": LOOKS_AROUND}) / ".venv").symlink_to(venv_of("oldest"))
     ours = json.dumps(
@@ -111,6 +112,7 @@ TOOL = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("engine", "python"), [("explicit", "3.10"), ("prebuilt", "3.10"), ("create_agent", None)]
 )
@@ -128,6 +130,7 @@ def test_a_design_runs_the_projects_files_in_its_venv_if_that_has_what_it_needs(
     assert ("is not used, because it has no langchain" in result.err) == (python is None)
 
 
+@pytest.mark.slow
 def test_the_files_that_a_design_names_do_not_choose_its_interpreter(project, loader):
     (project({"theirs/mine.py": TOOL}) / "theirs/.venv").symlink_to(venv_of("oldest"))
     target = loader.design(LoopSpec(tools=["theirs/mine.py:multiply"]))

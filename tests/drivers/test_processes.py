@@ -26,6 +26,7 @@ def stuck_command(project, mode):
     return command, eventually(lambda: dict(noted(folder)).get("risky"))
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("mode", ["sleep", "spin"])
 def test_ctrl_c_ends_a_stuck_run_and_its_worker(project, mode):
     command, worker = stuck_command(project, mode)
@@ -34,6 +35,7 @@ def test_ctrl_c_ends_a_stuck_run_and_its_worker(project, mode):
     assert (command.returncode, "Traceback" in errors, is_running(worker)) == (130, False, False)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("mode", ["sleep", "spin"])
 def test_no_worker_outlives_a_host_that_is_killed(project, mode):
     command, worker = stuck_command(project, mode)

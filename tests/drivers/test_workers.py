@@ -48,6 +48,7 @@ def names(folder):
     return [name for name, _ in noted(folder)]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("mode", "how", "output"),
     [
@@ -106,6 +107,7 @@ def test_a_worker_that_is_killed_during_a_pause_fails_nothing(project, open_tab)
     assert names(folder) == ["first", "risky", "last"]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("mode", ["sleep", "spin"])
 def test_a_stuck_node_is_stopped_by_ending_its_worker(project, open_tab, mode):
     folder = project(risky_project(mode))
@@ -172,6 +174,7 @@ def test_a_failed_reload_keeps_the_old_worker(project, open_tab):
     assert (value(tab, "seen"), len({pid for _, pid in noted(folder)})) == (KEPT, 1)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("live", ["object()", "__import__('collections').Counter()"])
 def test_a_reload_says_which_live_objects_it_lost(project, open_tab, live):
     source = RISKY.replace('{"tries": 2}', live).replace('{"items": 3}', '{"items": print}')

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 from playwright.sync_api import expect
 from support.canvas import Canvas
 
@@ -11,6 +12,7 @@ WITHOUT_LOOPSCOPE = (
 )
 
 
+@pytest.mark.journey
 def test_a_graph_that_is_drawn_with_the_mouse_runs_the_same_without_loopscope(visit, tmp_path):
     screen = visit()
     screen.pick("Graph", "Graph builder")

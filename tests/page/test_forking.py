@@ -2,6 +2,7 @@ import re
 import sqlite3
 from contextlib import closing
 
+import pytest
 from playwright.sync_api import expect
 from support.running import write_files
 
@@ -11,6 +12,7 @@ def edit(screen, role):
     return screen.page.get_by_role("dialog")
 
 
+@pytest.mark.journey
 def test_edited_arguments_reach_the_tool_and_the_old_branch_stays(visit):
     screen = visit(scenario="one_call")
     screen.click("Continue")
@@ -86,6 +88,7 @@ def test_rerunning_over_a_subgraph_warns_that_it_restarts(visit):
     expect(screen.page.get_by_role("slider")).to_contain_text("rerun")
 
 
+@pytest.mark.journey
 def test_going_back_and_answering_differently_uses_the_new_answer(visit):
     screen = visit(graph="Example: refund")
     screen.click("Continue")

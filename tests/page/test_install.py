@@ -4,6 +4,7 @@ import sys
 import sysconfig
 import zipfile
 
+import pytest
 from support.running import counter_source, write_files
 from support.runtimes import venv_of
 from support.server import ROOT
@@ -63,12 +64,14 @@ def installed(folder):
     return folder / "env/bin/loopscope"
 
 
+@pytest.mark.slow
 def test_a_wheel_holds_one_package(tmp_path):
     call(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=shipped(tmp_path))
     tops = {name.split("/")[0] for name in zipfile.ZipFile(next(tmp_path.glob("*/dist/*.whl"))).namelist()}
     assert {name for name in tops if not name.endswith(".dist-info")} == {"loopscope"}
 
 
+@pytest.mark.slow
 def test_an_installed_copy_serves_runs_and_exports_a_project_through_its_own_venv(tmp_path, start, visit):
     program = installed(tmp_path)
     files = {  # with the names of our own folders

@@ -4,6 +4,7 @@ import io
 import shutil
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 from support.running import cli
 
@@ -12,6 +13,7 @@ from loopscope.files.paths import EXAMPLES
 FIX = "Read the policy before a refund."
 
 
+@pytest.mark.journey
 def test_the_tour_leads_to_a_saved_test_that_opens_as_a_run(start, visit, tmp_path):
     graphs = shutil.copytree(EXAMPLES, tmp_path / "graphs", ignore=shutil.ignore_patterns("tests"))
     source = graphs / "example_graphs" / "shop.py"

@@ -2,6 +2,7 @@ import json
 import re
 import sqlite3
 
+import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from playwright.sync_api import expect
 from support.running import counter_source, write_files
@@ -59,6 +60,7 @@ def test_two_tabs_never_drive_one_run(visit):
     first.at(2)
 
 
+@pytest.mark.journey
 def test_a_project_lists_its_graphs_and_reloads_its_code_mid_run(visit, start, tmp_path):
     graphs = {"broken": "./broken.py:graph", "count": "./app.py:graph"}
     files = {
@@ -136,6 +138,7 @@ def test_another_programs_thread_is_read_and_then_copied_to_go_on(visit, tmp_pat
     visit(reading="closed since").shows("Open it on the Databases tab")
 
 
+@pytest.mark.journey
 def test_a_shared_run_steps_offline(visit, tmp_path):
     screen = visit(graph="Example: fault_handoff")
     screen.click("Continue")

@@ -114,6 +114,7 @@ def test_names_draw_as_typed_on_the_page(launched, visit):
     assert sorted(label.replace("\xa0", " ") for label in labels) == sorted(awkward.NAMES)
 
 
+@pytest.mark.slow
 def test_mermaid_parses_our_output_and_shows_names_as_typed(browser):
     library = ROOT / "node_modules/mermaid/dist/mermaid.min.js"
     if not library.is_file():

@@ -1,9 +1,11 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 from support.running import counter_source, write_files
 
 
+@pytest.mark.journey
 def test_toggle_step_go_back_and_download(visit):
     screen = visit()
     screen.at(0, "Paused before agent")

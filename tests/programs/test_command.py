@@ -24,6 +24,7 @@ def names(db):
     return sorted(run.name for run, _ in stored_runs(db))
 
 
+@pytest.mark.slow
 def test_it_keeps_the_programs_streams_status_and_sitecustomize_and_imports_nothing_else(tmp_path):
     script = """
         import json, sys, sitecustomize
@@ -38,6 +39,7 @@ def test_it_keeps_the_programs_streams_status_and_sitecustomize_and_imports_noth
     assert attached.stderr.startswith("loopscope: No call was recorded.")
 
 
+@pytest.mark.slow
 def test_child_processes_are_seen_however_they_are_started(tmp_path, db):
     script = """
         import multiprocessing, os, subprocess, sys
@@ -63,6 +65,7 @@ def test_child_processes_are_seen_however_they_are_started(tmp_path, db):
         assert origin_of(run).reference == f"{tmp_path}/agent.py:graph"
 
 
+@pytest.mark.slow
 def test_a_notebooks_kernel_and_pytest_are_seen_and_keep_their_own_output(tmp_path):
     talking = GRAPH.replace("with open(", "print('in', name)\n            with open(")
     notebook = """
@@ -109,6 +112,7 @@ COUNTING = """
 """
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_a_signal_reaches_the_program_once_and_its_death_is_ours(send, tmp_path):
     write_files(tmp_path, {"main.py": COUNTING})
@@ -164,6 +168,7 @@ def test_a_rush_of_steps_that_ends_in_a_crash_is_kept(tmp_path):
     assert history.next(history.head()) == ("crash",)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("limit", "size", "kept"),
     [("LOOPSCOPE_MAX_RUNS", 1, range(2, 3)), ("LOOPSCOPE_MAX_MEGABYTES", 10**5, range(1, 9))],

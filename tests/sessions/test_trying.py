@@ -343,6 +343,7 @@ ECHO = """
 """
 
 
+@pytest.mark.slow
 def test_a_programs_call_is_tried_in_its_copy_on_the_oldest_release(registry, project):
     python = str(venv_of("oldest") / "bin" / "python")
     project({"agent.py": ECHO})

@@ -188,7 +188,7 @@ def walk(make, db, tmp_path, monkeypatch, seed):
 
 
 @graphs
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, SEEDS))])
 def test_a_walk_on_sqlite(make, seed, tmp_path, monkeypatch):
     walk(make, tmp_path / "runs.sqlite", tmp_path, monkeypatch, seed)
 

@@ -44,7 +44,7 @@ def seeded(here, elsewhere):
 
 def venv_of(stack):
     if not STACKS[stack].is_built:
-        pytest.skip(f"the {stack} stack is not built: run `make test`, or tests/support/stacks.py {stack}")
+        pytest.skip(f"the {stack} stack is not built: run `make stacks STACKS={stack}`")
     return STACKS[stack].folder
 
 

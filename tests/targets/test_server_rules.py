@@ -39,6 +39,7 @@ def serve(project):
     return serve
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     "factory",
     [
@@ -103,6 +104,7 @@ def test_without_its_embeddings_a_search_fails_and_does_not_guess(serve):
     assert "has no attribute 'missing'" in notes
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("source", "keys", "note"),
     [
