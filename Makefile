@@ -23,7 +23,7 @@ compiled: .venv/.dev
 
 # Venvs with LangGraph and without Loopscope.
 stacks: .venv/.dev
-	$(BIN)/python tests/support/stacks.py $(STACKS)
+	$(BIN)/python tests/support/stacks.py $(STACKS) server
 
 # Calls the real model in LOOPSCOPE_LIVE_MODEL, at LOOPSCOPE_LIVE_BASE_URL if that is set.
 test-live: .venv/.dev

@@ -28,7 +28,7 @@ from loopscope.sessions.protocol import Request
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.registry import Registry
 
-registry, start = Registry(None), time.perf_counter()
+registry, start = Registry(OwnRuns()), time.perf_counter()
 session = registry.inspect(open_database(sys.argv[1], read_only=True), "t", Preferences())
 viewers = registry.viewers_of(session.id)
 reply = exchange(registry, viewers, Request(tab="t"))

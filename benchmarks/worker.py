@@ -15,6 +15,7 @@ from benchmarks.talker import conversation
 from loopscope.debugger.commands import Advance
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
+from loopscope.stores.own import OwnRuns
 
 _STEPS = 20
 _TIMES = 9
@@ -41,7 +42,7 @@ def starting(folder: Path) -> Iterator[Figure]:
 
 def worker(folder: Path) -> Iterator[Figure]:
     shutil.copy(Path(__file__).with_name("talker.py"), folder)
-    registry = Registry(folder / "runs.sqlite")
+    registry = Registry(OwnRuns(folder / "runs.sqlite"))
     with chdir(folder):
         try:
             session = registry.start(

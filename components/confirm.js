@@ -1,4 +1,4 @@
-// Asks before something runs a second time.
+// Asks before something runs a second time, or is lost.
 
 import { button, h } from "./dom.js";
 
@@ -6,11 +6,11 @@ import { button, h } from "./dom.js";
  * @param {HTMLElement} parent
  * @param {string[]} warnings
  * @param {string} verb on the button that agrees
+ * @param {string} [title]
  * @returns {Promise<boolean>}
  */
-export function agrees(parent, warnings, verb) {
+export function agrees(parent, warnings, verb, title = "This runs some nodes a second time") {
   return new Promise((resolve) => {
-    const title = "This runs some nodes a second time";
     const onclose = () => {
       resolve(dialog.returnValue === "yes");
       dialog.remove();

@@ -2,7 +2,7 @@
 // and Continue do is decided on the server, which knows the breakpoints.
 
 import { Clicks } from "./clicks.js";
-import { Client } from "./client.js";
+import { Client, Refusal } from "./client.js";
 import { agrees } from "./confirm.js";
 import { Cursor } from "./cursor.js";
 import { NO_STATE } from "./protocol.js";
@@ -295,7 +295,27 @@ export class Controller {
    * @param {C} command
    * @returns {Promise<Results[C["do"]]>}
    */
-  ask(command) {
+  async ask(command) {
+    try {
+      return await this.#send(command);
+    } catch (problem) {
+      if (!(problem instanceof Refusal && problem.code === "new_worker")) throw problem;
+      this.#clicks.drop(); // those that wait were given without knowing this
+      const [title, { revision }] = ["This needs a new worker", this.state];
+      if (!(await agrees(this.host.element, [problem.message], "Start a new worker", title))) {
+        throw new Error("Nothing was run, and the worker is kept.", { cause: problem });
+      }
+      await this.#send({ do: "agree to new worker" });
+      return this.#send("revision" in command ? { ...command, revision } : command);
+    }
+  }
+
+  /**
+   * @template {PageCommand} C
+   * @param {C} command
+   * @returns {Promise<Results[C["do"]]>}
+   */
+  #send(command) {
     if (!this.#client) return Promise.reject(new Error("This page is not connected to Loopscope."));
     const sent = this.#client.send(command);
     // After the callers that wait for the same promise, which may send the next click.

@@ -38,6 +38,7 @@
  * @typedef {{do: "cancel"}} Cancel
  * @typedef {{do: "detach"}} Detach
  * @typedef {{do: "open", run: string}} OpenRun
+ * @typedef {{do: "agree to new worker"}} AgreeToNewWorker
  * @typedef {{do: "end worker"}} EndWorker
  * @typedef {{do: "take over"}} TakeOver
  * @typedef {{do: "breakpoint", kind: Kind, target?: string, path?: string[], when?: string | null,
@@ -54,7 +55,7 @@
  * @typedef {{do: "plan test", at: string, name?: string | null}} PlanTest
  * @typedef {{do: "save test", at: string, name: string, replacing?: string[]}} SaveTest
  * @typedef {{do: "check", at: string | null}} Check
- * @typedef {Preview | Restart | Pause | Cancel | Detach | OpenRun | EndWorker | TakeOver | SetBreakpoint | DescribeNode
+ * @typedef {Preview | Restart | Pause | Cancel | Detach | OpenRun | AgreeToNewWorker | EndWorker | TakeOver | SetBreakpoint | DescribeNode
  *   | ListTools | Unfold | Watch | Locate | AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest | SaveTest
  *   | Check} Still
  * @typedef {Moving | Still} PageCommand
@@ -116,6 +117,7 @@
  * What each command gives. A Plan in place of a Place must be confirmed, because more would run than it says.
  * @typedef {{control: Place | Plan, retry: Place | Plan, rerun: Place, answer: Place | Plan, send: Place,
  *   fork: Place, reload: null, preview: Plan, restart: string, pause: null, cancel: boolean,
+ *   "agree to new worker": null,
  *   detach: null, open: string, "end worker": null, "take over": boolean, breakpoint: null, node: object, tools: string[],
  *   unfold: object, watch: Result[][], locate: string, "admit editor": number, "use reply": Place | Plan,
  *   "name branch": null, trial: Trial, sample: SampleView, "plan test": SavedTest, "save test": null,

@@ -9,6 +9,7 @@ from loopscope.designs.designs import to_design
 from loopscope.designs.providers import is_real
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
+from loopscope.stores.own import OwnRuns
 
 MODEL = os.environ.get("LOOPSCOPE_LIVE_MODEL", "")
 BASE_URL = os.environ.get("LOOPSCOPE_LIVE_BASE_URL") or None
@@ -38,7 +39,7 @@ def open_tab(tmp_path, monkeypatch, engine, stream):
     """Opens a run of the live model, paused before its first node."""
     monkeypatch.setenv("LOOPSCOPE_HOME", str(tmp_path))
     monkeypatch.setattr(tab, "PATIENCE", 2 * TIMEOUT)
-    registry = Registry(tmp_path / "runs.sqlite")
+    registry = Registry(OwnRuns(tmp_path / "runs.sqlite"))
 
     def open_tab(messages, **options):
         live = {"model": MODEL, "base_url": BASE_URL, "timeout": TIMEOUT, "engine": engine}

@@ -11,8 +11,8 @@ from typing import Any
 
 from loopscope.channel import wire
 from loopscope.channel.messages import Ask, Refusal, Reply, Tell
+from loopscope.privacy.policy import hide
 from loopscope.records.errors import LoopscopeError, OptionError, StorageError, summary_of
-from loopscope.values.redaction import redact
 
 
 class RemoteFault(Exception):
@@ -51,7 +51,7 @@ class Peer:
             self._send(Refusal(question.number, type(error).__name__, str(error), option))
         except BaseException as error:  # a router's sys.exit() in a fork, too
             frames = "".join(traceback.format_tb(error.__traceback__))
-            self._send(Refusal(question.number, "", redact(summary_of(error)), frames=redact(frames)))
+            self._send(Refusal(question.number, "", **hide({"text": summary_of(error), "frames": frames})))
 
     def receive(self) -> Ask | Tell | None:
         """The next message, unless it is an answer. Raises EOFError or OSError once the other end is gone."""

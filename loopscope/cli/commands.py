@@ -37,11 +37,14 @@ from loopscope.files.paths import typed_path
 from loopscope.files.reading import parse_object, read_file
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
+from loopscope.programs.origin import origin_of
 from loopscope.recordings import reading
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.stores.catalog import list_threads
+from loopscope.stores.database import Database
 from loopscope.stores.opening import Location, from_any_folder, open_database
-from loopscope.stores.runs import has_thread
+from loopscope.stores.own import IN_MEMORY_ONLY, OwnRuns
+from loopscope.stores.runs import find_run, has_thread
 from loopscope.targets.answers import typed_answer
 from loopscope.targets.inputs import (
     context_warning,
@@ -54,6 +57,7 @@ from loopscope.targets.loading import Loader
 from loopscope.targets.naming import identify
 from loopscope.targets.project import CONFIG_NAME, Project
 from loopscope.targets.target import Target
+from loopscope.ui.launch import Launch
 from loopscope.values.plain import counted
 
 _STATUS = {"finished": 0, "error": 1}
@@ -62,9 +66,6 @@ _MOST_EXPORT_STEPS = 1000
 
 
 def serve(args: Namespace) -> int:
-    from loopscope.ui import server  # Streamlit is slow to import, and only this command needs it
-    from loopscope.ui.launch import Launch
-
     text, loaded = args.input and read_argument(args.input), None
     if recording := _named_recording(args):
         return _serve_recording(args, recording)
@@ -82,13 +83,15 @@ def serve(args: Namespace) -> int:
             parse_input(loaded or loader.design(LoopSpec()), text)
         if args.db:
             open_database(args.db).release()
-        hosts = tuple(args.allow_host)
-        server.serve(
-            Launch(target, loaded, text, args.db, not args.no_browser, hosts, loader.workers),
-            args.host,
-            args.port,
-        )
+        _serve(args, Launch(target, loaded, text, OwnRuns(args.db), workers=loader.workers))
     return 0
+
+
+def _serve(args: Namespace, launch: Launch) -> None:
+    from loopscope.ui import server  # Streamlit is slow to import, and only the page needs it
+
+    launch = replace(launch, open_browser=not args.no_browser, allowed_hosts=tuple(args.allow_host))
+    server.serve(launch, args.host, args.port)
 
 
 def _named_recording(args: Namespace) -> Path | None:
@@ -99,18 +102,14 @@ def _named_recording(args: Namespace) -> Path | None:
 
 def _serve_recording(args: Namespace, path: Path) -> int:
     """From its project's folder, where a replay runs too."""
-    from loopscope.ui import server
-    from loopscope.ui.launch import Launch
-
     if args.input:
         raise LoopscopeError(f"{path} is a recording, which has its own input. Leave out --input.")
     folder, file = reading.load(path).folder, path.resolve()
     python = args.python and str(named_interpreter(args.python).path)
-    database = from_any_folder(args.db or default_database())
-    open_database(database).release()
-    with chdir(folder if folder.is_dir() else Path.cwd()), Workers(python) as workers:
-        launch = Launch(None, None, None, database, not args.no_browser, (*args.allow_host,), workers, file)
-        server.serve(launch, args.host, args.port)
+    runs = OwnRuns(args.db and from_any_folder(args.db))
+    runs.database.release()  # one that cannot be used is refused before the page starts
+    with chdir(folder if folder.is_dir() else Path.cwd()), Workers(python, dict(os.environ)) as workers:
+        _serve(args, Launch(runs=runs, workers=workers, recording=file))
     return 0
 
 
@@ -118,7 +117,7 @@ def _serve_recording(args: Namespace, path: Path) -> int:
 def _loader(args: Namespace) -> Iterator[Loader]:
     if args.python is not None:
         named_interpreter(args.python)  # a wrong one is refused before anything starts
-    with Workers(args.python) as workers:
+    with Workers(args.python, dict(os.environ)) as workers:
         yield Loader(workers)
 
 
@@ -133,7 +132,11 @@ def run(args: Namespace) -> int:
     printer = Printer(args.json)
     with redirect_stdout(sys.stderr) if args.json else nullcontext(), _loader(args) as loader:
         target = loader.target(args.target, config, context, named_thread(config))
-        with _started(target, args.input, config, context, args.db or default_database()) as active:
+        is_kept_off_the_disk = target.graph.shape.is_encrypted and not args.db
+        if is_kept_off_the_disk:
+            print(f"loopscope: {IN_MEMORY_ONLY}", file=sys.stderr)
+        location = None if is_kept_off_the_disk else args.db or default_database()
+        with _started(target, args.input, config, context, location) as active:
             stop = _drive(active, answers, args.max_steps, printer)
             if isinstance(stop.error, StorageError):
                 raise stop.error
@@ -263,7 +266,11 @@ def inspect(args: Namespace) -> int:
             for one in threads:
                 when = f"{one.updated:%Y-%m-%d %H:%M}" if one.updated else ""
                 line = f"{one.thread_id}  {counted(one.checkpoints, 'checkpoint')}  {when}  {one.first_input}"
-                printer.emit(asdict(one), [line])
+                lacks = _why_incomplete(database, one.thread_id)
+                printer.emit(
+                    asdict(one) | ({"incomplete": lacks} if lacks else {}),
+                    [line + "  (incomplete)" * bool(lacks)],
+                )
             if not threads:
                 if not page:
                     print("No threads found.", file=sys.stderr)
@@ -273,6 +280,11 @@ def inspect(args: Namespace) -> int:
         database.release()
 
 
+def _why_incomplete(database: Database, thread_id: str) -> str:
+    origin = (run := find_run(database, thread_id)) and origin_of(run)
+    return origin.unfinished if origin and origin.is_incomplete else ""
+
+
 def _print_thread(history: History, printer: Printer) -> None:
     history.refresh()
     head, findings = history.head(), Findings(history)
@@ -280,7 +292,9 @@ def _print_thread(history: History, printer: Printer) -> None:
         printer.step(history, step)
         findings.new_at(step)  # while its state is still at hand
     status = status_of(history, head)
-    printer.ending(status.reason, history, head, status, history.snapshot(head).values, findings.at(head))
+    lacks = _why_incomplete(history.database, history.thread_id)
+    values = history.snapshot(head).values
+    printer.ending(status.reason, history, head, status, values, findings.at(head), incomplete=lacks)
 
 
 def check(args: Namespace) -> int:

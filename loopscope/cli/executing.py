@@ -11,22 +11,18 @@ from functools import partial
 
 from loopscope.drivers.process import ending_text
 from loopscope.drivers.workers import Workers
-from loopscope.files.data import default_database
 from loopscope.programs.command import Command, end_as
 from loopscope.programs.environment import attaching_variables
 from loopscope.programs.program import Program
 from loopscope.records.attaching import CHANNEL_VARIABLE
 from loopscope.records.errors import LoopscopeError
 from loopscope.runtime.attaching import entry
-from loopscope.runtime.attaching.entry import say
+from loopscope.runtime.attaching.notes import say
 from loopscope.sessions.registry import Registry
-from loopscope.stores.opening import Location, open_database
+from loopscope.stores.opening import Location
+from loopscope.stores.own import OwnRuns
+from loopscope.ui.launch import Launch
 from loopscope.values.plain import counted
-
-_NONE_SEEN = (
-    "No call was recorded. A Python that is started with -I, -E or -S, without PYTHONPATH, or in a "
-    "container, is not seen."
-)
 
 
 def execute(args: Namespace) -> int:
@@ -49,10 +45,24 @@ def execute(args: Namespace) -> int:
         program.ending = f"Your program {ending_text(status)}."
         if not (args.no_page or command.was_told_to_end):
             _stay_until_told(program)
-    runs = len(program.catalog.rows)
-    if runs or not program.stopped:
-        say(f"{counted(runs, 'run')} stored in {program.database.label}." if runs else _NONE_SEEN)
+    for line in _summary(program):
+        say(line)
     return end_as(status)
+
+
+def _summary(program: Program) -> Iterator[str]:
+    rows = program.catalog.listed()
+    stored = [row for row in rows if not row.is_in_memory]
+    if not (rows or program.stopped):
+        yield f"No call was recorded. {program.why_no_call()}"
+    if in_memory := len(rows) - len(stored):
+        yield f"Not stored, because the graph encrypts its checkpoints: {counted(in_memory, 'run')}."
+    if stored:
+        incomplete = sum(row.is_incomplete for row in stored)
+        lacking = f" {incomplete:,} of them {'is' if incomplete == 1 else 'are'} incomplete." * bool(
+            incomplete
+        )
+        yield f"{counted(len(stored), 'run')} stored in {program.runs.database.label}.{lacking}"
 
 
 def _mention_paused_runs(program: Program) -> None:
@@ -65,6 +75,9 @@ def _stay_until_told(program: Program) -> None:
     told = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: told.set())
+    program.settle()
+    if not program.catalog.rows:
+        program.ending += f" No call was recorded. {program.why_no_call()}"
     say(f"{program.ending} The page stays at {program.url} until you press Ctrl-C.")
     while not told.wait(1):  # on Windows, a wait with no end cannot be interrupted
         pass
@@ -76,23 +89,21 @@ def attached(location: Location, *, pause: bool, has_page: bool, says: bool = Tr
     # This may itself be under `exec`. Its own graphs and workers are no part of that program.
     os.environ.pop(CHANNEL_VARIABLE, None)
     entry.use_channel("")
-    database = open_database(location or default_database())
-    database.shared = True
-    program = Program(database, pause=pause, has_page=has_page, say=say if says else None)
+    runs = OwnRuns(location)
+    program = Program(runs, pause=pause, has_page=has_page, say=say if says else None)
     try:
         yield program
     finally:
         program.close()
-        database.release()
+        runs.release()
 
 
 @contextmanager
 def page_of(program: Program, port: int | None, *, open_browser: bool) -> Iterator[Registry]:
     """On a thread, because the main one takes the signals."""
-    from loopscope.ui import server  # Streamlit is slow to import, and --no-page does not need it
-    from loopscope.ui.launch import Launch
+    with Workers(shell=dict(os.environ)) as workers:
+        from loopscope.ui import server  # Streamlit is slow to import, and --no-page does not need it
 
-    with Workers() as workers:
-        registry = Registry(None, workers, program)
-        program.url = server.serve_in_background(Launch(open_browser=open_browser), registry, port)
+        registry = Registry(program.runs, workers, program)
+        program.serve_at(server.serve_in_background(Launch(open_browser=open_browser), registry, port))
         yield registry

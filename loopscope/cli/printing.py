@@ -11,12 +11,12 @@ from loopscope.analysis.finding import Finding, finding_data
 from loopscope.analysis.why import reasons
 from loopscope.history.status import Status, added_messages
 from loopscope.history.thread import History
+from loopscope.privacy.policy import Hider
 from loopscope.records.channels import END, START
 from loopscope.records.journal import Output
 from loopscope.records.steps import Step
 from loopscope.values.messages import message_lists, one_line, role_of
 from loopscope.values.plain import plain, same, shorten, to_json
-from loopscope.values.redaction import hide_keys
 
 _WIDTH = 300
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -25,15 +25,13 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 class Printer:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
+        self._hider = Hider()
         self._out = sys.stdout  # kept, because the graph's own prints may be sent elsewhere
 
     def emit(self, data: dict[str, Any], lines: Sequence[str]) -> None:
+        data = self._hider.hide(plain(data))  # first, because the lines quote it without its names
         # A tool's output must not be able to move the terminal's cursor or change its title.
-        text = (
-            json.dumps(hide_keys(plain(data)))
-            if self.as_json
-            else _CONTROL.sub(" ", hide_keys("\n".join(lines)))
-        )
+        text = json.dumps(data) if self.as_json else _CONTROL.sub(" ", self._hider.hide("\n".join(lines)))
         encoding = self._out.encoding or "utf-8"
         print(text.encode(encoding, "backslashreplace").decode(encoding), file=self._out, flush=True)
 
@@ -47,11 +45,12 @@ class Printer:
             for key, value in state.values.items()
             if key not in state.message_lists and (key not in before or not same(before[key], value))
         }
+        hidden = self._hider.hide(plain(changed))
         why = [] if state.problem else reasons(history, step)
         lines = [
             f"step {step.number}  {''.join(f'{node} > ' for node in step.path)}{_made_by(history, step)}",
             *(f"  {role_of(message):6} {shorten(one_line(message), _WIDTH)}" for message in added),
-            *(f"  {key} = {shorten(to_json(value), _WIDTH)}" for key, value in changed.items()),
+            *(f"  {key} = {shorten(to_json(hidden[key]), _WIDTH)}" for key in changed),
             *(f"  -> {'end' if reason.node == END else reason.node}: {reason.text}" for reason in why),
             *([f"  {state.problem}"] if state.problem else []),
         ]
@@ -63,7 +62,7 @@ class Printer:
             "ran": ran,
             "next": state.next,
             "messages": added,
-            "changed": changed,
+            "changed": hidden,
             "why": [{"node": reason.node, "kind": reason.kind, "text": reason.text} for reason in why],
             "output": _output(history, parent if history.ran(step) else None),
             **({"problem": state.problem} if state.problem else {}),
@@ -78,6 +77,7 @@ class Printer:
         status: Status,
         values: Any,
         findings: Sequence[Finding],
+        incomplete: str = "",
     ) -> None:
         failure, lines = status.failure, [f"{reason} (thread {history.thread_id})"]
         if failure:
@@ -88,13 +88,14 @@ class Printer:
                 *([f"  {failure.hint}"] if failure.hint else []),
             ]
         lines += [f"  asks: {shorten(to_json(one.value), 1000)}" for one in status.interrupts]
-        lines += [f"  {status.unknown}"] if status.unknown else []
+        lines += [f"  {note}" for note in (status.unknown, incomplete) if note]
         data = {
             "reason": reason,
             "thread_id": history.thread_id,
             "checkpoint_id": step.id,
             "next": history.next(step),
             **({"unknown_next": status.unknown} if status.unknown else {}),
+            **({"incomplete": incomplete} if incomplete else {}),
             "values": {**values, **message_lists(values)} if isinstance(values, dict) else values,
             "interrupts": [{"id": one.id, "value": one.value} for one in status.interrupts],
             "error": failure and failure.summary,

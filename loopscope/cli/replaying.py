@@ -9,16 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopscope.analysis.traces.differences import Difference
-from loopscope.analysis.traces.showing import shown
+from loopscope.analysis.traces.showing import shown_sides
 from loopscope.drivers.interpreters import named_interpreter
 from loopscope.drivers.workers import Workers
 from loopscope.files.data import default_database
 from loopscope.files.paths import typed_path
 from loopscope.files.reading import MAX_BYTES, MAX_MEGABYTES, read_file
 from loopscope.history.thread import History
+from loopscope.privacy.policy import hide
 from loopscope.recordings import reading, recording, writing
 from loopscope.recordings.recording import Recording, ignore_pattern
 from loopscope.recordings.replaying import (
+    HAS_STAND_INS,
     NO_TARGET,
     load_target,
     playing,
@@ -92,6 +94,8 @@ def replay(args: Namespace) -> int:
 def _replay(path: Path, args: Namespace, loader: Loader) -> tuple[Recording, Difference | None]:
     stored, file = reading.load(path), path.resolve()
     old = replace(stored, ignore=list(dict.fromkeys([*stored.ignore, *args.ignore])))
+    if old.hands_over_stand_ins():
+        _say(f"{path}: {HAS_STAND_INS}")
     with (
         chdir(Path.cwd() if args.target else project_folder(old)),
         variables_set({**stand_in_keys(old, args.target or old.target), OFFLINE_VARIABLE: "1"}),
@@ -157,8 +161,9 @@ def _as_text(path: Path, old: Recording, difference: Difference | None, is_updat
 def _as_json(path: Path, difference: Difference | None, is_updated: bool) -> str:
     data = {"recording": str(path), "same": difference is None}
     if difference:
-        data |= {name: getattr(difference, name) for name in ("step", "path", "node", "kind", "what")}
-        data |= {"expected": shown(difference.expected), "got": shown(difference.got), "updated": is_updated}
+        data |= {name: getattr(difference, name) for name in ("step", "path", "node", "kind")}
+        data["what"] = hide(difference.what)
+        data |= {**dict(zip(("expected", "got"), shown_sides(difference))), "updated": is_updated}
     return json.dumps(data)
 
 

@@ -24,6 +24,7 @@ from langchain_core.outputs import (
 from langchain_core.tools import BaseTool
 
 from loopscope.compat.chat_models import ORIGINAL
+from loopscope.records.serving import STREAMED
 
 _MODEL_ENTRIES = ("generate", "agenerate", "stream", "astream")
 _ENTRIES = {
@@ -31,7 +32,6 @@ _ENTRIES = {
     BaseLLM: _MODEL_ENTRIES,
     BaseTool: ("run", "arun"),
 }
-STREAMED = "_streamed"  # a field of a recorded error: the part of the reply that came before it
 
 
 class Known(Protocol):

@@ -7,13 +7,14 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD
 from langgraph.config import get_config
-from langgraph.pregel._algo import LazyAtomicCounter
 from langgraph.types import interrupt
+
+from loopscope.compat.patching import ability, method_of
 
 
 def answers_given() -> int:
@@ -29,11 +30,17 @@ def hear_interrupts(hear: Callable[[FrameType, Any, str, int, list[Any]], None])
     that is overtaken in between cuts off another's answer, so `hear` must wait for nothing, not even a file.
     The list of answers grows if the call takes one that has no id.
     """
-    count, code = LazyAtomicCounter.__call__, interrupt.__code__
+    with ability("Findings about interrupt() are off: its calls cannot be heard of."):
+        from langgraph.pregel._algo import LazyAtomicCounter
 
+        counter: Any = LazyAtomicCounter
+        counter.__call__ = _hearing(method_of(counter, "__call__"), interrupt.__code__, hear)
+
+
+def _hearing(count: Any, code: CodeType, hear: Callable[..., None]) -> Any:
     @wraps(count)
-    def counting(counter: Any) -> int:
-        number, frame = count(counter), sys._getframe(1)
+    def counting(*given: Any, **named: Any) -> Any:
+        number, frame = count(*given, **named), sys._getframe(1)
         if frame.f_code is code:
             with suppress(Exception):  # the user's question is asked, whatever becomes of the note
                 known = frame.f_locals
@@ -42,4 +49,4 @@ def hear_interrupts(hear: Callable[[FrameType, Any, str, int, list[Any]], None])
                 )
         return number
 
-    LazyAtomicCounter.__call__ = counting  # type: ignore[method-assign, assignment]
+    return counting

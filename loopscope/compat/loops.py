@@ -5,6 +5,7 @@ has every checkpoint's id, channels and writes whether or not it has a saver, an
 """
 
 import asyncio
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any, Protocol
@@ -18,6 +19,7 @@ from langgraph.pregel._algo import sanitize_untracked_values_in_send, task_path_
 from langgraph.pregel._loop import AsyncPregelLoop, SyncPregelLoop
 from langgraph.types import Send
 
+from loopscope.compat.patching import after_each_call, method_of
 from loopscope.compat.releases import DeltaChannel, DeltaSnapshot, TranscriptChannel
 from loopscope.records.channels import SENDS
 
@@ -28,22 +30,28 @@ Wait = Future[None] | None  # what the graph is to wait for, if anything
 class Observer(Protocol):
     """It must not raise. Only a future that it gives may."""
 
+    def before_entering(self) -> Wait: ...
     def loaded(self) -> None: ...
     def checkpointed(self) -> None: ...
-    def wrote(self, task_id: str, writes: Writes) -> None: ...
+    def wrote(self, task_id: str, writes: Writes, *more: Any, **options: Any) -> None: ...
     def before_tasks(self) -> Wait: ...
     def leaving(self, error: BaseException | None) -> Wait: ...
     def left(self, error: BaseException | None) -> None: ...
 
 
-def is_nested(options: dict[str, Any]) -> bool:
-    """From a loop's arguments, as is the next."""
-    return CONFIG_KEY_TASK_ID in options["config"]["configurable"]
+def hear_of_loops(made: Callable[[Any], None]) -> None:
+    """Every way to invoke a graph makes one loop, which then runs its steps. `made` must not raise."""
+    for kind, observed in OBSERVED.items():
+        method_of(kind, "__init__")
+        for name, ours in (vars(_Observed) | vars(observed)).items():
+            if inspect.isfunction(ours):
+                method_of(kind, name, is_async=inspect.iscoroutinefunction(ours))
+    for kind in OBSERVED:
+        after_each_call(kind, "__init__", made)
 
 
-def root_checkpoint(options: dict[str, Any]) -> str:
-    """Of a subgraph: the root graph's checkpoint whose task it runs in."""
-    return str(options["config"]["configurable"].get(CONFIG_KEY_CHECKPOINT_MAP, {}).get(""))
+def hear_of_graphs(compiled: Callable[[Pregel], None]) -> None:
+    after_each_call(Pregel, "validate", compiled)
 
 
 class LoopView:
@@ -51,17 +59,29 @@ class LoopView:
 
     def __init__(self, loop: Any) -> None:
         self._loop = loop
+        self._observed = OBSERVED[type(loop)]
         self.is_async = isinstance(loop, AsyncPregelLoop)
         self.graph: Pregel = loop._migrate_checkpoint.__self__
         self.namespace = "|".join(loop.checkpoint_ns)
         self.config: dict[str, Any] = loop.config
-        self.has_saver = bool(loop.checkpointer)
+        self.saver: Any = loop.checkpointer
+        self.is_nested = CONFIG_KEY_TASK_ID in loop.config["configurable"]
         self.context: Any = loop.config["configurable"][CONFIG_KEY_RUNTIME].context
         self._untracked = {key for key, spec in loop.specs.items() if isinstance(spec, UntrackedValue)}
         # A saver has these in pieces. Here each checkpoint gets the whole value.
         self._whole = {
             key for key, spec in loop.specs.items() if isinstance(spec, DeltaChannel | TranscriptChannel)
         }
+
+    @property
+    def root_checkpoint(self) -> str:
+        """Of a subgraph: the root graph's checkpoint whose task it runs in."""
+        return str(self.config["configurable"].get(CONFIG_KEY_CHECKPOINT_MAP, {}).get(""))
+
+    def observe(self, observer: Observer) -> None:
+        """Before the loop is entered."""
+        self._loop.loopscope_observer = observer
+        self._loop.__class__ = self._observed
 
     def listen(self, handler: BaseCallbackHandler, wrap: Callable[[Any], Any]) -> None:
         """Give the graph's tasks one more handler, and what `wrap` makes of their stream writer."""
@@ -136,93 +156,103 @@ class LoopView:
 _Loop: Any = object  # the class that comes after the mixin
 
 
+# Each method here passes on whatever it is given, and returns what the library's own does.
+
+
 class _Observed(_Loop):
-    observer: Observer  # None once the loop is left
-    _has_ticked = False
+    loopscope_observer: Observer  # None once the loop is left
+    loopscope_has_ticked = False
 
-    def _first(self, **options: Any) -> Any:
-        self.observer.loaded()
-        return super()._first(**options)
+    def _first(self, *given: Any, **named: Any) -> Any:
+        self.loopscope_observer.loaded()
+        return super()._first(*given, **named)
 
-    def _put_checkpoint(self, metadata: Any) -> None:
-        is_new = metadata is not self.checkpoint_metadata  # durability="exit" puts the last one again
-        super()._put_checkpoint(metadata)
-        if is_new:
-            self.observer.checkpointed()
+    def _put_checkpoint(self, *given: Any, **named: Any) -> Any:
+        result = super()._put_checkpoint(*given, **named)
+        if observer := self.loopscope_observer:
+            observer.checkpointed()
+        return result
 
-    def put_writes(self, task_id: str, writes: Writes, **options: Any) -> None:
-        super().put_writes(task_id, writes, **options)
-        if self.observer:  # a sync node may outlive its call
-            self.observer.wrote(task_id, writes)
+    def put_writes(self, *given: Any, **named: Any) -> Any:
+        result = super().put_writes(*given, **named)
+        if observer := self.loopscope_observer:  # a sync node may outlive its call
+            observer.wrote(*given, **named)
+        return result
 
-    def tick(self) -> Any:
-        self._has_ticked = super().tick()
-        return self._has_ticked
+    def tick(self, *given: Any, **named: Any) -> Any:
+        self.loopscope_has_ticked = super().tick(*given, **named)
+        return self.loopscope_has_ticked
 
-    def _wait_before_tasks(self) -> Wait:
-        """The cache is asked between a tick and its tasks, and again for each call of a @task function."""
-        has_ticked, self._has_ticked = self._has_ticked, False
-        return self.observer.before_tasks() if has_ticked else None
 
-    def _leave(self, error: BaseException | None) -> None:
-        self.observer.left(error)
-        # It holds this loop, which is to be freed as promptly as any other.
-        self.observer = None  # type: ignore[assignment]
+def _wait_before_tasks(loop: _Observed) -> Wait:
+    """The cache is asked between a tick and its tasks, and again for each call of a @task function."""
+    has_ticked, loop.loopscope_has_ticked = loop.loopscope_has_ticked, False
+    return loop.loopscope_observer.before_tasks() if has_ticked and loop.loopscope_observer else None
+
+
+def _leave(loop: _Observed, error: BaseException | None) -> None:
+    loop.loopscope_observer.left(error)
+    # It holds this loop, which is to be freed as promptly as any other.
+    loop.loopscope_observer = None  # type: ignore[assignment]
 
 
 class ObservedSync(_Observed, SyncPregelLoop):
-    def match_cached_writes(self) -> Any:
-        if wait := self._wait_before_tasks():
+    def match_cached_writes(self, *given: Any, **named: Any) -> Any:
+        if wait := _wait_before_tasks(self):
             wait.result()
-        return super().match_cached_writes()
+        return super().match_cached_writes(*given, **named)
 
     def __enter__(self) -> Any:
         try:
+            if wait := self.loopscope_observer.before_entering():
+                wait.result()
             return super().__enter__()
         except BaseException as error:
-            self._leave(error)
+            _leave(self, error)
             raise
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> Any:
         try:
             try:
-                if wait := self.observer.leaving(error):
+                if wait := self.loopscope_observer.leaving(error):
                     wait.result()
             finally:
                 is_handled = super().__exit__(kind, error, traceback)
         except BaseException as raised:
-            self._leave(raised)
+            _leave(self, raised)
             raise
-        self._leave(None if is_handled else error)
+        _leave(self, None if is_handled else error)
         return is_handled
 
 
 class ObservedAsync(_Observed, AsyncPregelLoop):
     """It awaits, so a paused call holds neither the event loop nor a thread."""
 
-    async def amatch_cached_writes(self) -> Any:
-        if wait := self._wait_before_tasks():
+    async def amatch_cached_writes(self, *given: Any, **named: Any) -> Any:
+        if wait := _wait_before_tasks(self):
             await asyncio.wrap_future(wait)
-        return await super().amatch_cached_writes()
+        return await super().amatch_cached_writes(*given, **named)
 
     async def __aenter__(self) -> Any:
         try:
+            if wait := self.loopscope_observer.before_entering():
+                await asyncio.wrap_future(wait)
             return await super().__aenter__()
         except BaseException as error:
-            self._leave(error)
+            _leave(self, error)
             raise
 
     async def __aexit__(self, kind: Any, error: Any, traceback: Any) -> Any:
         try:
             try:
-                if wait := self.observer.leaving(error):
+                if wait := self.loopscope_observer.leaving(error):
                     await asyncio.wrap_future(wait)
             finally:
                 is_handled = await super().__aexit__(kind, error, traceback)
         except BaseException as raised:
-            self._leave(raised)
+            _leave(self, raised)
             raise
-        self._leave(None if is_handled else error)
+        _leave(self, None if is_handled else error)
         return is_handled
 
 

@@ -24,7 +24,6 @@ from loopscope.records.errors import LoopscopeError, summary_of
 from loopscope.stores.catalog import describe_input
 from loopscope.stores.opening import Location, open_database
 from loopscope.stores.runs import RunInfo, find_run, has_thread
-from loopscope.values.redaction import redact
 
 _PLACE_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns")
 
@@ -235,4 +234,4 @@ def check_begun(stop: Stop) -> None:
         if isinstance(stop.error, LoopscopeError):
             raise stop.error
         cause = str(stop.error) if isinstance(stop.error, StoredError) else summary_of(stop.error)
-        raise LoopscopeError(redact(f"The graph refused the input: {cause}"))
+        raise LoopscopeError(f"The graph refused the input: {cause}")

@@ -16,6 +16,7 @@ from loopscope.debugger.pilot import News, Pilot, StreamListener
 from loopscope.debugger.reporting import StopBuilder
 from loopscope.debugger.resuming import Way, check_pending_nodes, needs_a_copy, start_of, way_on
 from loopscope.debugger.serving import Server
+from loopscope.debugger.stand_ins import check_all_is_real
 from loopscope.debugger.stop import Stop
 from loopscope.debugger.timing import Timings
 from loopscope.drivers.driver import LoadedGraph
@@ -78,6 +79,7 @@ class Drive:
     def begin(self, input: Any, after: Step | None) -> Stop:
         branching = after is not None and after != self._history.head()
         start = Start(Address(self.info.thread_id, "", after.id if after and branching else None))
+        self._check_may_go_on(after, input)
         self._aim(Goal(), None)
         self._open(start, None, input=input)
         return self._wait()
@@ -91,6 +93,7 @@ class Drive:
     def resume(self, way: Way, goal: Goal, seen: Step, answers: Mapping[str, Any] | None = None) -> Stop:
         """On a new stream. `seen` is the step at which the user gave the command."""
         check_pending_nodes(self._history, way.step)
+        self._check_may_go_on(self._history.root_of(way.step), answers)
         self.mark_stepped()
         if way.afresh and seen.owner and not way.step.namespace:  # its subgraph starts over, under a new name
             goal = Goal(depth=min(goal.depth, seen.depth))
@@ -121,6 +124,7 @@ class Drive:
     # Forks
 
     def plan(self, step: Step, edit: Edit | None, recorded: RecordedRoute | None = None) -> PendingFork:
+        self._check_may_store()
         return plan_fork(self._history, step, edit, self.info, self.limit, recorded)
 
     def commit(self, fork: PendingFork) -> Step:
@@ -130,6 +134,18 @@ class Drive:
         return new
 
     # The stream
+
+    def _check_may_go_on(self, step: Step | None, given: Any) -> None:
+        self._check_may_store()
+        if not (self.server and self.server.offline):  # a replay says that it has stand-ins
+            check_all_is_real(self._history, step, self.info, given)
+
+    def _check_may_store(self) -> None:
+        if self.graph.shape.is_encrypted and not self._history.database.takes_encrypted_state:
+            raise LoopscopeError(
+                "This graph now encrypts its checkpoints, and this run is stored unencrypted, so nothing "
+                "more is added to it. Choose Restart for a run that is kept in memory only."
+            )
 
     def _aim(self, goal: Goal, start: Step | None) -> None:
         if self.cancelling:

@@ -1,10 +1,11 @@
 """The one thread on which everything that happens to a run happens, in the order that it was posted."""
 
-import logging
 import threading
 from collections import deque
 from collections.abc import Callable
 from queue import SimpleQueue
+
+from loopscope.privacy.policy import LOG
 
 Work = Callable[[], None]
 
@@ -57,4 +58,4 @@ def _guarded(work: Work) -> None:
     try:
         work()
     except Exception:
-        logging.getLogger("loopscope").exception("Loopscope hit a fault of its own.")
+        LOG.exception("Loopscope hit a fault of its own.")

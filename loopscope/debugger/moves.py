@@ -28,7 +28,6 @@ from loopscope.records.journal import ModelCall, Tried
 from loopscope.records.steps import Step
 from loopscope.stores.catalog import describe_input
 from loopscope.stores.runs import RunInfo, save_run
-from loopscope.values.redaction import redact
 
 
 class Moves:
@@ -116,7 +115,7 @@ class Moves:
         after = history.root_of(position.step(command.at)) if position.stop.checkpoint_id else None
         drive.close()
         if after is None:
-            drive.info = replace(drive.info, name=redact(describe_input(command.input)))
+            drive.info = replace(drive.info, name=describe_input(command.input))
         save_run(history.database, drive.info)
         if after:  # runs that were never stepped are swept away, and this one has a past
             drive.mark_stepped()

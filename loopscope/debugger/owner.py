@@ -37,7 +37,8 @@ class Page:
 
     hear: Callable[[Event], None]
     before_retry: Callable[[], LoadedGraph | None] = lambda: None  # may give new code to retry with
-    revive: Callable[[], LoadedGraph | None] = lambda: None  # loads the graph again once its worker is gone
+    revive: Callable[[], LoadedGraph | None] = lambda: None  # loads the graph again, in a new worker
+    needs_reviving: Callable[[], bool] = lambda: False  # though its worker lives. May raise, to ask first
 
 
 class Owner:
@@ -208,9 +209,12 @@ class Owner:
             self._use(self._page.before_retry)
 
     def _revive(self) -> None:
-        """A worker that was idle, or that crashed, is replaced once the run needs one again."""
-        if self._page and self._drive.pilot is None and not self._drive.graph.driver.is_alive:
-            self._use(self._page.revive)
+        """A worker that has ended is replaced once the run needs one again."""
+        drive, page = self._drive, self._page
+        if page and drive.pilot is None:
+            is_live = drive.server is None
+            if not drive.graph.driver.is_alive or (is_live and page.needs_reviving()):
+                self._use(page.revive)
 
     def _name_branch(self, first: Step, name: str) -> None:
         self._take_lock(follow=True)  # only its holder may add to the journal

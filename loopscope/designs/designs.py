@@ -21,7 +21,7 @@ from loopscope.designs.spec import Key, LoopSpec, check_no_secret, is_reference
 from loopscope.designs.support import supported
 from loopscope.files.reading import parse_json, parse_object
 from loopscope.records.errors import LoopscopeError
-from loopscope.values.redaction import has_secret, holds_a_key
+from loopscope.values.secret_settings import has_secret, holds_a_key
 
 FORMAT_VERSION = 1
 Design = LoopSpec | GraphSpec

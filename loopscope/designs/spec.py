@@ -12,7 +12,7 @@ from loopscope.compat.agents import chat_provider
 from loopscope.designs.providers import is_real
 from loopscope.designs.scenarios import SCENARIOS
 from loopscope.records.errors import LoopscopeError
-from loopscope.values.redaction import has_secret, holds_a_key, names_a_secret, quotes_a_secret
+from loopscope.values.secret_settings import has_secret, holds_a_key, names_a_secret, quotes_a_secret
 
 Engine = Literal["prebuilt", "explicit", "create_agent"]
 SAMPLE_TOOLS = ("multiply", "divide", "weather", "lookup", "send_email")

@@ -1,6 +1,5 @@
 """The runtime in a process of the user's own program. It runs by itself, and takes only signals."""
 
-import logging
 import secrets
 import threading
 import time
@@ -13,8 +12,9 @@ from loopscope.channel import batches, wire
 from loopscope.drivers.driver import Driver
 from loopscope.drivers.interpreters import Interpreter
 from loopscope.drivers.process import private_listener
+from loopscope.privacy.policy import LOG
 from loopscope.records import events
-from loopscope.records.attaching import CallBegan, CheckpointLoaded, Joined, SubgraphBegan
+from loopscope.records.attaching import CallBegan, CheckpointLoaded, Joined, Meeting, SubgraphBegan
 from loopscope.records.commands import Command, Signal
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.listener import Listener
@@ -25,6 +25,7 @@ NEVER_CHANGED = (
     "This run is your program's, and is never changed from here. "
     "Copy it to your runs to edit, fork or answer."
 )
+_LONGEST_GREETING = 65_536  # bytes
 _POLL_SECONDS, _GATHERING_SECONDS = 0.2, 0.25
 _LAST_WORDS_SECONDS = 2.0  # for a process that outlives the command, and goes on sending
 # The progress of a call. Anything else is urgent: the program waits on it, it ends a call, or it is output.
@@ -110,32 +111,70 @@ class Door:
 
     def __init__(self, serve: Callable[[AttachedDriver], None]) -> None:
         self._serve = serve
-        self._token = secrets.token_hex(32)
         self._resources = ExitStack()
-        self._listener = self._resources.enter_context(private_listener())
-        self._is_open = True
-        self.channel = f"{VERSION} {self._token} {self._listener.address}"
-        self._thread = threading.Thread(target=self._accept, name="loopscope-door", daemon=True)
-        self._thread.start()
+        self._listener, folder = self._resources.enter_context(private_listener())
+        self.meeting = Meeting(VERSION, secrets.token_hex(32), folder)
+        self._last_word = secrets.token_hex(32).encode()
+        self._lock = threading.Lock()
+        self._admitting: set[threading.Thread] = set()
+        self._served: set[AttachedDriver] = set()
+        self._is_closing = threading.Event()
+        threading.Thread(target=self._accept, name="loopscope-door", daemon=True).start()
 
     def close(self) -> None:
-        self._is_open = False
-        with suppress(OSError):
-            Client(self._listener.address).close()  # wakes the thread
-            self._thread.join()
+        """Returns once every process has been read to its end, even one that ended before it was let in."""
+        if self._is_closing.is_set():
+            return
+        with suppress(OSError), Client(self.meeting.address) as last:  # it queues behind them
+            last.send_bytes(self._last_word)
+            self._is_closing.wait()
+        with self._lock:
+            self._is_closing.set()
+            threads, processes = list(self._admitting), list(self._served)
+        for process in processes:
+            process.end()
+        for thread in threads:
+            thread.join()
+
+    def remove(self) -> None:
         with suppress(OSError):  # something has cleared the temporary folder
             self._resources.close()
 
     def _accept(self) -> None:
-        while self._is_open:
+        while not self._is_closing.is_set():
             with suppress(OSError):
-                connection = self._listener.accept()
-                threading.Thread(target=self._admit, args=(connection,), daemon=True).start()
+                thread = threading.Thread(target=self._admit, args=(self._listener.accept(),), daemon=True)
+                with self._lock:
+                    self._admitting.add(thread)
+                    thread.start()
 
     def _admit(self, connection: Connection) -> None:
         try:
             with connection, suppress(EOFError, OSError):
-                if secrets.compare_digest(connection.recv_bytes(len(self._token)), self._token.encode()):
-                    self._serve(AttachedDriver(connection, wire.decode(connection.recv_bytes())))
+                token = self._first_words(connection)
+                if token == self._last_word:
+                    self._is_closing.set()
+                elif secrets.compare_digest(token, self.meeting.token.encode()):
+                    self._let_in(AttachedDriver(connection, wire.decode(self._first_words(connection))))
         except Exception:
-            logging.getLogger("loopscope").exception("A process sent what cannot be read, so it is let go.")
+            LOG.exception("A process sent what cannot be read, so it is let go.")
+        finally:
+            with self._lock:
+                self._admitting.discard(threading.current_thread())
+
+    def _first_words(self, connection: Connection) -> bytes:
+        while not connection.poll(_POLL_SECONDS):
+            if self._is_closing.is_set():  # a process that was stopped as it connected
+                raise EOFError
+        return connection.recv_bytes(_LONGEST_GREETING)
+
+    def _let_in(self, process: AttachedDriver) -> None:
+        with self._lock:
+            self._served.add(process)
+            if self._is_closing.is_set():
+                process.end()
+        try:
+            self._serve(process)
+        finally:
+            with self._lock:
+                self._served.discard(process)

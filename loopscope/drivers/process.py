@@ -18,8 +18,9 @@ from typing import IO, Any
 from loopscope.drivers.interpreters import Interpreter, own_interpreter
 from loopscope.drivers.keeper import Keeper
 from loopscope.files.paths import PACKAGE
+from loopscope.privacy.policy import hide
+from loopscope.records.attaching import address_in
 from loopscope.records.errors import LoopscopeError
-from loopscope.values.redaction import redact
 
 _BOOT = PACKAGE / "runtime" / "boot.py"
 _OUTPUT_KEPT = 40_000  # characters
@@ -29,12 +30,13 @@ _keeper = Keeper()
 
 
 @contextmanager
-def private_listener() -> Iterator[Listener]:
-    """A socket in a folder that only this user can enter, or a named pipe."""
-    with tempfile.TemporaryDirectory(prefix="loopscope-") as folder:
-        address = rf"\\.\pipe\{Path(folder).name}" if os.name == "nt" else str(Path(folder, "channel"))
-        with Listener(address, backlog=socket.SOMAXCONN) as listener:
-            yield listener
+def private_listener() -> Iterator[tuple[Listener, Path]]:
+    """With its folder, which only this user can enter."""
+    with (
+        tempfile.TemporaryDirectory(prefix="loopscope-") as folder,
+        Listener(address_in(Path(folder)), backlog=socket.SOMAXCONN) as listener,
+    ):
+        yield listener, Path(folder)
 
 
 class WorkerProcess:
@@ -44,7 +46,7 @@ class WorkerProcess:
         self._output = {"stdout": "", "stderr": ""}  # apart, because their order is lost between two pipes
         token = secrets.token_hex(32)
         try:
-            with private_listener() as listener:  # it is gone once it is used
+            with private_listener() as (listener, _):  # it is gone once it is used
                 self._start(interpreter, {**variables, "LOOPSCOPE_CHANNEL": f"{token} {listener.address}"})
                 self.connection = self._accept(listener, token)
         except OSError as error:
@@ -130,7 +132,7 @@ def ending_text(status: int) -> str:
 
 
 def _last_lines(text: str) -> list[str]:
-    lines = redact(text).strip().splitlines()
+    lines = hide(text).strip().splitlines()
     # Python reports a fatal signal with the innermost frame first, and then goes on for long.
     fatal = [number for number, line in enumerate(lines) if line.startswith("Fatal Python error")]
     lines = lines[: fatal[-1] + _FATAL_LINES] if fatal else lines

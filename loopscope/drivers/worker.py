@@ -1,7 +1,6 @@
 """A runtime in a process of its own."""
 
 import itertools
-import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -15,11 +14,12 @@ from loopscope.drivers.driver import Driver
 from loopscope.drivers.interpreters import Interpreter
 from loopscope.drivers.process import WorkerProcess
 from loopscope.files.sources import stamp
+from loopscope.privacy.keys import KEYS
+from loopscope.privacy.policy import LOG
 from loopscope.records import events
 from loopscope.records.commands import Command, Memory, OpenStream, Quit, Signal, TakeMemory
 from loopscope.records.errors import StorageError, WorkerGone
 from loopscope.records.listener import Listener
-from loopscope.values.redaction import remember_environment_keys
 
 _POLL_SECONDS = 0.5  # a process that a node forked keeps the channel open after the worker has ended
 _QUIT_SECONDS = 2.5  # a little longer than a worker allows itself
@@ -115,7 +115,7 @@ class WorkerDriver(Driver):
         except (EOFError, OSError):
             pass
         except Exception:  # something in the worker wrote to the channel
-            logging.getLogger("loopscope").exception("A worker sent what cannot be read, so it is ended.")
+            LOG.exception("A worker sent what cannot be read, so it is ended.")
         self._after_the_end()
 
     def _take(self, message: Ask | Tell) -> None:
@@ -128,7 +128,7 @@ class WorkerDriver(Driver):
             case events.Remembers(name, what):
                 self._remembered[name] = what
             case events.KeysSeen(keys):
-                remember_environment_keys(keys)
+                KEYS.add_of_a_worker(keys)
             case event if listener:
                 if isinstance(event, events.StreamEnded):
                     with self._lock:

@@ -1,5 +1,6 @@
 """The workers of this process: one for each project, for as long as its files stay as they are."""
 
+import os
 import threading
 import time
 from collections.abc import Collection, Mapping
@@ -13,7 +14,6 @@ from loopscope.drivers.interpreters import Interpreter
 from loopscope.drivers.worker import WorkerDriver
 from loopscope.records.errors import WorkerGone
 
-IDLE_SECONDS = 600.0  # without a command
 _SPARE_SECONDS = 60.0  # without a run that uses it
 
 
@@ -30,8 +30,10 @@ class _Home:
 class Workers:
     """Owns every worker that was started, and ends them. `python` is what `--python` named."""
 
-    def __init__(self, python: str | None = None) -> None:
+    def __init__(self, python: str | None = None, shell: Mapping[str, str] = os.environ) -> None:
+        """A page gives a copy of the environment from before Streamlit, which adds to it and changes it."""
         self.python = python
+        self.shell = shell
         self._lock = threading.Lock()
         self._all: set[WorkerDriver] = set()
         self._newest: dict[_Home, WorkerDriver] = {}
@@ -59,14 +61,14 @@ class Workers:
             return worker
 
     def tidy(self, in_use: Collection[Driver]) -> None:
-        """End the workers that are idle, and those that no open run uses. Their runs can start others."""
+        """End those that no open run uses. An idle one stays for its run, with all that its code holds."""
         now = time.monotonic()
         with self._lock:
             newest = set(self._newest.values())
 
             def is_due(worker: WorkerDriver) -> bool:
-                patience = IDLE_SECONDS if worker in in_use else _SPARE_SECONDS if worker in newest else 1
-                return not worker.is_busy and now - worker.last_used > min(patience, IDLE_SECONDS)
+                patience = _SPARE_SECONDS if worker in newest else 1
+                return worker not in in_use and not worker.is_busy and now - worker.last_used > patience
 
             due = {worker for worker in self._all if is_due(worker) or not worker.is_alive}
             self._newest = {home: worker for home, worker in self._newest.items() if worker not in due}

@@ -30,7 +30,7 @@ def read_env_file(path: Path) -> dict[str, str]:
     return {name: value or "" for name, value in dotenv_values(stream=io.StringIO(text)).items()}
 
 
-def environment_with(variables: Mapping[str, str]) -> dict[str, str]:
+def environment_with(variables: Mapping[str, str], shell: Mapping[str, str]) -> dict[str, str]:
     """The shell's environment, with these variables where it has no value of its own."""
     for name, value in variables.items():
         if not name or "=" in name or "\0" in name + value:
@@ -42,13 +42,13 @@ def environment_with(variables: Mapping[str, str]) -> dict[str, str]:
                 f"The variable {name} has a character that this locale ({error.encoding}) cannot hold. "
                 "Remove it, or start Loopscope with PYTHONUTF8=1."
             ) from None
-    shell = {name: value for name, value in os.environ.items() if value != _ours.get(name)}
+    shell = {name: value for name, value in shell.items() if value != _ours.get(name)}
     return {**shell, **{name: value for name, value in variables.items() if not shell.get(name)}}
 
 
-def shell_notes(variables: Mapping[str, str], source: str) -> list[str]:
+def shell_notes(variables: Mapping[str, str], source: str, shell: Mapping[str, str]) -> list[str]:
     """A note, if the shell's own value of a variable is used in place of the source's."""
-    used = environment_with(variables)
+    used = environment_with(variables, shell)
     kept = ", ".join(name for name, value in variables.items() if value and used[name] != value)
     note = f"Your shell's {kept} is used, and not the value in {source}, which a LangGraph server would use."
     return [f"{note} Unset it and start Loopscope again to use that."] if kept else []
@@ -56,7 +56,7 @@ def shell_notes(variables: Mapping[str, str], source: str) -> list[str]:
 
 def set_variables(variables: Mapping[str, str]) -> None:
     """In this process, for a graph that is loaded into it."""
-    used = environment_with(variables)
+    used = environment_with(variables, os.environ)
     for name in variables:
         if os.environ.get(name) != used[name]:
             os.environ[name] = _ours[name] = used[name]

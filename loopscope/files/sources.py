@@ -4,6 +4,7 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
+from loopscope.files.event_loops import is_on_a_loop
 from loopscope.files.paths import EXAMPLES, PACKAGE
 
 _LIBRARIES = (
@@ -13,6 +14,7 @@ _LIBRARIES = (
 )
 # Sample tools, hooks and examples stand in for the user's code, although they are installed with us.
 _STAND_INS = (str(PACKAGE / "runtime" / "parts"), str(EXAMPLES))
+_working_folder = PACKAGE.parent
 
 
 @cache
@@ -21,11 +23,19 @@ def is_library_file(file: str) -> bool:
     return is_installed and not file.startswith(_STAND_INS)
 
 
+def working_folder() -> Path:
+    """On an event loop, as it was last seen: `langgraph dev` refuses to let one ask."""
+    global _working_folder
+    if not is_on_a_loop():
+        _working_folder = Path.cwd()
+    return _working_folder
+
+
 def short_path(file: str) -> str:
     path = Path(file)
     if "site-packages" in path.parts:
         return "/".join(path.parts[path.parts.index("site-packages") + 1 :])
-    for base in (Path.cwd(), PACKAGE.parent):
+    for base in (working_folder(), PACKAGE.parent):
         if path.is_relative_to(base):
             return path.relative_to(base).as_posix()
     return file

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from loopscope.history.thread import History
+from loopscope.privacy.policy import hide
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.journal import BranchName, ModelCall, Tried
 from loopscope.records.steps import Step
-from loopscope.values.redaction import redact
 
 _LONGEST_NAME = 60
 _KINDS = {"update": "edit at", "fork": "rerun of", "input": "new turn after"}
@@ -66,7 +66,7 @@ def tried_at(history: History, step: Step) -> list[Tried]:
 
 def checked_name(history: History, branch: Branch, text: str) -> str:
     """An empty one gives the branch its default name back."""
-    name = redact(" ".join(text.split()))
+    name = hide(" ".join(text.split()))
     if len(name) > _LONGEST_NAME:
         raise LoopscopeError(f"A branch's name can have {_LONGEST_NAME} characters. Shorten it.")
     if any(other.name == name and other.first != branch.first for other in branches(history)):

@@ -12,12 +12,12 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from loopscope.compat.hooks import MODULE
 from loopscope.programs.environment import attaching_variables
 from loopscope.records.attaching import CHANNEL_VARIABLE, SetPause
 from loopscope.records.errors import LoopscopeError
 from loopscope.runtime.attaching import entry
-from loopscope.runtime.imports import after_import
+from loopscope.runtime.attaching.notes import say
+from loopscope.runtime.loading.importing import import_module
 
 LINGER_MINUTES = 10  # how long the page stays once the program has ended and no browser shows it
 _STORE_SECONDS = 30.0
@@ -66,6 +66,8 @@ def attach(pause: bool = False, db: "str | os.PathLike[str] | None" = None) -> A
     """
     if "loopscope.runtime.worker" in sys.modules:  # the script is being loaded, to step a copy of its run
         return Attached("", None, False)
+    import_module(entry.LANGGRAPH)
+    entry.hook_into_langgraph()
     before, ours = None, [host.channel for host in _hosts.values()]
     if os.environ.get(CHANNEL_VARIABLE, "") in ("", *ours) or not _is_connected():
         channel = _host_for(None if db is None else os.fspath(db)).channel
@@ -75,9 +77,8 @@ def attach(pause: bool = False, db: "str | os.PathLike[str] | None" = None) -> A
         _store_all()
         entry.use_channel(channel)
     elif db is not None:
-        entry.say("This program is recorded already, so attach() does not use its db.")
-    after_import(MODULE, entry.hook_into)
-    if not (attachment := entry.attachment()):
+        say("This program is recorded already, so attach() does not use its db.")
+    if not (_is_connected() and (attachment := entry.attachment())):
         raise LoopscopeError("Loopscope could not attach. The line on stderr says why.")
     was_pausing = attachment.link.policy.pause and before is None
     if pause or before is not None:  # under `exec`, its own --pause stays
@@ -91,6 +92,9 @@ def attach(pause: bool = False, db: "str | os.PathLike[str] | None" = None) -> A
 
 def _is_connected() -> bool:
     attachment = entry.attachment()
+    if attachment:
+        attachment.link.policy_is_known.result()
+        attachment.link.send_the_rest()
     return attachment is not None and attachment.link.is_open
 
 

@@ -14,6 +14,7 @@ from loopscope.programs.run import AttachedRun, Keeper
 from loopscope.records.attaching import CallBegan
 from loopscope.records.errors import LoopscopeError
 from loopscope.stores.database import Database
+from loopscope.stores.own import OwnRuns
 from loopscope.stores.runs import RunInfo, find_run
 
 Call = tuple[AttachedDriver, int]  # a process, and the number that it gave the call
@@ -22,10 +23,10 @@ Call = tuple[AttachedDriver, int]  # a process, and the number that it gave the 
 class Catalog:
     """Owns the lists. A run itself stays in memory only while it is under way, or a page shows it."""
 
-    def __init__(self, database: Database, guards: Guards, keeper: Keeper) -> None:
+    def __init__(self, runs: OwnRuns, guards: Guards, keeper: Keeper) -> None:
         self.rows: dict[str, Row] = {}
         self.under_way: dict[Call, AttachedRun] = {}
-        self._database = database
+        self._own = runs
         self._guards = guards
         self._keeper = keeper
         self._lock = threading.RLock()
@@ -62,10 +63,10 @@ class Catalog:
         with self._lock:
             if run := self._runs.get(thread_id):
                 return run
-            info = find_run(self._database, thread_id)
+            info = find_run(database := self._own.holding(thread_id), thread_id)
             if not (info and (origin := origin_of(info))):
                 return None
-            run = self._new(info, origin)
+            run = self._new(info, origin, database)
             run.post(run.read_stored)
             return run
 
@@ -73,7 +74,8 @@ class Catalog:
         """A run with no steps, which the next new conversation with that graph becomes."""
         with self._lock:
             if (run := self._awaiting.get(key)) is None:
-                run = self._awaiting[key] = self._new(RunInfo(str(uuid.uuid4()), ""), self._graphs[key])
+                database = self._own.for_a_run(is_encrypted=self._graphs[key].shape.is_encrypted)
+                run = self._awaiting[key] = self._without_steps(key, database)
             return run
 
     def first_to_show(self) -> AttachedRun | None:
@@ -85,7 +87,7 @@ class Catalog:
             graphs = self.graphs()
             return next(begun, None) or (self.awaiting(graphs[-1].key) if graphs else None)
 
-    def continued_by(self, began: CallBegan, key: str) -> AttachedRun | None:
+    def continued_by(self, began: CallBegan, key: str, database: Database) -> AttachedRun | None:
         """The run that the call is a further turn of.
 
         A thread id alone does not tell: two savers may have the same one, and with no saver nothing is kept.
@@ -98,12 +100,14 @@ class Catalog:
                 or self._by_thread.get((key, began.thread_id))
             )
             run = self.run(thread_id) if thread_id and not self._is_under_way(thread_id) else None
-            return self._begun(run, began, key) if run and run.origin.key == key else None
+            fits = run and run.origin.key == key and run.history.database is database
+            return self._begun(run, began, key) if run and fits else None
 
-    def new_run(self, began: CallBegan, key: str) -> AttachedRun:
+    def new_run(self, began: CallBegan, key: str, database: Database) -> AttachedRun:
         with self._lock:
-            run = self.awaiting(key)
-            del self._awaiting[key]
+            run = self._awaiting.pop(key, None)
+            if run is None or run.history.database is not database:  # the call has a checkpointer of its own
+                run = self._without_steps(key, database)
             return self._begun(run, began, key)
 
     def stored(self, checkpoint_id: str, run: AttachedRun) -> None:
@@ -126,8 +130,11 @@ class Catalog:
     def _is_under_way(self, thread_id: str) -> bool:
         return self._runs.get(thread_id) in list(self.under_way.values())
 
-    def _new(self, info: RunInfo, origin: Origin) -> AttachedRun:
-        run = AttachedRun(self._database, info, origin, self._guards, self._keeper)
+    def _without_steps(self, key: str, database: Database) -> AttachedRun:
+        return self._new(RunInfo(str(uuid.uuid4()), ""), self._graphs[key], database)
+
+    def _new(self, info: RunInfo, origin: Origin, database: Database) -> AttachedRun:
+        run = AttachedRun(database, info, origin, self._guards, self._keeper)
         self._runs[info.thread_id] = run
         return run
 

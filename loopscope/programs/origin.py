@@ -7,13 +7,15 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from loopscope.drivers.attached import AttachedDriver
+from loopscope.privacy.policy import hide
 from loopscope.records.attaching import GraphSeen
 from loopscope.records.shape import GraphShape, linked
 from loopscope.stores.runs import RunInfo
-from loopscope.values.redaction import hide_keys
 from loopscope.values.source_keys import without_source_keys
 
 _KEY = "attached"
+GIVEN_UP = "Your program cancelled this call, or stopped reading its stream."
+FAILED_AT_ONCE = "The call failed before its first step."
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class Origin:
             seen.key, seen.shapes, seen.reference, used.path, used.python, used.langgraph, process.folder
         )
 
+    @property
+    def is_incomplete(self) -> bool:
+        """Steps may be missing. One that the program itself gave up is stored whole."""
+        return self.unfinished not in ("", GIVEN_UP) and not self.unfinished.startswith(FAILED_AT_ONCE)
+
     @cached_property
     def shape(self) -> GraphShape:
         return linked(self.shapes)
@@ -47,7 +54,7 @@ class Origin:
 
     def stored_in(self, run: RunInfo) -> RunInfo:
         data = _ADAPTER.dump_python(self, mode="json", exclude={"shapes"})
-        return replace(run, origin={_KEY: {**hide_keys(data), "shapes": _stored(*self.shapes)}})
+        return replace(run, origin={_KEY: {**hide(data), "shapes": _stored(*self.shapes)}})
 
 
 _ADAPTER, _SHAPES = TypeAdapter(Origin), TypeAdapter(list[GraphShape])
@@ -61,10 +68,11 @@ def origin_of(run: RunInfo) -> Origin | None:
 @lru_cache(64)
 def _stored(*shapes: GraphShape) -> Any:
     data = _SHAPES.dump_python(list(shapes), mode="json", exclude={"__all__": {"family"}})
-    return hide_keys(_without_keys(data))
+    return _without_keys(data)
 
 
 def _without_keys(data: Any) -> Any:
+    """Only its source quotes the user's texts. The rest names nodes, tools and channels."""
     if isinstance(data, list):
         return list(map(_without_keys, data))
     if not isinstance(data, dict):

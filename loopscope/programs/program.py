@@ -14,6 +14,7 @@ from loopscope.drivers.attached import AttachedDriver, Door
 from loopscope.programs.catalog import Call, Catalog
 from loopscope.programs.guards import Guards
 from loopscope.programs.limits import Allowance
+from loopscope.programs.meeting import ProcessNotes, post_policy
 from loopscope.programs.origin import Origin
 from loopscope.programs.rows import row_of
 from loopscope.programs.run import AttachedRun
@@ -22,33 +23,37 @@ from loopscope.records.commands import Abandon
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.records.events import StreamEnded
 from loopscope.records.storage import PutCheckpoint
-from loopscope.stores.database import Database
+from loopscope.stores.own import IN_MEMORY_ONLY, OwnRuns
 
 _HEARING_SECONDS = 3.0  # a process that is stopped learns of the change when it goes on
-_PROCESS_GONE = "The process ended or detached during this call. Its last moments may be missing."
+_PROCESS_GONE = "The process ended or detached before this call's end had arrived, so the run is incomplete."
+_NOT_KEPT = (
+    "This graph encrypts its checkpoints, so its runs are not stored, and with --no-page nothing could show "
+    "them from memory. To store them unencrypted, name a database with --db."
+)
 
 
 class Program:
     """Owns the door, the processes that came through it, and what they are told to record and hold."""
 
     def __init__(
-        self, database: Database, *, pause: bool, has_page: bool, say: Callable[[str], None] | None = None
+        self, runs: OwnRuns, *, pause: bool, has_page: bool, say: Callable[[str], None] | None = None
     ) -> None:
         """Without a page, nothing is ever held. Without `say`, the program's own stderr is used."""
-        self.database = database
+        self.runs = runs
         self.pause = pause
-        self.url = ""
+        self._url = ""
         self.stopped = ""  # why nothing more is recorded
         self.ending = ""  # how the program ended, once it has
-        self.guards = Guards(database, stored=has_page)
-        self.catalog = Catalog(database, self.guards, self)
+        self.guards = Guards(runs.database, stored=has_page)
+        self.catalog = Catalog(runs, self.guards, self)
         self._has_page = has_page
         self._say = say or self._say_through_the_program
         self._allowance = Allowance()
         self._lock = threading.Condition()
         self._policies = 0
         self._heard: dict[AttachedDriver, int] = {}  # the newest policy that each process has
-        self._processes: dict[AttachedDriver, threading.Thread] = {}
+        self._explained: dict[str, None] = {}
         self._told_of: set[str] = set()  # the runs whose pause was announced, during their present call
         try:
             self._door = Door(self._serve)
@@ -57,7 +62,21 @@ class Program:
                 f"Loopscope cannot listen for your program: {error}. Check that the temporary folder "
                 f"{tempfile.gettempdir()} is writable and has a short path."
             ) from None
-        self.channel = self._door.channel
+        self.channel = self._door.meeting.channel
+        self.notes = ProcessNotes(self._door.meeting)
+        self._tell_all()
+
+    @property
+    def url(self) -> str:
+        """Of the page, with its token."""
+        return self._url
+
+    def serve_at(self, url: str) -> None:
+        self._url = url
+        self._tell_all()
+
+    def why_no_call(self) -> str:
+        return next(iter(self._explained), "") or self.notes.read().why_no_call()
 
     # What the user does
 
@@ -79,7 +98,7 @@ class Program:
             wait([run.post(run.run_on) for run in self.catalog.in_memory()])
 
     def record_again(self) -> None:
-        self.database.check_writable()
+        self.runs.database.check_writable()
         self._allowance.renew()
         self.stopped = ""
         self._tell_all_and_wait()
@@ -91,12 +110,8 @@ class Program:
     def close(self) -> None:
         """Store what was sent. A process that still runs goes on unrecorded."""
         self._door.close()
-        with self._lock:
-            processes = dict(self._processes)
-        for process in processes:
-            process.end()
-        for thread in processes.values():
-            thread.join()
+        self.notes.read()  # for the last time
+        self._door.remove()
         self.settle()
 
     # What its runs tell it
@@ -111,7 +126,7 @@ class Program:
             self._told_of.discard(row.thread_id)
         elif row.status == "paused" and row.thread_id not in self._told_of:
             self._told_of.add(row.thread_id)
-            self._say(f"A run is {row.detail}: {self.url}?run={row.thread_id}")
+            self._say(f"A run is {row.detail}: {self.url}&run={row.thread_id}")
 
     def cannot_store(self, error: StorageError) -> None:
         self._stop(str(error))
@@ -139,7 +154,8 @@ class Program:
     def _tell_all(self) -> None:
         with self._lock:
             self._policies += 1
-            for process in self._processes:
+            post_policy(self._door.meeting, self._policy())
+            for process in self._heard:
                 process.tell(self._policy())
 
     def _tell_all_and_wait(self) -> None:
@@ -151,12 +167,11 @@ class Program:
 
     def _say_through_the_program(self, text: str) -> None:
         with self._lock, suppress(StopIteration):
-            next(iter(self._processes)).tell(Say(text))
+            next(iter(self._heard)).tell(Say(text))
 
     def _serve(self, process: AttachedDriver) -> None:
         graphs: dict[int, Origin] = {}
         with self._lock:
-            self._processes[process] = threading.current_thread()
             self._heard[process] = self._policies
             process.tell(self._policy())
         try:
@@ -172,7 +187,7 @@ class Program:
             for call in [call for call in list(self.catalog.under_way) if call[0] is process]:
                 self._cut_off(call, _PROCESS_GONE)
             with self._lock:
-                del self._processes[process], self._heard[process]
+                del self._heard[process]
                 self._lock.notify_all()
 
     def _take(self, process: AttachedDriver, body: Any, graphs: dict[int, Origin]) -> None:
@@ -195,19 +210,25 @@ class Program:
         if why := self._allowance.take_bytes(size):
             self._stop(why)
 
-    def _begin(self, call: Call, began: CallBegan, origin: Origin) -> None:
+    def _begin(self, call: Call, began: CallBegan, origin: Origin | None) -> None:
+        """Without an origin, the process could not read the graph, and has said so."""
         with self._lock:
-            if run := self._run_for(began, origin.key):
+            if origin and (run := self._run_for(began, origin)):
                 self.catalog.under_way[call] = run
                 run.begin(*call, began, origin)
             else:
                 call[0].signal(Abandon(call[1]))
 
-    def _run_for(self, began: CallBegan, key: str) -> AttachedRun | None:
+    def _run_for(self, began: CallBegan, origin: Origin) -> AttachedRun | None:
         if self.stopped:
             return None
         try:
-            if run := self.catalog.continued_by(began, key):
+            database = self.runs.for_a_run(is_encrypted=began.is_encrypted or origin.shape.is_encrypted)
+            if database.is_in_memory:
+                self._explain(IN_MEMORY_ONLY if self._has_page else _NOT_KEPT)
+                if not self._has_page:
+                    return None
+            if run := self.catalog.continued_by(began, origin.key, database):
                 return run
         except StorageError as error:
             self._stop(str(error))
@@ -215,12 +236,17 @@ class Program:
         if why := self._allowance.take_a_run():
             self._stop(why, at_once=False)
             return None
-        return self.catalog.new_run(began, key)
+        return self.catalog.new_run(began, origin.key, database)
+
+    def _explain(self, note: str) -> None:
+        if note not in self._explained:
+            self._explained[note] = None
+            self._say(note)
 
     def _pass_on(self, call: Call, bodies: list[Any], graphs: dict[int, Origin]) -> None:
         if isinstance(bodies[0], CallBegan):
             began = bodies.pop(0)
-            self._begin(call, began, graphs[began.graph])
+            self._begin(call, began, graphs.get(began.graph))
         if (run := self.catalog.under_way.get(call)) is None:
             return
         run.take(bodies)

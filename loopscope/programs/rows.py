@@ -20,6 +20,8 @@ class Row:
     created: float
     status: Status
     detail: str
+    is_incomplete: bool  # the end of its last call was not recorded
+    is_in_memory: bool
 
 
 def row_of(run: AttachedRun, *, with_findings: bool) -> Row:
@@ -33,6 +35,8 @@ def row_of(run: AttachedRun, *, with_findings: bool) -> Row:
         run.origin.thread_id or "",
         info.created,
         *_status(run, with_findings),
+        is_incomplete=run.origin.is_incomplete,
+        is_in_memory=run.history.database.is_in_memory,
     )
 
 

@@ -1,6 +1,5 @@
 """A run that a program makes. It is stored as it goes, and can be held and stepped, but never changed."""
 
-import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -24,8 +23,9 @@ from loopscope.debugger.stop import Stop
 from loopscope.drivers.attached import AttachedDriver
 from loopscope.history.status import position_of
 from loopscope.history.thread import History
+from loopscope.privacy.policy import LOG, hide
 from loopscope.programs.guards import Guards, RunBreakpoints
-from loopscope.programs.origin import Origin
+from loopscope.programs.origin import FAILED_AT_ONCE, GIVEN_UP, Origin
 from loopscope.programs.recording import Recording
 from loopscope.records.attaching import BlocksALoop, CallBegan, CheckpointLoaded, GaveUp, SubgraphBegan
 from loopscope.records.channels import START
@@ -37,11 +37,9 @@ from loopscope.stores.catalog import describe_input
 from loopscope.stores.database import Database
 from loopscope.stores.runs import RunInfo, rename_run, save_run
 from loopscope.values.exact import read
-from loopscope.values.redaction import redact
 
 _BUSY = "Your program is running this. Choose Pause to hold it at its next step."
 _NOT_HERE = "Your program is no longer at this step. Copy the run to go on from here."
-_GIVEN_UP = "Your program cancelled this call, or stopped reading its stream."
 _UNDER_WAY = "This call's end is not stored. It is still running, or Loopscope was stopped during it."
 _BLOCKS_A_LOOP = (
     "Your program made a sync call on its event loop, so the loop waits too. With ainvoke it would not."
@@ -200,9 +198,9 @@ class AttachedRun:
             if isinstance(error, StorageError) and self._keeper:
                 self._keeper.cannot_store(error)
             else:
-                logging.getLogger("loopscope").exception("Loopscope hit a fault of its own.")
+                LOG.exception("Loopscope hit a fault of its own.")
             with suppress(Exception):
-                self._cut_off(f"Recording stopped here: {redact(summary_of(error))}")
+                self._cut_off(f"Recording stopped here: {hide(summary_of(error))}")
 
     def _begin(self, process: AttachedDriver, number: int, began: CallBegan, origin: Origin) -> None:
         self._recording = recording = Recording(self.history, self._machine, self._announcer, process, number)
@@ -239,9 +237,9 @@ class AttachedRun:
             case StreamEnded(failure=failure, unwound=unwound):
                 recording.take(message)
                 if failure and recording.pilot.last_root is None:
-                    self._end(f"The call failed before its first step. {failure.summary}")
+                    self._end(f"{FAILED_AT_ONCE} {failure.summary}")
                 else:
-                    self._end(_GIVEN_UP * unwound)
+                    self._end(GIVEN_UP * unwound)
             case _:
                 recording.take(message)
                 if isinstance(message, Saved) and not self._info.name:
@@ -252,7 +250,7 @@ class AttachedRun:
         if step.source != "input" or step.namespace:
             return
         values = self.history.snapshot(step).values
-        name = redact(describe_input(values.get(START, values))).strip() or "(empty input)"
+        name = describe_input(values.get(START, values)).strip() or "(empty input)"
         rename_run(self.history.database, self._info.thread_id, name)
         self.rename(name)
         self._report()

@@ -31,6 +31,11 @@ class Player:
     """Owns one replay. Nothing runs after the first step that differs."""
 
     def __init__(self, recording: Recording, run: Run, *, live_tools: bool = False) -> None:
+        if live_tools and recording.hands_over_stand_ins(with_tool_results=False):
+            raise LoopscopeError(
+                "The recording has a stand-in where the run had a secret, and no real tool is given that. "
+                "Replay it with its recorded tools, or record the run again to try the real ones."
+            )
         self.recording = recording
         self.run = run
         self.is_cancelled = False

@@ -12,11 +12,12 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from loopscope.analysis.traces.forms import MESSAGE, MESSAGES, Message, value_of
 from loopscope.analysis.traces.trace import TraceStep, walk
 from loopscope.files.reading import MAX_BYTES, parse_json, read_file
+from loopscope.privacy.policy import with_bytes_changed
 from loopscope.recordings.recording import Recording, ignore_pattern
 from loopscope.recordings.writing import FORMAT_VERSION, KIND, checksum, places
 from loopscope.records.errors import LoopscopeError, summary_of
 from loopscope.values.exact import KIND as TAG
-from loopscope.values.exact import is_bytes, with_bytes_changed
+from loopscope.values.exact import is_bytes
 
 MOST_REFERENCES = 20_000_000  # to messages and to the items of lists, over all steps and calls
 _RESTORE = "Restore it from version control, or record the run again."

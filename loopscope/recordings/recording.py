@@ -11,6 +11,7 @@ from loopscope.analysis.traces.likeness import ID, Likeness, Span
 from loopscope.analysis.traces.trace import TraceStep, walk
 from loopscope.analysis.traces.tracing import Tracer, span_of
 from loopscope.history.thread import History
+from loopscope.privacy.marks import STAND_IN
 from loopscope.programs.origin import origin_of
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.steps import Step
@@ -19,7 +20,7 @@ from loopscope.targets.project import CONFIG_NAME
 from loopscope.values.settings import stored_settings
 
 
-@dataclass
+@dataclass(eq=False)
 class Recording:
     name: str
     steps: list[TraceStep]
@@ -47,6 +48,20 @@ class Recording:
             *(step.state for step in self.steps[-1:]),
         ]
         return frozenset(ID.findall(json.dumps(given)))
+
+    def hands_over_stand_ins(self, *, with_tool_results: bool = True) -> bool:
+        """Whether a replay gives the graph a stand-in, where the run had a secret."""
+        steps = [inner for step in self.steps for _, inner in walk(step)]
+        calls = [call for step in steps for call in step.calls if with_tool_results or not call.tool]
+        given = [
+            self.config,
+            self.context,
+            *(step.input for step in self.steps),
+            *(step.state for step in steps if step.by in ("edit", "start")),
+            *(question.answer for step in steps for question in step.questions),
+            *((call.result, call.raised) for call in calls),
+        ]
+        return STAND_IN in json.dumps(given)
 
     def likeness(self, now: Span) -> Likeness:
         # A later input or an answer may only repeat an id that the code had made.

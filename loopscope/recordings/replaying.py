@@ -13,6 +13,7 @@ from loopscope.debugger.run import Run
 from loopscope.designs.designs import references, to_design
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.files.environment import LOCAL_ENV, read_env_file
+from loopscope.privacy.marks import STAND_IN
 from loopscope.recordings.playing import Player
 from loopscope.recordings.recording import Recording
 from loopscope.recordings.writing import has_hidden_text
@@ -26,6 +27,7 @@ from loopscope.targets.target import Target
 from loopscope.values.exact import read
 
 NO_KEY = "no-key-in-a-replay-0"
+HAS_STAND_INS = f"Its secrets are not stored, so the replay's nodes get the text {STAND_IN} in their place."
 NO_TARGET = "The recorded graph was built inside a program, so the recording cannot name it."
 
 
@@ -101,4 +103,4 @@ def causes_in_the_file(recording: Recording) -> Iterator[str]:
     if recording.was_edited:
         yield "The recording was edited after Loopscope wrote it, which may be the cause."
     if has_hidden_text(recording):
-        yield "The recording has *** in place of what looked like a key, which may be the cause."
+        yield "The recording has a mark in place of what looked like a key, which may be the cause."

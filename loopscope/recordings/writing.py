@@ -10,25 +10,23 @@ from pathlib import Path
 from typing import Any
 
 from loopscope.analysis.traces.forms import MESSAGE, MESSAGES, Message
-from loopscope.analysis.traces.trace import Call, Subgraph, TraceStep
+from loopscope.analysis.traces.trace import Call, Subgraph, TraceStep, Write
 from loopscope.files.reading import parse_json
+from loopscope.privacy.forms import AFTER_AN_ESCAPE
+from loopscope.privacy.keys import as_in_json
+from loopscope.privacy.marks import STAND_IN
+from loopscope.privacy.policy import Under, hide, with_bytes_changed
 from loopscope.recordings.recording import Recording
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.ranges import pack
-from loopscope.values.exact import is_bytes, with_bytes_changed
-from loopscope.values.redaction import (
-    AFTER_AN_ESCAPE,
-    HIDDEN,
-    as_in_json,
-    for_sharing,
-    known_keys,
-    looks_hidden,
-)
+from loopscope.values.exact import is_bytes
 
 FORMAT_VERSION = 1
 KIND = "recording"
 PROJECT, HOME = "<project folder>", "<home folder>"  # these stand for absolute paths
 _WIDTH = 110
+# An error has stars for a key, and so has a file of an earlier Loopscope.
+_MARKS = re.compile(rf"{STAND_IN}|(?<!\*)\*{{3}}(?!\*)|\*{{8}}")
 
 
 def save(recording: Recording, path: Path) -> None:
@@ -46,23 +44,13 @@ def save(recording: Recording, path: Path) -> None:
 
 def file_of(recording: Recording, path: Path) -> bytes:
     """As it is to be stored at that path."""
-    tables = _Tables(recording.folder)
-    body = {"steps": tables.steps(recording.steps), "messages": tables.messages, "tools": tables.tools}
-    head = {
-        "name": recording.name,
-        "target": recording.target,
-        "design": recording.design,
-        "config": recording.config,
-        "withheld": recording.withheld,
-        "keys": recording.keys,
-        "ran": [datetime.fromtimestamp(moment, UTC).isoformat() for moment in recording.span],
-    }
+    hidden = hide(_contents(recording), STAND_IN)
+    body = {name: hidden.pop(name) for name in ("steps", "messages", "tools")}
     document = {
         "format": FORMAT_VERSION,
         "kind": KIND,
         "folder": Path(os.path.relpath(recording.folder.resolve(), path.resolve().parent)).as_posix(),
-        **{name: tables.value(part) for name, part in head.items() if part or name == "name"},
-        **({} if recording.context is None else {"context": tables.value(recording.context)}),
+        **hidden,
         "ignore": recording.ignore,
         **body,
         "checksum": "edited" if recording.was_edited else checksum(body),  # writing it again undoes no edit
@@ -72,12 +60,34 @@ def file_of(recording: Recording, path: Path) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def has_hidden_text(recording: Recording) -> bool:
-    """Whether a replay may be given stars where the run had other text."""
+def _contents(recording: Recording) -> dict[str, Any]:
+    """The parts of the file that come from the run, with their secrets still in them."""
     tables = _Tables(recording.folder)
-    tables.steps(recording.steps)
-    tables.value([recording.config, recording.context])
-    return tables.met_hidden_text
+    head = {
+        "name": recording.name,
+        "target": recording.target,
+        "design": recording.design,
+        "config": recording.config,
+        "withheld": recording.withheld,
+        "keys": recording.keys,
+        "ran": [datetime.fromtimestamp(moment, UTC).isoformat() for moment in recording.span],
+    }
+    return {
+        **{name: tables.value(part) for name, part in head.items() if part or name == "name"},
+        **({} if recording.context is None else {"context": tables.value(recording.context)}),
+        "steps": tables.steps(recording.steps),
+        "messages": tables.messages,
+        "tools": tables.tools,
+    }
+
+
+def has_hidden_text(recording: Recording) -> bool:
+    """Whether anything in it may stand in place of a secret."""
+    return bool(_MARKS.search(json.dumps(_contents(recording), default=vars)))
+
+
+def writes_stand_ins(recording: Recording) -> bool:
+    return STAND_IN in json.dumps(hide(_contents(recording), STAND_IN))
 
 
 def checksum(body: dict[str, Any]) -> str:
@@ -100,10 +110,8 @@ class _Tables:
     def __init__(self, folder: Path) -> None:
         self.messages: dict[str, Any] = {}
         self.tools: dict[str, Any] = {}
-        self.met_hidden_text = False
         self._numbers: dict[int, int] = {}  # by object
         self._tool_numbers: dict[str, int] = {}
-        self._keys = known_keys()
         self._paths = [
             (
                 path,
@@ -121,6 +129,8 @@ class _Tables:
                 if name == "state":
                     entry |= self.value(_changes(before, value))
                     entry["next"], before = step.next, value
+                elif name == "routes":  # a node may be named reset_password
+                    entry[name] = {node: Under("", targets) for node, targets in value.items()}
                 elif name not in ("checkpoint_id", "next"):
                     entry[name] = self.value(value)
             written.append(entry)
@@ -140,6 +150,8 @@ class _Tables:
             return with_bytes_changed(data, self._text)
         if isinstance(data, dict):
             return {self._text(key): self.value(item) for key, item in data.items()}
+        if isinstance(data, Write) and data.value:
+            return {**self.value(_set_fields(data)), "value": Under(data.key, self.value(data.value))}
         if isinstance(data, Subgraph):
             return {"node": data.node, "steps": self.steps(data.steps)}
         if isinstance(data, Call) and data.tools:
@@ -147,10 +159,9 @@ class _Tables:
         return self.value(_set_fields(data)) if dataclasses.is_dataclass(data) else data
 
     def _text(self, text: str) -> str:
-        self.met_hidden_text = self.met_hidden_text or (HIDDEN in text and looks_hidden(text))
         for path, pattern, name in self._paths:
             text = pattern.sub(name, text) if path in text else text
-        return for_sharing(text, self._keys)
+        return text
 
     def _number(self, message: Message) -> int:
         if id(message) not in self._numbers:

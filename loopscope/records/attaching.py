@@ -3,14 +3,66 @@
 A **call** is one invocation of a root graph by the program. It has a number, as a stream does.
 """
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from loopscope.records.shape import GraphShape
 from loopscope.records.storage import PutCheckpoint, PutWrites
 
-CHANNEL_VARIABLE = "LOOPSCOPE_ATTACH"  # holds Loopscope's version, a token and an address
+CHANNEL_VARIABLE = "LOOPSCOPE_ATTACH"  # holds a `Meeting`, as text
 PLACEHOLDER = "<not stored: "  # begins the text that stands for a value that cannot be serialised
+
+
+@dataclass(frozen=True)
+class Meeting:
+    """Where a program's processes find the host: a folder that only the user can enter.
+
+    Beside the socket it has what must not depend on the host answering, or on a process connecting.
+    """
+
+    release: str  # the host's
+    token: str
+    folder: Path
+
+    @classmethod
+    def of(cls, channel: str) -> "Meeting | None":
+        parts = channel.split(" ", 2)
+        return cls(parts[0], parts[1], Path(parts[2])) if len(parts) == 3 else None
+
+    @property
+    def channel(self) -> str:
+        return f"{self.release} {self.token} {self.folder}"
+
+    @property
+    def address(self) -> str:
+        return address_in(self.folder)
+
+    @property
+    def policy(self) -> Path:
+        """The newest `Policy`."""
+        return self.folder / "policy"
+
+    @property
+    def notes(self) -> Path:
+        """A line for each reason why something is not recorded."""
+        return self.folder / "notes"
+
+    @property
+    def saw_python(self) -> Path:
+        """It exists once a Python process has started, as the next does once one has imported LangGraph."""
+        return self.folder / "saw-python"
+
+    @property
+    def saw_langgraph(self) -> Path:
+        return self.folder / "saw-langgraph"
+
+
+def address_in(folder: Path) -> str:
+    """Of a socket in a private folder, or of a named pipe."""
+    return rf"\\.\pipe\{folder.name}" if os.name == "nt" else str(folder / "channel")
+
 
 # From the program
 
@@ -41,6 +93,7 @@ class CallBegan:
     withheld: list[str]
     paused: bool  # it waits before its first node
     parent: str | None = None  # of the checkpoint that it continues, which an edit may have made
+    is_encrypted: bool = False  # by the checkpointer that this call has
 
 
 @dataclass(frozen=True)

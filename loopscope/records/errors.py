@@ -2,9 +2,14 @@
 
 from collections.abc import Callable
 
+from loopscope.privacy.policy import hide
+
 
 class LoopscopeError(ValueError):
     """Bad input: a target, design, file, edit or command that cannot be used as given."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(hide(text))  # it may quote anything, and ends up on a page, a terminal or in a log
 
 
 class StorageError(LoopscopeError):
@@ -21,6 +26,10 @@ class OptionError(LoopscopeError):
 
 class WorkerGone(LoopscopeError):
     """The process that runs the graph has ended, or does not answer."""
+
+
+class NeedsNewWorker(LoopscopeError):
+    """A run cannot go on in its worker, and the user has yet to agree to what is lost with that."""
 
 
 def text_of(value: object, show: Callable[[object], str] = str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from loopscope.records.journal import Call
 
 OFFLINE_VARIABLE = "LOOPSCOPE_OFFLINE"  # a worker that has it imports its target without the network
+STREAMED = "_streamed"  # a field of a recorded error: the part of the reply that came before it
 NOT_MADE = "Not made: the recording has no such call."
 
 

@@ -89,11 +89,17 @@ class GraphShape:
     stops_after: tuple[str, ...]
     reached_tools: tuple[str, ...]  # the names of the tools that its own nodes can be seen to reach
     wants_structured_response: bool
+    encrypts: bool = False  # it was compiled with a checkpointer that does
     family: Any = live()  # every shape that was read with it, by number. `linked` fills this in
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:
         return tuple(name for name in self.parts if name != START)
+
+    @property
+    def is_encrypted(self) -> bool:
+        """Whether its state, or that of a graph inside it, is meant to be stored only encrypted."""
+        return any(shape.encrypts for shape in self.family)
 
     def declares(self, source: str, target: str) -> bool:
         return (source, target) in self._declared

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from loopscope.privacy.policy import hide
 from loopscope.records.errors import LoopscopeError, text_of
 from loopscope.values.plain import to_json
-from loopscope.values.redaction import redact
 
 _FUNCTIONS = (len, any, all, min, max, sum, abs, bool, round, sorted)
 _LONGEST_VALUE = 2000
@@ -18,7 +18,7 @@ def holds(condition: str, state: Any, evaluator_file: str) -> bool:
 
 
 def shown_value(expression: str, state: Any, evaluator_file: str) -> str:
-    text = redact(_worked_out(expression, state, evaluator_file, to_json))
+    text = hide(_worked_out(expression, state, evaluator_file, to_json))
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
 
 

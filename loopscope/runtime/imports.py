@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 
 def after_import(name: str, then: "Callable[[Any], None]") -> None:
-    """`then` is given the module: at once, if it is imported already."""
+    """`then` is given the module: at once, if it is imported already.
+
+    Otherwise it waits until no module of the same package is half imported, so that it may import any.
+    """
     if name in sys.modules:
         then(sys.modules[name])
     else:
@@ -20,30 +23,43 @@ def after_import(name: str, then: "Callable[[Any], None]") -> None:
 
 
 class _Finder:
+    """It stays on the list once it is done, since another thread may be going through that."""
+
     def __init__(self, name: str, then: "Callable[[Any], None]") -> None:
         self._name = name
+        self._package: str | None = name.partition(".")[0]  # None once it is done
         self._then = then
+        self._unfinished: list[object] = []
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name != self._name:
+        if name.partition(".")[0] != self._package:
             return None
         later = [one for one in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(one, "find_spec")]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
-        if spec and spec.loader:
-            loader: Any = _Loader(spec.loader, self._then)
+        if spec and hasattr(spec.loader, "exec_module"):
+            loader: Any = _Loader(spec.loader, self._execute)
             spec.loader = loader
         return spec
 
+    def _execute(self, loader: "Any", module: "Any") -> None:
+        self._unfinished.append(module)
+        try:
+            loader.exec_module(module)
+        finally:
+            self._unfinished.remove(module)
+        if self._package and not self._unfinished and self._name in sys.modules:
+            self._package = None
+            self._then(sys.modules[self._name])
+
 
 class _Loader:
-    def __init__(self, loader: "Any", then: "Callable[[Any], None]") -> None:
+    def __init__(self, loader: "Any", execute: "Callable[[Any, Any], None]") -> None:
         self._loader = loader
-        self._then = then
+        self._execute = execute
 
     def __getattr__(self, name: str) -> "Any":
         return getattr(self._loader, name)
 
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        self._then(module)
+        self._execute(self._loader, module)

@@ -15,6 +15,7 @@ from typing import Any
 
 from loopscope.channel.messages import Ask, Tell
 from loopscope.channel.peer import Peer
+from loopscope.privacy.keys import KEYS
 from loopscope.records import commands
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.records.events import KeysSeen, StreamEvent
@@ -24,7 +25,6 @@ from loopscope.runtime.loading.importing import user_code
 from loopscope.runtime.replaying.network import refusing_on_this_thread
 from loopscope.runtime.service import Runtime
 from loopscope.runtime.stepping.stream import abandon_all, open_streams
-from loopscope.values.redaction import environment_keys
 
 QUIT_SECONDS = 2.0  # for factories to close what they opened, and for the program's own exit handlers
 _UNWIND_SECONDS = 0.3  # a stream that is still open after this is stuck in a sync node
@@ -59,7 +59,7 @@ class Worker:
         stream: Any
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-        self._report(KeysSeen(environment_keys()))  # before any code can print one and crash
+        self._report(KeysSeen(KEYS.of_environments()))  # before any code can print one and crash
         sources.listeners.append(self._report)
         sources.watch([""])
         threading.Thread(target=self._listen, name="loopscope-channel", daemon=True).start()
@@ -91,7 +91,7 @@ class Worker:
                     return self._runtime.carry_out(question.body, _Line(self._peer, question.line))
             finally:
                 if isinstance(question.body, commands.Loading):  # the code may have loaded a .env of its own
-                    self._report(KeysSeen(environment_keys()))
+                    self._report(KeysSeen(KEYS.of_environments()))
 
         self._peer.answer(question, work)
 

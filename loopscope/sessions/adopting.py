@@ -1,5 +1,6 @@
 """What must be known before another program's thread is copied: whether a graph fits it, and its settings."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +10,14 @@ from loopscope.designs.providers import is_scripted
 from loopscope.designs.spec import LoopSpec
 from loopscope.history.resuming import why_not_resumable
 from loopscope.history.thread import History
+from loopscope.privacy.keys import KEYS
 from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.channels import START
 from loopscope.stores.runs import find_run
 from loopscope.targets.inputs import as_typed
 from loopscope.targets.target import Target
 from loopscope.values.plain import to_json
-from loopscope.values.redaction import is_secret
+from loopscope.values.secret_settings import is_secret
 
 _STEPS_CHECKED = 50
 # LangGraph and its server put these in a checkpoint's metadata, beside the run's own settings.
@@ -73,7 +75,14 @@ def fit_of(source: History, target: Target) -> Fit:
         f"{', '.join(unstored)} could not be stored in full, so nodes would get a placeholder's text."
     )
     found = {lacks_nodes: nodes, lacks_keys: keys, lacks_tools: tools, lacks_values: unstored}
+    starred = [key for key, value in state.values.items() if _has_stars_for_a_key(to_json(value))]
+    found[f"{', '.join(starred)} may have stars where your program had a key."] = starred
     return Fit(doubts=tuple(doubt for doubt, names in found.items() if names))
+
+
+def _has_stars_for_a_key(text: str) -> bool:
+    """A program's run that an earlier Loopscope stored has a star for each character of one."""
+    return not set(map(len, re.findall(r"\*{8,}", text))).isdisjoint(map(len, KEYS.spellings()))
 
 
 def _was_scripted(source: History) -> bool:

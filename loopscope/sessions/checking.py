@@ -13,6 +13,7 @@ from loopscope.analysis.traces.trace import TraceStep
 from loopscope.debugger import commands
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.run import Run
+from loopscope.history.thread import History
 from loopscope.recordings.playing import Player
 from loopscope.recordings.recording import Recording
 from loopscope.recordings.replaying import NO_TARGET, causes_in_the_file, settings_of
@@ -27,7 +28,6 @@ from loopscope.sessions.session import Preferences, Session, run_info_for
 from loopscope.stores.runs import RunInfo, save_run
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
-from loopscope.values.redaction import redact
 
 _CHECKING = "The check is still going. Wait for it, or stop it."
 _LONGEST_SIDE = 1200
@@ -45,6 +45,7 @@ class Baseline:
     context: Any
     withheld: tuple[str, ...]  # what those two lack
     load: Callable[[], Target]
+    source: History
 
 
 def check(registry: Registry, session: Session, at: str | None) -> str:
@@ -69,11 +70,15 @@ def _baseline(loader: Loader, session: Session, at: str) -> Baseline:
     if isinstance(session, RecordedSession):
         config, context = settings_of(recording)
         load = partial(session.load, loader)
-        return Baseline(recording, info.thread_id, at, config, context, tuple(recording.withheld), load)
+        return Baseline(
+            recording, info.thread_id, at, config, context, tuple(recording.withheld), load, session.history
+        )
     if len(recording.steps) == 1 and not recording.steps[0].error:
         raise LoopscopeError("No node has run on this branch, so there is nothing to check. Step it first.")
     load = partial(_todays_code, with_stand_ins(loader, recording), session, info)
-    return Baseline(recording, info.thread_id, at, info.config, info.context, info.withheld, load)
+    return Baseline(
+        recording, info.thread_id, at, info.config, info.context, info.withheld, load, session.history
+    )
 
 
 def _todays_code(loader: Loader, session: Session, info: RunInfo) -> Target:
@@ -102,12 +107,13 @@ class CheckSession(Session):
     def __init__(
         self, registry: Registry, baseline: Baseline, target: Target, preferences: Preferences
     ) -> None:
-        name = redact(f"Check of {baseline.recording.name.removeprefix('Check of ')}")
+        name = f"Check of {baseline.recording.name.removeprefix('Check of ')}"
         details = {"name": name, "stepped": True, "withheld": baseline.withheld}
         info = run_info_for(target, baseline.config, baseline.context, **details)
-        save_run(registry.database, info)  # now, or it would be named after its input
+        database = registry.database_for(target, baseline.source)
+        save_run(database, info)  # now, or it would be named after its input
         unguarded = replace(preferences, breakpoints=())
-        super().__init__(registry.database, registry.loader, info, target, unguarded)
+        super().__init__(database, registry.loader, info, target, unguarded)
         assert self.run
         self.baseline = baseline
         self._player = _CountingPlayer(baseline.recording, self.run)
@@ -165,11 +171,7 @@ class CheckSession(Session):
 
     def _replay(self, points: tuple[Breakpoint, ...]) -> CheckView:
         player, target = self._player, self.loaded
-        try:
-            difference = player.first_difference()
-        finally:
-            if target.stand_ins:  # no live call may be made with one, so going on loads the code again
-                target.graph.driver.end()
+        difference = player.first_difference()
         compiled = {point.key for point in player.run.state.breakpoints}
         for point in (one for one in points if not one.compiled or one.key in compiled):
             player.run.do(commands.SetBreakpoint(point))
@@ -179,7 +181,7 @@ class CheckSession(Session):
         if difference is None:
             return replace(view, status="same")
         expected, got = sides(difference, _LONGEST_SIDE)
-        at, said = difference.checkpoint_id or None, redact(headline(difference))
+        at, said = difference.checkpoint_id or None, headline(difference)
         view = replace(view, status="differs", at=at, headline=said, expected=expected, got=got)
         return replace(view, notes=self._other_causes())
 

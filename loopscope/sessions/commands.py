@@ -70,6 +70,8 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return session.detach()
         case protocol.Cancel():
             return session.cancel()
+        case protocol.AgreeToNewWorker():
+            return session.agree_to_a_new_worker()
         case protocol.EndWorker():
             return session.end_worker()
         case protocol.AdmitEditor():

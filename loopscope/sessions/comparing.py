@@ -78,7 +78,9 @@ def _same_breakpoints(points: Iterable[Breakpoint], other: GraphShape) -> tuple[
 
 def history_of(registry: Registry, thread_id: str) -> History:
     live = registry.showing(thread_id)
-    return live.history if live else stored_history(registry.database, thread_id, registry.loader)
+    return (
+        live.history if live else stored_history(registry.runs.holding(thread_id), thread_id, registry.loader)
+    )
 
 
 def stored_history(database: Database, thread_id: str, loader: Loader) -> History:

@@ -45,7 +45,13 @@ def message_view(message: BaseMessage, raw: Any) -> dict[str, Any]:
     }
 
 
-def folded_message(view: dict[str, Any]) -> dict[str, Any]:
+def folded_item(item: dict[str, Any], size: int) -> dict[str, Any]:
+    """The start of a message or a value that is too large to send unasked."""
+    start = _folded_message(item) if "role" in item else {"value": to_json(item["value"])[:PREVIEW]}
+    return {**start, "folded": size}
+
+
+def _folded_message(view: dict[str, Any]) -> dict[str, Any]:
     text = "\n".join(block["text"][:PREVIEW] for block in view["blocks"])[:PREVIEW]
     calls = [
         {**call, "args": call["args"] if len(to_json(call["args"])) < PREVIEW else "…"}

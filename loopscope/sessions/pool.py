@@ -9,8 +9,8 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.ranges import Ranges, pack
-from loopscope.sessions.content import PREVIEW, folded_message, markup_of, message_view
-from loopscope.values.plain import plain, to_json
+from loopscope.sessions.content import folded_item, markup_of, message_view
+from loopscope.values.plain import plain
 
 FOLD_ABOVE = 24_000  # characters of JSON
 _OBJECTS_KEPT = 50_000
@@ -32,7 +32,7 @@ class Pool:
 
     def value(self, value: Any) -> int:
         data = plain(value)
-        return self._add("value", data, lambda: {"value": data}, lambda _: {"value": to_json(data)[:PREVIEW]})
+        return self._add("value", data, lambda: {"value": data})
 
     def private_value(self, data: Any) -> int:
         """It is bounded already, so it is never folded."""
@@ -49,7 +49,7 @@ class Pool:
         if len(self._objects) > _OBJECTS_KEPT:
             self._objects.clear()
         raw = plain(message)
-        number = self._add("message", raw, lambda: message_view(message, raw), folded_message)
+        number = self._add("message", raw, lambda: message_view(message, raw))
         self._objects[id(message)] = (message, number)
         return number
 
@@ -66,16 +66,14 @@ class Pool:
             if any(html := markup_of(self.whole.get(number) or self.items[number])):
                 self.markup.append((number, html))
 
-    def _add(
-        self, kind: str, data: Any, view: Callable[[], dict[str, Any]], fold: Callable[[Any], dict[str, Any]]
-    ) -> int:
+    def _add(self, kind: str, data: Any, view: Callable[[], dict[str, Any]]) -> int:
         key = kind + json.dumps(data)
         if key not in self._numbers:
             number = self._numbers[key] = len(self.items)
             item = view()
             if len(key) > FOLD_ABOVE:
                 self.whole[number] = item
-                item = {**fold(item), "folded": len(key)}
+                item = folded_item(item, len(key))
             self.items.append(item)
             self.unrendered += [number] * (kind == "message")
         return self._numbers[key]

@@ -149,6 +149,12 @@ class OpenRun(_Record):
     run: str
 
 
+class AgreeToNewWorker(_Record):
+    """The command that was refused with the code `new_worker` may now be sent again."""
+
+    do: Literal["agree to new worker"]
+
+
 class EndWorker(_Record):
     """Stop a node that Cancel cannot, by ending the process that it runs in."""
 
@@ -256,6 +262,7 @@ Still = (
     | Cancel
     | Detach
     | OpenRun
+    | AgreeToNewWorker
     | EndWorker
     | TakeOver
     | SetBreakpoint

@@ -20,7 +20,6 @@ from loopscope.stores.database import Database
 from loopscope.stores.runs import RunInfo, delete_run, find_run, save_run
 from loopscope.targets.loading import RECORDED, Loader
 from loopscope.targets.target import Target
-from loopscope.values.redaction import redact
 
 _FILE_ITEM = 0  # the journal's first item is the file's text
 
@@ -67,7 +66,7 @@ def store_recording(database: Database, text: str, path: Path, folder: Path | No
             f"The steps of {path} cannot be shown ({summary_of(error)}). "
             "Restore it from version control, or record the run again."
         ) from None
-    save_source(database, RunInfo(thread_id, redact(recording.name) or path.name, stepped=True), source)
+    save_source(database, RunInfo(thread_id, recording.name or path.name, stepped=True), source)
     return thread_id
 
 

@@ -24,19 +24,17 @@ from loopscope.sessions.recorded import RecordedSession, save_source, source_of,
 from loopscope.sessions.session import Preferences, Session, run_info_for
 from loopscope.stores.copying import copy_thread
 from loopscope.stores.database import Database
-from loopscope.stores.opening import Location, open_database
+from loopscope.stores.own import OwnRuns
 from loopscope.stores.runs import (
     RunInfo,
     delete_run,
     discard_if_unstepped,
     find_run,
     rename_run,
-    sweep_unstepped,
 )
 from loopscope.targets.inputs import context_warning, run_settings
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
-from loopscope.values.redaction import redact
 
 IDLE_SECONDS = 600.0  # without a command: the run gives up its thread, lock and connection
 UNWATCHED_SECONDS = 150.0  # without a page; browsers slow a hidden tab's timers to one a minute
@@ -95,29 +93,19 @@ class Viewers:
 class Registry:
     """Owns every open session, the database of the user's runs, and the workers."""
 
-    def __init__(
-        self, location: Location, workers: Workers | None = None, program: Program | None = None
-    ) -> None:
-        """A program that is attached brings its own database."""
+    def __init__(self, runs: OwnRuns, workers: Workers | None = None, program: Program | None = None) -> None:
+        self.runs = runs
         self.program = program
         self.last_heard = time.monotonic()  # from any page
         self.loader = Loader(workers or Workers())
-        self._location = location
-        self._database = program.database if program else None
         self._lock = threading.RLock()
         self._opening = threading.Lock()
         self._viewers: dict[str, Viewers] = {}
 
-    @property
-    def database(self) -> Database:
-        """Opened on first use, and tried again after a failure, so that the page can say what is wrong."""
-        with self._lock:
-            if self._database is None:
-                database = open_database(self._location)
-                database.shared = True
-                sweep_unstepped(database)
-                self._database = database
-            return self._database
+    def database_for(self, target: Target, source: History | None = None) -> Database:
+        """For a new run. `source` is the run that it is a copy or a check of."""
+        is_encrypted = target.graph.shape.is_encrypted or bool(source and source.database.is_in_memory)
+        return self.runs.for_a_run(is_encrypted=is_encrypted)
 
     def hear_from_a_page(self) -> None:
         self.last_heard = time.monotonic()
@@ -131,7 +119,7 @@ class Registry:
     ) -> Session:
         """A new run. Without an input it waits for one."""
         info = run_info_for(target, *run_settings(target.schemas, config, context))
-        session = Session(self.database, self.loader, info, target, preferences)
+        session = Session(self.database_for(target), self.loader, info, target, preferences)
         if warning := context_warning(target.schemas, session.info.context):
             session.notice = f"{warning} Fill it in on the left, and choose Start a run."
         elif named_thread(config):
@@ -143,7 +131,7 @@ class Registry:
                 check_begun(session.driven.do(Begin(input)))
             except LoopscopeError:
                 session.driven.release()
-                discard_if_unstepped(self.database, session.info.thread_id)
+                discard_if_unstepped(session.history.database, session.info.thread_id)
                 raise
         return self.add(session)
 
@@ -156,13 +144,14 @@ class Registry:
         preferences = replace(preferences, breakpoints=())  # it has its own
         if self.program and (run := self.program.catalog.run(thread_id)):
             return self.add(AttachedSession(run, self.program, self.loader))
-        info = find_run(self.database, thread_id)
+        database = self.runs.holding(thread_id)
+        info = find_run(database, thread_id)
         if info is None:
             raise NoSuchRun("That run is not in this database. Choose one on the Runs tab.")
         if source := source_of(info):
-            return self._add_stored(RecordedSession(self.database, self.loader, info, source))
+            return self._add_stored(RecordedSession(database, self.loader, info, source))
         if origin := origin_of(info):
-            run = AttachedRun(self.database, info, origin, None, None)
+            run = AttachedRun(database, info, origin, None, None)
             run.post(run.read_stored).result()
             return self.add(AttachedSession(run, None, self.loader))
         try:
@@ -173,20 +162,20 @@ class Registry:
             info = with_classes_checked(info, target.graph)
         if target and info.losses:
             notice = f"{info.losses} Fill in what it needs on the left, and choose Use in this run."
-        return self._add_stored(Session(self.database, self.loader, info, target, preferences), notice)
+        return self._add_stored(Session(database, self.loader, info, target, preferences), notice)
 
     def open_recording(
         self, text: str, path: Path, folder: Path | None = None, *, trusted: bool = False
     ) -> Session:
         """As a run, without running anything. `folder` is the project's, for a file that has been moved."""
         with self._opening:
-            thread_id = store_recording(self.database, text, path, folder, trusted=trusted)
+            thread_id = store_recording(self.runs.database, text, path, folder, trusted=trusted)
         return self.open(thread_id, Preferences())
 
     def trust(self, session: RecordedSession, folder: Path, target: str | None) -> Session:
         """The same recording, with its graph loaded from there."""
         source = replace(session.source, folder=str(folder), target=target, trusted=True)
-        save_source(self.database, session.info, source)
+        save_source(self.runs.database, session.info, source)
         with self._opening:  # the import may take long, and the page shows the old session meanwhile
             loaded = self._open_stored(session.info.thread_id, Preferences())
             self.close(session)
@@ -199,7 +188,7 @@ class Registry:
         return self.open(run.history.thread_id, Preferences())
 
     def rename(self, thread_id: str, name: str) -> None:
-        rename_run(self.database, thread_id, name)
+        rename_run(self.runs.holding(thread_id), thread_id, name)
         if self.program:
             self.program.catalog.renamed(thread_id, name.strip())
 
@@ -211,7 +200,7 @@ class Registry:
             self.program.catalog.forget(thread_id)
         if session:
             self.close(session)
-        delete_run(self.database, thread_id)
+        delete_run(self.runs.holding(thread_id), thread_id)
 
     def inspect(self, database: Database, thread_id: str, preferences: Preferences) -> Session:
         info = RunInfo(thread_id, thread_id)
@@ -238,19 +227,15 @@ class Registry:
         if warning := context_warning(target.schemas, context):
             raise LoopscopeError(f"{warning} The checkpoints do not hold it, so fill it in.")
         stored = find_run(source.database, source.thread_id)
-        name = redact(f"Copy of {stored.name if stored else source.thread_id}")
+        name = f"Copy of {stored.name if stored else source.thread_id}"
         info = run_info_for(target, config, context, name=name, stepped=True)
-        driver = target.graph.driver
-        copy_thread(
-            source.stored, self.database, info, lambda named: driver.ask(CheckClasses(named)), progress
-        )
-        session = Session(self.database, self.loader, info, target, preferences)
+        driver, database = target.graph.driver, self.database_for(target, source)
+        copy_thread(source.stored, database, info, lambda named: driver.ask(CheckClasses(named)), progress)
+        session = Session(database, self.loader, info, target, preferences)
         return self._add_stored(session, " ".join(fit.doubts))
 
     def showing(self, thread_id: str) -> Session | None:
-        ours = [
-            w.session for w in list(self._viewers.values()) if w.session.history.database is self._database
-        ]
+        ours = [w.session for w in list(self._viewers.values()) if w.session.history.database in self.runs]
         return next((session for session in ours if session.info.thread_id == thread_id), None)
 
     def hold(self, holder: str, session: Session | None) -> None:
@@ -291,16 +276,15 @@ class Registry:
                 session.run.send(Release())  # nodes that run beside a paused subgraph end first
         sessions = [viewers.session for viewers in list(self._viewers.values())]
         self.loader.workers.tidy([session.target.graph.driver for session in sessions if session.target])
-        if self._database and not any(s.is_moving or now - s.last_change <= IDLE_SECONDS for s in sessions):
-            self._database.release()
+        if not any(s.is_moving or now - s.last_change <= IDLE_SECONDS for s in sessions):
+            self.runs.release()
 
     def close_all(self) -> None:
         """Every run is kept, because its page returns to it when the server is started again."""
         self.loader.workers.close()  # first, because a run cannot be closed while its worker is stuck
         for viewers in list(self._viewers.values()):
             self.close(viewers.session, keep=True)
-        if self._database:
-            self._database.release()
+        self.runs.release()
 
     def _add_stored(self, session: Session, notice: str = "") -> Session:
         session.notice = notice

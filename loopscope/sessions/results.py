@@ -1,18 +1,14 @@
 """Turns a command's result or exception into something that the page can show."""
 
-import logging
 import threading
-import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
 from loopscope.debugger.breakpoints import UnknownTool
-from loopscope.records.errors import LoopscopeError, summary_of
+from loopscope.privacy.policy import LOG, hide
+from loopscope.records.errors import LoopscopeError, NeedsNewWorker, summary_of
 from loopscope.sessions.protocol import Result
-from loopscope.values.redaction import redact
-
-_logger = logging.getLogger("loopscope")
 
 
 def result_of(work: Callable[[], Any]) -> Result:
@@ -20,6 +16,8 @@ def result_of(work: Callable[[], Any]) -> Result:
         return {"value": work()}
     except UnknownTool as error:
         return {"error": str(error), "code": "unknown_tool"}
+    except NeedsNewWorker as error:
+        return {"error": str(error), "code": "new_worker"}
     except LoopscopeError as error:
         return {"error": str(error)}
     except (Exception, SystemExit) as error:
@@ -56,8 +54,8 @@ def then(future: Future[Any], convert: Callable[[Any], Any]) -> Future[Any]:
 
 
 def unexpected(error: BaseException) -> str:
-    _logger.error(redact("".join(traceback.format_exception(error))))
-    return redact(
+    LOG.error("Loopscope hit a fault of its own.", exc_info=error)
+    return hide(
         f"Loopscope hit a fault of its own ({summary_of(error)}). Your run is stored, and the "
         "details are in the terminal. Reload the page to go on."
     )

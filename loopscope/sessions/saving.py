@@ -4,9 +4,11 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from loopscope.history.branches import tried_on
+from loopscope.privacy.marks import STAND_IN
 from loopscope.recordings.recording import Recording, record
 from loopscope.recordings.replaying import NO_TARGET
 from loopscope.recordings.saving_a_test import RegressionTest, suggested_name
+from loopscope.recordings.writing import writes_stand_ins
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.steps import Step
 from loopscope.sessions.protocol import SavedTest
@@ -14,10 +16,10 @@ from loopscope.sessions.recorded import RecordedSession
 from loopscope.sessions.session import Session
 from loopscope.stores.runs import find_run
 from loopscope.values.plain import shorten
-from loopscope.values.redaction import redact
 
 # The dialog asks again for each letter of the name, and a long run takes a while to trace.
 _last: "WeakKeyDictionary[Session, tuple[object, Recording]]" = WeakKeyDictionary()
+_has_secrets: "WeakKeyDictionary[Recording, bool]" = WeakKeyDictionary()
 
 
 def tip_of(session: Session, at: str) -> Step:
@@ -65,7 +67,7 @@ def _warnings(session: Session, at: str, recording: Recording) -> list[str]:
             "own prompt. To test the tried prompt, put it into the code and save a run of that."
         )
     if last.error:
-        error = shorten(redact(f"{last.error.kind}: {last.error.message}"), 200)
+        error = shorten(f"{last.error.kind}: {last.error.message}", 200)
         said.append(f"This branch ends in an error, so the test expects that error: {error}")
     elif last.next or last.state is None:
         nodes = ", ".join(dict.fromkeys(last.next or last.ran))
@@ -75,6 +77,10 @@ def _warnings(session: Session, at: str, recording: Recording) -> list[str]:
             f"Not in the recording: {', '.join(recording.withheld)}. "
             "Keys and live objects are never stored, so the test runs without them."
         )
+    if recording not in _has_secrets:
+        _has_secrets[recording] = writes_stand_ins(recording)
+    if _has_secrets[recording]:
+        said.append(f"The file has {STAND_IN} in place of each secret. A node that needs one gets that text.")
     if changed := session.target.changed_files() if session.target else []:
         said.append(f"{', '.join(changed)} changed after this run was loaded, so the test may fail at once.")
     return said

@@ -30,9 +30,10 @@ from loopscope.drivers.handover import hand_over_untracked, losses_text
 from loopscope.editing.arrows import labelled
 from loopscope.history.budget import recursion_limit
 from loopscope.history.thread import History
+from loopscope.privacy.marks import HIDDEN
 from loopscope.records.channels import START
 from loopscope.records.commands import AdmitEditor
-from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.records.errors import LoopscopeError, NeedsNewWorker, StorageError
 from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
 from loopscope.sessions.feed import Feed
@@ -44,9 +45,10 @@ from loopscope.stores.runs import RunInfo, discard_if_unstepped
 from loopscope.targets.inputs import run_settings
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
-from loopscope.values.redaction import redact
+from loopscope.values.plain import to_json
 
 _SLOW_LOAD_SECONDS = 5.0
+_KEPT_IN_MEMORY = "what your code kept in memory, such as its globals and a store of its own"
 READ_ONLY = "This thread is open for reading. Copy it to your runs, with its graph, to go on."
 
 
@@ -90,6 +92,7 @@ class Session:
         self.reading = threading.RLock()  # guards the log
         self.replies: dict[str, commands.UseReply] = {}  # those that were sampled, by id
         self._reviving = threading.Lock()
+        self._may_replace_worker = False  # the user has agreed to what is lost with it
         self._loader = replace(loader, starting=self._note_loading)
         self._loading: tuple[Driver, float] | None = None  # the worker that is importing code, and since when
         self._info = info
@@ -97,7 +100,7 @@ class Session:
         self._replaced: list[Target] = []
         self.run: Run | None = None
         if target:
-            page = Page(self._hear, self._before_retry, self._revive)
+            page = Page(self._hear, self._before_retry, self._revive, self._needs_a_new_worker)
             self.run = Run(target.graph, database, info, preferences.breakpoints, page)
             self.run.send(commands.StreamTokens(preferences.stream_tokens))
             self.history = self.run.history
@@ -160,7 +163,12 @@ class Session:
 
     def first_input(self) -> Any:
         first = next((step for step in self.history.order if step.source == "input"), None)
-        return copy.deepcopy(self.history.snapshot(first).values.get(START)) if first else None
+        if first is None:
+            return None
+        shown = self.history.snapshot(first).values.get(START)
+        if HIDDEN in to_json(shown):  # a SecretStr is shown as stars, which a new run must not take for it
+            shown = self.history.with_classes(first)[0].values.get(START)
+        return copy.deepcopy(shown)
 
     def topology(self, expanded: Collection[str]) -> Topology:
         with self.reading:
@@ -230,11 +238,14 @@ class Session:
         return self.driven.send(commands.Reload(load, revise))
 
     def living_graph(self) -> LoadedGraph:
-        """Waits for a new worker, if the last one was idle for long or has crashed."""
+        """Waits for a new worker, if the last one has ended or cannot make live calls."""
         with self._reviving:
-            if not self.loaded.graph.driver.is_alive:
+            if not self.loaded.graph.driver.is_alive or self._needs_a_new_worker():
                 self.driven.do(commands.Reload(self._revive))
         return self.loaded.graph
+
+    def agree_to_a_new_worker(self) -> None:
+        self._may_replace_worker = True
 
     def end_worker(self) -> Future[None]:
         """Not through the run's owner, which may be waiting for that very worker."""
@@ -255,17 +266,21 @@ class Session:
         return [packages or sysconfig.get_path("purelib")]
 
     def _load(self, info: RunInfo, design: Design | None = None, *, fresh: bool = False) -> LoadedGraph:
+        """A worker that holds the user's code is left only when that is asked for, or agreed to."""
         old, changed = self.loaded, ", ".join(self.loaded.changed_files())
+        agreed, self._may_replace_worker = self._may_replace_worker, False
+        stays = old.has_own_code and old.graph.driver.is_alive and not (fresh or agreed)
+        load = self._loader.in_its_worker if stays else partial(self._loader.again, fresh=fresh)
         try:
-            new = self._loader.again(old, info.config, info.context, design, info.thread_id, fresh=fresh)
+            new = load(old, info.config, info.context, design, info.thread_id)
         except LoopscopeError as error:
-            if old.stand_ins:
+            if old.stand_ins and not stays:
                 raise _needing_keys(error, old) from None
             raise
         finally:
             self._loading = None
         lost = losses_text([*new.lost, *hand_over_untracked(old.graph, new.graph, info.thread_id)])
-        unasked = f"The new code of {changed} runs from here on." if changed and not fresh else ""
+        unasked = f"The new code of {changed} runs from here on." if changed and not (fresh or stays) else ""
         self.handover = f"{unasked} {lost}".strip()
         self.target = new
         new.acquire(self.id)
@@ -303,14 +318,29 @@ class Session:
         self._loading = driver, time.monotonic()
 
     def _revive(self) -> LoadedGraph:
-        graph = self._load(self.info)
-        if self.handover:
-            self.notice = f"The run has a new worker. {self.handover}"
+        old, graph = self.loaded, self._load(self.info)
+        if old.graph.driver is not graph.driver and (old.has_own_code or self.handover):
+            gone = f"It starts without {_KEPT_IN_MEMORY}. " * old.has_own_code
+            self.notice = f"The run has a new worker. {gone}{self.handover}".strip()
         return graph
+
+    def _needs_a_new_worker(self) -> bool:
+        """No live call is made with the stand-in that a check had for a key."""
+        if names := ", ".join(self.loaded.stand_ins):
+            self._ask_first(f"The check had a stand-in for {names}, so going on live needs a new worker.")
+        return bool(names)
+
+    def _ask_first(self, why: str) -> None:
+        if self.loaded.has_own_code and not self._may_replace_worker:
+            raise NeedsNewWorker(f"{why} That loses {_KEPT_IN_MEMORY}. The run's steps are kept.")
 
     def _before_retry(self) -> LoadedGraph | None:
         """The user may have added a key or a package since a real model failed."""
-        return self._revive() if self.design and real_models(self.design) else None
+        if not (self.design and real_models(self.design)):
+            return None
+        if changed := ", ".join(self.loaded.changed_files()):
+            self._ask_first(f"{changed} changed, so this retry needs a new worker.")
+        return self._revive()
 
     # What the page shows
 
@@ -374,7 +404,7 @@ def place_of(stop: Stop) -> Place:
     after = point.target if point and point.kind == "after" and point.path == stop.path else ""
     note = stop.note
     if isinstance(stop.error, StorageError):  # there is no record of it, so no step shows it
-        note = f"{redact(str(stop.error))} A node whose result could not be stored will run again."
+        note = f"{stop.error} A node whose result could not be stored will run again."
     return Place(stop.checkpoint_id, stop.reason, note, after)
 
 

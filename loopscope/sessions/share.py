@@ -8,11 +8,15 @@ from typing import Any
 
 from loopscope.diagram.topology import owner_of
 from loopscope.files.paths import COMPONENTS
+from loopscope.privacy.names import secrecy_of
+from loopscope.privacy.policy import Under, hide
+from loopscope.records.ranges import unpack
+from loopscope.sessions.content import folded_item, markup_of
 from loopscope.sessions.drawing import drawing_of
 from loopscope.sessions.session import Session
-from loopscope.values.redaction import hide_keys
 
 FORMAT_VERSION = 1
+_BY_KEY = {"values", "wrote"}  # the parts of an entry that are by state key, and hold no value
 _POLICY = "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'"
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -44,25 +48,54 @@ def run_data(session: Session, *, private: bool = False) -> dict[str, Any]:
         for step in () if private else steps.values():
             step.pop("output", None)
             step.pop("locals", None)
-        return {
+        items = [log.pool.whole.get(number, item) for number, item in enumerate(log.pool.items)]
+        run = {
             "format": FORMAT_VERSION,
             "title": session.info.name,
             "model": session.state().model,
             "at": session.state().place.at,
             "entries": list(steps.values()),
-            "items": [{"value": None} if n in left_out else item for n, item in enumerate(log.pool.items)],
-            "markup": list(log.pool.markup),
-            "whole": dict(log.pool.whole),
+            "items": [{"value": None} if n in left_out else item for n, item in enumerate(items)],
             "drawing": drawing_of(session.topology({owner_of(scope) for scope in log.observed})),
         }
+        folded = {number: log.pool.items[number]["folded"] for number in log.pool.whole}
+    return _with_views(hide(_with_names(run)), folded)
+
+
+def _with_names(run: dict[str, Any]) -> dict[str, Any]:
+    """Entries name the state's keys and items hold their values. A secret is told by the two together."""
+    names: dict[int, str] = {}
+    for entry in run["entries"]:
+        for key, place in entry.get("values", {}).items():
+            if secrecy_of(key):
+                numbers = [place["item"]] if "item" in place else unpack(place.get("list", []))
+                names |= dict.fromkeys(numbers, key)
+        for part in entry.keys() & _BY_KEY:
+            entry[part] = {key: Under("", one) for key, one in entry[part].items()}
+    for number, key in names.items():
+        run["items"][number] = {"value": Under(key, run["items"][number]["value"])}
+    return run
+
+
+def _with_views(run: dict[str, Any], folded: dict[int, int]) -> dict[str, Any]:
+    """Previews and Markdown are made from what is left. They cut and escape a text, and any secret in it."""
+    items, said = run["items"], dict[str, int]()
+    messages = {number: item for number, item in enumerate(items) if "role" in item}
+    for message in messages.values():  # a short password could be guessed from this digest
+        message["says"] = str(said.setdefault(message["says"], len(said)))
+    markup = [(number, html) for number, message in messages.items() if any(html := markup_of(message))]
+    whole = {number: items[number] for number in folded}
+    for number, size in folded.items():
+        items[number] = folded_item(items[number], size)
+    return run | {"markup": markup, "whole": whole}
 
 
 def run_json(session: Session, *, private: bool = False) -> bytes:
-    return json.dumps(hide_keys(run_data(session, private=private))).encode()
+    return json.dumps(run_data(session, private=private)).encode()
 
 
 def run_html(session: Session, *, private: bool = False) -> bytes:
-    modules = {}
+    run, modules = run_data(session, private=private), {}
     for file in sorted(COMPONENTS.glob("*.js")):
         # A module in a data: URL cannot import by a relative path.
         source = re.sub(r'from "\./', 'from "loopscope/', file.read_text(encoding="utf-8"))
@@ -71,10 +104,10 @@ def run_html(session: Session, *, private: bool = False) -> bytes:
         )
     page = _PAGE.format(
         policy=_POLICY,
-        title=escape(hide_keys(session.info.name)),
+        title=escape(run["title"]),
         style=stylesheet(),
         modules=json.dumps({"imports": modules}),
-        run=run_json(session, private=private).decode().replace("<", "\\u003c"),
+        run=json.dumps(run).replace("<", "\\u003c"),
     )
     return page.encode(errors="replace")
 

@@ -10,6 +10,7 @@ from typing import Any
 from loopscope.debugger.commands import UseReply
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.thread import History
+from loopscope.privacy.policy import hide
 from loopscope.records.commands import FindModel, RecordedCall, Sampled
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.journal import ModelCall
@@ -21,7 +22,6 @@ from loopscope.sessions.variants import edited_request, parts_of
 from loopscope.values.exact import from_text, to_text
 from loopscope.values.messages import as_message
 from loopscope.values.plain import plain
-from loopscope.values.redaction import hide_keys
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def take_sample(session: Session, command: protocol.Sample) -> protocol.SampleVi
         return protocol.SampleView(sampled.seconds, error=sampled.error)
     changes = [{"part": parts[key].label, "recorded": parts[key].text, "tried": edits[key]} for key in edits]
     id, fields, call = uuid.uuid4().hex, from_text(sampled.reply), subject.call
-    tried = hide_keys({"model": call.model, "place": call.place, "reply": fields["id"], "changes": changes})
+    tried = hide({"model": call.model, "place": call.place, "reply": fields["id"], "changes": changes})
     session.replies[id] = UseReply(command.at, command.call, sampled.reply, to_text(tried))
     return _view(id, sampled, fields)
 
@@ -64,7 +64,7 @@ def take_sample(session: Session, command: protocol.Sample) -> protocol.SampleVi
 def _view(id: str, sampled: Sampled, fields: dict[str, Any]) -> protocol.SampleView:
     """It is not put in the pool, which a shared run has all of."""
     reply, usage = as_message({**fields, "type": "ai"}), fields.get("usage_metadata") or {}
-    message = hide_keys({**message_view(reply, plain(reply)), "raw": None})
+    message = hide({**message_view(reply, plain(reply)), "raw": None})
     tokens = usage.get("input_tokens"), usage.get("output_tokens")
     return protocol.SampleView(sampled.seconds, id, message, markup_of(message), *tokens, note=sampled.note)
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from unicodedata import normalize
 from uuid import UUID
 
+from loopscope.privacy.policy import hide
 from loopscope.records.channels import START, is_state_key
 from loopscope.records.storage import Address
 from loopscope.stores.database import Database
@@ -85,4 +86,4 @@ def _first_input(database: Database, thread_id: str, checkpoint_id: str | None) 
 
 def describe_input(value: object) -> str:
     lists = message_lists(value) if isinstance(value, dict) else {}
-    return shorten(next(iter(lists.values()))[-1].text if lists else to_json(value), 80)
+    return shorten(hide(next(iter(lists.values()))[-1].text if lists else to_json(value)), 80)

@@ -6,6 +6,7 @@ from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP
 
+from loopscope.privacy.policy import hide
 from loopscope.records.channels import ERROR
 from loopscope.records.errors import StorageError
 from loopscope.records.storage import Address
@@ -13,7 +14,7 @@ from loopscope.stores.database import Database
 from loopscope.stores.decoding import OpaqueDecoder
 from loopscope.stores.runs import RunInfo, delete_run, save_run
 from loopscope.stores.threads import StoredThread
-from loopscope.values.redaction import KeyFilter, redact
+from loopscope.values.secret_settings import KeyFilter
 
 Classes = Callable[[list[tuple[str, str]]], list[str]]  # of (module, name) pairs, those that are not data
 
@@ -66,7 +67,7 @@ def _copy(
         for task_id, channel, value in saved.pending_writes or ():
             # An error is stored as its repr, and a provider's can quote the key that it refused.
             is_error = channel == ERROR and isinstance(value, str)
-            by_task[task_id].append((channel, redact(value) if is_error else value))
+            by_task[task_id].append((channel, hide(value) if is_error else value))
         for task_id, writes in by_task.items():
             # A saver numbers writes by their position, and special ones must not shift the others.
             writes.sort(key=lambda write: write[0] in WRITES_IDX_MAP)

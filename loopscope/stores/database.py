@@ -20,6 +20,8 @@ class Database(ABC):
     label: str  # safe to show: no password
     read_only: bool
     shared = False  # by many runs, so that one of them going idle is no reason to disconnect
+    is_in_memory = False
+    takes_encrypted_state = True  # in clear. Only the default database does not, since nobody chose it
     is_scratch = False  # it belongs to one run, and nothing in it outlives that
     splits_checkpoints: bool  # its saver stores each channel's value apart from the checkpoint
     # The two savers name a few things differently.

@@ -14,6 +14,7 @@ from langgraph.types import Send
 
 from loopscope.compat.blobs import SAFE_MSGPACK_TYPES
 from loopscope.compat.releases import DeltaSnapshot
+from loopscope.privacy.marks import HIDDEN, STAND_IN
 from loopscope.records.errors import StorageError
 from loopscope.values.described import Described, Member
 
@@ -65,6 +66,8 @@ class DisplayDecoder(_Decoder):
     Every checkpoint repeats all earlier messages; building each once makes a long run cheap to read.
     """
 
+    _secret = HIDDEN  # in place of a SecretStr
+
     def __init__(self) -> None:
         self.has_met_classes = False
         self._built: dict[bytes, Any] = {}
@@ -87,7 +90,7 @@ class DisplayDecoder(_Decoder):
                 return Send(node, argument)
             case {"lc": 2, "type": "constructor", "id": [*module, str(name)]}:
                 if name.startswith("Secret"):
-                    return "***"
+                    return self._secret
                 arguments = value.get("args") or [{}]
                 fields = value.get("kwargs") or (arguments[0] if len(arguments) == 1 else arguments)
                 return self._of_the_users(f"{'.'.join(module)}:{name}", fields) if module else fields
@@ -104,7 +107,11 @@ class DisplayDecoder(_Decoder):
             if (module, name) == ("langgraph.types", "Send"):
                 return Send(*fields[:2])
             if (module, name) not in SAFE_MSGPACK_TYPES:
-                return "***" if name.startswith("Secret") else self._of_the_users(f"{module}:{name}", fields)
+                return (
+                    self._secret
+                    if name.startswith("Secret")
+                    else self._of_the_users(f"{module}:{name}", fields)
+                )
         if self._size > _CACHE_BYTES:
             self._built, self._size = {}, 0
         self._size += len(data)
@@ -120,6 +127,8 @@ class DisplayDecoder(_Decoder):
 
 class ClassDecoder(DisplayDecoder):
     """The user's own types arrive as stand-ins that name their class, so that a runtime can build them."""
+
+    _secret = STAND_IN
 
     def _of_the_users(self, class_name: str, fields: Any) -> Any:
         return (Described if type(fields) is dict else Member)(class_name, fields)

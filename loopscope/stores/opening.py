@@ -9,7 +9,6 @@ from loopscope.records.errors import StorageError
 from loopscope.stores.database import Database
 from loopscope.stores.schema import check_format, create_tables
 from loopscope.stores.sqlite import SqliteDatabase
-from loopscope.values.redaction import redact
 
 Location = str | os.PathLike[str] | None
 # SQLAlchemy names its driver in the scheme, as in postgresql+psycopg://.
@@ -65,6 +64,6 @@ def _for_libpq(location: str) -> str | None:
 def _sqlite_path(location: str) -> str:
     path = _SQLITE_URL.sub("", location)
     if "://" in path or re.search(r"(password|pwd)\s*=", path, re.IGNORECASE):
-        shown = redact(path) if "://" in path else "That"
+        shown = path if "://" in path else "That"
         raise StorageError(f"{shown} is neither a SQLite path nor a postgresql:// URL. Use one of those.")
     return path

@@ -14,10 +14,11 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import dict_row, tuple_row
 
+from loopscope.privacy.marks import HIDDEN
+from loopscope.privacy.policy import hide
 from loopscope.records.errors import StorageError
 from loopscope.stores.database import Database, Statement
 from loopscope.stores.postgres_locks import AdvisoryLocks, is_lost
-from loopscope.values.redaction import HIDDEN, redact
 
 CONNECT_SECONDS = 5
 _COLUMNS = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0"
@@ -46,7 +47,7 @@ class PostgresDatabase(Database):
     def __init__(self, url: str, *, read_only: bool = False) -> None:
         """`url` may also be libpq's `host=... dbname=...`."""
         self._is_url = url.startswith(("postgresql://", "postgres://"))
-        self.label = redact(url if self._is_url else _without_password(url))
+        self.label = hide(url if self._is_url else _without_password(url))
         self.read_only = read_only
         self._url = url
         self._lock = threading.RLock()
@@ -142,7 +143,7 @@ class PostgresDatabase(Database):
             return None
         if isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None:
             return StorageError(self._why_unparsed(str(error)))
-        detail = redact(str(error).split("\n")[0])
+        detail = str(error).split("\n")[0]
         if self._is_url and self._url.count("@") > 1:  # libpq took the password's end for the host's name
             detail = f"its password ({HIDDEN}) holds an @, which must be written as %40"
         form = "URL" if self._is_url else "connection string"

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from loopscope.privacy.policy import hide
 from loopscope.records.errors import LoopscopeError
 from loopscope.stores.database import Database
 from loopscope.stores.schema import RUN_TABLES, UNDERWAY_TABLE, is_ours
@@ -49,7 +50,7 @@ def save_run(database: Database, run: RunInfo) -> None:
 
 def _text(name: str) -> str:
     """A name is made from the user's input, and the drivers refuse NUL and half a surrogate pair."""
-    return name.replace("\0", "").encode(errors="replace").decode()
+    return hide(name).replace("\0", "").encode(errors="replace").decode()
 
 
 def mark_stepped(database: Database, thread_id: str) -> None:

@@ -16,6 +16,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from loopscope.compat.internals import skip_setup
 from loopscope.files.paths import typed_path
+from loopscope.files.private import create_private_file, make_database_private, make_private_folder
 from loopscope.records.errors import StorageError
 from loopscope.stores.database import Database, Statement
 
@@ -55,6 +56,7 @@ class SqliteDatabase(Database):
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         self.label = str(path or "memory")
         self.read_only = read_only
+        self.is_in_memory = path is None
         self._path = typed_path(str(path)).resolve() if path else None
         self.commits_later = False
         self._lock = threading.RLock()
@@ -67,12 +69,14 @@ class SqliteDatabase(Database):
             return
         with self.explaining():
             if self._path:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
+                make_private_folder(self._path.parent)
             # Of two processes that switch a new file to WAL at once, SQLite fails one without waiting.
             with self.connection() as connection:
                 unlock = self._lock_file("setup", wait=True)
                 try:
                     self.check_tables()
+                    if self._path:  # only now, since a mistyped path may name any file
+                        make_database_private(self._path)
                     SqliteSaver(connection).setup()
                 finally:
                     unlock()
@@ -95,9 +99,13 @@ class SqliteDatabase(Database):
         return sqlite3.connect(uri, timeout=BUSY_SECONDS, uri=True, check_same_thread=False)
 
     def _connect_to_write(self) -> sqlite3.Connection:
+        if self._path:
+            create_private_file(self._path)
         connection = self._connect("mode=rwc")
         # In WAL mode a commit then survives a killed process without waiting for the disk.
         connection.execute("PRAGMA synchronous=NORMAL")
+        if self.is_in_memory:  # a large sort would spill to a temporary file
+            connection.execute("PRAGMA temp_store=MEMORY")
         return connection
 
     def _connect_to_read(self) -> sqlite3.Connection:
@@ -186,7 +194,8 @@ class SqliteDatabase(Database):
         """Take a lock that all processes share, and return what releases it."""
         if self._path is None:
             return lambda: None
-        lock = FileLock(Path(f"{self._path}-locks", name), thread_local=False)
+        make_private_folder(folder := Path(f"{self._path}-locks"))
+        lock = FileLock(folder / name, mode=0o600, thread_local=False)
         lock.acquire(blocking=wait)
 
         def unlock() -> None:

@@ -57,6 +57,7 @@ class Loader:
     workers: Workers
     starting: Callable[[Driver], object] = lambda driver: None  # hears of a worker before it loads anything
     stand_ins: Mapping[str, str] = field(default_factory=dict)  # for the variables that have no value
+    worker: Driver | None = None  # to load in, whatever has changed since it was started
 
     def target(
         self,
@@ -86,6 +87,7 @@ class Loader:
         project = os.pathsep.join(map(str, [*recipe.folders, *recipe.command.roots]))
         missing = self._missing(recipe.variables)
         driver, notes = self._worker(project, folders, needs, recipe.variables | missing, fresh, python)
+        notes += shell_notes(recipe.variables, recipe.variables_source, self.workers.shell)
         store, stored = _store_after(replacing, driver)
         command = _for_a_run(recipe.command, config or {}, context, told)
         graph = driver.load(replace(command, store=store, stored=stored.contents))
@@ -106,7 +108,7 @@ class Loader:
             files = sorted({reference.rpartition(":")[0] for reference in references(design)})
             missing = self._missing(variables)
             driver, notes = self._worker(f"design {files}", [Path.cwd()], needs, variables | missing, fresh)
-            notes += shell_notes(variables, LOCAL_ENV.name)
+            notes += shell_notes(variables, LOCAL_ENV.name, self.workers.shell)
         else:
             driver = InProcessDriver()
         store, stored = _store_after(replacing, driver)
@@ -149,12 +151,20 @@ class Loader:
             return self.design(design or target.design, replacing=target, fresh=fresh)
         return self.target(target.reference, config, context, thread_id, replacing=target, fresh=fresh)
 
+    def in_its_worker(
+        self, target: Target, config: Mapping[str, Any], context: Any, design: Design | None, thread_id: str
+    ) -> Target:
+        """As `again`, with the code and the environment that its worker has."""
+        new = replace(self, worker=target.graph.driver).again(target, config, context, design, thread_id)
+        new.env_stamps, new.stand_ins = target.env_stamps, target.stand_ins
+        return new
+
     def current(self, target: Target, config: Mapping[str, Any], context: Any) -> Target:
         """For a new run: the target itself if it can be used, and otherwise the same one loaded again."""
         return target if target.is_current else self.again(target, config, context)
 
     def _missing(self, variables: Mapping[str, str]) -> dict[str, str]:
-        known = environment_with(variables) if self.stand_ins else {}
+        known = environment_with(variables, self.workers.shell) if self.stand_ins else {}
         return {name: value for name, value in self.stand_ins.items() if not known.get(name)}
 
     def _worker(
@@ -167,7 +177,8 @@ class Loader:
         python: str = "",
     ) -> tuple[Driver, list[str]]:
         choice = choose(self.workers.python, folders, needs, python)
-        driver = self.workers.driver(project, choice.interpreter, environment_with(variables), fresh=fresh)
+        environment = environment_with(variables, self.workers.shell)
+        driver = self.worker or self.workers.driver(project, choice.interpreter, environment, fresh=fresh)
         self.starting(driver)
         return driver, list(choice.notes)
 

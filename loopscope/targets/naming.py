@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopscope.designs.designs import Design, to_design
-from loopscope.files.environment import LOCAL_ENV, read_env_file, shell_notes
+from loopscope.files.environment import LOCAL_ENV, read_env_file
 from loopscope.files.paths import typed_path
 from loopscope.files.reading import parse_object, read_file
 from loopscope.files.sources import short_path
@@ -24,6 +24,7 @@ class Recipe:
     folders: tuple[Path, ...]  # its project's, where a venv is looked for
     env_file: Path | None
     variables: dict[str, str]
+    variables_source: str  # the name of the file that has them
     notes: list[str]
 
 
@@ -43,9 +44,16 @@ def _of_a_project(project: Project, name: str, text: str) -> Recipe:
     label = name or next(iter(project.entries))
     inner, roots, variables = project.reference(label), tuple(map(str, project.roots)), project.variables()
     command = LoadGraph(inner, inner, str(project.folder), roots, project.identity(label), project.index)
-    notes = [*shell_notes(variables, (project.env_file or project.file).name), *project.notes]
+    notes, source = list(project.notes), (project.env_file or project.file).name
     return Recipe(
-        label, f"{project.file}:{label}", command, (project.folder,), project.env_file, variables, notes
+        label,
+        f"{project.file}:{label}",
+        command,
+        (project.folder,),
+        project.env_file,
+        variables,
+        source,
+        notes,
     )
 
 
@@ -54,8 +62,8 @@ def _of_a_module(where: str, name: str, here: Path) -> Recipe:
     file, variables = (here / typed_path(where)).resolve(), read_env_file(env_file)
     label, folders = f"{short_path(where)}:{name}", (file.parent, here) if file.is_file() else (here,)
     reference = f"{file if file.is_file() else where}:{name}"
-    command, notes = LoadGraph(f"{where}:{name}", label, str(here)), shell_notes(variables, LOCAL_ENV.name)
-    return Recipe(label, reference, command, folders, env_file.resolve(), variables, notes)
+    command = LoadGraph(f"{where}:{name}", label, str(here))
+    return Recipe(label, reference, command, folders, env_file.resolve(), variables, LOCAL_ENV.name, [])
 
 
 def identify(text: str, folder: Path | None = None) -> tuple[Design | Project | str, str]:

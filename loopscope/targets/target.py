@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from loopscope.designs.designs import Design, changed_options
+from loopscope.designs.designs import Design, changed_options, references
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.files.sources import short_path, stamp
 from loopscope.records.commands import CloseGraph, ReadSchemas
@@ -50,6 +50,11 @@ class Target:
         """Whether a new run can use it: its source is as it was, and it was not built for another run."""
         is_spent = self.graph.from_factory and (self._closed or self.thread_id is None)
         return self.graph.driver.is_alive and not (is_spent or self.stand_ins or self.changed_files())
+
+    @property
+    def has_own_code(self) -> bool:
+        """The user's, which may keep anything in its worker's memory."""
+        return self.design is None or bool(references(self.design))
 
     def changed_files(self) -> list[str]:
         env_files = [file for file, read_at in self.env_stamps.items() if stamp(file) != read_at]

@@ -12,7 +12,7 @@ from loopscope.targets.inputs import json_or_text
 from loopscope.ui import state, text
 from loopscope.values.editing import with_edits
 from loopscope.values.plain import counted, plain, to_json
-from loopscope.values.redaction import is_secret
+from loopscope.values.secret_settings import is_secret
 
 Read = Callable[[], Any]  # gives the value once the form is sent, or raises
 _UNSET: Any = object()  # the key is left out, so that the graph's own default applies

@@ -5,17 +5,17 @@ Loopscope runs the user's code, so a page on another site, or on another local p
 
 import ipaddress
 import re
-import secrets
 import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from loopscope.ui.access import Access
 from loopscope.ui.launch import AllowedHost
 
 _POLICY = (
@@ -61,13 +61,13 @@ class Guard:
     def __init__(
         self,
         app: ASGIApp,
-        token: Callable[[], str | None],
+        access: Access,
         any_host: Callable[[], bool],
         allowed: Sequence[AllowedHost],
     ) -> None:
-        """`token` gives None if none is needed. `any_host` holds while the server listens beyond loopback."""
+        """`any_host` holds while the server listens beyond loopback."""
         self._app = app
-        self._token = token
+        self._access = access
         self._any_host = any_host
         self._allowed = allowed
         self._noted: set[str] = set()
@@ -86,7 +86,7 @@ class Guard:
             await send(message)
 
         request = HTTPConnection(scope)
-        reply = self._refuse_stranger(request.headers) or self._ask_for_token(request)
+        reply = self._refuse_stranger(request.headers) or self._access.check(request)
         if reply and scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:
@@ -133,29 +133,6 @@ class Guard:
             print(f"Refused a request. {fix}", file=sys.stderr, flush=True)
         return PlainTextResponse(f"{cause} {fix}\nTo serve other machines directly, use --host.", 403)
 
-    def _ask_for_token(self, request: HTTPConnection) -> Response | None:
-        token = self._token()
-        if token is None:
-            return None
-        # Cookies are shared between ports, so each server's has a name of its own.
-        cookie = f"loopscope_{request.scope['server'][1]}"
-        if _same(request.query_params.get("token"), token):
-            # Only the browser knows a prefix that a proxy strips. So the redirect is relative, and the cookie
-            # has no path: the browser then keeps it from the other apps behind the same host.
-            page = quote(request.scope["path"].rpartition("/")[2])
-            rest = request.url.remove_query_params("token").query
-            redirect = RedirectResponse(f"./{page}" + (rest and f"?{rest}"), 303)
-            secure = request.headers.get("x-forwarded-proto", request.url.scheme).startswith("https")
-            redirect.set_cookie(cookie, token, path=None, secure=secure, httponly=True, samesite="lax")
-            return redirect
-        # An earlier server may have left a cookie of the same name on another path.
-        sent = re.findall(rf"(?:^|;)\s*{cookie}=([^;]*)", ";".join(request.headers.getlist("cookie")))
-        if any(_same(one, token) for one in sent):
-            return None
-        return PlainTextResponse(
-            "Open the address with the token that Loopscope printed when it started.", 403
-        )
-
 
 def _as_same_origin(scope: Scope) -> Scope:
     """Streamlit looks up the machine's public address when Origin and Host differ, as a proxy's may."""
@@ -164,7 +141,3 @@ def _as_same_origin(scope: Scope) -> Scope:
     if "origin" in headers:
         headers["origin"] = f"http://{headers.get('host', '')}"
     return scope
-
-
-def _same(given: str | None, token: str) -> bool:
-    return secrets.compare_digest((given or "").encode(), token.encode())

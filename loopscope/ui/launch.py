@@ -2,6 +2,7 @@
 
 import argparse
 import ipaddress
+import os
 import re
 import sys
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from urllib.parse import urlsplit
 
 if TYPE_CHECKING:  # the command line's --help needs this module, and must not wait for LangGraph
     from loopscope.drivers.workers import Workers
-    from loopscope.stores.opening import Location
+    from loopscope.stores.own import OwnRuns
     from loopscope.targets.target import Target
 
 _NAME = re.compile(r"[a-z0-9_][a-z0-9_-]*(\.[a-z0-9_-]+)*")
@@ -32,7 +33,7 @@ class Launch:
     target: str | None = None
     loaded: "Target | None" = None  # that target, unless it is a project with no graph chosen
     input: str | None = None
-    database: "Location" = None
+    runs: "OwnRuns | None" = None  # without them, those in the default database
     open_browser: bool = False
     allowed_hosts: tuple[AllowedHost, ...] = ()
     workers: "Workers | None" = None  # those that loaded the target
@@ -100,4 +101,10 @@ def script_launch(script: str) -> Launch:
         parser.error(
             "this takes only --db and --allow-host. For a target, an input or a port, run `loopscope`."
         )
-    return Launch(database=arguments.db, allowed_hosts=tuple(arguments.allow_host))
+    from loopscope.drivers.workers import Workers
+    from loopscope.stores.own import OwnRuns
+
+    # Importing Streamlit has set this one. It sets more once it serves, which is after this.
+    shell = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
+    hosts = tuple(arguments.allow_host)
+    return Launch(runs=OwnRuns(arguments.db), allowed_hosts=hosts, workers=Workers(shell=shell))

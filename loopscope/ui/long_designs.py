@@ -7,7 +7,8 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from loopscope.designs.designs import Design, design_json, from_link, parse_design, to_link
-from loopscope.files.data import data_folder
+from loopscope.files.data import designs_folder
+from loopscope.files.private import create_private_file, make_private_folder
 from loopscope.files.reading import read_file
 from loopscope.records.errors import LoopscopeError
 
@@ -31,7 +32,9 @@ def address_of(design: Design) -> dict[str, str]:
     file = _file(hashlib.sha256(text).hexdigest()[:16])
     try:
         if not file.is_file():
-            file.parent.mkdir(parents=True, exist_ok=True)
+            make_private_folder(file.parent.parent)
+            make_private_folder(file.parent)
+            create_private_file(file.with_suffix(".part"))
             file.with_suffix(".part").write_bytes(text)
             file.with_suffix(".part").replace(file)
     except OSError as error:
@@ -54,4 +57,4 @@ def design_at(link: Mapping[str, str]) -> Design:
 
 
 def _file(name: str) -> Path:
-    return data_folder() / "designs" / f"{name}.json"
+    return designs_folder() / f"{name}.json"

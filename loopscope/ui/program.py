@@ -51,6 +51,8 @@ def _live(space: Workspace, program: Program, drawn: object) -> None:
         st.rerun()
     if program.ending:
         st.info(text.plain_text(program.ending))
+    for note in program.notes.read().reasons:
+        st.warning(text.plain_text(note))
     if program.stopped:
         st.warning(
             text.plain_text(f"Recording has stopped, and breakpoints hold no new call. {program.stopped}")

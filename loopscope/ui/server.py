@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import os
-import secrets
 import socket
 import sys
 import threading
@@ -20,11 +19,12 @@ from urllib.parse import quote
 import streamlit as st
 from starlette.middleware import Middleware
 
-from loopscope.files.data import default_database
 from loopscope.files.paths import ASSETS
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.results import result_of
+from loopscope.stores.own import OwnRuns
+from loopscope.ui.access import Access
 from loopscope.ui.guard import Guard, is_loopback
 from loopscope.ui.launch import AllowedHost, Launch
 from loopscope.ui.page import page, show_fault
@@ -38,18 +38,15 @@ def app_options(
     launch: Launch, registry: Registry | None = None, started: Callable[[str], None] = lambda url: None
 ) -> dict[str, Any]:
     """The arguments of `st.App`."""
-    registry = registry or Registry(launch.database or default_database(), launch.workers)
-    secret = secrets.token_urlsafe(24)
-
-    def token() -> str | None:
-        return secret if launch.allowed_hosts or _beyond_loopback() else None
+    registry = registry or Registry(launch.runs or OwnRuns(), launch.workers)
+    access = Access(lambda: bool(launch.allowed_hosts) or _beyond_loopback())
 
     @asynccontextmanager
     async def lifespan(app: Any) -> AsyncIterator[None]:
         _stop_shadowing()
         # A full collection of all that is imported takes about 0.1 s, which would be timed as some node's.
         gc.freeze()
-        started(_announce(token(), launch))
+        started(_announce(access, launch))
         tidying = asyncio.create_task(_tidy(registry))
         yield
         tidying.cancel()
@@ -59,7 +56,7 @@ def app_options(
         "script_path": partial(page, launch, registry),
         "routes": routes(registry),
         "middleware": [
-            Middleware(Guard, token=token, any_host=_beyond_loopback, allowed=launch.allowed_hosts),
+            Middleware(Guard, access=access, any_host=_beyond_loopback, allowed=launch.allowed_hosts),
             Middleware(UnderBasePath, base=_base_path),
         ],
         "lifespan": lifespan,
@@ -137,21 +134,20 @@ def _base_path() -> str:
     return f"/{name}/" if name else "/"
 
 
-def _announce(token: str | None, launch: Launch) -> str:
+def _announce(access: Access, launch: Launch) -> str:
     host = st.get_option("server.address")
     host = "localhost" if host in (None, "", "0.0.0.0", "::") else host
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
-    base, query = quote(_base_path()), f"?token={token}" if token else ""
-    url = _url(scheme, host, st.get_option("server.port"), base + query)
-    lines = [f"Loopscope is at {url}"]
+    base, query = quote(_base_path()), f"?token={access.token}"
+    url = _url(scheme, host, st.get_option("server.port"), base)
+    lines = [f"Loopscope is at {url}{query}"]
     lines += [f"Through your proxy: {_public_url(one, base)}{query}" for one in launch.allowed_hosts]
-    if token:
-        reach = "It listens beyond loopback. " if _beyond_loopback() else ""
-        lines.append(f"{reach}Whoever has that token can run code as you.")
-    print("\n".join(lines), flush=True)
+    reach = "It listens beyond loopback. " if _beyond_loopback() else ""
+    print("\n".join([*lines, f"{reach}Whoever has that token can run code as you."]), flush=True)
     if launch.open_browser:
-        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-    return url
+        address = f"{url}?token={access.pass_for_a_browser()}"
+        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+    return url + query
 
 
 def _public_url(host: AllowedHost, base: str) -> str:

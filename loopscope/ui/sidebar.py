@@ -3,6 +3,7 @@
 import streamlit as st
 
 from loopscope.designs.designs import risks
+from loopscope.stores.own import IN_MEMORY_ONLY
 from loopscope.ui import state, text
 from loopscope.ui.builder.form import builder
 from loopscope.ui.builder.graphs import graph_builder
@@ -32,6 +33,8 @@ def sidebar(space: Workspace) -> None:
     if reading:
         copy_form(space)
         return
+    if space.session and space.session.history.database.is_in_memory:
+        st.info(text.plain_text(IN_MEMORY_ONLY))
     if space.choice == PROGRAM:
         program_panel(space)
         return

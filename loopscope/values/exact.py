@@ -7,7 +7,7 @@ import base64
 import json
 import sys
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -22,10 +22,11 @@ from pydantic import BaseModel
 
 from loopscope.compat.releases import strict_serializer
 from loopscope.files.reading import MAX_DEPTH
+from loopscope.privacy.policy import TAG
 from loopscope.values.described import Described, Member
 from loopscope.values.plain import fields_of, plain
 
-KIND = "$loopscope"
+KIND = TAG
 LEAVES = frozenset([str, int, float, bool, type(None)])
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, frozenset, deque)}
 _FROM_TEXT: dict[str, Any] = {
@@ -133,12 +134,6 @@ def _as_text(value: Any) -> dict[str, str] | None:
 def is_bytes(data: Any) -> bool:
     """Whether it is the stored form of some."""
     return isinstance(data, dict) and data.get(KIND) in ("bytes", "bytearray")
-
-
-def with_bytes_changed(data: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
-    """Changes stored bytes as if they were text. Those that are not UTF-8 stay as they are."""
-    text = base64.b64decode(data["value"]).decode(errors="surrogateescape")
-    return {**data, "value": base64.b64encode(change(text).encode(errors="surrogateescape")).decode()}
 
 
 def is_data(value: Any) -> bool:

@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Any
 
 from loopscope.values.exact import NotData, Writer
-from loopscope.values.redaction import is_secret, remember_keys
+from loopscope.values.secret_settings import is_secret, remember_keys
 
 # The parts of a config that are data, and so can be typed in and stored.
 CONFIG_KEYS = {

@@ -6,7 +6,10 @@ It reads text and not a syntax tree, because one line of a traceback, or a lambd
 import re
 from collections.abc import Iterator
 
-from loopscope.values.redaction import HIDDEN, for_sharing, holds_a_key, is_secret, known_keys
+from loopscope.privacy.forms import unnamed_secrets_in
+from loopscope.privacy.marks import HIDDEN
+from loopscope.privacy.policy import Hider
+from loopscope.values.secret_settings import holds_a_key, is_secret
 
 _NAME = r"(?<![\w-])(?P<name>[\w-]{1,60})"
 # What may stand before a key's text: SecretStr(, or a call or a pair whose first part is a user's name.
@@ -42,7 +45,7 @@ def without_source_keys(text: str, source: str = "") -> str:
     hidden = text
     for key in sorted({*_keys_in(text), *_keys_in(source)}, key=len, reverse=True):
         hidden = hidden.replace(key, HIDDEN) if len(key) >= _SHORTEST else hidden
-    hidden = for_sharing(hidden, known_keys())
+    hidden = Hider(find=unnamed_secrets_in).hide(hidden)
     if hidden == text:
         return text
     return _REST_OF_A_KEY.sub(lambda rest: _PIECE.sub(HIDDEN, rest[0]), hidden)

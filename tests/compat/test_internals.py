@@ -29,7 +29,7 @@ from support.foreign import execute, record, their_saver, thread
 from support.parity_cases import CASES, counting_down, fails
 from support.small_graphs import agent, chain, wired
 
-from loopscope.compat import agents, blobs, hooks, internals, loops, releases
+from loopscope.compat import agents, blobs, internals, loops, releases
 from loopscope.compat.interrupts import answers_given
 from loopscope.records.channels import (
     CONTROL,
@@ -49,7 +49,6 @@ from loopscope.records.channels import (
 )
 from loopscope.records.storage import Address, Blob
 from loopscope.runtime.attaching.packing import Packer
-from loopscope.runtime.recording.messages import MessageCache
 
 
 @pytest.fixture
@@ -344,15 +343,15 @@ def test_the_options_and_codes_that_the_packer_borrows_give_langgraphs_own_bytes
         (1, 2),
     ]
     value.append(releases.DeltaSnapshot([1]))
-    assert Packer(MessageCache()).blob(value) == Blob(*JsonPlusSerializer().dumps_typed(value))
+    assert Packer().blob(value) == Blob(*JsonPlusSerializer().dumps_typed(value))
 
 
 @pytest.mark.parametrize("kind", loops.OBSERVED)
 def test_the_loop_has_each_method_that_is_overridden(kind):
     mixin = loops.OBSERVED[kind].__bases__[0]
-    overridden = {*vars(mixin), *vars(loops.OBSERVED[kind])} - {"_leave", "_wait_before_tasks", "_has_ticked"}
+    overridden = {*vars(mixin), *vars(loops.OBSERVED[kind])} - {"loopscope_has_ticked"}
     assert [name for name in overridden if not hasattr(kind, name)] == []
-    assert getattr(import_module(hooks.MODULE), kind.__name__) is kind
+    assert getattr(import_module("langgraph.pregel.main"), kind.__name__) is kind
 
 
 def test_a_tasks_scratchpad_has_the_answers_that_it_was_given():

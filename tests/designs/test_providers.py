@@ -17,6 +17,7 @@ from loopscope.runtime.parts.models import UnavailableModel
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_html
+from loopscope.stores.own import OwnRuns
 from loopscope.values.building import built
 
 KEY = "sk-test-0123456789"
@@ -37,7 +38,7 @@ def server(monkeypatch, tmp_path):
 
 @pytest.fixture
 def start(server, tmp_path):
-    registry = Registry(tmp_path / "runs.sqlite")
+    registry = Registry(OwnRuns(tmp_path / "runs.sqlite"))
 
     def start(provider, stream=True, **options):
         spec = loopscope.LoopSpec(model=f"{provider}:m", base_url=server.url(provider), **options)

@@ -16,13 +16,14 @@ from loopscope.records.errors import WorkerGone
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_json
+from loopscope.stores.own import OwnRuns
 
 KEPT = [{"tries": 2}, {"items": 3}]
 
 
 @pytest.fixture
 def registry(home):
-    registry = Registry(home / "runs.sqlite")
+    registry = Registry(OwnRuns(home / "runs.sqlite"))
     yield registry
     registry.close_all()
 
@@ -127,20 +128,23 @@ def test_a_stuck_node_is_stopped_by_ending_its_worker(project, open_tab, mode):
     assert value(tab, "seen") == (KEPT if mode == "sleep" else [None, None])
 
 
-def test_an_idle_worker_ends_and_its_run_goes_on_with_all_that_it_had(
+def test_an_idle_run_keeps_its_worker_and_goes_on_without_it_with_all_that_can_be_handed_over(
     project, open_tab, registry, monkeypatch
 ):
     folder = project(risky_project())
     tab = open_tab()
     tab.press("step")
     tab.send("breakpoint", kind="before", target="last", when="scratch['tries'] == 2")
-    monkeypatch.setattr(workers, "IDLE_SECONDS", -1)
+    monkeypatch.setattr(workers, "_SPARE_SECONDS", -1)
     registry.tidy()
     assert is_running(noted(folder)[0][1])  # it holds a stream
     tab.viewers.session.run.do(Release())
     registry.tidy()
+    assert is_running(noted(folder)[0][1])
+    registry.loader.workers.tidy(in_use=[])
     assert not is_running(noted(folder)[0][1])
     assert tab.press("continue")["note"] == "Breakpoint before last, when scratch['tries'] == 2"
+    assert "It starts without what your code kept in memory" in tab.state["notice"]
     tab.press("continue")
     assert (value(tab, "seen"), tab.state["notice"], names(folder)) == (KEPT, "", ["first", "risky", "last"])
 
@@ -235,7 +239,6 @@ TYPED = """
 
 
 def test_the_users_types_work_and_are_never_imported_by_the_host(project, open_tab, registry, monkeypatch):
-    monkeypatch.setattr("loopscope.values.redaction._of_workers", {})
     folder = project({"typed_agent.py": TYPED, ".env": "SHOP_API_KEY=k3y-0f-the-pr0ject"})
     large = registry.loader.target("typed_agent.py:graph").schemas.context[0].choices[1]
     tab = open_tab("typed_agent.py:graph", context={"size": large})
@@ -254,7 +257,6 @@ def test_the_users_types_work_and_are_never_imported_by_the_host(project, open_t
 
 
 def test_a_worker_that_cannot_start_says_what_it_printed_but_no_key(project, loader, monkeypatch):
-    monkeypatch.setattr("loopscope.values.redaction._of_workers", {})
     source = "import os; print('no licence for', os.environ['SHOP_KEY']); os._exit(4)"
     project({"agent.py": source, ".env": "SHOP_KEY=Zq81mmPl0042xxAb"})
     with pytest.raises(WorkerGone, match=r"(?s)exited with status 4.*no licence for \*\*\*$"):

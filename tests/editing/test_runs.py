@@ -14,6 +14,7 @@ from loopscope.designs.graph.presets import GRAPH_PRESETS
 from loopscope.editing.changes import only_reaches_otherwise
 from loopscope.editing.edits import EDIT
 from loopscope.sessions.registry import Registry
+from loopscope.stores.own import OwnRuns
 from loopscope.ui.address import workspace_at
 from loopscope.ui.builder.graphs import edit
 from loopscope.ui.launch import Launch
@@ -22,7 +23,7 @@ from loopscope.ui.workspace import Workspace
 
 @pytest.fixture
 def space(tmp_path):
-    space = Workspace(Registry(tmp_path / "runs.sqlite"))
+    space = Workspace(Registry(OwnRuns(tmp_path / "runs.sqlite")))
     space.replace(to_graph(GRAPH_PRESETS["Router"]))
     space.refresh()
     yield space

@@ -16,10 +16,10 @@ from support.postgres import free_port
 from support.small_graphs import chain, wired
 
 from loopscope import Debugger
+from loopscope.privacy.policy import hide
 from loopscope.records.errors import StorageError
 from loopscope.stores.catalog import list_threads
 from loopscope.stores.opening import from_any_folder, open_database
-from loopscope.values.redaction import redact
 
 
 def test_a_wrong_path_is_not_created_by_reading(tmp_path):
@@ -111,7 +111,7 @@ def test_postgres_is_named_as_sqlalchemy_and_libpq_name_it(postgres_server, post
         history = read(from_any_folder(address))
         assert len(history.order) == 5
         assert name in history.database.label
-        assert password not in history.database.label + redact(f"Cannot connect to {address}")
+        assert password not in history.database.label + hide(f"Cannot connect to {address}")
     with Debugger(chain(), keywords) as d:
         d.start({"log": []})
         assert d.run().values == {"log": ["a", "b", "c"]}

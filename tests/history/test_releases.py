@@ -26,6 +26,7 @@ from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.stores.catalog import list_threads
 from loopscope.stores.opening import open_database
+from loopscope.stores.own import OwnRuns
 
 REFUSED = {
     "0.1.19-sqlite": r"LangGraph 0\.1 or earlier \(mid-2024\)",
@@ -145,7 +146,7 @@ def test_an_unknown_end_is_corrected_when_the_followed_thread_goes_on(restore, t
     for table, is_later in (("checkpoints", ">"), ("writes", ">=")):
         later = f"thread_id = 'joined' AND checkpoint_id {is_later} ?"
         execute(db, f"UPDATE {table} SET thread_id = 'to come' WHERE {later}", [planned.id])
-    registry = Registry(tmp_path / "runs.sqlite")
+    registry = Registry(OwnRuns(tmp_path / "runs.sqlite"))
     try:
         tab = Tab(registry, registry.inspect(open_database(db, read_only=True), "joined", Preferences()))
         shown = tab.steps[planned.id]
@@ -181,7 +182,7 @@ def test_an_older_question_is_answered_without_repeating_the_task_beside_it(rest
 
 def test_a_copy_of_an_old_thread_goes_on_by_the_graphs_edges(restore, tmp_path):
     source, target = read(restore("0.2.76-sqlite"), "edited"), target_of(wired("START>a>b").compile())
-    registry = Registry(tmp_path / "runs.sqlite")
+    registry = Registry(OwnRuns(tmp_path / "runs.sqlite"))
     try:
         copy = registry.adopt(source, target, Preferences(), {}, None)
         assert copy.run.do(Advance("continue")).values == {"log": ["a", "edit", "b"]}
@@ -202,6 +203,8 @@ def test_a_copy_of_an_old_thread_goes_on_by_the_graphs_edges(restore, tmp_path):
 def test_a_thread_that_would_go_on_wrongly_is_not_stepped(restore, tmp_path, name, thread_id, cause):
     db, graph = restore(name), fan([])
     with pytest.raises(LoopscopeError, match=cause):
-        Registry(tmp_path / "runs").adopt(read(db, thread_id), target_of(graph), Preferences(), {}, None)
+        Registry(OwnRuns(tmp_path / "runs")).adopt(
+            read(db, thread_id), target_of(graph), Preferences(), {}, None
+        )
     with pytest.raises(LoopscopeError, match=cause), Debugger(graph, db) as d:
         d.open(thread_id)

@@ -13,11 +13,11 @@ from support.loaded import copy_into
 from support.small_graphs import agent, chain, wired
 
 from loopscope import Debugger, LoopSpec
+from loopscope.privacy.policy import hide
 from loopscope.records.journal import ModelCall
 from loopscope.stores.opening import open_database
 from loopscope.stores.runs import find_run
 from loopscope.values.exact import Writer
-from loopscope.values.redaction import redact
 
 KEY = "made-up-ABCDEF0123456789"
 
@@ -95,7 +95,6 @@ def test_a_class_that_cannot_be_found_again_is_named(tmp_path):
 )
 @pytest.mark.parametrize("place", ["configurable", "metadata", "context"])
 def test_a_secret_is_left_out_and_named(tmp_path, monkeypatch, entry, place):
-    monkeypatch.setattr("loopscope.values.redaction._given", {})
     with Debugger(chain(), tmp_path / "runs.sqlite") as d:
         stop = d.start({"log": []}, *(({}, entry) if place == "context" else ({place: entry},)))
         d.run()
@@ -125,7 +124,6 @@ def test_an_error_that_quotes_a_key_of_the_config_is_stored_without_it(tmp_path,
     def refuse(state, config):
         raise ValueError(f"Refused {config['configurable']['api_key']}")
 
-    monkeypatch.setattr("loopscope.values.redaction._given", {})
     with Debugger(wired("START>a", a=refuse).compile(), tmp_path / "runs.sqlite") as d:
         d.start({"log": []}, {"configurable": {"api_key": KEY}})
         assert d.run().reason == "error"
@@ -145,9 +143,7 @@ def test_a_copied_thread_leaves_its_keys_behind(tmp_path):
 
 def test_passwords_are_hidden_in_a_long_text():
     many = ",".join(["redis://cache:6379"] * 50_000)  # would not end if each were read to the end of the text
-    assert (
-        redact(f"pg://u:pw@db,{many} https://a.example/@me") == f"pg://u:***@db,{many} https://a.example/@me"
-    )
+    assert hide(f"pg://u:pw@db,{many} https://a.example/@me") == f"pg://u:***@db,{many} https://a.example/@me"
 
 
 def test_the_journal_keeps_a_long_integer(db):

@@ -106,8 +106,8 @@ def test_under_a_base_path_behind_a_proxy_that_keeps_it_and_rewrites_the_host(st
 
 def test_loopscope_takes_a_base_path_from_the_environment(start, visit):
     server = start(env={"STREAMLIT_SERVER_BASE_URL_PATH": "foo"})
-    assert server.announced == f"{server.url}foo/"
-    assert server.get("?scenario=endless").url == f"{server.announced}?scenario=endless"
+    assert server.announced.startswith(f"{server.url}foo/?token=")
+    assert server.get("?scenario=endless").url == f"{server.url}foo/?scenario=endless"
     screen = visit(server.announced)
     screen.click("Step")
     screen.at(1)

@@ -54,7 +54,7 @@ def socket_status(server, **headers):
 
 def test_only_the_apps_own_page_can_connect(launched):
     own, foreign = f"127.0.0.1:{launched.port}", f"other.invalid:{launched.port}"
-    assert launched.announced == f"http://{own}/"
+    assert launched.announced.startswith(f"http://{own}/?token=")
     assert (status(launched), socket_status(launched, Origin=f"http://{own}")) == (200, 101)
     for headers in (
         {"Host": foreign},

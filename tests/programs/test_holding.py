@@ -16,7 +16,7 @@ from loopscope.programs.origin import origin_of
 from loopscope.programs.program import Program
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.stores.opening import open_database
+from loopscope.stores.own import OwnRuns
 
 # It runs each line of its stdin as code, and prints what that gives.
 MAIN = """
@@ -38,8 +38,8 @@ MAIN = """
 class Attached:
     def __init__(self, folder):
         self.said, self.db = [], folder / "runs.sqlite"
-        self.program = Program(open_database(self.db), pause=False, has_page=True, say=self.said.append)
-        self.registry = Registry(None, program=self.program)
+        self.program = Program(OwnRuns(self.db), pause=False, has_page=True, say=self.said.append)
+        self.registry = Registry(self.program.runs, program=self.program)
         self.process = start_attached(self.program, sys.executable, "main.py")
         self.do("pass")
 
@@ -246,7 +246,7 @@ def test_a_full_disk_lets_every_paused_run_go(attached):
         result = [state["n"] for state in graph.batch(inputs)]
     """)
     attached.rows(2, "paused")
-    database, tab = attached.program.database, attached.tab()
+    database, tab = attached.program.runs.database, attached.tab()
     database.query("PRAGMA max_page_count = 1")
     tab.press("step")
     assert attached.result() == [4, 14]

@@ -15,7 +15,7 @@ from loopscope.analysis.run import Findings
 from loopscope.debugger.commands import Control
 from loopscope.programs.origin import origin_of
 from loopscope.programs.program import Program
-from loopscope.stores.opening import open_database
+from loopscope.stores.own import OwnRuns
 from loopscope.values.plain import plain
 
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT)]), "PYTHONHASHSEED": "1"}
@@ -91,9 +91,7 @@ class Stepper(Program):
 @pytest.mark.parametrize("stack", ["worker", *WORKERS[1:2]])
 def test_and_so_it_does_when_every_step_is_held(stack, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
-    program = Stepper(
-        open_database(tmp_path / "runs.sqlite"), pause=True, has_page=True, say=lambda text: None
-    )
+    program = Stepper(OwnRuns(tmp_path / "runs.sqlite"), pause=True, has_page=True, say=lambda text: None)
     # Subgraphs side by side are stepped one at a time, which takes a user to choose between them.
     words = [word for word in command_for(stack) if "parallel" not in str(word) and "_tools" not in str(word)]
     alone = finish(words, env={**os.environ, **ENVIRONMENT})

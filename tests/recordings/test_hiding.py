@@ -11,9 +11,11 @@ from support.fake_model import scripted
 from support.replays import difference, recorded
 
 import loopscope
+from loopscope.privacy.marks import STAND_IN
+from loopscope.privacy.policy import hide
 from loopscope.recordings import reading, writing
 from loopscope.values.exact import read
-from loopscope.values.redaction import is_secret, quotes_a_secret, without_keys
+from loopscope.values.secret_settings import is_secret, quotes_a_secret
 
 KEY = "sk-proj-FAKE1234567890abcdefghij"
 BEFORE = [r"\n", r"\t", r"\\n", r"\u00a0", r"\x00", "%20", "\x1b[32m", r"\u001b[1;31m", "\x1b[m", "在"]
@@ -45,7 +47,7 @@ def test_keys_and_paths_are_hidden_after_an_escape(before, tmp_path):
     parts = [KEY, f"{Path.cwd()}/a", f"{Path.home()}/b", "host=db password=hunter22"]
     graph = fetching(" ".join(before + part for part in parts))
     path = recorded(graph, tmp_path / "run.json", {"messages": []})
-    hidden = ["***", "<project folder>/a", "<home folder>/b", "host=db password=***"]
+    hidden = [STAND_IN, "<project folder>/a", "<home folder>/b", f"host=db password={STAND_IN}"]
     assert stored(path) == " ".join(before + part for part in hidden)
     assert difference(path, graph) is None
 
@@ -61,7 +63,7 @@ def test_what_json_text_spells_otherwise_is_hidden_too(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_PASSWORD", 'quote"and-ü-123')
     graph = graph_of(lambda _: {"value": json.dumps([f"{folder}/a", 'quote"and-ü-123'])})
     path = recorded(graph, folder / "run.json", {"messages": []})
-    assert stored(path) == '["<project folder in JSON>/a", "***"]'
+    assert stored(path) == f'["<project folder in JSON>/a", "{STAND_IN}"]'
     assert difference(path, graph) is None
 
 
@@ -69,15 +71,18 @@ def test_what_json_text_spells_otherwise_is_hidden_too(tmp_path, monkeypatch):
 def test_a_private_key_is_hidden_whole(spelt):
     end = "-----END PRIVATE KEY-----"
     text = "-----BEGIN PRIVATE KEY-----\n" + ("Ab1+/xyz" * 8 + "\n") * 3 + "Ab==\n" + end
-    assert without_keys(spelt(text)) == spelt("***" + end)
+    assert hide(spelt(text)) == spelt("***" + end)
 
 
 @pytest.mark.parametrize("kind", [bytes, bytearray])
 def test_keys_and_paths_are_hidden_in_bytes(kind, tmp_path):
     graph = fetching(kind(b"\xff\x00" + f"{KEY} {Path.cwd()}/a".encode()))
     path = recorded(graph, tmp_path / "run.json", {"messages": []})
-    assert base64.b64decode(stored(path)["value"]) == b"\xff\x00*** <project folder>/a"
-    assert read(reading.load(path).steps[-1].state["value"]) == b"\xff\x00" + f"*** {Path.cwd()}/a".encode()
+    assert base64.b64decode(stored(path)["value"]) == b"\xff\x00" + f"{STAND_IN} <project folder>/a".encode()
+    assert (
+        read(reading.load(path).steps[-1].state["value"])
+        == b"\xff\x00" + f"{STAND_IN} {Path.cwd()}/a".encode()
+    )
     assert difference(path, graph) is None
 
 
@@ -110,7 +115,7 @@ def test_ordinary_text_is_served_as_it_was(text, tmp_path):
     ],
 )
 def test_each_form_of_key_is_hidden(key):
-    assert without_keys(f"Use {key}.") == "Use ***."
+    assert hide(f"Use {key}.") == "Use ***."
 
 
 def test_a_key_that_a_program_masked_is_the_same_as_a_hidden_one(tmp_path):

@@ -4,11 +4,12 @@ from support.loaded import design_target, target_of
 from loopscope.designs.designs import default_input, to_design
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
+from loopscope.stores.own import OwnRuns
 
 
 @pytest.fixture
 def registry(tmp_path):
-    registry = Registry(tmp_path / "runs.sqlite")
+    registry = Registry(OwnRuns(tmp_path / "runs.sqlite"))
     yield registry
     registry.close_all()
 

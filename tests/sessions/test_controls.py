@@ -21,6 +21,7 @@ from loopscope.designs.designs import default_input, to_design
 from loopscope.sessions import registry as registry_module
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
+from loopscope.stores.own import OwnRuns
 from loopscope.stores.runs import delete_run, find_run
 from loopscope.targets.loading import Loader
 
@@ -266,7 +267,7 @@ def test_a_rerun_keeps_the_step_numbers(open_tab, where):
 def test_each_answer_stays_under_its_own_question_and_either_can_be_changed(db, inside):
     graph = wired("START>form>b", form=form).compile()
     graph = wired("START>sub>last", sub=graph).compile() if inside else graph
-    registry = Registry(db)
+    registry = Registry(OwnRuns(db))
     tab = Tab(registry, registry.start(target_of(graph), Preferences(), {"value": 1}, {}, None))
     asked = tab.press("continue")["at"]
     tab.answer(0, "Ann")
@@ -362,8 +363,8 @@ def test_a_node_that_was_cut_off_by_a_stopped_server_is_not_run_again_unasked(db
 
     target, before, after = (
         target_of(wired("START>slow", slow=slow).compile()),
-        Registry(db),
-        Registry(db),
+        Registry(OwnRuns(db)),
+        Registry(OwnRuns(db)),
     )
     monkeypatch.setattr(Loader, "origin_of", lambda *_: target)
     tab = Tab(before, before.start(target, Preferences(), {"value": 1}, {}, None))
@@ -406,7 +407,7 @@ def two_servers(db, monkeypatch):
     effects = []
     target = target_of(nested(effects))
     monkeypatch.setattr(Loader, "origin_of", lambda *_: target)
-    one, other = Registry(db), Registry(db)
+    one, other = Registry(OwnRuns(db)), Registry(OwnRuns(db))
     first = Tab(one, one.start(target, Preferences(), {"value": 1}, {}, None))
     yield first, Tab(other, other.open(first.viewers.session.info.thread_id, Preferences())), effects
     one.close_all()
@@ -439,22 +440,22 @@ def test_a_server_does_not_discard_a_run_that_another_has_stepped(two_servers):
     first.press("step")
     first.registry.close_all()
     second.registry.close(second.viewers.session)
-    assert find_run(second.registry.database, second.viewers.session.info.thread_id)
+    assert find_run(second.registry.runs.database, second.viewers.session.info.thread_id)
 
 
 def test_a_run_that_another_server_has_deleted_is_not_stepped(two_servers):
     first, second, effects = two_servers
     first.registry.close_all()
-    delete_run(first.registry.database, first.viewers.session.info.thread_id)
+    delete_run(first.registry.runs.database, first.viewers.session.info.thread_id)
     assert ("was deleted" in second.press("step")["error"], effects) == (True, [])
 
 
 def test_a_run_that_was_never_stepped_outlives_a_restart_with_its_breakpoints(db):
-    before, design = Registry(db), to_design({})
+    before, design = Registry(OwnRuns(db)), to_design({})
     tab = Tab(before, before.start(design_target(design), Preferences(), default_input(design), {}, None))
     tab.send("breakpoint", kind="before", target="tools", when="len(messages) > 1")
     before.close_all()
-    after = Registry(db)
+    after = Registry(OwnRuns(db))
     again = Tab(after, after.open(tab.viewers.session.info.thread_id, Preferences()))
     assert json.dumps(again.state["breakpoints"]) == json.dumps(tab.state["breakpoints"]) != "[]"
     assert again.press("continue")["reason"] == "breakpoint"

@@ -122,8 +122,8 @@ def test_an_unwatched_run_is_kept_only_if_it_was_stepped(registry, begin, monkey
     monkeypatch.setattr(registry_module, "UNWATCHED_SECONDS", -1)
     registry.tidy()
     assert registry.viewers_of(stepped.id) is None
-    assert find_run(registry.database, stepped.info.thread_id)
-    assert find_run(registry.database, untouched.info.thread_id) is None
+    assert find_run(registry.runs.database, stepped.info.thread_id)
+    assert find_run(registry.runs.database, untouched.info.thread_id) is None
 
 
 def test_a_shared_run_keeps_every_field_of_format_1(begin):

@@ -15,6 +15,7 @@ from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.saving import recording_of
 from loopscope.sessions.session import Preferences
+from loopscope.stores.own import OwnRuns
 from loopscope.targets.inputs import parse_input
 from loopscope.targets.loading import load
 
@@ -119,9 +120,14 @@ def test_an_upload_imports_nothing_unasked_and_is_checked_without_its_key(ran, r
     assert registry.open_recording(text, Path("x.json"), tmp_path) is session
     check = checked(Tab(registry, session))
     assert (check.state["check"]["status"], check.state["check"]["keys"]) == ("differs", ["SHOP_API_KEY"])
+    worker = check.viewers.session.target.graph.driver
+    asked = check.press("continue")
+    assert (asked["code"], "its globals and a store of its own" in asked["error"]) == ("new_worker", True)
+    assert check.viewers.session.target.graph.driver is worker and worker.is_alive
+    check.send("agree to new worker")
     assert "needs a key. The check had a stand-in for SHOP_API_KEY" in check.press("continue")["error"]
     Path(".env").write_text("SHOP_API_KEY=another-key-ending-in-mine")
-    check.exchange()
+    check.send("agree to new worker")
     assert check.press("continue")["reason"] == "finished"
     assert check.value(check.step["values"]["said"]["item"]) == "mine"
 
@@ -198,7 +204,7 @@ def test_each_example_opens_from_its_recording_as_it_ran_also_after_a_restart(re
         opened = registry.open_recording(file_of(tab.viewers.session, path), path, trusted=True)
         expected[opened.info.thread_id] = seen(tab)
         assert verdict(checked(Tab(registry, opened)))[0] == "same", name
-    later = Registry(tmp_path / "runs.sqlite", registry.loader.workers)
+    later = Registry(OwnRuns(tmp_path / "runs.sqlite"), registry.loader.workers)
     for thread_id, steps in expected.items():
         session = later.open(thread_id, Preferences())
         assert seen(Tab(later, session)) == steps, session.source.file
@@ -218,4 +224,4 @@ def test_a_damaged_file_is_refused_and_leaves_no_run(registry, begin, tmp_path):
     text = file_of(session, tmp_path / "x.json")
     with pytest.raises(LoopscopeError, match="cut off"):
         registry.open_recording(text[:-100], tmp_path / "x.json")
-    assert registry.database.query("SELECT COUNT(DISTINCT thread_id) FROM checkpoints", []) == [(1,)]
+    assert registry.runs.database.query("SELECT COUNT(DISTINCT thread_id) FROM checkpoints", []) == [(1,)]

@@ -15,6 +15,7 @@ from support.tab import Tab
 from loopscope.debugger.commands import Release
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
+from loopscope.stores.own import OwnRuns
 from loopscope.targets.loading import Loader
 
 SEEDS = int(os.environ.get("LOOPSCOPE_WALKS", 8))
@@ -26,7 +27,7 @@ class Walk:
     def __init__(self, graph, db, notes, seed):
         self.random, self.db, self.referee = random.Random(seed), db, Referee(notes)
         self.nodes = [(path, node) for path, inner in shape_of(graph).walk() for node in inner.nodes]
-        self.servers = [Registry(db)]
+        self.servers = [Registry(OwnRuns(db))]
         session = self.servers[0].start(target_of(graph), Preferences(), {"notes": str(notes)}, {}, None)
         self.thread_id = session.info.thread_id
         self.tab, self.other = Tab(self.servers[0], session), Tab(self.servers[0], session)
@@ -117,11 +118,11 @@ class Walk:
 
     def restart_the_server(self):
         self.stop()
-        self.servers = [Registry(self.db)]
+        self.servers = [Registry(OwnRuns(self.db))]
         self.tab, self.other = self.tab_on(self.servers[0], self.tab.shown), self.tab_on(self.servers[0])
 
     def open_a_second_server(self):
-        self.servers.append(Registry(self.db))
+        self.servers.append(Registry(OwnRuns(self.db)))
         self.other = self.tab_on(self.servers[-1])
 
     # What runs recorded nodes again

@@ -41,6 +41,7 @@ STACKS = {
     "1.1": Stack("3.12", "1.1.10"),
     "1.2": Stack("3.13", "1.2.9"),
     "newest": Stack("3.14", "1.3.6", ("fastapi", "uvicorn")),
+    "server": Stack("3.11", "1.3.6", ("langgraph-cli[inmem]", "langgraph-api==0.16.7")),  # `langgraph dev`
 }
 
 

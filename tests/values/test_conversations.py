@@ -5,8 +5,12 @@ from dataclasses import dataclass
 import pytest
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from support.small_graphs import chain
 
-from loopscope.runtime.conversations import Conversations
+from loopscope.records.ranges import unpack
+from loopscope.runtime.attaching.packing import Packer
+from loopscope.runtime.recording.items import Items
+from loopscope.runtime.saver import HostSaver
 
 
 @dataclass
@@ -34,10 +38,12 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("change", CHANGES)
-def test_a_change_in_place_is_stored(change):
-    serializer, conversations = JsonPlusSerializer(), Conversations()
-    messages = [
+def saver():
+    return HostSaver(None, chain())
+
+
+def conversation():
+    return [
         HumanMessage("Hi"),
         AIMessage("", tool_calls=[{"name": "look", "args": {"a": 1, "b": [1]}, "id": "1"}]),
         ToolMessage("Seen.", tool_call_id="1", artifact=Artifact(1)),
@@ -45,14 +51,40 @@ def test_a_change_in_place_is_stored(change):
         ChatMessage("Hi", role="critic"),
         HumanMessage("Hi"),
     ]
+
+
+def only_plain_ones(messages):
+    """Such a conversation is checked as a whole."""
+    messages[2:5] = [ToolMessage("Seen.", tool_call_id="1", artifact={}), HumanMessage("Hi")]
+    return messages
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_change_in_place_is_stored_whether_the_run_is_stepped_or_attached(change, plain):
+    serializer, conversations, packer = JsonPlusSerializer(), saver(), Packer()
+    messages = only_plain_ones(conversation()) if plain and change != "an object in it" else conversation()
     checkpoint = {"id": "1", "channel_values": {"messages": messages, "empty": [], "count": 1}}
     for _ in range(2):
-        ready = conversations.ready_to_serialise(checkpoint)
+        ready = conversations.with_messages_packed(checkpoint)
         assert serializer.dumps_typed(ready) == serializer.dumps_typed(checkpoint)
+        assert packer.checkpoint(checkpoint) == Packer().checkpoint(checkpoint)
         CHANGES[change](messages)
 
 
+@pytest.mark.parametrize("change", [name for name in CHANGES if name != "an item that is no message"])
+def test_a_change_in_place_is_in_the_next_model_input(change):
+    def input_of(items, sent):
+        numbers = unpack(items.of_messages(messages))
+        return [sent[number].body for number in numbers]
+
+    messages, sent, afresh = conversation(), [], []
+    input_of(items := Items(sent.append), sent)
+    CHANGES[change](messages)
+    assert input_of(items, sent) == input_of(Items(afresh.append), afresh)
+
+
 def test_an_unchanged_message_is_serialised_once():
-    conversations, checkpoint = Conversations(), {"channel_values": {"messages": [HumanMessage("Hi")]}}
-    first, second = (conversations.ready_to_serialise(checkpoint)["channel_values"] for _ in range(2))
+    conversations, checkpoint = saver(), {"channel_values": {"messages": [HumanMessage("Hi")]}}
+    first, second = (conversations.with_messages_packed(checkpoint)["channel_values"] for _ in range(2))
     assert first["messages"][0] is second["messages"][0] is not checkpoint["channel_values"]["messages"][0]

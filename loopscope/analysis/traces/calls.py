@@ -12,7 +12,7 @@ from loopscope.records import journal as records
 from loopscope.records.ranges import unpack
 from loopscope.records.serving import NOT_MADE
 from loopscope.values.exact import from_text
-from loopscope.values.redaction import is_secret
+from loopscope.values.secret_settings import is_secret
 
 # The options that shape a reply. The others say where to send a request, and how patiently.
 _OPTIONS = frozenset(

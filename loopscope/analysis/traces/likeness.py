@@ -1,5 +1,6 @@
 """Whether two values are the same, apart from what differs between any two runs."""
 
+import base64
 import json
 import re
 import time
@@ -10,8 +11,9 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from loopscope.analysis.traces.forms import UUID, Message
-from loopscope.values.exact import KIND, LEAVES, is_bytes, with_bytes_changed
-from loopscope.values.redaction import without_keys
+from loopscope.analysis.traces.secrets import hidden_alike, may_stand_for
+from loopscope.privacy.marks import STAND_IN
+from loopscope.values.exact import KIND, LEAVES, is_bytes
 
 Span = tuple[float, float]  # when a run began and ended, as `time.time()` has it
 
@@ -84,6 +86,10 @@ class Likeness:
                 self.may_hide_a_fault |= expected.get(_METADATA) != got.get(_METADATA)
                 self._alike[id(expected), id(got)] = expected, got
             return found
+        if expected == STAND_IN and may_stand_for(got):
+            return None
+        if is_bytes(expected) and is_bytes(got) and expected[KIND] == got[KIND]:
+            return None if self._are_alike(_as_text(expected), _as_text(got)) else Mismatch((), expected, got)
         expected, got = _contents(expected), _contents(got)
         if isinstance(expected, dict) and isinstance(got, dict) and expected.get(KIND) == got.get(KIND):
             found = self._of_entries(expected, got, in_a_message)
@@ -155,7 +161,8 @@ class Likeness:
             return True
         if not isinstance(got, str | int | float):
             return False
-        texts = [without_keys(one if isinstance(one, str) else json.dumps(one)) for one in (expected, got)]
+        texts = [one if isinstance(one, str) else json.dumps(one) for one in (expected, got)]
+        texts = hidden_alike(texts[0], texts[1], _CHANGING)
         for pattern in self.ignored:
             texts = [pattern.sub("", text) for text in texts]
         ours, theirs = map(_CHANGING.split, texts)
@@ -189,7 +196,11 @@ def _contents(data: Any) -> Any:
     """A class may be renamed or moved, and a checkpoint keeps a tuple as a list."""
     while type(data) is dict and data.get(KIND) in ("object", "tuple"):
         data = data["value"]
-    return with_bytes_changed(data, without_keys) if is_bytes(data) else data
+    return data
+
+
+def _as_text(stored_bytes: dict[str, Any]) -> str:
+    return base64.b64decode(stored_bytes["value"]).decode(errors="surrogateescape")
 
 
 def _are_clock_readings(texts: Iterable[str], spans: tuple[Span, Span]) -> bool:

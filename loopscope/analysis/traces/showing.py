@@ -2,19 +2,25 @@
 
 import json
 import os
+import re
 from typing import Any
 
 from loopscope.analysis.traces.differences import Difference
 from loopscope.analysis.traces.forms import Message, without_classes
 from loopscope.analysis.traces.likeness import ABSENT
-from loopscope.values.exact import KIND, is_bytes, with_bytes_changed
-from loopscope.values.redaction import without_keys
+from loopscope.privacy.names import secrecy_of
+from loopscope.privacy.policy import Under, hide
+from loopscope.values.exact import KIND, is_bytes
 
 NOTHING = "(nothing)"
 _BEFORE, _LONGEST = 60, 240
 
 
 def headline(difference: Difference) -> str:
+    return hide(_headline(difference))
+
+
+def _headline(difference: Difference) -> str:
     node = " › ".join((*difference.path, difference.node))
     change = (
         "is new" if difference.expected is ABSENT else "is gone" if difference.got is ABSENT else "differs"
@@ -26,7 +32,15 @@ def headline(difference: Difference) -> str:
 
 
 def sides(difference: Difference, longest: int = _LONGEST) -> tuple[str, str]:
-    return around_the_difference(_text(difference.expected), _text(difference.got), longest)
+    pairs = zip((difference.expected, difference.got), shown_sides(difference))
+    texts = [NOTHING if data is ABSENT else json.dumps(one, ensure_ascii=False) for data, one in pairs]
+    return around_the_difference(texts[0], texts[1], longest)
+
+
+def shown_sides(difference: Difference) -> list[Any]:
+    """What was expected and what came, as plain JSON without secrets. What is absent is None."""
+    name = max(re.findall(r"[\w-]+", difference.what), key=secrecy_of, default="")  # as in "the key password"
+    return hide([Under(name, _plain(one)) for one in (difference.expected, difference.got)])
 
 
 def around_the_difference(one: str, other: str, longest: int) -> tuple[str, str]:
@@ -41,20 +55,15 @@ def around_the_difference(one: str, other: str, longest: int) -> tuple[str, str]
     return cut(one), cut(other)
 
 
-def shown(data: Any) -> Any:
-    """As plain JSON, without keys. What is absent is None."""
+def _plain(data: Any) -> Any:
     if isinstance(data, Message):
         data = {
             name: value for name, value in data.items() if not name.endswith("_metadata") and name != "id"
         }
-    data = with_bytes_changed(data, without_keys) if is_bytes(data) else data
+    data = hide(data) if is_bytes(data) else data  # before it is only base64
     data = without_classes(data) if type(data) is dict and KIND in data else data
     if isinstance(data, dict):
-        return shown(data["value"]) if KIND in data else {key: shown(item) for key, item in data.items()}
+        return _plain(data["value"]) if KIND in data else {key: _plain(item) for key, item in data.items()}
     if isinstance(data, list):
-        return list(map(shown, data))
-    return None if data is ABSENT else without_keys(data) if isinstance(data, str) else data
-
-
-def _text(data: Any) -> str:
-    return NOTHING if data is ABSENT else json.dumps(shown(data), ensure_ascii=False)
+        return list(map(_plain, data))
+    return None if data is ABSENT else data

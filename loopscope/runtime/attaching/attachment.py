@@ -1,26 +1,21 @@
 """One process of a program, while it is attached: its graphs, and its calls that are under way."""
 
 import itertools
-import platform
-import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from langgraph.pregel import Pregel
-from langgraph.version import __version__
 
 from loopscope.compat import loops
-from loopscope.records.attaching import GraphSeen, Hold, Joined
+from loopscope.compat.patching import cause_of
+from loopscope.records.attaching import GraphSeen, Hold, Meeting
 from loopscope.records.commands import Abandon, Decide
-from loopscope.records.errors import summary_of
 from loopscope.runtime.attaching.calls import Call
-from loopscope.runtime.attaching.graphs import global_graphs, key_of, reference_to
+from loopscope.runtime.attaching.graphs import KnownGraph, global_graphs, key_of, reference_to
 from loopscope.runtime.attaching.link import Link
+from loopscope.runtime.attaching.notes import Notes
 from loopscope.runtime.attaching.observer import GraphObserver
 from loopscope.runtime.recording.scopes import current_scope
 from loopscope.runtime.saver import HostSaver
@@ -36,61 +31,66 @@ _WITHOUT_ITS_CALL = (
 class Attachment:
     """Owns the link, and gives each signal to the call that it is for."""
 
-    def __init__(self, address: str, token: str, say: Callable[[str], None]) -> None:
-        self._say, self._say_once = say, cache(say)
+    def __init__(self, meeting: Meeting, notes: Notes) -> None:
+        self._notes = notes
         self._calls: dict[int, Call] = {}
         self._numbers = itertools.count(1)
         self._keys: set[str] = set()
-        self._called: WeakKeyDictionary[Pregel, GraphSeen] = WeakKeyDictionary()
+        self._called: WeakKeyDictionary[Pregel, KnownGraph] = WeakKeyDictionary()
         self._lock = threading.RLock()
-        joined = Joined(sys.executable, platform.python_version(), __version__, str(Path.cwd()))
-        self.link = Link(address, token, joined, self._hear, say)
+        self.link = Link(meeting, self._hear, notes)
 
     def compiled(self, graph: Pregel) -> None:
         """So that the page can show it, and take breakpoints, before its first call."""
-        with suppress(Exception):  # it is read again when it is called, and a failure is reported then
-            if self.link.is_open and len(self._keys) < _MOST_LISTED and key_of(graph) not in self._keys:
-                self._announce(graph, "")
+        if self.link.is_open and len(self._keys) < _MOST_LISTED and key_of(graph) not in self._keys:
+            self._announce(graph, is_called=False)
 
     def list_global_graphs(self) -> None:
         for _, _, graph in global_graphs():
             self.compiled(graph)
 
-    def observed_loop(self, kind: Any, input: Any, options: dict[str, Any]) -> Any:
-        """None if the call is not to be recorded. Making a loop has no effect until it is entered."""
-        if not self.link.policy.recording or isinstance(options["checkpointer"], HostSaver):
-            return None
-        try:
-            outer = self._call_around(options) if loops.is_nested(options) else None
-            if loops.is_nested(options) and outer is None:
-                self._say_once(_WITHOUT_ITS_CALL)
-                return None
-            view = loops.LoopView(loop := loops.OBSERVED[kind](input, **options))
-            loop.observer = GraphObserver(outer or self._new_call(view.graph), view, is_root=outer is None)
-        except Exception as error:
-            self._say(f"A call of a graph is not recorded: {summary_of(error)}")
-            return None
-        return loop
+    def observe(self, loop: Any) -> None:
+        """A loop that has just been made, unless its call is not to be recorded."""
+        if not self.link.policy.recording:
+            return
+        view = loops.LoopView(loop)
+        if isinstance(view.saver, HostSaver):
+            return
+        outer = self._call_around(view) if view.is_nested else None
+        if view.is_nested and outer is None:
+            self._notes.explain(_WITHOUT_ITS_CALL)
+            return
+        call = outer or self._new_call(view.graph)
+        view.observe(GraphObserver(call, view, is_root=outer is None))
+        self._calls[call.number] = call
 
-    def _call_around(self, options: dict[str, Any]) -> Call | None:
+    def _call_around(self, view: loops.LoopView) -> Call | None:
         """Two calls may have gone on from the same checkpoint."""
-        checkpoint_id, scope = loops.root_checkpoint(options), current_scope()
+        checkpoint_id, scope = view.root_checkpoint, current_scope()
         found = [call for call in list(self._calls.values()) if checkpoint_id in call.root_steps]
         return max(found, key=lambda call: bool(scope and scope.recorder is call.recorder), default=None)
 
     def _new_call(self, graph: Pregel) -> Call:
         with self._lock:  # so that the host hears of a graph before any call of it
             if graph not in self._called:
-                self._called[graph] = self._announce(graph, reference_to(graph))
-        number = next(self._numbers)
-        call = self._calls[number] = Call(number, self._called[graph], self.link, self._calls.pop)
-        return call
+                self._called[graph] = self._announce(graph, is_called=True)
+        return Call(next(self._numbers), self._called[graph], self.link, self._notes, self._calls.pop)
 
-    def _announce(self, graph: Pregel, reference: str) -> GraphSeen:
-        seen = GraphSeen(next(self._numbers), key_of(graph), read_shapes(graph)[1], reference)
-        self._keys.add(seen.key)
-        self.link.send(0, seen)
-        return seen
+    def _announce(self, graph: Pregel, *, is_called: bool) -> KnownGraph:
+        known = KnownGraph(next(self._numbers), key_of(graph))
+        self._keys.add(known.key)
+        self.link.send_result(0, partial(self._read, graph, known, is_called=is_called))
+        return known
+
+    def _read(self, graph: Pregel, known: KnownGraph, *, is_called: bool) -> GraphSeen | None:
+        """This reads the source of its nodes. The host lets go of the calls of a graph that it lacks."""
+        try:
+            known.shapes = read_shapes(graph)[1]
+            return GraphSeen(known.number, known.key, known.shapes, reference_to(graph) if is_called else "")
+        except Exception as error:
+            if is_called:  # any other is read again if it is ever called
+                self._notes.explain(f"A graph cannot be read, so it is not recorded. {cause_of(error)}")
+            return None
 
     def _hear(self, message: Hold | Decide | Abandon | None) -> None:
         if message is None:

@@ -4,34 +4,46 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from functools import partial
 from multiprocessing import parent_process
 from typing import Any
 from uuid import UUID
 
 from loopscope.compat.executors import executor_finder, lend_a_thread
-from loopscope.records.attaching import GaveUp, GraphSeen
+from loopscope.compat.patching import cause_of
+from loopscope.records.attaching import GaveUp
 from loopscope.records.events import Reached, StreamEnded, StreamEvent, TaskStarted
+from loopscope.runtime.attaching.graphs import KnownGraph
+from loopscope.runtime.attaching.known_keys import json_without_keys
 from loopscope.runtime.attaching.link import BATCH_SECONDS, Link
+from loopscope.runtime.attaching.notes import Notes
 from loopscope.runtime.attaching.packing import Packer
+from loopscope.runtime.exits import without_secrets
 from loopscope.runtime.recording.items import Items
-from loopscope.runtime.recording.messages import MessageCache
 from loopscope.runtime.recording.recorder import Recorder
 from loopscope.runtime.stepping.gate import Abandoned
+from loopscope.values.exact import to_draft
 
 _END_SECONDS = 0.1
+Ending = Callable[[], StreamEnded]  # it may read the source of a failure's frames
 
 
 class Call:
     """Owns the call's recorder, and the latches at which its graphs wait."""
 
-    def __init__(self, number: int, graph: GraphSeen, link: Link, ended: Callable[[int], object]) -> None:
+    def __init__(
+        self, number: int, graph: KnownGraph, link: Link, notes: Notes, ended: Callable[[int], object]
+    ) -> None:
+        self.number = number
         self.graph = graph
-        self.is_held = link.policy.pause
+        self.policy_is_known = link.policy_is_known
+        self.is_held = False
         self.is_recorded = True
         self.root_steps: set[str] = set()
-        self.packer = Packer(messages := MessageCache())
-        self.recorder = _ProgramRecorder(self.send, Items(self.send, messages, self.packer.item), link)
-        self._number = number
+        self.packer = Packer()
+        items = Items(self.send, lambda value: json_without_keys(to_draft(value)))
+        self.recorder = _ProgramRecorder(self.send, items, link)
+        self._notes = notes
         self._link = link
         self._ended = ended
         self._executor = executor_finder()
@@ -40,11 +52,16 @@ class Call:
         self._is_unwinding = False
         self._keys: set[str] = set()  # of the graphs that it has run
         self._open_graphs = 0
-        self._ending: StreamEnded | None = None
+        self._ending: Ending | None = None
 
     def send(self, body: Any, size: int = 0) -> None:
         if self.is_recorded:
-            self._link.send(self._number, body, size)
+            self._link.send(self.number, without_secrets(body), size)
+
+    def begin(self) -> None:
+        """Once the policy is known."""
+        self.is_held = self._link.policy.pause
+        self.is_recorded &= self._link.policy.recording
 
     def entered(self, key: str) -> None:
         """A graph or subgraph has begun."""
@@ -74,11 +91,15 @@ class Call:
         with self._lock, suppress(KeyError, InvalidStateError):  # the program has cancelled it
             self._waiting.pop(latch).set_result(None)
 
-    def let_go(self, why: str = "") -> None:
+    def fail(self, error: Exception) -> None:
+        if self.is_recorded:
+            self.send(GaveUp(cause_of(error)))
+            self._notes.explain(f"A call goes on, and is neither recorded nor held. {cause_of(error)}")
+        self.let_go()
+
+    def let_go(self) -> None:
         """It goes on as if Loopscope were not there."""
         with self._lock:
-            if why:
-                self.send(GaveUp(why))
             self.is_recorded = False
             for latch in list(self._waiting):
                 self.open(latch)
@@ -91,19 +112,27 @@ class Call:
                 with suppress(InvalidStateError):
                     self._waiting.pop(latch).set_exception(Abandoned())
 
-    def left(self, ending: StreamEnded | None, *, may_block: bool) -> None:
+    def left(self, ending: Ending | None) -> None:
         """The root graph brings the ending. A subgraph may outlive it, as in a task that nothing awaits."""
         with self._lock:
             self._ending = ending or self._ending
             self._open_graphs -= 1
             if self._open_graphs or self._ending is None:
                 return
-            self.send(self._ending)
-            was_recorded, self.is_recorded, self._ending = self.is_recorded, False, None
-        self._ended(self._number)
+            ending, was_recorded, self.is_recorded, self._ending = self._ending, self.is_recorded, False, None
+        self._ended(self.number)
         if was_recorded:
+            self._link.send_result(self.number, partial(_last_word, ending))
             # A pool's worker may be ended as soon as it has given its result. Others flush as they exit.
-            self._link.flush(_END_SECONDS * (may_block and parent_process() is not None))
+            self._link.flush(_END_SECONDS * (parent_process() is not None))
+
+
+def _last_word(ending: Ending) -> StreamEnded | GaveUp:
+    try:
+        said: StreamEnded | GaveUp = ending()
+    except Exception as error:
+        said = GaveUp(cause_of(error))
+    return without_secrets(said)
 
 
 class _ProgramRecorder(Recorder):

@@ -1,48 +1,64 @@
 """Where a program's process meets Loopscope. Nothing that goes wrong here may reach the program.
 
-This is imported in the middle of LangGraph's own import, so the rest of the runtime is imported only when a
-graph is compiled or called.
+The rest of the runtime is imported along with LangGraph. Later, that could be on the program's event loop.
 """
 
 import os
 import sys
 import threading
-from contextlib import suppress
-from importlib.metadata import version
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from loopscope.compat import hooks
+from loopscope.compat import patching
 from loopscope.compat.versions import why_too_old
-from loopscope.records.attaching import CHANNEL_VARIABLE
-from loopscope.records.errors import LoopscopeError, summary_of
+from loopscope.records.attaching import CHANNEL_VARIABLE, Meeting
+from loopscope.records.errors import LoopscopeError
 from loopscope.records.version import VERSION
+from loopscope.runtime.attaching.notes import Notes, say
 
 if TYPE_CHECKING:
     from loopscope.runtime.attaching.attachment import Attachment
 
-_channel = os.environ.get(CHANNEL_VARIABLE, "")  # read once, because a test may empty the environment
+LANGGRAPH = "langgraph.pregel"  # the module whose import is waited for
+
+# Read once, because a test may empty the environment.
+_meeting = Meeting.of(os.environ.get(CHANNEL_VARIABLE, ""))
+_notes = _meeting and Notes(_meeting)
 _attachment: "Attachment | None" = None
+_attach: "Callable[[Meeting, Notes], Attachment] | None" = None  # once LangGraph is patched
 _is_hooked = False
 _lock = threading.RLock()
 
 
-def say(text: str) -> None:
-    with suppress(Exception):  # the program may have closed its stderr
-        print(f"loopscope: {text}", file=sys.stderr, flush=True)
+def hook_into_langgraph() -> None:
+    global _is_hooked, _attach
+    if _is_hooked:
+        return
+    _is_hooked = True
+    patching.listeners.append(_explain)
+    if _meeting and _notes:
+        _notes.leave(_meeting.saw_langgraph)
+    with patching.ability("Recording and pausing are off, and the program runs as without Loopscope."):
+        from langgraph.version import __version__
 
+        if why := why_too_old(sys.version.split()[0], __version__):
+            _explain(f"A process is not recorded. It {why}. Upgrade it.")
+            return
+        from loopscope.compat import loops
+        from loopscope.runtime.attaching.attachment import Attachment
 
-def hook_into(module: Any) -> None:
-    global _is_hooked
-    if not _is_hooked:
-        _is_hooked = True
-        hooks.hook(module, _make_loop, _compiled)
+        loops.hear_of_loops(_loop_made)
+        _attach = Attachment
+        with patching.ability("A graph is listed only once it is called, so its first call cannot be held."):
+            loops.hear_of_graphs(_compiled)
 
 
 def use_channel(channel: str) -> None:
     """Record for another host from now on, or with an empty text for none."""
-    global _channel, _attachment
+    global _meeting, _notes, _attachment
     with _lock:
-        old, _attachment, _channel = _attachment, None, channel
+        old, _attachment, _meeting = _attachment, None, Meeting.of(channel)
+        _notes = _meeting and Notes(_meeting)
     if old:
         old.link.close()
 
@@ -53,41 +69,42 @@ def connected() -> "Attachment | None":
 
 def attachment() -> "Attachment | None":
     """It connects on first use. If that fails, the process goes on unrecorded."""
-    global _channel, _attachment
+    global _meeting, _attachment
     with _lock:
-        if _channel and not _attachment:
-            channel, _channel = _channel, ""  # meanwhile, something that is imported may compile a graph
+        if _meeting and _notes and _attach and not _attachment:
             try:
-                _attachment, _channel = _connected(channel), channel
+                _check_can_record(_meeting)
+                _attachment = _attach(_meeting, _notes)
             except Exception as error:
-                cause = str(error) if isinstance(error, LoopscopeError) else summary_of(error)
-                say(f"Process {os.getpid()} is not recorded. {cause}")
+                _meeting = None
+                cause = str(error) if isinstance(error, LoopscopeError) else patching.cause_of(error)
+                _explain(f"A process is not recorded. {cause}")
         return _attachment
 
 
-def _connected(channel: str) -> "Attachment":
-    release, token, address = channel.split(" ", 2)
-    if release != VERSION:
+def _check_can_record(meeting: Meeting) -> None:
+    if meeting.release != VERSION:
         raise LoopscopeError(
-            f"It has imported Loopscope {VERSION}. Use that one's `exec`, or install {release}."
+            f"It has imported Loopscope {VERSION}. Use that one's `exec`, or install {meeting.release}."
         )
-    if why := why_too_old(sys.version.split()[0], version("langgraph")):
-        raise LoopscopeError(f"It {why}. Upgrade it.")
     if (monkey := sys.modules.get("gevent.monkey")) and monkey.is_anything_patched():
         raise LoopscopeError("gevent has patched its threads and sockets. Run it without gevent.")
-    from loopscope.runtime.attaching.attachment import Attachment
-
-    return Attachment(address, token, say)
 
 
-def _make_loop(kind: Any, input: Any, **options: Any) -> Any:
-    attached = attachment()
-    return (attached and attached.observed_loop(kind, input, options)) or kind(input, **options)
+def _explain(why: str) -> None:
+    _notes.explain(why) if _notes else say(why)
+
+
+def _loop_made(loop: Any) -> None:
+    with patching.ability("A call of a graph is neither recorded nor held."):
+        if attached := attachment():
+            attached.observe(loop)
 
 
 def _compiled(graph: Any) -> None:
-    if attached := attachment():
-        attached.compiled(graph)
+    with patching.ability("A graph is listed only once it is called."):
+        if attached := attachment():
+            attached.compiled(graph)
 
 
 def _after_a_fork() -> None:

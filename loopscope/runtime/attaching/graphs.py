@@ -5,6 +5,7 @@ import linecache
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,9 +13,17 @@ from typing import Any
 from langgraph.pregel import Pregel
 
 from loopscope.files.sources import is_library_file
+from loopscope.records.shape import GraphShape
 
 _SCRIPT = ("__main__", "__mp_main__")
 _MAIN_GUARD = re.compile(r"""^if\s+__name__\s*==\s*["']__main__["']""", re.MULTILINE)
+
+
+@dataclass
+class KnownGraph:
+    number: int
+    key: str
+    shapes: list[GraphShape] = field(default_factory=list)  # once they have been read
 
 
 def key_of(graph: Pregel) -> str:

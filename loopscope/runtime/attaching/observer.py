@@ -7,28 +7,31 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar
 
 from langgraph.errors import GraphBubbleUp
 
+from loopscope.compat.encryption import encrypts
 from loopscope.compat.loops import LoopView, Wait, Writes
+from loopscope.files.event_loops import is_on_a_loop
+from loopscope.privacy.keys import KEYS
 from loopscope.records import events
 from loopscope.records.attaching import BlocksALoop, CallBegan, CheckpointLoaded, SubgraphBegan
 from loopscope.records.channels import START
-from loopscope.records.errors import summary_of
 from loopscope.records.shape import linked
 from loopscope.records.storage import Address, PutCheckpoint, PutWrites, StoredWrite
-from loopscope.runtime.attaching.calls import Call
+from loopscope.runtime.attaching.calls import Call, Ending
 from loopscope.runtime.attaching.graphs import key_of
-from loopscope.runtime.recording.failures import describe
+from loopscope.runtime.attaching.known_keys import json_without_keys, without_keys
+from loopscope.runtime.recording.failures import NotedError
 from loopscope.runtime.recording.taps import CustomWriter
 from loopscope.runtime.stepping.prepare import out_of_steps
 from loopscope.runtime.stepping.saving import question_in
-from loopscope.values.redaction import key_variables, redact
 from loopscope.values.settings import stored_settings
 
 T = TypeVar("T")
+_UNWOUND = partial(events.StreamEnded, unwound=True)
 _latches = itertools.count(1)
 # These begin the names in a config that are not the user's.
 _LIBRARY_KEYS = ("__", "checkpoint_", "thread_id", "ls_", "lc_")
@@ -38,11 +41,11 @@ def _harmless(method: Callable[..., T]) -> Callable[..., T | None]:
     """A fault in recording ends the recording, and never the program's call."""
 
     @wraps(method)
-    def guarded(observer: "GraphObserver", *arguments: Any) -> T | None:
+    def guarded(observer: "GraphObserver", /, *given: Any, **named: Any) -> T | None:
         try:
-            return method(observer, *arguments)
+            return method(observer, *given, **named)
         except Exception as error:
-            observer.call.let_go(redact(summary_of(error)))
+            observer.call.fail(error)
             return None
 
     return guarded
@@ -57,6 +60,8 @@ class GraphObserver:
         self._is_root = is_root
         self._has_begun = not is_root
         self._last: str | None = None  # its newest checkpoint
+        self._seen = ""  # the id that the loop had when it was last looked at
+        self._has_asked = False  # a task of that checkpoint waits for an answer
         self._latch: int | None = None
         name = view.config.get("metadata", {}).get("lc_agent_name")
         self._named = {"lc_agent_name": name} if isinstance(name, str) else {}
@@ -66,15 +71,18 @@ class GraphObserver:
         self._key = call.graph.key if is_root else key_of(view.graph)
         call.entered(self._key)
 
+    def before_entering(self) -> Wait:
+        return None if self.call.policy_is_known.done() else self.call.policy_is_known
+
     @_harmless
     def loaded(self) -> None:
-        view = self._view
+        view, self._seen = self._view, self._view.checkpoint_id
         self._last = view.checkpoint_id if "source" in view.metadata else None
         self._begin()
         if not self._is_root:
             _settings(view)  # its node may have given it keys of its own
             self.call.send(SubgraphBegan(view.namespace, self._key))
-        if not view.is_async and asyncio._get_running_loop():
+        if not view.is_async and is_on_a_loop():
             self.call.send(BlocksALoop())
         if self._last:
             by_task = defaultdict(list)
@@ -88,19 +96,22 @@ class GraphObserver:
         if self._has_begun:
             return
         self._has_begun, view = True, self._view
+        self.call.begin()
         place = view.config["configurable"]
         settings = _settings(view)  # first, since it learns their keys
-        has_a_thread = view.has_saver and "thread_id" in place
-        thread_id = self.call.packer.masked(str(place["thread_id"])) if has_a_thread else None
+        has_a_thread = bool(view.saver) and "thread_id" in place
+        thread_id = without_keys(str(place["thread_id"])) if has_a_thread else None
         known = (self.call.graph.number, time.time(), thread_id, self._last)
-        self.call.send(CallBegan(*known, *settings, self.call.is_held, view.loaded_parent))
-        self.call.send(events.HasKeys(key_variables()))
+        self.call.send(
+            CallBegan(*known, *settings, self.call.is_held, view.loaded_parent, encrypts(view.saver))
+        )
+        self.call.send(events.HasKeys(KEYS.variable_names()))
 
     @_harmless
     def checkpointed(self) -> None:
-        if self.call.is_recorded:
+        if self.call.is_recorded and self._view.checkpoint_id != self._seen:  # durability="exit" repeats one
             put = self._checkpoint(self._last)
-            self._last = put.id
+            self._last, self._seen, self._has_asked = put.id, put.id, False
             self.call.send(put, len(put.checkpoint.data))
 
     def _checkpoint(self, parent: str | None) -> PutCheckpoint:
@@ -117,10 +128,11 @@ class GraphObserver:
         return PutCheckpoint(Address("", view.namespace, parent), view.checkpoint_id, blob, metadata, {})
 
     @_harmless
-    def wrote(self, task_id: str, writes: Writes) -> None:
+    def wrote(self, task_id: str, writes: Writes, *more: Any, **options: Any) -> None:
         if self.call.is_recorded and self._last and writes:
             if question := question_in(self._last, task_id, writes):
-                self.call.send(replace(question, value=self.call.packer.masked(question.value)))
+                self._has_asked = True
+                self.call.send(replace(question, value=str(json_without_keys(question.value))))
             put = self._writes(task_id, self._view.stored(writes))
             self.call.send(put, sum(len(write.value.data) for write in put.writes))
 
@@ -132,6 +144,8 @@ class GraphObserver:
     @_harmless
     def before_tasks(self) -> Wait:
         """A graph does not wait before it takes its input in."""
+        if not self.call.is_recorded:
+            return None
         view, latch = self._view, next(_latches)
         self._latch, (ids, nodes) = latch, view.tasks()
         self.call.send(
@@ -150,24 +164,27 @@ class GraphObserver:
 
     @_harmless
     def left(self, error: BaseException | None) -> None:
-        ending = events.StreamEnded(unwound=True) if self._is_root else None
+        ending: Ending | None = _UNWOUND if self._is_root else None
         try:
             if self._is_root:
                 self._begin()
                 ending = self._ending(error)
             elif self._latch:
                 self.call.send(events.SubgraphEnded(self._latch))
-        finally:
-            self.call.left(ending, may_block=asyncio._get_running_loop() is None)
+        except Exception as fault:  # first, while the call can still say so
+            self.call.fail(fault)
+        self.call.left(ending)
 
-    def _ending(self, error: BaseException | None) -> events.StreamEnded:
+    def _ending(self, error: BaseException | None) -> Ending:
         if error is None and self._view.is_out_of_steps:  # LangGraph raises this once the loop is left
             error = out_of_steps(self._view.config["recursion_limit"])
         if isinstance(error, GeneratorExit | asyncio.CancelledError | GraphBubbleUp):
-            return events.StreamEnded(unwound=True)
+            # A streamed response often returns as soon as it has passed a question on.
+            return events.StreamEnded if self._has_asked else _UNWOUND
         if error is None or not self.call.is_recorded:
-            return events.StreamEnded()
-        return events.StreamEnded(failure=describe(error, linked(self.call.graph.shapes), stepped=False))
+            return events.StreamEnded
+        noted, graph = NotedError(error), self.call.graph
+        return lambda: events.StreamEnded(failure=noted.failure(linked(graph.shapes), stepped=False))
 
 
 def _settings(view: LoopView) -> tuple[Any, list[str]]:

@@ -15,16 +15,17 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 from langgraph.store.base import Item
 from langgraph.types import Send
-from pydantic import AnyUrl, BaseModel
+from pydantic import AnyUrl, BaseModel, Secret, SecretBytes, SecretStr
 
 from loopscope.compat import packing
 from loopscope.compat.releases import DeltaSnapshot
+from loopscope.privacy.marks import STAND_IN
+from loopscope.privacy.policy import hide
 from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.errors import text_of
 from loopscope.records.storage import Blob
+from loopscope.runtime.attaching.known_keys import may_hold_a_key, packed, unpacked, without_keys
 from loopscope.runtime.recording.messages import MessageCache
-from loopscope.values.exact import to_draft
-from loopscope.values.redaction import KeysSoFar, redact
 
 _DATA_PACKAGES = {"datetime", "decimal", "ipaddress", "pathlib", "re", "uuid", "zoneinfo", "numpy"}
 _DEEPEST = 50
@@ -63,43 +64,34 @@ class Around:
 
 
 class Packer:
-    """Owns the keys that it masks in one call's values."""
+    """Owns the serialised messages of one call."""
 
-    def __init__(self, messages: MessageCache) -> None:
-        self._keys = KeysSoFar()  # the program may keep one in its state, believing that nothing stores it
-        self._messages = messages
+    def __init__(self) -> None:
+        self._messages = MessageCache(self._message)
 
     def blob(self, value: Any) -> Blob:
         if value is None:  # as is each write that starts a node
             return _NOTHING
-        try:
-            data = self._packed(value, Around())
-        except Exception:
-            data = self._packed(self._mended(value, Around()), Around())
-        return Blob("msgpack", self._masked_bytes(data))
-
-    def item(self, value: Any) -> str | bytes:
-        draft = to_draft(value)
-        return self.masked(draft) if isinstance(draft, str) else self._masked_bytes(draft)
+        data = self._packed_or_mended(value)
+        return Blob("msgpack", packed(without_keys(unpacked(data))) if may_hold_a_key(data) else data)
 
     def checkpoint(self, checkpoint: dict[str, Any]) -> Blob:
         values = {
-            key: self._messages.get_all(value, self._message) if _is_a_conversation(value) else value
+            key: self._messages.get_all(value) if _is_a_conversation(value) else value
             for key, value in checkpoint["channel_values"].items()
         }
-        return self.blob({**checkpoint, "channel_values": values})
+        data = self._packed_or_mended({**checkpoint, "channel_values": values})
+        if may_hold_a_key(data):  # only the values are the program's. The rest names channels and nodes
+            stored = unpacked(data)
+            values = {key: without_keys(value) for key, value in stored["channel_values"].items()}
+            data = packed({**stored, "channel_values": values})
+        return Blob("msgpack", data)
 
-    def masked(self, text: str) -> str:
-        for key in self._keys.get():
-            text = text.replace(key, "*" * len(key))
-        return text
-
-    def _masked_bytes(self, data: bytes) -> bytes:
-        """Each key keeps its length, which msgpack has stored."""
-        for text in self._keys.get():
-            key = text.encode(errors="replace")
-            data = data.replace(key, b"*" * len(key))
-        return data
+    def _packed_or_mended(self, value: Any) -> bytes:
+        try:
+            return self._packed(value, Around())
+        except Exception:
+            return self._packed(self._mended(value, Around()), Around())
 
     def _mended(self, value: Any, around: Around) -> Any:
         """With a placeholder for each part that fails: a list that holds itself, say, or a huge number."""
@@ -120,7 +112,7 @@ class Packer:
     def _object(self, around: Around, value: Any) -> Any:
         try:
             if BaseMessage in type(value).__mro__:  # Pydantic makes isinstance slow
-                return self._messages.get(value, self._message)
+                return self._messages.get(value)
             inside = around.inside(value)
             return self._other(value, inside) if inside else _placeholder(value)
         except Exception:
@@ -150,11 +142,13 @@ class Packer:
             return self._built(packing.BY_KEYWORDS, kind, around, value._asdict())
         if issubclass(kind, set | frozenset | deque):
             return self._built(packing.BY_ONE_ARGUMENT, kind, around, tuple(value))
+        if issubclass(kind, Secret | SecretStr | SecretBytes):
+            return STAND_IN
         if issubclass(kind, BaseException):
-            return redact(text_of(value, repr))
+            return hide(text_of(value, repr), STAND_IN)
         if issubclass(kind, Enum | Item) or kind.__module__.partition(".")[0] in _DATA_PACKAGES:
             return packing.pack_object(value)
-        return redact(str(value)) if issubclass(kind, AnyUrl) else _placeholder(value)
+        return hide(str(value), STAND_IN) if issubclass(kind, AnyUrl) else _placeholder(value)
 
     def _model(self, value: BaseModel, around: Around) -> Any:
         if Runnable in type(value).__mro__:  # a model or a tool, with its client and its keys

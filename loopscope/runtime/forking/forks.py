@@ -27,6 +27,7 @@ from langgraph.types import Overwrite, Send
 
 from loopscope.compat import internals
 from loopscope.compat.releases import DeltaChannel, resent
+from loopscope.privacy.marks import STAND_IN
 from loopscope.records.channels import JOIN, SENDS, TO_NODE
 from loopscope.records.commands import PlanFork, PlannedFork, RecordedRoute
 from loopscope.records.errors import LoopscopeError, StorageError, summary_of
@@ -43,8 +44,7 @@ from loopscope.runtime.state import StateReader, Write, writes_by_task
 from loopscope.runtime.stepping.prepare import Allowance, run_config, runnable_copy, untracked_values
 from loopscope.values.building import built
 from loopscope.values.messages import as_messages
-from loopscope.values.plain import plain
-from loopscope.values.redaction import redact
+from loopscope.values.plain import plain, to_json
 from loopscope.values.snapshots import Snapshot
 from loopscope.values.tool_calls import with_current_calls
 
@@ -102,6 +102,8 @@ class ForkPlanner:
         last = command.last_run
         views = list(router_views(self.reader, last, command.step, values)) if values and last else []
         reroute = bool(views) and all(node in graph.nodes for node, _ in views) and not recorded
+        if reroute and not command.recorded and STAND_IN in to_json({**self.state.values, **values}):
+            reroute = False  # the routers wait for the edit that fills in the last secret
         if recorded:
             sends = [Send(node, built(sent)) for node, sent in zip(recorded.next, recorded.sent)]
             routes = list(self._leading_to(recorded.next, sends))
@@ -165,7 +167,7 @@ class ForkPlanner:
             raise
         except Exception as error:
             raise LoopscopeError(
-                f"The graph cannot route from the edited state: {redact(summary_of(error))}. "
+                f"The graph cannot route from the edited state: {summary_of(error)}. "
                 "Nothing was changed. Correct the edit, or make it at an earlier step."
             ) from None
 

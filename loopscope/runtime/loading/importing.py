@@ -19,7 +19,6 @@ from loopscope.files.paths import typed_path
 from loopscope.files.sources import is_library_file, short_path
 from loopscope.records.errors import LoopscopeError, text_of
 from loopscope.runtime.loading import modules, sources
-from loopscope.values.redaction import redact
 
 _importing = threading.RLock()
 _DISTRIBUTIONS = {"dotenv": "python-dotenv", "yaml": "pyyaml", "bs4": "beautifulsoup4", "PIL": "pillow"}
@@ -109,7 +108,7 @@ def user_code(doing: str, passing: type[Exception] = LoopscopeError) -> Iterator
     except (LoopscopeError, passing):
         raise
     except (Exception, SystemExit) as error:
-        raise LoopscopeError(redact(f"{doing} failed: {_describe(error)}")) from error
+        raise LoopscopeError(f"{doing} failed: {_describe(error)}") from error
 
 
 def _describe(error: BaseException) -> str:

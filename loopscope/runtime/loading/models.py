@@ -5,7 +5,6 @@ from typing import Any
 
 from loopscope.compat.agents import chat_provider
 from loopscope.records.errors import LoopscopeError
-from loopscope.values.redaction import redact
 
 # Only for providers that have no other way to sign in, apart from LangSmith's gateway.
 _KEY_VARIABLES = {
@@ -52,5 +51,5 @@ def chat_model(name: str, **options: Any) -> Any:
     except ImportError as error:  # its message has the install command
         problem = f"{error} Then retry."
     except Exception as error:
-        problem = problem or redact(f"{name} cannot be set up: {error}")
+        problem = problem or f"{name} cannot be set up: {error}"
     return UnavailableModel(model_name=name, problem=problem, raises=LoopscopeError) if problem else model

@@ -15,11 +15,10 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from loopscope.records.errors import summary_of
 from loopscope.records.events import CallEnded, StreamEvent, Timed, Token
 from loopscope.records.journal import Call, ModelCall, ToolCall
+from loopscope.records.serving import STREAMED
 from loopscope.runtime.recording.items import Items
-from loopscope.runtime.recording.messages import MessageCache
 from loopscope.runtime.recording.requests import TOOL_OPTIONS, raised_of, request_of
 from loopscope.runtime.recording.scopes import Scope, scope_in_its_lane
-from loopscope.values.redaction import redact
 from loopscope.values.results import result_data
 
 
@@ -47,7 +46,7 @@ class CallRecorder(BaseCallbackHandler):
 
     def __init__(self, emit: Callable[[StreamEvent], None], items: Items | None = None) -> None:
         self.calls: dict[UUID, OpenCall] = {}
-        self.items = items or Items(emit, MessageCache())
+        self.items = items or Items(emit)
         self._emit = emit
 
     @cached_property
@@ -77,10 +76,8 @@ class CallRecorder(BaseCallbackHandler):
     def _failure(self, error: BaseException, streamed: BaseMessage | None = None) -> dict[str, Any]:
         raised = raised_of(error)
         if streamed is not None:
-            from loopscope.compat.calls import STREAMED  # it imports the model classes, which is slow
-
             raised["fields"][STREAMED] = streamed
-        return {"error": redact(summary_of(error)), "raised": self.items.of(raised)}
+        return {"error": summary_of(error), "raised": self.items.of(raised)}
 
     # Models
 

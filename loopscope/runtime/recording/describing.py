@@ -14,7 +14,9 @@ from itertools import islice
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from loopscope.values.redaction import HIDDEN, holds_a_key, is_secret, redact
+from loopscope.privacy.marks import HIDDEN
+from loopscope.privacy.policy import Hider
+from loopscope.values.secret_settings import holds_a_key, is_secret
 
 MOST_VARIABLES, LONGEST = 50, 2000  # of a frame; characters of a value
 _MOST_ITEMS, _DEEPEST = 20, 5
@@ -63,13 +65,10 @@ def _inner_name(outer: Any, key: Any) -> Any:
 
 def describe_variables(variables: Mapping[str, Any]) -> dict[str, str]:
     """A secret that one variable names is hidden in the others too."""
-    secrets: list[str] = []
-    chosen = list(islice(variables.items(), MOST_VARIABLES))
-    texts = {name: _Description(secrets).of(name, value, 0) for name, value in chosen}
-    for name, text in texts.items():
-        for secret in secrets:
-            text = text.replace(secret, HIDDEN)
-        text = redact(text)
+    hider, chosen = Hider(), list(islice(variables.items(), MOST_VARIABLES))
+    described = [_Description(hider).of(name, value, 0) for name, value in chosen]
+    texts = {}
+    for (name, _), text in zip(chosen, map(hider.hide, described)):
         texts[name] = text if len(text) <= LONGEST else f"{text[:LONGEST]}…"
     if more := len(variables) - len(chosen):
         texts["…"] = f"{more} more"
@@ -88,15 +87,15 @@ def _is_secret(name: Any, value: Any) -> bool:
 class _Description:
     """Of one variable. It stops looking once it has more than can be shown."""
 
-    def __init__(self, secrets: list[str]) -> None:
-        self._secrets = secrets
+    def __init__(self, hider: Hider) -> None:
+        self._hider = hider
         self._room = LONGEST
 
     def of(self, name: Any, value: Any, depth: int) -> str:
         try:
             if _is_secret(name, value):
-                if type(value) is str and len(value) >= 8:
-                    self._secrets.append(value.removeprefix("Bearer "))
+                if type(value) is str:
+                    self._hider.note(value)
                 return HIDDEN
             return "…" if depth > _DEEPEST else self._text(name, value, depth + 1)
         except BaseException:  # of a mapping or a property of the user's

@@ -1,5 +1,6 @@
 """Describes the exception that ended a stream."""
 
+import linecache
 import traceback
 from collections.abc import Iterator
 from itertools import islice
@@ -13,7 +14,6 @@ from loopscope.records.journal import Failure
 from loopscope.records.shape import GraphShape
 from loopscope.runtime.recording.describing import describe_variables
 from loopscope.runtime.recording.hints import hint_for
-from loopscope.values.redaction import redact
 from loopscope.values.source_keys import without_source_keys
 
 _OUR_FRAMES = tuple(
@@ -30,26 +30,36 @@ _MOST_FRAMES = 100
 _LONGEST_MESSAGE = 20_000
 
 
-def describe(error: BaseException, shape: GraphShape, *, stepped: bool = True) -> Failure:
-    """The host adds the checkpoint, and knows the failed nodes better where their errors were stored."""
-    nested = list(islice(_down_to_its_first_member(error), _MOST_FRAMES))
-    places = [place for one in nested for place in _places(one)][-_MOST_FRAMES:]
-    frames = [_frame(*place) for place in places if not place[0].filename.startswith(_OUR_FRAMES)]
-    message, cause = text_of(error), error.__cause__
-    hint = hint_for(nested[-1], shape, stepped=stepped)
-    if nested[-1] is not error:
-        member = redact(summary_of(nested[-1])[:_LONGEST_MESSAGE])
-        hint = f"The frames lead to the first error of this group, {member}. {hint}".rstrip()
-    if cause is not None and text_of(cause) not in message:
-        message += f"\nCaused by {summary_of(cause)}"
-    return Failure(
-        "",
-        type(error).__name__,
-        redact(message[:_LONGEST_MESSAGE]),
-        _noted_nodes(error),
-        frames,
-        hint,
-    )
+class NotedError:
+    """Holds what may change once the error goes on its way: its frames, and their variables."""
+
+    def __init__(self, error: BaseException) -> None:
+        """This reads no file, so it may be done on an event loop."""
+        self._error = error
+        self._nested = list(islice(_down_to_its_first_member(error), _MOST_FRAMES))
+        places = [place for one in self._nested for place in traceback.walk_tb(one.__traceback__)]
+        self._frames = [
+            _frame(live, line)
+            for live, line in places[-_MOST_FRAMES:]
+            if not live.f_code.co_filename.startswith(_OUR_FRAMES)
+        ]
+
+    def failure(self, shape: GraphShape, *, stepped: bool = True) -> Failure:
+        """The host adds the checkpoint, and knows the failed nodes better where their errors were stored."""
+        error, innermost = self._error, self._nested[-1]
+        message, cause = text_of(error), error.__cause__
+        hint = hint_for(innermost, shape, stepped=stepped)
+        if innermost is not error:
+            member = _cut(summary_of(innermost))
+            hint = f"The frames lead to the first error of this group, {member}. {hint}".rstrip()
+        if cause is not None and text_of(cause) not in message:
+            message += f"\nCaused by {summary_of(cause)}"
+        frames = list(map(_with_its_code, self._frames))
+        return Failure("", type(error).__name__, _cut(message), _noted_nodes(error), frames, hint)
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…"
 
 
 def _down_to_its_first_member(error: BaseException) -> Iterator[BaseException]:
@@ -61,21 +71,24 @@ def _down_to_its_first_member(error: BaseException) -> Iterator[BaseException]:
         yield error
 
 
-def _places(error: BaseException) -> Iterator[tuple[traceback.FrameSummary, FrameType]]:
-    live = [frame for frame, _ in traceback.walk_tb(error.__traceback__)][-_MOST_FRAMES:]
-    return zip(traceback.extract_tb(error.__traceback__, -_MOST_FRAMES), live)
-
-
-def _frame(summary: traceback.FrameSummary, live: FrameType) -> dict[str, Any]:
-    is_the_users = not is_library_file(summary.filename)
+def _frame(live: FrameType, line: int) -> dict[str, Any]:
+    file = live.f_code.co_filename
+    is_the_users = not is_library_file(file)
+    linecache.lazycache(file, live.f_globals)  # for a module in a zip
     return {
-        "file": short_path(summary.filename),
-        "line": summary.lineno,
-        "function": summary.name,
-        "code": without_source_keys(summary.line or ""),
+        "file": file,
+        "line": line,
+        "function": live.f_code.co_name,
+        "code": "",
         "user": is_the_users,
         **({"locals": describe_variables(live.f_locals)} if is_the_users else {}),
     }
+
+
+def _with_its_code(frame: dict[str, Any]) -> dict[str, Any]:
+    linecache.checkcache(frame["file"])
+    code = linecache.getline(frame["file"], frame["line"] or 0).strip()
+    return frame | {"file": short_path(frame["file"]), "code": without_source_keys(code)}
 
 
 def _noted_nodes(error: BaseException) -> list[str]:

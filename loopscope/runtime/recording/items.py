@@ -16,13 +16,10 @@ class Items:
     """Owns the number of each distinct item."""
 
     def __init__(
-        self,
-        emit: Callable[[StreamEvent], None],
-        cache: MessageCache,
-        write: Callable[[Any], str | bytes] = to_text,
+        self, emit: Callable[[StreamEvent], None], write: Callable[[Any], str | bytes] = to_text
     ) -> None:
         """`write` gives an item's body."""
-        self._cache = cache
+        self._cache = MessageCache(self._of_fields)
         self._emit = emit
         self._write = write
         self._lock = threading.Lock()
@@ -39,10 +36,10 @@ class Items:
             return self._numbers[body]
 
     def of_message(self, message: BaseMessage) -> int:
-        return self._cache.get(message, self._of_fields)
+        return self._cache.get(message)
 
     def of_messages(self, messages: list[BaseMessage]) -> Ranges:
-        numbers, (before, ranges) = self._cache.get_all(messages, self._of_fields), self._last_input
+        numbers, (before, ranges) = self._cache.get_all(messages), self._last_input
         ranges = pack(numbers[len(before) :], ranges) if numbers[: len(before)] == before else pack(numbers)
         self._last_input = numbers, ranges
         return ranges

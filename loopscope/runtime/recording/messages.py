@@ -1,60 +1,64 @@
 """Serialises each message once. Every step and model call repeats the earlier ones."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from langchain_core.messages import BaseMessage
+from xxhash import xxh3_128_digest
+
+from loopscope.values.exact import packed_if_plain
 
 T = TypeVar("T")
-Forms = dict[Any, Any]  # what each function has made of one message
 _MOST_KEPT = 20_000
 _EMPTY: dict[type, Any] = {dict: {}, list: []}  # most of a message, so all copies share these
 
 
-class MessageCache:
-    """A node may change a message in place, and comparing its fields is far cheaper than serialising it."""
+class MessageCache(Generic[T]):
+    """Owns what one function has made of each message.
 
-    def __init__(self) -> None:
-        self._seen: dict[int, tuple[type, dict[str, Any], Forms]] = {}
-        # For each function: the classes, fields and forms of the last list that it was asked for.
-        self._last: dict[Any, tuple[list[type], list[dict[str, Any]], list[Any]]] = {}
+    A node may change a message in place, so one is known by its fields, packed as they are now. Comparing
+    with `==` would miss 1 becoming True. A message that holds an object is serialised each time, since
+    nothing tells whether that has changed.
+    """
 
-    def get(self, message: BaseMessage, serialise: Callable[[BaseMessage], T]) -> T:
-        form: T = self._entry(message, serialise)[2][serialise]
+    def __init__(self, serialise: Callable[[BaseMessage], T]) -> None:
+        self._serialise = serialise
+        self._forms: dict[tuple[type, bytes], T] = {}
+        # Of the last list that was asked for: its classes, the size and digest of its fields, and its forms.
+        self._last: tuple[list[type], int, bytes | None, list[T]] = [], 0, None, []
+
+    def get(self, message: BaseMessage) -> T:
+        if (digest := _digest(_packed([message]))) is None:
+            return self._serialise(message)
+        if (form := self._forms.get(key := (type(message), digest))) is None:
+            form = self._serialise(message)
+            if len(self._forms) > _MOST_KEPT:
+                self._forms = {}
+            if _digest(_packed([message])) == digest:  # or a node on another thread has just changed it
+                self._forms[key] = form
         return form
 
-    def get_all(self, messages: Sequence[BaseMessage], serialise: Callable[[BaseMessage], T]) -> list[T]:
+    def get_all(self, messages: Sequence[BaseMessage]) -> list[T]:
         """A conversation mostly grows at its end, and then its start is checked in one comparison."""
-        last = self._last.get(serialise, ([], [], []))
-        kinds, fields, forms = last[0][:], last[1][:], last[2][:]  # another thread may have them too
-        start = messages[: len(kinds)]
-        if list(map(type, start)) != kinds or not equal(list(map(vars, start)), fields):
-            kinds, fields, forms = [], [], []
-        for message in messages[len(kinds) :]:
-            kind, kept, known = self._entry(message, serialise)
-            kinds.append(kind)
-            fields.append(kept)
-            forms.append(known[serialise])
-        self._last[serialise] = kinds, fields, forms
+        last_kinds, size, digest, forms = self._last
+        kinds, packed = list(map(type, messages)), _packed(messages)
+        if not (packed and kinds[: len(forms)] == last_kinds and _digest(packed[:size]) == digest):
+            forms = []
+        forms = [*forms, *map(self.get, messages[len(forms) :])]
+        self._last = kinds, len(packed or b""), _digest(packed), forms
         return forms[:]
 
-    def _entry(self, message: BaseMessage, serialise: Any) -> tuple[type, dict[str, Any], Forms]:
-        seen = self._seen.get(id(message))
-        if not (seen and seen[0] is type(message) and equal(seen[1], vars(message))):
-            seen = self._new_entry(message)
-        if serialise not in seen[2]:
-            seen[2][serialise] = serialise(message)
-        return seen
 
-    def _new_entry(self, message: BaseMessage) -> tuple[type, dict[str, Any], Forms]:
-        if len(self._seen) > _MOST_KEPT:
-            self._seen = {}
-        try:
-            kept = copied(vars(message))
-        except RecursionError:  # it holds itself, and is serialised each time
-            kept = {}
-        seen = self._seen[id(message)] = (type(message), kept, {})
-        return seen
+def _packed(messages: Sequence[BaseMessage]) -> memoryview | None:
+    """One message's fields after another's. None if any holds more than plain data."""
+    fields = [[vars(one), extra] if (extra := one.__pydantic_extra__) else vars(one) for one in messages]
+    packed = packed_if_plain(fields)
+    header = 1 if len(messages) < 16 else 3 if len(messages) < 2**16 else 5  # msgpack's, with their number
+    return None if packed is None else memoryview(packed)[header:]
+
+
+def _digest(packed: memoryview | None) -> bytes | None:
+    return None if packed is None else xxh3_128_digest(packed)
 
 
 def equal(one: Any, other: Any) -> bool:

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from loopscope.privacy.policy import hide
 from loopscope.records.events import AtPrompt, Printed, StreamEvent
 from loopscope.records.journal import OutputKind
-from loopscope.values.redaction import redact
 
 # In characters. A line counts as at least _SHORTEST, which bounds the number of lines too.
 FIRST_OF_A_TASK, LAST_OF_A_TASK, OF_A_STREAM = 40_000, 10_000, 2_000_000
@@ -68,7 +68,7 @@ class TaskOutput:
     def add(self, kind: OutputKind, text: str) -> None:
         if len(text) > _LONGEST:  # keys are hidden first, so that the cut leaves no half of one
             more = len(text) - _LONGEST
-            text = f"{redact(text[: _LONGEST * 2])[:_LONGEST]} [{more:,} more characters are not kept]"
+            text = f"{hide(text[: _LONGEST * 2])[:_LONGEST]} [{more:,} more characters are not kept]"
         with self._lock:
             if min(self._room, self._stream.room) > 0:
                 self._send(kind, text)
@@ -98,7 +98,7 @@ class TaskOutput:
     def _send(self, kind: OutputKind, text: str) -> None:
         self._room -= _size(text)
         self._stream.room -= _size(text)
-        self._stream.emit(Printed(self._namespace, self._node, kind, redact(text)))
+        self._stream.emit(Printed(self._namespace, self._node, kind, text))
 
 
 def _size(text: str) -> int:

@@ -5,9 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from loopscope.privacy.marks import STAND_IN
+from loopscope.privacy.policy import hide
 from loopscope.records.errors import text_of
-from loopscope.values.exact import is_data
-from loopscope.values.redaction import has_secret, redact
+from loopscope.values.exact import Writer, is_data, read
+from loopscope.values.secret_settings import has_secret
 
 TOOL_OPTIONS = ("tools", "functions")
 
@@ -49,18 +51,15 @@ def raised_of(error: BaseException) -> dict[str, Any]:
     """Enough to raise it again, for code that catches it by its class or reads its status."""
     fields = {name: value for name, value in vars(error).items() if not name.startswith("_")}
     status = getattr(fields.get("response"), "status_code", None)
+    said = {
+        "message": text_of(error),
+        "args": [one if is_data(one) else text_of(one) for one in error.args],
+        "fields": {name: one for name, one in fields.items() if is_data(one)},
+    }
     return {
         "class": f"{type(error).__module__}:{type(error).__qualname__}",
-        "message": redact(text_of(error)),
-        "args": [_without_keys(one) if is_data(one) else redact(text_of(one)) for one in error.args],
-        "fields": {name: _without_keys(one) for name, one in fields.items() if is_data(one)},
+        **read(
+            hide(Writer().write(said), STAND_IN), with_classes=True
+        ),  # it may quote the key that it refused
         **({"status": status} if isinstance(status, int) else {}),
     }
-
-
-def _without_keys(value: Any) -> Any:
-    if type(value) is dict:
-        return {name: _without_keys(item) for name, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(_without_keys, value))
-    return redact(value) if type(value) is str else value

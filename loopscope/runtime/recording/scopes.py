@@ -7,14 +7,16 @@ apart equal requests that are made at once.
 
 import asyncio
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache, partial, wraps
 from typing import Any
 
-from langchain_core.runnables.config import ContextThreadPoolExecutor
-from langchain_core.tracers.context import register_configure_hook
+from langchain_core.runnables import config as runnable_config
+from langchain_core.tracers import context as tracer_context
+
+from loopscope.compat.patching import ability, method_of
 
 _current: ContextVar["Scope | None"] = ContextVar("loopscope_scope", default=None)
 
@@ -79,31 +81,47 @@ class _CurrentRecorder:
 @cache
 def follow_work(recorder_class: Any) -> None:
     """From now on, a call is heard of even if it has callbacks of its own, or is made in a thread pool."""
-    register_configure_hook(_CurrentRecorder(), False, recorder_class)  # type: ignore[arg-type]
-    copying: Any = ContextThreadPoolExecutor  # it runs work in a copy of the context, so the lane goes inside
-    plain: Any = ThreadPoolExecutor
-    copying.submit, plain.submit = _with_lanes(copying.submit, True), _with_lanes(plain.submit, False)
-    map_ = copying.map
+    with ability("A model or tool that is given callbacks of its own is not recorded."):
+        tracer_context.register_configure_hook(_CurrentRecorder(), False, recorder_class)  # type: ignore[arg-type]
+    with ability("A model or tool that is called in a thread pool may not be recorded."):
+        # This one runs work in a copy of the context, so the lane goes inside.
+        copying: Any = runnable_config.ContextThreadPoolExecutor
+        plain: Any = ThreadPoolExecutor
+        submits = [
+            _with_lanes(method_of(kind, "submit"), copying, kind is copying) for kind in (copying, plain)
+        ]
+        copying.map = _mapping_in_lanes(method_of(copying, "map"))
+        copying.submit, plain.submit = submits
 
+
+def _mapping_in_lanes(map_: Any) -> Any:
     @wraps(map_)
-    def map_in_lanes(self: Any, fn: Callable[..., Any], *lists: Any, **options: Any) -> Any:
-        if len(lists[0]) < 2 or not (scope := current_scope()):
-            return map_(self, fn, *lists, **options)
-        lanes = [next(scope.lanes) for _ in lists[0]]
-        return map_(self, partial(_in_lane, scope), lanes, itertools.repeat(fn), *lists, **options)
+    def map_in_lanes(self: Any, /, *given: Any, **named: Any) -> Any:
+        has_several = len(given) > 1 and isinstance(given[1], Sized) and len(given[1]) > 1
+        if not (has_several and (scope := current_scope())):
+            return map_(self, *given, **named)
+        work, *lists = given
+        lanes = [next(scope.lanes) for _ in range(len(lists[0]))]
+        return map_(self, partial(_in_lane, scope), lanes, itertools.repeat(work), *lists, **named)
 
-    copying.map = map_in_lanes
+    return map_in_lanes
 
 
-def _with_lanes(submit: Any, copies_the_context: bool) -> Any:
+def _with_lanes(submit: Any, copying: type, copies_the_context: bool) -> Any:
     @wraps(submit)
     def submit_in_a_lane(self: Any, /, *given: Any, **named: Any) -> Any:
-        is_its_turn = given and isinstance(self, ContextThreadPoolExecutor) is copies_the_context
-        if is_its_turn and (scope := current_scope()):
+        is_its_turn = given and isinstance(self, copying) is copies_the_context
+        if is_its_turn and _runs_work_as_it_is(type(self)) and (scope := current_scope()):
             return submit(self, _in_lane, scope, next(scope.lanes), *given, **named)
         return submit(self, *given, **named)
 
     return submit_in_a_lane
+
+
+def _runs_work_as_it_is(pool: type) -> bool:
+    """From Python 3.14 a pool may hand its work on, as InterpreterPoolExecutor does. No scope can follow."""
+    before_the_base = pool.__mro__[: pool.__mro__.index(ThreadPoolExecutor)]
+    return not any("prepare_context" in vars(kind) for kind in before_the_base)
 
 
 def _in_lane(scope: Scope, lane: int, work: Callable[..., Any], /, *given: Any, **named: Any) -> Any:

@@ -14,7 +14,9 @@ from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from typing import Any
 
+from loopscope.files.event_loops import is_on_a_loop
 from loopscope.files.sources import short_path
+from loopscope.records.errors import summary_of
 from loopscope.records.journal import OutputKind
 from loopscope.runtime.imports import after_import
 from loopscope.runtime.recording.describing import describe_value
@@ -86,13 +88,15 @@ class _Write:
 class CustomWriter:
     """Takes the place of what `get_stream_writer()` gives."""
 
-    def __init__(self, write: Callable[[Any], None] = lambda event: None) -> None:
+    def __init__(self, write: Callable[..., Any] = lambda event: None) -> None:
         self._write = write
 
-    def __call__(self, event: Any) -> None:
-        self._write(event)
+    def __call__(self, event: Any, *more: Any, **options: Any) -> Any:
+        written = self._write(event, *more, **options)
         if task := _listening():
-            task.add("custom", event if type(event) is str else describe_value(event))
+            with suppress(Exception):
+                task.add("custom", event if type(event) is str else describe_value(event))
+        return written
 
 
 @cache
@@ -105,7 +109,9 @@ def _listen_once() -> None:
             return call_handlers(logger, record)
         with _noted_already():
             call_handlers(logger, record)
-            return task.add("log", _log_text(record))
+            with suppress(Exception):
+                task.add("log", _log_text(record))
+        return None
 
     logging.Logger.callHandlers = noting  # type: ignore[method-assign, assignment]
     after_import("pdb", _report_prompts)
@@ -115,10 +121,15 @@ def _log_text(record: logging.LogRecord) -> str:
     try:
         message = record.getMessage()
         if record.exc_info:
-            message += f"\n{record.exc_text or _FORMATTER.formatException(record.exc_info)}"
+            message += f"\n{record.exc_text or _traceback_text(record.exc_info)}"
     except Exception:  # a handler has reported this already
         message = "(its message cannot be formatted)"
     return f"{record.levelname} {record.name}: {message}"
+
+
+def _traceback_text(error: Any) -> str:
+    """Its frames are left out on an event loop, because their source would have to be read."""
+    return summary_of(error[1]) if is_on_a_loop() else _FORMATTER.formatException(error)
 
 
 def _report_prompts(pdb: Any) -> None:

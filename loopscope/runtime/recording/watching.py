@@ -19,7 +19,6 @@ from loopscope.runtime.recording.mirrors import (
     path_text,
 )
 from loopscope.runtime.recording.updates import entries_of
-from loopscope.values.redaction import redact
 
 
 class Watcher:
@@ -98,7 +97,7 @@ class Watch:
         is_written = key in update and holds(update[key], change.holder, depth)
         leaks = holds(self._live.get(key), change.holder, depth) or bool(router and is_written)
         returned = not router and key in update and (is_written or _repeats(update[key], change, leaks))
-        return InPlace(f"{key}", redact(path_text(f"{key}", change.path)), router, leaks, returned)
+        return InPlace(f"{key}", path_text(f"{key}", change.path), router, leaks, returned)
 
 
 def _repeats(written: Any, change: Change, leaks: bool) -> bool:

@@ -20,6 +20,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
 
 from loopscope.compat import internals
+from loopscope.compat.encryption import encrypts
 from loopscope.compat.releases import REWINDS, DeltaChannel, error_handler_of
 from loopscope.records.channels import END, JOIN, START, TO_NODE, is_state_key
 from loopscope.records.shape import AGENT_MODULES, Channel, ChannelKind, Edge, GraphShape, Node, Router, Tool
@@ -80,6 +81,7 @@ def _shape(number: int, graphs: list[Pregel], may_be_async: bool) -> GraphShape:
         stops_after=_named(graph, graph.interrupt_after_nodes),
         reached_tools=tuple(item.name for items in reached.values() for item in items if is_a(item, TOOL)),
         wants_structured_response=_STRUCTURED_NODE in graph.nodes or response_format is not None,
+        encrypts=encrypts(graph.checkpointer),
     )
 
 

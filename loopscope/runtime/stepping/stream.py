@@ -23,15 +23,17 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.types import Command
 
 from loopscope.compat import internals, releases
+from loopscope.privacy.keys import KEYS
 from loopscope.records import events
 from loopscope.records.channels import RESUME, START
 from loopscope.records.commands import OpenStream, StoredAnswer
 from loopscope.records.listener import Listener
 from loopscope.records.namespaces import Namespace, innermost
 from loopscope.runtime import event_loop
+from loopscope.runtime.exits import without_secrets
 from loopscope.runtime.loading.graphs import LiveGraph
 from loopscope.runtime.memory import Memories
-from loopscope.runtime.recording.failures import describe
+from loopscope.runtime.recording.failures import NotedError
 from loopscope.runtime.recording.recorder import Recorder
 from loopscope.runtime.recording.taps import CustomWriter
 from loopscope.runtime.recording.watching import Watcher
@@ -50,7 +52,6 @@ from loopscope.runtime.stepping.prepare import (
 )
 from loopscope.runtime.stepping.saving import StreamSaver
 from loopscope.values.building import built
-from loopscope.values.redaction import key_variables
 from loopscope.values.settings import remember_keys_in
 
 # Every stream of this process that has not ended, by its number.
@@ -69,7 +70,6 @@ class HeldStream:
         self._launch = launch
         self._memories = memories
         self._host = host
-        self._send = host.hear
         self._thread_id = launch.start.address.thread_id
         self._allowance = None if launch.steps_left is None else Allowance(launch.steps_left)
         self._precedence = Precedence(launch.first)
@@ -114,12 +114,15 @@ class HeldStream:
         open_streams[launch.stream] = self
         if launch.served:
             self._outcomes = StreamOutcomes(recorder, self._host, self._refuse, offline=launch.offline)
-        self._send(events.HasKeys(key_variables()))
+        self._send(events.HasKeys(KEYS.variable_names()))
         if is_async:
             event_loop.submit(self._pull_async(graph.astream(input, config, **options)))
         else:
             run, chunks = contextvars.copy_context().run, graph.stream(input, config, **options)
             threading.Thread(target=run, args=(self._pull, chunks), name="loopscope-run", daemon=True).start()
+
+    def _send(self, event: events.StreamEvent) -> None:
+        self._host.hear(without_secrets(event))
 
     def decide(self, number: int, *, opened: bool) -> None:
         if latch := self._waited_at.get(number):
@@ -191,7 +194,7 @@ class HeldStream:
         error, self._task = self._save_error or error, None
         self.let_nothing_start()  # a sync node of an async graph outlives the stream
         unwound = isinstance(error, Abandoned | asyncio.CancelledError)
-        failure = None if error is None or unwound else describe(error, self.graph.shape)
+        failure = None if error is None or unwound else NotedError(error).failure(self.graph.shape)
         if failure and self._unsaved:
             failure = replace(failure, unsaved=self._unsaved)
         self._memories.check_store(self.graph.store)

@@ -8,7 +8,6 @@ from langgraph.types import Interrupt, Send
 
 from loopscope.runtime.recording.mirrors import Field, Path, path_text
 from loopscope.values.plain import fields_of
-from loopscope.values.redaction import redact
 
 _DEEPEST = 50
 
@@ -31,7 +30,7 @@ def unsaved_among(
             return {
                 "task_id": task_id,
                 "channel": channel,
-                "place": redact(path_text("", path)),
+                "place": path_text("", path),
                 "kind": kind,
             }
     return None

@@ -19,6 +19,7 @@ from loopscope.compat.chat_models import (
     traced_name,
     with_its_own_methods,
 )
+from loopscope.privacy.policy import hide
 from loopscope.records.commands import RecordedCall
 from loopscope.records.errors import LoopscopeError, summary_of
 from loopscope.runtime.loading.graphs import LiveGraph
@@ -27,7 +28,6 @@ from loopscope.runtime.shapes.reach import reachable
 from loopscope.runtime.trying.uses import uses_in
 from loopscope.values.exact import from_text, to_text
 from loopscope.values.plain import shorten
-from loopscope.values.redaction import redact
 
 _CONNECTION = re.compile(r"url|_base$|endpoint|proxy|header|host|region|organization|project")
 _RERUN = "Show the step before the call, choose Rerun from here, and try the new call."
@@ -157,13 +157,13 @@ def _built_again(call: RecordedCall) -> tuple[Any, list[str]]:
     try:
         model = kinds[0](**settings)
     except Exception as error:
-        cause = shorten(redact(summary_of(error)), 200).rstrip(".")
+        cause = shorten(summary_of(error), 200).rstrip(".")
         raise LoopscopeError(
             f"The node makes its {name} as it runs, and the recorded settings, which have no key, are not "
             f"enough to make one ({cause}). {_RERUN}"
         ) from None
     addresses = [value for value in settings.values() if isinstance(value, str) and "://" in value]
-    where = f" It calls {redact(', '.join(addresses))}." if addresses else ""
+    where = f" It calls {hide(', '.join(addresses))}." if addresses else ""
     return model, [f"This {name} is made from the recorded settings, with the environment's key.{where}"]
 
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from loopscope.values.redaction import is_secret_name, remember_keys
+from loopscope.privacy.names import is_secret_name
+from loopscope.values.secret_settings import remember_keys
 
 
 def remember_keys_of(model: Any, options: dict[str, Any]) -> None:

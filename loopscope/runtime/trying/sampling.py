@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, message_chunk_to_message
 
+from loopscope.privacy.policy import hide
 from loopscope.records.commands import FoundModel, RecordedCall, Sampled, SampleModel
 from loopscope.records.errors import LoopscopeError, summary_of
 from loopscope.runtime import event_loop
@@ -19,7 +20,6 @@ from loopscope.runtime.trying.keys import remember_keys_of
 from loopscope.runtime.trying.providers import at_another_provider, without_own_provider
 from loopscope.values.exact import to_text
 from loopscope.values.messages import as_message
-from loopscope.values.redaction import redact
 from loopscope.values.tool_schemas import with_descriptions
 
 _FIELDS = {"model": ("model_name", "model", "model_id"), "temperature": ("temperature",)}
@@ -40,7 +40,7 @@ def sample(command: SampleModel, graph: LiveGraph) -> Sampled:
     try:
         reply = _call(found, messages)
     except (Exception, SystemExit) as error:
-        return Sampled(time.monotonic() - started, error=redact(summary_of(error)))
+        return Sampled(time.monotonic() - started, error=hide(summary_of(error)))
     fields = to_text({**vars(reply), **(reply.model_extra or {})})
     return Sampled(time.monotonic() - started, fields, note=" ".join(found.notes))
 

@@ -11,7 +11,6 @@ from loopscope.analysis.traces.showing import around_the_difference, headline, s
 from loopscope.designs.spec import LoopSpec, real_models
 from loopscope.designs.support import unsupported
 from loopscope.sessions.comparing import history_of, run_both, variants
-from loopscope.stores.runs import list_runs
 from loopscope.ui import text
 from loopscope.ui.panels.branches import pick_branch
 from loopscope.ui.panels.runs import run_title
@@ -37,7 +36,7 @@ def panel(space: Workspace) -> None:
         st.info("Start a run first.")
         return
     _offer_variants(space)
-    runs = list_runs(space.registry.database, 100)
+    runs = space.registry.runs.newest(100)
     titles = {run.thread_id: run_title(run) for run in runs if run.thread_id != session.info.thread_id}
     if len(session.history.tips()) > 1:
         titles = {session.info.thread_id: _SAME_RUN, **titles}

@@ -10,7 +10,7 @@ from loopscope.history.thread import History
 from loopscope.programs.origin import origin_of
 from loopscope.sessions.recorded import source_of
 from loopscope.sessions.registry import Registry
-from loopscope.stores.runs import RunInfo, list_runs, run_size
+from loopscope.stores.runs import RunInfo, run_size
 from loopscope.ui import state, text
 from loopscope.ui.recording import recording_opener
 from loopscope.ui.workspace import Workspace
@@ -44,10 +44,12 @@ def _when(run: RunInfo) -> str:
 def _progress(registry: Registry, run: RunInfo) -> str:
     if registry.program and (row := registry.program.catalog.rows.get(run.thread_id)):
         return row.detail
-    history = History(registry.database, run.thread_id)
+    history = History(registry.runs.holding(run.thread_id), run.thread_id)
     history.refresh()
     if not history.order:
         return "empty"
+    if (origin := origin_of(run)) and origin.is_incomplete:
+        return f"incomplete after step {history.head().number}"
     words = {
         "step": "stopped" if origin_of(run) or source_of(run) else "paused",
         "interrupt": "waiting",
@@ -58,14 +60,14 @@ def _progress(registry: Registry, run: RunInfo) -> str:
 
 
 def panel(space: Workspace) -> None:
-    database = space.registry.database
+    database = space.registry.runs.database
     text.caption(
         f"Stored in {database.label}. A run that you start here is listed once it has been stepped. "
         "Type in a name to rename it."
     )
     recording_opener(space)
     page = int(state.value("runs-page") or 1)
-    runs = list_runs(database, _PAGE + 1, (page - 1) * _PAGE)
+    runs = space.registry.runs.newest(_PAGE + 1, (page - 1) * _PAGE)
     if not runs:
         st.info("No runs here yet.")
     for run in runs[:_PAGE]:
@@ -97,8 +99,9 @@ def _row(space: Workspace, run: RunInfo) -> None:
         changed=lambda: space.attempt(rename),
         label_visibility="collapsed",
     )
-    size = run_size(registry.database, id)
+    size = run_size(database := registry.runs.holding(id), id)
     shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
+    shown += ", in memory only" * database.is_in_memory
     facts.caption(
         text.plain_text(f"{_progress(registry, run)} · {_origin(run)} · {_when(run)} · {shown}")
         + " · **open now**" * is_open
