@@ -37,11 +37,10 @@ from loopscope.files.paths import typed_path
 from loopscope.files.reading import parse_object, read_file
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
-from loopscope.programs.origin import origin_of
+from loopscope.programs.origin import why_incomplete
 from loopscope.recordings import reading
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.stores.catalog import list_threads
-from loopscope.stores.database import Database
 from loopscope.stores.opening import Location, from_any_folder, open_database
 from loopscope.stores.own import IN_MEMORY_ONLY, OwnRuns
 from loopscope.stores.runs import find_run, has_thread
@@ -266,7 +265,7 @@ def inspect(args: Namespace) -> int:
             for one in threads:
                 when = f"{one.updated:%Y-%m-%d %H:%M}" if one.updated else ""
                 line = f"{one.thread_id}  {counted(one.checkpoints, 'checkpoint')}  {when}  {one.first_input}"
-                lacks = _why_incomplete(database, one.thread_id)
+                lacks = why_incomplete(find_run(database, one.thread_id))
                 printer.emit(
                     asdict(one) | ({"incomplete": lacks} if lacks else {}),
                     [line + "  (incomplete)" * bool(lacks)],
@@ -280,11 +279,6 @@ def inspect(args: Namespace) -> int:
         database.release()
 
 
-def _why_incomplete(database: Database, thread_id: str) -> str:
-    origin = (run := find_run(database, thread_id)) and origin_of(run)
-    return origin.unfinished if origin and origin.is_incomplete else ""
-
-
 def _print_thread(history: History, printer: Printer) -> None:
     history.refresh()
     head, findings = history.head(), Findings(history)
@@ -292,7 +286,7 @@ def _print_thread(history: History, printer: Printer) -> None:
         printer.step(history, step)
         findings.new_at(step)  # while its state is still at hand
     status = status_of(history, head)
-    lacks = _why_incomplete(history.database, history.thread_id)
+    lacks = why_incomplete(find_run(history.database, history.thread_id))
     values = history.snapshot(head).values
     printer.ending(status.reason, history, head, status, values, findings.at(head), incomplete=lacks)
 

@@ -17,6 +17,7 @@ from loopscope.files.paths import typed_path
 from loopscope.files.reading import MAX_BYTES, MAX_MEGABYTES, read_file
 from loopscope.history.thread import History
 from loopscope.privacy.policy import hide
+from loopscope.programs.origin import why_incomplete
 from loopscope.recordings import reading, recording, writing
 from loopscope.recordings.recording import Recording, ignore_pattern
 from loopscope.recordings.replaying import (
@@ -63,6 +64,8 @@ def save_run(history: History, info: RunInfo, path: Path) -> None:
     made = recording.record(history, history.head(), info)
     writing.save(made, path)
     _say(f"Recorded {counted(len(made.steps), 'step')} in {path}.")
+    if lacks := why_incomplete(info):
+        _say(f"The recording ends where the stored run does. {lacks}")
     if not (made.target or made.design):
         _say(f"{NO_TARGET} Replay it with --target, or pass `graph` to loopscope.replay.")
 

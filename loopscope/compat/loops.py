@@ -44,7 +44,7 @@ def hear_of_loops(made: Callable[[Any], None]) -> None:
     for kind, observed in OBSERVED.items():
         method_of(kind, "__init__")
         for name, ours in (vars(_Observed) | vars(observed)).items():
-            if inspect.isfunction(ours):
+            if inspect.isfunction(ours) and ours.__name__ == name:  # not Python 3.14's own __annotate_func__
                 method_of(kind, name, is_async=inspect.iscoroutinefunction(ours))
     for kind in OBSERVED:
         after_each_call(kind, "__init__", made)

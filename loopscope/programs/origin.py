@@ -65,6 +65,12 @@ def origin_of(run: RunInfo) -> Origin | None:
     return _ADAPTER.validate_python(run.origin[_KEY]) if _KEY in run.origin else None
 
 
+def why_incomplete(run: RunInfo | None) -> str:
+    """Empty unless it is a program's run that may lack steps."""
+    origin = run and origin_of(run)
+    return origin.unfinished if origin and origin.is_incomplete else ""
+
+
 @lru_cache(64)
 def _stored(*shapes: GraphShape) -> Any:
     data = _SHAPES.dump_python(list(shapes), mode="json", exclude={"__all__": {"family"}})

@@ -16,7 +16,7 @@ from loopscope.debugger.facts import RecordedFacts
 from loopscope.debugger.goals import ANY_STEP, Goal
 from loopscope.debugger.inbox import Inbox
 from loopscope.debugger.machine import Halt, Machine
-from loopscope.debugger.pilot import Saved
+from loopscope.debugger.pilot import Pilot, Saved
 from loopscope.debugger.position import STALE, Position
 from loopscope.debugger.reporting import StopBuilder
 from loopscope.debugger.stop import Stop
@@ -289,10 +289,17 @@ class AttachedRun:
                 ended = self._stops.ended(pilot, was_moving=True)
                 self._announcer.changed(pilot.last_root)
                 stop = stop if ended.reason == "cancelled" else ended
+                if unfinished == GIVEN_UP and (asking := self._asking_inside(pilot)):
+                    self.origin, stop = replace(self.origin, unfinished=""), asking
             self.history.journal.flush()
             self._save(self.origin)
         finally:
             self._arrive(stop)
+
+    def _asking_inside(self, pilot: Pilot) -> Stop | None:
+        """A stream may be left on a subgraph's question, before LangGraph has passed that up to the root."""
+        stops = (self._stops.stored(step) for step in pilot.last_steps() if step.namespace)
+        return next((stop for stop in stops if stop.reason == "interrupt"), None)
 
     def _arrive(self, stop: Stop) -> None:
         self._position.moved_by_itself(stop)

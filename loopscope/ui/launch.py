@@ -47,7 +47,7 @@ def add_allow_host(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=allowed_host,
         metavar="NAME",
-        help="a forwarding proxy's public host or URL; can be repeated; switches the access token on",
+        help="a forwarding proxy's public host or URL; can be repeated; makes you need the token too",
     )
 
 

@@ -12,11 +12,12 @@ from support.tab import Tab
 
 from loopscope.debugger.commands import Release
 from loopscope.drivers import workers
-from loopscope.records.errors import WorkerGone
+from loopscope.records.errors import LoopscopeError, WorkerGone
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_json
 from loopscope.stores.own import OwnRuns
+from loopscope.targets.loading import Loader
 
 KEPT = [{"tries": 2}, {"items": 3}]
 
@@ -284,3 +285,25 @@ def test_a_factory_that_fails_to_close_is_reported_and_fails_nothing_else(projec
     assert tab.move("reload") == {"value": None}
     assert tab.press("continue")["reason"] == "finished"
     assert "Closing what the factory opened failed: ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_a_worker_gets_the_shells_environment_and_none_of_the_hosts_changes(project, monkeypatch):
+    project({"agent.py": "import os; raise ValueError([os.getenv('SHELLS'), os.getenv('HOSTS')])"})
+    monkeypatch.setenv("SHELLS", "own")
+    with workers.Workers(shell=dict(os.environ)) as started:
+        monkeypatch.setenv("SHELLS", "changed")
+        monkeypatch.setenv("HOSTS", "added")
+        with pytest.raises(LoopscopeError, match=r"\['own', None\]"):
+            Loader(started).target("agent.py:graph")
+
+
+def test_other_settings_for_a_factory_keep_the_worker_though_a_file_has_changed(project, open_tab):
+    source = counter_source() + "def make(config): return graph"
+    project({"agent.py": source})
+    tab = open_tab("agent.py:make")
+    session = tab.viewers.session
+    worker = session.target.graph.driver
+    project({"agent.py": source + "\n# edited"})
+    session.use_settings({"configurable": {"size": 2}}, None).result()
+    tab.exchange()
+    assert (session.target.graph.driver is worker, tab.state["changed"]) == (True, ["agent.py"])

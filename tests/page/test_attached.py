@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -193,3 +194,98 @@ def test_a_breakpoint_holds_from_the_programs_next_start_and_runs_open_without_i
     screen.click("Back", "Back", "Into")
     screen.at(0, "Before x")
     expect(screen.button("Detach")).to_be_hidden()
+
+
+DEV_AGENT = """
+    from typing import TypedDict
+    from langgraph.graph import START, StateGraph
+
+    class State(TypedDict):
+        n: int
+
+    def first(state):
+        return {"n": 12 // state["n"]}
+
+    async def last(state):
+        return {"n": state["n"] + 1}
+
+    graph = StateGraph(State).add_sequence([first, last]).add_edge(START, "first").compile(name="share")
+"""
+
+
+def run_on_dev_server(port, n):
+    body = json.dumps({"assistant_id": "share", "input": {"n": n}}).encode()
+    request = urllib.request.Request(
+        f"http://127.0.0.1:{port}/runs/wait", body, {"content-type": "application/json"}
+    )
+    return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120))
+
+
+def test_a_run_of_langgraph_dev_is_paused_and_stepped_before_and_after_it_reloads(start, visit, tmp_path):
+    config = '{"dependencies": ["."], "graphs": {"share": "./agent.py:graph"}}'
+    write_files(tmp_path, {"agent.py": DEV_AGENT, "langgraph.json": config})
+    port, quiet = free_port(), {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+    command = [venv_of("server") / "bin" / "langgraph", "dev", "--port", port, "--no-browser"]
+    server = start("--", *command, program=EXEC, cwd=tmp_path, env=quiet)
+
+    def has_started(times):
+        eventually(lambda: server.log.count("Starting In-Memory runtime") >= times)
+        eventually(lambda: server.log.count("Worker stats") >= times)
+
+    with ThreadPoolExecutor() as threads, ended_afterwards(server.process):
+        has_started(1)
+        screen = visit(server)
+        screen.shows("Waiting for a call of share")
+        screen.node("first").click()
+        screen.type("Condition: Break before", "n > 0")
+        expect(screen.page.get_by_role("tab", name="Breakpoints (1)")).to_be_visible()
+        for times, added in ((1, 1), (2, 100)):
+            has_started(times)
+            result = threads.submit(run_on_dev_server, port, 4)
+            row(screen, "paused before first").click()
+            screen.at(0, "Breakpoint before first")
+            screen.click("Step")
+            screen.at(1, "Paused before last")
+            assert not result.done()
+            screen.click("Continue")
+            screen.at(2, "Finished")
+            assert result.result() == {"n": 3 + added}
+            if times == 1:
+                write_files(tmp_path, {"agent.py": DEV_AGENT.replace("+ 1}", "+ 100}")})
+        assert "loopscope: A c" not in server.log and "BlockingError" not in server.log
+
+
+@pytest.mark.journey
+def test_the_page_says_what_is_kept_in_memory_and_why_a_call_is_not_recorded(start, visit, tmp_path, home):
+    source = """
+        import contextvars, sys
+        from typing import TypedDict
+        from langgraph.checkpoint.memory import InMemorySaver
+        from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+        from langgraph.graph import START, StateGraph
+
+        class Reversing:
+            def encrypt(self, data): return "reversed", data[::-1]
+            def decrypt(self, name, data): return data[::-1]
+
+        class State(TypedDict):
+            note: str
+
+        inside = []
+        builder = StateGraph(State).add_node("keep", lambda state: inside.append(contextvars.copy_context()))
+        graph = builder.add_edge(START, "keep").compile(InMemorySaver(serde=EncryptedSerializer(Reversing())))
+        graph.invoke({"note": "dlohhtiw"[::-1]}, {"configurable": {"thread_id": "1"}})
+        inside[0].run(builder.compile().invoke, {"note": "too late"})
+    """
+    write_files(tmp_path, {"main.py": source})
+    server = start("--", sys.executable, "main.py", program=EXEC, cwd=tmp_path)
+    with ended_afterwards(server.process):
+        screen = visit(server.announced)
+        screen.at(1, "Finished")
+        screen.shows("withhold")
+        screen.shows("its runs are kept in memory only")
+        screen.shows("runs as a subgraph of a call that has ended")
+        screen.tab("Runs")
+        screen.shows("kB, in memory only")
+    assert "Not stored, because the graph encrypts its checkpoints: 1 run." in server.log
+    assert b"withhold" not in b"".join(file.read_bytes() for file in home.iterdir() if file.is_file())

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 from playwright.sync_api import expect
-from support.running import cli
+from support.running import cli, write_files
 
 from loopscope.files.paths import EXAMPLES
 
@@ -96,3 +96,63 @@ def test_a_recording_on_the_command_line_is_open_at_once(start, visit, tmp_path,
     screen.tab("Runs")
     screen.shows("recording asked.json")
     screen.shows(str(tmp_path / "own.sqlite"))
+
+
+REMEMBERS = """
+    import os
+    from typing import TypedDict
+    from langchain_core.language_models import FakeListChatModel
+    from langgraph.graph import START, StateGraph
+
+    class State(TypedDict, total=False):
+        said: str
+
+    KEPT = []
+
+    def keep(state):
+        KEPT.append("kept")
+
+    def ask(state):
+        FakeListChatModel(responses=["Hello"]).invoke("Say it")
+        ours = [name for name in ("MAPBOX_API_KEY", "MPLBACKEND", "FROM_SECRETS") if name in os.environ]
+        return {"said": f"has {KEPT[-1:]} and {ours}"}
+
+    graph = StateGraph(State).add_sequence([keep, ask]).add_edge(START, "keep").compile()
+"""
+
+
+@pytest.mark.parametrize("streamlit", [False, True])
+def test_going_on_live_keeps_the_worker_unless_a_key_is_missing_and_the_user_agrees(
+    start, visit, tmp_path, streamlit
+):
+    files = {
+        "agent.py": REMEMBERS,
+        "langgraph.json": '{"graphs": {"remembers": "agent.py:graph"}, "env": ".env"}',
+        "inputs/remembers.json": '{"said": ""}',
+        ".env": "SHOP_API_KEY=only-for-a-while-1",
+        ".streamlit/secrets.toml": 'FROM_SECRETS = "of the user\'s own app"',
+    }
+    screen = visit(start(cwd=write_files(tmp_path, files), streamlit=streamlit))
+    dialog = screen.page.get_by_role("dialog", name="This needs a new worker")
+    screen.click("Continue")
+    screen.at(2, "Finished")
+
+    def check_with(prompt):
+        write_files(tmp_path, {"agent.py": REMEMBERS.replace("Say it", prompt)})
+        screen.click("Check against this run", "Check")
+        screen.shows("Step 2, ask (model_input)")
+        screen.click("Go on live from here")
+
+    check_with("Say it all")
+    screen.at(2, "Finished")
+    screen.shows("has ['kept'] and []")
+
+    (tmp_path / ".env").write_text("")
+    check_with("Say it again")
+    expect(dialog).to_contain_text("stand-in for SHOP_API_KEY")
+    expect(dialog).to_contain_text("its globals and a store of its own")
+    dialog.get_by_role("button", name="Close").click()
+    screen.at(1, "Paused before ask")
+    screen.click("Go on live from here", "Start a new worker")
+    screen.at(2, "Finished")
+    screen.shows("has [] and []")

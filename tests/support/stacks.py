@@ -17,7 +17,7 @@ class Stack:
 
     @property
     def folder(self):
-        return FOLDER / f"langgraph-{self.langgraph}"
+        return FOLDER / f"langgraph-{self.langgraph}-python-{self.python}"
 
     @property
     def is_built(self):

@@ -22,6 +22,7 @@ class Difference:
     step: int = 0  # within the graph that has the node
     path: tuple[str, ...] = ()  # the nodes around that graph
     checkpoint_id: str = ""  # of the step that was got
+    beside: Any = field(default=None, compare=False, repr=False)  # that step's data, which may name a secret
 
 
 def request_of(call: Call) -> dict[str, Any]:
@@ -221,7 +222,8 @@ class Comparer:
 def _at(got: TraceStep, path: tuple[str, ...], found: Difference | None) -> Difference | None:
     if found is None or found.checkpoint_id:
         return found
-    return replace(found, step=got.step, path=path, checkpoint_id=got.checkpoint_id)
+    beside = [got.state, *([call.input, call.result] for call in got.calls)]
+    return replace(found, step=got.step, path=path, checkpoint_id=got.checkpoint_id, beside=beside)
 
 
 def _ended_alike(expected: TraceStep, got: TraceStep) -> set[str]:

@@ -40,7 +40,8 @@ def sides(difference: Difference, longest: int = _LONGEST) -> tuple[str, str]:
 def shown_sides(difference: Difference) -> list[Any]:
     """What was expected and what came, as plain JSON without secrets. What is absent is None."""
     name = max(re.findall(r"[\w-]+", difference.what), key=secrecy_of, default="")  # as in "the key password"
-    return hide([Under(name, _plain(one)) for one in (difference.expected, difference.got)])
+    both = [Under(name, _plain(one)) for one in (difference.expected, difference.got)]
+    return hide([*both, difference.beside])[:2]
 
 
 def around_the_difference(one: str, other: str, longest: int) -> tuple[str, str]:

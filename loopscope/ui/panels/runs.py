@@ -5,9 +5,10 @@ from datetime import datetime
 import streamlit as st
 
 from loopscope.files.sources import short_path
-from loopscope.history.status import status_of
+from loopscope.history.status import position_of, status_of
 from loopscope.history.thread import History
-from loopscope.programs.origin import origin_of
+from loopscope.programs.origin import origin_of, why_incomplete
+from loopscope.records.steps import Step
 from loopscope.sessions.recorded import source_of
 from loopscope.sessions.registry import Registry
 from loopscope.stores.runs import RunInfo, run_size
@@ -48,7 +49,7 @@ def _progress(registry: Registry, run: RunInfo) -> str:
     history.refresh()
     if not history.order:
         return "empty"
-    if (origin := origin_of(run)) and origin.is_incomplete:
+    if why_incomplete(run):
         return f"incomplete after step {history.head().number}"
     words = {
         "step": "stopped" if origin_of(run) or source_of(run) else "paused",
@@ -56,7 +57,13 @@ def _progress(registry: Registry, run: RunInfo) -> str:
         "error": "failed",
         "finished": "finished",
     }
-    return f"{words[status_of(history, history.head()).reason]} at step {history.head().number}"
+    return f"{words[status_of(history, _last(history)).reason]} at step {history.head().number}"
+
+
+def _last(history: History) -> Step:
+    """A subgraph's question counts even if its stream was left before the root had heard of it."""
+    inside = position_of(history)
+    return inside if status_of(history, inside).reason == "interrupt" else history.head()
 
 
 def panel(space: Workspace) -> None:
