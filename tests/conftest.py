@@ -34,6 +34,7 @@ def home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPat
     monkeypatch.setenv("LOOPSCOPE_HOME", str(folder))
     for name in [name for name in os.environ if name.startswith(_PROVIDERS)]:
         monkeypatch.delenv(name)
+    monkeypatch.delenv("MPLBACKEND", raising=False)  # which Streamlit sets, once some test has imported it
     return folder
 
 

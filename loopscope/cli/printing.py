@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from langchain_core.messages import BaseMessage
+
 from loopscope.analysis.finding import Finding, finding_data
 from loopscope.analysis.why import reasons
 from loopscope.history.status import Status, added_messages
@@ -49,8 +51,8 @@ class Printer:
         why = [] if state.problem else reasons(history, step)
         lines = [
             f"step {step.number}  {''.join(f'{node} > ' for node in step.path)}{_made_by(history, step)}",
-            *(f"  {role_of(message):6} {shorten(one_line(message), _WIDTH)}" for message in added),
-            *(f"  {key} = {shorten(to_json(hidden[key]), _WIDTH)}" for key in changed),
+            *(f"  {role_of(message):6} {shorten(self._line_of(message), _WIDTH)}" for message in added),
+            *(f"  {key} = {shorten(to_json(value), _WIDTH)}" for key, value in hidden.items()),
             *(f"  -> {'end' if reason.node == END else reason.node}: {reason.text}" for reason in why),
             *([f"  {state.problem}"] if state.problem else []),
         ]
@@ -68,6 +70,11 @@ class Printer:
             **({"problem": state.problem} if state.problem else {}),
         }
         self.emit(data, ["  " * len(step.path) + line for line in lines])
+
+    def _line_of(self, message: BaseMessage) -> str:
+        """In a line of text, a number that is a password could not be told from any other."""
+        calls = self._hider.hide(plain(getattr(message, "tool_calls", [])))
+        return one_line(message.model_copy(update={"tool_calls": calls}) if calls else message)
 
     def ending(
         self,

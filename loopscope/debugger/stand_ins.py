@@ -16,7 +16,7 @@ from loopscope.records.storage import ReadCheckpoint
 from loopscope.stores.runs import RunInfo
 from loopscope.values.plain import plain
 
-_NEVER_GIVEN = f"a secret that was not stored ({STAND_IN}), and no node is given that as if it were real"
+_NEVER_GIVEN = "a secret that was not stored, and no node is given its stand-in as if that were real"
 
 
 def check_all_is_real(history: History, step: Step | None, info: RunInfo, given: Any) -> None:

@@ -39,6 +39,7 @@ class WorkerDriver(Driver):
         self._lock = threading.Lock()
         self._lines = itertools.count(1)
         self._listeners: dict[int, Listener] = {}
+        self.has_run_a_graph = False
         self._streams: set[int] = set()  # the lines of those that are open
         self._asking = 0
         self._read_at: dict[str, int] = {}
@@ -65,6 +66,7 @@ class WorkerDriver(Driver):
                 self._listeners[line] = listener
             if isinstance(command, OpenStream):
                 self._streams.add(line)
+                self.has_run_a_graph = True
         try:
             if seconds is None:
                 return self._peer.ask(line, command).result()

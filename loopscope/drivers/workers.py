@@ -61,12 +61,15 @@ class Workers:
             return worker
 
     def tidy(self, in_use: Collection[Driver]) -> None:
-        """End those that no open run uses. An idle one stays for its run, with all that its code holds."""
+        """End those that no open run uses. A project's newest stays once it has run a graph, since a run that
+        is opened again needs all that its code holds."""
         now = time.monotonic()
         with self._lock:
             newest = set(self._newest.values())
 
             def is_due(worker: WorkerDriver) -> bool:
+                if worker in newest and worker.has_run_a_graph:
+                    return False
                 patience = _SPARE_SECONDS if worker in newest else 1
                 return worker not in in_use and not worker.is_busy and now - worker.last_used > patience
 

@@ -34,6 +34,7 @@ _UP_TO_AN_AT = re.compile(r'(?<![^\s"])[^\s"]*@')
 _URL_PASSWORD = re.compile(
     r"https?://[^\s/:@\"]*:([^\s\"/?]*)@|(?<!http)(?<!https)://[^\s/:@\"]*:([^\s\"]*)@"
 )
+_URL_TOKEN = re.compile(r"https?://((?=[A-Za-z_-]{0,40}\d)[\w-]{20,200})@", re.ASCII)  # in place of a user
 _PASSWORD_OPTION = re.compile(r"[?&]password=([^&\s\"]*)")
 # In Postgres's `host=... password=...`. The commas of a call's keyword arguments keep those out.
 _KEYWORD = r"\b(?:host|hostaddr|port|dbname|user|sslmode|connect_timeout|application_name) ?= ?"
@@ -91,7 +92,8 @@ def passwords_in(text: str, keyword: re.Pattern[str] = _PASSWORD_KEYWORD) -> Ite
 
 def _credentials_in(text: str) -> Iterator[Span]:
     may_have_one = "Bearer " in text or "Basic " in text
-    return (found.span(1) for found in (_AFTER_A_SCHEME.finditer(text) if may_have_one else ()))
+    found = [*(_AFTER_A_SCHEME.finditer(text) if may_have_one else ())]
+    return (one.span(1) for one in (*found, *(_URL_TOKEN.finditer(text) if "@" in text else ())))
 
 
 def _named_in(text: str) -> Iterator[Span]:

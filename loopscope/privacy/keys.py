@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from loopscope.privacy.names import is_key_variable, is_ordinary, without_scheme
+from loopscope.privacy.names import is_key_variable, is_ordinary, reads_as_a_label, without_scheme
 
 _MOST_GIVEN = 200  # a server may be given another token with each request, and each is searched for
 
@@ -45,8 +45,12 @@ class KnownKeys:
             self._spell()
 
     def add_given(self, texts: Iterable[str]) -> None:
-        """The texts in a secret setting. A provider's error may quote one."""
-        keys = [without_scheme(text) for text in texts if len(text) >= 16 and text.count(" ") < 2]
+        """The texts in a secret setting. A provider's error may quote one.
+
+        Such a setting may also hold a user's or a region's name, so a short text must not read as one.
+        """
+        words = (text for text in texts if text.count(" ") < 2 and not is_ordinary(text))
+        keys = [without_scheme(text) for text in words if len(text) >= 16 or not reads_as_a_label(text)]
         with self._lock:
             is_news = not self._given.keys() >= set(keys)
             for key in keys:

@@ -1,8 +1,10 @@
 """Tells from the name of a variable, an argument or an entry whether its value is a secret."""
 
 import re
+from collections.abc import Mapping
 from enum import IntEnum
 from functools import lru_cache
+from typing import Any
 
 
 class Secrecy(IntEnum):
@@ -25,7 +27,12 @@ _SECRET = re.compile(
 _HOLDS_SECRETS = re.compile(
     r"(api_?keys|secrets|passwords|passphrase|cookies?|(^|_)(auth|pwd))$", re.IGNORECASE
 )
-_VARIANT_OF_A_SECRET = re.compile(r"(api_?key|password)_(?!id$|name$)|_pass$", re.IGNORECASE)  # api_key_prod
+# These say something of a secret, as forgot_password and max_api_keys do.
+_ABOUT_A_SECRET = re.compile(r"(?i:forgot|has|is|needs|requires|show|use|max|min|num)[_A-Z]")
+_ONLY_SECRETS = re.compile(r"passwords?|api_?keys?", re.IGNORECASE)
+_VARIANT_OF_A_SECRET = re.compile(
+    r"(api_?key|password)_(?!id$|name$)|_pa(ss|t)$", re.IGNORECASE
+)  # api_key_prod
 _OTHER_TOKENS = re.compile(
     r"(page|next|continuation|cursor|sync|resume|eos|bos|pad|stop)_?token$", re.IGNORECASE
 )
@@ -37,6 +44,8 @@ _ENDS_IN_KEY = re.compile(
 _ORDINARY = re.compile(r".{0,7}|[a-z_]{1,15}")
 _WORD = r"(?:[a-z]{1,15}|[A-Z]{1,15}|[a-z]{0,15}(?:[A-Z][a-z]{2,14}){1,6})"
 _NAME = re.compile(rf"{_WORD}(?:[_.:/]{_WORD}){{0,9}}|[\w.-]+(?:/[\w.-]+)+\.[a-z]{{2,7}}")
+_PART = rf"(?:{_WORD}\d{{0,2}}|\d{{1,2}}|(?:19|20)\d\d)"
+_LABEL = re.compile(rf"{_PART}(?:[-_.:/]{_PART}){{0,9}}")
 _NO_CREDENTIAL = re.compile(r"\w+://|#?/|\d{4}-\d\d-\d\d")  # an address, a path or a time
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) ")
 _PLACEHOLDER = re.compile(r"\*+|<[^<>]*>|\$?\{[^{}]*\}+|\$[A-Z_]+|%s|\.\.\.|…")
@@ -47,9 +56,9 @@ _WORDS_OF_A_PASSPHRASE = 5  # more are a sentence, as in {"password": "To change
 def secrecy_of(name: str) -> Secrecy:
     """Of an entry in a run's data."""
     name = name.replace("-", "_")
-    if _SURE.search(name):
+    if _SURE.search(name) and not _ABOUT_A_SECRET.match(name):
         return Secrecy.SURE
-    may_be = names_secrets(name) or _VARIANT_OF_A_SECRET.search(name)
+    may_be = _SURE.search(name) or names_secrets(name) or _VARIANT_OF_A_SECRET.search(name)
     return Secrecy.MAYBE if may_be and not _OTHER_TOKENS.search(name) else Secrecy.NONE
 
 
@@ -90,9 +99,27 @@ def reads_as_a_name(text: str) -> bool:
     return len(text) <= 200 and bool(_NAME.fullmatch(text))
 
 
+def reads_as_a_label(text: str) -> bool:
+    """A name, or one with hyphens and small numbers, such as answer_v2 or reports/2026/q3."""
+    return reads_as_a_name(text) or (len(text) <= 200 and bool(_LABEL.fullmatch(text)))
+
+
+def lists_secrets(name: object, entries: Mapping[Any, Any]) -> bool:
+    """Whether each entry is a secret, as in {"passwords": {"db": ...}}, and not a part of a schema."""
+    return bool(_ONLY_SECRETS.fullmatch(str(name))) and not entries.keys() & {
+        "type",
+        "title",
+        "description",
+        "$ref",
+    }
+
+
 def is_key_variable(name: str, value: str) -> bool:
     """Whether an environment variable holds a key. OUTPUT_KEY=structured_response does not."""
-    if is_secret_name(name) or secrecy_of(name) is Secrecy.SURE:
+    secrecy = secrecy_of(name)
+    if secrecy is Secrecy.SURE or (secrecy and is_secret_name(name)):
         return bool(value)
+    if secrecy:
+        return is_secret_text(secrecy, value) and not reads_as_a_label(value)
     may_be = name.upper().endswith("_KEY") and ends_in_key(name) and bool(value)
-    return may_be and (not reads_as_a_name(value) or "secret" in value.lower())
+    return may_be and (not reads_as_a_label(value) or "secret" in value.lower())

@@ -7,7 +7,7 @@ that is named like one. Once one is found, it is hidden wherever else the same d
 import base64
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from loopscope.privacy.names import (
     Secrecy,
     is_secret_name,
     is_secret_text,
+    lists_secrets,
     reads_as_a_name,
     secrecy_of,
     without_scheme,
@@ -26,6 +27,8 @@ from loopscope.privacy.names import (
 T = TypeVar("T")
 TAG = "$loopscope"  # names the kind of a value that JSON lacks: see `values.exact`
 _HOLDERS = ("object", "dict", "tuple", "set", "frozenset", "deque")
+# In our own formats, these entries name parts of the graph.
+_NAMING = {"node", "nodes", "ran", "next", "path", "key", "role", "type", "kind"}
 _SHORTEST_QUOTED = 6  # hiding a shorter secret wherever it stands would garble the text
 _SHORTEST_CUT = 4  # of the start of a secret, in a text that was shortened
 _STOCK_PASSWORDS = {"postgres", "changeme", "example", "string", "required", "missing", "invalid", "unknown"}
@@ -54,6 +57,7 @@ class Hider:
         self._found: set[str] = set()
         self._quoted: tuple[str, ...] = ()  # what is hidden wherever it stands
         self._by_form: dict[str, str] = {}
+        self._names: set[str] = set()  # of nodes, keys and tools
 
     def hide(self, data: T) -> T:
         try:
@@ -61,6 +65,8 @@ class Hider:
         finally:
             self._by_form.clear()
         self._quoted = longest_first([*KEYS.spellings(), *self._found])
+        if any(map(reads_as_a_name, self._found)):
+            self._names.update(_names_in(marked))
         hidden: T = _changed(marked, None, self._unquoted) if self._quoted else marked
         return hidden
 
@@ -108,7 +114,9 @@ class Hider:
         if not reads_as_a_name(secret) or secret in KEYS.spellings():
             return text.replace(secret, self._mark)
         # A password that is an ordinary word may also be the name of a node or a key, or a part of a word.
-        return text if text == secret else re.sub(rf"\b{re.escape(secret)}\b", self._mark, text)
+        if text == secret and secret in self._names:
+            return text
+        return re.sub(rf"\b{re.escape(secret)}\b", self._mark, text)
 
     def _without_start_of(self, secret: str, text: str) -> str:
         *cut, rest = text.split("…")
@@ -117,6 +125,18 @@ class Hider:
             if length := next((one for one in lengths if part.endswith(secret[:one])), 0):
                 cut[number] = part[:-length] + self._mark
         return "…".join([*cut, rest])
+
+
+def _names_in(data: Any, is_naming: bool = False) -> Iterator[str]:
+    if isinstance(data, dict):
+        for name, value in data.items():
+            yield name
+            yield from _names_in(value, name in _NAMING or (name == "name" and "args" in data))
+    elif isinstance(data, list):
+        for item in data:
+            yield from _names_in(item, is_naming)
+    elif is_naming and isinstance(data, str):
+        yield data
 
 
 Change = Callable[[Any, Secrecy | None], Any]
@@ -144,6 +164,8 @@ def _changed_entries(data: dict[Any, Any], secrecy: Secrecy | None, change: Chan
         if secrecy is not None:
             label = data.get("name", name) if name == "value" else name
             inner = max(secrecy_of(label if isinstance(label, str) else ""), min(secrecy, Secrecy.MAYBE))
+            if isinstance(value, dict) and TAG not in value and lists_secrets(name, value):
+                value = {key: Under(name, one) if isinstance(one, str) else one for key, one in value.items()}
         shown = change(name, None) if isinstance(name, str) and not reads_as_a_name(name) else name
         while shown != name and (shown in changed or shown in data):  # two secrets must stay two entries
             shown += "*"

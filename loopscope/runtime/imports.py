@@ -63,3 +63,9 @@ class _Loader:
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._execute(self._loader, module)
+
+
+# A warning that a module gives on import names the line that imports it. To find that, Python passes over the
+# frames whose file has "importlib" and "_bootstrap" in its name, and it is to pass over ours too.
+for _function in (_Finder._execute, _Loader.exec_module):
+    _function.__code__ = _function.__code__.replace(co_filename="<Loopscope's hook in importlib._bootstrap>")

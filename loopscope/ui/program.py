@@ -25,7 +25,7 @@ _MARKS = {
 
 def program_panel(space: Workspace) -> None:
     program, session = space.registry.program, space.session
-    outline = program and _outline(space, program)
+    outline = _outline(space)
     if program is None:
         st.caption("A run that your program made under `loopscope exec` or `attach()`.")
     if isinstance(session, AttachedSession) and session.history.order:
@@ -34,20 +34,17 @@ def program_panel(space: Workspace) -> None:
         _live(space, program, outline)
 
 
-def _outline(space: Workspace, program: Program) -> object:
+def _outline(space: Workspace) -> object:
     """When this changes, the whole page is drawn again."""
     has_steps = space.session is not None and bool(space.session.history.order)
-    return (
-        space.session and space.session.id,
-        has_steps,
-        space.session is None and bool(program.catalog.graphs()),
-    )
+    return space.session and space.session.id, has_steps
 
 
 @st.fragment(run_every=1)
 def _live(space: Workspace, program: Program, drawn: object) -> None:
     space.registry.hear_from_a_page()
-    if space.warnings or _outline(space, program) != drawn:
+    has_its_first_graph = space.found_no_graph and space.session is None and program.catalog.graphs()
+    if space.warnings or has_its_first_graph or _outline(space) != drawn:
         st.rerun()
     if program.ending:
         st.info(text.plain_text(program.ending))

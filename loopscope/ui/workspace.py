@@ -85,6 +85,7 @@ class Workspace:
     run_before_edits: str | None = None  # the last stepped run that an edit replaced, for Compare
     began_with_a_recording: bool = False  # the server did, so an empty address opens that
     sidebar_is_behind: bool = False  # the component has gone to a run of another kind
+    found_no_graph: bool = False  # the program had none yet, when the page last looked
     turns: Turns = field(default_factory=Turns)
     drawn: object = None  # what the page shows that depends on the main toggles, if that is known
 
@@ -340,6 +341,7 @@ class Workspace:
             self.registry.hold(self.id, None)
         if (program := self.registry.program) is None or self.session:
             return
+        self.found_no_graph = not program.catalog.graphs()  # asked first, since one may come at any moment
 
         def show_the_first() -> None:
             if run := program.catalog.first_to_show():

@@ -1,1 +1,1 @@
-"""The user's values: showing, editing, storing and redacting them."""
+"""The user's values: showing, editing and storing them."""

@@ -142,8 +142,9 @@ def test_an_idle_run_keeps_its_worker_and_goes_on_without_it_with_all_that_can_b
     tab.viewers.session.run.do(Release())
     registry.tidy()
     assert is_running(noted(folder)[0][1])
-    registry.loader.workers.tidy(in_use=[])
-    assert not is_running(noted(folder)[0][1])
+    registry.loader.workers.tidy(in_use=[])  # as when its page was closed, and may be opened again
+    assert is_running(noted(folder)[0][1])
+    tab.viewers.session.target.graph.driver.end()
     assert tab.press("continue")["note"] == "Breakpoint before last, when scratch['tries'] == 2"
     assert "It starts without what your code kept in memory" in tab.state["notice"]
     tab.press("continue")

@@ -10,7 +10,7 @@ from langgraph.prebuilt import ToolNode
 from support.fake_model import scripted
 from support.loaded import target_of
 from support.replays import difference, recorded
-from support.running import cli
+from support.running import cli, write_files
 from support.tab import Tab
 
 import loopscope
@@ -132,3 +132,23 @@ def test_a_live_run_goes_on_from_a_stand_in_only_once_it_is_filled_in():
         debugger.edit_state({"access_token": "real too"})
         assert debugger.run().reason == "finished"
     assert set(seen) == {("router", "real", "real too"), ("node", "real", "real too")}
+
+
+def test_the_terminal_hides_a_password_that_is_a_number_and_renames_no_key(tmp_path, monkeypatch):
+    source = """
+        from langchain_core.messages import AIMessage
+        from langgraph.graph import START, MessagesState, StateGraph
+
+        class State(MessagesState):
+            answer_v2: str
+
+        def log_in(state):
+            call = {"name": "log_in", "args": {"password": 48211}, "id": "1"}
+            return {"messages": [AIMessage("", tool_calls=[call])], "answer_v2": "hi"}
+
+        graph = StateGraph(State).add_node(log_in).add_edge(START, "log_in").compile()
+    """
+    monkeypatch.setenv("OUTPUT_KEY", "answer_v2")
+    printed = cli("run", f"{write_files(tmp_path, {'pin.py': source})}/pin.py:graph", "--input", "Hello").out
+    assert 'log_in(password="***")' in printed
+    assert 'answer_v2 = "hi"' in printed

@@ -13,6 +13,7 @@ from loopscope.privacy.keys import KEYS
 from loopscope.privacy.marks import STAND_IN
 from loopscope.privacy.policy import LOG, hide
 from loopscope.values.exact import Writer, read
+from loopscope.values.settings import remember_keys_in
 
 SECRET = "hunter22x"
 
@@ -37,6 +38,7 @@ SECRET = "hunter22x"
         "İstanbul password: %s",
         "https://shop.example/v1?page=2&access_token=%s&n=1",
         "postgres://bob:%s@db/shop",
+        {"forgot_password": "%s"},
     ],
     ids=str,
 )
@@ -50,6 +52,8 @@ def test_a_secret_is_hidden_by_its_name_or_its_form_and_all_around_it_is_kept(fo
     [
         {"token": "Hel", "authorization": "pending", "secret": "the answer is a banana"},
         {"next_page_token": "CAoQAA1234", "max_tokens": 100, "has_password": True, "password": None},
+        {"forgot_password": "yes", "max_api_keys": 3, "reset_password": {"status": "done"}},
+        "ssh://git@example.com and https://firstname.lastname@example.com",
         {"key": "doc-2026-000123-abcdef", "sort_key": "created_at:2026"},
         {"password": "To change it, open the settings and choose Security."},
         {
@@ -76,6 +80,25 @@ def test_what_one_entry_names_is_hidden_wherever_else_it_is_quoted():
     }
 
 
+def test_a_password_that_reads_as_words_is_hidden_where_it_is_all_that_was_said():
+    word = "CorrectHorseBattery"
+    data = {"title": word, "said": [{"content": word}], "passwords": {"db": word, "mail": "sunshine"}}
+    assert hide(data) == {
+        "title": "***",
+        "said": [{"content": "***"}],
+        "passwords": {"db": "***", "mail": "***"},
+    }
+
+
+def test_a_token_in_place_of_the_user_of_a_url_is_hidden():
+    assert hide("https://a1b2c3d4e5f6a7b8c9d0@git.example/x") == "https://***@git.example/x"
+
+
+def test_a_short_key_in_the_settings_is_hidden_wherever_it_is_quoted_and_a_region_is_not():
+    remember_keys_in({"configurable": {"credentials": {"pw": "Xk29fjq7Lp-44z", "in": "us-east-1"}}}, None)
+    assert hide("Used Xk29fjq7Lp-44z in us-east-1") == "Used *** in us-east-1"
+
+
 def test_values_that_json_lacks_are_searched_and_can_still_be_read():
     value = {
         "password": (b"hunter22x", 1234),
@@ -96,6 +119,13 @@ def test_two_entries_that_are_named_by_secrets_stay_two():
         ("OUTPUT_KEY", "structured_response", False),
         ("MEMORY_KEY", "chatHistory", False),
         ("S3_KEY", "reports/2026/q3.csv", False),
+        ("OUTPUT_KEY", "answer_v2", False),
+        ("OUTPUT_KEY", "final-answer", False),
+        ("S3_KEY", "reports/2024/q3", False),
+        ("EOS_TOKEN", "<|endoftext|>", False),
+        ("OLDPWD", "/home/someone/work2", False),
+        ("DB_PASS", "q8Zr7TTx19", True),
+        ("AZURE_OPENAI_API_KEY_2", "0f8e7d6c5b4a39281706", True),
         ("MAPBOX_API_KEY", "", False),
         ("SHOP_KEY", "from-the-env-4567", True),
         ("ENCRYPTION_KEY", "only_some_plain_words", True),
