@@ -1,7 +1,8 @@
 // @ts-nocheck
 // The list of breakpoints, and the form for one.
 
-import { badge, button, empty, fill, h, refill } from "./dom.js";
+import { badge, button, empty, fill, h, refill, set } from "./dom.js";
+import { applying } from "./typing.js";
 
 /** A checkbox and a condition for the breakpoint at `place`: its kind, target and path. */
 export function breakpointRow(app, label, place, removable = false) {
@@ -20,14 +21,15 @@ export function breakpointRow(app, label, place, removable = false) {
     disabled: !app.holds,
   });
   const error = h("p.bad", { role: "alert" });
+  const say = (why) => (fill(error, why), set(when, { "aria-invalid": why ? "true" : null }), !why);
   const save = (changes) =>
-    app.ask({ do: "breakpoint", ...place, when: when.value, enabled: on.checked, ...changes }).then(
-      () => fill(error),
-      (problem) => {
-        on.checked = Boolean(current()?.enabled);
-        fill(error, problem.message);
-      },
+    applying(
+      app.ask({ do: "breakpoint", ...place, when: when.value, enabled: on.checked, ...changes }).then(
+        () => say(""),
+        (problem) => ((on.checked = Boolean(current()?.enabled)), say(problem.message)),
+      ),
     );
+  when.addEventListener("input", () => set(when, { "aria-invalid": null }));
   on.addEventListener("change", () => save({ remove: !on.checked && !removable && !when.value }));
   when.addEventListener("change", () => {
     on.checked = true;
@@ -80,24 +82,26 @@ function toolForm(app) {
     ),
   );
   const error = h("p.bad", { role: "alert" });
+  const refuse = (problem) => {
+    // A tool may be added while the graph runs.
+    const anyway =
+      problem.code === "unknown_tool" && button("Add anyway", () => add(true), { class: "link" });
+    fill(error, `${problem.message} `, anyway).scrollIntoView({ block: "nearest" });
+    set(name, { "aria-invalid": "true" });
+    return false;
+  };
+  const clear = () => (fill(error), set(name, { "aria-invalid": null }), true);
   const add = (anyway) =>
-    app.ask({ do: "breakpoint", kind: "tool", target: name.value.trim(), anyway }).then(
-      () => fill(error),
-      (problem) =>
-        fill(
-          error,
-          `${problem.message} `,
-          // A tool may be added while the graph runs.
-          problem.code === "unknown_tool" && button("Add anyway", () => add(true), { class: "link" }),
-        ).scrollIntoView({ block: "nearest" }),
+    applying(
+      app.ask({ do: "breakpoint", kind: "tool", target: name.value.trim(), anyway }).then(clear, refuse),
     );
   const onsubmit = (event) => {
     event.preventDefault();
     add(false);
   };
   return h(
-    "form",
-    { onsubmit, oninput: () => fill(error) },
+    "form.on-tool",
+    { onsubmit, oninput: clear },
     h("div.row", "Break on a call to", name, names, h("button", { disabled: !app.holds }, "Add")),
     error,
   );

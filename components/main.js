@@ -18,7 +18,7 @@ import { unpack } from "./run.js";
 import { statePane } from "./state.js";
 import { timeline } from "./timeline.js";
 import { toolbar } from "./toolbar.js";
-import { holdClicksAfterTyping } from "./typing.js";
+import { holdsKey, reportClicksTo } from "./typing.js";
 
 const PANES = {
   Messages: messagesPane,
@@ -91,21 +91,24 @@ function create(parent, host) {
   }
 
   // Arrow keys belong to whichever of Streamlit's widgets has the focus.
+  const press = (event, inside) => parts.toolbar.press(event) || (inside && parts.timeline.press(event.key));
   const stopListening = listenForKeys(
     element,
-    (event, inside) => parts.toolbar.press(event) || (inside && parts.timeline.press(event.key)),
+    (event, inside) =>
+      !(event.key.length === 1 && holdsKey(() => void press(event, inside))) && press(event, inside),
   );
   ignoreDoubleClicks(element);
-  const typing = holdClicksAfterTyping(element, (text) => app.report(text));
+  // Any answer from the server brings the run's new state with it.
+  reportClicksTo({ report: (text) => app.report(text), caughtUp: () => app.ask({ do: "tools" }) });
   redraw();
   const remove = () => (
     stopListening(),
-    typing.stop(),
+    reportClicksTo(null),
     app.editor?.remove(),
     element.remove(),
     app.disconnect()
   );
-  return { app, typing, graph: parts.graph, remove };
+  return { app, graph: parts.graph, remove };
 }
 
 export function mountOffline(parent, shared) {
@@ -113,6 +116,7 @@ export function mountOffline(parent, shared) {
 }
 
 let mounted = null;
+let showBuilder = () => {};
 let Editor = null; // loaded when it is first needed, so that an exported run does without
 addEventListener("pagehide", () => mounted?.app.disconnect());
 addEventListener("pageshow", (event) => event.persisted && location.reload());
@@ -134,28 +138,33 @@ export function mount({ parentElement, data, setStateValue }) {
   showRun(data);
 }
 
-/** The data comes from Streamlit, or sooner from a main toggle. What is older than the last is ignored. */
+/** `show` is given each view of a builder that comes with a run. */
+export function tellBuilder(show) {
+  showBuilder = show;
+}
+
+/** The data comes from Streamlit, or sooner from an edit. What is older than the last is ignored. */
 export function showRun(data) {
-  if (data.editor && !Editor) {
+  const isDrawn = Boolean(data.builder?.nodes);
+  if (isDrawn && !Editor) {
     import("./editor/editor.js").then((module) => ((Editor = module.Editor), showRun(data)));
     return;
   }
   const last = mounted?.given?.workspace === data.workspace ? mounted.given : null;
-  if (!mounted || (last && (data.opened < last.opened || data.changes < last.changes))) return;
+  if (last && (data.opened < last.opened || data.changes < last.changes)) return;
   // A restarted server was given the address as Streamlit last read it, which lacks the edits since.
-  if (!last && mounted.given?.editor && !mounted.given.session) return location.reload();
+  if (!last && mounted?.given?.builder && !mounted.given.session) return location.reload();
   history.replaceState(history.state, "", `?${new URLSearchParams(data.link)}`);
+  const app = mounted?.app;
+  if (!isDrawn) app?.editor?.remove();
+  if (app) app.editor = isDrawn ? (app.editor ?? new Editor(app, mounted.graph)) : null;
+  if (data.builder) showBuilder(data.builder);
+  if (!app) return; // Streamlit shows why a loop cannot be built
   mounted.run = data.link.run ?? data.link.reading;
   mounted.given = data;
-  const { app } = mounted;
-  if (!data.editor) app.editor?.remove();
-  app.editor = data.editor ? (app.editor ?? new Editor(app, mounted.graph, showRun)) : null;
-  app.editor?.show(data.editor);
-  if (!data.session) return app.showDraft(data.editor.draft);
+  if (!data.session) return app.showDraft(data.builder.draft ?? null);
   // After Restart the component is ahead of Streamlit, whose data still names an earlier session.
   if (last?.opened !== data.opened) app.connect(data.session, remembered(mounted.run), data.first);
-  // Any answer from the server brings the run's new state with it.
-  if (last?.changes !== data.changes) mounted.typing.applied(() => mounted.app.ask({ do: "tools" }));
 }
 
 /** A restarted server has forgotten this page, but the address names its run. */

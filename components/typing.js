@@ -1,109 +1,86 @@
-// A click in the debugger can be what leaves a field of the builder. It must not act on the design before.
-
-const WAIT_MS = 10_000;
-const BUILDER_FIELD =
-  '[data-testid="stSidebar"] :is(input, textarea):not([data-testid="stForm"] *, [role="combobox"])';
-
-/** @typedef {{button: HTMLButtonElement, clicks: MouseEvent[]}} Held a double click is two clicks */
+// A field applies when it is left, and a click can be what leaves it. Such a click is meant for what follows,
+// so it waits until the field is applied. If the field is refused, the click is not used.
 
 /**
- * Holds such a click until `applied` is called. A refused change is never applied, so the click is given up
- * once the user turns to something else, or after a while.
- * @param {HTMLElement} element
- * @param {(text: string) => void} report says why a click was not used
- * @returns {{applied: (caughtUp: () => Promise<unknown>) => void, stop: () => void}}
+ * @typedef {object} Page
+ * @property {(text: string) => void} report says why a click was not used
+ * @property {() => Promise<unknown>} caughtUp resolves once the run is shown as the change has left it
  */
-export function holdClicksAfterTyping(element, report) {
-  /** @type {HTMLInputElement | null} */
-  let field = null;
-  let committed = "";
-  let leavesAChange = false;
-  let arrived = false;
-  /** @type {(() => Promise<unknown>) | null} */
-  let catchUp = null;
-  /** @type {Held | null} */
-  let held = null;
-  let timer = 0;
 
-  /** @param {Event} event */
-  function commit(event) {
-    const target = /** @type {HTMLInputElement} */ (event.target);
-    field = target.matches?.(BUILDER_FIELD) ? target : null;
-    committed = field?.value ?? "";
-  }
+// These only edit, in order, and show beside the field why it was refused.
+const EDITING = ".properties, .breakpoint, .on-tool, [data-editing] :is(section.graph, .problems)";
+const REFUSED = "what you typed was refused.";
 
-  /** @param {MouseEvent} event */
-  function onClick(event) {
-    const button = /** @type {Element} */ (event.target).closest("button");
-    if (held?.button !== button) giveUp();
-    const before = take();
-    const earlier = before && event.detail > 1 ? before.clicks : [];
-    if (!button || !(leavesAChange || earlier.length)) return;
-    leavesAChange = false;
-    event.preventDefault();
-    event.stopPropagation();
-    held = { button, clicks: [...earlier, event] };
-    timer = setTimeout(giveUp, WAIT_MS);
-    if (arrived) release();
-  }
+/** @type {Page | null} */
+let page = null;
+/** @type {Set<Promise<boolean>>} */
+const underway = new Set();
+/** @type {Promise<boolean>[] | null} what the pointer that is down has left, which may be answered already */
+let left = null;
+/** @type {Promise<boolean>[]} what the last click waited for, since a double click is two clicks */
+let awaited = [];
 
-  function take() {
-    const taken = held;
-    held = null;
-    clearTimeout(timer);
-    return taken;
-  }
-
-  function release() {
-    const taken = take();
-    if (!taken) return;
-    const { button, clicks } = taken;
-    const lost = () => report(notUsed(button, "what you typed changed the run."));
-    catchUp?.().then(() => {
-      if (!button.isConnected || button.disabled) return lost();
-      for (const click of clicks) button.dispatchEvent(new MouseEvent("click", click));
-    }, lost);
-  }
-
-  function giveUp() {
-    const taken = take();
-    if (taken) report(notUsed(taken.button, "what you typed had not been applied. Click it again."));
-  }
-
-  /** @param {Event} event */
-  function giveUpIfOutside(event) {
-    if (!event.composedPath().includes(element)) giveUp();
-  }
-
-  function onPointer() {
-    leavesAChange = field !== null && document.activeElement === field && field.value !== committed;
-    arrived = false;
-  }
-
-  const listening = new AbortController();
-  const options = { capture: true, signal: listening.signal };
-  document.addEventListener("focusin", commit, options);
-  document.addEventListener("focusin", giveUpIfOutside, options);
-  document.addEventListener("pointerdown", giveUpIfOutside, options);
-  element.addEventListener("pointerdown", onPointer, options);
-  element.addEventListener("click", onClick, options);
-  return {
-    applied(caughtUp) {
-      [arrived, catchUp] = [true, caughtUp];
-      committed = field?.value ?? ""; // Enter applies a field without leaving it
-      release();
-    },
-    stop() {
-      take();
-      listening.abort();
-    },
-  };
+/** @param {Page | null} shown */
+export function reportClicksTo(shown) {
+  page = shown;
 }
 
 /**
- * @param {HTMLButtonElement} button
- * @param {string} why
+ * Make clicks and shortcuts wait for a change.
+ * @param {Promise<boolean>} accepted
  */
-function notUsed(button, why) {
-  return `Your click on ${button.textContent} was not used, because ${why}`;
+export function applying(accepted) {
+  underway.add(accepted);
+  left?.push(accepted);
+  accepted.finally(() => underway.delete(accepted));
 }
+
+/**
+ * Gives whether a shortcut has to wait. It is then pressed later, unless the change is refused.
+ * @param {() => unknown} press
+ */
+export function holdsKey(press) {
+  if (underway.size) whenApplied([...underway], "Your key", press);
+  return underway.size > 0;
+}
+
+/**
+ * @param {Promise<boolean>[]} changes
+ * @param {string} what
+ * @param {() => unknown} act gives false if there is nothing left to act on
+ */
+async function whenApplied(changes, what, act) {
+  const accepted = (await Promise.all(changes)).every(Boolean);
+  if (!accepted) return page?.report(`${what} was not used, because ${REFUSED}`);
+  await page?.caughtUp().catch(() => {}); // the next command says what is wrong
+  if (act() === false) page?.report(`${what} was not used, because what you typed changed the run.`);
+}
+
+function focused() {
+  let element = document.activeElement;
+  while (element?.shadowRoot?.activeElement) element = element.shadowRoot.activeElement;
+  return element;
+}
+
+function onPointerDown() {
+  // A field that Enter has sent is not sent again when it is left.
+  left = [...underway, ...(focused()?.matches("[aria-invalid=true]") ? [Promise.resolve(false)] : [])];
+}
+
+/** @param {MouseEvent} event */
+function onClick(event) {
+  if (!event.isTrusted) return;
+  awaited = event.detail > 1 ? awaited : [...underway, ...((event.detail && left) || [])];
+  left = null;
+  const button = /** @type {Element} */ (event.composedPath()[0]).closest?.("button");
+  if (!button || button.closest(EDITING) || !awaited.length) return;
+  event.preventDefault();
+  event.stopPropagation();
+  whenApplied(awaited, `Your click on ${button.textContent || button.ariaLabel}`, () => {
+    if (!button.isConnected || button.disabled) return false;
+    button.dispatchEvent(new MouseEvent("click", event));
+  });
+}
+
+addEventListener("pointerdown", onPointerDown, true);
+addEventListener("click", onClick, true);

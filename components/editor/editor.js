@@ -31,18 +31,16 @@ export class Editor {
   /**
    * @param {Controller} app
    * @param {Surface} surface
-   * @param {(data: any) => void} showRun
    */
-  constructor(app, surface, showRun) {
+  constructor(app, surface) {
     this.app = app;
     this.surface = surface;
     const { signal } = this.#listening;
     const actions = new Actions(surface);
     this.#palette = palette(surface, actions, () => app.host.element.toggleAttribute("data-wide"));
-    store.showRun = (data, renamed) => {
-      this.#rename(renamed);
-      showRun(data);
-    };
+    store.addEventListener("renamed", (event) => this.#rename(/** @type {CustomEvent} */ (event).detail), {
+      signal,
+    });
     store.addEventListener("change", () => this.#update(), { signal });
     store.addEventListener(
       "focus",
@@ -51,16 +49,10 @@ export class Editor {
     );
     listenToPointer(surface, actions, signal);
     listenToKeyboard(surface, actions, signal);
-    addEventListener("click", this.#holdClick, { capture: true, signal });
     surface.element.prepend(this.#palette.element);
     surface.element.append(this.#tip, this.#refusal);
     surface.element.after(this.#problems);
     this.#dress(true);
-  }
-
-  /** @param {View} view */
-  show(view) {
-    store.show(view);
   }
 
   remove() {
@@ -68,7 +60,6 @@ export class Editor {
     for (const part of [this.#palette.element, this.#tip, this.#refusal, this.#problems]) part.remove();
     this.#dress(false);
     set(this.app.host.element, { "data-draft": false, "data-wide": false, "data-edits": null });
-    store.show(null);
   }
 
   /** Where the nodes are, for `place` to compare with. */
@@ -94,18 +85,6 @@ export class Editor {
     for (const [old, name] of Object.entries(renamed))
       if (this.app.expanded.delete(old)) this.app.expanded.add(name);
   }
-
-  /**
-   * A click on Step or Download can be what leaves a field, and so sends it. It is meant for what follows.
-   * @param {MouseEvent} event
-   */
-  #holdClick = (event) => {
-    const control = /** @type {Element} */ (event.composedPath()[0]).closest?.("button");
-    if (!control || !store.pending || control.closest("section.graph, .problems, .properties")) return;
-    event.preventDefault();
-    event.stopPropagation();
-    store.settled.then(() => control.click());
-  };
 
   /** @param {boolean} on */
   #dress(on) {
@@ -164,6 +143,6 @@ function problemList({ problems, failure, can_retry: canRetry }) {
       ),
     ),
     canRetry && button("Try again", () => store.send({ do: "build" })),
-    h("p.muted", "This is your drawing, and not a compiled graph. It is kept in the page's address."),
+    h("p.muted", "This is your drawing, and not a compiled graph. It is kept as it is."),
   ];
 }

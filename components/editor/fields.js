@@ -1,6 +1,7 @@
 // The controls of the sidebar's form. The server says which there are, and gets back what was typed or chosen.
 
 import { button, fill, h, refill, set } from "../dom.js";
+import { serverIsBack } from "./outage.js";
 import { levelOf } from "./protocol.js";
 import { store } from "./store.js";
 
@@ -11,6 +12,9 @@ import { store } from "./store.js";
  * @property {(item: Item) => void} update
  * @typedef {(value: unknown) => Promise<boolean>} Send gives whether the value was accepted
  */
+
+const NOT_APPLIED =
+  "This was not applied while the server was away. Press Ctrl+Enter in the field to apply it.";
 
 /** @type {Map<string, {typed: string, over: string, why: string}>} text that was refused, until it is put right */
 const refused = new Map();
@@ -34,13 +38,25 @@ export function field(first, title) {
   /** @type {Send} */
   async function send(value) {
     const answer = await store.send({ do: "set", field: item.id, value });
-    why = answer.refused ?? "";
-    if (why && typeof value === "string") refused.set(name, { typed: value, over: item.value, why });
-    else refused.delete(name);
-    update(item);
+    say(answer.refused ?? "", value);
+    if (answer.unreachable) {
+      const again = item.kind in KINDS ? "" : NOT_APPLIED;
+      serverIsBack().then(() => why === answer.refused && say(again, value));
+    }
     // What took the focus away may have been a click on another node.
     if (why) store.settled.then(() => element.isConnected || store.refuse(`${item.label}: ${why}`));
     return !why;
+  }
+
+  /**
+   * @param {string} reason why the value is not used
+   * @param {unknown} value
+   */
+  function say(reason, value) {
+    why = reason;
+    if (why && typeof value === "string") refused.set(name, { typed: value, over: item.value, why });
+    else refused.delete(name);
+    update(item);
   }
 
   const kept = refused.get(name)?.over === item.value ? refused.get(name) : undefined;
@@ -64,6 +80,8 @@ export function field(first, title) {
     refill(about, item.about, () => item.about);
     refill(problems, wrong, () => wrong.map((one) => h("p", one.text)));
     set(element, { "data-wrong": levelOf(wrong) });
+    for (const input of element.querySelectorAll("[spellcheck]"))
+      set(input, { "aria-invalid": why ? "true" : null });
     control.update(item);
   }
 
@@ -86,11 +104,11 @@ function text(item, send, typed) {
     list: !long && list.id,
     value: typed ?? item.value,
     "data-sent": typed === undefined,
-    oninput: () => set(input, { "data-sent": false }),
+    oninput: () => set(input, { "data-sent": false, "aria-invalid": null }),
     onchange: commit,
     onkeydown(/** @type {KeyboardEvent} */ event) {
       // An expression wraps, but is one line.
-      const ends = item.kind === "expression" || (long && (event.ctrlKey || event.metaKey));
+      const ends = !long || item.kind === "expression" || event.ctrlKey || event.metaKey;
       if (event.key !== "Enter" || !ends) return;
       event.preventDefault();
       commit();
@@ -175,7 +193,13 @@ function buttons(first, send) {
     other.value = ""; // at once, for the next one to be typed
     if (typed && !chosen.includes(typed) && !(await pick(typed))) other.value ||= typed;
   };
-  const other = h("input", { "aria-label": `${first.label}: another`, spellcheck: "false", onchange });
+  const oninput = () => set(other, { "aria-invalid": null });
+  const other = h("input", {
+    "aria-label": `${first.label}: another`,
+    spellcheck: "false",
+    onchange,
+    oninput,
+  });
   const element = h("div.choices", { role: "group" });
   return {
     element,

@@ -1,4 +1,4 @@
-// The sidebar's form, for the node or edge that is selected, or else for the whole graph.
+// The sidebar's form: for a loop, for the node or edge that is selected, or else for the whole graph.
 
 import { button, fill, h, refill, set } from "../dom.js";
 import { field } from "./fields.js";
@@ -7,19 +7,26 @@ import { levelOf } from "./protocol.js";
 import { store } from "./store.js";
 
 /** @import { Control } from "./fields.js" */
-/** @import { Item } from "./protocol.js" */
+/** @import { Item, LoopView } from "./protocol.js" */
 
 const FOCUSABLE = ":is(input, select, textarea, button):enabled";
 
 const [heading, body] = [h("h3"), h("div.form")];
 const back = button("‹ Graph", () => store.select(null), { class: "link", "aria-label": "Whole graph" });
+/** @param {"undo" | "redo"} move @param {string} label */
+const mover = (move, label) =>
+  button(icon(move), () => store.send({ do: move }), { "aria-label": label, title: label });
+const [undo, redo] = [mover("undo", "Undo"), mover("redo", "Redo")];
+const moves = h("div.bar", undo, redo); // a graph has these in its palette
+const refusal = h("div.wrong", { role: "alert", "data-wrong": "fault" });
 const element = h(
   "section.properties",
   {
     "aria-label": "Properties",
     onkeydown: (/** @type {KeyboardEvent} */ event) => event.key === "Escape" && store.focus("diagram"),
   },
-  h("header", heading, back),
+  h("header", heading, back, moves),
+  refusal,
   body,
 );
 /** @type {Map<string, Control>} kept from one edit to the next, so that the focus and typed text are too */
@@ -29,17 +36,24 @@ const opened = new Map();
 
 /**
  * Streamlit calls this again whenever the data changes.
- * @param {{parentElement: HTMLElement, setStateValue: (name: string, value: number) => void}} host
+ * @param {{parentElement: HTMLElement, data: LoopView, setStateValue: (name: string, value: number) => void}} host
  */
-export function mount({ parentElement, setStateValue }) {
+export function mount({ parentElement, data, setStateValue }) {
   if (element.parentNode !== parentElement) parentElement.append(element);
   store.redrawPage = () => setStateValue("redraw", Date.now());
-  update();
+  store.show(data);
 }
 
 function update() {
-  if (!store.view) return;
-  const { form, selected, card } = store.view;
+  if (!store.shown) return;
+  const { form, can_undo: canUndo, can_redo: canRedo } = store.shown;
+  const { selected, card } = store.view ?? {};
+  set(element, { "aria-busy": store.pending > 0 && "true" });
+  set(moves, { hidden: Boolean(store.view) });
+  set(undo, { disabled: !canUndo });
+  set(redo, { disabled: !canRedo });
+  const why = store.view ? "" : store.refusal; // a graph's is on its diagram
+  refill(refusal, why, () => why);
   refill(heading, [form.icon, form.title], () => [icon(form.icon), h("span", form.title)]);
   set(back, { hidden: !selected });
   const old = controls;
@@ -74,13 +88,23 @@ const CONTAINERS = {
     const element = h("div.note", h("p"), h("div.inner"));
     /** @param {Item} item */
     const update = ({ label, problems }) => {
-      refill(
-        element.firstChild,
-        [label, problems],
-        () => label || problems.map(({ text }) => text).join(" "),
-      );
+      const said = problems.map(({ text }) => text).join(" ") || label;
+      refill(element.firstChild, said, () => said);
       set(element, { "data-wrong": levelOf(problems) });
     };
+    return { element, update };
+  },
+  notice() {
+    const element = h("div.notice", { role: "status" }, h("div"), h("div.inner"));
+    /** @param {Item} item */
+    const update = ({ label, value }) =>
+      refill(element.firstChild, [label, value], () => [
+        label,
+        h(
+          "ul",
+          value.map((/** @type {string} */ line) => h("li", line)),
+        ),
+      ]);
     return { element, update };
   },
   row: plain("div.cells"),

@@ -1,4 +1,4 @@
-// The records that pass between the graph builder and the server. loopscope/editing/ has their other side.
+// The records that pass between the builders and the server. loopscope/editing/ has their other side.
 
 /**
  * A node, or the arrow between two.
@@ -21,9 +21,10 @@
  * @property {Item[]} items
  * @typedef {{title: string, icon: string, items: Item[]}} Form
  * @typedef {import("../protocol.js").Drawing & {draft: string}} Draft
- * @typedef {{workspace: string, revision: number, types: Option[], nodes: NodeView[], arrows: ArrowView[],
- *   selected: Part | null, problems: ProblemView[], failure: string | null, draft: Draft | null, form: Form,
- *   card: string | null, can_undo: boolean, can_redo: boolean, can_retry: boolean}} View
+ * @typedef {{workspace: string, revision: number, form: Form, can_undo: boolean, can_redo: boolean}} LoopView
+ * @typedef {LoopView & {types: Option[], nodes: NodeView[], arrows: ArrowView[], selected: Part | null,
+ *   problems: ProblemView[], failure: string | null, draft: Draft | null, card: string | null,
+ *   can_retry: boolean}} View of a graph
  * @typedef {{do: "select", part: Part | null}
  *   | {do: "add", type: string, into?: Part, after?: string, how?: string}
  *   | {do: "connect", source: string, target: string, how?: string}
@@ -31,7 +32,7 @@
  *   | {do: "rename", node: string, name: string}
  *   | {do: "set", field: string, value: unknown}
  *   | {do: "delete" | "undo" | "redo" | "build"}} Edit
- * @typedef {{debugger?: any, redraw?: boolean, refused?: string, focus?: string,
+ * @typedef {{debugger?: any, redraw?: boolean, refused?: string, unreachable?: boolean, focus?: string,
  *   renamed?: Record<string, string>}} Answer
  */
 

@@ -1,29 +1,39 @@
 // What the diagram and the sidebar both show of a design, and the one way to change it.
 // An edit is one request, whose answer goes straight to the debugger. Streamlit runs only if it must.
 
-/** @import { Answer, Edit, Part, View } from "./protocol.js" */
+import { showRun, tellBuilder } from "../main.js";
+import { applying } from "../typing.js";
+import { serverIsBack } from "./outage.js";
+
+/** @import { Answer, Edit, LoopView, Part, View } from "./protocol.js" */
 
 const UNREACHABLE = "The server is not answering, so that was not done. Start Loopscope again.";
 
-/** Sends "change" when there is something new to draw, and "focus" to hand the focus to a field or back. */
+/**
+ * Sends "change" when there is something new to draw, "focus" to hand the focus to a field or back, and
+ * "renamed" with the nodes' new names.
+ */
 class Store extends EventTarget {
-  /** @type {View | null} */
-  view = null;
+  /** @type {LoopView | View | null} */
+  shown = null;
   /** @type {Part | null} ahead of the view, while a selection is on its way */
   selected = null;
   /** why the last edit on the diagram was not made */
   refusal = "";
   pending = 0;
-  /** @type {(data: any, renamed: Record<string, string>) => void} */
-  showRun = () => {};
   redrawPage = () => {};
   /** @type {Promise<unknown>} */
   #queue = Promise.resolve();
 
-  /** @param {View | null} view one that is older than the last is ignored */
+  /** What is shown, if that is a graph. */
+  get view() {
+    return this.shown && "nodes" in this.shown ? this.shown : null;
+  }
+
+  /** @param {LoopView | View} view one that is older than the last is ignored */
   show(view) {
-    if (view && view.workspace === this.view?.workspace && view.revision < this.view.revision) return;
-    this.view = view;
+    if (view.workspace === this.shown?.workspace && view.revision < this.shown.revision) return;
+    this.shown = view;
     this.#changed();
   }
 
@@ -45,13 +55,15 @@ class Store extends EventTarget {
       const answer = await this.#post(edit);
       this.pending--;
       this.refusal = (edit.do !== "set" && answer.refused) || ""; // a field shows its own
-      if (answer.debugger) this.showRun(answer.debugger, answer.renamed ?? {});
+      this.dispatchEvent(new CustomEvent("renamed", { detail: answer.renamed ?? {} }));
+      if (answer.debugger) showRun(answer.debugger);
       this.#changed();
       if (answer.redraw) this.redrawPage();
       if (answer.focus) this.focus(answer.focus);
       return answer;
     });
     this.#queue = answered.catch(reportError);
+    applying(answered.then(({ refused }) => !refused));
     return answered;
   }
 
@@ -81,15 +93,17 @@ class Store extends EventTarget {
    * @returns {Promise<Answer>}
    */
   async #post(edit) {
-    const address = new URL(`../../workspaces/${this.view?.workspace}/edit`, import.meta.url);
+    const address = new URL(`../../workspaces/${this.shown?.workspace}/edit`, import.meta.url);
     try {
       const response = await fetch(address, { method: "POST", body: JSON.stringify(edit) });
       if (response.status === 410) location.reload(); // a restarted server finds the design in the address
       return response.ok ? await response.json() : { refused: await response.text() };
     } catch {
-      return { refused: UNREACHABLE };
+      serverIsBack().then(() => this.refusal.endsWith(UNREACHABLE) && this.refuse(""));
+      return { refused: UNREACHABLE, unreachable: true };
     }
   }
 }
 
 export const store = new Store();
+tellBuilder(store.show.bind(store));

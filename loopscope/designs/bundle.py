@@ -36,12 +36,12 @@ class Bundle:
 
 
 def bundle_of(spec: Design, chosen_data: Collection[str] = ()) -> Bundle:
-    needs, here, source = needs_of(spec), Path.cwd(), module_source(spec, for_server=True)
+    needs, here, models = needs_of(spec), Path.cwd(), real_models(spec)
+    keys = [f"{name}=\n" for name in dict.fromkeys(map(key_variable, models)) if name]
+    source = module_source(spec, for_server=True, reads_env=bool(keys))
     needs.add_libraries(source)
     taken = {part.removesuffix(".py") for file in needs.files for part in Path(short_path(str(file))).parts}
     module = "agent_loop.py" if "agent" in taken else "agent.py"
-    models = real_models(spec)
-    keys = [f"{name}=\n" for name in dict.fromkeys(map(key_variable, models)) if name]
     config = {
         "dependencies": ["."],
         "graphs": {"agent": f"./{module}:graph"},

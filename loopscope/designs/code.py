@@ -20,11 +20,7 @@ _PAUSES = """
 
 This {} pauses for a person, and goes on only with a checkpointer. `run_to_the_end` shows how to answer.
 """
-_PRINT_MESSAGES = """\
-    for message in asyncio.run(run_to_the_end(agent, first))["messages"]:
-        message.pretty_print()
-"""
-_PRINT_STATE = "    print_state(asyncio.run(run_to_the_end(agent, first)))\n"
+_READ_ENV = 'load_dotenv(Path(__file__).with_name(".env"))\n'
 
 
 def wiring_source(spec: Design, *, other_tools: bool = False, without: Sequence[str] = ()) -> str:
@@ -49,20 +45,22 @@ def _pauses(spec: Design) -> bool:
     return has_question or has_approval or "human" in model_names(spec)
 
 
-def module_source(spec: Design, *, for_server: bool = False) -> str:
-    """A LangGraph server supplies the store and the checkpointer itself, and refuses a graph that has one."""
+def module_source(spec: Design, *, for_server: bool = False, reads_env: bool = False) -> str:
+    """A LangGraph server supplies the store and the checkpointer itself, and refuses a graph that has one.
+
+    With `reads_env`, the module takes its keys from the `.env` beside it.
+    """
     store = ["store=InMemoryStore()"] * has_store(spec)
     is_a_graph = isinstance(spec, GraphSpec)
     summary = _SUMMARY.format("A LangGraph workflow" if is_a_graph else "A tool-calling agent loop")
     summary += _PAUSES.format("graph" if is_a_graph else "loop") * _pauses(spec)
-    # A graph's result may be in any of its keys.
-    ending = _PRINT_STATE if is_a_graph else _PRINT_MESSAGES
     source = f"""{_GRAPH_HEADING * is_a_graph}{wiring_source(spec)}
 
-graph = build_graph({"" if for_server else "".join(store)})
+{_READ_ENV * reads_env}graph = build_graph({"" if for_server else "".join(store)})
 
 if __name__ == "__main__":
     first = {literal(default_input(spec), 4, 8)}
     agent = build_graph({", ".join([*store, "checkpointer=InMemorySaver()"])})
-{ending}"""
+    print_state(asyncio.run(run_to_the_end(agent, first)))
+"""
     return f'"""{summary}"""\n\n{with_parts_copied(source, _HELPERS_HEADING * is_a_graph)}'

@@ -17,7 +17,7 @@ from loopscope.designs.graph.spec import (
 )
 from loopscope.designs.providers import is_real
 from loopscope.designs.scenarios import SCENARIOS
-from loopscope.designs.spec import Key, LoopSpec, check_no_secret, is_reference
+from loopscope.designs.spec import Key, LoopSpec, is_reference
 from loopscope.designs.support import supported
 from loopscope.files.reading import parse_json, parse_object
 from loopscope.records.errors import LoopscopeError
@@ -179,14 +179,14 @@ def is_same(one: Design, other: Design) -> bool:
     return one == other and json.dumps(changed_options(one)) == json.dumps(changed_options(other))
 
 
-def check_typed(before: GraphSpec, after: GraphSpec) -> None:
+def check_typed(before: Design, after: Design) -> None:
     """For what is typed now. It knows more forms of secret than the test that stored designs must pass."""
     if (found := _secrets_in(after)) and not found <= _secrets_in(before):
         raise LoopscopeError("That holds a key or password, and designs are shared; remove it.")
 
 
-def _secrets_in(spec: GraphSpec) -> set[str]:
-    keys: list[Key | StateKey] = [*spec.state]
+def _secrets_in(spec: Design) -> set[str]:
+    keys: list[Key | StateKey] = [*spec.state] if isinstance(spec, GraphSpec) else []
     keys += [key for loop in loops_of(spec) for key in (*loop.state_keys, *loop.context_keys)]
     named = [*({key.name: key.default} for key in keys), *(loop.builtin_tools for loop in loops_of(spec))]
     found = {json.dumps(one) for one in named if has_secret("", one)}
@@ -224,14 +224,15 @@ def default_input(spec: Design, question: str | None = None) -> dict[str, Any]:
     return {"messages": messages, **{key.name: key.initial for key in spec.state_keys}}
 
 
-def with_question_of(spec: _Spec, input: Any) -> _Spec:
+def with_question_of(spec: Design, input: Any) -> Design:
     """The design that starts with this input. If one question cannot stand for it, an error says why."""
     blank = spec.model_copy(update={"question": None})
     match input.get("messages"):
         case messages if messages == default_input(blank)["messages"]:
             return blank
         case [{"role": "user" | "human", "content": str(question)}] | [str(question)] if question:
-            asking = _validated(type(spec), {**dict(spec), "question": question}, "Your question")
-            check_no_secret(asking, "question")
+            asking = to_design({**changed_options(spec), "question": question}, "Your question")
+            if holds_a_key(json.dumps(question)):
+                raise LoopscopeError("Your question holds a key or password, and designs are shared.")
             return asking
     raise LoopscopeError("A design holds one question as text, and this run's input is more than that.")

@@ -20,6 +20,7 @@ _PART_MODULES = (
 _LIBRARY = {
     "": "asyncio operator",
     "dataclasses": "dataclass field",
+    "dotenv": "load_dotenv",
     "langchain.agents": "create_agent",
     "langchain.agents.middleware": "HumanInTheLoopMiddleware ModelCallLimitMiddleware "
     "SummarizationMiddleware ToolCallLimitMiddleware ToolErrorMiddleware",

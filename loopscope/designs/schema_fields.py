@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from loopscope.designs.spec import DEFAULT_SCHEMA
 from loopscope.records.errors import LoopscopeError
 
 FIELD_TYPES: dict[str, dict[str, Any]] = {
@@ -31,6 +32,14 @@ def fields_of(schema: Mapping[str, Any]) -> list[dict[str, Any]] | None:
             {"name": name, "type": kind, "required": required, "description": part.get("description", "")}
         )
     return rows
+
+
+def rename_field(row: dict[str, Any], name: str) -> None:
+    """A sample field's description would mislead the model about a field of another name."""
+    sample = DEFAULT_SCHEMA["properties"].get(row["name"], {})
+    if name != row["name"] and row["description"] == sample.get("description"):
+        row["description"] = ""
+    row["name"] = name
 
 
 def schema_of(rows: Sequence[Mapping[str, Any]], base: Mapping[str, Any]) -> dict[str, Any]:

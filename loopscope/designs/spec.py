@@ -11,8 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, fi
 from loopscope.compat.agents import chat_provider
 from loopscope.designs.providers import is_real
 from loopscope.designs.scenarios import SCENARIOS
-from loopscope.records.errors import LoopscopeError
-from loopscope.values.secret_settings import has_secret, holds_a_key, names_a_secret, quotes_a_secret
+from loopscope.values.secret_settings import names_a_secret, quotes_a_secret
 
 Engine = Literal["prebuilt", "explicit", "create_agent"]
 SAMPLE_TOOLS = ("multiply", "divide", "weather", "lookup", "send_email")
@@ -231,13 +230,6 @@ def _named_values(spec: Frozen, option: str) -> Any:
     if option in ("state_keys", "context_keys"):
         return {key.name: key.default for key in getattr(spec, option)}
     return getattr(spec, option) if option == "builtin_tools" else None
-
-
-def check_no_secret(spec: Frozen, option: str) -> None:
-    """For what is typed now. It knows more forms of secret than the test that stored designs must pass."""
-    text = json.dumps(spec.model_dump(include={option}))
-    if holds_a_key(text) or has_secret("", _named_values(spec, option)):
-        raise LoopscopeError(f"{option}: holds a key or password, and designs are shared; remove it.")
 
 
 def real_models(spec: LoopSpec) -> list[str]:

@@ -1,14 +1,15 @@
 """Which options of a design have no effect, and why."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from loopscope.compat.agents import Feature, why_lacking
 from loopscope.designs.graph.spec import GraphSpec, agents_of
 from loopscope.designs.providers import is_scripted, why_not_applied
 from loopscope.designs.spec import STORE_TOOLS, Engine, LoopSpec, is_reference, real_models
+from loopscope.runtime.recording.hints import V1_POST_HOOK
 
-_Spec = TypeVar("_Spec", LoopSpec, GraphSpec)
+_Spec = TypeVar("_Spec", bound=LoopSpec | GraphSpec)
 _FIXED_SHAPE = "{} has a fixed shape. The explicit engine has this option."
 _MIDDLEWARE = "This is LangChain middleware, which only create_agent takes."
 _LACKS: dict[Engine, dict[str, str]] = {
@@ -78,9 +79,10 @@ def unsupported(spec: LoopSpec) -> dict[str, str]:
 
 def supported(spec: _Spec) -> _Spec:
     """The design without those options. A graph keeps its agents', and is compiled without them."""
-    if isinstance(spec, GraphSpec):
-        return spec
-    return spec.model_copy(update={name: default_of(name) for name in unsupported(spec)})
+    lacking = unsupported(spec) if isinstance(spec, LoopSpec) else {}
+    return (
+        cast(_Spec, spec.model_copy(update={name: default_of(name) for name in lacking})) if lacking else spec
+    )
 
 
 def without_stops(spec: LoopSpec) -> LoopSpec:
@@ -118,14 +120,20 @@ def switched_off(spec: LoopSpec | GraphSpec, tools: Collection[str]) -> dict[str
         return {
             f"{option} of {node.name}": why
             for node in agents_of(spec)
-            for option, why in switched_off(node.loop, _tools_of(node.loop)).items()
+            for option, why in switched_off(node.loop, tools_of(node.loop)).items()
         }
     used = supported(spec)
     unused = {name: why for name in _changed(used) if (why := why_unused(used, name))}
     return {**dict(_absent_tools(used, tools)), **unused, **unsupported(spec)}
 
 
-def _tools_of(loop: LoopSpec) -> list[str]:
+def warnings_of(spec: LoopSpec) -> dict[str, str]:
+    """What is sure to go wrong in a run, by the option to change."""
+    crashes = spec.engine == "prebuilt" and spec.version == "v1" and spec.post_model_hook
+    return {"version": f"The run crashes on the first tool call. {V1_POST_HOOK}"} if crashes else {}
+
+
+def tools_of(loop: LoopSpec) -> list[str]:
     """The user's own tools may have any name, so with them every name that the loop lists counts."""
     listed = [name for option in TOOL_LISTS for name in getattr(loop, option)]
     has_own = loop.tool_node or any(map(is_reference, loop.tools))

@@ -22,6 +22,7 @@ class Draft:
     definitions: list[str] = field(default_factory=list)
     body: list[str] = field(default_factory=list)  # statements of build_graph
     node: str = ""  # the loop's name in a graph design, which has the context, store and checkpointer
+    prompt_key: str = ""  # of the state, if a graph fills the system prompt in and puts it there
     named: Callable[[str], str] = str  # a name at the top of the module, which other loops may share
 
     def constant(self, name: str, value: Any) -> str:
@@ -170,14 +171,17 @@ def prompt_function(draft: Draft) -> str | None:
         return None
     if spec.prompt_kind == "function":
         return own_code(spec.prompt)
-    values = "vars(current_context())" if has_context(spec) else "{}"
-    draft.definitions.append(
-        f"def {draft.named('prompt')}(state: Any) -> list[AnyMessage]:\n"
-        f"    values = {values}\n"
-        '    text = re.sub(r"\\{(\\w+)\\}", lambda m: str(values.get(m[1], m[0])), '
-        f"{draft.constant('PROMPT', spec.prompt)})\n"
-        '    return [SystemMessage(text), *state["messages"]]'
-    )
+    if draft.prompt_key:
+        lines = [f'text = state["{draft.prompt_key}"]']
+    else:
+        lines = [
+            f"values = {'vars(current_context())' if has_context(spec) else '{}'}",
+            'text = re.sub(r"\\{(\\w+)\\}", lambda m: str(values.get(m[1], m[0])), '
+            f"{draft.constant('PROMPT', spec.prompt)})",
+        ]
+    lines.append('return [SystemMessage(text), *state["messages"]]')
+    head = f"def {draft.named('prompt')}(state: Any) -> list[AnyMessage]:"
+    draft.definitions.append("\n    ".join([head, *lines]))
     return draft.named("prompt")
 
 

@@ -1,20 +1,47 @@
 """What an edit means for a run, told from the designs before and after it, so that it holds for Undo too."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
 
 from loopscope.debugger.breakpoints import Breakpoint
-from loopscope.designs.designs import Design, is_same
+from loopscope.designs.designs import Design, default_input, is_same, with_question_of
 from loopscope.designs.graph import renaming
 from loopscope.designs.graph.spec import GraphSpec, chooser_names
 from loopscope.designs.providers import is_real
+from loopscope.designs.support import supported
+from loopscope.records.errors import LoopscopeError
 
 
-def renamed_nodes(old: GraphSpec, new: GraphSpec) -> dict[str, str]:
+def design_of_run(edited: Design, running: Design, input: Any) -> Design:
+    """What a builder is to hold while it shows a run: the run's design, with the run's question.
+
+    That is `edited` itself, with the options that its engine lacks, if it builds the same.
+    """
+    unasked = {"question": None}
+    builds_the_same = is_same(
+        supported(edited).model_copy(update=unasked), running.model_copy(update=unasked)
+    )
+    design = edited if builds_the_same else running
+    with suppress(LoopscopeError):  # an input that is more than a question stays with its run
+        asking = with_question_of(design, input or {})
+        return design if default_input(asking) == default_input(design) else asking
+    return design
+
+
+def input_that_stays(input: Any, old: Design, new: Design) -> dict[str, Any]:
+    """The keys of a run's input whose defaults the edit has left as they were."""
+    was, now = default_input(old), default_input(new)
+    return {key: value for key, value in (input or {}).items() if repr(was.get(key)) == repr(now.get(key))}
+
+
+def renamed_nodes(old: Design, new: Design) -> dict[str, str]:
     """A model router's node is named after the node before it, and so changes with that."""
+    if not (isinstance(old, GraphSpec) and isinstance(new, GraphSpec)):
+        return {}
     if not _renamed([node.name for node in old.nodes], [node.name for node in new.nodes]):
         return {}
     was, now = ([*(node.name for node in one.nodes), *chooser_names(one).values()] for one in (old, new))
@@ -26,8 +53,10 @@ def _renamed(old: list[str], new: list[str]) -> tuple[str, str] | None:
     return changed[0] if len(old) == len(new) and len(changed) == 1 else None
 
 
-def moved_breakpoint(point: Breakpoint, old: GraphSpec, new: GraphSpec) -> Breakpoint:
+def moved_breakpoint(point: Breakpoint, old: Design, new: Design) -> Breakpoint:
     """It stays with a node that is renamed, and its condition with a key."""
+    if not (isinstance(old, GraphSpec) and isinstance(new, GraphSpec)):
+        return point
     nodes = renamed_nodes(old, new)
     if point.path:
         return replace(point, path=(nodes.get(point.path[0], point.path[0]), *point.path[1:]))

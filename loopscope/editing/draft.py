@@ -1,16 +1,22 @@
 """A design's JSON while one edit changes it, and the part of it that is selected."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from loopscope.designs.designs import to_graph
+from loopscope.designs.designs import to_graph, to_loop
 from loopscope.designs.graph.spec import GraphSpec, chooser_names, edge_kind
+from loopscope.designs.spec import LoopSpec
 from loopscope.editing.arrows import Arrow, Path, arrows_of, real_names
 from loopscope.records.errors import LoopscopeError
 
 Json = dict[str, Any]
+# What a switch has taken out of the design, and is to bring back: by node, and then by hook or kind of edge.
+Aside = dict[str, Json]
+LOOP = ""  # stands for the node, in a design that is one loop
+_Spec = TypeVar("_Spec", LoopSpec, GraphSpec)
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,32 @@ class EdgeSelected:
 Selection = NodeSelected | EdgeSelected | None
 
 
-class Draft:
-    """`design` and `arrows` stay as they were before the edit. Only the JSON changes."""
+class LoopDraft:
+    """`design` stays as it was before the edit. Only the JSON changes, and what is set aside."""
 
-    def __init__(self, design: GraphSpec, selected: Selection = None) -> None:
-        self.design, self.selected = design, selected
+    def __init__(self, design: LoopSpec, aside: Aside | None = None) -> None:
+        self.design, self.json, self.aside = design, design.model_dump(mode="json"), deepcopy(aside or {})
+        self.selected: Selection = None
+        self.focus = ""
+
+    def finished(self) -> LoopSpec:
+        return _checked(to_loop, self.json)
+
+
+def _checked(read: Callable[[Json], _Spec], options: Json) -> _Spec:
+    try:
+        return read(options)
+    except LoopscopeError as error:
+        text = str(error).removeprefix("The design is not valid. ")
+        # It is shown beside the field, so the way to that field in the JSON says nothing.
+        raise LoopscopeError(re.sub(r"\b(nodes|edges)\.\d+\.(loop\.)?", "", text)) from None
+
+
+class Draft:
+    """Of a graph. `design` and `arrows` stay as they were before the edit."""
+
+    def __init__(self, design: GraphSpec, selected: Selection = None, aside: Aside | None = None) -> None:
+        self.design, self.selected, self.aside = design, selected, deepcopy(aside or {})
         self.arrows = arrows_of(design)
         self.json: Json = design.model_dump(mode="json")
         self.nodes: list[Json] = self.json["nodes"]
@@ -39,12 +66,7 @@ class Draft:
         self.focus = ""  # the field that the edit leaves to be filled in
 
     def finished(self) -> GraphSpec:
-        try:
-            return to_graph(self.json)
-        except LoopscopeError as error:
-            text = str(error).removeprefix("The design is not valid. ")
-            # It is shown beside the field, so the way to that field in the JSON says nothing.
-            raise LoopscopeError(re.sub(r"\b(nodes|edges)\.\d+\.[\w-]+\.(loop\.)?", "", text)) from None
+        return _checked(to_graph, self.json)
 
     def node(self, name: str) -> Json | None:
         return next((node for node in self.nodes if node["name"] == name), None)

@@ -103,40 +103,44 @@ def redirect(draft: Draft, arrows: Sequence[Arrow], target: str) -> None:
 
 def remove_arrows(draft: Draft, arrows: Sequence[Arrow]) -> None:
     """A router or a join keeps its other arrows, and becomes a fixed edge if one is enough."""
+    before = list(draft.edges)
     for index in sorted({arrow.edge for arrow in arrows}, reverse=True):
         own = [arrow for arrow in arrows if arrow.edge == index]
         draft.edges[index : index + 1] = _without(draft.edges[index], own)
+    if draft.edges == before:
+        raise LoopscopeError("The router needs this arrow. Lead it to a node, or delete the router's others.")
 
 
 def _without(edge: Json, arrows: Sequence[Arrow]) -> list[Json]:
+    """An arrow that the others cannot do without is left as a loose end."""
     places = {arrow.place for arrow in arrows}
     match edge_kind(edge):
         case "join":
-            left = [name for name in edge["from"] if (name or LOOSE) not in {one.source for one in arrows}]
+            gone = {arrow.source for arrow in arrows}
+            left = [name for name in edge["from"] if (name or LOOSE) not in gone]
             return [{**edge, "from": left if len(left) > 1 else left[0]}] if left else []
         case "conditions":
             cases = [case for at, case in enumerate(edge["cases"]) if ("cases", at, "to") not in places]
-            if ("else",) in places and not cases:
-                return []
-            otherwise = cases.pop()["to"] if ("else",) in places else edge["else"]
+            otherwise = "" if ("else",) in places else edge["else"]
             if cases:
                 return [{**edge, "cases": cases, "else": otherwise}]
             return [fixed(edge["from"], otherwise)] if otherwise else []
         case "model" if () not in places:
             routes = [route for at, route in enumerate(edge["routes"]) if ("routes", at, "to") not in places]
-            return [{**edge, "routes": routes}] if routes else []
+            return [{**edge, "routes": routes}]
         case "function":
             targets = [name for at, name in enumerate(edge["targets"]) if ("targets", at) not in places]
             return [{**edge, "targets": targets}] if targets else []
-        case "fan-out" if ("to",) not in places:
-            return [{**edge, "else": ""}]
+        case "fan-out" if edge["else"] and len(places) == 1:
+            return [{**edge, str(arrows[0].place[0]): ""}]
     return []
 
 
 def change_kind(draft: Draft, index: int, kind: str) -> None:
     """No connection is lost: what the new kind has no room for becomes fixed edges.
 
-    A new router takes in the other fixed edges from its node, and a new join those to its target.
+    A new router takes in the other fixed edges from its node, and a new join those to its target. What was
+    typed for the old kind is set aside, and returns with that kind.
     """
     edge = draft.edges[index]
     if kind == edge_kind(edge):
@@ -165,5 +169,19 @@ def change_kind(draft: Draft, index: int, kind: str) -> None:
     if kind not in made:
         raise LoopscopeError(f"There is no kind of edge named {kind}. Reload the page.")
     spare = [one for one in spare if one not in plain]
-    new = _replace(draft, [edge, *taken], {"from": source, **made[kind]}, *spare)
-    draft.selected = EdgeSelected(draft.index_of(new))
+    aside = draft.aside.setdefault(source, {})
+    changed = _with_typed(aside.pop(kind, {}), {"from": source, **made[kind]})
+    if edge_kind(edge) not in ("fixed", "join"):
+        aside[edge_kind(edge)] = edge
+    draft.selected = EdgeSelected(draft.index_of(_replace(draft, [edge, *taken], changed, *spare)))
+
+
+def _with_typed(earlier: Json, edge: Json) -> Json:
+    """The edge's connections, with the conditions, descriptions and settings that it had earlier."""
+    ends: Json = {end: edge[end] for end in ("from", "to", "targets") if end in edge}
+    merged = edge | earlier | ends
+    for field in {"cases", "routes"} & set(earlier):
+        targets = [*(way["to"] for way in edge[field]), *filter(None, [edge.get("else")])]
+        kept = {*(way["to"] for way in earlier[field]), earlier.get("else")}
+        merged[field] = [*earlier[field], *({"to": name} for name in targets if name not in kept)]
+    return merged

@@ -1,56 +1,95 @@
-"""One tab's graph design, with its selection and its history."""
+"""One tab's design in one builder, with its selection and its versions."""
 
-from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
 
-from loopscope.designs.designs import check_typed, is_same, to_graph
-from loopscope.designs.graph.spec import GraphSpec
+from loopscope.designs.designs import Design, check_typed
+from loopscope.designs.graph.spec import chooser_names
+from loopscope.designs.spec import LoopSpec
 from loopscope.editing import edges, edits, nodes
-from loopscope.editing.draft import Draft, EdgeSelected, NodeSelected, Selection
-from loopscope.editing.forms.form import BLANK, form_of
+from loopscope.editing.draft import LOOP, Aside, Draft, EdgeSelected, LoopDraft, NodeSelected, Selection
+from loopscope.editing.forms.form import form_of
+from loopscope.editing.versions import Move, Version, Versions, version_of
+from loopscope.records.channels import START
 from loopscope.records.errors import LoopscopeError
-
-_MOST_UNDONE = 500
 
 
 class Editor:
-    """An edit that is refused raises, and changes nothing."""
+    """An edit that is refused raises, and changes nothing. `keep` is told of each move to another design."""
 
-    def __init__(self, design: GraphSpec | None = None) -> None:
-        self.design = design or to_graph(BLANK)
-        self.selected: Selection = None
+    def __init__(
+        self, versions: Versions, keep: Callable[[Version, Move], object] = lambda *_: None, notice: str = ""
+    ) -> None:
+        self.versions, self._keep = versions, keep
+        self.notice = notice  # why the last design is not open, or why this one is not kept
+        self.design = versions.current.design()
         self.revision = 0  # counts all that the page must draw, so that it can tell which view is newer
-        self.past: deque[tuple[GraphSpec, Selection]] = deque(maxlen=_MOST_UNDONE)
-        self.future: deque[tuple[GraphSpec, Selection]] = deque()
 
-    def open(self, design: GraphSpec) -> None:
-        """From a link, a file or a run. Undo goes back to what was being drawn, if anything was."""
-        if not (self.past or self.future) and self.design == to_graph(BLANK):
-            self.design = design
-        self._replace(design, None)
+    @property
+    def selected(self) -> Selection:
+        return self.versions.current.selected
 
-    def _replace(self, design: GraphSpec, selected: Selection) -> None:
-        if not is_same(design, self.design):
-            self.past.append((self.design, self.selected))
-            self.future.clear()
-        self.design, self.selected = design, selected
-        self.revision += 1
+    def draft(self) -> Draft | LoopDraft:
+        aside = self.versions.current.aside
+        if isinstance(self.design, LoopSpec):
+            return LoopDraft(self.design, aside)
+        return Draft(self.design, self.selected, aside)
+
+    def open(self, design: Design, aside: Aside | None = None) -> None:
+        """From a link, a file or a run. Undo goes back to the design that it replaces."""
+        known = self.versions.find(design)
+        self._move_to(design, version_of(design, known.aside if known and not aside else aside), "edit")
+
+    def return_to(self, design: Design) -> bool:
+        """For a tab that comes back with a design that it had. Another tab's may stay the latest."""
+        if known := self.versions.find(design):
+            self.versions.move_to(known)
+            self.design, self.revision, self.notice = design, self.revision + 1, ""
+        return known is not None
 
     def apply(self, edit: edits.Edit) -> str:
         """Gives the id of the field that the edit leaves to be filled in, if there is one."""
-        if edit.do in ("undo", "redo"):
-            source, other = (self.past, self.future) if edit.do == "undo" else (self.future, self.past)
-            if source:
-                other.append((self.design, self.selected))
-                self.design, self.selected = source.pop()
-            self.revision += 1
+        if edit.do == "undo" or edit.do == "redo":
+            if version := self.versions.next_for(edit.do):
+                design = version.design()
+                self._move_to(design, replace(version, folder=version_of(design).folder), edit.do)
             return ""
-        draft = Draft(self.design, self.selected)
-        _change(draft, edit)
-        design = self.design if edit.do == "select" else draft.finished()
-        if isinstance(edit, edits.Set | edits.Rename):
-            check_typed(self.design, design)
-        self._replace(design, draft.selected)
+        draft = self.draft()
+        if isinstance(edit, edits.Set):
+            _set(draft, edit)
+        elif isinstance(draft, Draft):
+            _change(draft, edit)
+        if edit.do != "select":
+            design = draft.finished()
+            if isinstance(edit, edits.Set | edits.Rename):
+                check_typed(self.design, design)
+            self._move_to(design, version_of(design, _still_aside(draft)), "edit")
+        self.versions.select(draft.selected)
+        self.revision += 1
         return draft.focus
+
+    def _move_to(self, design: Design, version: Version, move: Move) -> None:
+        if not self.versions.move_to(version, move):
+            return
+        self.design, self.revision, self.notice = design, self.revision + 1, ""
+        try:
+            self._keep(version, move)
+        except LoopscopeError as error:
+            self.notice = str(error)
+
+
+def _still_aside(draft: Draft | LoopDraft) -> Aside:
+    """What a deleted node had set aside must not turn up in a new node of its name."""
+    owners = {LOOP, START, *(node["name"] for node in draft.json.get("nodes", ()))}
+    return {owner: things for owner, things in draft.aside.items() if things and owner in owners}
+
+
+def _set(draft: Draft | LoopDraft, edit: edits.Set) -> None:
+    item = form_of(draft).item(edit.field)
+    if item is None or item.apply is None or item.disabled:
+        raise LoopscopeError("That field is no longer shown, so nothing was changed.")
+    draft.focus = item.focus
+    item.apply(edit.value)
 
 
 def _change(draft: Draft, edit: edits.Edit) -> None:
@@ -75,12 +114,6 @@ def _change(draft: Draft, edit: edits.Edit) -> None:
             edges.redirect(draft, draft.between(edit.source, edit.target), edit.to)
         case edits.Rename():
             nodes.rename(draft, edit.node, edit.name)
-        case edits.Set():
-            item = form_of(draft).item(edit.field)
-            if item is None or item.apply is None or item.disabled:
-                raise LoopscopeError("That field is no longer shown, so nothing was changed.")
-            draft.focus = item.focus
-            item.apply(edit.value)
         case edits.Plain(do="delete"):
             _delete(draft)
 
@@ -101,6 +134,8 @@ def _delete(draft: Draft) -> None:
             nodes.remove(draft, name)
         case EdgeSelected(index):
             arrow = draft.selected_arrow()
+            if arrow and (chooser := chooser_names(draft.design).get(index)) and not arrow.place:
+                raise LoopscopeError(f"This edge is part of a router. To delete all of it, delete {chooser}.")
             whole = [one for one in draft.arrows if one.edge == index]
             edges.remove_arrows(draft, draft.between(*arrow.ends) if arrow else whole)
             draft.selected = None

@@ -8,7 +8,7 @@ from loopscope.designs.designs import to_graph
 from loopscope.designs.graph import expressions, renaming, templates
 from loopscope.designs.graph.outline import Outline, written_by
 from loopscope.designs.graph.problems import problems_of
-from loopscope.designs.graph.spec import KeyType, StateKey
+from loopscope.designs.graph.spec import AgentNode, KeyType, StateKey
 from loopscope.editing.draft import Draft, Json
 from loopscope.records.errors import LoopscopeError
 
@@ -59,7 +59,10 @@ def rename_key(draft: Draft, key: Json, new: str) -> None:
     _rewrite(parts, ("system", "prompt", "task"), lambda text: templates.renamed(text, old, new))
     _rewrite([*parts, *rows], _EXPRESSIONS, lambda text: renaming.renamed(text, old, new))
     _rewrite([*parts, *rows], ("key", "as"), follow)
-    for node in draft.nodes:
+    outline = Outline(draft.design)
+    for node, was in zip(draft.nodes, draft.design.nodes):
+        if isinstance(was, AgentNode) and old in outline.keys_in_the_prompt(was):
+            node["loop"]["prompt"] = templates.renamed(node["loop"]["prompt"], old, new)
         _rewrite(node.get("loop", {}).get("state_keys", ()), ("name",), follow)
         if "writes" in node:
             node["writes"] = list(map(follow, node["writes"]))

@@ -1,6 +1,6 @@
 """Edits of nodes: adding, renaming and removing. Each keeps the edges around it whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from loopscope.designs.graph.spec import edge_kind
 from loopscope.editing.arrows import LOOSE, Arrow
@@ -89,6 +89,7 @@ def rename(draft: Draft, old: str, new: str) -> None:
     node["name"], draft.selected = new, NodeSelected(new)
     if draft.node(old):  # a file gave two nodes this name, and the edges stay with the other
         return
+    draft.aside[new] = draft.aside.pop(old, {})
     _lead(draft, old, new)
     for edge in draft.edges:
         move_source(edge, old, new)
@@ -102,8 +103,8 @@ def _lead(draft: Draft, old: str, new: str) -> None:
 
 
 def remove(draft: Draft, name: str) -> None:
-    """A node with one fixed way out is bridged. Otherwise a router that led to it keeps that branch, with
-    its condition, and shows it as a problem."""
+    """Its edges go to the node before or after it, if only one fixed edge leads there. Otherwise they stay,
+    around a missing node that is shown as a problem. Removing that removes them."""
     node, draft.selected = draft.node(name), None
     if node is None and name in (START, END):
         raise LoopscopeError("Every graph has a start and an end. Delete their edges instead.")
@@ -113,19 +114,33 @@ def remove(draft: Draft, name: str) -> None:
     draft.nodes.remove(node)
     if draft.node(name):
         return
-    leaving = [arrow for arrow in draft.arrows if arrow.source == name]
-    entering = [arrow for arrow in draft.arrows if arrow.target == name and arrow.source != name]
-    ways_out = [edge_kind(draft.edges[arrow.edge]) for arrow in leaving]
-    if ways_out == ["fixed"] and leaving[0].target not in (name, LOOSE):
+    own = [arrow for arrow in draft.arrows if name in arrow.ends]
+    plain = {arrow: draft.edges[arrow.edge] for arrow in own if edge_kind(draft.edges[arrow.edge]) == "fixed"}
+    between = [arrow for arrow in own if not (arrow in plain and arrow.source == arrow.target)]
+    leaving = [arrow for arrow in between if arrow.source == name]
+    entering = [arrow for arrow in between if arrow.target == name and arrow not in leaving]
+    if not (leaving and entering):
+        draft.drop(plain.values())
+    elif len(leaving) == 1 and leaving[0] in plain and leaving[0].target != LOOSE:
         _lead(draft, name, leaving[0].target)
-        bridges = [draft.edges[arrow.edge] for arrow in entering]
-        remove_arrows(draft, leaving)
-        _drop_needless(draft, bridges)
-    else:
-        remove_arrows(draft, [*leaving, *(arrow for arrow in entering if arrow.kind == "fixed")])
+        draft.drop(edge for arrow, edge in plain.items() if arrow.source == name)
+        _drop_needless(draft, plain.values())
+    elif len(entering) == 1 and entering[0] in plain and not draft.is_missing(entering[0].source):
+        draft.drop(edge for arrow, edge in plain.items() if arrow.target == name)
+        _hand_over(draft, name, entering[0].source)
 
 
-def _drop_needless(draft: Draft, bridges: Sequence[Json]) -> None:
+def _hand_over(draft: Draft, old: str, new: str) -> None:
+    """Let all that left one node leave another. A join then waits for that, unless it is the start."""
+    for edge in (leaving := draft.leaving(old)):
+        move_source(edge, old, new)
+        if edge_kind(edge) == "join":
+            awaited = [name for name in edge["from"] if name != START] or [START]
+            edge["from"] = awaited if len(awaited) > 1 else awaited[0]
+    _drop_needless(draft, leaving)
+
+
+def _drop_needless(draft: Draft, bridges: Iterable[Json]) -> None:
     """A bridge that repeats another edge, or that would make a node run itself for ever."""
     for edge in bridges:
         if edge_kind(edge) == "fixed" and (edge["from"] == edge["to"] or draft.edges.count(edge) > 1):

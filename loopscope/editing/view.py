@@ -25,15 +25,24 @@ _WAYS = (
 
 
 def view_of(editor: Editor, problems: Sequence[Problem], compiled: GraphShape | None) -> dict[str, Any]:
-    draft = Draft(editor.design, editor.selected)
+    draft = editor.draft()
     form = form_of(draft, problems, compiled)
+    notice = [Item("notice", "notice", editor.notice, [])] if editor.notice else []
+    return {
+        "form": {"title": form.title, "icon": form.icon, "items": list(map(_item, [*notice, *form.items]))},
+        "can_undo": bool(editor.versions.past),
+        "can_redo": bool(editor.versions.future),
+        **(_diagram(draft, problems) if isinstance(draft, Draft) else {}),
+    }
+
+
+def _diagram(draft: Draft, problems: Sequence[Problem]) -> dict[str, Any]:
     ways = ways_to_connect(draft)
     placed = [(problem, _part_of(draft, problem)) for problem in problems]
     at: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for problem, part in placed:
         at.setdefault(tuple((part or {}).values()), []).append(_problem(problem))
     return {
-        "revision": editor.revision,
         "types": list(map(vars, NODE_TYPES)),
         "nodes": [
             {
@@ -52,10 +61,7 @@ def view_of(editor: Editor, problems: Sequence[Problem], compiled: GraphShape | 
             for problem, part in placed
             if problem.blocks
         ],
-        "form": {"title": form.title, "icon": form.icon, "items": list(map(_item, form.items))},
         "card": card_of(arrow) if (arrow := draft.selected_arrow()) else None,
-        "can_undo": bool(editor.past),
-        "can_redo": bool(editor.future),
     }
 
 

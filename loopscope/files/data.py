@@ -1,4 +1,4 @@
-"""Where the user's runs and long designs are kept."""
+"""Where the user's runs and designs are kept."""
 
 import os
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from loopscope.files.paths import typed_path
-from loopscope.files.private import make_database_private, make_private
+from loopscope.files.private import make_database_private, make_private, make_private_folder
 
 _RUNS, _DESIGNS = "runs.sqlite", "designs"
 
@@ -17,6 +17,12 @@ def default_database() -> Path:
 
 def designs_folder() -> Path:
     return _data_folder() / _DESIGNS
+
+
+def make_designs_folder() -> None:
+    folder = designs_folder()
+    make_private_folder(folder.parent)
+    make_private_folder(folder)
 
 
 def _data_folder() -> Path:

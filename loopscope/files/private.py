@@ -4,6 +4,7 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 _OF_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
@@ -17,6 +18,13 @@ def create_private_file(file: Path) -> None:
     """If it is missing. Closing a file that SQLite has open in this process would drop its locks."""
     with suppress(FileExistsError):
         os.close(os.open(file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, stat.S_IRUSR | stat.S_IWUSR))
+
+
+def write_private_file(file: Path, content: bytes) -> None:
+    """A reader finds the old content or the new, and never a part."""
+    with NamedTemporaryFile(dir=file.parent, suffix=".part", delete=False) as part:
+        part.write(content)
+    Path(part.name).replace(file)
 
 
 def make_private(path: Path) -> None:

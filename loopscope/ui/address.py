@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from loopscope.designs.graph.spec import GraphSpec
+from loopscope.designs.designs import Design, risks
 from loopscope.designs.spec import LoopSpec
-from loopscope.editing.editor import Editor
 from loopscope.files.paths import EXAMPLES
 from loopscope.files.reading import read_file
 from loopscope.records.errors import LoopscopeError
@@ -14,21 +13,26 @@ from loopscope.sessions.registry import NoSuchRun, Registry
 from loopscope.targets.inputs import parse_input
 from loopscope.targets.naming import identify
 from loopscope.targets.project import CONFIG_NAME, Project, read_project
-from loopscope.ui.choices import BUILDER, EXAMPLE, GRAPH_BUILDER, PROGRAM
+from loopscope.ui.choices import BUILDER, BUILDERS, EXAMPLE, GRAPH_BUILDER, PROGRAM, builder_of
 from loopscope.ui.launch import Launch
 from loopscope.ui.long_designs import KEPT, address_of, design_at
 from loopscope.ui.workspace import Workspace
 
 
 def workspace_at(link: Mapping[str, str], launch: Launch, registry: Registry) -> Workspace:
-    space = Workspace(registry, began_with_a_recording=launch.recording is not None)
-    space.attempt(lambda: _choose_launched(space, launch))
+    space = Workspace(registry)
+    launched = _choose_launched(space, launch)
     if launch.target:
         space.attempt(lambda: _list_local_project(space))
     space.choices.add_project(read_project(EXAMPLES / CONFIG_NAME), EXAMPLE)
     if registry.program:
         space.choice = PROGRAM
-    launched = (space.choice, space.design, space.editor.design)
+    first_choice, linked = space.choice, space.attempt(lambda: _design_in(link))
+    # One that the user has had here before needs no consent.
+    is_open = linked is not None and space.builders.of(linked).return_to(linked)
+    if linked and not is_open and not risks(linked):
+        space.builders.of(linked).open(linked)
+        is_open = True
     if "run" in link:
         try:
             space.show(registry.open(link["run"], space.preferences))
@@ -42,27 +46,33 @@ def workspace_at(link: Mapping[str, str], launch: Launch, registry: Registry) ->
         space.attempt(partial(_open_launched, space, launch.recording))
     if link.get("graph") in space.choices:  # only ever one of the listed graphs
         space.choose(link["graph"])
-    elif link.get("graph") == BUILDER or set(link) & {KEPT, "kind", *LoopSpec.model_fields}:
-        space.choice = BUILDER
-        space.attempt(lambda: space.receive(design_at(link)))
+    elif linked:
+        space.choose(builder_of(linked) if is_open else BUILDER)
+        space.offered = None if is_open else linked
+    elif launched:
+        space.builders.of(launched).open(launched)
+    elif "run" in link and space.choice == BUILDER:  # a link lists no option that has its default
+        space.builders.loop.open(LoopSpec())
     chosen = space.choices.get(space.choice)
     if chosen and launch.loaded and chosen.reference == launch.loaded.reference:
         space.target = launch.loaded
-    if launch.input and (space.choice, space.design, space.editor.design) == launched:
+    if launch.input and space.choice == first_choice and linked in (None, launched):
         space.attempt(lambda: setattr(space, "input", parse_input(space.load(), launch.input)))
     if "reading" in link:
         _resume_reading(space, link["reading"])
     return space
 
 
+def _design_in(link: Mapping[str, str]) -> Design | None:
+    has_one = link.get("graph") == BUILDER or set(link) & {KEPT, "kind", *LoopSpec.model_fields}
+    return design_at(link) if has_one else None
+
+
 def link_to(space: Workspace) -> dict[str, str]:
     session = space.session
-    if space.choice in (BUILDER, GRAPH_BUILDER):
-        link: dict[str, str] = {}
-        space.attempt(lambda: link.update(address_of(space.offered or space.shared_design()[0])))
-        # An empty address would open one of those.
-        if not link and (space.choices.count_own() or space.registry.program or space.began_with_a_recording):
-            link = {"graph": BUILDER}
+    if space.choice in BUILDERS:
+        # An empty address would open the latest design, or what the server was started with.
+        link = space.attempt(lambda: address_of(space.offered or space.editor.design)) or {"graph": BUILDER}
     else:
         link = {"graph": space.choice}
     if session and session.history.database.read_only:
@@ -85,17 +95,18 @@ def _resume_reading(space: Workspace, session_id: str) -> None:
         space.warnings.append("The thread that this page showed was closed. Open it on the Databases tab.")
 
 
-def _choose_launched(space: Workspace, launch: Launch) -> None:
-    beside = CONFIG_NAME if Path(CONFIG_NAME).is_file() else None
-    found = identify(named)[0] if (named := launch.target or beside) else None
-    if isinstance(found, LoopSpec):
-        space.design = found
-    elif isinstance(found, GraphSpec):
-        space.editor, space.choice = Editor(found), GRAPH_BUILDER
-    elif isinstance(found, Project):
+def _choose_launched(space: Workspace, launch: Launch) -> Design | None:
+    """Gives the design that the server was started with, if it was."""
+    named = launch.target or (CONFIG_NAME if Path(CONFIG_NAME).is_file() else None)
+    found = space.attempt(lambda: identify(named)[0]) if named else None
+    if isinstance(found, Design):
+        space.choice = builder_of(found)
+        return found
+    if isinstance(found, Project):
         space.choice = space.choices.add_project(found, found.folder.name)[found.first_graph]
     if launch.loaded and not launch.loaded.design:
         space.choice = space.choices.name_of(launch.loaded)
+    return None
 
 
 def _list_local_project(space: Workspace) -> None:

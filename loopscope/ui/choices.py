@@ -4,15 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from loopscope.designs.designs import Design
+from loopscope.designs.spec import LoopSpec
 from loopscope.files.sources import short_path
 from loopscope.targets.project import Project
 from loopscope.targets.target import Target
 
 BUILDER = "Loop builder"
 GRAPH_BUILDER = "Graph builder"
+BUILDERS = (BUILDER, GRAPH_BUILDER)
 PROGRAM = "Your program"
 RECORDING = "A recording"
 EXAMPLE = "Example"
+
+
+def builder_of(design: Design) -> str:
+    return BUILDER if isinstance(design, LoopSpec) else GRAPH_BUILDER
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from typing import Any
 
 import streamlit as st
 
-from loopscope.designs.graph.problems import problems_of
+from loopscope.designs.graph.problems import loop_problems, problems_of
+from loopscope.designs.graph.spec import GraphSpec
 from loopscope.editing.arrows import draft_topology
 from loopscope.editing.view import view_of
 from loopscope.files.paths import COMPONENTS
@@ -33,8 +34,8 @@ def debugger(space: Workspace) -> None:
         if space.sidebar_is_behind:  # only this fragment is being drawn
             st.rerun()
         space.refresh()
-        if data := debugger_data(space):
-            component("main", _stylesheet)(key=_KEY, data=data, on_session_change=follow)
+        if space.session or space.is_editing:
+            component("main", _stylesheet)(key=_KEY, data=debugger_data(space), on_session_change=follow)
         elif space.choice == PROGRAM:
             st.query_params.clear()
             st.info(
@@ -48,10 +49,8 @@ def debugger(space: Workspace) -> None:
             st.button("Try again", on_click=setattr, args=(space, "target", None))
 
 
-def debugger_data(space: Workspace, *, with_first_reply: bool = True) -> dict[str, Any] | None:
-    """What the component is told of the workspace's run, if it has one, and of the design being drawn."""
-    if space.session is None and not space.is_editing:
-        return None
+def debugger_data(space: Workspace, *, with_first_reply: bool = True) -> dict[str, Any]:
+    """What the component is told of the workspace's run, if it has one, and of the design being built."""
     # The component sets the address itself. st.query_params adds a history entry and a redraw each time.
     data: dict[str, Any] = {
         "session": space.session and space.session.id,
@@ -60,8 +59,8 @@ def debugger_data(space: Workspace, *, with_first_reply: bool = True) -> dict[st
         "link": link_to(space),
         "changes": space.changes,
     }
-    if space.is_editing:
-        data["editor"] = _editor_data(space)
+    if space.is_building:
+        data["builder"] = builder_view(space)
     if space.session is None or not with_first_reply:
         return data
     viewers = space.registry.viewers_of(space.session.id)
@@ -71,18 +70,22 @@ def debugger_data(space: Workspace, *, with_first_reply: bool = True) -> dict[st
     return data
 
 
-def _editor_data(space: Workspace) -> dict[str, Any]:
-    design, session = space.editor.design, space.session
-    in_the_design = problems_of(design)
+def builder_view(space: Workspace) -> dict[str, Any]:
+    design, session, builders = space.editor.design, space.session, space.builders
+    # It grows with all that changes the view, so that the page can tell which of two is newer.
+    revision = builders.loop.revision + builders.graph.revision + space.forms + space.changes
+    known_as: dict[str, Any] = {"workspace": space.id, "revision": revision}
+    in_the_design = problems_of(design) if isinstance(design, GraphSpec) else loop_problems(design)
     problems = list(dict.fromkeys([*space.design_problems, *in_the_design]))
-    view = view_of(space.editor, problems, session.shape if session else None)
+    view = view_of(space.editor, problems, session.shape if session else None) | known_as
+    if not isinstance(design, GraphSpec):
+        return view
     draft, blocking = None, len(view["problems"])
     if session is None:
         drawing = drawing_of(draft_topology(design))
         status = f"Not compiled: {counted(blocking, 'problem')}" if blocking else "Not compiled"
         draft = {**drawing, "key": f"draft {drawing['key']}", "draft": status}
     return view | {
-        "workspace": space.id,
         "draft": draft,
         "failure": None if blocking else space.problem,
         # The cause is then outside the design, as a missing file or key is.

@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from loopscope.designs.designs import Design, design_json, from_link, parse_design, to_link
-from loopscope.files.data import designs_folder
-from loopscope.files.private import create_private_file, make_private_folder
+from loopscope.files.data import designs_folder, make_designs_folder
+from loopscope.files.private import write_private_file
 from loopscope.files.reading import read_file
 from loopscope.records.errors import LoopscopeError
 
@@ -32,11 +32,8 @@ def address_of(design: Design) -> dict[str, str]:
     file = _file(hashlib.sha256(text).hexdigest()[:16])
     try:
         if not file.is_file():
-            make_private_folder(file.parent.parent)
-            make_private_folder(file.parent)
-            create_private_file(file.with_suffix(".part"))
-            file.with_suffix(".part").write_bytes(text)
-            file.with_suffix(".part").replace(file)
+            make_designs_folder()
+            write_private_file(file, text)
     except OSError as error:
         raise LoopscopeError(
             f"This design is too long for an address, and cannot be kept in {file.parent}: {error.strerror}. "
@@ -51,7 +48,7 @@ def design_at(link: Mapping[str, str]) -> Design:
     if not re.fullmatch(r"[0-9a-f]{16}", link[KEPT]) or not _file(link[KEPT]).is_file():
         raise LoopscopeError(
             "This address names a design that was too long for a link, and is kept on the machine where it "
-            "was made. Download it there, under Presets and files, and open the file here."
+            "was made. Download it there, with Download design, and open the file here."
         )
     return parse_design(read_file(_file(link[KEPT])), "The kept design")
 

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
@@ -29,8 +28,7 @@ from loopscope.sessions.results import result_of
 from loopscope.sessions.saving import regression_test
 from loopscope.sessions.session import Session
 from loopscope.sessions.share import run_html, run_json
-from loopscope.ui.builder.graphs import edit
-from loopscope.ui.builder.toggles import FLIP, flip
+from loopscope.ui.builder import edit
 from loopscope.ui.workspace import open_workspaces
 
 
@@ -43,12 +41,12 @@ def routes(registry: Registry) -> list[Route]:
             return await _answer(request, partial(_export, viewers.session, request.path_params["ending"]))
         return await _answer(request, partial(_exchange, registry, viewers))
 
-    async def change(act: Callable[..., Any], kind: TypeAdapter[Any], request: Request) -> Response:
+    async def change(request: Request) -> Response:
         space = open_workspaces.get(request.path_params["id"])
         if space is None:
             return PlainTextResponse("This page was closed.", 410)
         return await _answer(
-            request, lambda body: json.dumps(act(space, protocol.parse(kind, body))).encode()
+            request, lambda body: json.dumps(edit(space, protocol.parse(EDIT, body))).encode()
         )
 
     async def leave(request: Request) -> Response:
@@ -67,8 +65,7 @@ def routes(registry: Registry) -> list[Route]:
         Route("/_loopscope/sessions/{id}", session, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/leave", leave, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/export.{ending}", session, methods=["POST"]),
-        Route("/_loopscope/workspaces/{id}/toggle", partial(change, flip, FLIP), methods=["POST"]),
-        Route("/_loopscope/workspaces/{id}/edit", partial(change, edit, EDIT), methods=["POST"]),
+        Route("/_loopscope/workspaces/{id}/edit", change, methods=["POST"]),
     ]
 
 

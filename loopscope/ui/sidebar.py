@@ -5,9 +5,8 @@ import streamlit as st
 from loopscope.designs.designs import risks
 from loopscope.stores.own import IN_MEMORY_ONLY
 from loopscope.ui import state, text
-from loopscope.ui.builder.form import builder
-from loopscope.ui.builder.graphs import graph_builder
-from loopscope.ui.choices import BUILDER, GRAPH_BUILDER, PROGRAM, RECORDING
+from loopscope.ui.builder import builder
+from loopscope.ui.choices import BUILDER, BUILDERS, PROGRAM, RECORDING
 from loopscope.ui.copying import copy_form
 from loopscope.ui.inputs import input_form
 from loopscope.ui.program import program_panel
@@ -20,7 +19,7 @@ def sidebar(space: Workspace) -> None:
     st.markdown("### Loopscope")
     reading = space.is_reading
     has_program = space.choice == PROGRAM or (space.registry.program is not None and not reading)
-    key, names = f"graph-{space.forms}", [*[PROGRAM] * has_program, BUILDER, GRAPH_BUILDER, *space.choices]
+    key, names = f"graph-{space.forms}", [*[PROGRAM] * has_program, *BUILDERS, *space.choices]
     names = [RECORDING] * (space.choice == RECORDING) + names
 
     def choose() -> None:
@@ -41,15 +40,13 @@ def sidebar(space: Workspace) -> None:
     if space.choice == RECORDING:
         recording_panel(space)
         return
-    for note in space.target.notes if space.target and space.choice != GRAPH_BUILDER else ():
-        st.info(text.plain_text(note))
-    if space.choice == BUILDER:
-        if own := space.choices.count_own():
-            st.info(f"This list also has {counted(own, 'graph')} of yours.")
+    if space.choice == BUILDER and (own := space.choices.count_own()):
+        st.info(f"This list also has {counted(own, 'graph')} of yours.")
+    if space.choice in BUILDERS:
         builder(space)
-    elif space.choice == GRAPH_BUILDER:
-        graph_builder(space)
     else:
+        for note in space.target.notes if space.target else ():
+            st.info(text.plain_text(note))
         text.caption(space.choices[space.choice].description)
         input_form(space)
 

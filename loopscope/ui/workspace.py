@@ -1,24 +1,26 @@
 """What one browser tab has chosen, and the run that follows from it."""
 
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-from loopscope.designs.designs import Design, default_input, is_same, risks, to_loop, with_question_of
-from loopscope.designs.graph.presets import extended
-from loopscope.designs.graph.problems import DesignProblems, Problem
-from loopscope.designs.graph.spec import GraphSpec
-from loopscope.designs.spec import LoopSpec, check_no_secret
+from loopscope.designs.designs import Design, default_input, risks, with_question_of
+from loopscope.designs.graph.problem import Problem, problems_in
 from loopscope.designs.support import supported
-from loopscope.editing.changes import moved_breakpoint, only_reaches_otherwise
-from loopscope.editing.draft import NodeSelected
+from loopscope.editing.builders import Builders
+from loopscope.editing.changes import (
+    design_of_run,
+    input_that_stays,
+    moved_breakpoint,
+    only_reaches_otherwise,
+)
 from loopscope.editing.editor import Editor
 from loopscope.editing.edits import Edit
-from loopscope.records.errors import LoopscopeError, OptionError
+from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.attached import AttachedSession
 from loopscope.sessions.comparing import SecondRun
 from loopscope.sessions.recorded import RecordedSession
@@ -28,25 +30,16 @@ from loopscope.sessions.session import Preferences, Session
 from loopscope.stores.database import Database
 from loopscope.targets.inputs import as_typed, parse_input
 from loopscope.targets.target import Target
-from loopscope.ui.choices import BUILDER, GRAPH_BUILDER, PROGRAM, RECORDING, Choices
+from loopscope.ui.choices import BUILDER, BUILDERS, GRAPH_BUILDER, PROGRAM, RECORDING, Choices, builder_of
 from loopscope.ui.turns import Turns
 
 _MISSING_RUN = (
     "This is a new run. The one in the page's address is not in this database: "
     "it was deleted, never stepped, or made on another machine."
 )
-_HOOKS = ("pre_model_hook", "post_model_hook")
+_Result = TypeVar("_Result")
 
 open_workspaces: "WeakValueDictionary[str, Workspace]" = WeakValueDictionary()
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """What a preset or an opened file replaced."""
-
-    design: LoopSpec
-    input: Any
-    thread_id: str | None  # of its run, if that was stepped
 
 
 @dataclass
@@ -57,8 +50,7 @@ class Workspace:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     choices: Choices = field(default_factory=Choices)
     choice: str = BUILDER
-    design: LoopSpec = field(default_factory=LoopSpec)  # may hold options that its engine lacks
-    editor: Editor = field(default_factory=Editor)  # has the graph builder's design
+    builders: Builders = field(default_factory=Builders)
     offered: Design | None = None  # from a link or file, and waiting for the user's consent
     input: Any = None
     config: dict[str, Any] = field(default_factory=dict)
@@ -67,27 +59,21 @@ class Workspace:
     target: Target | None = None
     session: Session | None = None
     opened: int = 0  # counts the sessions that the page, not the component, has opened
-    changes: int = 0  # counts the changes of an option that were accepted
-    forms: int = 0  # part of each widget's key, so that replacing the design resets them
+    changes: int = 0  # counts the changes of a design
+    forms: int = 0  # part of each widget's key, so that choosing another graph resets them
     stale: bool = True
     missing_run: bool = False  # the run that was asked for is gone, and the next one must say so
     problem: str | None = None  # why there is no run
-    faulty_option: str | None = None  # the cause of that problem, if it is one of the design's options
-    design_problems: list[Problem] = field(default_factory=list)  # its causes, for a graph design
-    earlier: list[Earlier] = field(default_factory=list)  # for Undo
-    last_hooks: dict[str, str] = field(default_factory=dict)  # what each hook was before it was switched off
+    design_problems: list[Problem] = field(default_factory=list)  # its causes, where they are in the design
     warnings: list[str] = field(default_factory=list)  # shown once
-    refused: dict[str, str] = field(default_factory=dict)  # option -> why what was typed is not used
-    _typed: dict[str, Any] = field(default_factory=dict)
-    tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # each editor's first rows
+    left_runs: dict[str, str] = field(default_factory=dict)  # a design's JSON -> its stepped run, for Undo
     database: Database | None = None  # another program's
     second_run: SecondRun | None = None  # the run that Compare last made
     run_before_edits: str | None = None  # the last stepped run that an edit replaced, for Compare
-    began_with_a_recording: bool = False  # the server did, so an empty address opens that
     sidebar_is_behind: bool = False  # the component has gone to a run of another kind
     found_no_graph: bool = False  # the program had none yet, when the page last looked
     turns: Turns = field(default_factory=Turns)
-    drawn: object = None  # what the page shows that depends on the main toggles, if that is known
+    drawn: object = None  # what Streamlit shows that depends on the design, if that is known
 
     def __post_init__(self) -> None:
         open_workspaces[self.id] = self
@@ -98,15 +84,25 @@ class Workspace:
         return self.session is not None and self.session.history.database.read_only
 
     @property
-    def is_editing(self) -> bool:
-        """The diagram shows the graph builder's design, compiled or not."""
-        return self.choice == GRAPH_BUILDER and (self.session is None or self.session.design is not None)
+    def editor(self) -> Editor:
+        return self.builders.graph if self.choice == GRAPH_BUILDER else self.builders.loop
 
-    def attempt(self, action: Callable[[], object]) -> None:
+    @property
+    def is_building(self) -> bool:
+        """The page shows a builder's design, compiled or not."""
+        return self.choice in BUILDERS and (self.session is None or self.session.design is not None)
+
+    @property
+    def is_editing(self) -> bool:
+        """The diagram shows the graph builder's design."""
+        return self.is_building and self.choice == GRAPH_BUILDER
+
+    def attempt(self, action: Callable[[], _Result]) -> _Result | None:
         try:
-            action()
+            return action()
         except LoopscopeError as error:
             self.warnings.append(str(error))
+            return None
 
     # Choosing
 
@@ -115,42 +111,6 @@ class Workspace:
         self.preferences = Preferences(stream_tokens=self.preferences.stream_tokens)
         self.stale = True
         self.forms += 1
-
-    def change(self, option: str, value: Any) -> None:
-        """What was refused is still in its widget, so it is tried again along with each later change."""
-        with self.turns.drawing():  # Streamlit calls a widget's callback before it runs the script
-            self._change(option, value)
-
-    def _change(self, option: str, value: Any) -> None:
-        self._typed[option] = value
-        for changes in (dict(self._typed), {option: value}):
-            try:
-                self._change_to(self._design_with(changes))
-            except LoopscopeError as error:
-                self.refused[option] = str(error).removeprefix("The design is not valid. ")
-            else:
-                for name in changes:
-                    self._typed.pop(name)
-                    self.refused.pop(name, None)
-                return
-
-    def _design_with(self, changes: dict[str, Any]) -> LoopSpec:
-        options = {**dict(self.design), **changes}
-        if "context_models" in changes and options["context_model"] not in (options["context_models"] or ()):
-            options["context_model"] = None
-        design = to_loop({**options, "question": None} if "scenario" in changes else options)
-        for option in changes:
-            check_no_secret(design, option)
-        return design
-
-    def _change_to(self, design: LoopSpec) -> None:
-        self.last_hooks |= {hook: was for hook in _HOOKS if (was := getattr(self.design, hook))}
-        self._catch_up()
-        self.changes += 1
-        if self._goes_on_with(supported(design), supported(self.design)):
-            self.design = design
-        else:
-            self._use(design)
 
     def _catch_up(self) -> None:
         """The run may have been closed while the page was away. Opened again, it brings its own design."""
@@ -181,71 +141,45 @@ class Workspace:
         if not was_moving:
             change.exception()
 
-    def forget_refused(self, shown: Collection[str]) -> None:
-        """What was refused is gone once its widget is."""
-        self.refused = {option: why for option, why in self.refused.items() if option in shown}
-        self._typed = {option: value for option, value in self._typed.items() if option in shown}
-
     def edit(self, edit: Edit) -> str:
         """Gives the field that is to be filled in next. Another design gets a new run."""
         self._catch_up()
-        before = self.editor.design
-        focus = self.editor.apply(edit)
-        after = self.editor.design
-        if is_same(after, before) and edit.do != "build":
+        editor = self.editor
+        before, left = editor.design, editor.versions.current.text
+        focus = editor.apply(edit)
+        after, reached = editor.design, editor.versions.current.text
+        if reached == left and edit.do != "build":
             return focus
         self.changes += 1
-        if edit.do == "build" or not self._goes_on_with(after, before):
-            if self.session and self.session.info.stepped:
-                self.run_before_edits = self.session.info.thread_id
-            points = (moved_breakpoint(point, before, after) for point in self.preferences.breakpoints)
-            self.preferences = replace(self.preferences, breakpoints=tuple(points))
-            self.target, self.input, self.stale, self.second_run = None, None, True, None
+        if edit.do != "build" and self._goes_on_with(supported(after), supported(before)):
+            return focus
+        self._leave_run(left)
+        points = (moved_breakpoint(point, before, after) for point in self.preferences.breakpoints)
+        self.preferences = replace(self.preferences, breakpoints=tuple(points))
+        self.target, self.input, self.stale = None, input_that_stays(self.input, before, after), True
+        self.config, self.context, self.second_run = {}, None, None
+        if edit.do in ("undo", "redo") and reached in self.left_runs:
+            with suppress(LoopscopeError):  # it was deleted
+                self.open_run(self.left_runs.pop(reached))
         return focus
 
+    def _leave_run(self, design_text: str) -> None:
+        if self.session and self.session.design and self.session.info.stepped and not self.stale:
+            self.left_runs[design_text] = self.run_before_edits = self.session.info.thread_id
+
     def extend(self) -> None:
-        loop = self.shared_design()[0]
-        if not isinstance(loop, LoopSpec):  # a second click, before the button had gone
-            return
-        self.replace(design := extended(loop))
-        self.editor.selected = NodeSelected(design.nodes[0].name)  # so that its options stay in view
+        if self.choice == BUILDER:  # else it is a second click, before the button had gone
+            self.builders.extend()
+            self._use(self.builders.graph)
 
     def shared_design(self) -> tuple[Design, str]:
-        """The design for a link or a file, with the question that was typed, or with why that is left out."""
-        if self.choice == GRAPH_BUILDER:
-            return self.editor.design, ""
-        design = supported(self.design)
+        """The design as it runs, for a file or for code, and why it lacks the run's input if it does."""
+        design = supported(self.editor.design)
         try:
-            return with_question_of(design, self.input) if self.input else design, ""
+            with_question_of(design, self.input or default_input(design))
         except LoopscopeError as error:
-            return design.model_copy(update={"question": None}), str(error)
-
-    def undo(self) -> None:
-        if not self.earlier:  # a second click, before the button had gone
-            return
-        earlier = self.earlier.pop()
-        self._reset_to(earlier.design)
-        self.input = earlier.input
-        if earlier.thread_id:
-            self.attempt(lambda: self.open_run(earlier.thread_id or ""))
-
-    def replace(self, design: Design) -> None:
-        if isinstance(design, GraphSpec):
-            self.choose(GRAPH_BUILDER)
-            self.editor.open(design)
-            self.offered, self.second_run, self.changes = None, None, self.changes + 1
-            return
-        if self.choice != BUILDER:
-            self.choose(BUILDER)
-        elif (self.session or self.problem) and not (self.offered and self.design == LoopSpec()):
-            kept = self.session.info.thread_id if self.session and self.session.info.stepped else None
-            self.earlier.append(Earlier(self.design, self.input, kept))
-        self._reset_to(design)
-
-    def _reset_to(self, design: LoopSpec) -> None:
-        self._use(design)
-        self.offered, self.refused, self._typed, self.last_hooks, self.input = None, {}, {}, {}, None
-        self.forms += 1
+            return design, str(error)
+        return design, ""
 
     def receive(self, design: Design) -> None:
         """A design from a link or an upload."""
@@ -254,13 +188,16 @@ class Workspace:
         else:
             self.replace(design)
 
-    def _use(self, design: LoopSpec) -> None:
-        if design.scenario != self.design.scenario:
-            self.input = None
-        elif self.input and design.state_keys != self.design.state_keys:
-            self.input = {"messages": self.input.get("messages", [])}
-        self.design, self.target, self.stale, self.second_run = design, None, True, None
-        self.config, self.context = {}, None
+    def replace(self, design: Design) -> None:
+        editor = self.builders.of(design)
+        if editor is self.editor:
+            self._leave_run(editor.versions.current.text)
+        editor.open(design)
+        self._use(editor)
+
+    def _use(self, editor: Editor) -> None:
+        self.choose(builder_of(editor.design))
+        self.offered, self.second_run, self.changes = None, None, self.changes + 1
 
     def start(self, read_input: Callable[[Target], Any], config: dict[str, Any], context: Any) -> None:
         target = self.load_for(config, context)
@@ -283,10 +220,8 @@ class Workspace:
     # The run
 
     def load(self) -> Target:
-        if self.target is None and self.choice == BUILDER:
-            self.target = self.registry.loader.design(supported(self.design))
-        elif self.target is None and self.choice == GRAPH_BUILDER:
-            self.target = self.registry.loader.design(self.editor.design)
+        if self.target is None and self.choice in BUILDERS:
+            self.target = self.registry.loader.design(supported(self.editor.design))
         elif self.target is None:
             self.target = self.registry.loader.target(
                 self.choices[self.choice].reference, self.config, self.context
@@ -298,7 +233,7 @@ class Workspace:
         """A factory may build another graph for other settings. If that fails, nothing has changed."""
         if self.target and self.target.graph.from_factory:
             return self.registry.loader.again(self.target, config, context)
-        if self.target is None and self.choice not in (BUILDER, GRAPH_BUILDER):
+        if self.target is None and self.choice not in BUILDERS:
             return self.registry.loader.target(self.choices[self.choice].reference, config, context)
         return self.load()
 
@@ -330,8 +265,7 @@ class Workspace:
                 self.show(new)
             except LoopscopeError as error:
                 self.session, self.problem, self.stale = None, str(error), False
-                self.faulty_option = error.option if isinstance(error, OptionError) else None
-                self.design_problems = error.problems if isinstance(error, DesignProblems) else []
+                self.design_problems = problems_in(error)
                 self.registry.hold(self.id, None)
 
     def _follow_program(self) -> None:
@@ -375,12 +309,10 @@ class Workspace:
         elif self.choice in (PROGRAM, RECORDING) and not target:
             self.choice = BUILDER
             self.forms += 1
-        elif target and isinstance(target.design, GraphSpec) and (by_component or target is not self.target):
-            self._show_graph_design(target.design, session)
-        elif target and target is not self.target:  # a stored run brings its own design or graph
-            self.choice = BUILDER if target.design else self.choices.name_of(target)
-            if isinstance(target.design, LoopSpec) and not is_same(target.design, supported(self.design)):
-                self.design, self.refused, self._typed = target.design, {}, {}
+        elif target and target.design:
+            self._show_design(target.design, session)
+        elif target and target is not self.target:  # a stored run brings its own graph
+            self.choice = self.choices.name_of(target)
             self.second_run = None
             self.config, self.context = as_typed(session.info.config, session.info.context)
             self.target, self.input = target, session.first_input()
@@ -389,19 +321,19 @@ class Workspace:
             self.input = session.first_input()
         if session.run:
             self.preferences = session.preferences
-        self.session, self.problem, self.faulty_option, self.stale = session, None, None, False
+        self.session, self.problem, self.stale = session, None, False
         self.design_problems = []
         self.opened += not by_component
         self.sidebar_is_behind = by_component and self.choice != choice
         self.registry.hold(self.id, session)
 
-    def _show_graph_design(self, design: GraphSpec, session: Session) -> None:
+    def _show_design(self, design: Design, session: Session) -> None:
         """A stored run brings its design, and a run that was restarted with another question brings that."""
-        self.target, self.input, self.second_run = session.target, session.first_input(), None
-        with suppress(LoopscopeError):  # an input that is more than a question stays with its run
-            asking = with_question_of(design, self.input or {})
-            design = design if default_input(asking) == default_input(design) else asking
-        if not is_same(design, self.editor.design):
-            self.editor.open(design)
-        self.forms += self.choice != GRAPH_BUILDER
-        self.choice, self.config, self.context = GRAPH_BUILDER, {}, None
+        editor, choice = self.builders.of(design), builder_of(design)
+        if session.target is not self.target:
+            self.target, self.second_run, self.config, self.context = session.target, None, {}, None
+        self.input = session.first_input()
+        if (shown := design_of_run(editor.design, design, self.input)) is not editor.design:
+            editor.open(shown)
+        self.forms += self.choice != choice
+        self.choice = choice

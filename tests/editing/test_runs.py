@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 import pytest
+from loopscope.ui.builder.graphs import edit
 from support.graph_designs import design, setter
 from support.running import write_files
 from support.tab import Tab
@@ -16,7 +17,6 @@ from loopscope.editing.edits import EDIT
 from loopscope.sessions.registry import Registry
 from loopscope.stores.own import OwnRuns
 from loopscope.ui.address import workspace_at
-from loopscope.ui.builder.graphs import edit
 from loopscope.ui.launch import Launch
 from loopscope.ui.workspace import Workspace
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from loopscope.designs.graph.outline import Outline, shortens_the_conversation, written_by
 from loopscope.designs.graph.problem import Problem
 from loopscope.designs.graph.spec import (
+    ConditionEdge,
     Edge,
     FanOutEdge,
     FixedEdge,
@@ -14,6 +15,7 @@ from loopscope.designs.graph.spec import (
     QuestionNode,
     SetNode,
     chooser_names,
+    sources_of,
     targets_of,
 )
 from loopscope.records.channels import END, START
@@ -46,6 +48,43 @@ def _closure(starts: Iterable[str], neighbours: Callable[[str], list[str]]) -> s
         found |= new
         waiting += new
     return found
+
+
+def joins_that_never_fire(outline: Outline) -> Iterator[Problem]:
+    """A join waits for all of its nodes, and a router that runs once takes only one of its ways."""
+    joins = [(index, edge) for index, edge in enumerate(outline.spec.edges) if isinstance(edge, JoinEdge)]
+    for router in filter(_takes_one_way, outline.spec.edges if joins else ()):
+        (source,), after = sources_of(router), _after_without(outline, router)
+        ways = [_closure([START, target], after) for target in set(targets_of(router).values())]
+        for index, join in joins:
+            awaited = set(join.sources)
+            if any(awaited <= way for way in ways) or not awaited <= set[str]().union(*ways):
+                continue
+            repeats = source in _closure(outline.after(source), _after_without(outline, join))
+            if not (repeats or outline.items_at(source)):
+                text = (
+                    f"It waits for nodes on different routes from {source.strip('_')}, and only one route is "
+                    f"taken, so {join.to.strip('_') or 'its target'} never runs in that turn. "
+                    "Use a fixed edge from each instead."
+                )
+                yield Problem("edge", index, text, ("from",), blocks=False)
+
+
+def _takes_one_way(edge: Edge) -> bool:
+    """A router function may return several nodes."""
+    return isinstance(edge, ConditionEdge | ModelEdge | FanOutEdge)
+
+
+def _after_without(outline: Outline, left_out: Edge) -> Callable[[str], list[str]]:
+    sources = sources_of(left_out)
+
+    def after(node: str) -> list[str]:
+        if node not in sources:
+            return outline.after(node)
+        others = (edge for edge in outline.ways_out[node] if edge is not left_out)
+        return [name for edge in others for name in targets_of(edge).values()]
+
+    return after
 
 
 def parallel_writers(outline: Outline) -> Iterator[Problem]:

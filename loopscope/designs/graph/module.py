@@ -9,7 +9,7 @@ from typing import Any
 
 from loopscope.designs.graph.expressions import Kinds
 from loopscope.designs.graph.outline import Outline
-from loopscope.designs.graph.templates import filling
+from loopscope.designs.graph.templates import Filling, filling
 from loopscope.designs.linking import supplied_names
 from loopscope.designs.literals import call, literal, long_text
 from loopscope.designs.scenarios import SCENARIOS
@@ -61,7 +61,9 @@ class Module:
 
     def filled(self, node: str, noun: str, template: str, kinds: Kinds, indent: int, used: int) -> str:
         """Source for the text of a template."""
-        fill = filling(template, kinds)
+        return self.text_of(node, noun, filling(template, kinds), indent, used)
+
+    def text_of(self, node: str, noun: str, fill: Filling, indent: int, used: int) -> str:
         if [fill.text] == [f"{{{name}}}" for name in fill.values]:  # nothing but one placeholder
             (value,) = fill.values.values()
             return value if value.startswith("as_text(") else f"as_text({value})"

@@ -12,6 +12,7 @@ from loopscope.designs.graph.outline import (
     answer_type,
     keys_of,
     shares_the_state,
+    system_prompt_of,
     written_by,
 )
 from loopscope.designs.graph.spec import (
@@ -26,8 +27,9 @@ from loopscope.designs.graph.spec import (
     ToolsNode,
     agents_of,
 )
-from loopscope.designs.graph.templates import filling
+from loopscope.designs.graph.templates import filling, unfilled
 from loopscope.designs.spec import KEY_TYPES, is_reference
+from loopscope.designs.support import warnings_of
 from loopscope.records.errors import LoopscopeError
 from loopscope.runtime.parts.asking import converted
 
@@ -171,6 +173,13 @@ def _agent(outline: Outline, node: AgentNode) -> Iterator[Fault]:
     if node.loop.recursion_limit and outline.spec.recursion_limit:
         text = "The graph has a recursion limit, which LangGraph uses in place of this one. Clear one."
         yield Fault(text, ("loop", "recursion_limit"), blocks=False)
-    if (items := outline.items_at(node.name)) and not node.task:
+    for option, text in warnings_of(node.loop).items():
+        yield Fault(text, ("loop", option), blocks=False)
+    prompt, context = system_prompt_of(node.loop), outline.context_in_the_prompt(node)
+    for path in unfilled(prompt, outline.kinds_at(node.name), context):
+        text = f"{{{path}}} is sent as it is, because the state has nothing to fill it with."
+        yield Fault(text, ("loop", "prompt"), blocks=False)
+    items = outline.items_at(node.name)
+    if items and not (node.task or outline.keys_in_the_prompt(node) & set(items)):
         text = f"It is not told its item. Give it a task with {{{items[0]}}} in it."
         yield Fault(text, ("task",), blocks=False)

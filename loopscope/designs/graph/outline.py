@@ -23,6 +23,8 @@ from loopscope.designs.graph.spec import (
     sources_of,
     targets_of,
 )
+from loopscope.designs.graph.templates import keys_in
+from loopscope.designs.spec import LoopSpec
 
 Place = tuple[str | int, ...]  # in the JSON of a node, an edge or a key
 MESSAGES = StateKey(name="messages", type="list", reducer="append")
@@ -36,11 +38,13 @@ class Outline:
         self.nodes = {node.name: node for node in spec.nodes}
         self.ways_in: dict[str, list[tuple[Edge, Place]]] = defaultdict(list)
         self.ways_out: dict[str, list[Edge]] = defaultdict(list)
+        self._after: dict[str, dict[str, None]] = defaultdict(dict)  # ordered sets
         for edge in spec.edges:
-            for place, target in targets_of(edge).items():
+            for place, target in (targets := targets_of(edge)).items():
                 self.ways_in[target].append((edge, place))
             for source in dict.fromkeys(sources_of(edge)):
                 self.ways_out[source].append(edge)
+                self._after[source] |= dict.fromkeys(targets.values())
 
     @cached_property
     def keys(self) -> dict[str, StateKey]:
@@ -68,8 +72,22 @@ class Outline:
         ways = self.ways_in[node]
         return [edge.item if isinstance(edge, FanOutEdge) and at == ("to",) else None for edge, at in ways]
 
+    def context_in_the_prompt(self, node: AgentNode) -> dict[str, str]:
+        """The source of each value of the run's context that the agent's system prompt can name."""
+        if node.loop.prompt_kind != "template" or not (node.loop.context_keys or node.loop.context_models):
+            return {}
+        loops = [agent.loop for agent in agents_of(self.spec)]
+        names = [key.name for loop in loops for key in loop.context_keys]
+        names += ["model"] * any(loop.context_models for loop in loops)
+        return {name: f"current_context().{name}" for name in names}
+
+    def keys_in_the_prompt(self, node: AgentNode) -> set[str]:
+        """What the agent's system prompt names of the state, or of a fan-out's item."""
+        named = keys_in(system_prompt_of(node.loop)) & self.kinds_at(node.name).keys()
+        return named - self.context_in_the_prompt(node).keys()
+
     def after(self, node: str) -> list[str]:
-        return list(dict.fromkeys(name for edge in self.ways_out[node] for name in targets_of(edge).values()))
+        return list(self._after[node])
 
     def before(self, node: str) -> list[str]:
         return list(dict.fromkeys(name for edge, _ in self.ways_in[node] for name in sources_of(edge)))
@@ -87,8 +105,12 @@ def keys_of(node: AgentNode) -> Iterator[StateKey]:
         yield STRUCTURED_RESPONSE
 
 
+def system_prompt_of(loop: LoopSpec) -> str:
+    return "" if loop.prompt_kind == "function" else loop.prompt or ""
+
+
 def shares_the_state(node: AgentNode) -> bool:
-    """Whether the agent's own graph is the node, with nothing before or after it."""
+    """Whether the agent works on the graph's own conversation and keys, and hands them all back."""
     return not (node.task or node.key)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from loopscope.designs.graph.spec import GraphSpec, sources_of
-from loopscope.records.errors import LoopscopeError
+from loopscope.records.errors import LoopscopeError, OptionError
 
 _MOST_SHOWN = 10
 
@@ -34,3 +34,11 @@ class DesignProblems(LoopscopeError):
         lines += [f"And {len(problems) - _MOST_SHOWN} more."] * (len(problems) > _MOST_SHOWN)
         super().__init__("\n  ".join(["The design cannot be built yet.", *lines]))
         self.problems = problems
+
+
+def problems_in(error: LoopscopeError) -> list[Problem]:
+    """The places in a design that an error of building it points to."""
+    if isinstance(error, OptionError):
+        text = "The loop cannot be built with this. The cause is on the Debug tab."
+        return [Problem("graph", None, text, (error.option,))]
+    return error.problems if isinstance(error, DesignProblems) else []

@@ -7,7 +7,12 @@ from collections.abc import Iterator
 
 from loopscope.compat.internals import RESERVED
 from loopscope.designs.graph.expressions import to_python
-from loopscope.designs.graph.flow import parallel_summaries, parallel_writers, ways_in_and_out
+from loopscope.designs.graph.flow import (
+    joins_that_never_fire,
+    parallel_summaries,
+    parallel_writers,
+    ways_in_and_out,
+)
 from loopscope.designs.graph.node_problems import (
     Fault,
     expression_faults,
@@ -31,10 +36,11 @@ from loopscope.designs.graph.spec import (
     targets_of,
 )
 from loopscope.designs.providers import is_scripted
-from loopscope.designs.spec import KEY_TYPES
+from loopscope.designs.spec import KEY_TYPES, LoopSpec
+from loopscope.designs.support import warnings_of
 from loopscope.records.channels import END, START
 
-__all__ = ["DesignProblems", "Problem", "check_buildable", "problems_of"]
+__all__ = ["DesignProblems", "Problem", "check_buildable", "loop_problems", "problems_of"]
 
 REDUCER_TYPES = {"append": ("list",), "add": ("int", "float", "str", "list"), "merge": ("dict",)}
 # An agent's own keys are among these, because it would take the graph's for them.
@@ -52,7 +58,15 @@ def problems_of(spec: GraphSpec) -> list[Problem]:
         faults = [*_end_faults(outline, edge), *_edge_faults(outline, edge)]
         found += [Problem("edge", index, *fault) for fault in faults]
     found += [*ways_in_and_out(outline), *parallel_writers(outline), *parallel_summaries(outline)]
+    found += joins_that_never_fire(outline)
     return list(dict.fromkeys([*_repeats(spec), *found]))
+
+
+def loop_problems(spec: LoopSpec) -> list[Problem]:
+    """Of a loop that is a design by itself."""
+    return [
+        Problem("graph", None, text, (option,), blocks=False) for option, text in warnings_of(spec).items()
+    ]
 
 
 def check_buildable(spec: GraphSpec) -> None:

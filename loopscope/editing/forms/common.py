@@ -19,12 +19,11 @@ TEMPLATE = "{key} is filled in from the state."
 
 
 def model_choice(form: Fields) -> list[Item]:
-    named = form.code("model", "Or a real model", blank="scripted", hint="openai:gpt-5")
-    named.value = "" if form["model"] in MODELS else form["model"]
-    named.about = "Its key comes from the environment or .env."
-    ours = form.segments("model", "Answered by", MODELS)
-    ours.id, ours.options = f"{ours.id}.ours", ours.options[: len(MODELS)]
-    return [ours, named]
+    about = "Its key comes from the environment or .env."
+    return [
+        form.stock("model", "Answered by", MODELS),
+        form.own("model", "Or a real model", MODELS, blank="scripted", hint="openai:gpt-5", about=about),
+    ]
 
 
 def reaching(form: Fields, is_used: bool) -> list[Item]:

@@ -1,7 +1,7 @@
-"""The form for what is selected, or else for the whole graph. The state's table is under each."""
+"""The sidebar's form: for a loop, or for what is selected in a graph, with the state's table under that."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, get_args
 
@@ -9,11 +9,23 @@ from loopscope.designs.designs import default_input
 from loopscope.designs.graph.presets import GRAPH_PRESETS
 from loopscope.designs.graph.problems import Problem
 from loopscope.designs.graph.spec import KeyType, Reducer
+from loopscope.designs.scenarios import PRESETS
 from loopscope.editing.arrows import Path
-from loopscope.editing.draft import Draft, EdgeSelected, Json, NodeSelected, fixed, sources, unused_name
+from loopscope.editing.draft import (
+    LOOP,
+    Draft,
+    EdgeSelected,
+    Json,
+    LoopDraft,
+    NodeSelected,
+    fixed,
+    sources,
+    unused_name,
+)
 from loopscope.editing.forms.common import default_cell, type_cell
 from loopscope.editing.forms.edges import edge_items
 from loopscope.editing.forms.items import Fields, Item, group, id_of
+from loopscope.editing.forms.loop import loop_items
 from loopscope.editing.forms.nodes import missing_items, node_items
 from loopscope.editing.keys import MESSAGES, key_names, rename_key
 from loopscope.records.channels import END, START
@@ -40,27 +52,37 @@ def shown_name(name: str) -> str:
     return name.strip("_") if name in (START, END) else name
 
 
-def form_of(draft: Draft, problems: Sequence[Problem] = (), compiled: GraphShape | None = None) -> Form:
+def form_of(
+    draft: Draft | LoopDraft, problems: Sequence[Problem] = (), compiled: GraphShape | None = None
+) -> Form:
+    top = Item("problems", "note")
+    if isinstance(draft, LoopDraft):
+        options = loop_items(Fields(draft.json), draft.design, compiled, draft.aside.setdefault(LOOP, {}))
+        form = Form("Loop", "agent", [top, *options, _start_from(draft, PRESETS)])
+        places: list[tuple[Path, Problem]] = [((), problem) for problem in problems]
+    else:
+        path, title, icon, items = _of_the_selection(draft, compiled)
+        form = Form(title, icon, [top, *items, _state(draft)])
+        places = [(_path_of(draft, problem), problem) for problem in problems]
+        places = [(place, problem) for place, problem in places if place == path or place[:1] == ("state",)]
+    for place, problem in places:
+        _put(form, place, problem).problems.append(problem)
+    return form if top.problems else replace(form, items=form.items[1:])
+
+
+def _of_the_selection(draft: Draft, compiled: GraphShape | None) -> tuple[Path, str, str, list[Item]]:
+    """Where it is in the design's JSON, its title, its icon and its controls."""
     names = [node["name"] for node in draft.nodes]
-    path: Path = ()
     match draft.selected:
         case NodeSelected(name) if name in names:
-            path = ("nodes", index := names.index(name))
-            title, icon, items = name, draft.nodes[index]["type"], node_items(draft, index, compiled)
+            index = names.index(name)
+            return ("nodes", index), name, draft.nodes[index]["type"], node_items(draft, index, compiled)
         case NodeSelected(name) if draft.is_missing(name):
-            title, icon, items = name, "missing", missing_items(draft, name)
+            return (), name, "missing", missing_items(draft, name)
         case EdgeSelected(index):
-            path, icon, items = ("edges", index), "edge", edge_items(draft, index)
             title = f"From {', '.join(map(shown_name, sources(draft.edges[index])))}"
-        case _:
-            title, icon, items = "Graph", "graph", _graph_items(draft)
-    top, state = Item("problems", "note"), _state(draft)
-    form = Form(title, icon, [top, *items, state])
-    for problem in problems:
-        place = _path_of(draft, problem)
-        if place == path or place[:1] == ("state",):
-            _put(form, place, problem).problems.append(problem)
-    return form if top.problems else Form(title, icon, form.items[1:])
+            return ("edges", index), title, "edge", edge_items(draft, index)
+    return (), "Graph", "graph", _graph_items(draft)
 
 
 def _path_of(draft: Draft, problem: Problem) -> Path:
@@ -76,24 +98,26 @@ def _put(form: Form, place: Path, problem: Problem) -> Item:
     full = (*place, *problem.field)
     ids = [id_of(full[:length]) for length in range(len(full), len(place), -1)]
     ids += [id_of((*place, "name"))] * (place[:1] == ("state",))
-    return next((item for id in ids if (item := form.item(id)) and item.apply), form.items[0])
+    found = filter(None, map(form.item, ids))
+    return next((item for item in found if item.apply or item.kind == "note"), form.items[0])
+
+
+def _start_from(draft: Draft | LoopDraft, presets: Mapping[str, Json], *, is_open: bool = False) -> Item:
+    def use(preset: Json) -> None:
+        draft.json, draft.selected, draft.aside = preset, None, {}
+
+    form = Fields(draft.json)
+    buttons = [form.button(f"preset {title}", title, partial(use, one)) for title, one in presets.items()]
+    return group("Start from", form.holding("bar", *buttons), is_open=is_open)
 
 
 def _graph_items(draft: Draft) -> list[Item]:
     form = Fields(draft.json)
-
-    def start_from(design: Json) -> None:
-        draft.json, draft.selected = design, None
-
-    presets = {"Empty": BLANK, **GRAPH_PRESETS}
-    buttons = [
-        form.button(f"preset {title}", title, partial(start_from, one)) for title, one in presets.items()
-    ]
     asked = default_input(draft.design)[MESSAGES][-1]["content"]
     return [
         form.note("about", _HOW_TO),
         form.lines("question", "Question", hint=asked, about="The message that a run starts with."),
-        group("Start from", form.holding("bar", *buttons), is_open=True),
+        _start_from(draft, {"Empty": BLANK, **GRAPH_PRESETS}, is_open=True),
         group("Name and limit", form.line("name", "Name"), form.number("recursion_limit", "Recursion limit")),
     ]
 

@@ -166,6 +166,17 @@ class Fields:
     def segments(self, key: str, label: str, choices: Choices, **more: Any) -> Item:
         return self.select(key, label, choices, kind="segments", **more)
 
+    def stock(self, key: str, label: str, choices: Choices) -> Item:
+        """For a field that takes one of these, or what is typed into the control that `own` makes."""
+        item = self.segments(key, label, choices)
+        item.id, item.options = f"{item.id}.stock", item.options[: len(choices)]
+        return item
+
+    def own(self, key: str, label: str, stock: Choices, **more: Any) -> Item:
+        item = self.code(key, label, **more)
+        item.value = "" if self[key] in stock else item.value
+        return item
+
     def chips(self, key: str, label: str, known: Choices, **more: Any) -> Item:
         titles = _titled(known)
         options = _options(titles)
@@ -183,6 +194,10 @@ class Fields:
 
     def note(self, name: str, text: str = "") -> Item:
         return Item(self.id(name), "note", text)
+
+    def notice(self, name: str, text: str, lines: Sequence[str] = ()) -> Item:
+        """A note that stands out, with a list under it."""
+        return Item(self.id(name), "notice", text, list(lines))
 
     def table(
         self,

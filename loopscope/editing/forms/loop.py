@@ -1,59 +1,99 @@
-"""The options of an agent node: those of the loop builder, under the same titles."""
+"""The options of a loop. The loop builder shows them, and so does an agent node of the graph builder."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import get_args
+from typing import Any
 
 from loopscope.designs.designs import changed_options, for_scenario, lacks_its_scenarios_options
 from loopscope.designs.scenarios import SCENARIOS
-from loopscope.designs.schema_fields import FIELD_TYPES, fields_of, schema_of
-from loopscope.designs.spec import KEY_TYPES, SAMPLE_TOOLS, STORE_TOOLS, Engine, LoopSpec, real_models
-from loopscope.designs.support import default_of, supported, why_not, why_unused
-from loopscope.editing.draft import unused_name
-from loopscope.editing.forms.common import default_cell, model_choice, reaching, type_cell
+from loopscope.designs.schema_fields import FIELD_TYPES, fields_of, rename_field, schema_of
+from loopscope.designs.spec import KEY_TYPES, SAMPLE_TOOLS, STORE_TOOLS, LoopSpec, real_models
+from loopscope.designs.support import default_of, supported, switched_off, tools_of, why_not, why_unused
+from loopscope.editing.draft import Json, unused_name
+from loopscope.editing.forms.common import TEMPLATE, default_cell, model_choice, reaching, type_cell
 from loopscope.editing.forms.items import Fields, Item, group
 from loopscope.records.shape import GraphShape
 
+_ENGINES = {
+    "prebuilt": "LangGraph's create_react_agent: deprecated, and widely deployed.",
+    "explicit": "A plain StateGraph that answers every tool call.",
+    "create_agent": "LangChain's successor, with hooks as middleware.",
+}
+_VERSIONS = {
+    "v1": "One task runs all the tool calls of a reply.",
+    "v2": "Each tool call is a task of its own. It draws like v1.",
+}
 _HOOKS = {
-    "pre_model_hook": {"trim": "Trim the model's input", "summarize": "Summarise the history"},
+    "pre_model_hook": {"trim": "Trim the input", "summarize": "Summarise the history"},
     "post_model_hook": {"policy": "Deny by policy", "approval": "Pause for approval"},
 }
 
 
-def loop_items(node: Fields, loop: LoopSpec, compiled: GraphShape | None) -> list[Item]:
-    """`compiled` knows the names of the user's own tools, and of the loop's nodes."""
-    form = Fields(node["loop"], (*node.path, "loop"), partial(why_not, supported(loop)))
+def loop_items(owner: Fields, loop: LoopSpec, compiled: GraphShape | None, aside: Json) -> list[Item]:
+    """`owner` has the loop's JSON. `compiled` knows the names of the user's own tools, and of the loop's
+    nodes. `aside` has what each hook was before it was switched off."""
+    form = Fields(owner.owner, owner.path, partial(why_not, used := supported(loop)))
     samples = [name for name in (*loop.tools, *STORE_TOOLS * loop.store) if ":" not in name]
     tools = list(compiled.all_tools) if compiled else samples
-    return [
-        form.segments("engine", "Engine", get_args(Engine)),
-        form.segments("version", "Version", ("v1", "v2")),
-        _hook_toggle(form, "pre_model_hook", "Pre-model hook", "trim"),
-        _hook_toggle(
-            form, "post_model_hook", "Post-model hook", "approval" if loop.approve_tools else "policy"
+    hook = partial(_hook_toggle, form, aside)
+    stock = "approval" if loop.approve_tools else "policy"
+    off = switched_off(loop, tools if compiled else tools_of(loop))
+    items = [
+        form.segments("engine", "Engine", list(_ENGINES), about=_ENGINES[loop.engine]),
+        form.segments("version", "Version", list(_VERSIONS), about=_VERSIONS[used.version]),
+        hook("pre_model_hook", "Pre-model hook", "trim", "Adds a node before each model call"),
+        hook("post_model_hook", "Post-model hook", stock, "Adds a node between the reply and its tools"),
+        form.toggle("structured_output", "Structured output", "Makes the final answer data in a schema."),
+        form.chips(
+            "return_direct", "return_direct", tools, about="The result of a chosen tool ends the run."
         ),
-        form.toggle("structured_output", "Structured output"),
-        form.chips("return_direct", "return_direct", tools),
+        *_scenario(form, loop),
+        form.notice("off", "Set, but off:", [f"{name}: {why}" for name, why in off.items()]) if off else None,
         group("Model", *_model(form, loop), summary=loop.model),
-        group("Hooks", *_hooks(form, loop, tools)),
+        group("Hooks", *_hooks(form, loop, tools, aside)),
         group("Tools", *_tools(form, tools), summary=", ".join(tools)),
         group("Schema", *_schema(form, loop)),
-        group("The loop's own state", *_state(form)),
+        group("State and context", *_state(form)),
         group("Limits", *_limits(form, compiled.nodes if compiled else ())),
     ]
+    return list(filter(None, items))
 
 
-def _hook_toggle(form: Fields, option: str, label: str, stock: str) -> Item:
-    item = form.bind("toggle", option, label, bool(form[option]), lambda on: stock if on else None)
+def _hook_toggle(form: Fields, aside: Json, option: str, label: str, stock: str, about: str) -> Item:
+    hook = form[option]
+    about += f": {hook}." if hook else f". It was {aside[option]}." if option in aside else "."
+
+    def switched(on: Any) -> Any:
+        return (hook or aside.pop(option, stock)) if on else None
+
+    item = form.bind("toggle", option, label, bool(hook), switched, about=about)
     item.id += ".on"
-    return item
+    return _setting_aside(item, form, option, aside)
 
 
-def _model(form: Fields, loop: LoopSpec) -> list[Item | None]:
+def _setting_aside(item: Item, form: Fields, option: str, aside: Json) -> Item:
+    """A hook that this control switches off comes back with its toggle."""
+    was = form[option]
+    return item.and_then(lambda: aside.update({option: was} if was and not form[option] else {}))
+
+
+def _scenario(form: Fields, loop: LoopSpec) -> list[Item | None]:
     def use_options() -> None:
         form.owner.clear()
         form.owner.update(changed_options(for_scenario(loop)))
 
+    scenario, titles = SCENARIOS[loop.scenario], {key: one.title for key, one in SCENARIOS.items()}
+    chosen = form.select("scenario", "Scenario", titles, about=scenario.about)
+    hint = f"Sets {', '.join(scenario.options)}, and switches off what other scenarios use."
+    return [
+        chosen.and_then(lambda: form.owner.update(question=None)),
+        form.button("scenario.use", "Use this scenario's options", use_options, hint=hint)
+        if lacks_its_scenarios_options(loop)
+        else None,
+    ]
+
+
+def _model(form: Fields, loop: LoopSpec) -> list[Item | None]:
     def forget_a_lost_choice() -> None:
         if isinstance(form["context_models"], dict) and form["context_model"] not in form["context_models"]:
             form.owner["context_model"] = None
@@ -66,16 +106,13 @@ def _model(form: Fields, loop: LoopSpec) -> list[Item | None]:
     )
     is_scripted = loop.script is not None or not why_unused(loop, "script")
     kinds = {"text": "Text", "template": "Template", "function": "Function"}
-    titles = {key: one.title for key, one in SCENARIOS.items()}
+    of_prompt = TEMPLATE if form.path else ""  # only a node has a graph's state around it
+    of_kinds = "A template fills {name} from the context. For a function, first type file.py:name above."
     return [
         *model_choice(form),
         *reaching(form, bool(real_models(loop))),
-        form.lines("prompt", "System prompt"),
-        form.segments("prompt_kind", "The prompt is", kinds),
-        form.select("scenario", "Scenario", titles, about=f"Its script answers: {scenario.question}"),
-        form.button("scenario.use", "Use this scenario's options", use_options)
-        if lacks_its_scenarios_options(loop)
-        else None,
+        form.lines("prompt", "System prompt", about=of_prompt),
+        form.segments("prompt_kind", "The prompt is", kinds, about=of_kinds),
         form.json("script", "Script", shown=script, about=about) if is_scripted else None,
         form.line("name", "Agent name", about="Stamped on each reply."),
         by_context.and_then(forget_a_lost_choice),
@@ -87,9 +124,10 @@ def _model(form: Fields, loop: LoopSpec) -> list[Item | None]:
     ]
 
 
-def _hooks(form: Fields, loop: LoopSpec, tools: Sequence[str]) -> list[Item]:
-    def hook(option: str, label: str) -> Item:
-        return form.line(option, label, _HOOKS[option], hint=f"{', '.join(_HOOKS[option])} or file.py:name")
+def _hooks(form: Fields, loop: LoopSpec, tools: Sequence[str], aside: Json) -> list[Item]:
+    def hook(option: str, label: str, own_label: str) -> list[Item]:
+        own = form.own(option, own_label, _HOOKS[option], blank=None, hint="file.py:name")
+        return [form.stock(option, label, _HOOKS[option]), _setting_aside(own, form, option, aside)]
 
     def rule(row: Fields, number: int) -> list[Item]:
         return [
@@ -98,31 +136,39 @@ def _hooks(form: Fields, loop: LoopSpec, tools: Sequence[str]) -> list[Item]:
             row.line("value", f"Value of rule {number}", blank="*"),
         ]
 
-    items = [hook("pre_model_hook", "Before the model")]
+    items = hook("pre_model_hook", "Before the model", "Or your own pre-model hook")
     if not why_unused(loop, "keep_messages") or loop.keep_messages != default_of("keep_messages"):
-        items.append(form.number("keep_messages", "Messages to keep", blank=default_of("keep_messages")))
-    items.append(hook("post_model_hook", "After the model"))
-    if loop.deny or not why_unused(loop, "deny"):
-        about = (
-            why_not(supported(loop), "deny") or "Deny a tool, or calls whose argument matches. * is anything."
+        about = "A call and its result are never separated."
+        items.append(
+            form.number("keep_messages", "Messages to keep", blank=default_of("keep_messages"), about=about)
         )
+    items += hook("post_model_hook", "After the model", "Or your own post-model hook")
+    if loop.deny or not why_unused(loop, "deny"):
+        about = "Deny a tool, or only calls whose argument matches. * matches anything."
+        about += " Denied calls are not asked about." * (loop.post_model_hook == "approval")
         columns = dict.fromkeys(("tool", "argument", "value"), "1fr")
         table = form.table("deny", "rule", columns, rule, lambda: {"tool": next(iter(tools), "*")})
-        items += [form.note("deny.about", about), *table]
+        items += [form.note("deny", why_not(supported(loop), "deny") or about), *table]
     if loop.approve_tools or not why_unused(loop, "approve_tools"):
         items.append(form.chips("approve_tools", "Tools that need approval", tools, about="None means all."))
     return items
 
 
 def _tools(form: Fields, tools: Sequence[str]) -> list[Item]:
+    on_errors = {None: "Default", "message": "Message", "raise": "Raise"}
+    by_default = "By default only the explicit engine returns a message."
     return [
         form.chips("tools", "Tools", SAMPLE_TOOLS, hint="Your own: file.py:name"),
-        form.segments(
-            "tool_errors", "When a tool raises", {None: "Default", "message": "Message", "raise": "Raise"}
-        ),
+        form.segments("tool_errors", "When a tool raises", on_errors, about=by_default),
         form.chips("own_nodes", "Tools with a node of their own", tools),
         form.toggle("store", "Store", "Adds a store, with remember and recall tools."),
-        form.code("tool_node", "Your own ToolNode", blank=None, hint="file.py:name"),
+        form.code(
+            "tool_node",
+            "Your own ToolNode",
+            blank=None,
+            hint="file.py:name",
+            about="Replaces the tools above.",
+        ),
         form.json("builtin_tools", "Provider's built-in tools", blank=[], hint='[{"type": "web_search"}]'),
     ]
 
@@ -140,17 +186,26 @@ def _schema_table(form: Fields) -> list[Item]:
         return []
 
     def cells(row: Fields, number: int) -> list[Item]:
+        def rename(typed: Any) -> None:
+            rename_field(row.owner, str(typed).strip() or row["name"])
+
         return [
-            row.line("name", f"Name of field {number}", blank=row["name"]),
+            row.line("name", f"Name of field {number}", apply=rename),
             row.select("type", f"Type of field {number}", list(FIELD_TYPES)),
             row.toggle("required", f"Field {number} is required"),
-            row.line("description", f"Description of field {number}", blank=""),
+            row.line(
+                "description",
+                f"Description of field {number}",
+                blank="",
+                kind="remark",
+                hint="What the model is told of it",
+            ),
         ]
 
     def write_back() -> None:
         form.owner["response_schema"] = schema_of(rows, form["response_schema"])
 
-    columns = {"name": "3fr", "type": "3fr", "req.": "30px", "description": "4fr"}
+    columns = {"name": "4fr", "type": "3fr", "required": "50px"}
     name = unused_name("field", (row["name"] for row in rows))
     table = Fields({"fields": rows}, (*form.path, "schema"))
     items = table.table("fields", "field", columns, cells, lambda: {"name": name})
@@ -175,17 +230,17 @@ def _state(form: Fields) -> list[Item]:
 
     return [
         form.segments("state_type", "State type", {"typeddict": "TypedDict", "pydantic": "Pydantic"}),
-        *keys("state_keys", "loop key"),
+        *keys("state_keys", "state key"),
         *keys("context_keys", "context key"),
     ]
 
 
 def _limits(form: Fields, nodes: Sequence[str]) -> list[Item]:
     return [
-        form.number("max_tool_rounds", "Tool rounds"),
+        form.number("max_tool_rounds", "Tool rounds", about="Counted in the state as tool_rounds."),
         form.number("model_call_limit", "Model calls in a turn"),
         form.number("tool_call_limit", "Tool calls in a turn"),
-        form.number("recursion_limit", "Recursion limit"),
+        form.number("recursion_limit", "Recursion limit", hint="LangGraph's, about 10,000"),
         form.chips("interrupt_before", "interrupt_before", nodes, hint="" if nodes else "A node of the loop"),
         form.chips("interrupt_after", "interrupt_after", nodes, hint="" if nodes else "A node of the loop"),
     ]

@@ -27,7 +27,10 @@ def node_items(draft: Draft, index: int, compiled: GraphShape | None) -> list[It
     name = form.code("name", "Name", apply=lambda typed: nodes.rename(draft, node.name, str(typed).strip()))
     if isinstance(node, AgentNode):
         inner = next(iter(compiled.children(node.name)), None) if compiled else None
-        own = [*loop_items(form, node.loop, inner), _task(draft, form)]
+        own = [
+            *loop_items(form.inside("loop"), node.loop, inner, draft.aside.setdefault(node.name, {})),
+            _task(draft, form),
+        ]
     else:
         own = _ITEMS[node.type](draft, form)
     running = group(
@@ -49,7 +52,7 @@ def missing_items(draft: Draft, name: str) -> list[Item]:
         form.button(kind.value, kind.label, partial(nodes.add_at, draft, kind.value, name))
         for kind in NODE_TYPES
     ]
-    about = "There is no node here. Drag its arrow to another node, delete it, or add one in its place:"
+    about = "There is no node here. Lead its edges elsewhere, delete it with them, or add one in its place:"
     return [form.note("about", about), form.holding("bar", *adding)]
 
 

@@ -24,7 +24,7 @@ def print_state(state: dict[str, Any]) -> None:
         message.pretty_print()
     print()
     for key, value in state.items():
-        if key != "messages":
+        if key not in ("messages", "llm_input_messages"):
             print(f"{key} = {value!r}")
 
 

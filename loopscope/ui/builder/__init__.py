@@ -1,1 +1,0 @@
-"""The sidebar form that edits a design."""
