@@ -152,9 +152,11 @@ export function showRun(data) {
   }
   const last = mounted?.given?.workspace === data.workspace ? mounted.given : null;
   if (last && (data.opened < last.opened || data.changes < last.changes)) return;
-  // A restarted server was given the address as Streamlit last read it, which lacks the edits since.
-  if (!last && mounted?.given?.builder && !mounted.given.session) return location.reload();
-  history.replaceState(history.state, "", `?${new URLSearchParams(data.link)}`);
+  const address = `?${new URLSearchParams(data.link)}`;
+  // A restarted server was given the address as Streamlit last read it, which may lack the edits since.
+  const wasUnfinished = !last && mounted?.given?.builder && !mounted.given.session;
+  if (wasUnfinished && address !== location.search) return location.reload();
+  history.replaceState(history.state, "", address);
   const app = mounted?.app;
   if (!isDrawn) app?.editor?.remove();
   if (app) app.editor = isDrawn ? (app.editor ?? new Editor(app, mounted.graph)) : null;

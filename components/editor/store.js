@@ -3,7 +3,7 @@
 
 import { showRun, tellBuilder } from "../main.js";
 import { applying } from "../typing.js";
-import { serverIsBack } from "./outage.js";
+import { pageIsReplaced, serverIsBack } from "./outage.js";
 
 /** @import { Answer, Edit, LoopView, Part, View } from "./protocol.js" */
 
@@ -33,8 +33,10 @@ class Store extends EventTarget {
   /** @param {LoopView | View} view one that is older than the last is ignored */
   show(view) {
     if (view.workspace === this.shown?.workspace && view.revision < this.shown.revision) return;
+    const selected = view.workspace !== this.shown?.workspace && this.selected;
     this.shown = view;
     this.#changed();
+    if (selected) this.select(selected); // a restarted server has forgotten it
   }
 
   /** @param {Part | null} part */
@@ -93,10 +95,15 @@ class Store extends EventTarget {
    * @returns {Promise<Answer>}
    */
   async #post(edit) {
-    const address = new URL(`../../workspaces/${this.shown?.workspace}/edit`, import.meta.url);
+    const [workspace, selected] = [this.shown?.workspace, this.view?.selected];
+    const address = new URL(`../../workspaces/${workspace}/edit`, import.meta.url);
     try {
       const response = await fetch(address, { method: "POST", body: JSON.stringify(edit) });
-      if (response.status === 410) location.reload(); // a restarted server finds the design in the address
+      if (response.status === 410) {
+        await pageIsReplaced(() => this.shown?.workspace !== workspace);
+        if (selected) await this.#post({ do: "select", part: selected });
+        return this.#post(edit);
+      }
       return response.ok ? await response.json() : { refused: await response.text() };
     } catch {
       serverIsBack().then(() => this.refusal.endsWith(UNREACHABLE) && this.refuse(""));

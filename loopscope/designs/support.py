@@ -128,9 +128,9 @@ def switched_off(spec: LoopSpec | GraphSpec, tools: Collection[str]) -> dict[str
 
 
 def warnings_of(spec: LoopSpec) -> dict[str, str]:
-    """What is sure to go wrong in a run, by the option to change."""
+    """What is sure to go wrong in a run, by the option that causes it."""
     crashes = spec.engine == "prebuilt" and spec.version == "v1" and spec.post_model_hook
-    return {"version": f"The run crashes on the first tool call. {V1_POST_HOOK}"} if crashes else {}
+    return {"post_model_hook": f"The run crashes on the first tool call. {V1_POST_HOOK}"} if crashes else {}
 
 
 def tools_of(loop: LoopSpec) -> list[str]:

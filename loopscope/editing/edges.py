@@ -171,6 +171,7 @@ def change_kind(draft: Draft, index: int, kind: str) -> None:
     spare = [one for one in spare if one not in plain]
     aside = draft.aside.setdefault(source, {})
     changed = _with_typed(aside.pop(kind, {}), {"from": source, **made[kind]})
+    spare = [one for one in spare if one != fixed(source, changed.get("else", ""))]
     if edge_kind(edge) not in ("fixed", "join"):
         aside[edge_kind(edge)] = edge
     draft.selected = EdgeSelected(draft.index_of(_replace(draft, [edge, *taken], changed, *spare)))

@@ -7,10 +7,9 @@ from loopscope.designs.designs import Design, check_typed
 from loopscope.designs.graph.spec import chooser_names
 from loopscope.designs.spec import LoopSpec
 from loopscope.editing import edges, edits, nodes
-from loopscope.editing.draft import LOOP, Aside, Draft, EdgeSelected, LoopDraft, NodeSelected, Selection
+from loopscope.editing.draft import Aside, Draft, EdgeSelected, LoopDraft, NodeSelected, Selection
 from loopscope.editing.forms.form import form_of
 from loopscope.editing.versions import Move, Version, Versions, version_of
-from loopscope.records.channels import START
 from loopscope.records.errors import LoopscopeError
 
 
@@ -63,7 +62,8 @@ class Editor:
             design = draft.finished()
             if isinstance(edit, edits.Set | edits.Rename):
                 check_typed(self.design, design)
-            self._move_to(design, version_of(design, _still_aside(draft)), "edit")
+            aside = {owner: things for owner, things in draft.aside.items() if things}
+            self._move_to(design, version_of(design, aside), "edit")
         self.versions.select(draft.selected)
         self.revision += 1
         return draft.focus
@@ -76,12 +76,6 @@ class Editor:
             self._keep(version, move)
         except LoopscopeError as error:
             self.notice = str(error)
-
-
-def _still_aside(draft: Draft | LoopDraft) -> Aside:
-    """What a deleted node had set aside must not turn up in a new node of its name."""
-    owners = {LOOP, START, *(node["name"] for node in draft.json.get("nodes", ()))}
-    return {owner: things for owner, things in draft.aside.items() if things and owner in owners}
 
 
 def _set(draft: Draft | LoopDraft, edit: edits.Set) -> None:

@@ -114,6 +114,7 @@ def remove(draft: Draft, name: str) -> None:
     draft.nodes.remove(node)
     if draft.node(name):
         return
+    draft.aside.pop(name, None)
     own = [arrow for arrow in draft.arrows if name in arrow.ends]
     plain = {arrow: draft.edges[arrow.edge] for arrow in own if edge_kind(draft.edges[arrow.edge]) == "fixed"}
     between = [arrow for arrow in own if not (arrow in plain and arrow.source == arrow.target)]

@@ -7,6 +7,7 @@ import sys
 import zipfile
 
 import pytest
+from support.provider_server import ProviderServer
 from support.running import cli, write_files
 
 import loopscope
@@ -169,3 +170,22 @@ def test_export_does_not_overwrite_a_file_that_the_design_imports(project):
         {"t.py": f"from v import LOUD{SHOUT}", "v.py": "LOUD = '!'", "d.json": '{"tools": ["t.py:shout"]}'}
     )
     assert "would overwrite" in cli("export", "d.json", "-o", "v.py").err
+
+
+def test_the_project_reads_the_env_file_that_it_asks_for_and_prints_a_structured_answer(tmp_path):
+    provider = ProviderServer()
+    options = {"model": "openai:m", "base_url": provider.url("openai"), "structured_output": True}
+    bundle = bundle_of(to_design({**options, "pre_model_hook": "trim", "engine": "explicit"}))
+    assert (bundle.files[".env.example"], b"python-dotenv" in bundle.files["requirements.txt"]) == (
+        b"OPENAI_API_KEY=\n",
+        True,
+    )
+    folder = write_files(
+        unpacked(bundle, tmp_path / "project"),
+        {".env": "OPENAI_API_KEY=only-in-the-file\nNO_PROXY=127.0.0.1"},
+    )
+    printed = subprocess.run(
+        [sys.executable, folder / "agent.py"], capture_output=True, text=True, check=True
+    ).stdout
+    provider.close()
+    assert printed.splitlines()[-2:] == ["", "structured_response = {}"]  # as this server fills it in

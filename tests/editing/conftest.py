@@ -1,10 +1,14 @@
 import pytest
 
-from loopscope.designs.designs import changed_options, to_graph
-from loopscope.designs.graph.problems import problems_of
+from loopscope.designs.designs import changed_options, to_design, to_graph
+from loopscope.designs.graph.presets import extended
+from loopscope.designs.graph.problems import loop_problems, problems_of
+from loopscope.designs.spec import LoopSpec
 from loopscope.editing.arrows import arrows_of
 from loopscope.editing.editor import Editor
 from loopscope.editing.edits import EDIT
+from loopscope.editing.forms.form import BLANK
+from loopscope.editing.versions import Versions, version_of
 from loopscope.editing.view import view_of
 
 ENDS = {"start": "__start__", "end": "__end__"}
@@ -20,7 +24,7 @@ class Drawer:
     """Edits a design with the requests that the page sends."""
 
     def __init__(self, design=None):
-        self.editor = Editor(design and to_graph(design))
+        self.editor = Editor(Versions(version_of(to_graph(BLANK) if design is None else to_design(design))))
 
     def do(self, what, **fields):
         return self.editor.apply(EDIT.validate_python({"do": what, **fields}))
@@ -51,7 +55,10 @@ class Drawer:
 
     @property
     def view(self):
-        return view_of(self.editor, problems_of(self.editor.design), None)
+        design = self.editor.design
+        return view_of(
+            self.editor, (loop_problems if isinstance(design, LoopSpec) else problems_of)(design), None
+        )
 
     @property
     def json(self):
@@ -69,6 +76,23 @@ def drawer():
     def drawer(*edges, nodes="", **more):
         listed = [dict(zip(["from", "to"], part_of(e).values())) if isinstance(e, str) else e for e in edges]
         design = {"nodes": [{"name": name, "type": "set"} for name in nodes], "edges": listed, **more}
-        return Drawer(design if edges or nodes or more else None)
+        return Drawer({"kind": "graph", **design} if edges or nodes or more else None)
 
     return drawer
+
+
+@pytest.fixture(params=["loop builder", "agent node"])
+def loop_form(request):
+    """Shows the form of a loop with these options, in each place that has one. `loop` gives the options."""
+
+    def loop_form(**loop):
+        if request.param == "loop builder":
+            drawn = Drawer(loop)
+            drawn.loop = lambda: drawn.editor.design
+            return drawn
+        drawn = Drawer(changed_options(extended(LoopSpec(**loop))))
+        drawn.select("agent")
+        drawn.loop = lambda: drawn.editor.design.nodes[0].loop
+        return drawn
+
+    return loop_form

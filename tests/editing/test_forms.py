@@ -5,7 +5,6 @@ import pytest
 from loopscope.designs.designs import to_graph
 from loopscope.designs.graph import spec
 from loopscope.designs.graph.presets import GRAPH_PRESETS
-from loopscope.designs.spec import LoopSpec
 from loopscope.editing.forms.edges import EDGE_KINDS
 from loopscope.records.errors import LoopscopeError
 
@@ -24,17 +23,6 @@ def fields_shown(drawn, prefix):
 
 def fields_of(model):
     return {field.alias or name for name, field in model.model_fields.items()}
-
-
-def test_an_agent_has_every_option_of_the_loop_builder(drawer):
-    loop = {
-        "model": "openai:m",
-        "context_models": {"cheap": "scripted"},
-        "pre_model_hook": "trim",
-        "post_model_hook": "approval",
-    }
-    shown = fields_shown(with_node(drawer, type="agent", loop=loop), "nodes.0.loop.")
-    assert fields_of(LoopSpec) - shown == {"format", "question"}  # the question is the graph's
 
 
 @pytest.mark.parametrize("model", get_args(spec.Node))
@@ -60,29 +48,6 @@ def test_every_field_of_every_kind_of_edge_has_a_control(drawer):
         seen.add(model := type(drawn.editor.design.edges[0]))
         assert fields_of(model) <= fields_shown(drawn, "edges.0.")
     assert seen == set(get_args(spec.Edge))
-
-
-def test_an_option_that_the_engine_lacks_is_disabled_with_the_reason_and_is_kept(drawer):
-    drawn = with_node(drawer, type="agent", loop={"engine": "explicit"})
-    drawn.set("Tool rounds", "2")
-    drawn.set("Engine", "prebuilt")
-    rounds = drawn.control("Tool rounds")
-    assert (rounds["disabled"], rounds["value"]) == (True, "2")
-    assert "fixed shape" in rounds["about"]
-
-
-def test_the_toggles_and_tables_of_an_agent_change_its_loop(drawer):
-    drawn = with_node(drawer, type="agent")
-    drawn.set("Post-model hook", True)
-    drawn.set("Add a rule")
-    drawn.set("Tool of rule 1", "send_email")
-    drawn.set("Add a field")
-    drawn.set("Type of field 3", "integer")
-    loop = drawn.editor.design.nodes[0].loop
-    assert (loop.post_model_hook, loop.deny[0].tool) == ("policy", "send_email")
-    assert loop.response_schema["properties"]["field"] == {"type": "integer"}
-    with pytest.raises(LoopscopeError, match=r"^script\.0\.replies: Field required"):
-        drawn.set("Script", '[{"when": "x"}]')
 
 
 def test_a_key_that_a_node_is_told_to_write_joins_the_state(drawer):

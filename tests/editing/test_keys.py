@@ -60,6 +60,13 @@ def test_a_node_that_is_told_to_write_an_agents_key_writes_that_one(drawer):
 def test_an_agents_key_may_have_as_long_a_name_as_in_a_loop(drawer):
     drawn = with_nodes(drawer, setter("a"), AGENT)
     drawn.select("agent")
-    drawn.set("Name of loop key 1", "k" * 65)
+    drawn.set("Name of state key 1", "k" * 65)
     assert drawn.view["problems"] == []
     assert result(drawn.editor.design)["k" * 65] == 5
+
+
+def test_a_new_name_reaches_an_agents_system_prompt(drawer):
+    agent = {"name": "agent", "type": "agent", "loop": {"prompt": "Spend {budget}, not {other}."}}
+    drawn = with_nodes(drawer, setter("a"), agent, state=[BUDGET])
+    drawn.set("Name of key 1", "cash")
+    assert drawn.editor.design.nodes[1].loop.prompt == "Spend {cash}, not {other}."

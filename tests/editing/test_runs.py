@@ -5,7 +5,6 @@ import time
 from dataclasses import replace
 
 import pytest
-from loopscope.ui.builder.graphs import edit
 from support.graph_designs import design, setter
 from support.running import write_files
 from support.tab import Tab
@@ -17,6 +16,7 @@ from loopscope.editing.edits import EDIT
 from loopscope.sessions.registry import Registry
 from loopscope.stores.own import OwnRuns
 from loopscope.ui.address import workspace_at
+from loopscope.ui.builder import edit
 from loopscope.ui.launch import Launch
 from loopscope.ui.workspace import Workspace
 
@@ -65,11 +65,13 @@ def test_an_edit_starts_a_new_run_and_the_old_one_opens_with_its_design(space):
 
 
 @pytest.mark.parametrize("added", [{"into": {"node": "classify"}}, {}], ids=["finished", "unfinished"])
-def test_a_reload_gives_the_same_design_and_nothing_to_undo(space, added):
+def test_a_reload_gives_the_same_design_and_history(space, added):
     link = do(space, "add", type="agent", **added)["link"]
     again = workspace_at(link, Launch(), space.registry)
     assert (again.is_editing, again.editor.design) == (True, space.editor.design)
-    assert not again.editor.past
+    assert [one.text for one in again.editor.versions.past] == [
+        one.text for one in space.editor.versions.past
+    ]
 
 
 @pytest.mark.parametrize(
@@ -93,12 +95,15 @@ def test_a_run_is_kept_only_if_its_models_are_reached_otherwise(change, has_fail
 
 @pytest.mark.parametrize(
     "change",
-    [lambda space: space.change("timeout", 5), lambda space: space.use_settings({"tags": ["a"]}, None)],
+    [
+        lambda space: do(space, "set", field="timeout", value="5"),
+        lambda space: space.use_settings({"tags": ["a"]}, None),
+    ],
     ids=["design", "settings"],
 )
 def test_a_change_to_a_paused_run_is_done_when_it_returns(space, monkeypatch, change):
     """The click that left the field is sent next, and is refused if the change is still to come."""
-    space.replace(to_loop({}))
+    space.replace(to_loop({"timeout": 9}))
     space.refresh()
     Tab(space.registry, space.session).press("step")
     run, loading = space.session.run, threading.Event()
@@ -125,7 +130,7 @@ def test_a_file_that_fails_is_imported_again_only_when_asked(space, tmp_path):
     log = tmp_path / "imports"
     write_files(tmp_path, {"own.py": f"open({str(log)!r}, 'a').write('x')\nraise ValueError('Not yet')"})
     do(space, "add", type="function", into={"node": "__start__"})
-    shown = do(space, "set", field="nodes.0.function", value=f"{tmp_path}/own.py:step")["editor"]
+    shown = do(space, "set", field="nodes.0.function", value=f"{tmp_path}/own.py:step")["builder"]
     assert shown["can_retry"]
     assert "Not yet" in str([shown["problems"], shown["failure"]])
     imports = log.read_text()
@@ -148,9 +153,9 @@ def test_a_default_of_another_type_is_an_edit_though_it_is_equal(space):
 
 
 def test_a_field_that_is_set_to_what_it_was_keeps_the_run(space):
-    session, undone = space.session, len(space.editor.past)
+    session, undone = space.session, len(space.editor.versions.past)
     do(space, "set", field="state.0.name", value=space.editor.design.state[0].name)
-    assert (space.session, len(space.editor.past)) == (session, undone)
+    assert (space.session, len(space.editor.versions.past)) == (session, undone)
 
 
 def test_a_loop_that_is_too_deep_for_a_graph_is_not_extended(space):

@@ -20,8 +20,15 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
+@pytest.fixture
+def server(shared_server):
+    """Its builders have forgotten the designs of earlier tests."""
+    shutil.rmtree(shared_server.home / "designs", ignore_errors=True)
+    return shared_server
+
+
 @pytest.fixture(scope="session")
-def server(browser, tmp_path_factory):
+def shared_server(browser, tmp_path_factory):
     server = Server(home=tmp_path_factory.mktemp("served"))
     yield server
     server.stop()

@@ -10,11 +10,11 @@ from support.running import write_files
 
 from loopscope.designs.scenarios import SCENARIOS
 
-SECTIONS = ["Model", "Hooks", "Tools", "Schema", "State", "Limits"]
+SECTIONS = ["Model", "Hooks", "Tools", "Schema", "State and context", "Limits"]
 
 
-def upload(screen, name, text):
-    screen.page.locator("input[type=file]").set_input_files(
+def upload(screen, name, text, place="stSidebar"):
+    screen.page.get_by_test_id(place).locator("input[type=file]").set_input_files(
         {"name": name, "mimeType": "application/json", "buffer": text.encode()}
     )
 
@@ -30,7 +30,14 @@ def test_every_section_opens_for_every_engine(visit, engine):
     )
     for title, inside in zip(
         SECTIONS,
-        ["Base URL", "Deny a tool", "When a tool raises", "Used when", "Context keys", "interrupt_after"],
+        [
+            "Base URL",
+            "Deny a tool",
+            "When a tool raises",
+            "is used when",
+            "Add a context key",
+            "interrupt_after",
+        ],
     ):
         screen.section(title)
         screen.shows(inside)
@@ -49,7 +56,7 @@ def test_an_option_that_the_engine_lacks_is_disabled_with_the_reason_and_comes_b
 
 def test_a_scenario_offers_the_options_that_it_shows(visit):
     screen = visit()
-    screen.changing(lambda: screen.pick("Scenario", SCENARIOS["long_conversation"].title))
+    screen.changing(lambda: screen.choose("Scenario", SCENARIOS["long_conversation"].title))
     screen.changing(lambda: screen.click("Use this scenario's options"))
     screen.click("Step", "Step")
     screen.tab("Model input")
@@ -58,7 +65,7 @@ def test_a_scenario_offers_the_options_that_it_shows(visit):
 
 def test_return_direct_is_set_for_each_tool(visit):
     screen = visit()
-    screen.toggle("weather")
+    screen.changing(screen.sidebar.get_by_role("group", name="return_direct").get_by_text("weather").click)
     expect(screen.page.locator('[data-source="tools"][data-target="__end__"]')).to_have_attribute(
         "data-kind", "conditional"
     )
@@ -82,16 +89,9 @@ def test_a_bad_script_is_refused_and_stays_as_typed(visit):
 def test_a_table_edits_the_design(visit):
     screen = visit(structured_output=True)
     screen.section("Schema")
-    grid = screen.sidebar.locator("canvas").first
-    grid.scroll_into_view_if_needed()
-    box = grid.bounding_box()
-
-    def rename():
-        screen.page.mouse.dblclick(box["x"] + 60, box["y"] + 48, delay=80)
-        screen.page.locator("#portal textarea, #portal input").fill("verdict")
-        screen.page.keyboard.press("Enter")
-
-    screen.changing(rename)
+    expect(screen.page.get_by_label("Description of field 1")).to_be_in_viewport()
+    screen.changing(lambda: screen.type("Name of field 1", "verdict"))
+    expect(screen.page.get_by_label("Description of field 1")).to_have_value("")
     screen.click("Continue")
     screen.tab("State")
     expect(screen.page.locator('[data-key="structured_response"]')).to_contain_text('"verdict"')
@@ -99,7 +99,8 @@ def test_a_table_edits_the_design(visit):
 
 def test_a_design_is_saved_opened_and_exported_as_code(visit):
     screen = visit()
-    screen.section("Presets and files")
+    screen.section("Save and share")
+    screen.section("Start from")
     screen.changing(lambda: screen.click("Structured answer"))
     expect(screen.node("generate_structured_response")).to_be_visible()
     saved = json.loads(screen.download("Download design"))
@@ -165,18 +166,10 @@ def test_compare_warns_of_tokens_when_the_context_picks_a_real_model(visit):
 def test_an_uploaded_history_is_checked(visit):
     screen = visit()
     screen.tab("Check")
-    upload(screen, "history.json", '[{"role": "tool", "tool_call_id": "c7", "content": ""}]')
+    upload(screen, "history.json", '[{"role": "tool", "tool_call_id": "c7", "content": ""}]', "stMain")
     screen.shows("The result for c7 follows no call")
-    upload(screen, "deep.json", "[" * 100_000)
+    upload(screen, "deep.json", "[" * 100_000, "stMain")
     screen.shows("limit of 100 levels")
-
-
-def enter(screen, label, text):
-    """Type a value of one's own into a list."""
-    box = screen.page.get_by_role("combobox", name=re.compile(f"(^|\\. ){label}$"))
-    box.click()
-    box.fill(text)
-    screen.page.keyboard.press("Enter")
 
 
 def test_a_typed_hook_and_a_typed_tool_come_from_the_users_file(visit, tmp_path):
@@ -190,10 +183,9 @@ def test_a_typed_hook_and_a_typed_tool_come_from_the_users_file(visit, tmp_path)
     write_files(tmp_path, {"typed.py": source})
     screen = visit(pre_model_hook="trim")
     screen.section("Hooks")
-    screen.changing(lambda: enter(screen, "Before the model", f"{tmp_path}/typed.py:note"))
+    screen.changing(lambda: screen.type("Or your own pre-model hook", f"{tmp_path}/typed.py:note"))
     screen.section("Tools")
-    screen.changing(lambda: enter(screen, "Tools", f"{tmp_path}/typed.py:shout"))
-    screen.page.keyboard.press("Escape")
+    screen.changing(lambda: screen.type("Tools: another", f"{tmp_path}/typed.py:shout"))
     screen.click("Step", "Step")
     screen.tab("Model input")
     expect(screen.page.locator(".model-call")).to_contain_text(
@@ -205,7 +197,7 @@ def test_a_real_model_is_chosen_on_the_page_and_a_refusal_is_retried(visit, star
     provider = ProviderServer()
     screen = visit(start(cwd=tmp_path, env={"NO_PROXY": "127.0.0.1"}))
     screen.section("Model")
-    screen.changing(lambda: enter(screen, "Model", "openai:m"))
+    screen.changing(lambda: screen.type("Or a real model", "openai:m"))
     screen.changing(lambda: screen.type("Base URL", provider.url("openai")))
     screen.says("openai:m")
     screen.click("Step")

@@ -126,12 +126,13 @@ def test_a_loop_is_extended_and_stepped_from_the_keyboard(visit):
     assert canvas.edges() == whole
 
     press("ArrowUp", "Delete")
-    assert canvas.edges() == {"start>agent"}
+    handed_over = {"start>agent", "agent>agent", "agent>end"}
+    assert canvas.edges() == handed_over
     press("Control+z")
     assert canvas.edges() == whole
 
     press("Control+Shift+z")
-    assert canvas.edges() == {"start>agent"}
+    assert canvas.edges() == handed_over
     press("Control+z", "/", "a", "g", "e", "Enter", "n", "m", "Enter")
     screen.page.get_by_role("menuitem", name="As well").press("Enter")
     assert canvas.edges() == whole | {"agent>model"}
@@ -145,4 +146,5 @@ def test_a_loop_is_extended_and_stepped_from_the_keyboard(visit):
     screen.page.reload()
     screen.button("no").press("Enter")
     screen.says("Finished")
-    expect(screen.button("Undo")).to_be_disabled()
+    screen.click("Redo")
+    assert canvas.edges() == whole | {"agent>model"}

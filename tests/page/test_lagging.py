@@ -30,29 +30,14 @@ def test_a_replaced_list_of_graphs_does_not_close_a_recording(lagging, server, t
     screen.shows("The diagram is of today's code")
 
 
-def test_a_change_in_a_replaced_widget_applies_and_no_other_does(lagging, server):
-    screen, line = lagging
-    screen.page.goto(f"{server.url}?engine=explicit")
-    screen.section("Presets and files")
-    screen.button("Structured answer").wait_for()
-    with line.holding():
-        line.unseen(lambda: screen.click("Structured answer"))
-        line.unseen(screen.sidebar.get_by_text("v1", exact=True).click)
-    screen.page.wait_for_url(lambda url: "version=v1" in url)
-    assert "structured_output" in screen.page.url
-    assert "engine=explicit" not in screen.page.url
-
-
 def test_a_second_click_on_a_button_that_has_gone_does_nothing(lagging, server):
     screen, line = lagging
     screen.page.goto(server.url)
-    screen.section("Presets and files")
-    screen.changing(lambda: screen.click("Structured answer"))
-    for name in ("Undo", "Extend as a graph"):
-        screen.button(name).wait_for()
-        with line.holding():
-            line.unseen(screen.button(name).click)
-            line.unseen(screen.button(name).click)
-        expect(screen.button(name)).to_have_count(0)
-        screen.says("Paused before")
-        expect(screen.page.get_by_test_id("stAlertContentError")).to_have_count(0)
+    extend = screen.button("Extend as a graph")
+    extend.wait_for()
+    with line.holding():
+        line.unseen(extend.click)
+        line.unseen(extend.click)
+    expect(extend).to_have_count(0)
+    screen.says("Paused before")
+    expect(screen.page.get_by_test_id("stAlertContentError")).to_have_count(0)

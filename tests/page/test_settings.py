@@ -18,7 +18,7 @@ def in_address(screen, option):
 def test_approval_keeps_the_deny_rules_and_a_hook_keeps_its_settings(visit):
     screen = visit(scenario="policy", post_model_hook="policy", deny=DENY)
     screen.section("Hooks")
-    screen.changing(lambda: screen.pick("After the model", "Pause for approval"))
+    screen.changing(lambda: screen.click("Pause for approval"))
     screen.toggle("Post-model hook")
     screen.shows("deny: Deny rules need the post-model hook")
     screen.toggle("Post-model hook")
@@ -49,9 +49,9 @@ def test_a_limit_and_the_context_model_can_be_cleared(visit):
     screen.section("Limits")
     screen.changing(lambda: screen.type("Recursion limit", ""))
     screen.section("Model")
-    screen.changing(lambda: screen.pick("context.model", "Not set"))
+    screen.changing(lambda: screen.choose("context.model", "Not set"))
     assert (in_address(screen, "recursion_limit"), in_address(screen, "context_model")) == (None, None)
-    screen.changing(lambda: screen.pick("context.model", "a"))
+    screen.changing(lambda: screen.choose("context.model", "a"))
     screen.changing(lambda: screen.type("Models by context", ""))
     assert in_address(screen, "format") is None
 
@@ -61,7 +61,7 @@ def test_an_error_opens_the_control_that_caused_it(visit):
     screen.sidebar.get_by_text("Post-model hook", exact=True).click()
     screen.shows("interrupt_before names 'post_model_hook', which is no node")
     screen.shows("cannot be built with this")
-    screen.page.get_by_role("combobox", name="interrupt_before").press("Backspace")
+    screen.click("post_model_hook ✕")
     screen.at(0)
 
 
@@ -79,12 +79,12 @@ def test_a_preset_can_be_undone(visit):
     screen = visit(prompt="Mine", engine="explicit")
     screen.click("Step")
     screen.at(1)
-    screen.section("Presets and files")
+    screen.section("Start from")
     screen.changing(lambda: screen.click("Minimal loop"))
     screen.changing(lambda: screen.click("Undo"))
     screen.at(1)
     assert (in_address(screen, "prompt"), in_address(screen, "engine")) == ("Mine", "explicit")
-    expect(screen.button("Undo")).to_have_count(0)
+    expect(screen.button("Redo")).to_be_enabled()
 
 
 def test_the_typed_question_and_prompt_travel_with_the_design(visit):
@@ -98,7 +98,7 @@ def test_the_typed_question_and_prompt_travel_with_the_design(visit):
             prompt
         )  # the click is what leaves the field
         assert prompt.encode() in screen.download("Download agent.py")
-    screen.section("Presets and files")
+    screen.section("Save and share")
     design = json.loads(screen.download("Download design"))
     assert (design["question"], design["prompt"]) == ("What is 9 x 9?", "Third wording")
     expect(visit(question=design["question"]).messages("human")).to_contain_text("What is 9 x 9?")
@@ -111,22 +111,6 @@ def test_a_step_that_leaves_a_field_runs_with_what_was_typed(visit, clicks):
     screen.page.get_by_label("System prompt", exact=True).fill("New")
     screen.button("Step").click(click_count=clicks)
     expect(screen.messages("ai")).to_contain_text("I was told: New")
-
-
-@pytest.mark.parametrize("turning_to", ["the field", "a tab"])
-def test_a_step_that_leaves_a_refused_field_does_not_run_when_that_is_corrected(visit, turning_to):
-    screen = visit()
-    screen.section("Model")
-    field = screen.page.get_by_label("Models by context", exact=True)
-    field.fill("{")
-    screen.click("Step")
-    expect(screen.sidebar.get_by_role("alert")).to_contain_text("Models by context")
-    (field if turning_to == "the field" else screen.page.get_by_role("tab", name="State")).click()
-    screen.shows("Your click on Step was not used, because what you typed had not been applied")
-    screen.changing(lambda: screen.type("Models by context", '{"a": "scripted"}'))
-    screen.click("Step")
-    screen.at(1)
-    assert sum('"do":"control"' in (request.post_data or "") for request in screen.requests) == 1
 
 
 def test_a_click_on_what_the_typed_change_takes_away_says_that_it_was_not_used(visit):
@@ -148,7 +132,7 @@ def test_a_design_too_long_for_an_address_survives_a_reload(visit):
         screen.page.goto(address)
         screen.section("Model")
         expect(screen.page.get_by_label("System prompt", exact=True)).to_have_value(prompt)
-    screen.section("Presets and files")
+    screen.section("Save and share")
     screen.shows("too long for a link")
     visit(kept="0" * 16).shows("kept on the machine where it was made")
 

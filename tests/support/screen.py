@@ -56,7 +56,10 @@ class Screen:
         self.changing(self.sidebar.get_by_text(label, exact=True).click)
 
     def section(self, title):
-        self.sidebar.locator(".st-key-section").get_by_text(title, exact=True).click()
+        self.sidebar.locator("summary", has_text=title).first.click()
+
+    def choose(self, label, option):
+        self.sidebar.get_by_label(label, exact=True).select_option(label=option)
 
     def type(self, label, text):
         field = self.page.get_by_label(label, exact=True)

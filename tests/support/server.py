@@ -36,7 +36,7 @@ class Server:
     def __init__(
         self, *words, home, cwd=ROOT, streamlit=False, program=None, port=None, env=None, stdin=None
     ):
-        self.port = port or free_port()
+        self.home, self.port = Path(home), port or free_port()
         if streamlit:
             command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.port", self.port]
         else:

@@ -67,7 +67,6 @@ def _hook_toggle(form: Fields, aside: Json, option: str, label: str, stock: str,
         return (hook or aside.pop(option, stock)) if on else None
 
     item = form.bind("toggle", option, label, bool(hook), switched, about=about)
-    item.id += ".on"
     return _setting_aside(item, form, option, aside)
 
 
@@ -127,6 +126,7 @@ def _model(form: Fields, loop: LoopSpec) -> list[Item | None]:
 def _hooks(form: Fields, loop: LoopSpec, tools: Sequence[str], aside: Json) -> list[Item]:
     def hook(option: str, label: str, own_label: str) -> list[Item]:
         own = form.own(option, own_label, _HOOKS[option], blank=None, hint="file.py:name")
+        own.id += ".own"
         return [form.stock(option, label, _HOOKS[option]), _setting_aside(own, form, option, aside)]
 
     def rule(row: Fields, number: int) -> list[Item]:

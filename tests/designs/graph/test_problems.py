@@ -204,3 +204,25 @@ def test_deferring_the_target_of_a_fan_out_is_a_warning():
 def test_an_invisible_character_in_an_f_string_is_a_problem_and_no_crash():
     (problem,) = problems_of(design([setter("a", n="int(f\"{'\xa0'.join([])}\" > 3)")], state=[N]))
     assert problem.field == ("values", 0, "value")
+
+
+EITHER = {"from": "a", "cases": [{"when": "True", "to": "b"}], "else": "c"}
+
+
+@pytest.mark.parametrize(
+    ("edges", "fires"),
+    [
+        ([EITHER], False),
+        ([{"from": "a", "routes": [{"to": "b"}, {"to": "c"}]}], False),
+        ([{"from": "a", "each": "[1]", "to": "b", "else": "c"}], False),
+        ([EITHER, *path("b", "c")], True),
+        ([EITHER, *path("a", "c")], True),
+        ([{**EITHER, "cases": [{"when": "'b' not in trail", "to": "b"}]}, *path("b", "a")], True),
+        ([*path("a", "b"), *path("a", "c")], True),
+    ],
+)
+def test_a_join_over_routes_that_exclude_each_other_has_a_warning(edges, fires):
+    around = [*path(START, "a"), {"from": ["b", "c"], "to": "d"}, *path("d", END)]
+    spec = design(list(map(marker, "abcd")), [*around, *edges], [TRAIL])
+    warned = [(one.at, one.blocks) for one in problems_of(spec) if "never runs" in one.text]
+    assert ("d" in result(spec)["trail"], warned) == (fires, [] if fires else [(1, False)])

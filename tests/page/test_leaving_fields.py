@@ -1,0 +1,78 @@
+"""A click that leaves a field waits for it, and is not used if the field is refused."""
+
+import pytest
+from playwright.sync_api import expect
+from support.canvas import Canvas
+
+NOT_USED = "Your click on Continue was not used, because what you typed was refused."
+
+
+def condition(screen):
+    screen.node("tools").click()
+    return screen.page.get_by_label("Condition: Break before"), "len(messages) = 2", "len(messages) == 2"
+
+
+def option(screen):
+    screen.section("Limits")
+    return screen.page.get_by_label("Recursion limit", exact=True), "many", "30"
+
+
+def name_of_a_node(screen):
+    screen.click("Extend as a graph")
+    return Canvas(screen).form.get_by_label("Name", exact=True), "__end__", "helper"
+
+
+def controls_sent(screen):
+    return sum('"do":"control"' in (request.post_data or "") for request in screen.requests)
+
+
+@pytest.mark.journey
+@pytest.mark.matrix
+@pytest.mark.parametrize("how", ["click", "double click", "Enter, then a click"])
+@pytest.mark.parametrize("place", [condition, option, name_of_a_node])
+def test_a_click_that_leaves_a_refused_field_runs_nothing(visit, place, how):
+    screen = visit()
+    field, bad, good = place(screen)
+    field.fill(bad)
+    if how.startswith("Enter"):
+        field.press("Enter")
+        expect(field).to_have_attribute("aria-invalid", "true")
+    screen.button("Continue").click(click_count=1 + (how == "double click"))
+    screen.shows(NOT_USED)
+    expect(field).to_have_value(bad)
+    field.fill(good)
+    assert controls_sent(screen) == 0
+    screen.click("Continue")
+    screen.says("Breakpoint before tools" if place is condition else "Finished")
+    assert controls_sent(screen) == 1
+
+
+def test_a_click_that_leaves_the_name_of_no_tool_runs_nothing(visit):
+    screen = visit()
+    screen.tab("Breakpoints")
+    screen.page.get_by_label("Tool name").fill("send_emial")
+    screen.page.keyboard.press("Enter")
+    screen.button("Add anyway").wait_for()
+    screen.click("Continue")
+    screen.shows(NOT_USED)
+    assert controls_sent(screen) == 0
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_no_word_of_an_outage_outlasts_it_and_nothing_typed_is_lost(visit, start, is_restarted):
+    screen = visit(server := start())
+    screen.click("Extend as a graph")
+    canvas = Canvas(screen)
+    canvas.open("Model")
+    canvas.click("+Function")  # unfinished, so that no run asks the server for news
+    canvas.click("agent")
+    server.stop() if is_restarted else screen.page.context.set_offline(True)
+    canvas.type("System prompt", "Typed meanwhile")
+    screen.click("Undo")
+    expect(screen.page.get_by_text("The server is not answering")).to_have_count(2)
+    start(port=server.port) if is_restarted else screen.page.context.set_offline(False)
+    expect(screen.page.get_by_text("The server is not answering")).to_have_count(0)
+    screen.shows("This was not applied")
+    canvas.form.get_by_label("System prompt").press("Control+Enter")
+    screen.page.wait_for_url("**Typed+meanwhile*")
+    assert canvas.edges() == {"start>agent", "agent>function", "function>end"}
