@@ -17,13 +17,14 @@ export function serverIsBack() {
  * @param {() => boolean} isReplaced
  */
 export async function pageIsReplaced(isReplaced) {
-  giveStreamlitTheAddress();
   for (let tries = 0; !isReplaced(); tries++) {
     if (tries === MOST_TRIES) location.reload(); // after a long outage, Streamlit would wait up to a minute
+    giveStreamlitTheAddress();
     await pause();
   }
 }
 
+// Streamlit takes a move in the history as its cue to read the address, and to draw the whole page again.
 const giveStreamlitTheAddress = () => dispatchEvent(new PopStateEvent("popstate"));
 const pause = () => new Promise((later) => setTimeout(later, RETRY_MS));
 

@@ -238,7 +238,7 @@ class Workspace:
         return self.load()
 
     def refresh(self) -> None:
-        """Make the run match the choices. Starting one runs no node, so it spends no tokens."""
+        """Make the run match the choices. Starting one runs none of the user's code."""
         session = self.session
         if session and session.target and not self.stale:
             self.target = session.target  # its code may have been reloaded
