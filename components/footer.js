@@ -131,7 +131,7 @@ function failure(app, step) {
       h(
         "div.row",
         button("Retry", retry, { class: "primary" }),
-        h("span.muted", "The state above is intact. Finished tasks do not run again."),
+        h("span.muted", "The state above is intact. Each node that did not finish starts over."),
       ),
   );
 }

@@ -25,7 +25,8 @@ export function interruptForm(app, step) {
       const given = [...forms].map(([key, form]) => [key, form.read(forms.size > 1)]);
       const answers = Object.fromEntries(given.filter(([, text]) => text.trim()));
       if (!Object.keys(answers).length) throw new Error('Type an answer. For empty text, type "".');
-      await app.driveWithConsent({ do: "answer", at: step.id, answers }, "Answer again");
+      const verb = waiting ? "Answer anyway" : "Answer again";
+      await app.driveWithConsent({ do: "answer", at: step.id, answers }, verb);
       // Whoever has just answered goes on typing if there is another question.
       if (!error.isConnected)
         setTimeout(() => app.host.element.querySelector(".question.waiting textarea")?.focus());

@@ -9,6 +9,7 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
+from loopscope.debugger.repeats import tool_warnings
 from loopscope.debugger.resuming import (
     Way,
     cut_off_warnings,
@@ -75,7 +76,10 @@ class Delivery:
         self._earlier = [one for one in answered if replay or one.task.id in askers]
 
     def warnings(self) -> list[str]:
-        """What else this runs, beyond the nodes that asked."""
+        """The finished tool calls that this repeats, and what it runs beyond the nodes that asked."""
+        return [*self._other_work(), *tool_warnings(self._history, self.way)]
+
+    def _other_work(self) -> list[str]:
         history, step = self._history, self.way.step
         if not self.way.afresh:
             tasks = [task for outer in history.enclosing(step) for task in history.tasks(outer)]

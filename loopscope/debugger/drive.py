@@ -47,6 +47,7 @@ class Drive:
         """`ended_by_itself` is told when a stream ends while no command waits on it."""
         self.info = info
         self.stream_tokens = False
+        self.stores_tool_calls_at_once = False  # so that they can be named after this process is killed
         self.server: Server | None = None  # for the streams that are opened while it is set
         self.refusals: list[WasRefused] = []  # of connections, while the server is offline
         self.pilot: Pilot | None = None
@@ -183,9 +184,8 @@ class Drive:
         if server := self.server:
             details |= {"served": True, "offline": server.offline, "cache": server.cache}
         command = OpenStream(stream.number, graph.number, start, *settings, **details)
-        graph.driver.ask(
-            command, StreamListener(self._history, self.timings, post, [], server, self.refusals)
-        )
+        hearing = post, list[int](), server, self.refusals, self.stores_tool_calls_at_once
+        graph.driver.ask(command, StreamListener(self._history, self.timings, *hearing))
         self.pilot = pilot
 
     def _hear(self, pilot: Pilot, news: News) -> None:

@@ -11,6 +11,7 @@ from loopscope.debugger.drive import Drive
 from loopscope.debugger.goals import Goal, Verb
 from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.position import STALE, Position
+from loopscope.debugger.repeats import tool_warnings
 from loopscope.debugger.resuming import (
     Way,
     check_pending_nodes,
@@ -69,7 +70,7 @@ class Moves:
         if self._position.status(step) != "error":
             raise LoopscopeError("Nothing has failed at this step, so there is nothing to retry.")
         way = way_on(history, step)
-        repeats = [*way.repeats(history), *cut_off_warnings(history, step)]
+        repeats = [*way.repeats(history), *cut_off_warnings(history, step), *tool_warnings(history, way)]
         if repeats and not command.confirmed:
             return Plan(history.next(way.step), tuple(repeats))
         self._drive.close()
@@ -133,7 +134,7 @@ class Moves:
             self._position.arrive(drive.stops.stored(position_of(history)))
             raise LoopscopeError(STALE)
         delivery = Delivery(history, shown, command.answers, replay=command.replay)
-        if (warnings := delivery.warnings()) and not command.confirmed:
+        if not command.confirmed and (warnings := delivery.warnings()):
             return Plan(history.next(delivery.way.step), tuple(warnings))
         drive.close()
         if delivery.way.afresh:
@@ -165,10 +166,12 @@ class Moves:
         history, step = self._history, self._position.step(command.at)
         if command.edit:
             fork = self._drive.plan(step, command.edit)
-            return Plan(fork.planned.next, (*fork.warnings(), *resume_warnings(history, step)))
+            tools = tool_warnings(history, Way(step, afresh=True), only=fork.planned.next)
+            return Plan(fork.planned.next, (*fork.warnings(), *resume_warnings(history, step), *tools))
         way = way_again(history, step)
         check_pending_nodes(history, way.step)
-        return Plan(history.next(way.step), (*way.repeats(history), *resume_warnings(history, way.step)))
+        warnings = *way.repeats(history), *resume_warnings(history, way.step), *tool_warnings(history, way)
+        return Plan(history.next(way.step), warnings)
 
     def goto(self, checkpoint_id: str) -> Stop:
         history, step, now = self._history, self._history.step(checkpoint_id), self._position.stop

@@ -18,13 +18,14 @@ from loopscope.debugger.lock import RunLock
 from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.moves import Moves
 from loopscope.debugger.position import STALE, Position
-from loopscope.debugger.resuming import has_begun, resume_warnings
+from loopscope.debugger.repeats import tool_warnings
+from loopscope.debugger.resuming import has_begun, resume_warnings, way_on
 from loopscope.debugger.stop import Stop
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.status import position_of
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import BranchName
+from loopscope.records.journal import BranchName, ToolCall
 from loopscope.records.steps import Step
 from loopscope.stores.runs import RunInfo, has_thread, save_breakpoints, stored_breakpoints
 
@@ -65,6 +66,7 @@ class Owner:
         self._drive = Drive(
             graph, history, info, self._machine, self.inbox, self._emit, self._position.moved_by_itself
         )
+        self._drive.stores_tool_calls_at_once = page is not None
         self._moves = Moves(history, self._machine, self._drive, self._position)
         self._lock = RunLock(history.database, info.thread_id, self.inbox, marks=page is not None)
         self._busy = self._loading = False
@@ -187,6 +189,8 @@ class Owner:
             )
         if step.source != "update" or has_begun(history, step):
             warnings += resume_warnings(history, step)
+        if step.source != "update" or has_begun(history, step) or history.journal.of(step.id, ToolCall):
+            warnings += tool_warnings(history, way_on(history, step))
         return Plan(history.next(step), tuple(warnings)) if warnings else None
 
     def _use(self, load: Callable[[], LoadedGraph | None]) -> None:

@@ -18,7 +18,7 @@ from loopscope.debugger.timing import Timings, checkpoint_of, renumbered
 from loopscope.history.thread import History
 from loopscope.records import events
 from loopscope.records.channels import START
-from loopscope.records.journal import Asked, Call, Output
+from loopscope.records.journal import Asked, Call, Output, ToolCall
 from loopscope.records.namespaces import Namespace
 from loopscope.records.serving import NOT_MADE, AskOutcome, Outcome, Refused, WasRefused
 from loopscope.records.steps import Step
@@ -38,7 +38,12 @@ class Written:
     task_id: str
 
 
-News = events.StreamEvent | Saved | Written
+@dataclass(frozen=True)
+class ToolFinished:
+    """Its record should not wait for its step, which a kill may keep from ever ending."""
+
+
+News = events.StreamEvent | Saved | Written | ToolFinished
 
 
 @dataclass(frozen=True)
@@ -51,12 +56,15 @@ class StreamListener:
     items: list[int]  # the journal's number for each item of the stream
     server: Server | None = None
     refusals: list[WasRefused] = field(default_factory=list)
+    tells_of_tools: bool = False
 
     def hear(self, event: events.StreamEvent) -> None:
         if isinstance(event, events.Item):
             self.items.append(self.history.journal.store(text_of_draft(event.body)))
         elif isinstance(event, events.Timed):
             self.timings.add(event, self.items)
+            if self.tells_of_tools and isinstance(event.record, ToolCall):
+                self.post(ToolFinished())
         else:
             self.post(event)
 
@@ -118,7 +126,7 @@ class Pilot:
         return self.stream.ending is not None
 
     def handle(self, news: News) -> None:
-        if not isinstance(news, Saved | Written):
+        if not isinstance(news, Saved | Written | ToolFinished):
             self.stream.take(news)
         try:
             self._take(news)
@@ -190,6 +198,8 @@ class Pilot:
                 self.stream.unstored.pop(task_id, None)
                 if self._machine.held:  # beside a paused subgraph, its step will not be followed for a while
                     self._changed(self._task_checkpoints.get(task_id, ""))
+            case ToolFinished():
+                self.flush_records()
             case events.QuestionAsked(checkpoint_id, task_id, position, value, schema):
                 journal = self._history.journal
                 items = journal.store(value), None if schema is None else journal.store(schema)

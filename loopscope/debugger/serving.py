@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from typing import Protocol
 
+from loopscope.debugger.repeats import finished_calls_warnings, tool_calls_under
 from loopscope.history.thread import History
 from loopscope.records.journal import Asked, Call, ModelCall, TaskRecord, ToolCall
 from loopscope.records.namespaces import Namespace
@@ -35,10 +36,8 @@ class TriedReply:
         self._reply = reply
         self._lock = threading.Lock()
         before = (one for one in _calls_under(history, history.root_of(step)) if one is not call)
-        self._earlier = sorted(
-            (one for one in before if _is_repeatable(one, call) and not _was_redone(history, one, call)),
-            key=lambda one: one.started,
-        )
+        served = (one for one in before if _is_served(history, one, call))
+        self._earlier = sorted(served, key=lambda one: one.started)
 
     def outcome(self, call: Call) -> Outcome:
         with self._lock:
@@ -62,6 +61,10 @@ class TriedReply:
         items = call.reply if isinstance(call, ModelCall) else call.result, call.raised
         result, raised = (None if item is None else self._history.journal.body(item) for item in items)
         return Served(result, raised)
+
+
+def _is_served(history: History, earlier: Call, call: ModelCall) -> bool:
+    return _is_repeatable(earlier, call) and not _was_redone(history, earlier, call)
 
 
 def _is_repeatable(earlier: Call, call: ModelCall) -> bool:
@@ -101,4 +104,7 @@ def rerun_warnings(history: History, step: Step, call: ModelCall) -> tuple[str, 
             f"{call.node} asked a question. If it asks again, your answer runs it from its start, and it "
             "then calls the model with the code's own prompt."
         )
-    return tuple(warnings)
+    tools = list(tool_calls_under(history, root))
+    served = {(tuple(one.place), one.input) for one in tools if _is_served(history, one, call)}
+    made = [one for one in tools if (tuple(one.place), one.input) not in served]
+    return (*warnings, *finished_calls_warnings(history, made))
