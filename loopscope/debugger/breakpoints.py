@@ -17,7 +17,8 @@ from loopscope.records.channels import START
 from loopscope.records.errors import LoopscopeError, text_of
 from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
-from loopscope.values.plain import shorten
+from loopscope.values.plain import same, shorten
+from loopscope.values.tool_calls import waiting_calls
 
 Kind = Literal["before", "after", "tool", "tool_error", "finding"]
 
@@ -173,4 +174,18 @@ def _matches(point: Breakpoint, history: History, findings: Findings, step: Step
         return any(result.status == "error" for result in results)
     answered = {result.tool_call_id for result in results}
     calls = [call for message in added if isinstance(message, AIMessage) for call in message.tool_calls]
-    return any(call["name"] == point.target and call["id"] not in answered for call in calls)
+    is_asked_for = any(call["name"] == point.target and call["id"] not in answered for call in calls)
+    return is_asked_for or _has_a_changed_call(point, history, step)
+
+
+def _has_a_changed_call(point: Breakpoint, history: History, step: Step) -> bool:
+    """An approval or an edit has given a waiting call this tool, or arguments that a condition may want."""
+    parent = history.parent(step)
+    if parent is None or history.ran(step) == (START,):
+        return False
+    before, now = (waiting_calls(one.messages, one.values) for one in map(history.snapshot, (parent, step)))
+    return any(
+        tool == point.target and (before[id][0] != tool or bool(point.when and not same(before[id][1], args)))
+        for id, (tool, args) in now.items()
+        if id in before
+    )

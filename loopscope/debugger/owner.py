@@ -113,9 +113,11 @@ class Owner:
                 case commands.Rerun(at):
                     return self._moves.rerun(self._position.step(at))
                 case commands.Answer():
-                    return self._moves.answer(command)
+                    ending = self._moves.answer(command)
+                    return ending if isinstance(ending, Plan) else self._arrive_in_sight(ending)
                 case commands.Fork():
-                    return self._moves.fork(command)
+                    stop = self._moves.fork(command)
+                    return self._arrive_in_sight(stop) if self._page else stop
                 case commands.UseReply():
                     return self._moves.use_reply(command)
                 case commands.Reload(load, revise):
@@ -242,9 +244,14 @@ class Owner:
     # Breakpoints
 
     def _arrive_in_sight(self, stop: Stop) -> Stop:
-        """Continue passes a breakpoint at the step that is shown, so the page must show that it is there."""
-        pauses = self._page and stop.checkpoint_id and stop.reason == "step"
-        if pauses and (hit := self._facts.breakpoint_at(self._position.step(stop.checkpoint_id))):
+        """Continue passes a breakpoint at the step that is shown, so the page must show that it is there.
+
+        A program is told only of one on a tool, which its own answer may have just given to a call.
+        """
+        wanted = self._page or any(point.kind == "tool" for point in self._breakpoints)
+        pauses = wanted and stop.checkpoint_id and stop.reason == "step" and not stop.note
+        hit = self._facts.breakpoint_at(self._position.step(stop.checkpoint_id)) if pauses else None
+        if hit and (self._page or hit.point.kind == "tool"):
             stop = replace(stop, reason="breakpoint", note=hit.note, _hit=hit)
         return self._position.arrive(stop)
 
@@ -333,7 +340,8 @@ class Owner:
             self._position.revision += 1
             self._position.unseen = not follow
             if follow:
-                self._arrive_in_sight(self._drive.stops.stored(position_of(history)))
+                stop = self._drive.stops.stored(position_of(history))
+                (self._arrive_in_sight if self._page else self._position.arrive)(stop)
 
     def _release(self) -> None:
         cancelled = self._drive.cancelling

@@ -1,12 +1,30 @@
-"""Changes a tool call in a message, together with each copy that a provider or a Send keeps of it."""
+"""Finds the tool calls that wait, and changes one with each copy that a provider or a Send keeps of it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.messages.tool import tool_call
 
 from loopscope.records.errors import LoopscopeError
+
+# HumanInTheLoopMiddleware leaves the reply as it is, and applies these on the way to the tool.
+_REVIEWERS_EDITS = "hitl_edited_tool_calls"
+
+
+def waiting_calls(messages: Sequence[Any], state: Mapping[str, Any]) -> dict[Any, tuple[str, Any]]:
+    """The tool and arguments of each call of the last reply that has no result yet, by its id."""
+    answered, edits = set(), state.get(_REVIEWERS_EDITS) or {}
+    for message in reversed(messages):
+        if isinstance(message, ToolMessage):
+            answered.add(message.tool_call_id)
+        elif isinstance(message, AIMessage):
+            calls = {call["id"]: edits.get(call["id"], call) for call in message.tool_calls}
+            return {id: (call["name"], call["args"]) for id, call in calls.items() if id not in answered}
+        elif not isinstance(message, BaseMessage):
+            break
+    return {}
 
 
 def with_call_changed(

@@ -24,6 +24,7 @@ class Abandoned(GraphBubbleUp):
 
 class Keeper(Protocol):
     def has_step(self, namespace: str) -> bool: ...
+    def is_redirected(self, namespace: str, call_id: str | None, tool: str) -> bool: ...
     def before_task(self, namespace: str, node: str) -> None: ...
     def after_task(self, namespace: str) -> None: ...
     def after_child(self, last_task: str, *, finished: bool) -> None: ...
@@ -102,8 +103,9 @@ class Gate(BaseCallbackHandler):
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **details: Any) -> None:
         within = self._within[run_id] = self._within.get(details["parent_run_id"])
-        if within and within.stepless:
-            self._keeper.guard(within.namespace, Spot("tool", serialized["name"]))
+        tool, call_id = serialized["name"], details.get("tool_call_id")
+        if within and (within.stepless or self._keeper.is_redirected(within.namespace, call_id, tool)):
+            self._keeper.guard(within.namespace, Spot("tool", tool))
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
         self._within.pop(run_id, None)

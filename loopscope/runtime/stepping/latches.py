@@ -34,3 +34,4 @@ class Boundary(Latch):
     workers: float  # how many tasks its graph runs at once
     after: "Boundary | None" = None  # the one that its tasks made
     reached: bool = False  # its graph has come to wait here
+    tools: dict[str, str] = field(default_factory=dict)  # that the state's waiting calls name, by call id

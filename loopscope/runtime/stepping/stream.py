@@ -53,6 +53,7 @@ from loopscope.runtime.stepping.prepare import (
 from loopscope.runtime.stepping.saving import StreamSaver
 from loopscope.values.building import built
 from loopscope.values.settings import remember_keys_in
+from loopscope.values.tool_calls import waiting_calls
 
 # Every stream of this process that has not ended, by its number.
 open_streams: dict[int, "HeldStream"] = {}
@@ -242,6 +243,7 @@ class HeldStream:
         parent = (event["parent_config"] or {}).get("configurable", {}).get("checkpoint_id", "")
         before = self._newest.pop(parent, None) if event["metadata"]["source"] == "loop" else None
         boundary = Boundary(namespace, place["checkpoint_id"], not event["next"], self._workers[namespace])
+        boundary.tools = _tools_asked_for(event["values"])
         self._newest[boundary.checkpoint_id] = boundary
         if before:
             before.after = boundary
@@ -268,6 +270,11 @@ class HeldStream:
 
     def has_step(self, namespace: str) -> bool:
         return Namespace(namespace).task_id in self._by_task
+
+    def is_redirected(self, namespace: str, call_id: str | None, tool: str) -> bool:
+        """Whether the step's state has this call with another tool, so that no breakpoint could see it."""
+        boundary = self._by_task.get(Namespace(namespace).task_id)
+        return boundary is not None and boundary.tools.get(call_id or "", tool) != tool
 
     def before_task(self, namespace: str, node: str) -> None:
         boundary = self._by_task.get(Namespace(namespace).task_id)
@@ -322,6 +329,12 @@ class HeldStream:
             self._unsaved = unsaved
         self._send(events.Closed())
         self.let_nothing_start()
+
+
+def _tools_asked_for(values: Any) -> dict[str, str]:
+    state = values if isinstance(values, dict) else {"": values}
+    lists = (value for value in state.values() if isinstance(value, list))
+    return {id: tool for one in lists for id, (tool, _) in waiting_calls(one, state).items()}
 
 
 def _input_of(launch: OpenStream, saver: HostSaver) -> Any:
