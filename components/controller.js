@@ -110,7 +110,8 @@ export class Controller {
   load(shared) {
     this.run.absorb(shared);
     this.run.whole = new Map(Object.entries(shared.whole).map(([number, item]) => [Number(number), item]));
-    this.state = { ...NO_STATE, place: { ...NO_STATE.place, at: shared.at }, model: shared.model };
+    const { at, model, notice } = shared;
+    this.state = { ...NO_STATE, place: { ...NO_STATE.place, at }, model, notice };
     this.drawing = shared.drawing;
     this.host.redraw();
   }

@@ -107,7 +107,7 @@ export class Cursor {
     const [run, step] = [this.#run, this.step];
     if (!step) return [];
     const kept = this.#tip && run.ancestors(this.#tip).includes(step);
-    this.#tip = run.tip(kept ? this.#tip : step);
+    this.#tip = kept ? run.end(this.#tip) : run.tip(step);
     return run.ancestors(this.#tip).reverse();
   }
 

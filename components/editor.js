@@ -16,9 +16,17 @@ export function textarea(label, value) {
   };
 }
 
+/** At a last step that has neither failed nor asked, there is no outcome to keep apart from the edit. */
+function whatItMakes({ run, step }, isARerun) {
+  if (!isARerun && !run.followers(step).length && !["error", "interrupt"].includes(step.status))
+    return `The run goes on from the edit. Step ${step.number} stays on the timeline as it is.`;
+  const inside = step.owner && !isARerun ? ` inside ${step.path.at(-1)},` : "";
+  return `This makes a new branch${inside} from step ${step.number}. The old branch stays whole.`;
+}
+
 /** `change` gives the edit, or null for a rerun. */
 function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, extra } = {}) {
-  const { id: at, number } = app.step;
+  const at = app.step.id;
   const preview = h(
     "div.preview",
     { role: "status" },
@@ -66,7 +74,7 @@ function forkDialog(app, title, fields, change, { verb = "Fork", ready = false, 
       (error) => (refuse(error), set(submit, { disabled: false })),
     );
   };
-  const note = h("p.muted", `This makes a new branch from step ${number}. The old branch stays whole.`);
+  const note = h("p.muted", whatItMakes(app, verb === "Rerun"));
   const buttons = h(
     "div.row",
     submit,

@@ -1,11 +1,11 @@
-// What the tasks printed, logged and streamed on the way to the shown step, each task apart.
+// What the tasks printed, logged and streamed on the way to the shown step, each attempt at a task apart.
 
 import { badge, counted, empty, fill, h, nodeName, refill } from "./dom.js";
 import { unpack } from "./run.js";
 
 /** @import { Controller } from "./controller.js" */
 /** @import { Step } from "./cursor.js" */
-/** @typedef {{task: string, node: string, kind: string, text: string}} Piece */
+/** @typedef {{task: string, node: string, kind: string, text: string, attempt: number}} Piece */
 
 const MOST_STEPS = 200;
 /** @type {Record<string, string>} */
@@ -77,18 +77,30 @@ function nothing({ step }) {
 function tasks(step, pieces) {
   const groups = [...Map.groupBy(pieces, (piece) => piece.task).values()];
   return groups.map((own) => {
-    const { node } = own[0];
-    const alike = groups.filter((other) => other[0].node === node);
+    const alike = groups.filter((other) => other[0].node === own[0].node);
     const which = alike.length > 1 ? `, task ${alike.indexOf(own) + 1} of ${alike.length}` : "";
-    return h(
-      "section.key",
-      { "data-output": node },
-      h(
-        "div.heading",
-        h("code.name", [...step.path, nodeName(node)].join(" › ")),
-        h("span.muted", `step ${step.number + Number(node !== "__start__")}${which}`),
-      ),
-      own.map(({ kind, text }) => h("div.piece", badge(kind, TONES[kind]), h("pre", text))),
+    const ranAgain = own.some((piece) => piece.attempt > 1);
+    return [...Map.groupBy(own, (piece) => piece.attempt)].map(([number, written]) =>
+      attempt(step, written, ranAgain ? `${which}, attempt ${number}` : which),
     );
   });
+}
+
+/**
+ * @param {Step} step
+ * @param {Piece[]} pieces
+ * @param {string} which
+ */
+function attempt(step, pieces, which) {
+  const { node } = pieces[0];
+  return h(
+    "section.key",
+    { "data-output": node },
+    h(
+      "div.heading",
+      h("code.name", [...step.path, nodeName(node)].join(" › ")),
+      h("span.muted", `step ${step.number + Number(node !== "__start__")}${which}`),
+    ),
+    pieces.map(({ kind, text }) => h("div.piece", badge(kind, TONES[kind]), h("pre", text))),
+  );
 }

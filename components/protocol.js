@@ -98,7 +98,7 @@
  * @typedef {{key: string, node: string, path: string[], value: number | null, answer: number | null,
  *   schema: number | null, waiting: boolean}} QuestionView
  * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],
- *   number: number, source: string, scope?: string, agent?: string | null, ran?: string[], next?: string[],
+ *   number: number, source: string, forks: boolean, scope?: string, agent?: string | null, ran?: string[], next?: string[],
  *   sends?: string[], edges?: [string, string][], values?: Record<string, object>,
  *   conversation?: string | null, wrote?: Record<string, string[]>, in_place?: Record<string, string>,
  *   problem?: string | null, why?: number[],

@@ -88,8 +88,18 @@ export class Run {
     return newest;
   }
 
+  /** The next step of the same branch. A failed step has none, though an edit of it follows. */
+  onward = (step) => this.followers(step).find((later) => !later.forks);
+
+  /** The end of a step's own branch. */
+  end(step) {
+    let last = step;
+    for (let later = step; later; later = this.onward(later)) last = later;
+    return last;
+  }
+
   /** The end of each branch at a step's level, oldest first. */
-  tips = (step) => this.level(step).filter((other) => !this.followers(other).length);
+  tips = (step) => this.level(step).filter((other) => !this.onward(other));
 
   /** The step of another branch that is as far along as this one. */
   beside = (step, tip) => this.ancestors(tip).find((other) => other.column <= step.column);

@@ -99,8 +99,7 @@ function layOut(run, steps, gap) {
   let lanes = 0;
   for (const step of steps) {
     const parent = run.parent(step);
-    const goesOn = parent && run.followers(parent)[0] === step && step.source !== "fork";
-    const lane = goesOn ? places.get(parent).lane : lanes++;
+    const lane = parent && !step.forks ? places.get(parent).lane : lanes++;
     places.set(step, { lane, x: EDGE + step.column * gap, y: TOP + lane * LANE });
   }
   return places;

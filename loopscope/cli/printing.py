@@ -119,7 +119,7 @@ def _place_of(finding: Finding) -> str:
 
 def _output(history: History, ran_from: Step | None) -> list[dict[str, str]]:
     pieces = history.journal.of(ran_from.id, Output) if ran_from else []
-    return [{"node": one.node, "kind": one.kind, "text": one.text} for one in pieces]
+    return [{"node": one.node, "kind": one.kind, "text": one.text} for one in pieces if one.kind != "attempt"]
 
 
 def finding_line(finding: Finding, place: str) -> str:

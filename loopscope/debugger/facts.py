@@ -6,6 +6,7 @@ from loopscope.analysis.run import Findings
 from loopscope.debugger import resuming
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Hit
 from loopscope.debugger.stop import StopReason
+from loopscope.history.branches import is_an_end
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
 from loopscope.records.steps import Step
@@ -34,6 +35,8 @@ class RecordedFacts:
         history = self._history
         # A subgraph that remembers goes on from its last step when it is next called.
         followers = [later for later in history.followers(step) if later.owner == step.owner]
+        if followers and step == toward and is_an_end(history, step):
+            return None
         if len(followers) < 2:
             return next(iter(followers), None)
         ends = [*([toward] if toward else []), *reversed(history.order)]

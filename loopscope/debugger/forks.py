@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from loopscope.debugger.repeats import tool_calls_under
 from loopscope.debugger.resuming import check_editable, restart_warnings
 from loopscope.history.budget import steps_left
 from loopscope.history.routes import last_run_step, routes_into
 from loopscope.history.thread import History
 from loopscope.records.channels import END
 from loopscope.records.commands import LastRun, PlanFork, PlannedFork, RanTask, RecordedRoute
-from loopscope.records.edits import ChangeMessage, Edit
+from loopscope.records.edits import ChangeMessage, Edit, RepairMessages
+from loopscope.records.journal import ToolCall
 from loopscope.records.steps import Step
 from loopscope.stores.runs import RunInfo
 from loopscope.values.messages import MODEL_INPUT_KEY
@@ -74,9 +76,28 @@ def plan_fork(
 ) -> PendingFork:
     """Work out an edit without storing or running anything. With none, the fork is a copy of the step."""
     check_editable(history, step)
+    if isinstance(edit, RepairMessages):
+        edit = RepairMessages(_call_endings(history, step))
     settings = info.config, info.context, steps_left(history, step, limit)
     command = PlanFork(history.ref(step), step.number, edit, _last_run(history, step), *settings, recorded)
     return PendingFork(history, step, history.ask(command), edit)
+
+
+def _call_endings(history: History, step: Step) -> dict[str, str]:
+    """How each tool call on the way to a step last ended. The model reads this, and may act on it."""
+    steps = history.branch(history.root_of(step))
+    calls = (call for one in steps for call in tool_calls_under(history, one))
+    return {
+        call.call_id: _ending(call) for call in sorted(calls, key=lambda one: one.started) if call.call_id
+    }
+
+
+def _ending(call: ToolCall) -> str:
+    if call.error is not None:
+        return f"This call failed: {call.error}"
+    if call.asked is not None:
+        return "This call began, and stopped to ask a question."
+    return "This call ran, but its result is missing."
 
 
 def _last_run(history: History, step: Step) -> LastRun | None:

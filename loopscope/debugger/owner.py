@@ -122,6 +122,7 @@ class Owner:
                     return self._moves.use_reply(command)
                 case commands.Reload(load, revise):
                     self._use(load)
+                    self._position.forget_last_attempt()
                     return self._moves.revise(revise) if revise else None
                 case _:
                     assert_never(command)
@@ -163,7 +164,8 @@ class Owner:
 
     def _control(self, command: commands.Control, meant_for: int | None) -> Stop | Plan:
         def decide(refusal: str) -> Halt | Go:
-            start, toward = self._position.step(command.at), self._position.step(command.toward or command.at)
+            start = self._position.step(command.at)
+            toward = self._history.step(command.toward) if command.toward else None
             return self._machine.control(command.verb, start, toward, ahead=command.ahead, refusal=refusal)
 
         if self._busy:

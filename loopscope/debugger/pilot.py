@@ -18,7 +18,7 @@ from loopscope.debugger.timing import Timings, checkpoint_of, renumbered
 from loopscope.history.thread import History
 from loopscope.records import events
 from loopscope.records.channels import START
-from loopscope.records.journal import Asked, Call, Output, ToolCall
+from loopscope.records.journal import Asked, Call, Output, TaskRecord, ToolCall
 from loopscope.records.namespaces import Namespace
 from loopscope.records.serving import NOT_MADE, AskOutcome, Outcome, Refused, WasRefused
 from loopscope.records.steps import Step
@@ -120,6 +120,7 @@ class Pilot:
         self._guarded: dict[Guard, int] = {}  # the latch of each
         self._skipped: dict[Boundary, list[Step]] = {}
         self._task_checkpoints: dict[str, str] = {}
+        self._begun: set[str] = set()  # the ids of tasks that have had an attempt, on any stream
 
     @property
     def ended(self) -> bool:
@@ -184,6 +185,9 @@ class Pilot:
                 self._task_checkpoints.update(dict.fromkeys(boundary.task_ids, boundary.checkpoint_id))
                 if not self.last_root and boundary.checkpoint_id in self._history:
                     self.last_root = self._history.step(boundary.checkpoint_id)
+                self._recall_attempts(boundary)
+            case events.TaskStarted(namespace, node):
+                self._note_attempt(namespace, node)
             case events.Reached(latch) if boundaries[latch] not in self.unsettled:
                 self._arrive(boundaries[latch])
             case events.ReachedInside(latch, _, checkpoint_id, spot):
@@ -223,6 +227,22 @@ class Pilot:
                 )
             case events.Token() | events.CallEnded() | events.StreamEnded() | events.WorkerEnded():
                 self._announcer.streaming(news)
+
+    def _recall_attempts(self, boundary: Boundary) -> None:
+        journal, checkpoint_id = self._history.journal, boundary.checkpoint_id
+        self._begun.update(one.task_id for one in journal.of(checkpoint_id, TaskRecord))
+        self._begun.update(one.task_id for one in journal.of(checkpoint_id, Output))
+        if boundary.next == (START,):  # no event tells of its start
+            for task_id in boundary.task_ids:
+                self._note_attempt(Namespace(boundary.namespace).task(START, task_id), START)
+
+    def _note_attempt(self, namespace: str, node: str) -> None:
+        """A task keeps its id when it runs again, so its output would otherwise read as one attempt's."""
+        task_id = Namespace(namespace).task_id
+        if task_id in self._begun and (checkpoint_id := checkpoint_of(namespace, self._task_checkpoints, "")):
+            self._history.journal.add(Output(checkpoint_id, task_id, node, "attempt", ""))
+            self._changed(checkpoint_id)
+        self._begun.add(task_id)
 
     def _changed(self, checkpoint_id: str) -> None:
         if checkpoint_id in self._history:

@@ -38,6 +38,11 @@ class Position:
         self.stop, self.unseen, self.rewound = stop, False, False
         return stop
 
+    def forget_last_attempt(self) -> None:
+        """What was said of it is not true of code or settings that have yet to be tried."""
+        if self.stop.reason == "error" and self.stop.note:
+            self.stop = replace(self.stop, note="")
+
     def moved_by_itself(self, stop: Stop) -> None:
         self.stop, self.unseen, self.rewound = stop, True, False
         self.revision += 1

@@ -4,13 +4,16 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from loopscope.history.questions import NOT_RECORDED, questions_at
 from loopscope.history.thread import History
 from loopscope.privacy.policy import hide
 from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import BranchName, ModelCall, Tried
+from loopscope.records.journal import BranchName, Failure, ModelCall, Tried
 from loopscope.records.steps import Step
+from loopscope.values.plain import plain, shorten, to_json
 
 _LONGEST_NAME = 60
+_LONGEST_ANSWER = 30
 _KINDS = {"update": "edit at", "fork": "rerun of", "input": "new turn after"}
 
 
@@ -36,6 +39,35 @@ def branch_of(history: History, step: Step) -> Branch:
     earlier = history.ancestors(history.root_of(step))
     first = _shown(history, next(one for one in earlier if _starts_one(history, one)))
     return next(branch for branch in branches(history) if branch.first == first)
+
+
+def branch_ends(history: History) -> list[Step]:
+    """The last step of each branch of the root graph, oldest first. Other branches may lead on from it."""
+    return [step for step in history.order if not step.namespace and is_an_end(history, step)]
+
+
+def is_an_end(history: History, step: Step) -> bool:
+    return all(forks_off(history, later) for later in history.followers(step))
+
+
+def forks_off(history: History, step: Step) -> bool:
+    """Whether a step leaves its parent's branch, and does not carry it on.
+
+    An edit after a branch's last step carries it on, unless that step has failed or asked. That outcome is
+    then where the old branch ends, so that it can be compared, retried or answered.
+    """
+    parent = history.parent(step)
+    if parent is None or step.source == "fork":
+        return parent is not None
+    first = history.followers(parent)[0]
+    if first.source not in ("update", "fork") or not _was_run(history, parent):
+        return step != first
+    return step != history.led_to(parent) or bool(history.journal.of(step.id, BranchName))
+
+
+def _was_run(history: History, step: Step) -> bool:
+    is_stuck = any(task.error or task.interrupts for task in history.tasks(step))
+    return bool(is_stuck or history.led_to(step) or history.journal.of(step.id, Failure))
 
 
 def name_from(history: History, step: Step) -> str | None:
@@ -75,10 +107,7 @@ def checked_name(history: History, branch: Branch, text: str) -> str:
 
 
 def _starts_one(history: History, step: Step) -> bool:
-    if step.namespace:
-        return False
-    parent = history.parent(step)
-    return parent is None or step.source == "fork" or history.followers(parent)[0] != step
+    return not step.namespace and (history.parent(step) is None or forks_off(history, step))
 
 
 def _shown(history: History, step: Step) -> Step:
@@ -89,5 +118,29 @@ def _default_name(history: History, start: Step) -> str:
     parent = history.parent(start)
     if parent is None:
         return "original"
-    is_tried = history.journal.of(start.id, Tried)
-    return f"{'tried reply at' if is_tried else _KINDS.get(start.source, 'on from')} step {parent.number}"
+    if history.journal.of(start.id, Tried):
+        return f"tried reply at step {parent.number}"
+    if start.source == "fork" and (answer := _other_answer(history, parent, start)) is not NOT_RECORDED:
+        return f"answer {shorten(_answer_text(hide(answer)), _LONGEST_ANSWER)} at step {parent.number}"
+    return f"{_KINDS.get(start.source, 'on from')} step {parent.number}"
+
+
+def _other_answer(history: History, old: Step, new: Step) -> Any:
+    """The first answer that a step was given on its new branch, and not on its old one."""
+
+    def answers(step: Step) -> list[tuple[Any, ...]]:
+        given = (one for one in questions_at(history, step) if one.answer is not NOT_RECORDED)
+        return [(one.step.path, one.task.path, one.position, plain(one.answer)) for one in given]
+
+    before = answers(old)
+    return next((answer[-1] for answer in answers(new) if answer not in before), NOT_RECORDED)
+
+
+def _answer_text(answer: Any) -> str:
+    """An approval is named for its decisions."""
+    match answer:
+        case {"decisions": [*decisions]} if decisions:
+            return ", ".join(dict.fromkeys(map(_answer_text, decisions)))
+        case {"type": "approve" | "edit" | "reject" | "respond" as decision}:
+            return str(decision)
+    return to_json(answer)

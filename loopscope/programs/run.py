@@ -147,7 +147,8 @@ class AttachedRun:
             self._position.moved_by_itself(self._stops.stored(position_of(self.history)))
 
     def control(self, command: commands.Control, meant_for: int) -> Stop | Future[Stop]:
-        start, toward = self._position.step(command.at), self._position.step(command.toward or command.at)
+        start = self._position.step(command.at)
+        toward = self._position.step(command.toward) if command.toward else None
         refusal = command.refusal or self._why_not_go_on(meant_for)
         decision = self._machine.control(command.verb, start, toward, ahead=command.ahead, refusal=refusal)
         if isinstance(decision, Halt):

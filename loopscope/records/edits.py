@@ -1,6 +1,7 @@
 """The edits that fork a run. They are data, and the runtime applies them, because it has the user's types."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 MessageRef = str | int  # a message's id, or its position if the graph gives it none
@@ -35,7 +36,8 @@ class DropMessage:
 
 @dataclass(frozen=True)
 class RepairMessages:
-    pass
+    # By call id: what to say in place of a missing result, where it is recorded how the call ended.
+    endings: Mapping[str, str] = field(default_factory=dict)
 
 
 Edit = SetValues | RetypeValue | ChangeMessage | DropMessage | RepairMessages

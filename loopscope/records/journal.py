@@ -113,12 +113,15 @@ class Asked:
 
 @dataclass(frozen=True)
 class Output:
-    """One or more whole lines that a task printed, one log record, or one event of its stream writer."""
+    """One or more whole lines that a task printed, one log record, or one event of its stream writer.
+
+    One of the kind `attempt` has no text. It says that the task began again, after a failure or a question.
+    """
 
     checkpoint_id: str
     task_id: str
     node: str
-    kind: OutputKind
+    kind: OutputKind | Literal["attempt"]
     text: str
 
 

@@ -39,6 +39,11 @@ class AttachedSession(Session):
         return self.attached.state.busy
 
     @property
+    def why_unfinished(self) -> str:
+        state = self.attached.state
+        return "" if state.busy or state.held else self.attached.origin.unfinished
+
+    @property
     def breakpoints(self) -> tuple[Breakpoint, ...]:
         return self.attached.breakpoints.own()
 

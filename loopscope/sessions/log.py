@@ -2,8 +2,8 @@
 
 import json
 import time
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any, cast
 
@@ -16,7 +16,7 @@ from loopscope.analysis.run import Findings
 from loopscope.analysis.why import reasons
 from loopscope.debugger.events import StepChanged, StepSettled
 from loopscope.diagram.trail import scope_of, transitions
-from loopscope.history.branches import name_from, tried_at
+from loopscope.history.branches import forks_off, name_from, tried_at
 from loopscope.history.budget import steps_left
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.status import status_of
@@ -108,6 +108,7 @@ class Log:
             "path": step.path,
             "number": step.number,
             "source": "input" if hidden_input else step.source,
+            "forks": forks_off(self.history, stored_parent if stored_parent and hidden_input else step),
         }
 
     def _describe(self, step: Step, *, whole: bool = False) -> None:
@@ -198,9 +199,10 @@ class Log:
         history, items = self.history, self._output_items[step.id]
         parent = history.parent(step)
         first = history.journal.of(parent.id, Output) if parent and not history.is_shown(parent) else []
-        for piece in [*first, *history.journal.of(step.id, Output)][len(items) :]:
+        pieces = list(_with_attempts([*first, *history.journal.of(step.id, Output)]))
+        for piece, attempt in pieces[len(items) :]:
             shown = {"task": piece.task_id, "node": piece.node, "kind": piece.kind, "text": piece.text}
-            items.append(self.pool.private_value(shown))
+            items.append(self.pool.private_value({**shown, "attempt": attempt}))
         return pack(items)
 
     def _question(self, question: Question) -> QuestionView:
@@ -247,6 +249,16 @@ class Log:
         else:
             self._left[step.id] = steps_left(self.history, step, self._limit)
         return self._left[step.id]
+
+
+def _with_attempts(records: Iterable[Output]) -> Iterator[tuple[Output, int]]:
+    """Each piece of output, with the number of the attempt at its task that wrote it."""
+    restarts = Counter[str]()
+    for record in records:
+        if record.kind == "attempt":
+            restarts[record.task_id] += 1
+        else:
+            yield record, restarts[record.task_id] + 1
 
 
 def _send_label(send: Send) -> str:

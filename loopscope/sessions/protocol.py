@@ -478,6 +478,7 @@ class Entry(TypedDict, total=False):
     path: tuple[str, ...]
     number: int
     source: str
+    forks: bool  # it leaves its parent's branch
     # What made it
     scope: str
     agent: str | None

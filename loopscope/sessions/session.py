@@ -41,7 +41,7 @@ from loopscope.sessions.log import Log
 from loopscope.sessions.protocol import BreakpointView, Place, Running, RunsIn, State, Streaming
 from loopscope.sessions.results import in_background, settled
 from loopscope.stores.database import Database
-from loopscope.stores.runs import RunInfo, discard_if_unstepped
+from loopscope.stores.runs import RunInfo, discard_if_unstepped, is_underway
 from loopscope.targets.inputs import run_settings
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
@@ -158,6 +158,18 @@ class Session:
         return False
 
     @property
+    def why_unfinished(self) -> str:
+        """Why the record ends where it does, if it was cut off and no step says so."""
+        if self.run is None or self.is_moving:
+            return ""
+        if self.run.state.stop.reason == "cancelled":
+            return "The run was cancelled during its last step."
+        if isinstance(error := self.run.state.stop.error, StorageError):
+            return f"Recording stopped here: {error}"
+        was_killed = is_underway(self.history.database, self.info.thread_id)
+        return "The run was cut off during its last step, whose nodes may have begun." * was_killed
+
+    @property
     def breakpoints(self) -> tuple[Breakpoint, ...]:
         return self.driven.state.breakpoints
 
@@ -191,7 +203,7 @@ class Session:
         if self.run:
             return self.run.send(command, revision)
         history = self.history
-        start, toward = history.step(command.at), history.step(command.toward or command.at)
+        start, toward = history.step(command.at), history.step(command.toward) if command.toward else None
         facts = RecordedFacts(history, Findings(history), Breakpoints(), lambda step, condition: False)
         halt = Machine(facts).control(command.verb, start, toward, refusal=self.why_unchangeable)
         assert isinstance(halt, Halt)

@@ -40,7 +40,7 @@ def run_data(session: Session, *, private: bool = False) -> dict[str, Any]:
     """Output and local variables are left out, unless `private` is set."""
     with session.reading:
         session.catch_up()
-        log = session.log
+        log, state = session.log, session.state()
         steps: dict[str, dict[str, Any]] = {}
         for entry in log.entries:
             steps.setdefault(entry["id"], {}).update(entry)
@@ -52,8 +52,9 @@ def run_data(session: Session, *, private: bool = False) -> dict[str, Any]:
         run = {
             "format": FORMAT_VERSION,
             "title": session.info.name,
-            "model": session.state().model,
-            "at": session.state().place.at,
+            "model": state.model,
+            "at": state.place.at,
+            "notice": session.why_unfinished,
             "entries": list(steps.values()),
             "items": [{"value": None} if n in left_out else item for n, item in enumerate(items)],
             "drawing": drawing_of(session.topology({owner_of(scope) for scope in log.observed})),

@@ -2,14 +2,22 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+# Not "was not run": a node may run a call in a way that leaves no record.
+_NO_RESULT = "This call has no result."
 
-def repaired(messages: Sequence[BaseMessage], *, complete: bool) -> list[BaseMessage]:
-    """Unless the list is `complete`, the calls of its last reply are left for their tools to answer."""
+
+def repaired(
+    messages: Sequence[BaseMessage], *, complete: bool, endings: Mapping[str, str] | None = None
+) -> list[BaseMessage]:
+    """Unless the list is `complete`, the calls of its last reply are left for their tools to answer.
+
+    `endings` has the text for a missing result, by call id.
+    """
     results: dict[tuple[int, str | None], list[ToolMessage]] = defaultdict(list)
     callers: dict[str | None, int] = {}
     speakers: list[BaseMessage] = []
@@ -46,7 +54,8 @@ def repaired(messages: Sequence[BaseMessage], *, complete: bool) -> list[BaseMes
             if found := results[index, call["id"]]:
                 answers.append(found.pop(0).model_copy(update={"tool_call_id": id}))
             elif complete or invalid or index < len(speakers) - 1:
-                text = "The arguments could not be parsed." if invalid else "This call was not run."
+                ending = (endings or {}).get(call["id"], _NO_RESULT)
+                text = "The arguments could not be parsed." if invalid else ending
                 answers.append(
                     ToolMessage(
                         text, tool_call_id=id, name=call["name"], status="error", id=str(uuid.uuid4())

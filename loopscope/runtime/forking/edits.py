@@ -38,8 +38,8 @@ def new_values(edit: Edit, state: Snapshot, graph: Pregel, shape: GraphShape) ->
             return checked_values(graph, state, {key: _retyped(graph, state, key, shown)})
         case DropMessage(ref):
             return _replaced(state, find_message(state, ref), [])
-        case RepairMessages():
-            return _repaired(state, shape)
+        case RepairMessages(endings):
+            return _repaired(state, shape, endings)
         case ChangeMessage(ref, content, tool_args, retyped, tool_names):
             if retyped:
                 content, tool_args = _retyped_message(find_message(state, ref), content, tool_args)
@@ -61,9 +61,9 @@ def _retyped_message(message: BaseMessage, content: Any, tool_args: Mapping[str,
     return with_edits(message.content, content) if isinstance(content, list) else content, arguments
 
 
-def _repaired(state: Snapshot, shape: GraphShape) -> dict[str, Any]:
+def _repaired(state: Snapshot, shape: GraphShape, endings: Mapping[str, str]) -> dict[str, Any]:
     complete = not any(shape.tools(node) for node in state.next)
-    mended = repaired(state.messages, complete=complete)
+    mended = repaired(state.messages, complete=complete, endings=endings)
     if mended == state.messages or state.messages_key is None:
         raise LoopscopeError("The stored messages need no repair here. Correct the hook or prompt instead.")
     form = state.values[state.messages_key][0]

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from loopscope.history.branches import branch_of, tried_on
+from loopscope.history.branches import branch_ends, branch_of, tried_on
 from loopscope.history.thread import History
 from loopscope.records.steps import Step
 
 
 def pick_branch(history: History, key: str, default: int = -1) -> Step:
-    tips = history.tips()
+    tips = branch_ends(history)
     if len(tips) == 1:
         return tips[0]
     labels = [_label(history, tip) for tip in tips]

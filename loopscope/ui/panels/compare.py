@@ -10,6 +10,7 @@ from loopscope.analysis.cost import UNKNOWN
 from loopscope.analysis.traces.showing import around_the_difference, headline, sides
 from loopscope.designs.spec import LoopSpec, real_models
 from loopscope.designs.support import unsupported
+from loopscope.history.branches import branch_ends
 from loopscope.sessions.comparing import history_of, run_both, variants
 from loopscope.ui import text
 from loopscope.ui.panels.branches import pick_branch
@@ -38,7 +39,7 @@ def panel(space: Workspace) -> None:
     _offer_variants(space)
     runs = space.registry.runs.newest(100)
     titles = {run.thread_id: run_title(run) for run in runs if run.thread_id != session.info.thread_id}
-    if len(session.history.tips()) > 1:
+    if len(branch_ends(session.history)) > 1:
         titles = {session.info.thread_id: _SAME_RUN, **titles}
     if not titles:
         other_way = "edit the graph and step it again" if space.is_editing else "use a button above"
