@@ -1,10 +1,17 @@
 // The lines above the diagram: errors, why the run stopped, and what the user may want to do about it.
 
 import { checkDialog, standsAsChecked } from "./checking.js";
-import { button, h, refill } from "./dom.js";
+import { button, counted, h, refill } from "./dom.js";
 import { showTried, triedNotice } from "./tried.js";
 
 /** @import { Controller } from "./controller.js" */
+
+const MOST_FILES = 4;
+
+/** @param {string[]} files */
+const fileList = (files) =>
+  files.slice(0, MOST_FILES).join(", ") +
+  (files.length > MOST_FILES ? ` and ${counted(files.length - MOST_FILES, "more file")}` : "");
 
 /** @param {Controller} app */
 export function notices(app) {
@@ -24,7 +31,6 @@ export function notices(app) {
     const loading = state.loading && state.loading[1] - state.loading[0] > 10 && !state.busy && state.loading;
     const [run, other] = state.other_run ?? ["", ""];
     const tried = app.step ? app.run.tried(app.step) : [];
-    const reload = () => app.attempt(app.drive({ do: "reload", at: app.step?.id ?? null }));
     const check = () => button("Check against this run", () => checkDialog(app));
     // A check that has just ended has its own button, which compares with the old run again.
     const checkable = state.stepped && !standsAsChecked(app);
@@ -71,8 +77,7 @@ export function notices(app) {
         line(
           "warn",
           state.changed.length > 0 &&
-            `${state.changed.join(", ")} changed. Reload to go on from the shown step with the new code.`,
-          button("Reload code", reload),
+            `${fileList(state.changed)} changed. Choose Reload code to go on from the shown step with it.`,
           checkable && check(),
         ),
         loading &&

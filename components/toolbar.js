@@ -43,6 +43,12 @@ export function toolbar(app) {
   controls[0].element.classList.add("primary");
   const status = h("div.status", { role: "status" });
   const menu = exportMenu(app);
+  // Not only when a change is seen: the code may have read a database, or a file from outside Python.
+  const reload = button(
+    "Reload code",
+    () => app.attempt(app.drive({ do: "reload", at: app.step?.id ?? null })),
+    { title: "Go on with the code and files as they are on disk, in a new worker" },
+  );
   const element = h(
     "div.toolbar",
     h(
@@ -50,7 +56,7 @@ export function toolbar(app) {
       controls.map((control) => control.element),
     ),
     status,
-    menu,
+    h("div.tools", reload, menu),
   );
 
   function update() {
@@ -61,6 +67,11 @@ export function toolbar(app) {
       set(control, { disabled: !enabled(), hidden });
     }
     set(menu, { hidden: !app.live });
+    set(reload, {
+      hidden: !(app.state.drivable && app.state.runs_in?.worker),
+      disabled: !app.drivable || app.unreachable || app.state.busy,
+      class: app.state.changed.length > 0 && "due",
+    });
     const { step } = app;
     set(status, { "data-step": step?.number, "data-status": app.working ? "running" : step?.status });
     const [text, kind] = describe(app);

@@ -125,6 +125,8 @@ class WorkerDriver(Driver):
                 self._peer.answer(message, lambda: _served(listener, request))
             case events.SourceRead(file, read_at):
                 self._read_at.setdefault(file, read_at)
+            case events.SourceWritten(file):
+                self._read_at.pop(file, None)
             case events.Remembers(name, what):
                 self._remembered[name] = what
             case events.KeysSeen(keys):

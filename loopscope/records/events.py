@@ -174,6 +174,13 @@ class SourceRead:
 
 
 @dataclass(frozen=True)
+class SourceWritten:
+    """The worker itself has written a file that it had read, so a change to it is no edit."""
+
+    file: str
+
+
+@dataclass(frozen=True)
 class Remembers:
     """What would be lost with the runtime, under the name of a store or the id of a thread."""
 
@@ -188,4 +195,4 @@ class KeysSeen:
     keys: list[str]
 
 
-RuntimeEvent = SourceRead | Remembers | KeysSeen
+RuntimeEvent = SourceRead | SourceWritten | Remembers | KeysSeen

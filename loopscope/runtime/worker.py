@@ -20,7 +20,7 @@ from loopscope.records import commands
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.records.events import KeysSeen, StreamEvent
 from loopscope.records.serving import OFFLINE_VARIABLE
-from loopscope.runtime.loading import sources
+from loopscope.runtime.loading import data_files, sources
 from loopscope.runtime.loading.importing import user_code
 from loopscope.runtime.replaying.network import refusing_on_this_thread
 from loopscope.runtime.service import Runtime
@@ -62,6 +62,7 @@ class Worker:
         self._report(KeysSeen(KEYS.of_environments()))  # before any code can print one and crash
         sources.listeners.append(self._report)
         sources.watch([""])
+        data_files.watch()
         threading.Thread(target=self._listen, name="loopscope-channel", daemon=True).start()
         while work := self._for_main_thread.get():
             work()

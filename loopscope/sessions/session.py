@@ -375,7 +375,7 @@ class Session:
             model=_model_label(target.design) if target.design else None,
             runs_in=self._runs_in(target.graph.driver),
             notice=self.notice,
-            changed=target.changed_files(),
+            changed=target.changed_lately(),
         )
 
     def _runs_in(self, driver: Driver) -> RunsIn:

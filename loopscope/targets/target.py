@@ -1,6 +1,7 @@
 """A graph that is loaded for the page or the command line."""
 
 import sys
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from loopscope.records.errors import LoopscopeError, WorkerGone
 from loopscope.records.fields import Schemas
 
 _CLOSE_SECONDS = 10.0
+_QUICK_LOOK_SECONDS = 0.005
+_LOOKS_APART = 20  # times as long as one takes
 
 
 @dataclass(eq=False)
@@ -33,6 +36,8 @@ class Target:
     stand_ins: tuple[str, ...] = ()  # the missing keys that its worker has stand-ins for
     _users: set[str] = field(default_factory=set)
     _closed: bool = False
+    _last_look: list[str] = field(default_factory=list)
+    _next_look: float = 0.0
 
     def __post_init__(self) -> None:
         self.schemas: Schemas = self.graph.driver.ask(ReadSchemas(self.graph.number))
@@ -58,7 +63,16 @@ class Target:
 
     def changed_files(self) -> list[str]:
         env_files = [file for file, read_at in self.env_stamps.items() if stamp(file) != read_at]
-        return list(map(short_path, [*self.graph.driver.changed_files(), *env_files]))
+        return list(map(short_path, dict.fromkeys([*self.graph.driver.changed_files(), *env_files])))
+
+    def changed_lately(self) -> list[str]:
+        """For each reply to the page. A graph may have read thousands of files, which take long to check."""
+        began = time.monotonic()
+        if began >= self._next_look:
+            self._last_look = self.changed_files()
+            took = time.monotonic() - began
+            self._next_look = began + took * _LOOKS_APART if took > _QUICK_LOOK_SECONDS else 0.0
+        return self._last_look
 
     def acquire(self, user: str) -> None:
         self._users.add(user)

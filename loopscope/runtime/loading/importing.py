@@ -59,6 +59,7 @@ def import_module(where: str, base: Path | None = None, roots: Sequence[Path] = 
     file = (base / typed_path(where.replace("\\", "/"))).resolve() if is_file else None
     with _importing, user_code(f"Importing {where}"):
         importlib.invalidate_caches()
+        sources.note_project([base, *roots])
         if not sources.listeners:  # in a worker, the host hears of edits and starts another
             modules.forget_if_edited([base, *roots, *([file.parent] if file else [])])
         if file:

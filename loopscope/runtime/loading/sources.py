@@ -11,10 +11,11 @@ from pathlib import Path
 from types import CodeType
 
 from loopscope.files.sources import is_library_file, stamp
-from loopscope.records.events import SourceRead
+from loopscope.records.events import SourceRead, SourceWritten
 
 read_at: dict[str, int] = {}  # for each imported file, its modification time when it was read
-listeners: list[Callable[[SourceRead], None]] = []
+listeners: list[Callable[[SourceRead | SourceWritten], None]] = []
+project_folders: set[str] = set()  # where the user's code is, and so where its prompts and settings may be
 _watched: set[str] = set()
 
 
@@ -22,8 +23,8 @@ class NotingLoader(machinery.SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType | None:
         file = self.path
         read_at[file] = stamp(file)
-        for listener in listeners:
-            listener(SourceRead(file, read_at[file]))
+        note_project([Path(file).parent])
+        tell(SourceRead(file, read_at[file]))
         # Bytecode is matched by whole seconds and size, which a quick edit can leave unchanged.
         if 0 < stamp(cached := cache_from_source(file)) <= read_at[file]:
             with suppress(OSError):
@@ -33,6 +34,17 @@ class NotingLoader(machinery.SourceFileLoader):
         lines = linecache.getlines(file)
         linecache.cache[file] = (len(lines), None, lines, file)
         return super().get_code(fullname)
+
+
+def note_project(folders: Iterable[Path]) -> None:
+    """Not the home folder or the root, under which every library keeps its caches."""
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 - Path.home() raises where there is none
+    project_folders.update(str(folder) for folder in folders if folder not in (folder.parent, home))
+
+
+def tell(event: SourceRead | SourceWritten) -> None:
+    for listener in listeners:
+        listener(event)
 
 
 def watch(folders: Iterable[str]) -> None:
