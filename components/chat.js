@@ -15,9 +15,11 @@ export function chatBox(app) {
   let sending = false;
   let sentTo = app.host.base && sessionStorage.getItem(SENT_TO); // the step that the last message made
 
-  const addsTurn = () => !app.step || (app.step.status === "finished" && !app.step.owner);
+  const here = () => app.step?.id ?? app.session ?? "";
+  const hasEnded = () => !app.step || (app.step.status === "finished" && !app.step.owner);
+  const addsTurn = () => hasEnded() && !app.state.waiting_input;
   // The question that a run opens with was not typed here, so replacing it before any step loses nothing.
-  const replacesQuestion = () => !app.state.stepped && app.step?.id !== sentTo;
+  const replacesQuestion = () => !app.state.stepped && here() !== sentTo;
 
   async function send() {
     const text = input.value;
@@ -29,7 +31,7 @@ export function chatBox(app) {
       await (addsTurn() ? app.drive({ do: "send", at: app.step?.id ?? null, text }) : app.restart(text));
       // Whatever was typed meanwhile stays.
       if (input.value.startsWith(text)) input.value = input.value.slice(text.length);
-      sentTo = app.step?.id ?? "";
+      sentTo = here();
       sessionStorage.setItem(SENT_TO, sentTo);
       fill(error);
     } catch (problem) {
@@ -59,7 +61,7 @@ export function chatBox(app) {
 
   function placeholder() {
     const what = app.state.chat ? "message" : "input (JSON)";
-    if (!app.step) return `The first ${what}`;
+    if (!app.step && addsTurn()) return `The first ${what}`;
     if (addsTurn()) return app.later ? `Another ${what}, on a new branch` : `Another ${what} on this thread`;
     return replacesQuestion() ? `Start with a different ${what}` : `The next ${what}, once this turn ends`;
   }
@@ -75,15 +77,21 @@ export function chatBox(app) {
     set(element, { hidden: !app.drivable });
     set(input, { placeholder: placeholder() });
     set(fill(submit, addsTurn() ? "Send" : "New run"), { disabled: app.state.busy });
-    refill(
-      waiting,
-      waits,
-      () =>
-        waits && [
-          h("span.muted", "Sent. It waits until you step or continue."),
-          button("Run it", () => app.control("continue"), { class: "link" }),
-        ],
-    );
+    const kept = app.state.busy ? null : app.state.waiting_input;
+    const after = kept && app.run.steps.get(kept.after);
+    refill(waiting, [waits, kept, here() === sentTo], () => {
+      if (after) return offer(`“${kept?.summary}” waits after step ${after.number}.`, after);
+      return (waits || (kept && here() === sentTo)) && offer("Sent. It waits until you step or continue.");
+    });
+  }
+
+  /**
+   * @param {string} text
+   * @param {import("./cursor.js").Step} [step] where the message waits, which may not be the shown step
+   */
+  function offer(text, step) {
+    const run = () => (app.show(step), app.control("continue"));
+    return [h("span.muted", text), button("Run it", run, { class: "link" })];
   }
 
   return { element, update };

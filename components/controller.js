@@ -5,6 +5,7 @@ import { Clicks } from "./clicks.js";
 import { Client, Refusal } from "./client.js";
 import { agrees } from "./confirm.js";
 import { Cursor } from "./cursor.js";
+import { noteFocus } from "./keys.js";
 import { NO_STATE } from "./protocol.js";
 import { hostNode, Run } from "./run.js";
 
@@ -170,6 +171,11 @@ export class Controller {
     return this.live && this.state.holds && !this.state.elsewhere;
   }
 
+  /** Whether Step would give the graph an input that has been waiting for it. */
+  get startsHere() {
+    return this.state.waiting_input?.after === (this.step?.id ?? null);
+  }
+
   get working() {
     return this.state.busy || this.#clicks.waiting || Boolean(this.#client?.working);
   }
@@ -227,8 +233,8 @@ export class Controller {
     if (!this.live) return this.show(this.#cursor.inSharedRun(verb));
     const ahead = repeated || this.#clicks.waiting;
     const send = async () => {
-      if (!this.step) return;
-      const where = { at: this.step.id, toward: this.branch.at(-1)?.id };
+      if (!this.step && !this.startsHere) return;
+      const where = { at: this.step?.id ?? null, toward: this.branch.at(-1)?.id };
       await this.#withConsent({ do: "control", verb, ahead, ...where }, "Go on");
     };
     return this.attempt(this.#clicks.queue(send));
@@ -273,6 +279,7 @@ export class Controller {
    */
   async #move(command) {
     const { series } = this.#clicks;
+    const restoreFocus = noteFocus(this.host.element);
     this.report("");
     this.#cursor.moveFrom(command.at, command.do !== "control");
     try {
@@ -281,6 +288,7 @@ export class Controller {
       return /** @type {Results[C["do"]]} */ (result);
     } finally {
       if (series === this.#clicks.series) this.#cursor.moveFrom(null);
+      restoreFocus();
     }
   }
 

@@ -27,9 +27,6 @@ export function interruptForm(app, step) {
       if (!Object.keys(answers).length) throw new Error('Type an answer. For empty text, type "".');
       const verb = waiting ? "Answer anyway" : "Answer again";
       await app.driveWithConsent({ do: "answer", at: step.id, answers }, verb);
-      // Whoever has just answered goes on typing if there is another question.
-      if (!error.isConnected)
-        setTimeout(() => app.host.element.querySelector(".question.waiting textarea")?.focus());
     } catch (problem) {
       // The form is gone if the run has moved on.
       if (error.isConnected) fill(error, problem.message);
@@ -78,7 +75,12 @@ export function interruptForm(app, step) {
   const several = !waiting && blocks.length > 1;
   return h(
     "form.box.asking",
-    { onsubmit: submit, oninput: () => fill(error), onneedsbutton: () => set(send, { hidden: false }) },
+    {
+      tabindex: -1,
+      onsubmit: submit,
+      oninput: () => fill(error),
+      onneedsbutton: () => set(send, { hidden: false }),
+    },
     h("h4", title),
     several && h("p.muted", "A node keeps the answers before the one you change, and asks later ones again."),
     h("fieldset", blocks, h("div.submit", error, send)),

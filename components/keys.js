@@ -50,6 +50,30 @@ export function listenForKeys(element, press) {
 }
 
 /**
+ * A command often removes or disables the button that gave it. The focus would fall to the body, and the
+ * next Tab would start over in the sidebar. It goes to a place where a second Enter runs nothing.
+ * @param {HTMLElement} element the debugger
+ * @returns {() => void} for when the command has ended
+ */
+export function noteFocus(element) {
+  const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
+  const [before, byKeyboard] = [root.activeElement, element.querySelector("button:focus-visible")];
+  const restore = () => {
+    const now = root.activeElement;
+    const isLost = now
+      ? now === document.body || now.matches(":disabled")
+      : document.activeElement === document.body;
+    if (!isLost || element.querySelector("dialog")) return;
+    const places = [".question.waiting textarea", ".asking:has(.waiting)", "[role=slider]"];
+    const found = places.map((place) => element.querySelector(place)).find((one) => one?.checkVisibility());
+    /** @type {HTMLElement | undefined} */ (found)?.focus();
+  };
+  // Whoever has just typed an answer goes on typing, if there is another question.
+  const isAnswer = Boolean(before?.closest(".asking"));
+  return () => void ((byKeyboard || isAnswer) && setTimeout(restore));
+}
+
+/**
  * The second half of a double click lands on whatever the first half has put there, such as the next
  * Approve. Only buttons that are meant to be clicked in a row get it.
  * @param {HTMLElement} element

@@ -59,6 +59,16 @@ export function messagesPane(app) {
   function update(arriving) {
     const { run, step } = app;
     if (shown.run !== run) [cards, shown] = [new Map(), { run, limit: WINDOW }];
+    if (!step && app.startsHere) {
+      const { text } = app.state.waiting_input;
+      const why =
+        "Nothing has run yet. Taking this input runs code of yours, such as a router, a reducer or a " +
+        "validator, so it waits for Step or Continue.";
+      return fill(
+        element,
+        refill(plain, text, () => [h("p.muted", why), h("section", h("pre", text))]),
+      );
+    }
     if (!step?.values)
       return fill(
         element,

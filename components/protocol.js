@@ -18,7 +18,7 @@
  */
 
 /**
- * @typedef {{do: "control", revision: number, at: string, verb: Verb, toward?: string | null,
+ * @typedef {{do: "control", revision: number, at: string | null, verb: Verb, toward?: string | null,
  *   ahead?: boolean, confirmed?: boolean}} Control
  * @typedef {{do: "retry", revision: number, at: string, confirmed?: boolean}} Retry
  * @typedef {{do: "rerun", revision: number, at: string}} Rerun
@@ -83,11 +83,13 @@
  *   got: string, notes: string[], keys: string[]}} CheckView
  * @typedef {{name: string, folder: string, paths: string[], source: string, existing: string[],
  *   warnings: string[]}} SavedTest
+ * @typedef {{after: string | null, summary: string, text: string}} WaitingView
  * @typedef {{place: Place, revision: number, drivable: boolean, attached: string, other_run: [string, string] | null, holds: boolean, stepped: boolean, busy: boolean,
  *   cancelling: boolean, waiting_for: string, paused: string[], running: Running[], tokens: Streaming[],
  *   breakpoints: BreakpointView[], chat: boolean, model: string | null, runs_in: RunsIn | null,
  *   notice: string, changed: string[], loading: [number, number] | null, problem: string | null,
- *   elsewhere: boolean, recording: string, check: CheckView | null}} State
+ *   elsewhere: boolean, recording: string, check: CheckView | null,
+ *   waiting_input: WaitingView | null}} State
  * @typedef {{key: string, label: string, text: string}} Part
  * @typedef {{parts: Part[], notes: string[]}} Trial
  * @typedef {{seconds: number, id?: string | null, message?: any, markup?: (string | null)[],
@@ -153,4 +155,5 @@ export const NO_STATE = {
   elsewhere: false,
   recording: "",
   check: null,
+  waiting_input: null,
 };

@@ -9,7 +9,8 @@ const DIAGRAMS = { svg: "SVG", png: "PNG", pdf: "PDF", dot: "DOT", mmd: "Mermaid
 
 export function toolbar(app) {
   const stepping = (verb) => (repeated) => app.control(verb, repeated);
-  const canStep = () => !app.unreachable && (Boolean(app.later) || hasWork(app));
+  const canStep = () =>
+    !app.unreachable && (Boolean(app.later) || hasWork(app) || (app.drivable && app.startsHere));
   const canEnter = () => canStep() || (!app.unreachable && app.step && app.run.children(app.step).length > 0);
   const canLeave = () => Boolean(app.step?.owner) && !app.unreachable && (app.live || Boolean(app.later));
   const moving = () => !app.state.attached && (app.state.busy || app.state.running.length > 0);
@@ -25,7 +26,7 @@ export function toolbar(app) {
       "r",
       "A new run with the same input",
       (repeated) => repeated || app.attempt(app.restart()),
-      () => app.state.drivable && app.step && !app.unreachable,
+      () => app.state.drivable && (app.step || app.startsHere) && !app.unreachable,
     ],
     ["Pause", "p", "Stop at the next step", () => app.tell({ do: "pause" }), () => app.state.busy],
     ["Cancel", "x", "Stop the running node", () => app.tell({ do: "cancel" }), moving],
@@ -75,11 +76,17 @@ export function toolbar(app) {
     const { step } = app;
     set(status, { "data-step": step?.number, "data-status": app.working ? "running" : step?.status });
     const [text, kind] = describe(app);
+    const [names, rest] = [text].flat();
     refill(
       status,
       [text, kind, step?.id, Boolean(app.later), app.state.busy, app.state.model, app.state.attached],
       () => [
-        h(`strong.${kind}`, text),
+        h(
+          `strong.${kind}`,
+          { title: names + (rest ?? "") },
+          h("span.cut", h("span", names)),
+          rest && h("span", rest),
+        ),
         step && h("span.muted", `step ${step.number}${step.turn > 1 ? `, turn ${step.turn}` : ""}`),
         app.later && !app.state.busy && badge("earlier step"),
         app.state.model && badge(app.state.model),
@@ -108,11 +115,13 @@ function hasWork({ step, state, drivable, holds, working }) {
   return drivable && Boolean(step) && (working || !ended);
 }
 
+/** A text and its tone. Where a name comes first the text is a pair, so that only the name is cut short. */
 function describe(app) {
   const { step, state, run, place } = app;
   const doing = state.check?.status === "running" ? "Checking" : "Running";
   if (state.running.some((task) => task.prompt) && app.following) return ["Waiting in the terminal", "warn"];
   if (state.busy && app.following) return [state.cancelling ? "Cancelling" : doing, "busy"];
+  if (app.startsHere) return [step ? "Paused before the next turn" : "Paused before the start", "plain"];
   if (!step && state.attached)
     return [state.notice ? "Failed" : `Waiting for a call of ${state.attached}`, "plain"];
   if (!step && app.drawing?.draft) return [app.drawing.draft, "warn"];
@@ -131,11 +140,11 @@ function describe(app) {
       (one) => one.path[step.path.length] ?? one.node,
     );
     const who = [...new Set(askers)].join(", ") || next;
-    return [run.ledTo(step) ? `${who} asked here` : `${who} is waiting for an answer`, "warn"];
+    return [[who, run.ledTo(step) ? " asked here" : " is waiting for an answer"], "warn"];
   }
   if (place?.after) return [`Breakpoint after ${place.after}`, "plain"];
   if (!next && step.unknown_next) return ["Unknown whether it finished", "plain"];
-  if (!next) return [step.owner ? `${step.path.at(-1)} returns` : "Finished", "good"];
+  if (!next) return [step.owner ? [step.path.at(-1), " returns"] : "Finished", "good"];
   const verb = { breakpoint: "Breakpoint before", cancelled: "Cancelled. Paused before" }[place?.reason];
   return [
     `${verb ?? (app.later || !(state.drivable || isHeld) ? "Before" : "Paused before")} ${next}`,

@@ -16,8 +16,9 @@ from loopscope.analysis.saved import all_clear, check_history, not_understood
 from loopscope.cli.printing import Printer, finding_line
 from loopscope.cli.replaying import check_replaceable, save_run
 from loopscope.compat.releases import response_schema
-from loopscope.debugger.api import check_begun, named_thread, new_run_info
+from loopscope.debugger.api import named_thread, new_run_info
 from loopscope.debugger.commands import Advance, Answer, Begin
+from loopscope.debugger.failures import check_begun
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.designs.code import module_source

@@ -11,7 +11,6 @@ from loopscope.analysis.finding import Finding
 from loopscope.debugger import commands
 from loopscope.debugger.answers import answers_by_id
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Kind, check_target
-from loopscope.debugger.failures import StoredError
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.drivers.driver import LoadedGraph
@@ -20,7 +19,7 @@ from loopscope.history.resuming import why_not_resumable
 from loopscope.history.thread import History
 from loopscope.records import edits
 from loopscope.records.commands import CheckSettings
-from loopscope.records.errors import LoopscopeError, summary_of
+from loopscope.records.errors import LoopscopeError
 from loopscope.stores.catalog import describe_input
 from loopscope.stores.opening import Location, open_database
 from loopscope.stores.runs import RunInfo, find_run, has_thread
@@ -226,12 +225,3 @@ def new_run_info(input: Any, config: Mapping[str, Any] | None, context: Any, **d
 def with_classes_checked(info: RunInfo, graph: LoadedGraph) -> RunInfo:
     """A stored run, with a note of the classes in its config and context that the loaded code lacks."""
     return replace(info, unbuilt=graph.driver.ask(CheckSettings(info.config, info.context)))
-
-
-def check_begun(stop: Stop) -> None:
-    """For the page and the command line, where an input that starts nothing is bad input and not a stop."""
-    if stop.checkpoint_id is None and stop.error is not None:
-        if isinstance(stop.error, LoopscopeError):
-            raise stop.error
-        cause = str(stop.error) if isinstance(stop.error, StoredError) else summary_of(stop.error)
-        raise LoopscopeError(f"The graph refused the input: {cause}")

@@ -20,6 +20,8 @@ class Begin:
 
     input: Any
     at: str | None = None
+    # If reaching that node would run the user's code, such as a router, keep the input for the next Control.
+    may_wait: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Control:
     """Step, Into, Out or Continue on the page. `Machine.control` explains the fields."""
 
     verb: Verb
-    at: str
+    at: str | None  # None while the run's first input waits
     toward: str | None = None
     ahead: bool = False
     refusal: str = ""

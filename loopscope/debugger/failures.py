@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from loopscope.debugger.live_stream import LiveStream
+from loopscope.debugger.stop import Stop
 from loopscope.history.thread import History
-from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.records.errors import LoopscopeError, StorageError, summary_of
 from loopscope.records.events import StreamEnded, WorkerEnded
 from loopscope.records.journal import Failure
 from loopscope.records.namespaces import Namespace
@@ -74,3 +75,12 @@ def forget_failed_attempts(history: History, step: Step, resumed: Sequence[Step]
     for child in history.child_heads(step):
         changed += forget_failed_attempts(history, chosen.get(child.namespace, child), resumed)
     return changed
+
+
+def check_begun(stop: Stop) -> None:
+    """For the page and the command line, where an input that starts nothing is bad input and not a stop."""
+    if stop.checkpoint_id is None and stop.error is not None:
+        if isinstance(stop.error, LoopscopeError):
+            raise stop.error
+        cause = str(stop.error) if isinstance(stop.error, StoredError) else summary_of(stop.error)
+        raise LoopscopeError(f"The graph refused the input: {cause}")

@@ -8,6 +8,7 @@ from loopscope.debugger import commands
 from loopscope.debugger.answers import NOT_ASKED_AGAIN, Delivery
 from loopscope.debugger.commands import Plan
 from loopscope.debugger.drive import Drive
+from loopscope.debugger.failures import check_begun
 from loopscope.debugger.goals import Goal, Verb
 from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.position import STALE, Position
@@ -28,7 +29,7 @@ from loopscope.records.errors import LoopscopeError
 from loopscope.records.journal import ModelCall, Tried
 from loopscope.records.steps import Step
 from loopscope.stores.catalog import describe_input
-from loopscope.stores.runs import RunInfo, save_run
+from loopscope.stores.runs import RunInfo, WaitingInput, save_run
 
 
 class Moves:
@@ -115,17 +116,36 @@ class Moves:
         drive, history, position = self._drive, self._history, self._position
         after = history.root_of(position.step(command.at)) if position.stop.checkpoint_id else None
         drive.close()
+        # A new turn also loads the state, which builds the user's objects in it.
+        runs_code = drive.graph.shape.runs_own_code_for(command.input) or (after and history.names_classes())
+        waiting = WaitingInput(command.input, after and after.id) if command.may_wait and runs_code else None
+        drive.info = replace(drive.info, waiting=waiting)
         if after is None:
             drive.info = replace(drive.info, name=describe_input(command.input))
         save_run(history.database, drive.info)
         if after:  # runs that were never stepped are swept away, and this one has a past
             drive.mark_stepped()
         once_saved()
+        if waiting:
+            return drive.stops.stored(after) if after else Stop("step", history.thread_id)
         return drive.begin(command.input, after)
+
+    def begin_waiting(self, waiting: WaitingInput) -> Stop:
+        """If the graph refuses the input, it goes on waiting: other code or another context may take it."""
+        known = len(self._history.order)
+        try:
+            stop = self.begin(commands.Begin(waiting.input, waiting.after), lambda: None)
+            check_begun(stop)
+            return stop
+        finally:
+            if len(self._history.order) > known:
+                self._drive.mark_stepped()
+            else:
+                self.revise(lambda info: replace(info, waiting=waiting))
 
     def revise(self, change: Callable[[RunInfo], RunInfo]) -> None:
         self._drive.info = change(self._drive.info)
-        if self._position.stop.checkpoint_id:
+        if self._position.stop.checkpoint_id or self._drive.info.waiting:
             save_run(self._history.database, self._drive.info)
 
     def answer(self, command: commands.Answer) -> Stop | Plan:

@@ -27,7 +27,14 @@ from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.journal import BranchName, ToolCall
 from loopscope.records.steps import Step
-from loopscope.stores.runs import RunInfo, has_thread, save_breakpoints, stored_breakpoints
+from loopscope.stores.runs import (
+    RunInfo,
+    WaitingInput,
+    find_run,
+    has_thread,
+    save_breakpoints,
+    stored_breakpoints,
+)
 
 _BUSY = "The run is already going. Wait for it, or pause it."
 
@@ -175,6 +182,9 @@ class Owner:
         with self._commanding():
             self._catch_up(follow=True)
             is_stale = meant_for not in (None, self._position.revision)
+            waiting = self._drive.info.waiting
+            if waiting and waiting.after == command.at and command.verb != "out":
+                return self._begin_waiting(waiting, command, meant_for)
             decision = decide(command.refusal or (STALE if is_stale else ""))
             if isinstance(decision, Halt):
                 return self._moves.stop_at(decision)
@@ -182,6 +192,16 @@ class Owner:
                 if decision.resume and not command.confirmed and (plan := self._repeats(decision.step)):
                     return plan
                 return self._position.arrive(self._moves.go(decision))
+
+    def _begin_waiting(self, waiting: WaitingInput, command: commands.Control, meant_for: int | None) -> Stop:
+        """Step ends before the first node, where any other run begins. Continue goes on from there."""
+        if command.refusal:
+            raise LoopscopeError(command.refusal)
+        with self._driving(self._position.revision if meant_for is None else meant_for):
+            stop = self._arrive_in_sight(self._moves.begin_waiting(waiting))
+            if command.verb == "continue" and stop.reason == "step" and not self._drive.pausing:
+                return self._position.arrive(self._moves.advance("continue"))
+            return stop
 
     def _repeats(self, step: Step) -> Plan | None:
         """What a new stream would run a second time, unless the dialog of an edit has just said so."""
@@ -263,7 +283,7 @@ class Owner:
         before = self._breakpoints.to_data()
         (self._breakpoints.remove if command.remove else self._breakpoints.set)(command.point)
         try:
-            if self._position.stop.checkpoint_id:
+            if self._position.stop.checkpoint_id or self._drive.info.waiting:
                 self._store_breakpoints()
         except LoopscopeError:
             self._breakpoints.restore(before)
@@ -341,6 +361,8 @@ class Owner:
         if self._drive.announcer.refresh():
             self._position.revision += 1
             self._position.unseen = not follow
+            if self._drive.info.waiting and (run := find_run(history.database, history.thread_id)):
+                self._drive.info = replace(self._drive.info, waiting=run.waiting)  # it may have been taken
             if follow:
                 stop = self._drive.stops.stored(position_of(history))
                 (self._arrive_in_sight if self._page else self._position.arrive)(stop)

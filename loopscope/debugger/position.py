@@ -33,7 +33,8 @@ class Position:
         return status_of(self._history, step).reason
 
     def arrive(self, stop: Stop) -> Stop:
-        if stop.checkpoint_id is None:  # the input was refused, and the run stays where it was
+        if stop.checkpoint_id is None and stop.reason == "error":
+            # The input was refused, and the run stays where it was.
             stop = replace(self.stop, reason="error", error=stop.error)
         self.stop, self.unseen, self.rewound = stop, False, False
         return stop

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from loopscope.records.channels import START
+from loopscope.records.channels import ROOT, START
 from loopscope.records.live import live
 
 # unknown: the graph does not say where this goes. observed: not declared, but a run took it.
@@ -90,6 +90,8 @@ class GraphShape:
     reached_tools: tuple[str, ...]  # the names of the tools that its own nodes can be seen to reach
     wants_structured_response: bool
     encrypts: bool = False  # it was compiled with a checkpointer that does
+    start_runs_own_code: bool = False  # the user's, between any input and the first node
+    own_reducers: tuple[str, ...] = ()  # the keys whose reducer is the user's code
     family: Any = live()  # every shape that was read with it, by number. `linked` fills this in
 
     @cached_property
@@ -100,6 +102,11 @@ class GraphShape:
     def is_encrypted(self) -> bool:
         """Whether its state, or that of a graph inside it, is meant to be stored only encrypted."""
         return any(shape.encrypts for shape in self.family)
+
+    def runs_own_code_for(self, input: Any) -> bool:
+        """Whether taking this input would run the user's code, before any node."""
+        keys = input if isinstance(input, dict) and ROOT not in self.channels else self.channels
+        return self.start_runs_own_code or any(key in keys for key in self.own_reducers)
 
     def declares(self, source: str, target: str) -> bool:
         return (source, target) in self._declared

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any, assert_never
 
 from loopscope.debugger import commands
-from loopscope.debugger.api import check_begun
 from loopscope.debugger.breakpoints import Breakpoint, check_target
 from loopscope.debugger.expressions import watched_value
+from loopscope.debugger.failures import check_begun
 from loopscope.debugger.resuming import check_pending_nodes
 from loopscope.debugger.stop import Stop
 from loopscope.history.branches import branch_of, checked_name
@@ -151,10 +151,13 @@ def _answer(session: Session, command: protocol.Answer) -> Future[Any]:
 
 def _send(session: Session, command: protocol.Send) -> Future[Any]:
     history, input = session.history, parse_turn(session.loaded, command.text)
+    if session.info.waiting:
+        raise LoopscopeError("An earlier input still waits for its first step. Run it, then send this one.")
     after = history.root_of(history.step(command.at)) if command.at else session.here
     if after and status_of(history, after).reason != "finished":  # a new input would drop its pending tasks
         raise LoopscopeError("The run has not finished at this step. Continue it, then send the message.")
-    return _move(session, commands.Begin(input, after.id if after else None), command.revision)
+    begin = commands.Begin(input, after.id if after else None, may_wait=session.loaded.has_own_code)
+    return _move(session, begin, command.revision)
 
 
 def _reload(session: Session, command: protocol.Reload) -> Future[None]:

@@ -57,7 +57,7 @@ def run_both(registry: Registry, session: Session, design: LoopSpec) -> SecondRu
 
 def _continued(run: Run) -> Stop:
     state = run.state
-    if state.stop.checkpoint_id is None:
+    if state.stop.checkpoint_id is None and not state.info.waiting:
         return state.stop
     # Nobody is looking at the step where it stands, so a breakpoint there holds too.
     stop = run.send(Control("continue", state.stop.checkpoint_id, ahead=True), state.revision).result()

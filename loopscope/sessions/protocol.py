@@ -58,7 +58,7 @@ Change = Annotated[SetKey | EditMessage | DeleteMessage | Repair, Field(discrimi
 class Control(_Record):
     do: Literal["control"]
     revision: int
-    at: str
+    at: str | None  # None while the run's first input waits
     verb: Verb
     toward: str | None = None  # the end of the branch that is shown
     ahead: bool = False  # given before the page had shown `at`
@@ -401,6 +401,15 @@ class SavedTest:
 
 
 @dataclass(frozen=True)
+class WaitingView:
+    """An input that the next Step or Continue gives to the graph."""
+
+    after: str | None  # the step to give that command at
+    summary: str
+    text: str  # JSON
+
+
+@dataclass(frozen=True)
 class State:
     place: Place
     revision: int = 0
@@ -426,6 +435,7 @@ class State:
     elsewhere: bool = False  # another tab is driving
     recording: str = ""  # the file that its steps come from
     check: CheckView | None = None
+    waiting_input: WaitingView | None = None
 
 
 @dataclass(frozen=True)

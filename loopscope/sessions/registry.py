@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from loopscope.debugger.api import check_begun, named_thread, with_classes_checked
+from loopscope.debugger.api import named_thread, with_classes_checked
 from loopscope.debugger.commands import Begin, Release
+from loopscope.debugger.failures import check_begun
 from loopscope.drivers.handover import losses_text
 from loopscope.drivers.workers import Workers
 from loopscope.history.thread import History
@@ -128,7 +129,7 @@ class Registry:
         target.lost = ()
         if input is not None:
             try:
-                check_begun(session.driven.do(Begin(input)))
+                check_begun(session.driven.do(Begin(input, may_wait=target.has_own_code)))
             except LoopscopeError:
                 session.driven.release()
                 discard_if_unstepped(session.history.database, session.info.thread_id)
@@ -289,7 +290,8 @@ class Registry:
     def _add_stored(self, session: Session, notice: str = "") -> Session:
         session.notice = notice
         session.refresh().result()
-        session.history.head()
+        if not (session.run and session.info.waiting):
+            session.history.head()  # raises if it has no step
         return self.add(session)
 
     def add(self, session: Session) -> Session:

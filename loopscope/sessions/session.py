@@ -38,16 +38,18 @@ from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
 from loopscope.sessions.feed import Feed
 from loopscope.sessions.log import Log
-from loopscope.sessions.protocol import BreakpointView, Place, Running, RunsIn, State, Streaming
+from loopscope.sessions.protocol import BreakpointView, Place, Running, RunsIn, State, Streaming, WaitingView
 from loopscope.sessions.results import in_background, settled
+from loopscope.stores.catalog import describe_input
 from loopscope.stores.database import Database
-from loopscope.stores.runs import RunInfo, discard_if_unstepped, is_underway
+from loopscope.stores.runs import RunInfo, WaitingInput, discard_if_unstepped, is_underway
 from loopscope.targets.inputs import run_settings
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
 from loopscope.values.plain import to_json
 
 _SLOW_LOAD_SECONDS = 5.0
+_LONGEST_INPUT = 4000  # characters. It is in every reply while it waits
 _KEPT_IN_MEMORY = "what your code kept in memory, such as its globals and a store of its own"
 READ_ONLY = "This thread is open for reading. Copy it to your runs, with its graph, to go on."
 
@@ -176,7 +178,7 @@ class Session:
     def first_input(self) -> Any:
         first = next((step for step in self.history.order if step.source == "input"), None)
         if first is None:
-            return None
+            return copy.deepcopy(waiting.input) if (waiting := self.info.waiting) else None
         shown = self.history.snapshot(first).values.get(START)
         if HIDDEN in to_json(shown):  # a SecretStr is shown as stars, which a new run must not take for it
             shown = self.history.with_classes(first)[0].values.get(START)
@@ -203,7 +205,8 @@ class Session:
         if self.run:
             return self.run.send(command, revision)
         history = self.history
-        start, toward = history.step(command.at), history.step(command.toward) if command.toward else None
+        start = history.step(command.at or "")
+        toward = history.step(command.toward) if command.toward else None
         facts = RecordedFacts(history, Findings(history), Breakpoints(), lambda step, condition: False)
         halt = Machine(facts).control(command.verb, start, toward, refusal=self.why_unchangeable)
         assert isinstance(halt, Halt)
@@ -376,6 +379,7 @@ class Session:
             runs_in=self._runs_in(target.graph.driver),
             notice=self.notice,
             changed=target.changed_lately(),
+            waiting_input=run.info.waiting and _waiting_view(run.info.waiting),
         )
 
     def _runs_in(self, driver: Driver) -> RunsIn:
@@ -393,6 +397,12 @@ def _needing_keys(error: LoopscopeError, target: Target) -> LoopscopeError:
         f"Going on live needs a key. The check had a stand-in for {', '.join(target.stand_ins)}. "
         f"Put the key into the project's .env, and try again.\n{error}"
     )
+
+
+def _waiting_view(waiting: WaitingInput) -> WaitingView:
+    text = to_json(waiting.input, 2)
+    shown = text[:_LONGEST_INPUT] + "…" * (len(text) > _LONGEST_INPUT)
+    return WaitingView(waiting.after, describe_input(waiting.input), shown)
 
 
 def live_state(run: RunState, tokens: list[Streaming]) -> State:

@@ -10,11 +10,19 @@ from loopscope.privacy.policy import hide
 from loopscope.records.errors import LoopscopeError
 from loopscope.stores.database import Database
 from loopscope.stores.schema import RUN_TABLES, UNDERWAY_TABLE, is_ours
-from loopscope.values.exact import read
+from loopscope.values.exact import Writer, read
 from loopscope.values.settings import stored_settings
 
 _UNSTEPPED_SECONDS = 24 * 3600
 _COLUMNS = "thread_id, name, created, stepped, body"
+
+
+@dataclass(frozen=True)
+class WaitingInput:
+    """An input that the graph has not been given yet, because taking it would run the user's code."""
+
+    input: Any
+    after: str | None  # the last step of the turn before. None for a run's first input
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class RunInfo:
     context: Any = None
     withheld: tuple[str, ...] = ()  # config and context keys not stored: secrets and live objects
     unbuilt: tuple[str, ...] = ()  # classes in them that were not found, so that their objects are plain data
+    waiting: WaitingInput | None = None
 
     @property
     def losses(self) -> str:
@@ -38,9 +47,11 @@ class RunInfo:
 
 
 def save_run(database: Database, run: RunInfo) -> None:
-    """Store a new run. Of one that is stored already, only the origin, config and context are replaced."""
+    """Store a new run. Of one that is stored already, the name, time and mark of stepping stay."""
     kept, withheld = stored_settings(run.config, run.context)
     body = {"origin": run.origin, **kept, "withheld": list(dict.fromkeys([*run.withheld, *withheld]))}
+    if run.waiting:
+        body["waiting"] = {"input": Writer().write(run.waiting.input), "after": run.waiting.after}
     sql = (
         f"INSERT INTO loopscope_runs ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT (thread_id) DO UPDATE SET body = excluded.body"
@@ -118,9 +129,10 @@ def list_runs(database: Database, limit: int, offset: int = 0) -> list[RunInfo]:
 def _run(thread_id: str, name: str, created: float, stepped: int, body: str) -> RunInfo:
     data = json.loads(body)
     config, context = (read(data[part], with_classes=True) for part in ("config", "context"))
-    return RunInfo(
-        thread_id, name, created, bool(stepped), data["origin"], config, context, tuple(data["withheld"])
-    )
+    settings = data["origin"], config, context, tuple(data["withheld"])
+    kept = data.get("waiting")
+    waiting = WaitingInput(read(kept["input"], with_classes=True), kept["after"]) if kept else None
+    return RunInfo(thread_id, name, created, bool(stepped), *settings, waiting=waiting)
 
 
 def run_size(database: Database, thread_id: str) -> int:

@@ -12,6 +12,7 @@ def test_what_the_starts_router_prints_is_at_the_first_step(registry, begin):
     builder = StateGraph(MessagesState).add_node("work", lambda state: print("working"))
     builder.add_conditional_edges(START, lambda state: print("routing") or "work", ["work"])
     tab = Tab(registry, begin(builder.compile(), ask()))
+    tab.press("step")
     first = tab.step
 
     def pieces():

@@ -8,12 +8,14 @@ import operator
 from pathlib import Path
 from typing import Annotated, TypedDict
 
+from langgraph.channels import BinaryOperatorAggregate
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send, interrupt
 
 
 class State(TypedDict, total=False):
-    notes: Annotated[str, lambda old, new: new]  # the path of the file
+    # The path of the file, which parallel subgraphs all hand back. A reducer of our own would hold the input.
+    notes: Annotated[str, BinaryOperatorAggregate(str, max)]
     tag: Annotated[str, lambda old, new: new]  # tells the tasks of a fan-out apart
     said: Annotated[dict, operator.or_]
 

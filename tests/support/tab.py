@@ -73,7 +73,8 @@ class Tab:
 
     def aimed(self, do, **details):
         """A command that is meant for what is shown."""
-        return {"do": do, "at": self.step["id"], "revision": self.state["revision"], **details}
+        at = self.shown or self.state["place"]["at"]
+        return {"do": do, "at": at, "revision": self.state["revision"], **details}
 
     def control(self, verb, **details):
         return self.aimed("control", verb=verb, **details)

@@ -26,6 +26,7 @@ from loopscope.records.channels import END, JOIN, START, TO_NODE, is_state_key
 from loopscope.records.shape import AGENT_MODULES, Channel, ChannelKind, Edge, GraphShape, Node, Router, Tool
 from loopscope.runtime.shapes.code import function_of, source_of
 from loopscope.runtime.shapes.reach import TOOL, TOOL_NODE, is_a, needs_async, reachable
+from loopscope.runtime.shapes.starts import own_reducers, start_runs_own_code
 from loopscope.values.exact import Writer
 
 _STRUCTURED_NODE = "generate_structured_response"
@@ -82,6 +83,8 @@ def _shape(number: int, graphs: list[Pregel], may_be_async: bool) -> GraphShape:
         reached_tools=tuple(item.name for items in reached.values() for item in items if is_a(item, TOOL)),
         wants_structured_response=_STRUCTURED_NODE in graph.nodes or response_format is not None,
         encrypts=encrypts(graph.checkpointer),
+        start_runs_own_code=number == 0 and start_runs_own_code(graph),
+        own_reducers=own_reducers(graph) if number == 0 else (),
     )
 
 
