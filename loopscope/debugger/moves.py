@@ -118,7 +118,8 @@ class Moves:
         drive.close()
         # A new turn also loads the state, which builds the user's objects in it.
         runs_code = drive.graph.shape.runs_own_code_for(command.input) or (after and history.names_classes())
-        waiting = WaitingInput(command.input, after and after.id) if command.may_wait and runs_code else None
+        waits = command.may_wait and runs_code
+        waiting = WaitingInput(command.input, after.id if after else None) if waits else None
         drive.info = replace(drive.info, waiting=waiting)
         if after is None:
             drive.info = replace(drive.info, name=describe_input(command.input))

@@ -379,7 +379,7 @@ class Session:
             runs_in=self._runs_in(target.graph.driver),
             notice=self.notice,
             changed=target.changed_lately(),
-            waiting_input=run.info.waiting and _waiting_view(run.info.waiting),
+            waiting_input=_waiting_view(run.info.waiting) if run.info.waiting else None,
         )
 
     def _runs_in(self, driver: Driver) -> RunsIn:

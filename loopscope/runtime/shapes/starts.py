@@ -52,7 +52,7 @@ def _used_at_the_start(graph: Pregel) -> Iterator[Any]:
     schemas = [*graph.builder.schemas] if isinstance(graph, CompiledStateGraph) else []
     yield from (schema for schema in (*schemas, graph.context_schema) if not is_typeddict(schema))
     yield from (type(graph), type(graph.cache), graph.cache_policy)
-    callbacks = (graph.config or {}).get("callbacks")
+    callbacks: Any = (graph.config or {}).get("callbacks")
     yield from map(type, getattr(callbacks, "handlers", callbacks) or ())
     for node in graph.nodes.values():
         yield node.cache_policy
