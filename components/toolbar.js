@@ -84,7 +84,7 @@ export function toolbar(app) {
         h(
           `strong.${kind}`,
           { title: names + (rest ?? "") },
-          h("span.cut", h("span", names)),
+          h(names.length > 12 ? "span.cut.lengthy" : "span.cut", h("span", names)),
           rest && h("span", rest),
         ),
         step && h("span.muted", `step ${step.number}${step.turn > 1 ? `, turn ${step.turn}` : ""}`),

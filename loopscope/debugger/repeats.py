@@ -19,7 +19,7 @@ from loopscope.records.steps import Step
 from loopscope.values.messages import call_text
 from loopscope.values.plain import shorten
 
-_MOST_PER_TOOL = 3
+_MOST_PER_TOOL = 2
 _LONGEST_CALL = 100
 
 
@@ -57,10 +57,11 @@ def tool_calls_under(history: History, step: Step) -> Iterator[ToolCall]:
 
 
 def _warning(history: History, calls: list[ToolCall]) -> str:
-    named = ", ".join(_call_text(history, call) for call in calls[:_MOST_PER_TOOL])
-    more = f" and {len(calls) - _MOST_PER_TOOL} more" * (len(calls) > _MOST_PER_TOOL)
+    shown = calls if len(calls) <= _MOST_PER_TOOL else calls[:1]
+    named = ", ".join(_call_text(history, call) for call in shown)
+    more = f" and {len(calls) - 1} more of its calls" * (shown != calls)
     nodes = ", ".join(dict.fromkeys(" › ".join(Namespace(call.task).path) or call.node for call in calls))
-    return f"{named}{more} finished already, and will be called again when {nodes} starts over."
+    return f"{named}{more} finished already, and may be called again when {nodes} starts over."
 
 
 def _call_text(history: History, call: ToolCall) -> str:

@@ -3,6 +3,7 @@
 import operator
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 import pytest
@@ -10,14 +11,16 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableLambda
 from langgraph.cache.memory import InMemoryCache
 from langgraph.channels import LastValue
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import CachePolicy
 from pydantic import AfterValidator, BaseModel, Field, field_validator
+from support.graph_designs import marking, path
 from support.loaded import target_of
 from support.tab import Tab
 
 from loopscope import Debugger
 from loopscope.debugger.commands import Reload
+from loopscope.designs.designs import default_input
 from loopscope.sessions.session import Preferences
 from loopscope.stores.runs import find_run
 
@@ -207,3 +210,14 @@ def test_an_input_that_is_refused_goes_on_waiting(started):
 def test_a_program_that_calls_start_is_still_paused_before_the_first_node():
     with Debugger(routed()) as debugger:
         assert debugger.start({"n": 1}).next == ("work",)
+
+
+@pytest.mark.slow
+def test_a_designs_own_router_on_the_start_waits_too(project, loader, registry):
+    project({"routing.py": "def choose(state):\n    open('called', 'w').close()\n    return 'a'"})
+    router = {"from": START, "router": "routing.py:choose", "targets": ["a"]}
+    target = loader.design(marking("a", [router, *path("a", END)]))
+    tab = Tab(registry, registry.start(target, Preferences(), default_input(target.design), {}, None))
+    assert not Path("called").exists()
+    assert tab.press("continue")["reason"] == "finished"
+    assert Path("called").exists()

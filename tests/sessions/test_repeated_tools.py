@@ -88,7 +88,7 @@ def test_a_call_whose_task_or_function_has_finished_is_not_repeated_and_not_name
         registry, begin(builder.add_edge(START, "before").add_edge("before", "failing").compile(), ask())
     )
     tab.press("continue")
-    assert tab.move("retry")["warnings"] == [f"{MAIL}, and will be called again when failing starts over."]
+    assert tab.move("retry")["warnings"] == [f"{MAIL}, and may be called again when failing starts over."]
 
 
 def test_going_on_after_a_reload_names_what_a_paused_subgraphs_caller_had_done(registry, begin):
