@@ -14,7 +14,7 @@ from langgraph.channels import LastValue
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import CachePolicy
 from pydantic import AfterValidator, BaseModel, Field, field_validator
-from support.graph_designs import marking, path
+from support.graph_designs import TRAIL, design, marker, path
 from support.loaded import target_of
 from support.tab import Tab
 
@@ -216,7 +216,7 @@ def test_a_program_that_calls_start_is_still_paused_before_the_first_node():
 def test_a_designs_own_router_on_the_start_waits_too(project, loader, registry):
     project({"routing.py": "def choose(state):\n    open('called', 'w').close()\n    return 'a'"})
     router = {"from": START, "router": "routing.py:choose", "targets": ["a"]}
-    target = loader.design(marking("a", [router, *path("a", END)]))
+    target = loader.design(design([marker("a")], [router, *path("a", END)], [TRAIL]))
     tab = Tab(registry, registry.start(target, Preferences(), default_input(target.design), {}, None))
     assert not Path("called").exists()
     assert tab.press("continue")["reason"] == "finished"

@@ -74,7 +74,7 @@ def _has_own_code(thing: Any, seen: dict[int, Any]) -> bool:
         return _is_own(thing)
     try:
         return any(_has_own_code(part, seen) for part in _parts_of(thing))
-    except (NameError, TypeError):  # annotations that cannot be resolved may name anything
+    except Exception:  # mostly annotations that cannot be resolved, which may name anything
         return True
 
 
