@@ -14,6 +14,8 @@ def test_a_tool_that_an_answer_ran_again_is_named_with_its_source(visit):
     screen.says("waiting for an answer")
     screen.page.locator(".question textarea, .question input").fill("Oslo")
     screen.click("Answer")
+    screen.shows("finished already, and may be called again")
+    screen.click("Answer anyway")
     screen.at(2)
     screen.tab("Findings")
     card = screen.page.locator('[data-finding="repeated_on_resume"]')

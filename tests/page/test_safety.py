@@ -109,6 +109,8 @@ def test_output_loads_and_runs_nothing_and_the_server_contacts_nobody(launched, 
 def test_names_draw_as_typed_on_the_page(launched, visit):
     screen = visit(launched, graph="mine: names")
     screen.chat("go")
+    screen.shows("Paused before the start")
+    screen.click("Step")
     screen.at(0)
     labels = screen.page.locator("[data-node][role] > text").all_text_contents()
     assert sorted(label.replace("\xa0", " ") for label in labels) == sorted(awkward.NAMES)
