@@ -15,6 +15,10 @@ from support.runtimes import venv_of
 from loopscope.history.status import status_of
 from loopscope.programs.origin import origin_of
 from loopscope.records.journal import Output
+from loopscope.sessions.registry import Registry
+from loopscope.sessions.session import Preferences
+from loopscope.sessions.share import run_data
+from loopscope.stores.own import OwnRuns
 
 pytestmark = pytest.mark.usefixtures("project")
 PYTHON = sys.executable
@@ -150,6 +154,9 @@ def test_the_steps_before_a_crash_are_kept(tmp_path):
     assert done.returncode == -signal.SIGABRT
     assert history.next(history.head()) == ("sub",)
     assert origin_of(run).unfinished.startswith("The process ended")
+    registry = Registry(OwnRuns(tmp_path / "runs.sqlite"))
+    assert run_data(registry.open(run.thread_id, Preferences()))["notice"] == origin_of(run).unfinished
+    registry.close_all()
 
 
 def test_a_rush_of_steps_that_ends_in_a_crash_is_kept(tmp_path):

@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.tools import tool
 from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
@@ -11,9 +12,10 @@ from support.mail_graphs import mailing
 from support.small_graphs import PATIENCE
 from support.tab import Tab
 
-from loopscope.debugger.commands import Release
+from loopscope.debugger.commands import Advance, Release
+from loopscope.debugger.serving import rerun_warnings
 from loopscope.history.thread import History
-from loopscope.records.journal import ToolCall
+from loopscope.records.journal import ModelCall, ToolCall
 
 MAIL = 'send_mail(to="ann") finished already'
 
@@ -126,3 +128,16 @@ def test_a_finished_call_is_stored_while_its_node_still_runs(registry, begin):
     assert tab.state["busy"]
     may_end.set()
     tab.settle()
+
+
+def test_a_tried_reply_names_the_calls_after_it_and_not_those_that_are_served(begin):
+    def work(state):
+        send_mail.invoke({"to": "bob"})
+        FakeListChatModel(responses=["Yes"]).invoke("Send?")
+        send_mail.invoke({"to": "ann"})
+
+    session = begin(side_by_side(work=work), ask())
+    history, first = session.history, session.here
+    session.run.do(Advance("continue"))
+    [warning] = rerun_warnings(history, first, *history.journal.of(first.id, ModelCall))
+    assert warning.startswith(MAIL)
