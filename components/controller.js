@@ -5,6 +5,7 @@ import { Clicks } from "./clicks.js";
 import { Client, Refusal } from "./client.js";
 import { agrees } from "./confirm.js";
 import { Cursor } from "./cursor.js";
+import { noteFocus } from "./keys.js";
 import { NO_STATE } from "./protocol.js";
 import { hostNode, Run } from "./run.js";
 
@@ -110,7 +111,8 @@ export class Controller {
   load(shared) {
     this.run.absorb(shared);
     this.run.whole = new Map(Object.entries(shared.whole).map(([number, item]) => [Number(number), item]));
-    this.state = { ...NO_STATE, place: { ...NO_STATE.place, at: shared.at }, model: shared.model };
+    const { at, model, notice } = shared;
+    this.state = { ...NO_STATE, place: { ...NO_STATE.place, at }, model, notice };
     this.drawing = shared.drawing;
     this.host.redraw();
   }
@@ -167,6 +169,11 @@ export class Controller {
   /** Whether this tab can set breakpoints, and step what they hold. */
   get holds() {
     return this.live && this.state.holds && !this.state.elsewhere;
+  }
+
+  /** Whether Step would give the graph an input that has been waiting for it. */
+  get startsHere() {
+    return this.state.waiting_input?.after === (this.step?.id ?? null);
   }
 
   get working() {
@@ -226,8 +233,8 @@ export class Controller {
     if (!this.live) return this.show(this.#cursor.inSharedRun(verb));
     const ahead = repeated || this.#clicks.waiting;
     const send = async () => {
-      if (!this.step) return;
-      const where = { at: this.step.id, toward: this.branch.at(-1)?.id };
+      if (!this.step && !this.startsHere) return;
+      const where = { at: this.step?.id ?? null, toward: this.branch.at(-1)?.id };
       await this.#withConsent({ do: "control", verb, ahead, ...where }, "Go on");
     };
     return this.attempt(this.#clicks.queue(send));
@@ -272,6 +279,7 @@ export class Controller {
    */
   async #move(command) {
     const { series } = this.#clicks;
+    const restoreFocus = noteFocus(this.host.element);
     this.report("");
     this.#cursor.moveFrom(command.at, command.do !== "control");
     try {
@@ -280,6 +288,7 @@ export class Controller {
       return /** @type {Results[C["do"]]} */ (result);
     } finally {
       if (series === this.#clicks.series) this.#cursor.moveFrom(null);
+      restoreFocus();
     }
   }
 

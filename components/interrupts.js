@@ -25,10 +25,8 @@ export function interruptForm(app, step) {
       const given = [...forms].map(([key, form]) => [key, form.read(forms.size > 1)]);
       const answers = Object.fromEntries(given.filter(([, text]) => text.trim()));
       if (!Object.keys(answers).length) throw new Error('Type an answer. For empty text, type "".');
-      await app.driveWithConsent({ do: "answer", at: step.id, answers }, "Answer again");
-      // Whoever has just answered goes on typing if there is another question.
-      if (!error.isConnected)
-        setTimeout(() => app.host.element.querySelector(".question.waiting textarea")?.focus());
+      const verb = waiting ? "Answer anyway" : "Answer again";
+      await app.driveWithConsent({ do: "answer", at: step.id, answers }, verb);
     } catch (problem) {
       // The form is gone if the run has moved on.
       if (error.isConnected) fill(error, problem.message);
@@ -77,7 +75,12 @@ export function interruptForm(app, step) {
   const several = !waiting && blocks.length > 1;
   return h(
     "form.box.asking",
-    { onsubmit: submit, oninput: () => fill(error), onneedsbutton: () => set(send, { hidden: false }) },
+    {
+      tabindex: -1,
+      onsubmit: submit,
+      oninput: () => fill(error),
+      onneedsbutton: () => set(send, { hidden: false }),
+    },
     h("h4", title),
     several && h("p.muted", "A node keeps the answers before the one you change, and asks later ones again."),
     h("fieldset", blocks, h("div.submit", error, send)),

@@ -8,9 +8,11 @@ from loopscope.debugger import commands
 from loopscope.debugger.answers import NOT_ASKED_AGAIN, Delivery
 from loopscope.debugger.commands import Plan
 from loopscope.debugger.drive import Drive
+from loopscope.debugger.failures import check_begun
 from loopscope.debugger.goals import Goal, Verb
 from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.position import STALE, Position
+from loopscope.debugger.repeats import tool_warnings
 from loopscope.debugger.resuming import (
     Way,
     check_pending_nodes,
@@ -27,7 +29,7 @@ from loopscope.records.errors import LoopscopeError
 from loopscope.records.journal import ModelCall, Tried
 from loopscope.records.steps import Step
 from loopscope.stores.catalog import describe_input
-from loopscope.stores.runs import RunInfo, save_run
+from loopscope.stores.runs import RunInfo, WaitingInput, save_run
 
 
 class Moves:
@@ -69,7 +71,7 @@ class Moves:
         if self._position.status(step) != "error":
             raise LoopscopeError("Nothing has failed at this step, so there is nothing to retry.")
         way = way_on(history, step)
-        repeats = [*way.repeats(history), *cut_off_warnings(history, step)]
+        repeats = [*way.repeats(history), *cut_off_warnings(history, step), *tool_warnings(history, way)]
         if repeats and not command.confirmed:
             return Plan(history.next(way.step), tuple(repeats))
         self._drive.close()
@@ -114,17 +116,37 @@ class Moves:
         drive, history, position = self._drive, self._history, self._position
         after = history.root_of(position.step(command.at)) if position.stop.checkpoint_id else None
         drive.close()
+        # A new turn also loads the state, which builds the user's objects in it.
+        runs_code = drive.graph.shape.runs_own_code_for(command.input) or (after and history.names_classes())
+        waits = command.may_wait and runs_code
+        waiting = WaitingInput(command.input, after.id if after else None) if waits else None
+        drive.info = replace(drive.info, waiting=waiting)
         if after is None:
             drive.info = replace(drive.info, name=describe_input(command.input))
         save_run(history.database, drive.info)
         if after:  # runs that were never stepped are swept away, and this one has a past
             drive.mark_stepped()
         once_saved()
+        if waiting:
+            return drive.stops.stored(after) if after else Stop("step", history.thread_id)
         return drive.begin(command.input, after)
+
+    def begin_waiting(self, waiting: WaitingInput) -> Stop:
+        """If the graph refuses the input, it goes on waiting: other code or another context may take it."""
+        known = len(self._history.order)
+        try:
+            stop = self.begin(commands.Begin(waiting.input, waiting.after), lambda: None)
+            check_begun(stop)
+            return stop
+        finally:
+            if len(self._history.order) > known:
+                self._drive.mark_stepped()
+            else:
+                self.revise(lambda info: replace(info, waiting=waiting))
 
     def revise(self, change: Callable[[RunInfo], RunInfo]) -> None:
         self._drive.info = change(self._drive.info)
-        if self._position.stop.checkpoint_id:
+        if self._position.stop.checkpoint_id or self._drive.info.waiting:
             save_run(self._history.database, self._drive.info)
 
     def answer(self, command: commands.Answer) -> Stop | Plan:
@@ -133,7 +155,7 @@ class Moves:
             self._position.arrive(drive.stops.stored(position_of(history)))
             raise LoopscopeError(STALE)
         delivery = Delivery(history, shown, command.answers, replay=command.replay)
-        if (warnings := delivery.warnings()) and not command.confirmed:
+        if not command.confirmed and (warnings := delivery.warnings()):
             return Plan(history.next(delivery.way.step), tuple(warnings))
         drive.close()
         if delivery.way.afresh:
@@ -165,10 +187,12 @@ class Moves:
         history, step = self._history, self._position.step(command.at)
         if command.edit:
             fork = self._drive.plan(step, command.edit)
-            return Plan(fork.planned.next, (*fork.warnings(), *resume_warnings(history, step)))
+            tools = tool_warnings(history, Way(step, afresh=True), only=fork.planned.next)
+            return Plan(fork.planned.next, (*fork.warnings(), *resume_warnings(history, step), *tools))
         way = way_again(history, step)
         check_pending_nodes(history, way.step)
-        return Plan(history.next(way.step), (*way.repeats(history), *resume_warnings(history, way.step)))
+        warnings = *way.repeats(history), *resume_warnings(history, way.step), *tool_warnings(history, way)
+        return Plan(history.next(way.step), warnings)
 
     def goto(self, checkpoint_id: str) -> Stop:
         history, step, now = self._history, self._history.step(checkpoint_id), self._position.stop

@@ -18,15 +18,23 @@ from loopscope.debugger.lock import RunLock
 from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.moves import Moves
 from loopscope.debugger.position import STALE, Position
-from loopscope.debugger.resuming import has_begun, resume_warnings
+from loopscope.debugger.repeats import tool_warnings
+from loopscope.debugger.resuming import has_begun, resume_warnings, way_on
 from loopscope.debugger.stop import Stop
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.status import position_of
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import BranchName
+from loopscope.records.journal import BranchName, ToolCall
 from loopscope.records.steps import Step
-from loopscope.stores.runs import RunInfo, has_thread, save_breakpoints, stored_breakpoints
+from loopscope.stores.runs import (
+    RunInfo,
+    WaitingInput,
+    find_run,
+    has_thread,
+    save_breakpoints,
+    stored_breakpoints,
+)
 
 _BUSY = "The run is already going. Wait for it, or pause it."
 
@@ -65,6 +73,7 @@ class Owner:
         self._drive = Drive(
             graph, history, info, self._machine, self.inbox, self._emit, self._position.moved_by_itself
         )
+        self._drive.stores_tool_calls_at_once = page is not None
         self._moves = Moves(history, self._machine, self._drive, self._position)
         self._lock = RunLock(history.database, info.thread_id, self.inbox, marks=page is not None)
         self._busy = self._loading = False
@@ -111,13 +120,16 @@ class Owner:
                 case commands.Rerun(at):
                     return self._moves.rerun(self._position.step(at))
                 case commands.Answer():
-                    return self._moves.answer(command)
+                    ending = self._moves.answer(command)
+                    return ending if isinstance(ending, Plan) else self._arrive_in_sight(ending)
                 case commands.Fork():
-                    return self._moves.fork(command)
+                    stop = self._moves.fork(command)
+                    return self._arrive_in_sight(stop) if self._page else stop
                 case commands.UseReply():
                     return self._moves.use_reply(command)
                 case commands.Reload(load, revise):
                     self._use(load)
+                    self._position.forget_last_attempt()
                     return self._moves.revise(revise) if revise else None
                 case _:
                     assert_never(command)
@@ -159,7 +171,8 @@ class Owner:
 
     def _control(self, command: commands.Control, meant_for: int | None) -> Stop | Plan:
         def decide(refusal: str) -> Halt | Go:
-            start, toward = self._position.step(command.at), self._position.step(command.toward or command.at)
+            start = self._position.step(command.at)
+            toward = self._history.step(command.toward) if command.toward else None
             return self._machine.control(command.verb, start, toward, ahead=command.ahead, refusal=refusal)
 
         if self._busy:
@@ -169,6 +182,9 @@ class Owner:
         with self._commanding():
             self._catch_up(follow=True)
             is_stale = meant_for not in (None, self._position.revision)
+            waiting = self._drive.info.waiting
+            if waiting and waiting.after == command.at and command.verb != "out":
+                return self._begin_waiting(waiting, command, meant_for)
             decision = decide(command.refusal or (STALE if is_stale else ""))
             if isinstance(decision, Halt):
                 return self._moves.stop_at(decision)
@@ -176,6 +192,16 @@ class Owner:
                 if decision.resume and not command.confirmed and (plan := self._repeats(decision.step)):
                     return plan
                 return self._position.arrive(self._moves.go(decision))
+
+    def _begin_waiting(self, waiting: WaitingInput, command: commands.Control, meant_for: int | None) -> Stop:
+        """Step ends before the first node, where any other run begins. Continue goes on from there."""
+        if command.refusal:
+            raise LoopscopeError(command.refusal)
+        with self._driving(self._position.revision if meant_for is None else meant_for):
+            stop = self._arrive_in_sight(self._moves.begin_waiting(waiting))
+            if command.verb == "continue" and stop.reason == "step" and not self._drive.pausing:
+                return self._position.arrive(self._moves.advance("continue"))
+            return stop
 
     def _repeats(self, step: Step) -> Plan | None:
         """What a new stream would run a second time, unless the dialog of an edit has just said so."""
@@ -187,6 +213,8 @@ class Owner:
             )
         if step.source != "update" or has_begun(history, step):
             warnings += resume_warnings(history, step)
+        if step.source != "update" or has_begun(history, step) or history.journal.of(step.id, ToolCall):
+            warnings += tool_warnings(history, way_on(history, step))
         return Plan(history.next(step), tuple(warnings)) if warnings else None
 
     def _use(self, load: Callable[[], LoadedGraph | None]) -> None:
@@ -238,9 +266,14 @@ class Owner:
     # Breakpoints
 
     def _arrive_in_sight(self, stop: Stop) -> Stop:
-        """Continue passes a breakpoint at the step that is shown, so the page must show that it is there."""
-        pauses = self._page and stop.checkpoint_id and stop.reason == "step"
-        if pauses and (hit := self._facts.breakpoint_at(self._position.step(stop.checkpoint_id))):
+        """Continue passes a breakpoint at the step that is shown, so the page must show that it is there.
+
+        A program is told only of one on a tool, which its own answer may have just given to a call.
+        """
+        wanted = self._page or any(point.kind == "tool" for point in self._breakpoints)
+        pauses = wanted and stop.checkpoint_id and stop.reason == "step" and not stop.note
+        hit = self._facts.breakpoint_at(self._position.step(stop.checkpoint_id)) if pauses else None
+        if hit and (self._page or hit.point.kind == "tool"):
             stop = replace(stop, reason="breakpoint", note=hit.note, _hit=hit)
         return self._position.arrive(stop)
 
@@ -250,7 +283,7 @@ class Owner:
         before = self._breakpoints.to_data()
         (self._breakpoints.remove if command.remove else self._breakpoints.set)(command.point)
         try:
-            if self._position.stop.checkpoint_id:
+            if self._position.stop.checkpoint_id or self._drive.info.waiting:
                 self._store_breakpoints()
         except LoopscopeError:
             self._breakpoints.restore(before)
@@ -328,8 +361,11 @@ class Owner:
         if self._drive.announcer.refresh():
             self._position.revision += 1
             self._position.unseen = not follow
+            if self._drive.info.waiting and (run := find_run(history.database, history.thread_id)):
+                self._drive.info = replace(self._drive.info, waiting=run.waiting)  # it may have been taken
             if follow:
-                self._arrive_in_sight(self._drive.stops.stored(position_of(history)))
+                stop = self._drive.stops.stored(position_of(history))
+                (self._arrive_in_sight if self._page else self._position.arrive)(stop)
 
     def _release(self) -> None:
         cancelled = self._drive.cancelling

@@ -18,7 +18,7 @@ from loopscope.debugger.timing import Timings, checkpoint_of, renumbered
 from loopscope.history.thread import History
 from loopscope.records import events
 from loopscope.records.channels import START
-from loopscope.records.journal import Asked, Call, Output
+from loopscope.records.journal import Asked, Call, Output, TaskRecord, ToolCall
 from loopscope.records.namespaces import Namespace
 from loopscope.records.serving import NOT_MADE, AskOutcome, Outcome, Refused, WasRefused
 from loopscope.records.steps import Step
@@ -38,7 +38,12 @@ class Written:
     task_id: str
 
 
-News = events.StreamEvent | Saved | Written
+@dataclass(frozen=True)
+class ToolFinished:
+    """Its record should not wait for its step, which a kill may keep from ever ending."""
+
+
+News = events.StreamEvent | Saved | Written | ToolFinished
 
 
 @dataclass(frozen=True)
@@ -51,12 +56,15 @@ class StreamListener:
     items: list[int]  # the journal's number for each item of the stream
     server: Server | None = None
     refusals: list[WasRefused] = field(default_factory=list)
+    tells_of_tools: bool = False
 
     def hear(self, event: events.StreamEvent) -> None:
         if isinstance(event, events.Item):
             self.items.append(self.history.journal.store(text_of_draft(event.body)))
         elif isinstance(event, events.Timed):
             self.timings.add(event, self.items)
+            if self.tells_of_tools and isinstance(event.record, ToolCall):
+                self.post(ToolFinished())
         else:
             self.post(event)
 
@@ -112,13 +120,14 @@ class Pilot:
         self._guarded: dict[Guard, int] = {}  # the latch of each
         self._skipped: dict[Boundary, list[Step]] = {}
         self._task_checkpoints: dict[str, str] = {}
+        self._begun: set[str] = set()  # the ids of tasks that have had an attempt, on any stream
 
     @property
     def ended(self) -> bool:
         return self.stream.ending is not None
 
     def handle(self, news: News) -> None:
-        if not isinstance(news, Saved | Written):
+        if not isinstance(news, Saved | Written | ToolFinished):
             self.stream.take(news)
         try:
             self._take(news)
@@ -176,6 +185,9 @@ class Pilot:
                 self._task_checkpoints.update(dict.fromkeys(boundary.task_ids, boundary.checkpoint_id))
                 if not self.last_root and boundary.checkpoint_id in self._history:
                     self.last_root = self._history.step(boundary.checkpoint_id)
+                self._recall_attempts(boundary)
+            case events.TaskStarted(namespace, node):
+                self._note_attempt(namespace, node)
             case events.Reached(latch) if boundaries[latch] not in self.unsettled:
                 self._arrive(boundaries[latch])
             case events.ReachedInside(latch, _, checkpoint_id, spot):
@@ -190,6 +202,8 @@ class Pilot:
                 self.stream.unstored.pop(task_id, None)
                 if self._machine.held:  # beside a paused subgraph, its step will not be followed for a while
                     self._changed(self._task_checkpoints.get(task_id, ""))
+            case ToolFinished():
+                self.flush_records()
             case events.QuestionAsked(checkpoint_id, task_id, position, value, schema):
                 journal = self._history.journal
                 items = journal.store(value), None if schema is None else journal.store(schema)
@@ -213,6 +227,22 @@ class Pilot:
                 )
             case events.Token() | events.CallEnded() | events.StreamEnded() | events.WorkerEnded():
                 self._announcer.streaming(news)
+
+    def _recall_attempts(self, boundary: Boundary) -> None:
+        journal, checkpoint_id = self._history.journal, boundary.checkpoint_id
+        self._begun.update(one.task_id for one in journal.of(checkpoint_id, TaskRecord))
+        self._begun.update(one.task_id for one in journal.of(checkpoint_id, Output))
+        if boundary.next == (START,):  # no event tells of its start
+            for task_id in boundary.task_ids:
+                self._note_attempt(Namespace(boundary.namespace).task(START, task_id), START)
+
+    def _note_attempt(self, namespace: str, node: str) -> None:
+        """A task keeps its id when it runs again, so its output would otherwise read as one attempt's."""
+        task_id = Namespace(namespace).task_id
+        if task_id in self._begun and (checkpoint_id := checkpoint_of(namespace, self._task_checkpoints, "")):
+            self._history.journal.add(Output(checkpoint_id, task_id, node, "attempt", ""))
+            self._changed(checkpoint_id)
+        self._begun.add(task_id)
 
     def _changed(self, checkpoint_id: str) -> None:
         if checkpoint_id in self._history:

@@ -33,10 +33,16 @@ class Position:
         return status_of(self._history, step).reason
 
     def arrive(self, stop: Stop) -> Stop:
-        if stop.checkpoint_id is None:  # the input was refused, and the run stays where it was
+        if stop.checkpoint_id is None and stop.reason == "error":
+            # The input was refused, and the run stays where it was.
             stop = replace(self.stop, reason="error", error=stop.error)
         self.stop, self.unseen, self.rewound = stop, False, False
         return stop
+
+    def forget_last_attempt(self) -> None:
+        """What was said of it is not true of code or settings that have yet to be tried."""
+        if self.stop.reason == "error" and self.stop.note:
+            self.stop = replace(self.stop, note="")
 
     def moved_by_itself(self, stop: Stop) -> None:
         self.stop, self.unseen, self.rewound = stop, True, False
