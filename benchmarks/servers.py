@@ -13,14 +13,15 @@ from pathlib import Path
 def serving(
     command: Sequence[object], folder: Path, environment: Mapping[str, str] | None = None
 ) -> Iterator[tuple[str, int]]:
-    """The command must end in its port flag. Gives the URL and the process id. No key is passed on."""
+    """The command must end in its port flag. Gives the URL and the process id. No key is passed on,
+    and the designs that the user has kept are neither opened nor changed."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     kept = {name: os.environ[name] for name in ("PATH", "HOME", "LANG") if name in os.environ}
     process = subprocess.Popen(
         [*map(str, command), str(port)],
         cwd=folder,
-        env={**kept, **(environment or {})},
+        env={**kept, "LOOPSCOPE_HOME": str(folder), **(environment or {})},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )

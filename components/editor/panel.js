@@ -44,7 +44,7 @@ export function mount({ parentElement, data, setStateValue }) {
   store.show(data);
 }
 
-function update() {
+function drawForm() {
   if (!store.shown) return;
   const { form, can_undo: canUndo, can_redo: canRedo } = store.shown;
   const { selected, card } = store.view ?? {};
@@ -65,8 +65,10 @@ function update() {
     controls.set(key, control);
     control.update(item);
     set(control.element, { "data-chosen": item.id === card });
+    // Most controls are in closed groups, and drawing those would slow every toggle.
+    const inside = control.element.matches("details:not([open])") ? [] : item.items;
     if (item.kind in CONTAINERS)
-      fill(control.element.querySelector(".inner") ?? control.element, item.items.map(draw));
+      fill(control.element.querySelector(".inner") ?? control.element, inside.map(draw));
     return control.element;
   };
   fill(body, form.items.map(draw));
@@ -121,12 +123,20 @@ const CONTAINERS = {
   },
   group({ id, label }) {
     const state = h("span.muted");
-    const summary = h("summary", { onclick: () => opened.set(id, !element.open) }, label, state);
+    let hadProblem = false;
+    /** @param {MouseEvent} event */
+    const onclick = (event) => {
+      event.preventDefault();
+      opened.set(id, !element.open);
+      drawForm();
+    };
+    const summary = h("summary", { onclick }, label, state);
     const element = h("details", summary, h("div.inner"));
     /** @param {Item} item */
     const update = (item) => {
       refill(state, item.about, () => item.about);
-      if (hasProblem(item)) opened.set(id, true);
+      if (hasProblem(item) && !hadProblem) opened.set(id, true);
+      hadProblem = hasProblem(item);
       element.open = opened.get(id) ?? item.value;
     };
     return { element, update };
@@ -140,10 +150,9 @@ function focus(place) {
       ? (body.querySelector("[data-chosen]") ?? body.querySelector(".item[data-wrong]") ?? body)
       : body.querySelector(`[data-field="${CSS.escape(place)}"]`);
   const control = holder?.querySelector(FOCUSABLE);
-  control?.closest("details:not([open])")?.firstChild.click();
   control?.focus();
   if (control instanceof HTMLInputElement) control.select();
 }
 
-store.addEventListener("change", update);
+store.addEventListener("change", drawForm);
 store.addEventListener("focus", (event) => focus(/** @type {CustomEvent} */ (event).detail));
