@@ -14,7 +14,8 @@ from loopscope.programs.run import AttachedRun
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.protocol import RunsIn, State
 from loopscope.sessions.results import settled
-from loopscope.sessions.session import Preferences, Session, live_state
+from loopscope.sessions.session import Preferences, Session
+from loopscope.sessions.states import live_state
 from loopscope.stores.runs import RunInfo
 from loopscope.targets.loading import Loader
 

@@ -22,7 +22,8 @@ from loopscope.sessions.editors import editor_address
 from loopscope.sessions.registry import Registry, Viewers
 from loopscope.sessions.results import in_background, result_of, then
 from loopscope.sessions.saving import plan_test, save_test
-from loopscope.sessions.session import Session, place_of
+from loopscope.sessions.session import Session
+from loopscope.sessions.states import place_of
 from loopscope.sessions.trying import open_trial, reply_to_use, take_sample
 from loopscope.targets.answers import check_answer, typed_answer
 from loopscope.targets.inputs import parse_input, parse_turn

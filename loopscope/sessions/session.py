@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -22,8 +22,7 @@ from loopscope.debugger.owner import Page
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.designs.designs import Design, real_models
-from loopscope.designs.graph.spec import GraphSpec, ModelUser, agents_of, model_users
-from loopscope.designs.spec import LoopSpec
+from loopscope.designs.graph.spec import GraphSpec
 from loopscope.diagram.topology import Topology, topology
 from loopscope.drivers.driver import Driver, LoadedGraph
 from loopscope.drivers.handover import hand_over_untracked, losses_text
@@ -38,18 +37,17 @@ from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
 from loopscope.sessions.feed import Feed
 from loopscope.sessions.log import Log
-from loopscope.sessions.protocol import BreakpointView, Place, Running, RunsIn, State, Streaming, WaitingView
+from loopscope.sessions.protocol import Place, RunsIn, State
 from loopscope.sessions.results import in_background, settled
-from loopscope.stores.catalog import describe_input
+from loopscope.sessions.states import live_state, model_label, place_of, waiting_view
 from loopscope.stores.database import Database
-from loopscope.stores.runs import RunInfo, WaitingInput, discard_if_unstepped, is_underway
+from loopscope.stores.runs import RunInfo, discard_if_unstepped, is_underway
 from loopscope.targets.inputs import run_settings
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
 from loopscope.values.plain import to_json
 
 _SLOW_LOAD_SECONDS = 5.0
-_LONGEST_INPUT = 4000  # characters. It is in every reply while it waits
 _KEPT_IN_MEMORY = "what your code kept in memory, such as its globals and a store of its own"
 READ_ONLY = "This thread is open for reading. Copy it to your runs, with its graph, to go on."
 
@@ -375,11 +373,11 @@ class Session:
             drivable=True,
             holds=True,
             chat=target.schemas.messages_key is not None,
-            model=_model_label(target.design) if target.design else None,
+            model=model_label(target.design) if target.design else None,
             runs_in=self._runs_in(target.graph.driver),
             notice=self.notice,
             changed=target.changed_lately(),
-            waiting_input=_waiting_view(run.info.waiting) if run.info.waiting else None,
+            waiting_input=waiting_view(run.info.waiting) if run.info.waiting else None,
         )
 
     def _runs_in(self, driver: Driver) -> RunsIn:
@@ -397,51 +395,3 @@ def _needing_keys(error: LoopscopeError, target: Target) -> LoopscopeError:
         f"Going on live needs a key. The check had a stand-in for {', '.join(target.stand_ins)}. "
         f"Put the key into the project's .env, and try again.\n{error}"
     )
-
-
-def _waiting_view(waiting: WaitingInput) -> WaitingView:
-    text = to_json(waiting.input, 2)
-    shown = text[:_LONGEST_INPUT] + "…" * (len(text) > _LONGEST_INPUT)
-    return WaitingView(waiting.after, describe_input(waiting.input), shown)
-
-
-def live_state(run: RunState, tokens: list[Streaming]) -> State:
-    now = time.monotonic()
-    return State(
-        place_of(run.stop),
-        run.revision,
-        stepped=run.info.stepped,
-        busy=run.busy,
-        cancelling=run.cancelling,
-        waiting_for=run.waiting_for,
-        paused=[step.id for step in run.held],
-        running=[Running(task.node, now - task.since, task.prompt) for task in run.running],
-        tokens=tokens,
-        breakpoints=[BreakpointView(**asdict(point), label=point.label) for point in run.breakpoints],
-    )
-
-
-def place_of(stop: Stop) -> Place:
-    point = stop._hit and stop._hit.point
-    after = point.target if point and point.kind == "after" and point.path == stop.path else ""
-    note = stop.note
-    if isinstance(stop.error, StorageError):  # there is no record of it, so no step shows it
-        note = f"{stop.error} A node whose result could not be stored will run again."
-    return Place(stop.checkpoint_id, stop.reason, note, after)
-
-
-def _model_label(design: Design) -> str | None:
-    if isinstance(design, GraphSpec):
-        parts: list[LoopSpec | ModelUser] = [
-            *(agent.loop for agent in agents_of(design)),
-            *model_users(design),
-        ]
-        return ", ".join(dict.fromkeys(map(_model_title, parts))) or None
-    return _model_title(design)
-
-
-def _model_title(user: LoopSpec | ModelUser) -> str:
-    name = user.model
-    if isinstance(user, LoopSpec):
-        name = user.context_models.get(user.context_model or "", name)
-    return {"scripted": "scripted model", "human": "you are the model"}.get(name.split(":")[0], name)

@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Callable
+from html import escape
 from urllib.parse import quote
 
 from starlette.requests import HTTPConnection
@@ -21,7 +22,7 @@ _FORM = """<!doctype html>
 <body style="font: 15px/1.5 system-ui, sans-serif; max-width: 32rem; margin: 18vh auto; padding: 1rem">
 <h1 style="font-size: 1.3rem">Loopscope needs its token</h1>
 <p>{cause} Open the address with the token that Loopscope printed when it started, or paste it here.</p>
-<form><label>Token <input name="token" type="password" size="36" required autofocus></label>
+<form>{rest}<label>Token <input name="token" type="password" size="36" required autofocus></label>
 <button>Open</button></form>
 </html>
 """
@@ -62,7 +63,7 @@ class Access:
         sent = re.findall(rf"(?:^|;)\s*{cookie}=([^;]*)", ";".join(request.headers.getlist("cookie")))
         if any(_same(one, self.token) for one in sent):
             return None if given is None else _without_token(request)
-        return HTMLResponse(_FORM.format(cause=_NO_TOKEN if given is None else _WRONG_TOKEN), 403)
+        return _form(request, _NO_TOKEN if given is None else _WRONG_TOKEN)
 
     def _admits(self, given: str, request: HTTPConnection, user: int | None) -> bool:
         given = given.strip().rpartition("token=")[2].partition("&")[0]  # a whole address may be pasted
@@ -72,6 +73,15 @@ class Access:
             self._pass = None
             return True
         return _same(given, self.token)
+
+
+def _form(request: HTTPConnection, cause: str) -> Response:
+    """It leads on to the design or the run that the address names."""
+    kept = [(name, value) for name, value in request.query_params.multi_items() if name != "token"]
+    rest = "".join(
+        f'<input type="hidden" name="{escape(name)}" value="{escape(value)}">' for name, value in kept
+    )
+    return HTMLResponse(_FORM.format(cause=cause, rest=rest), 403)
 
 
 def _user_of(request: HTTPConnection) -> int | None:

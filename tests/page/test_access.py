@@ -91,3 +91,12 @@ def test_a_server_prints_its_token_and_asks_strangers_for_it(home, streamlit):
             assert [status_as_nobody(server.port, path) for path in ("/", f"/?{query}")] == [403, 303]
     finally:
         server.stop()
+
+
+def test_the_form_for_the_token_keeps_the_rest_of_the_address_as_text():
+    query = b"run=abc&prompt=%22%3E%3Cb%3E&token=wrong"
+    scope = {"type": "http", "path": "/", "query_string": query, "headers": [], "server": ("127.0.0.1", 8501)}
+    page = access.Access(lambda: True).check(HTTPConnection(scope)).body.decode()
+    assert '<input type="hidden" name="run" value="abc">' in page
+    assert 'name="prompt" value="&quot;&gt;&lt;b&gt;">' in page
+    assert "wrong" not in page
