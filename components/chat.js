@@ -17,7 +17,7 @@ export function chatBox(app) {
 
   const here = () => app.step?.id ?? app.session ?? "";
   const hasEnded = () => !app.step || (app.step.status === "finished" && !app.step.owner);
-  const addsTurn = () => hasEnded() && !app.state.waiting_input;
+  const addsTurn = () => hasEnded() && Boolean(app.step || !app.state.waiting_input);
   // The question that a run opens with was not typed here, so replacing it before any step loses nothing.
   const replacesQuestion = () => !app.state.stepped && here() !== sentTo;
 
@@ -62,6 +62,7 @@ export function chatBox(app) {
   function placeholder() {
     const what = app.state.chat ? "message" : "input (JSON)";
     if (!app.step && addsTurn()) return `The first ${what}`;
+    if (addsTurn() && app.state.waiting_input) return `Another ${what}, in place of the one that waits`;
     if (addsTurn()) return app.later ? `Another ${what}, on a new branch` : `Another ${what} on this thread`;
     return replacesQuestion() ? `Start with a different ${what}` : `The next ${what}, once this turn ends`;
   }
@@ -76,7 +77,8 @@ export function chatBox(app) {
     shown = step?.id ?? "";
     set(element, { hidden: !app.drivable });
     set(input, { placeholder: placeholder() });
-    set(fill(submit, addsTurn() ? "Send" : "New run"), { disabled: app.state.busy });
+    const sends = app.state.waiting_input ? "Replace" : "Send";
+    set(fill(submit, addsTurn() ? sends : "New run"), { disabled: app.state.busy });
     const kept = app.state.busy ? null : app.state.waiting_input;
     const after = kept && app.run.steps.get(kept.after);
     refill(waiting, [waits, kept, here() === sentTo], () => {

@@ -164,22 +164,26 @@ def own_code(reference: str) -> str:
     return f"load_object({literal(reference)})"
 
 
+def is_plain_text(draft: Draft) -> bool:
+    """Whether the system prompt is sent as it was typed."""
+    return draft.spec.prompt_kind == "text" and not draft.prompt_key
+
+
 def prompt_function(draft: Draft) -> str | None:
     """Source for a function from the state to the model's messages, unless the prompt is plain text."""
     spec = draft.spec
-    if not spec.prompt or spec.prompt_kind == "text":
+    if not spec.prompt or is_plain_text(draft):
         return None
     if spec.prompt_kind == "function":
         return own_code(spec.prompt)
-    if draft.prompt_key:
-        lines = [f'text = state["{draft.prompt_key}"]']
-    else:
-        lines = [
-            f"values = {'vars(current_context())' if has_context(spec) else '{}'}",
-            'text = re.sub(r"\\{(\\w+)\\}", lambda m: str(values.get(m[1], m[0])), '
-            f"{draft.constant('PROMPT', spec.prompt)})",
-        ]
-    lines.append('return [SystemMessage(text), *state["messages"]]')
+    lines, text = [], draft.constant("PROMPT", spec.prompt)
+    if spec.prompt_kind == "template":
+        lines.append(f"values = {'vars(current_context())' if has_context(spec) else '{}'}")
+        text = f're.sub(r"\\{{(\\w+)\\}}", lambda m: str(values.get(m[1], m[0])), {text})'
+    if key := draft.prompt_key:  # a stored run may be paused inside the loop without it
+        given = "state.model_fields_set" if spec.state_type == "pydantic" else "state"
+        text = f'state["{key}"] if "{key}" in {given} else {text}'
+    lines += [f"text = {text}", 'return [SystemMessage(text), *state["messages"]]']
     head = f"def {draft.named('prompt')}(state: Any) -> list[AnyMessage]:"
     draft.definitions.append("\n    ".join([head, *lines]))
     return draft.named("prompt")

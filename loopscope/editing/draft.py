@@ -68,6 +68,12 @@ class Draft:
     def finished(self) -> GraphSpec:
         return _checked(to_graph, self.json)
 
+    def edges_aside(self) -> list[Json]:
+        """They follow every renaming, so that they fit the design when they return."""
+        return [
+            thing for things in self.aside.values() for thing in things.values() if isinstance(thing, dict)
+        ]
+
     def node(self, name: str) -> Json | None:
         return next((node for node in self.nodes if node["name"] == name), None)
 

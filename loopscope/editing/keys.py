@@ -46,7 +46,7 @@ def rename_key(draft: Draft, key: Json, new: str) -> None:
     old = key["name"]
     if new == old:
         return
-    parts = [*draft.nodes, *draft.edges]
+    parts = [*draft.nodes, *draft.edges, *draft.edges_aside()]
     rows = [row for part in parts for field in ("cases", "values", "fields") for row in part.get(field, ())]
     _check_name(draft, [*parts, *rows], old, new)
     key["name"] = new
@@ -62,7 +62,8 @@ def rename_key(draft: Draft, key: Json, new: str) -> None:
     outline = Outline(draft.design)
     for node, was in zip(draft.nodes, draft.design.nodes):
         if isinstance(was, AgentNode) and old in outline.keys_in_the_prompt(was):
-            node["loop"]["prompt"] = templates.renamed(node["loop"]["prompt"], old, new)
+            prompt = templates.renamed(node["loop"]["prompt"], old, new)
+            node["loop"]["prompt"] = templates.without_key(prompt, old)
         _rewrite(node.get("loop", {}).get("state_keys", ()), ("name",), follow)
         if "writes" in node:
             node["writes"] = list(map(follow, node["writes"]))

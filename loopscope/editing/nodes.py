@@ -93,6 +93,9 @@ def rename(draft: Draft, old: str, new: str) -> None:
     _lead(draft, old, new)
     for edge in draft.edges:
         move_source(edge, old, new)
+    for edge in draft.edges_aside():
+        for part in (edge, *edge.get("cases", ()), *edge.get("routes", ()), *edge.get("replies", ())):
+            part.update({end: new for end in ("to", "else", "text") if part.get(end) == old})
 
 
 def _lead(draft: Draft, old: str, new: str) -> None:

@@ -152,8 +152,6 @@ def _answer(session: Session, command: protocol.Answer) -> Future[Any]:
 
 def _send(session: Session, command: protocol.Send) -> Future[Any]:
     history, input = session.history, parse_turn(session.loaded, command.text)
-    if session.info.waiting:
-        raise LoopscopeError("An earlier input still waits for its first step. Run it, then send this one.")
     after = history.root_of(history.step(command.at)) if command.at else session.here
     if after and status_of(history, after).reason != "finished":  # a new input would drop its pending tasks
         raise LoopscopeError("The run has not finished at this step. Continue it, then send the message.")

@@ -10,7 +10,7 @@ from loopscope.privacy.policy import hide
 from loopscope.records.errors import LoopscopeError
 from loopscope.stores.database import Database
 from loopscope.stores.schema import RUN_TABLES, UNDERWAY_TABLE, is_ours
-from loopscope.values.exact import Writer, read
+from loopscope.values.exact import Writer, is_data, read
 from loopscope.values.settings import stored_settings
 
 _UNSTEPPED_SECONDS = 24 * 3600
@@ -50,7 +50,7 @@ def save_run(database: Database, run: RunInfo) -> None:
     """Store a new run. Of one that is stored already, the name, time and mark of stepping stay."""
     kept, withheld = stored_settings(run.config, run.context)
     body = {"origin": run.origin, **kept, "withheld": list(dict.fromkeys([*run.withheld, *withheld]))}
-    if run.waiting:
+    if run.waiting and is_data(run.waiting.input):  # any other would come back as its description
         body["waiting"] = {"input": Writer().write(run.waiting.input), "after": run.waiting.after}
     sql = (
         f"INSERT INTO loopscope_runs ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)"

@@ -51,7 +51,7 @@ def workspace_at(link: Mapping[str, str], launch: Launch, registry: Registry) ->
         space.offered = None if is_open else linked
     elif launched:
         space.builders.of(launched).open(launched)
-    elif "run" in link and space.choice == BUILDER:  # a link lists no option that has its default
+    elif set(link) == {"run"} and space.choice == BUILDER:  # a link lists no option that has its default
         space.builders.loop.open(LoopSpec())
     chosen = space.choices.get(space.choice)
     if chosen and launch.loaded and chosen.reference == launch.loaded.reference:

@@ -184,3 +184,9 @@ def test_format_1_opens_whole(home):
     assert [one.design().prompt for one in editor.versions.future] == ["Undone"]
     put(editor, "post_model_hook", True)
     assert changed_options(editor.design) == {"prompt": "Be brief.", "post_model_hook": "approval"}
+
+
+@pytest.mark.parametrize("link", [{"graph": "nowhere"}, {"engine": "no such"}], ids=str)
+def test_a_stale_address_leaves_the_kept_loop(page, link):
+    put(page().editor, "prompt", "Be brief.")
+    assert page({**link, "run": "gone"}).builders.loop.design.prompt == "Be brief."

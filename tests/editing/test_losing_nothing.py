@@ -8,6 +8,7 @@ from itertools import count
 import pytest
 
 import loopscope
+from loopscope.designs.designs import to_design
 from loopscope.designs.graph.presets import GRAPH_PRESETS
 from loopscope.editing.forms.edges import EDGE_KINDS
 from loopscope.records.errors import LoopscopeError
@@ -149,3 +150,25 @@ def test_a_router_is_not_deleted_by_way_of_an_arrow_that_it_needs(drawer):
     for arrow, why in (("a>a_router", "delete a_router"), ("b>?", "needs this arrow")):
         with pytest.raises(LoopscopeError, match=why):
             drawn.delete(arrow)
+
+
+def test_conditions_that_are_set_aside_follow_a_renamed_node_and_key(drawer):
+    edge = {"from": "a", "cases": [{"when": "count > 1", "to": "b"}], "else": "c"}
+    drawn = drawer(edge, nodes="abc", state=[{"name": "count", "type": "int"}])
+    drawn.select("a>b")
+    drawn.set("Kind", "fixed")
+    drawn.select("b")
+    drawn.set("Name", "later")
+    drawn.select(None)
+    drawn.do("set", field="state.0.name", value="tries")
+    drawn.select("a>later")
+    drawn.set("Kind", "conditions")
+    assert drawn.json["edges"] == [{**edge, "cases": [{"when": "tries > 1", "to": "later"}]}]
+
+
+def test_an_agents_prompt_sends_the_same_text_after_a_key_is_renamed(drawer):
+    agent = {"name": "a", "type": "agent", "loop": {"prompt": "{lang} {{lang}} {{other}}"}}
+    drawn = drawer("start>a", state=[{"name": "lang"}])
+    drawn.editor.open(to_design({**drawn.json, "nodes": [agent]}))
+    drawn.do("set", field="state.0.name", value="tongue")
+    assert drawn.json["nodes"][0]["loop"]["prompt"] == "{tongue} {lang} {{other}}"

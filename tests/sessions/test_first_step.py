@@ -13,7 +13,7 @@ from langgraph.cache.memory import InMemoryCache
 from langgraph.channels import LastValue
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import CachePolicy
-from pydantic import AfterValidator, BaseModel, Field, field_validator
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator
 from support.graph_designs import TRAIL, design, marker, path
 from support.loaded import target_of
 from support.tab import Tab
@@ -179,17 +179,25 @@ def test_a_restart_a_reload_and_a_reopening_run_nothing_and_keep_the_input(regis
     assert (stored.stepped, stored.waiting) == (True, None)
 
 
-def test_a_new_turn_waits_too_and_a_stale_click_does_not_begin_it(started):
+def test_a_new_turn_waits_too_can_be_replaced_and_a_stale_click_does_not_begin_it(started):
     tab = started(routed())
     tab.press("continue")
     stale = tab.control("step")
-    tab.move("send", text='{"n": 5}')
+    tab.move("send", text='{"n": 4}')
     assert tab.state["waiting_input"]["after"] == tab.step["id"]
-    assert "still waits" in tab.move("send", text='{"n": 6}')["error"]
+    tab.move("send", text='{"n": 5}')
+    assert tab.state["waiting_input"]["summary"] == '{"n": 5}'
     assert "moved on" in tab.follow(stale)["error"]
     assert RAN == ["work"]
     tab.press("step")
     assert (RAN, state_of(tab)) == (["work", "work"], {"n": 5})
+
+
+def test_a_waiting_input_is_never_stored_as_its_description(registry):
+    given = {"n": SecretStr("hunter2-hunter2")}
+    session = registry.start(target_of(routed()), Preferences(), given, {}, None)
+    assert session.first_input() == given
+    assert find_run(session.history.database, session.info.thread_id).waiting is None
 
 
 def test_an_input_that_is_refused_goes_on_waiting(started):

@@ -11,7 +11,9 @@ def write(draft: Draft) -> None:
     spec = draft.spec
     middleware = "".join(f"\n            {one}," for one in _middleware(draft))
     options = {
-        "system_prompt": spec.prompt and spec.prompt_kind == "text" and draft.constant("PROMPT", spec.prompt),
+        "system_prompt": spec.prompt
+        and writing.is_plain_text(draft)
+        and draft.constant("PROMPT", spec.prompt),
         "middleware": middleware and f"[{middleware}\n        ]",
         "response_format": spec.structured_output and draft.constant("RESPONSE_SCHEMA", spec.response_schema),
         "context_schema": writing.has_context(spec) and "Context",

@@ -60,7 +60,7 @@ def _take_the_prompt_from_the_state(draft: writing.Draft, outline: Outline) -> N
     while key in outline.keys:
         key += "_"
     keys = [*draft.spec.state_keys, Key(name=key)]
-    draft.spec = draft.spec.model_copy(update={"state_keys": keys, "prompt_kind": "template"})
+    draft.spec = draft.spec.model_copy(update={"state_keys": keys})
     draft.prompt_key = key
 
 

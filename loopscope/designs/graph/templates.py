@@ -71,3 +71,10 @@ def renamed(template: str, old: str, new: str) -> str:
     return _PLACEHOLDER.sub(
         lambda found: f"{{{renaming.renamed(found[2], old, new)}}}" if found[2] else found[0], template
     )
+
+
+def without_key(template: str, key: str) -> str:
+    """For an agent's prompt, where `{{key}}` gives `{key}` only for as long as the state has that key."""
+    return _PLACEHOLDER.sub(
+        lambda found: found[1] if found[1] and keys_in(found[1]) == {key} else found[0], template
+    )

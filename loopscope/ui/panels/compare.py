@@ -34,7 +34,7 @@ table.compare small { opacity: 0.7; font-family: monospace; margin-right: 8px; }
 def panel(space: Workspace) -> None:
     session = space.session
     if session is None or not session.history.order:
-        st.info("Start a run first.")
+        st.info("Step the run first." if session else "Start a run first.")
         return
     _offer_variants(space)
     runs = space.registry.runs.newest(100)

@@ -12,6 +12,12 @@ from loopscope.designs.graph.problems import problems_of
 
 LANG = {"name": "lang", "default": "Norwegian {who}"}
 ECHO = [{"when": "{any}", "replies": [{"text": "{system}"}]}]
+LOOPS = [
+    {},
+    {"engine": "explicit", "state_type": "pydantic"},
+    {"engine": "create_agent"},
+    {"pre_model_hook": "summarize"},
+]
 
 
 def agent(prompt, loop=None, **more):
@@ -24,16 +30,7 @@ def agent(prompt, loop=None, **more):
 
 
 @pytest.mark.parametrize("more", [{}, {"task": "Go"}], ids=["shared", "task"])
-@pytest.mark.parametrize(
-    "loop",
-    [
-        {},
-        {"engine": "explicit", "state_type": "pydantic"},
-        {"engine": "create_agent"},
-        {"pre_model_hook": "summarize"},
-    ],
-    ids=str,
-)
+@pytest.mark.parametrize("loop", LOOPS, ids=str)
 def test_it_is_filled_and_the_agent_hands_back_no_more_than_before(loop, more, tmp_path):
     spec = design([marker("a"), agent("In {lang}, after {trail}.", loop, **more)], state=[LANG, TRAIL])
     with loopscope.Debugger(loopscope.build(spec)) as debugger:
@@ -57,3 +54,11 @@ def test_it_can_name_a_fan_outs_item():
     edges = [{"from": START, "each": "['x', 'y']", "to": "agent"}, *path("agent", END)]
     spec = design([agent("On {item}", key="trail")], edges, [TRAIL])
     assert (result(spec)["trail"], problems_of(spec)) == (["On x", "On y"], [])
+
+
+@pytest.mark.parametrize("loop", LOOPS[:3], ids=str)
+def test_a_stored_loop_that_lacks_the_filled_prompt_sends_it_as_typed(loop):
+    """As in a run that an earlier release left paused inside the agent."""
+    (_, inner), *_ = loopscope.build(design([agent("In {lang}.", loop)], state=[LANG])).get_subgraphs()
+    question = {"messages": [("user", "Hi")]}
+    assert inner.invoke(question)["messages"][-1].text == "In {lang}."
