@@ -25,7 +25,7 @@ def test_a_tool_that_an_answer_ran_again_is_named_with_its_source(visit):
 
 def upload(screen, data):
     file = {"name": "history.json", "mimeType": "application/json", "buffer": data}
-    screen.page.locator("input[type=file]").set_input_files(file)
+    screen.page.get_by_test_id("stMain").locator("input[type=file]").set_input_files(file)
 
 
 def test_model_input_and_check_say_what_they_know_and_what_they_do_not(visit, tmp_path):

@@ -84,14 +84,18 @@ def test_the_starts_router_waits_for_a_step_whatever_else_is_done(visit, serve, 
     screen.click("Continue")
     screen.at(1, "Finished")
     expect(screen.messages("ai")).to_contain_text("new words")
-    screen.chat("Again")
+    screen.chat("Agian")
     screen.at(1, "Paused before the next turn")
+    expect(screen.page.get_by_role("button", name="Replace", exact=True)).to_be_enabled()
+    screen.chat("Again")
+    expect(screen.page.get_by_label("Message", exact=True)).to_have_value("")
     screen.page.reload()
     screen.at(1, "Paused before the next turn")
     screen.click("Back")
     assert effects() == ["router"]
     screen.click("Run it")
     screen.at(4, "Finished")
+    expect(screen.messages("human").last).to_contain_text("Again")
     assert effects() == ["router"] * 2
 
 

@@ -76,7 +76,7 @@ def use_everything(screen, proxy, url):
         assert b"model call" in screen.download("Download CSV")
     screen.tab("Check")
     history = b'[{"role": "tool", "tool_call_id": "c7", "content": ""}]'
-    screen.page.locator("input[type=file]").set_input_files(
+    screen.page.get_by_test_id("stMain").locator("input[type=file]").set_input_files(
         {"name": "history.json", "mimeType": "application/json", "buffer": history}
     )
     screen.shows("The result for c7 follows no call")

@@ -73,7 +73,7 @@ def test_the_tour_leads_to_a_saved_test_that_opens_as_a_run(start, visit, tmp_pa
     assert "is a recording" in cli("run", str(recording)).err
     screen.tab("Runs")
     page.get_by_text("Open a recording").click()
-    page.locator("input[type=file]").set_input_files(recording)
+    page.get_by_test_id("stMain").locator("input[type=file]").set_input_files(recording)
     screen.shows("These steps come from the file final_sale.json")
     screen.shows("Its graph has not been loaded yet")
     screen.type("Project folder", str(graphs))
