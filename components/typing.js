@@ -51,8 +51,9 @@ export function holdsKey(press) {
  */
 async function whenApplied(changes, what, act) {
   const accepted = (await Promise.all(changes)).every(Boolean);
+  // News of the run wipes what was reported before it. If the server is away, the next command says so.
+  await page?.caughtUp().catch(() => {});
   if (!accepted) return page?.report(`${what} was not used, because ${REFUSED}`);
-  await page?.caughtUp().catch(() => {}); // the next command says what is wrong
   if (act() === false) page?.report(`${what} was not used, because what you typed changed the run.`);
 }
 

@@ -47,6 +47,19 @@ def test_a_click_that_leaves_a_refused_field_runs_nothing(visit, place, how):
     assert controls_sent(screen) == 1
 
 
+def test_word_of_an_unused_click_outlasts_the_arrival_of_the_run(visit):
+    screen, held = visit(), []
+    screen.page.route("**/sessions/*", lambda route: held.append(route))
+    field, bad, _ = name_of_a_node(screen)
+    field.fill(bad)
+    screen.button("Continue").click()
+    expect(field).to_have_attribute("aria-invalid", "true")
+    screen.page.unroute("**/sessions/*")  # which lets the held requests go
+    screen.says("Paused before agent")
+    screen.shows(NOT_USED)
+    assert controls_sent(screen) == 0
+
+
 def test_a_click_that_leaves_the_name_of_no_tool_runs_nothing(visit):
     screen = visit()
     screen.tab("Breakpoints")
