@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
+import pytest
 from support.tab import Tab
 
+from loopscope.runtime.loading import data_files, sources
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.stores.own import OwnRuns
@@ -40,9 +42,12 @@ def edit(name, text):
     os.utime(path, ns=(before + 10**9,) * 2)  # a coarse clock could give it the same time
 
 
-def test_an_edited_prompt_is_noticed_and_used_by_a_restart(project, loader, home):
+@pytest.mark.parametrize("is_at_home", [False, True])
+def test_an_edited_prompt_is_noticed_and_used_by_a_restart(project, loader, home, monkeypatch, is_at_home):
     files = {"prompt.txt": "old", "more/style.md": "brief", "count.txt": "", "cache.json": "{}", "unread": ""}
     project({"agent.py": AGENT, **files})
+    if is_at_home:
+        monkeypatch.setenv("HOME", str(Path.cwd()))
     registry = Registry(OwnRuns(home / "runs.sqlite"), loader.workers)
     session = registry.start(loader.target("agent.py:graph"), Preferences(), {"messages": ["Hi"]}, {}, None)
     tab = Tab(registry, session)
@@ -58,3 +63,23 @@ def test_an_edited_prompt_is_noticed_and_used_by_a_restart(project, loader, home
     assert again.history.snapshot(again.here).messages[-1].text == "new new"
     assert again.loaded.changed_files() == []
     registry.close_all()
+
+
+@pytest.mark.parametrize(
+    ("folder", "file", "is_watched"),
+    [
+        ("/home/me", "/home/me/prompts/a.txt", True),
+        ("/home/me", "/home/me/.prompt", True),
+        ("/home/me", "/home/me/.cache/tokens/a.json", False),
+        ("/home/me", "/home/me/Library/Caches/a.json", False),
+        ("/home/me/.work/agent", "/home/me/.work/agent/.prompts/a.txt", True),
+        ("/", "/prompts/a.txt", True),
+        ("/", "/proc/self/status", False),
+        ("/opt/agent", "/opt/agent/a.txt", True),
+        ("/opt/agent", "/opt/other/a.txt", False),
+    ],
+)
+def test_what_the_system_and_libraries_keep_is_not_the_projects(monkeypatch, folder, file, is_watched):
+    monkeypatch.setenv("HOME", "/home/me")
+    monkeypatch.setattr(sources, "project_folders", {folder})
+    assert data_files._is_the_projects(file) is is_watched

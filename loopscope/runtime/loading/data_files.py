@@ -13,6 +13,9 @@ _WRITING = os.O_WRONLY | os.O_RDWR
 _PATHS_CHANGED = {"os.rename": slice(2), "os.remove": slice(1), "os.truncate": slice(1)}
 _EVENTS = frozenset({"open", *_PATHS_CHANGED})
 _NOT_THE_PROJECTS = frozenset({"__pycache__", ".git"})
+_THE_SYSTEMS = frozenset(
+    Path("/", name) for name in ("dev", "etc", "lib", "opt", "proc", "run", "sys", "tmp", "usr", "var")
+)
 _read: set[str] = set()
 _written: set[str] = set()
 
@@ -53,7 +56,18 @@ def _note(path: Any, *, is_written: bool) -> None:
 def _is_the_projects(file: str) -> bool:
     """Modules are left to `sources`, which also knows those outside the project."""
     path = Path(file)
-    is_inside = any(str(folder) in sources.project_folders for folder in path.parents)
-    if not is_inside or file in sources.read_at or not _NOT_THE_PROJECTS.isdisjoint(path.parts):
+    if not _is_inside(path) or file in sources.read_at or not _NOT_THE_PROJECTS.isdisjoint(path.parts):
         return False
     return not is_library_file(file) and (path.is_file() or not path.exists())
+
+
+def _is_inside(path: Path) -> bool:
+    """A project may be in the home folder or the root, beside the caches of every library."""
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 - Path.home() raises where there is none
+    for folder in path.parents:
+        if str(folder) in sources.project_folders:
+            return True
+        holds_caches = folder.name.startswith(".") or folder.name in ("Library", "AppData")
+        if folder in _THE_SYSTEMS or (holds_caches and folder.parent == home):
+            return False
+    return False

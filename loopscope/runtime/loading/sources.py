@@ -37,9 +37,7 @@ class NotingLoader(machinery.SourceFileLoader):
 
 
 def note_project(folders: Iterable[Path]) -> None:
-    """Not the home folder or the root, under which every library keeps its caches."""
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 - Path.home() raises where there is none
-    project_folders.update(str(folder) for folder in folders if folder not in (folder.parent, home))
+    project_folders.update(map(str, folders))
 
 
 def tell(event: SourceRead | SourceWritten) -> None:
