@@ -33,6 +33,8 @@ export class Controller {
   /** @type {Set<string>} */
   expanded = new Set();
   error = "";
+  /** Why a click was not used. Unlike an error it outlasts news of the run, until the user does something else. */
+  unusedClick = "";
   pane = "Messages";
   /** @type {object | null} */
   node = null;
@@ -218,7 +220,7 @@ export class Controller {
     if (this.run.session === this.session) this.#clicks.drop();
     this.#change(() => {
       this.#cursor.moveTo(step, tip);
-      this.error = "";
+      this.error = this.unusedClick = "";
     });
   }
 
@@ -351,7 +353,13 @@ export class Controller {
 
   /** @param {string} error */
   report(error) {
+    this.reportUnused("");
     if (error !== this.error) this.#change(() => (this.error = error));
+  }
+
+  /** @param {string} text */
+  reportUnused(text) {
+    if (text !== this.unusedClick) this.#change(() => (this.unusedClick = text));
   }
 
   /** @param {string} [text] another first input */
@@ -362,6 +370,7 @@ export class Controller {
   /** @param {Restart | OpenRun | Check} command one that gives the session to show */
   switchBy(command) {
     this.#clicks.drop();
+    this.reportUnused("");
     const started = this.ask(command).then((session) => {
       const shown = this.#switchTo(session, null);
       this.host.switched?.(session);

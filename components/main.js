@@ -99,7 +99,7 @@ function create(parent, host) {
   );
   ignoreDoubleClicks(element);
   // Any answer from the server brings the run's new state with it.
-  reportClicksTo({ report: (text) => app.report(text), caughtUp: () => app.ask({ do: "tools" }) });
+  reportClicksTo({ report: (text) => app.reportUnused(text), caughtUp: () => app.ask({ do: "tools" }) });
   redraw();
   const remove = () => (
     stopListening(),

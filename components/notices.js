@@ -39,6 +39,7 @@ export function notices(app) {
       [
         app.problem,
         app.error,
+        app.unusedClick,
         note,
         state.notice,
         state.other_run,
@@ -52,6 +53,7 @@ export function notices(app) {
       () => [
         line("bad", app.problem),
         line("bad", app.error),
+        line("bad", app.unusedClick),
         line(place?.reason === "error" ? "bad" : "warn", note),
         line("plain", state.notice),
         line(

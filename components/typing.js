@@ -3,7 +3,7 @@
 
 /**
  * @typedef {object} Page
- * @property {(text: string) => void} report says why a click was not used
+ * @property {(text: string) => void} report says why a click was not used. An empty text takes that back
  * @property {() => Promise<unknown>} caughtUp resolves once the run is shown as the change has left it
  */
 
@@ -32,7 +32,7 @@ export function reportClicksTo(shown) {
 export function applying(accepted) {
   underway.add(accepted);
   left?.push(accepted);
-  accepted.finally(() => underway.delete(accepted));
+  accepted.then((isAccepted) => isAccepted && page?.report("")).finally(() => underway.delete(accepted));
 }
 
 /**
@@ -51,9 +51,8 @@ export function holdsKey(press) {
  */
 async function whenApplied(changes, what, act) {
   const accepted = (await Promise.all(changes)).every(Boolean);
-  // News of the run wipes what was reported before it. If the server is away, the next command says so.
-  await page?.caughtUp().catch(() => {});
   if (!accepted) return page?.report(`${what} was not used, because ${REFUSED}`);
+  await page?.caughtUp().catch(() => {}); // the next command says what is wrong
   if (act() === false) page?.report(`${what} was not used, because what you typed changed the run.`);
 }
 

@@ -47,16 +47,22 @@ def test_a_click_that_leaves_a_refused_field_runs_nothing(visit, place, how):
     assert controls_sent(screen) == 1
 
 
-def test_word_of_an_unused_click_outlasts_the_arrival_of_the_run(visit):
+@pytest.mark.parametrize("late", ["**/sessions/*", "**/editor/editor.js"], ids=["its steps", "its editor"])
+def test_word_of_an_unused_click_outlasts_the_arrival_of_the_run(visit, late):
     screen, held = visit(), []
-    screen.page.route("**/sessions/*", lambda route: held.append(route))
-    field, bad, _ = name_of_a_node(screen)
+    loop = screen.page.locator(".loopscope").get_attribute("data-session")
+    screen.page.route(late, lambda route: held.append(route))
+    field, bad, good = name_of_a_node(screen)
     field.fill(bad)
     screen.button("Continue").click()
     expect(field).to_have_attribute("aria-invalid", "true")
-    screen.page.unroute("**/sessions/*")  # which lets the held requests go
+    screen.page.unroute(late)  # which lets the held requests go
+    expect(screen.page.locator(".loopscope")).not_to_have_attribute("data-session", loop)
     screen.says("Paused before agent")
     screen.shows(NOT_USED)
+    field.fill(good)
+    field.press("Enter")
+    expect(screen.page.get_by_text(NOT_USED)).to_have_count(0)
     assert controls_sent(screen) == 0
 
 
