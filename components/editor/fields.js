@@ -29,6 +29,7 @@ export function field(first, title) {
   const name = `${title}\n${first.id}`;
   let item = first;
   let why = "";
+  let isRetyped = false; // since it was refused. The reason stays in sight, and is no longer about this text
   const [caption, about, problems] = [
     h("span.caption"),
     h("small.about"),
@@ -53,10 +54,16 @@ export function field(first, title) {
    * @param {unknown} value
    */
   function say(reason, value) {
-    why = reason;
+    [why, isRetyped] = [reason, false];
     if (why && typeof value === "string") refused.set(name, { typed: value, over: item.value, why });
     else refused.delete(name);
     update(item);
+  }
+
+  /** @param {Event} event */
+  function retyped({ target }) {
+    isRetyped = true;
+    set(target, { "aria-invalid": null });
   }
 
   const kept = refused.get(name)?.over === item.value ? refused.get(name) : undefined;
@@ -65,7 +72,7 @@ export function field(first, title) {
   const labelled = ["chips", "segments", "button"].includes(item.kind) ? "div" : "label";
   const element = h(
     `div.item.${item.kind}`,
-    { "data-field": item.id },
+    { "data-field": item.id, oninput: retyped },
     h(labelled, item.kind !== "button" && caption, control.element),
     problems,
     about,
@@ -81,7 +88,7 @@ export function field(first, title) {
     refill(problems, wrong, () => wrong.map((one) => h("p", one.text)));
     set(element, { "data-wrong": levelOf(wrong) });
     for (const input of element.querySelectorAll("[spellcheck]"))
-      set(input, { "aria-invalid": why ? "true" : null });
+      set(input, { "aria-invalid": why && !isRetyped ? "true" : null });
     control.update(item);
   }
 
@@ -104,7 +111,7 @@ function text(item, send, typed) {
     list: !long && list.id,
     value: typed ?? item.value,
     "data-sent": typed === undefined,
-    oninput: () => set(input, { "data-sent": false, "aria-invalid": null }),
+    oninput: () => set(input, { "data-sent": false }),
     onchange: commit,
     onkeydown(/** @type {KeyboardEvent} */ event) {
       // An expression wraps, but is one line.
@@ -193,12 +200,10 @@ function buttons(first, send) {
     other.value = ""; // at once, for the next one to be typed
     if (typed && !chosen.includes(typed) && !(await pick(typed))) other.value ||= typed;
   };
-  const oninput = () => set(other, { "aria-invalid": null });
   const other = h("input", {
     "aria-label": `${first.label}: another`,
     spellcheck: "false",
     onchange,
-    oninput,
   });
   const element = h("div.choices", { role: "group" });
   return {

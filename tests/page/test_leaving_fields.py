@@ -95,3 +95,15 @@ def test_no_word_of_an_outage_outlasts_it_and_nothing_typed_is_lost(visit, start
     canvas.form.get_by_label("System prompt").press("Control+Enter")
     screen.page.wait_for_url("**Typed+meanwhile*")
     assert canvas.edges() == {"start>agent", "agent>function", "function>end"}
+
+
+def test_a_corrected_field_is_not_taken_for_refused_when_its_form_is_redrawn(visit):
+    screen = visit()
+    field, bad, good = option(screen)
+    field.fill(bad)
+    field.press("Enter")
+    expect(field).to_have_attribute("aria-invalid", "true")
+    field.fill(good)
+    screen.sidebar.locator(".properties summary").first.dispatch_event("click")  # keeps the focus
+    screen.click("Continue")
+    screen.says("Finished")
