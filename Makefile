@@ -4,7 +4,7 @@ PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 STACKS ?= oldest newest
 
-.PHONY: run test test-slow stacks compiled test-live lint bench
+.PHONY: run test test-slow stacks compiled test-live lint types bench
 
 run: .venv/.run
 	$(BIN)/loopscope $(ARGS)
@@ -37,6 +37,10 @@ lint: .venv/.dev node_modules/.installed
 	node_modules/.bin/eslint components
 	node_modules/.bin/tsc --checkJs
 	node_modules/.bin/prettier --check components
+
+# The browser's types, from the Python records.
+types: .venv/.dev
+	$(BIN)/python tests/support/typedefs.py
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -16,6 +16,9 @@ GROUPS = {
         worker.starting,
         storage.opening,
         storage.listing,
+        storage.searching,
+        storage.showing,
+        page.painting,
         page.memory,
     )
 }

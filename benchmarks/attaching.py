@@ -1,72 +1,76 @@
-"""What recording adds to a program's own calls."""
+"""What recording adds to a program: time, memory and disk."""
 
-import asyncio
+import json
 import os
-import sqlite3
 import subprocess
 import sys
 import time
-import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.checkpoint.sqlite import SqliteSaver
+from benchmarks.agent import RESULT_BYTES
+from benchmarks.figures import Figure, alternating_medians
+from loopscope.stores.opening import open_database
+from loopscope.stores.own.parts import part_in
+from loopscope.values.tree import text_in
 
-from benchmarks.figures import Figure, alternating_medians, milliseconds
-from benchmarks.stepping import looping_agent
-from benchmarks.talker import conversation
-
-_IN_A_ROW = 5  # Loopscope then stores one call while the program makes the next
-_TURNS = {
-    "`invoke` with SQLite": 101,
-    "`invoke` in memory": 101,
-    "`ainvoke` in memory": 101,
-    f"`invoke` with SQLite, {_IN_A_ROW} calls in a row": 31,
-}
+# FILE.py:NAME,INPUT.json of a project of your own to measure as well. It must run without a checkpointer.
+PROJECT = "LOOPSCOPE_BENCH_PROJECT"
+_PROGRAM = [sys.executable, "-m", "benchmarks.agent"]
+_LONG_TEXT = 256  # characters. Anything shorter may be an id or a name, and does not count as the run's text
 
 
 def attaching(folder: Path) -> Iterator[Figure]:
     """Two programs take turns, so that both meet the same machine. One of them is under `exec`."""
-    program = [sys.executable, "-m", "benchmarks.attaching", str(folder)]
-    under_exec = [sys.executable, "-m", "loopscope", "exec", "--no-page", "--db", str(folder / "runs.sqlite")]
-    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    with (
-        subprocess.Popen([*under_exec, "--", *program], stderr=subprocess.DEVNULL, **pipes) as recorded,
-        subprocess.Popen(program, **pipes) as alone,
-    ):
-        for form, turns in _TURNS.items():
-            times = alternating_medians(partial(_timed, recorded, form), partial(_timed, alone, form), turns)
-            yield Figure(f"Recording an agent loop with an instant model, against {form}", *times, "ms", 1.3)
+    runs = {"50 steps": ("50", 21), "500 steps": ("500", 5)}
+    if project := os.environ.get(PROJECT):
+        graph, _, input_file = project.partition(",")
+        runs["the project"] = json.dumps([*graph.rsplit(":", 1), input_file]), 7
+    with _program(folder / "timed.sqlite") as recorded, _program(None) as alone:
+        for what, (line, turns) in runs.items():
+            times = alternating_medians(partial(_time, recorded, line), partial(_time, alone, line), turns)
+            yield Figure(f"A program's time under `exec`, {what}, against the program alone", *times, "ms", 2)
+    with _program(folder / "long.sqlite") as recorded, _program(None) as alone:
+        peak, usual = (_run(program, "1000")[1] for program in (recorded, alone))
+    yield Figure("Its peak memory, 1,000 steps, against the program alone", peak, usual, "MB", 1.3)
+    for what, (line, _) in runs.items():
+        with _program(path := folder / f"{what}.sqlite") as recorded:
+            _run(recorded, line)
+        text = int(line) // 2 * RESULT_BYTES if line.isdecimal() else _distinct_text(path)
+        yield Figure(
+            f"Disk with the index, {what}, against its text", path.stat().st_size / 1e3, text / 1e3, "kB", 4
+        )
 
 
-def _timed(program: Any, form: str) -> float:
-    time.sleep(0.15)  # Loopscope may still be storing the last turn, which must not slow the baseline
-    print(form, file=program.stdin)
-    return float(program.stdout.readline())
+@contextmanager
+def _program(database: Path | None) -> Iterator[Any]:
+    under_exec = [sys.executable, "-m", "loopscope", "exec", "--no-page", "--db", str(database), "--"]
+    pipes: dict[str, Any] = {
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.DEVNULL,
+    }
+    with subprocess.Popen(
+        [*under_exec * bool(database), *_PROGRAM], text=True, bufsize=1, **pipes
+    ) as process:
+        yield process
 
 
-def _call_when_asked(folder: str) -> None:
-    connection = sqlite3.connect(Path(folder, f"{os.getpid()}.sqlite"), check_same_thread=False)
-    connection.execute("PRAGMA synchronous=NORMAL")
-    savers = SqliteSaver(connection), InMemorySaver()
-    on_disk, in_memory = (looping_agent(0).copy({"checkpointer": saver}) for saver in savers)
-    forms = (
-        lambda: on_disk.invoke(*_new_thread()),
-        lambda: in_memory.invoke(*_new_thread()),
-        lambda: asyncio.run(in_memory.ainvoke(*_new_thread())),
-        lambda: [on_disk.invoke(*_new_thread()) for _ in range(_IN_A_ROW)],
-    )
-    calls = dict(zip(_TURNS, forms))
-    for form in sys.stdin:
-        print(milliseconds(calls[form.strip()]), flush=True)
+def _run(program: Any, line: str) -> list[float]:
+    print(line, file=program.stdin)
+    return list(map(float, program.stdout.readline().split()))
 
 
-def _new_thread() -> tuple[Any, Any]:
-    return conversation(1), {"configurable": {"thread_id": uuid.uuid4().hex}}
+def _time(program: Any, line: str) -> float:
+    taken = _run(program, line)[0]
+    time.sleep(0.3 + taken / 1000)  # Loopscope may still be storing it, which must not slow the other program
+    return taken
 
 
-if __name__ == "__main__":
-    _call_when_asked(sys.argv[1])
+def _distinct_text(path: Path) -> int:
+    bodies = open_database(path, read_only=True).query("SELECT body FROM loopscope_parts")
+    texts = {text_in(part_in(body)) for (body,) in bodies}
+    return sum(len(text.encode()) for text in texts if len(text) >= _LONG_TEXT)

@@ -13,9 +13,11 @@ from pathlib import Path
 from langgraph_sdk import get_sync_client
 from playwright.sync_api import Locator, Page, sync_playwright
 
+from benchmarks.agent import asking_for, graph
 from benchmarks.drawn import design_of
 from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.servers import megabytes, serving
+from benchmarks.stepping import step_through
 from benchmarks.talker import conversation
 
 HERE = Path(__file__).parent
@@ -184,3 +186,27 @@ def memory(folder: Path) -> Iterator[Figure]:
                     _press(page)
             used.append(megabytes(process))
     yield Figure("Server memory after 2,000 steps and toggles, against 200", used[1], used[0], "MB", 1.2)
+
+
+def painting(folder: Path) -> Iterator[Figure]:
+    """Until the last message is on the screen. Each time it is a run that the server has not read yet."""
+    times = 3
+    ids = {
+        steps: [step_through(graph, asking_for(steps), folder / "page.sqlite") for _ in range(times + 1)]
+        for steps in (1000, 20)
+    }
+    with _serving_page(folder) as (url, _), _opened(url) as page:
+        page.locator("[data-step]").wait_for()
+
+        def paint(steps: int) -> float:
+            def load() -> None:
+                page.goto(f"{url}/?run={ids[steps].pop()}")
+                page.get_by_text("That is the whole report.").first.wait_for()
+
+            taken = milliseconds(load)
+            page.goto("about:blank")  # so that reading the rest of that run does not slow the next
+            page.wait_for_timeout(1500)
+            return taken
+
+        long, short = alternating_medians(partial(paint, 1000), partial(paint, 20), times)
+    yield Figure("First paint of a stored run of 1,000 steps, against one of 20", long, short, "ms", 2)

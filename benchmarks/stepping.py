@@ -29,12 +29,18 @@ def stepping(folder: Path) -> Iterator[Figure]:
     yield Figure(
         "Time that stepping adds to each step, against the limit", (stepped - invoked) / _STEPS, 2, "ms", 1
     )
-    for seconds, model in (
-        (0, "an instant model"),
-        (_MODEL_SECONDS, f"a model that takes {_MODEL_SECONDS * 1000:.0f} ms"),
-    ):
-        times = _stepped_and_invoked(folder / f"agent-{seconds}", looping_agent(seconds))
-        yield Figure(f"Stepping an agent loop with {model}, against `invoke`", *times, "ms", 1.3)
+    times = _stepped_and_invoked(folder / "agent", _looping_agent(_MODEL_SECONDS))
+    what = f"Stepping an agent loop with a model that takes {_MODEL_SECONDS * 1000:.0f} ms, against `invoke`"
+    yield Figure(what, *times, "ms", 1.3)
+
+
+def step_through(graph: Any, input: Any, database: Path) -> str:
+    """Gives the run's id."""
+    with Debugger(graph, database) as debugger:
+        stop = debugger.start(input)
+        while stop.reason != "finished":
+            stop = debugger.run()
+    return stop.thread_id
 
 
 @tool
@@ -48,7 +54,7 @@ class _Model(GenericFakeChatModel):
         return self
 
 
-def looping_agent(seconds: float) -> Any:
+def _looping_agent(seconds: float) -> Any:
     def replies() -> Iterator[AIMessage]:
         while True:
             for number in range(_ROUNDS + 1):

@@ -15,7 +15,7 @@ from benchmarks.talker import conversation
 from loopscope.debugger.commands import Advance
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 
 _STEPS = 20
 _TIMES = 9

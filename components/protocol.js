@@ -1,38 +1,39 @@
-// What the page and the server say to each other. loopscope/sessions/protocol.py has the same records, with
-// their meaning, and a test holds the two to the same fields.
+// Written by `make types` from loopscope/sessions/protocol.py, which explains each record.
 
 /**
  * @typedef {"step" | "into" | "out" | "continue"} Verb
  * @typedef {"before" | "after" | "tool" | "tool_error" | "finding"} Kind
- * @typedef {"step" | "breakpoint" | "interrupt" | "error" | "step_cap" | "cancelled" | "finished"} StopReason
- * @typedef {[number, number][]} Ranges
- */
-
-/**
+ * @typedef {"step" | "breakpoint" | "interrupt" | "error" | "step_cap" | "cancelled" | "finished"}
+ *   StopReason
+ * @typedef {number[][]} Ranges
+ * @typedef {SetKey | EditMessage | DeleteMessage | Repair} Change
+ * @typedef {Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload} Moving
+ * @typedef {Preview | Restart | Pause | Cancel | Detach | OpenRun | AgreeToNewWorker | EndWorker | TakeOver
+ *   | SetBreakpoint | DescribeNode | ListTools | Unfold | Watch | Locate | AdmitEditor | NameBranch |
+ *   OpenTrial | Sample | PlanTest | SaveTest | Check} Still
+ * @typedef {Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload | Preview | Restart | Pause
+ *   | Cancel | Detach | OpenRun | AgreeToNewWorker | EndWorker | TakeOver | SetBreakpoint | DescribeNode |
+ *   ListTools | Unfold | Watch | Locate | AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest |
+ *   SaveTest | Check} PageCommand
+ * @typedef {{next: string[], warnings: string[]}} Plan
  * @typedef {{kind: "state", key: string, text: string}} SetKey
- * @typedef {{kind: "message", index: number, content?: string | null, blocks?: string | null,
- *   args?: Record<string, string>, tools?: Record<string, string>}} EditMessage
+ * @typedef {{kind: "message", index: number, content?: string | null, blocks?: string | null, args?:
+ *   Record<string, string>, tools?: Record<string, string>}} EditMessage
  * @typedef {{kind: "delete", index: number}} DeleteMessage
  * @typedef {{kind: "repair"}} Repair
- * @typedef {SetKey | EditMessage | DeleteMessage | Repair} Change
- */
-
-/**
  * @typedef {{do: "control", revision: number, at: string | null, verb: Verb, toward?: string | null,
  *   ahead?: boolean, confirmed?: boolean}} Control
  * @typedef {{do: "retry", revision: number, at: string, confirmed?: boolean}} Retry
  * @typedef {{do: "rerun", revision: number, at: string}} Rerun
- * @typedef {{do: "answer", revision: number, at: string, answers: Record<string, string>,
- *   confirmed?: boolean}} Answer
+ * @typedef {{do: "answer", revision: number, at: string, answers: Record<string, string>, confirmed?:
+ *   boolean}} Answer
  * @typedef {{do: "send", revision: number, at: string | null, text: string}} Send
- * @typedef {{do: "fork", revision: number, at: string, change: Change}} Fork
- * @typedef {{do: "reload", revision: number, at: string | null}} Reload
+ * @typedef {{do: "fork", revision: number, at: string, change: SetKey | EditMessage | DeleteMessage |
+ *   Repair}} Fork
  * @typedef {{do: "use reply", revision: number, at: string, sample: string, confirmed?: boolean}} UseSample
- * @typedef {Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload} Moving
- */
-
-/**
- * @typedef {{do: "preview", at: string, change: Change | null}} Preview
+ * @typedef {{do: "reload", revision: number, at: string | null}} Reload
+ * @typedef {{do: "preview", at: string, change: SetKey | EditMessage | DeleteMessage | Repair | null}}
+ *   Preview
  * @typedef {{do: "restart", text?: string | null}} Restart
  * @typedef {{do: "pause"}} Pause
  * @typedef {{do: "cancel"}} Cancel
@@ -55,105 +56,106 @@
  * @typedef {{do: "plan test", at: string, name?: string | null}} PlanTest
  * @typedef {{do: "save test", at: string, name: string, replacing?: string[]}} SaveTest
  * @typedef {{do: "check", at: string | null}} Check
- * @typedef {Preview | Restart | Pause | Cancel | Detach | OpenRun | AgreeToNewWorker | EndWorker | TakeOver | SetBreakpoint | DescribeNode
- *   | ListTools | Unfold | Watch | Locate | AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest | SaveTest
- *   | Check} Still
- * @typedef {Moving | Still} PageCommand
- */
-
-/**
- * @typedef {{number: number, command: PageCommand}} Numbered
+ * @typedef {{number: number, command: Record<string, any>}} Numbered
  * @typedef {{tab: string, commands?: Numbered[], received?: number[], idle?: boolean, items?: number,
- *   markup?: number, entries?: number, drawing?: string | null, shown?: string | null,
- *   expanded?: string[]}} Request
+ *   markup?: number, entries?: number, drawing?: string | null, shown?: string | null, expanded?:
+ *   string[]}} Request
  * @typedef {{step?: string | null, expanded?: string[], private?: boolean, name?: string}} ExportOptions
- */
-
-/**
  * @typedef {{at: string | null, reason: StopReason, note: string, after: string}} Place
- * @typedef {{next: string[], warnings: string[]}} Plan
- * @typedef {{kind: Kind, target: string, path: string[], when: string | null, enabled: boolean,
- *   compiled: boolean, label: string}} BreakpointView
+ * @typedef {{kind: Kind, target: string, path: string[], when: string | null, enabled: boolean, compiled:
+ *   boolean, label: string}} BreakpointView
  * @typedef {{node: string, seconds: number, prompt: string}} Running
  * @typedef {{node: string, text: string}} Streaming
- * @typedef {{interpreter: string, python: string, langgraph: string, worker: boolean,
- *   slow_to_load: boolean}} RunsIn
+ * @typedef {{interpreter: string, python: string, langgraph: string, worker: boolean, slow_to_load:
+ *   boolean}} RunsIn
  * @typedef {{status: "running" | "same" | "differs" | "stopped" | "failed", against: string, tip: string,
  *   same: number, total: number, end: string | null, at: string | null, headline: string, expected: string,
  *   got: string, notes: string[], keys: string[]}} CheckView
- * @typedef {{name: string, folder: string, paths: string[], source: string, existing: string[],
- *   warnings: string[]}} SavedTest
+ * @typedef {{name: string, folder: string, paths: string[], source: string, existing: string[], warnings:
+ *   string[]}} SavedTest
  * @typedef {{after: string | null, summary: string, text: string}} WaitingView
- * @typedef {{place: Place, revision: number, drivable: boolean, attached: string, other_run: [string, string] | null, holds: boolean, stepped: boolean, busy: boolean,
- *   cancelling: boolean, waiting_for: string, paused: string[], running: Running[], tokens: Streaming[],
- *   breakpoints: BreakpointView[], chat: boolean, model: string | null, runs_in: RunsIn | null,
- *   notice: string, changed: string[], loading: [number, number] | null, problem: string | null,
- *   elsewhere: boolean, recording: string, check: CheckView | null,
- *   waiting_input: WaitingView | null}} State
+ * @typedef {{place: Place, revision: number, drivable: boolean, attached: string, other_run: [string,
+ *   string] | null, holds: boolean, stepped: boolean, busy: boolean, cancelling: boolean, waiting_for:
+ *   string, paused: string[], running: Running[], tokens: Streaming[], breakpoints: BreakpointView[], chat:
+ *   boolean, model: string | null, runs_in: RunsIn | null, notice: string, changed: string[], loading:
+ *   [number, number] | null, problem: string | null, elsewhere: boolean, recording: string, check:
+ *   CheckView | null, waiting_input: WaitingView | null}} State
  * @typedef {{key: string, label: string, text: string}} Part
  * @typedef {{parts: Part[], notes: string[]}} Trial
- * @typedef {{seconds: number, id?: string | null, message?: any, markup?: (string | null)[],
- *   input_tokens?: number | null, output_tokens?: number | null, error?: string | null,
- *   note?: string}} SampleView
- * @typedef {{part: string, recorded: string, tried: string}} TriedChange
- * @typedef {{node: string, model: string, reply: string | null, changes: TriedChange[]}} Tried
+ * @typedef {{seconds: number, id: string | null, message: Record<string, any> | null, markup: (string |
+ *   null)[], input_tokens: number | null, output_tokens: number | null, error: string | null, note:
+ *   string}} SampleView
  * @typedef {{key: string, node: string, path: string[], value: number | null, answer: number | null,
  *   schema: number | null, waiting: boolean}} QuestionView
+ * @typedef {{part: string, recorded: string, tried: string}} TriedChange
+ * @typedef {{node: string, model: string, reply: string | null, changes: TriedChange[]}} Tried
  * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],
- *   number: number, source: string, forks: boolean, scope?: string, agent?: string | null, ran?: string[], next?: string[],
- *   sends?: string[], edges?: [string, string][], values?: Record<string, object>,
- *   conversation?: string | null, wrote?: Record<string, string[]>, in_place?: Record<string, string>,
- *   problem?: string | null, why?: number[],
- *   calls?: object[], findings?: Ranges, remaining?: number | null, status?: StopReason,
- *   questions?: QuestionView[], interrupts?: object[], answers?: number[], failure?: number | null,
- *   locals?: number | null, output?: Ranges, attempts?: object[], unrecorded?: boolean, done?: string[],
- *   unknown_next?: string, branch?: string, tried?: Tried[]}} Entry
- * @typedef {{value?: unknown, error?: string, code?: string}} Result
- * @typedef {{items: object[], markup: [number, (string | null)[]][], entries: Entry[],
+ *   number: number, source: string, forks: boolean}} Position
+ * @typedef {{scope?: string, agent?: string | null, ran?: string[], next?: string[], sends?: string[],
+ *   edges?: [string, string][], values?: Record<string, Record<string, any>>, conversation?: string | null,
+ *   wrote?: Record<string, string[]>, in_place?: Record<string, string>, problem?: string | null, why?:
+ *   number[], calls?: Record<string, any>[], findings?: Ranges, remaining?: number | null, status?:
+ *   StopReason, unknown_next?: string, questions?: QuestionView[], interrupts?: Record<string, any>[],
+ *   answers?: number[], failure?: number | null, locals?: number | null, output?: Ranges, attempts?:
+ *   Record<string, any>[], unrecorded?: boolean, done?: string[], branch?: string, tried?: Tried[]}}
+ *   Details
+ * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],
+ *   number: number, source: string, forks: boolean, scope?: string, agent?: string | null, ran?: string[],
+ *   next?: string[], sends?: string[], edges?: [string, string][], values?: Record<string, Record<string,
+ *   any>>, conversation?: string | null, wrote?: Record<string, string[]>, in_place?: Record<string,
+ *   string>, problem?: string | null, why?: number[], calls?: Record<string, any>[], findings?: Ranges,
+ *   remaining?: number | null, status?: StopReason, unknown_next?: string, questions?: QuestionView[],
+ *   interrupts?: Record<string, any>[], answers?: number[], failure?: number | null, locals?: number |
+ *   null, output?: Ranges, attempts?: Record<string, any>[], unrecorded?: boolean, done?: string[],
+ *   branch?: string, tried?: Tried[]}} Entry
+ * @typedef {{key: string, svg: string, problem: string | null, nodes: Record<string, any>[], edges:
+ *   Record<string, any>[], notes?: Record<string, any>[]}} Drawing
+ * @typedef {{value?: any, error?: string, code?: string}} Result
+ * @typedef {{items: Record<string, any>[], markup: ([number, (string | null)[]])[], entries: Entry[],
  *   drawing: Drawing | null, results: Record<number, Result>, state: State}} Reply
- * @typedef {{key: string, svg: string, problem: string | null, nodes: object[], edges: object[],
- *   notes?: object[]}} Drawing
+ * @typedef {{"control": Place | Plan, "retry": Place | Plan, "rerun": Place, "answer": Place | Plan,
+ *   "send": Place, "fork": Place, "use reply": Place | Plan, "reload": null, "preview": Plan, "restart":
+ *   string, "pause": null, "cancel": boolean, "detach": null, "open": string, "agree to new worker": null,
+ *   "end worker": null, "take over": boolean, "breakpoint": null, "node": Record<string, any>, "tools":
+ *   string[], "unfold": Record<string, any>, "watch": Result[][], "locate": string, "admit editor": number,
+ *   "name branch": null, "trial": Trial, "sample": SampleView, "plan test": SavedTest, "save test": null,
+ *   "check": string}} Results
  */
 
 /**
- * What each command gives. A Plan in place of a Place must be confirmed, because more would run than it says.
- * @typedef {{control: Place | Plan, retry: Place | Plan, rerun: Place, answer: Place | Plan, send: Place,
- *   fork: Place, reload: null, preview: Plan, restart: string, pause: null, cancel: boolean,
- *   "agree to new worker": null,
- *   detach: null, open: string, "end worker": null, "take over": boolean, breakpoint: null, node: object, tools: string[],
- *   unfold: object, watch: Result[][], locate: string, "admit editor": number, "use reply": Place | Plan,
- *   "name branch": null, trial: Trial, sample: SampleView, "plan test": SavedTest, "save test": null,
- *   check: string}} Results
- */
-
-/**
- * The state before the server has said anything, and that of a shared run, which has no server.
+ * The state before the server has said anything, and that of a shared run.
  * @type {State}
  */
+// prettier-ignore
 export const NO_STATE = {
-  place: { at: null, reason: "step", note: "", after: "" },
-  revision: 0,
-  drivable: false,
-  attached: "",
-  other_run: null,
-  holds: false,
-  stepped: false,
-  busy: false,
-  cancelling: false,
-  waiting_for: "",
-  paused: [],
-  running: [],
-  tokens: [],
-  breakpoints: [],
-  chat: false,
-  model: null,
-  runs_in: null,
-  notice: "",
-  changed: [],
-  loading: null,
-  problem: null,
-  elsewhere: false,
-  recording: "",
-  check: null,
-  waiting_input: null,
+  "place": {
+    "at": null,
+    "reason": "step",
+    "note": "",
+    "after": ""
+  },
+  "revision": 0,
+  "drivable": false,
+  "attached": "",
+  "other_run": null,
+  "holds": false,
+  "stepped": false,
+  "busy": false,
+  "cancelling": false,
+  "waiting_for": "",
+  "paused": [],
+  "running": [],
+  "tokens": [],
+  "breakpoints": [],
+  "chat": false,
+  "model": null,
+  "runs_in": null,
+  "notice": "",
+  "changed": [],
+  "loading": null,
+  "problem": null,
+  "elsewhere": false,
+  "recording": "",
+  "check": null,
+  "waiting_input": null
 };

@@ -9,7 +9,7 @@ from loopscope.designs.designs import to_design
 from loopscope.designs.providers import is_real
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 
 MODEL = os.environ.get("LOOPSCOPE_LIVE_MODEL", "")
 BASE_URL = os.environ.get("LOOPSCOPE_LIVE_BASE_URL") or None

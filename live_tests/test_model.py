@@ -3,7 +3,7 @@
 import json
 import time
 
-from loopscope.records.journal import ModelCall
+from loopscope.records.spans import ModelSpan
 
 STORY = [{"role": "user", "content": "Write a story of 300 words about a lighthouse keeper."}]
 
@@ -40,7 +40,7 @@ def messages(session):
 
 
 def model_calls(session):
-    return [record for record in session.history.journal.records if isinstance(record, ModelCall)]
+    return [record for record in session.history.journal.records if isinstance(record, ModelSpan)]
 
 
 def run_until(reason, tab):

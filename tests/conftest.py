@@ -16,6 +16,7 @@ from support.runtimes import RUNTIMES, can_run, debugger_in
 from support.tiers import mark_slow_tests
 
 from loopscope.drivers.workers import Workers
+from loopscope.runtime.loading.modules import _home_of
 from loopscope.targets.loading import Loader
 
 _PROVIDERS = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GOOGLE_API", "GEMINI_", "LANGSMITH_", "LANGCHAIN_")
@@ -81,6 +82,16 @@ def db(request: pytest.FixtureRequest, tmp_path: Path) -> str:
     if request.param == "postgres":
         return request.getfixturevalue("postgres_url")
     return str(tmp_path / "runs.sqlite")
+
+
+@pytest.fixture(autouse=True)
+def without_the_last_tests_modules(tmp_path_factory):
+    """Many tests load an `agent.py` of their own into this process, which can have only one."""
+    before, folder = set(sys.modules), str(tmp_path_factory.getbasetemp())
+    yield
+    for name in set(sys.modules) - before:
+        if (_home_of(sys.modules.get(name)) or "").startswith(folder):
+            del sys.modules[name]
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from langchain_core.messages import BaseMessage
 from loopscope.analysis.chat import open_calls
 from loopscope.analysis.finding import Finding
 from loopscope.history.thread import History
-from loopscope.records.journal import Failure, TaskRecord
+from loopscope.records.journal import Failure
+from loopscope.records.spans import NodeSpan
 from loopscope.records.steps import Step
 from loopscope.values.plain import shorten
 
@@ -92,7 +93,7 @@ def _cut_short(history: History, fault: Finding, step: Step, later: Step) -> Fin
     if later.source == "fork":
         return None
     raised = {task.node: f"{task.error}" for task in tasks if task.raised}
-    failed = [*raised] or [one.node for one in journal.of(step.id, TaskRecord)[-1:] if one.ended == "failed"]
+    failed = [*raised] or [one.node for one in journal.of(step.id, NodeSpan)[-1:] if one.status == "error"]
     then = "the next turn began without it" if later.source == "input" else "the state was then edited"
     if failed:
         failure = next(reversed(journal.of(step.id, Failure)), None)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from loopscope.history.thread import History
 from loopscope.records.channels import START
-from loopscope.records.journal import ModelCall, TaskRecord, ToolCall, Work
+from loopscope.records.spans import ModelSpan, NodeSpan, ToolSpan, Work
 from loopscope.records.steps import Step
 
 if TYPE_CHECKING:
@@ -16,14 +16,14 @@ COLUMNS = ["step", "node", "kind", "model", "start_ms", "ms", "input_tokens", "o
 TOKENS = ["input_tokens", "output_tokens"]
 UNKNOWN = "unknown"
 NODE, MODEL_CALL, TOOL_CALL = "node", "model call", "tool call"
-_KINDS = {TaskRecord: NODE, ModelCall: MODEL_CALL, ToolCall: TOOL_CALL}
+_KINDS = {NodeSpan: NODE, ModelSpan: MODEL_CALL, ToolSpan: TOOL_CALL}
 
 
 def unknown_calls(history: History, step: Step) -> list[Literal["calls", "tool calls"]]:
     """What is not recorded of the work from a step, if another program or an older Loopscope ran it."""
     if history.journal.has_all_calls_from(step.id) or history.next(step) == (START,):
         return []
-    if history.journal.of(step.id, TaskRecord):
+    if history.journal.of(step.id, NodeSpan):
         return ["tool calls"]
     return ["calls"] if history.led_to(step) or history.tasks(step) else []
 
@@ -42,8 +42,8 @@ def steps_run(history: History, tip: Step) -> Iterator[Step]:
 def work_on(history: History, tip: Step) -> Iterator[tuple[Step, Work]]:
     for step in steps_run(history, tip):
         journal = history.journal
-        work: list[Work] = [*journal.of(step.id, TaskRecord), *journal.of(step.id, ModelCall)]
-        yield from ((step, record) for record in (*work, *journal.of(step.id, ToolCall)))
+        work: list[Work] = [*journal.of(step.id, NodeSpan), *journal.of(step.id, ModelSpan)]
+        yield from ((step, record) for record in (*work, *journal.of(step.id, ToolSpan)))
 
 
 def cost_table(history: History, tip: Step) -> "pd.DataFrame":
@@ -55,18 +55,18 @@ def cost_table(history: History, tip: Step) -> "pd.DataFrame":
         # Time spent on other branches would show as a gap.
         skipped += max(record.started - clock, 0)
         clock = max(clock, record.started + record.seconds)
-        call = record if isinstance(record, ModelCall) else None
+        call = record if isinstance(record, ModelSpan) else None
         rows.append(
             [
                 history.root_of(step).number + 1,
                 "/".join((*step.path, record.node)),
                 _KINDS[type(record)],
-                call.model if call else "",
+                call.name if call else "",
                 round((record.started - skipped) * 1000, 2),
                 round(record.seconds * 1000, 2),
-                call and call.input_tokens,
-                call and call.output_tokens,
-                record.tool if isinstance(record, ToolCall) else "",
+                call and call.count("input"),
+                call and call.count("output"),
+                record.name if isinstance(record, ToolSpan) else "",
             ]
         )
     return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(TOKENS, "Int64"))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from loopscope.history.journal import Journal
-from loopscope.records.journal import ModelCall
+from loopscope.records.spans import ModelSpan
 
 # Where OpenAI, Anthropic, Bedrock and Gemini have a tool's arguments, and a reply's schema.
 _ARGUMENTS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
@@ -20,7 +20,7 @@ class Offer:
     is_whole: bool  # not if a tool has no name here, as those that a provider runs may not
 
 
-def offer_to(journal: Journal, call: ModelCall) -> Offer | None:
+def offer_to(journal: Journal, call: ModelSpan) -> Offer | None:
     return None if call.tools is None else _offer(journal.body(call.tools))
 
 
@@ -45,7 +45,7 @@ def _declared(tool: Any) -> list[dict[str, Any]]:
     return [inner if isinstance(inner, dict) else {}]
 
 
-def schema_asked(journal: Journal, call: ModelCall) -> dict[str, Any] | None:
+def schema_asked(journal: Journal, call: ModelSpan) -> dict[str, Any] | None:
     """Of `with_structured_output`, or of a provider's own option for structured replies."""
     if call.schema is not None:
         return _schema(journal.body(call.schema))

@@ -9,17 +9,17 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.blame import blamed
 from loopscope.analysis.chat import check_messages, last_reply, open_calls
-from loopscope.analysis.checks import interrupts, replies, structured, system
-from loopscope.analysis.families import FAILURE_CHECKS, STEP_CHECKS
+from loopscope.analysis.checks import system
+from loopscope.analysis.families import FAILURE_CHECKS, STEP_CHECKS, WORK_CHECKS
 from loopscope.analysis.finding import Finding
 from loopscope.analysis.work import Work
 from loopscope.history.status import recorded_failure, status_of
 from loopscope.history.thread import History
-from loopscope.records.journal import Failure, ModelCall, TaskRecord
+from loopscope.records.journal import Failure
+from loopscope.records.spans import ModelSpan, NodeSpan
 from loopscope.records.steps import Step
 
 Found = dict[tuple[Any, ...], Finding]
-WORK_CHECKS = (*replies.WORK_CHECKS, *structured.WORK_CHECKS, *interrupts.WORK_CHECKS)
 
 
 class Findings:
@@ -51,10 +51,6 @@ class Findings:
         known = self._up_to(before) if before else {}
         return [finding for finding in self._up_to(step).values() if _is_new(finding, known)]
 
-    def of_step_alone(self, step: Step) -> list[Finding]:
-        """Without checking the steps before it. So it may repeat what those had, and miss a cycle."""
-        return list(self._settle(step, {}).values())
-
     def _up_to(self, step: Step) -> Found:
         unseen = itertools.takewhile(
             lambda earlier: earlier.id not in self._settled, self._history.ancestors(step)
@@ -84,7 +80,7 @@ class Findings:
         shape = history.shape_of(step)
         if shape is None or step.source != "loop" or any(shape.tools(node) for node in upcoming):
             return False
-        records = history.journal.of(step.parent, TaskRecord)
+        records = history.journal.of(step.parent, NodeSpan)
         handed_off = any(task.goto and (task.from_child or shape.tools(task.node)) for task in records)
         return handed_off and bool(last_reply(history.snapshot(step).messages)[1])
 
@@ -117,7 +113,7 @@ class Findings:
                 yield from (self._placed(new, step) for new in check(history, step, work.failure))
 
     def _in_model_input(
-        self, work: Work, call: ModelCall, sent: list[BaseMessage], known: Found
+        self, work: Work, call: ModelSpan, sent: list[BaseMessage], known: Found
     ) -> Iterator[Finding]:
         """A call that was still open in the state, and was sent so, is the state's fault."""
         for fault in check_messages(sent, complete=True):

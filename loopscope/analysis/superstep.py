@@ -8,9 +8,9 @@ from typing import Any
 from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.history.writes import Write, writes_from
-from loopscope.records.journal import TaskRecord
 from loopscope.records.namespaces import Namespace
 from loopscope.records.shape import Channel, GraphShape
+from loopscope.records.spans import NodeSpan
 from loopscope.records.steps import Step
 from loopscope.values.plain import same
 from loopscope.values.snapshots import Snapshot
@@ -24,7 +24,7 @@ class Superstep:
     before: Snapshot
     after: Snapshot
     tasks: list[Task]
-    records: dict[str, TaskRecord]  # of each task's last attempt, by its id
+    records: dict[str, NodeSpan]  # of each task's last attempt, by its id
 
     def channel(self, key: str) -> Channel | None:
         return self.shape.channels.get(key) if self.shape else None
@@ -72,7 +72,7 @@ def superstep_into(history: History, step: Step) -> Superstep | None:
     parent = history.parent(step)
     if parent is None or not history.ran(step) or history.snapshot(parent).problem:
         return None
-    records = {record.task_id: record for record in history.journal.of(parent.id, TaskRecord)}
+    records = {record.task_id: record for record in history.journal.of(parent.id, NodeSpan)}
     states = history.snapshot(parent), history.snapshot(step)
     return Superstep(history, parent, history.shape_of(step), *states, history.tasks(parent), records)
 

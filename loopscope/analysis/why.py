@@ -149,16 +149,24 @@ def _in_a_loop(history: History, step: Step, route: Route) -> str | None:
     return None
 
 
+def _has_all_writes(history: History, step: Step) -> bool:
+    """Of the tasks that made it. A thread that was pruned has gaps, in which anything may have happened."""
+    parent, ran = history.parent(step), history.ran(step)
+    return parent is not None and (step.source != "loop" or 0 < len(ran) <= len(history.tasks(parent)))
+
+
 def _earlier(history: History, step: Step, node: str) -> Explanation:
     """A deferred node was scheduled some steps ago, and waited for everything else."""
     for earlier in history.ancestors(step) if node != END else ():
+        if earlier != step and node in history.next(earlier):  # that is another time that it ran
+            break
         if sources := [route.source for route in routes_into(history, earlier) if route.target == node]:
             return Explanation(
                 node,
                 "edge",
                 f"deferred: {sources[0]} scheduled it at step {earlier.number}, and all else has finished",
             )
-        if earlier.source == "input":
+        if earlier.source == "input" or not _has_all_writes(history, earlier):
             break
     if node == END and history.ran(step):
         joins = sorted({route.target for route in routes_into(history, step) if route.kind == "join"})

@@ -8,8 +8,9 @@ from langchain_core.messages import AIMessage, BaseMessage
 from loopscope.history.status import added_messages
 from loopscope.history.thread import History
 from loopscope.records.channels import START
-from loopscope.records.journal import Failure, ModelCall, TaskRecord
+from loopscope.records.journal import Failure
 from loopscope.records.shape import GraphShape
+from loopscope.records.spans import ModelSpan, NodeSpan
 from loopscope.records.steps import Step
 from loopscope.values.messages import signature
 
@@ -28,8 +29,8 @@ class Work:
         return self.history.shape_of(self.step)
 
     @cached_property
-    def attempts(self) -> list[TaskRecord]:
-        return self.history.journal.of(self.step.id, TaskRecord)
+    def attempts(self) -> list[NodeSpan]:
+        return self.history.journal.of(self.step.id, NodeSpan)
 
     @cached_property
     def failed(self) -> list[str]:
@@ -37,13 +38,13 @@ class Work:
         if self.failure is None:
             return []
         endings = {attempt.task_id: attempt for attempt in self.attempts}.values()
-        recorded = [attempt.node for attempt in endings if attempt.ended == "failed"]
+        recorded = [attempt.node for attempt in endings if attempt.status == "error"]
         stored = [task.node for task in self.history.tasks(self.step) if task.raised]
         return list(dict.fromkeys(recorded or stored or self.failure.nodes))
 
     @cached_property
-    def calls(self) -> list[ModelCall]:
-        return self.history.journal.of(self.step.id, ModelCall)
+    def calls(self) -> list[ModelSpan]:
+        return self.history.journal.of(self.step.id, ModelSpan)
 
     @cached_property
     def added(self) -> list[BaseMessage]:
@@ -52,15 +53,15 @@ class Work:
             return []
         return added_messages(self.history, self.after)
 
-    def reply_to(self, call: ModelCall) -> AIMessage | None:
-        reply = None if call.reply is None else self.history.journal.message(call.reply)
+    def reply_to(self, call: ModelSpan) -> AIMessage | None:
+        reply = None if call.output is None else self.history.journal.message(call.output)
         return reply if isinstance(reply, AIMessage) else None
 
-    def said_to(self, call: ModelCall) -> tuple[str, ...]:
+    def said_to(self, call: ModelSpan) -> tuple[str, ...]:
         """Without ids, since a prompt that is made anew gets new ones."""
         return tuple(map(signature, self.history.journal.input_of(call)))
 
-    def was_tried_again(self, call: ModelCall) -> bool:
+    def was_tried_again(self, call: ModelSpan) -> bool:
         """Its task dropped the reply, and sent the same messages again, perhaps with more after them."""
         reply, sent = self.reply_to(call), self.said_to(call)
         if reply and any(message.id == reply.id for message in self.added):
@@ -68,7 +69,7 @@ class Work:
         later = (one for one in self.calls if one.task == call.task and one.place == call.place)
         return any(one.started > call.started and self.said_to(one)[: len(sent)] == sent for one in later)
 
-    def comes_back_to(self, call: ModelCall) -> bool:
+    def comes_back_to(self, call: ModelSpan) -> bool:
         """Its node is the only one to run next, as when a router retries or has the model go on."""
         history, after, reply = self.history, self.after, self.reply_to(call)
         if after is None or (reply and reply.tool_calls):  # the node itself may have run those

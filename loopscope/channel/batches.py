@@ -10,7 +10,7 @@ from typing import Any
 import ormsgpack
 
 from loopscope.channel import wire
-from loopscope.records import events, journal
+from loopscope.records import events, spans
 from loopscope.records.storage import Address, Blob, PutCheckpoint, PutWrites, StoredWrite
 
 Batch = list[tuple[int, Any]]  # the number of a call, or 0, with each record
@@ -20,14 +20,6 @@ Fields = dict[str, Any]
 def _announced(fields: Fields) -> events.Announced:
     tuples: Fields = {name: tuple(one) for name, one in fields.items() if type(one) is list}
     return events.Announced(**fields | tuples)
-
-
-def _timed(fields: Fields) -> events.Timed:
-    work = fields["record"]
-    kind = (
-        journal.ModelCall if "model" in work else journal.ToolCall if "tool" in work else journal.TaskRecord
-    )
-    return events.Timed(fields["namespace"], kind(**work))
 
 
 def _checkpoint(fields: Fields) -> PutCheckpoint:
@@ -46,10 +38,10 @@ def _flat(kind: type) -> Callable[[Fields], Any]:
 
 _QUICK: dict[type, Callable[[Fields], Any]] = {
     events.Announced: _announced,
-    events.Timed: _timed,
     PutCheckpoint: _checkpoint,
     PutWrites: _writes,
-    **{kind: _flat(kind) for kind in (events.TaskStarted, events.Item, events.Token, events.Printed)},
+    **{kind: _flat(kind) for kind in (events.TaskStarted, events.NewValues, events.Token, events.Printed)},
+    **{kind: _flat(kind) for kind in (spans.Span, spans.NodeSpan, spans.ModelSpan, spans.ToolSpan)},
 }
 _CODES = {kind: code for code, kind in enumerate(_QUICK)}
 _BUILDERS = [*_QUICK.values(), wire.decode]

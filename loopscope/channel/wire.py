@@ -9,13 +9,36 @@ import json
 from typing import Any
 
 from loopscope.channel import messages
-from loopscope.records import attaching, commands, edits, events, fields, journal, serving, shape, storage
+from loopscope.records import (
+    attaching,
+    commands,
+    edits,
+    events,
+    fields,
+    journal,
+    serving,
+    shape,
+    spans,
+    storage,
+)
 from loopscope.records.live import is_live
 from loopscope.values.exact import KIND, LEAVES, Writer, read_tagged
 
 _RECORDS: dict[str, Any] = {
     name: kind
-    for module in (messages, attaching, commands, edits, events, fields, journal, serving, shape, storage)
+    for module in (
+        messages,
+        attaching,
+        commands,
+        edits,
+        events,
+        fields,
+        journal,
+        serving,
+        shape,
+        spans,
+        storage,
+    )
     for name, kind in vars(module).items()
     if dataclasses.is_dataclass(kind)
 }

@@ -13,14 +13,18 @@ from loopscope.ui.launch import add_allow_host
 _TARGET = "file.py:attr, package.module:attr, a folder or langgraph.json with an optional :name, or a design"
 _INPUT = "text (one human message), JSON, or @file"
 _DATABASE = "SQLite path or postgresql:// URL for your runs"
+_RUN = "a run's id, a unique start of one, the thread_id that its program gave it, or `last`"
+_READ = "SQLite path, postgresql:// URL or recording; opened read-only. Default: your own runs"
 _PYTHON = "the interpreter or venv that runs the graph; default: the project's, else the active one"
 _OTHERS = """other commands:
   run TARGET              print each step of a run
   exec -- COMMAND...      run your own program, and show the graph runs that it makes
-  record THREAD -o FILE   write a recording of a stored run
+  inspect [DB]            list and search your runs, or the threads of any LangGraph database
+  show RUN                print a run's call tree and findings, or one span
+  delete RUN...           delete runs, and give the space back
+  record RUN -o FILE      write a recording of a stored run, or LangGraph's own tables
   replay FILE...          run today's code on recordings, offline, and report the first difference
   export TARGET -o FILE   write the diagram, or a design's code
-  inspect DB              list the threads of any LangGraph database, or print one
   check FILE              check a saved message history
 
 exit status: 0 done, 1 a failure, a fault or a difference, 2 bad usage or input, 3 stopped early"""
@@ -71,10 +75,12 @@ def _run(parser: argparse.ArgumentParser) -> None:
 
 
 def _record(parser: argparse.ArgumentParser) -> None:
-    parser.description = "Write a recording of the newest branch of a stored run."
-    parser.add_argument("thread", metavar="THREAD", help="the run's id, as `loopscope inspect DB` lists it")
-    parser.add_argument("--db", help=_DATABASE)
-    parser.add_argument("-o", "--output", metavar="FILE", required=True)
+    parser.description = (
+        "Write a recording of the newest branch of a stored run, or all of it for SqliteSaver."
+    )
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("--db", help=_READ)
+    parser.add_argument("-o", "--output", metavar="FILE", required=True, help="FILE.json, or FILE.sqlite")
 
 
 def _replay(parser: argparse.ArgumentParser) -> None:
@@ -112,10 +118,36 @@ def _export(parser: argparse.ArgumentParser) -> None:
 
 
 def _inspect(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("db", metavar="DB", help="SQLite path or postgresql:// URL; opened read-only")
-    parser.add_argument("--thread", help="print this thread's steps")
-    parser.add_argument("--search", default="", help="list only threads whose id contains this")
+    parser.description = "List runs, last active first."
+    parser.add_argument("db", nargs="?", metavar="DB", help=_READ)
+    parser.add_argument("--db", dest="named_db", metavar="DB", help="the same")
+    parser.add_argument("--thread", metavar="RUN", help=f"print its steps: {_RUN}")
+    parser.add_argument(
+        "--search", default="", metavar="TEXT", help="in ids, and in any text of your own runs"
+    )
+    parser.add_argument(
+        "--faulty", action="store_true", help="only those that failed, were cut off or have a fault"
+    )
+    parser.add_argument("--limit", type=_count, metavar="N", help="at most so many")
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def _show(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Print a run's call tree with its findings, or one span with its input and output."
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("--span", metavar="ID", help="as the tree numbers it")
+    parser.add_argument("--full", action="store_true", help="cut no value short, and leave out no span")
+    parser.add_argument("--db", help=_READ)
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def _delete(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Delete runs of your own, and give the space back."
+    parser.add_argument("runs", nargs="*", metavar="RUN", help=_RUN)
+    parser.add_argument(
+        "--older-than", type=_days, metavar="DAYS", help="all that were last active before that"
+    )
+    parser.add_argument("--db", help=_DATABASE)
 
 
 def _check(parser: argparse.ArgumentParser) -> None:
@@ -131,6 +163,8 @@ _COMMANDS = {
     "replay": _replay,
     "export": _export,
     "inspect": _inspect,
+    "show": _show,
+    "delete": _delete,
     "check": _check,
 }
 _COMMANDS_IN = {  # the rest are in commands.py
@@ -138,6 +172,7 @@ _COMMANDS_IN = {  # the rest are in commands.py
     "exec": ("executing", "execute"),
     "record": ("replaying", "record"),
     "replay": ("replaying", "replay"),
+    **{name: ("runs", name) for name in ("inspect", "show", "delete")},
 }
 
 
@@ -145,6 +180,12 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError("must be a whole number, 0 or more")
     return int(text)
+
+
+def _days(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise argparse.ArgumentTypeError("must be a number of days, such as 30 or 0.5")
+    return float(text)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

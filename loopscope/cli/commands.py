@@ -1,22 +1,21 @@
 """What each command does. Each returns the exit status."""
 
-import itertools
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, nullcontext, redirect_stdout
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from loopscope.analysis.finding import finding_data
-from loopscope.analysis.run import Findings
 from loopscope.analysis.saved import all_clear, check_history, not_understood
-from loopscope.cli.printing import Printer, finding_line
+from loopscope.cli.output import finding_line
+from loopscope.cli.printing import Printer
 from loopscope.cli.replaying import check_replaceable, save_run
 from loopscope.compat.releases import response_schema
-from loopscope.debugger.api import named_thread, new_run_info
+from loopscope.debugger.api import named_thread, new_run_info, stored_or_copied
 from loopscope.debugger.commands import Advance, Answer, Begin
 from loopscope.debugger.failures import check_begun
 from loopscope.debugger.run import Run
@@ -37,14 +36,11 @@ from loopscope.files.data import default_database
 from loopscope.files.paths import typed_path
 from loopscope.files.reading import parse_object, read_file
 from loopscope.history.status import status_of
-from loopscope.history.thread import History
-from loopscope.programs.origin import why_incomplete
 from loopscope.recordings import reading
 from loopscope.records.errors import LoopscopeError, StorageError
-from loopscope.stores.catalog import list_threads
-from loopscope.stores.opening import Location, from_any_folder, open_database
-from loopscope.stores.own import IN_MEMORY_ONLY, OwnRuns
-from loopscope.stores.runs import find_run, has_thread
+from loopscope.sources.own_runs import IN_MEMORY_ONLY, OwnRuns, open_runs
+from loopscope.stores.opening import Location, from_any_folder
+from loopscope.stores.own.runs import has_steps
 from loopscope.targets.answers import typed_answer
 from loopscope.targets.inputs import (
     context_warning,
@@ -58,7 +54,6 @@ from loopscope.targets.naming import identify
 from loopscope.targets.project import CONFIG_NAME, Project
 from loopscope.targets.target import Target
 from loopscope.ui.launch import Launch
-from loopscope.values.plain import counted
 
 _STATUS = {"finished": 0, "error": 1}
 _STOPPED_EARLY = 3
@@ -82,7 +77,7 @@ def serve(args: Namespace) -> int:
         if text:
             parse_input(loaded or loader.design(LoopSpec()), text)
         if args.db:
-            open_database(args.db).release()
+            open_runs(args.db).release()
         _serve(args, Launch(target, loaded, text, OwnRuns(args.db), workers=loader.workers))
     return 0
 
@@ -161,9 +156,10 @@ def _started(
         print(f"loopscope: {note}", file=sys.stderr)
     if warning := context_warning(target.schemas, info.context):
         print(f"loopscope: {warning} Pass --context to `loopscope run`.", file=sys.stderr)
-    database = open_database(location)
+    database = open_runs(location)
     active = Run(target.graph, database, info)
-    if has_thread(database, info.thread_id):  # the config names a stored run, so this is another turn of it
+    # If the config names a stored run, this is another turn of it.
+    if stored_or_copied(database, info.thread_id) and has_steps(database, info.thread_id):
         active.open()
     try:
         check_begun(active.do(Begin(input)))
@@ -255,43 +251,6 @@ def _diagram(target: Target, ending: str, text: str | None, expand: bool) -> byt
         return FORMATS[ending](drawn, trail_to(active.history, active.here))
 
 
-def inspect(args: Namespace) -> int:
-    database, printer = open_database(args.db, read_only=True), Printer(args.json)
-    try:
-        if args.thread is not None:
-            _print_thread(History(database, args.thread), printer)
-            return 0
-        for page in itertools.count():
-            threads = list_threads(database, search=args.search, page=page, size=500)
-            for one in threads:
-                when = f"{one.updated:%Y-%m-%d %H:%M}" if one.updated else ""
-                line = f"{one.thread_id}  {counted(one.checkpoints, 'checkpoint')}  {when}  {one.first_input}"
-                lacks = why_incomplete(find_run(database, one.thread_id))
-                printer.emit(
-                    asdict(one) | ({"incomplete": lacks} if lacks else {}),
-                    [line + "  (incomplete)" * bool(lacks)],
-                )
-            if not threads:
-                if not page:
-                    print("No threads found.", file=sys.stderr)
-                break
-        return 0
-    finally:
-        database.release()
-
-
-def _print_thread(history: History, printer: Printer) -> None:
-    history.refresh()
-    head, findings = history.head(), Findings(history)
-    for step in filter(history.is_shown, history.order):
-        printer.step(history, step)
-        findings.new_at(step)  # while its state is still at hand
-    status = status_of(history, head)
-    lacks = why_incomplete(find_run(history.database, history.thread_id))
-    values = history.snapshot(head).values
-    printer.ending(status.reason, history, head, status, values, findings.at(head), incomplete=lacks)
-
-
 def check(args: Namespace) -> int:
     printer = Printer(args.json)
     checked = check_history(read_file(typed_path(args.file)), args.file)
@@ -299,7 +258,7 @@ def check(args: Namespace) -> int:
         for finding in one.findings:
             printer.emit(
                 {**finding_data(finding), "conversation": one.label},
-                [finding_line(finding, one.place(finding))],
+                [finding_line(finding_data(finding), one.place(finding))],
             )
     faulty = any(one.findings for one in checked)
     if problem := not_understood(checked, args.file):

@@ -19,8 +19,8 @@ from loopscope.records.errors import LoopscopeError
 from loopscope.runtime.attaching import entry
 from loopscope.runtime.attaching.notes import say
 from loopscope.sessions.registry import Registry
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.opening import Location
-from loopscope.stores.own import OwnRuns
 from loopscope.ui.launch import Launch
 from loopscope.values.plain import counted
 

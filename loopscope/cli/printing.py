@@ -1,58 +1,39 @@
 """Prints steps and findings, as text or as JSON Lines."""
 
-import json
-import re
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.finding import Finding, finding_data
-from loopscope.analysis.why import reasons
-from loopscope.history.status import Status, added_messages
+from loopscope.cli.output import Output, finding_line
+from loopscope.history.status import Status, status_of
 from loopscope.history.thread import History
-from loopscope.privacy.policy import Hider
+from loopscope.queries.step import StepView, output_from
+from loopscope.recordings.findings import findings_of
 from loopscope.records.channels import END, START
-from loopscope.records.journal import Output
 from loopscope.records.steps import Step
 from loopscope.values.messages import message_lists, one_line, role_of
-from loopscope.values.plain import plain, same, shorten, to_json
+from loopscope.values.plain import plain, shorten, to_json
 
-_WIDTH = 300
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_WIDTH, _MOST_REMOVED = 300, 10
 
 
-class Printer:
-    def __init__(self, as_json: bool) -> None:
-        self.as_json = as_json
-        self._hider = Hider()
-        self._out = sys.stdout  # kept, because the graph's own prints may be sent elsewhere
-
-    def emit(self, data: dict[str, Any], lines: Sequence[str]) -> None:
-        data = self._hider.hide(plain(data))  # first, because the lines quote it without its names
-        # A tool's output must not be able to move the terminal's cursor or change its title.
-        text = json.dumps(data) if self.as_json else _CONTROL.sub(" ", self._hider.hide("\n".join(lines)))
-        encoding = self._out.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding), file=self._out, flush=True)
+class Printer(Output):
+    def emit(self, data: Any, lines: Sequence[str]) -> None:
+        super().emit(plain(data), lines)
 
     def step(self, history: History, step: Step) -> None:
-        state, parent = history.snapshot(step), history.parent(step)
-        before = history.snapshot(parent).values if parent else {}
-        ran = [node for node in history.ran(step) if node != START]
-        added = added_messages(history, step)
-        changed = {
-            key: value
-            for key, value in state.values.items()
-            if key not in state.message_lists and (key not in before or not same(before[key], value))
-        }
-        hidden = self._hider.hide(plain(changed))
-        why = [] if state.problem else reasons(history, step)
+        view = StepView(history, step)
+        state, added, removed, why = view.state, view.added, view.removed, view.why
+        changed = self.hider.hide(plain(view.changed))
         lines = [
-            f"step {step.number}  {''.join(f'{node} > ' for node in step.path)}{_made_by(history, step)}",
+            f"step {step.number}  {''.join(f'{node} > ' for node in _places(history, step))}{_made_by(view)}",
+            *self._removed(removed),
             *(f"  {role_of(message):6} {shorten(self._line_of(message), _WIDTH)}" for message in added),
-            *(f"  {key} = {shorten(to_json(value), _WIDTH)}" for key, value in hidden.items()),
+            *(f"  {key} = {shorten(to_json(value), _WIDTH)}" for key, value in changed.items()),
             *(f"  -> {'end' if reason.node == END else reason.node}: {reason.text}" for reason in why),
             *([f"  {state.problem}"] if state.problem else []),
         ]
@@ -61,19 +42,26 @@ class Printer:
             "checkpoint_id": step.id,
             "parent_id": step.parent,
             "path": step.path,
-            "ran": ran,
+            "agent": step.agent_name,
+            "ran": [node for node in view.ran if node != START],
             "next": state.next,
             "messages": added,
-            "changed": hidden,
+            "removed": removed,
+            "changed": changed,
             "why": [{"node": reason.node, "kind": reason.kind, "text": reason.text} for reason in why],
-            "output": _output(history, parent if history.ran(step) else None),
+            "output": _output(history, view.ran_from),
             **({"problem": state.problem} if state.problem else {}),
         }
         self.emit(data, ["  " * len(step.path) + line for line in lines])
 
+    def _removed(self, messages: list[BaseMessage]) -> list[str]:
+        shown, more = messages[:_MOST_REMOVED], len(messages) - _MOST_REMOVED
+        lines = [f"  removed {role_of(one)}: {shorten(self._line_of(one), _WIDTH // 3)}" for one in shown]
+        return lines + [f"  removed {more:,} more"] * (more > 0)
+
     def _line_of(self, message: BaseMessage) -> str:
         """In a line of text, a number that is a password could not be told from any other."""
-        calls = self._hider.hide(plain(getattr(message, "tool_calls", [])))
+        calls = self.hider.hide(plain(getattr(message, "tool_calls", [])))
         return one_line(message.model_copy(update={"tool_calls": calls}) if calls else message)
 
     def ending(
@@ -110,26 +98,36 @@ class Printer:
             "output": _output(history, None if history.led_to(step) else step),
             "findings": [finding_data(finding) for finding in findings],
         }
-        self.emit(data, lines + [finding_line(finding, _place_of(finding)) for finding in findings])
+        self.emit(data, lines + [finding_line(finding_data(finding)) for finding in findings])
 
 
-def _made_by(history: History, step: Step) -> str:
-    if step.source != "loop":
-        return {"update": "edit", "fork": "rerun"}.get(step.source, step.source)
-    ran = history.ran(step)
-    return ", ".join(node for node in ran if node != START) or ("input" if ran else "(nodes unknown)")
+def _places(history: History, step: Step) -> list[str]:
+    """The nodes around a step. Several sub-agents may run in one node, so each has its name too."""
+    places = list(step.path)
+    for inner, outer in pairwise(history.enclosing(step)):
+        if inner.agent_name not in (None, outer.agent_name, inner.path[-1]):
+            places[len(inner.path) - 1] += f" ({inner.agent_name})"
+    return places
 
 
-def _place_of(finding: Finding) -> str:
-    return f"step {finding.step}" + (f" of {' > '.join(finding.path)}" if finding.path else "")
+def _made_by(view: StepView) -> str:
+    if view.step.source != "loop":
+        return {"update": "edit", "fork": "rerun"}.get(view.step.source, view.step.source)
+    return ", ".join(node for node in view.ran if node != START) or (
+        "input" if view.ran else "(nodes unknown)"
+    )
 
 
 def _output(history: History, ran_from: Step | None) -> list[dict[str, str]]:
-    pieces = history.journal.of(ran_from.id, Output) if ran_from else []
-    return [{"node": one.node, "kind": one.kind, "text": one.text} for one in pieces if one.kind != "attempt"]
+    return [
+        {"node": one.node, "kind": one.kind, "text": one.text} for one, _ in output_from(history, ran_from)
+    ]
 
 
-def finding_line(finding: Finding, place: str) -> str:
-    mark = "note: " if finding.level == "note" else ""
-    source = f"\n  {finding.file}, line {finding.line}" if finding.file else ""
-    return f"{mark}{finding.code} at {place}: {finding.message}{source}\n  Fix: {finding.fix}"
+def print_thread(history: History, incomplete: str, as_json: bool) -> None:
+    printer, head, findings = Printer(as_json), history.head(), findings_of(history)
+    for step in filter(history.is_shown, history.order):
+        printer.step(history, step)
+        findings.new_at(step)  # while its state is still at hand
+    status, values = status_of(history, head), history.snapshot(head).values
+    printer.ending(status.reason, history, head, status, values, findings.at(head), incomplete)

@@ -10,14 +10,15 @@ from pathlib import Path
 
 from loopscope.analysis.traces.differences import Difference
 from loopscope.analysis.traces.showing import shown_sides
+from loopscope.cli.output import say
+from loopscope.cli.runs import found_run
 from loopscope.drivers.interpreters import named_interpreter
 from loopscope.drivers.workers import Workers
-from loopscope.files.data import default_database
 from loopscope.files.paths import typed_path
 from loopscope.files.reading import MAX_BYTES, MAX_MEGABYTES, read_file
 from loopscope.history.thread import History
 from loopscope.privacy.policy import hide
-from loopscope.programs.origin import why_incomplete
+from loopscope.queries.runs import runs_at
 from loopscope.recordings import reading, recording, writing
 from loopscope.recordings.recording import Recording, ignore_pattern
 from loopscope.recordings.replaying import (
@@ -35,21 +36,28 @@ from loopscope.recordings.updating import updated
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.serving import OFFLINE_VARIABLE
 from loopscope.sessions.comparing import stored_history
-from loopscope.stores.opening import open_database
-from loopscope.stores.runs import RunInfo, find_run
+from loopscope.sources.export import export_checkpoints
+from loopscope.sources.origin import why_incomplete
+from loopscope.stores.lookup import run_in
+from loopscope.stores.own.runs import RunInfo
 from loopscope.targets.loading import Loader
 from loopscope.values.plain import counted
 
 
 def record(args: Namespace) -> int:
-    database, path = open_database(args.db or default_database(), read_only=True), typed_path(args.output)
-    check_replaceable(path)
-    try:
+    path = typed_path(args.output)
+    with runs_at(args.db) as runs:
+        run = found_run(runs, args.run)
+        if runs.database is None:
+            raise LoopscopeError(f"{runs.label} is a recording already. Name a database with --db.")
+        if path.suffix.lower() in (".sqlite", ".sqlite3", ".db"):
+            export_checkpoints(run.source.history(run.id), path)
+            say(f"Wrote {path}. SqliteSaver reads it with the thread_id {run.id}.")
+            return 0
+        check_replaceable(path)
         with Workers() as workers:
-            history = stored_history(database, args.thread, Loader(workers))
-            save_run(history, find_run(database, args.thread) or RunInfo(args.thread, args.thread), path)
-    finally:
-        database.release()
+            history = stored_history(runs.database, run.id, Loader(workers))
+            save_run(history, run_in(runs.database, run.id) or RunInfo(run.id, run.id), path)
     return 0
 
 
@@ -63,11 +71,11 @@ def check_replaceable(path: Path) -> None:
 def save_run(history: History, info: RunInfo, path: Path) -> None:
     made = recording.record(history, history.head(), info)
     writing.save(made, path)
-    _say(f"Recorded {counted(len(made.steps), 'step')} in {path}.")
+    say(f"Recorded {counted(len(made.steps), 'step')} in {path}.")
     if lacks := why_incomplete(info):
-        _say(f"The recording ends where the stored run does. {lacks}")
+        say(f"The recording ends where the stored run does. {lacks}")
     if not (made.target or made.design):
-        _say(f"{NO_TARGET} Replay it with --target, or pass `graph` to loopscope.replay.")
+        say(f"{NO_TARGET} Replay it with --target, or pass `graph` to loopscope.replay.")
 
 
 def replay(args: Namespace) -> int:
@@ -81,7 +89,7 @@ def replay(args: Namespace) -> int:
             try:
                 old, difference = _replay(path, args, Loader(workers))
             except LoopscopeError as error:
-                _say(str(error) if str(path) in str(error) else f"{path}: {error}")
+                say(str(error) if str(path) in str(error) else f"{path}: {error}")
                 statuses.append(2)
                 continue
             statuses.append(int(difference is not None and not args.update))
@@ -98,7 +106,7 @@ def _replay(path: Path, args: Namespace, loader: Loader) -> tuple[Recording, Dif
     stored, file = reading.load(path), path.resolve()
     old = replace(stored, ignore=list(dict.fromkeys([*stored.ignore, *args.ignore])))
     if old.hands_over_stand_ins():
-        _say(f"{path}: {HAS_STAND_INS}")
+        say(f"{path}: {HAS_STAND_INS}")
     with (
         chdir(Path.cwd() if args.target else project_folder(old)),
         variables_set({**stand_in_keys(old, args.target or old.target), OFFLINE_VARIABLE: "1"}),
@@ -106,7 +114,7 @@ def _replay(path: Path, args: Namespace, loader: Loader) -> tuple[Recording, Dif
         target = loader.target(args.target, *settings_of(old)) if args.target else load_target(old, loader)
         try:
             with playing(old, target.graph, live_tools=args.tools == "live") as player:
-                new, difference = updated(player, _say) if args.update else (old, player.first_difference())
+                new, difference = updated(player, say) if args.update else (old, player.first_difference())
         except KeyboardInterrupt:  # a node may be stuck
             target.graph.driver.end()
             raise
@@ -141,7 +149,7 @@ def _is_to_be_tried(file: Path) -> bool:
     if reading.may_be_one(file):
         return True
     if file.stat().st_size > MAX_BYTES:
-        _say(f'{file} is passed over: it has more than {MAX_MEGABYTES} MB, and no "kind": "{writing.KIND}".')
+        say(f'{file} is passed over: it has more than {MAX_MEGABYTES} MB, and no "kind": "{writing.KIND}".')
     return False
 
 
@@ -168,7 +176,3 @@ def _as_json(path: Path, difference: Difference | None, is_updated: bool) -> str
         data["what"] = hide(difference.what)
         data |= {**dict(zip(("expected", "got"), shown_sides(difference))), "updated": is_updated}
     return json.dumps(data)
-
-
-def _say(text: str) -> None:
-    print(f"loopscope: {text}", file=sys.stderr, flush=True)

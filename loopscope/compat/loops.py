@@ -6,8 +6,12 @@ has every checkpoint's id, channels and writes whether or not it has a saver, an
 
 import asyncio
 import inspect
+import sys
+import traceback
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from itertools import islice
 from typing import Any, Protocol
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -24,6 +28,7 @@ from loopscope.compat.releases import DeltaChannel, DeltaSnapshot, TranscriptCha
 from loopscope.records.channels import SENDS
 
 Writes = Sequence[tuple[str, Any]]
+_PREGELS_GLOBALS = vars(sys.modules[Pregel.__module__])
 Wait = Future[None] | None  # what the graph is to wait for, if anything
 
 
@@ -54,6 +59,14 @@ def hear_of_graphs(compiled: Callable[[Pregel], None]) -> None:
     after_each_call(Pregel, "validate", compiled)
 
 
+class _HeardChunks(deque[Any]):
+    hear: Callable[[Any], None]
+
+    def popleft(self) -> Any:
+        self.hear(chunk := super().popleft())
+        return chunk
+
+
 class LoopView:
     """What an observer may read of a loop."""
 
@@ -65,9 +78,10 @@ class LoopView:
         self.namespace = "|".join(loop.checkpoint_ns)
         self.config: dict[str, Any] = loop.config
         self.saver: Any = loop.checkpointer
+        self.input: Any = loop.input
         self.is_nested = CONFIG_KEY_TASK_ID in loop.config["configurable"]
         self.context: Any = loop.config["configurable"][CONFIG_KEY_RUNTIME].context
-        self._untracked = {key for key, spec in loop.specs.items() if isinstance(spec, UntrackedValue)}
+        self.untracked = {key for key, spec in loop.specs.items() if isinstance(spec, UntrackedValue)}
         # A saver has these in pieces. Here each checkpoint gets the whole value.
         self._whole = {
             key for key, spec in loop.specs.items() if isinstance(spec, DeltaChannel | TranscriptChannel)
@@ -90,6 +104,25 @@ class LoopView:
             manager.inheritable_handlers = [*manager.inheritable_handlers, handler]
         runtime = place[CONFIG_KEY_RUNTIME]
         place[CONFIG_KEY_RUNTIME] = runtime.override(stream_writer=wrap(runtime.stream_writer))
+
+    def listen_to_stream(self, hear: Callable[[Any], None]) -> bool:
+        """`hear` is given each (namespace, mode, data) as the caller takes it. False under `invoke`."""
+        frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+        callers = [one.f_code.co_name for one in islice(frames, 16) if one.f_globals is _PREGELS_GLOBALS]
+        queue = getattr(getattr(self._loop.stream, "__call__", None), "__self__", None)  # noqa: B004
+        if {"invoke", "ainvoke"} & set(callers[:2]) or type(getattr(queue, "_queue", None)) is not deque:
+            return False
+        self._chunks = queue._queue = _HeardChunks(queue._queue)  # type: ignore[union-attr]
+        self._chunks.hear = hear
+        return True
+
+    def unread_chunks(self) -> list[Any]:
+        return list(self._chunks)
+
+    @property
+    def output(self) -> Any:
+        """Once it is left, unless it failed."""
+        return getattr(self._loop, "output", None)
 
     @property
     def checkpoint_id(self) -> str:
@@ -131,7 +164,7 @@ class LoopView:
                 yield key, list(map(self._tracked, value)) if key == SENDS else value
 
     def _tracked(self, value: Any) -> Any:
-        is_affected = self._untracked and isinstance(value, Send)
+        is_affected = self.untracked and isinstance(value, Send)
         return sanitize_untracked_values_in_send(value, self._loop.channels) if is_affected else value
 
     def tasks(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -145,9 +178,9 @@ class LoopView:
 
     def stored(self, writes: Writes) -> Writes:
         """Those that a saver would be given."""
-        if not self._untracked:
+        if not self.untracked:
             return writes
-        return [(key, self._tracked(value)) for key, value in writes if key not in self._untracked]
+        return [(key, self._tracked(value)) for key, value in writes if key not in self.untracked]
 
     def loaded_writes(self) -> list[tuple[str, str, Any]]:
         return list(self._loop.checkpoint_pending_writes)

@@ -20,9 +20,14 @@ from loopscope.history.thread import History
 from loopscope.records import edits
 from loopscope.records.commands import CheckSettings
 from loopscope.records.errors import LoopscopeError
-from loopscope.stores.catalog import describe_input
-from loopscope.stores.opening import Location, open_database
-from loopscope.stores.runs import RunInfo, find_run, has_thread
+from loopscope.sources.copying import copy_thread
+from loopscope.sources.own_runs import open_runs
+from loopscope.stores.checkpoints.tables import has_thread
+from loopscope.stores.checkpoints.thread import CheckpointThread
+from loopscope.stores.database import Database
+from loopscope.stores.opening import Location
+from loopscope.stores.own.runs import RunInfo, find_run, has_steps
+from loopscope.values.messages import describe_input
 
 _PLACE_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns")
 
@@ -41,7 +46,7 @@ class Debugger:
     def _set_up(self, graph: LoadedGraph, db: Location) -> None:
         self._graph = graph
         self._shape = graph.shape
-        self._database = open_database(db)
+        self._database = open_runs(db)
         self._breakpoints = Breakpoints()
         self._breakpoints.adopt(self._shape)
         self._current: Run | None = None
@@ -60,10 +65,10 @@ class Debugger:
     def start(self, input: Any, config: Mapping[str, Any] | None = None, context: Any = None) -> Stop:
         """Begin a run, paused before its first node. The `thread_id` of a stored run adds a turn to it."""
         info = new_run_info(input, config, context)
-        if stored := find_run(self._database, info.thread_id):
+        if stored := stored_or_copied(self._database, info.thread_id):
             info = replace(stored, config=info.config, context=context, withheld=())
         run = self._switch_to(info)
-        if has_thread(self._database, info.thread_id):
+        if has_steps(self._database, info.thread_id):
             run.open()
         return self._move(commands.Begin(input))
 
@@ -72,9 +77,10 @@ class Debugger:
 
         Keys and live objects in its config and context were not stored. Pass either again to supply them.
         """
-        if not has_thread(self._database, thread_id):
+        if not (
+            (info := stored_or_copied(self._database, thread_id)) and has_steps(self._database, thread_id)
+        ):
             raise LoopscopeError(f"{self._database.label} has no run {thread_id!r}. Check the id.")
-        info = find_run(self._database, thread_id) or self._of_another_program(thread_id)
         if config is not None:
             info = replace(info, config=new_run_info(None, config, None).config)
         if context is not None:
@@ -184,13 +190,6 @@ class Debugger:
         if self._current:
             self._current.do(commands.SetBreakpoint(point))
 
-    def _of_another_program(self, thread_id: str) -> RunInfo:
-        history = History(self._database, thread_id)
-        history.refresh()
-        if refusal := why_not_resumable(history):
-            raise LoopscopeError(refusal)
-        return RunInfo(thread_id, thread_id)
-
     def _switch_to(self, info: RunInfo) -> Run:
         if self._current:
             self._current.release()
@@ -207,6 +206,19 @@ class Debugger:
             raise LoopscopeError(f"The graph has no node {node!r}. Its nodes are: {known}.")
         for place in found:
             self._set(Breakpoint(kind, place[-1], place[:-1], when))
+
+
+def stored_or_copied(database: Database, thread_id: str) -> RunInfo | None:
+    """A thread in LangGraph's tables of the same database goes on as a copy. Those stay as they are."""
+    if (run := find_run(database, thread_id)) or not has_thread(database, thread_id):
+        return run
+    history = History(database, thread_id, stored=CheckpointThread(database, thread_id))
+    history.refresh()
+    if refusal := why_not_resumable(history):
+        raise LoopscopeError(refusal)
+    run = RunInfo(thread_id, thread_id, stepped=True)
+    copy_thread(history, database, run, lambda classes: [])  # the user has chosen this database as their own
+    return run
 
 
 def named_thread(config: Mapping[str, Any]) -> str | None:

@@ -11,7 +11,7 @@ from loopscope.drivers.driver import LoadedGraph
 from loopscope.records.commands import RecordedRoute
 from loopscope.records.edits import Edit
 from loopscope.records.serving import WasRefused
-from loopscope.stores.runs import RunInfo
+from loopscope.stores.own.runs import RunInfo
 
 
 @dataclass(frozen=True)

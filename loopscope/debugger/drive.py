@@ -1,6 +1,7 @@
 """Opens, waits on and closes a run's streams, one at a time. It runs on the owner's thread."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,11 +25,11 @@ from loopscope.history.budget import recursion_limit, steps_left
 from loopscope.history.thread import History
 from loopscope.records.commands import OpenStream, RecordedRoute, Start
 from loopscope.records.edits import Edit
-from loopscope.records.errors import LoopscopeError
+from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.records.serving import WasRefused
 from loopscope.records.steps import Step
 from loopscope.records.storage import Address
-from loopscope.stores.runs import RunInfo, mark_stepped
+from loopscope.stores.own.runs import RunInfo, mark_stepped
 
 
 class Drive:
@@ -47,12 +48,11 @@ class Drive:
         """`ended_by_itself` is told when a stream ends while no command waits on it."""
         self.info = info
         self.stream_tokens = False
-        self.stores_tool_calls_at_once = False  # so that they can be named after this process is killed
         self.server: Server | None = None  # for the streams that are opened while it is set
         self.refusals: list[WasRefused] = []  # of connections, while the server is offline
         self.pilot: Pilot | None = None
         self.pausing = self.cancelling = self.closing = False
-        self.timings = Timings(history.journal, stores_at_once=not history.database.is_scratch)
+        self.timings = Timings(history.journal)
         self.announcer = Announcer(history, emit)
         self.stops = StopBuilder(history)
         self._history = history
@@ -82,7 +82,7 @@ class Drive:
         start = Start(Address(self.info.thread_id, "", after.id if after and branching else None))
         self._check_may_go_on(after, input)
         self._aim(Goal(), None)
-        self._open(start, None, input=input)
+        self._open(start, None, input=input, loads=after and after.id)
         return self._wait()
 
     def go_on(self, goal: Goal, step: Step) -> Stop:
@@ -169,10 +169,10 @@ class Drive:
                 self.announcer.changed(step)
         first = (*way.step.enclosing, way.step.namespace)
         if answers:  # as in LangGraph, an answer starts a new budget
-            self._open(start, root, first=first, answers=dict(answers))
+            self._open(start, root, first=first, loads=root.id, answers=dict(answers))
         else:
             left = steps_left(history, root, self.limit)
-            self._open(start, root, first=first, steps_left=left, untracked_of=root.id)
+            self._open(start, root, first=first, loads=root.id, steps_left=left, untracked_of=root.id)
 
     def _open(self, start: Start, resumed: Step | None, **details: Any) -> None:
         def post(news: News) -> None:
@@ -184,8 +184,7 @@ class Drive:
         if server := self.server:
             details |= {"served": True, "offline": server.offline, "cache": server.cache}
         command = OpenStream(stream.number, graph.number, start, *settings, **details)
-        hearing = post, list[int](), server, self.refusals, self.stores_tool_calls_at_once
-        graph.driver.ask(command, StreamListener(self._history, self.timings, *hearing))
+        graph.driver.ask(command, StreamListener(self._history, self.timings, post, server, self.refusals))
         self.pilot = pilot
 
     def _hear(self, pilot: Pilot, news: News) -> None:
@@ -204,7 +203,10 @@ class Drive:
 
     def _ending(self, pilot: Pilot) -> Stop:
         try:
-            return self.stops.ended(pilot, was_moving=self._endings is not None)
+            stop = self.stops.ended(pilot, was_moving=self._endings is not None)
+            with suppress(StorageError):  # it goes with the next commit, and the stop says what has failed
+                pilot.end_turn(stop, was_moving=self._endings is not None)
+            return stop
         except Exception as error:  # mostly the database's
             assert pilot.last_root
             return self.stops.unread(pilot.last_root, self._history.database.explain(error) or error)

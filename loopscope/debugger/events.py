@@ -9,7 +9,7 @@ from loopscope.debugger.stop import Stop
 from loopscope.history.thread import History
 from loopscope.records.events import CallEnded, StreamEnded, Token, WorkerEnded
 from loopscope.records.steps import Step
-from loopscope.stores.runs import RunInfo
+from loopscope.stores.own.runs import RunInfo
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def forget_failed_attempts(history: History, step: Step, resumed: Sequence[Step]
     Returns the steps that this changed.
     """
     if failed := [task for task in history.tasks(step) if task.error and not task.handled]:
-        history.stored.forget_results(step, [task.id for task in failed])
+        history.own.forget_results(step, [task.id for task in failed])
     chosen = {one.namespace: one for one in resumed}
     changed = [step] if failed else []
     for child in history.child_heads(step):
@@ -82,5 +82,8 @@ def check_begun(stop: Stop) -> None:
     if stop.checkpoint_id is None and stop.error is not None:
         if isinstance(stop.error, LoopscopeError):
             raise stop.error
-        cause = str(stop.error) if isinstance(stop.error, StoredError) else summary_of(stop.error)
-        raise LoopscopeError(f"The graph refused the input: {cause}")
+        raise LoopscopeError(f"The graph refused the input: {cause_of(stop.error)}")
+
+
+def cause_of(error: BaseException) -> str:
+    return str(error) if isinstance(error, StoredError) else summary_of(error)

@@ -12,9 +12,9 @@ from loopscope.history.thread import History
 from loopscope.records.channels import END
 from loopscope.records.commands import LastRun, PlanFork, PlannedFork, RanTask, RecordedRoute
 from loopscope.records.edits import ChangeMessage, Edit, RepairMessages
-from loopscope.records.journal import ToolCall
+from loopscope.records.spans import ToolSpan
 from loopscope.records.steps import Step
-from loopscope.stores.runs import RunInfo
+from loopscope.stores.own.runs import RunInfo
 from loopscope.values.messages import MODEL_INPUT_KEY
 
 
@@ -92,7 +92,7 @@ def _call_endings(history: History, step: Step) -> dict[str, str]:
     }
 
 
-def _ending(call: ToolCall) -> str:
+def _ending(call: ToolSpan) -> str:
     if call.error is not None:
         return f"This call failed: {call.error}"
     if call.asked is not None:

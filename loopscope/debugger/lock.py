@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import Any
 
 from loopscope.debugger.inbox import Inbox
-from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.records.errors import LoopscopeError
 from loopscope.stores.database import Database
-from loopscope.stores.runs import is_underway, mark_underway
+from loopscope.stores.own.summaries import save_status, stored_status
 
 # Runs of this process that were closed while a sync node ran on. Each keeps its lock until the node ends.
 _closing: dict[tuple[str, str], Future[Any]] = {}
@@ -21,14 +20,11 @@ def closing_later(database: Database, thread_id: str, released: Future[Any]) -> 
 
 
 class RunLock:
-    """Owns the lock on one run, and its mark in the database."""
+    """Owns the lock on one run. While nodes may be running, the database says so, in case of a kill."""
 
-    def __init__(self, database: Database, thread_id: str, inbox: Inbox, *, marks: bool) -> None:
-        """With `marks`, the database says while nodes may be running, in case this process is killed."""
+    def __init__(self, database: Database, thread_id: str, inbox: Inbox) -> None:
         self.waiting_for = ""
         self.was_cut_off = False  # the last owner was stopped while nodes may have been running
-        self._marks = marks
-        self._is_marked = False
         self._database = database
         self._thread_id = thread_id
         self._inbox = inbox
@@ -50,28 +46,21 @@ class RunLock:
                 "Another Loopscope is driving this run. Stop it, or close its page and wait half a minute."
             )
 
-        self.was_cut_off = self._marks and is_underway(self._database, self._thread_id)
+        self.was_cut_off = stored_status(self._database, self._thread_id) in ("running", "cut_off")
 
     def before_running(self, announce: Callable[[], None]) -> None:
         """Raises if the database takes no writes. Learning that after a node ran would run it twice."""
         self.waiting_for = "the database"
         try:
             announce()
-            if self._marks and not self._is_marked:
-                mark_underway(self._database, self._thread_id, True)
-                self._is_marked = True
-            else:
-                self._database.check_writable()
+            self.mark_running()
         finally:
             self.waiting_for = ""
 
-    def after_running(self) -> None:
-        if self._is_marked and not self.was_cut_off:
-            with suppress(StorageError):  # a mark that stays only makes the next owner ask
-                mark_underway(self._database, self._thread_id, False)
-                self._is_marked = False
+    def mark_running(self) -> None:
+        save_status(self._database, self._thread_id, "running", owner=self._thread_id)
 
     def release(self) -> None:
-        unlock, self._unlock, self._is_marked = self._unlock, None, False
+        unlock, self._unlock = self._unlock, None
         if unlock:
             unlock()

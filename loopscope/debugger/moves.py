@@ -26,10 +26,11 @@ from loopscope.debugger.stop import Stop
 from loopscope.history.status import position_of
 from loopscope.history.thread import History
 from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import ModelCall, Tried
+from loopscope.records.journal import Tried
+from loopscope.records.spans import ModelSpan
 from loopscope.records.steps import Step
-from loopscope.stores.catalog import describe_input
-from loopscope.stores.runs import RunInfo, WaitingInput, save_run
+from loopscope.stores.own.runs import RunInfo, WaitingInput, save_run
+from loopscope.values.messages import describe_input
 
 
 class Moves:
@@ -88,7 +89,7 @@ class Moves:
 
     def use_reply(self, command: commands.UseReply) -> Stop | Plan:
         history, drive, step = self._history, self._drive, self._position.step(command.at)
-        call, root = history.journal.of(step.id, ModelCall)[command.call], history.root_of(step)
+        call, root = history.journal.of(step.id, ModelSpan)[command.call], history.root_of(step)
         if not call.place:
             raise LoopscopeError("An earlier Loopscope recorded this call. Rerun its step, then try again.")
         way = way_again(history, root)

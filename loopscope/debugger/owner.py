@@ -1,7 +1,7 @@
 """The owner of a run: it carries out commands one after another, on one thread, and publishes the state."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
@@ -24,17 +24,20 @@ from loopscope.debugger.stop import Stop
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.status import position_of
 from loopscope.history.thread import History
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import BranchName, ToolCall
+from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.records.journal import BranchName
+from loopscope.records.spans import Status, ToolSpan
 from loopscope.records.steps import Step
-from loopscope.stores.runs import (
+from loopscope.sources.summary import SummaryKeeper
+from loopscope.stores.own.runs import (
     RunInfo,
     WaitingInput,
     find_run,
-    has_thread,
+    has_steps,
     save_breakpoints,
     stored_breakpoints,
 )
+from loopscope.stores.own.summaries import save_status
 
 _BUSY = "The run is already going. Wait for it, or pause it."
 
@@ -71,11 +74,11 @@ class Owner:
         self._machine = Machine(self._facts)
         self._position = Position(history)
         self._drive = Drive(
-            graph, history, info, self._machine, self.inbox, self._emit, self._position.moved_by_itself
+            graph, history, info, self._machine, self.inbox, self._emit, self._ended_by_itself
         )
-        self._drive.stores_tool_calls_at_once = page is not None
         self._moves = Moves(history, self._machine, self._drive, self._position)
-        self._lock = RunLock(history.database, info.thread_id, self.inbox, marks=page is not None)
+        self._lock = RunLock(history.database, info.thread_id, self.inbox)
+        self._summary = SummaryKeeper(history, findings)
         self._busy = self._loading = False
         self.state = self._state()
         self._emit(self.state)
@@ -112,7 +115,7 @@ class Owner:
         with self._commanding(), self._driving(meant_for, revive=not isinstance(command, commands.Reload)):
             match command:
                 case commands.Begin():
-                    return self._arrive_in_sight(self._moves.begin(command, self._store_breakpoints))
+                    return self._arrive_in_sight(self._moves.begin(command, self._once_saved))
                 case commands.Advance(verb):
                     return self._position.arrive(self._moves.advance(verb))
                 case commands.Retry():
@@ -206,14 +209,14 @@ class Owner:
     def _repeats(self, step: Step) -> Plan | None:
         """What a new stream would run a second time, unless the dialog of an edit has just said so."""
         history, warnings = self._history, []
-        if self._lock.was_cut_off:
+        if self._lock.was_cut_off and self._page:
             nodes = ", ".join(dict.fromkeys(history.next(step))) or "A node"
             warnings.append(
                 f"Loopscope was stopped during this step. {nodes} may have begun, and will run again."
             )
         if step.source != "update" or has_begun(history, step):
             warnings += resume_warnings(history, step)
-        if step.source != "update" or has_begun(history, step) or history.journal.of(step.id, ToolCall):
+        if step.source != "update" or has_begun(history, step) or history.journal.of(step.id, ToolSpan):
             warnings += tool_warnings(history, way_on(history, step))
         return Plan(history.next(step), tuple(warnings)) if warnings else None
 
@@ -289,6 +292,10 @@ class Owner:
             self._breakpoints.restore(before)
             raise
 
+    def _once_saved(self) -> None:
+        self._lock.mark_running()
+        self._store_breakpoints()
+
     def _store_breakpoints(self) -> None:
         if self._page:
             save_breakpoints(self._history.database, self._history.thread_id, self._breakpoints.to_data())
@@ -327,12 +334,22 @@ class Owner:
                 clock.halt()
                 self._position.revision += 1
                 self._lock.was_cut_off &= self._position.stop is before
-                self._note_if_quiet()
+                # Findings take a look at every step. A page has had that, and any other caller may never.
+                self._keep_summary(with_findings=bool(self._page) or self._drive.pilot is None)
 
-    def _note_if_quiet(self) -> None:
+    def _ended_by_itself(self, stop: Stop) -> None:
+        self._position.moved_by_itself(stop)
+        self._keep_summary()
+
+    def _keep_summary(self, *, with_findings: bool = True) -> None:
         pilot = self._drive.pilot
-        if not (self._position.stop.reason == "cancelled" or (pilot and pilot.stream.running()[1])):
-            self._lock.after_running()
+        status: Status | None = None
+        if self._lock.was_cut_off or self._position.stop.reason == "cancelled":
+            status = "cut_off"
+        elif pilot and pilot.stream.running()[1]:  # beside a subgraph that is paused
+            status = "running"
+        with suppress(StorageError):  # a run that stays marked as running only makes the next owner ask
+            self._summary.save(self._drive.info, status, with_findings=with_findings)
 
     def _take_lock(self, *, follow: bool) -> None:
         history = self._history
@@ -340,13 +357,16 @@ class Owner:
             return
         self._lock.take()
         try:
-            if self._position.stop.checkpoint_id and not has_thread(history.database, history.thread_id):
+            if self._position.stop.checkpoint_id and not has_steps(history.database, history.thread_id):
                 raise LoopscopeError("This run was deleted from the database. Start a new one.")
             self._read_stored(follow=follow)
+            self._drive.timings.clock.set(history.journal.elapsed())
+            self._drive.timings.end_turn("cut_off" if self._lock.was_cut_off else "waiting")  # after a kill
+            if self._lock.was_cut_off:  # with the lock taken, it would look as if it ran
+                save_status(history.database, history.thread_id, "cut_off")
         except LoopscopeError:
             self._lock.release()
             raise
-        self._drive.timings.clock.set(history.journal.elapsed())
 
     def _catch_up(self, *, follow: bool) -> Stop:
         if not self._lock.is_held:
@@ -368,11 +388,12 @@ class Owner:
                 (self._arrive_in_sight if self._page else self._position.arrive)(stop)
 
     def _release(self) -> None:
-        cancelled = self._drive.cancelling
+        self._lock.was_cut_off |= self._drive.cancelling
+        had_a_stream = self._drive.pilot is not None
         with self._commanding():
             self._drive.close()
-        if not cancelled:
-            self._note_if_quiet()
+        if had_a_stream:
+            self._keep_summary()
         self._lock.release()
         if not self._history.database.shared:
             self._history.database.release()

@@ -4,26 +4,30 @@ A step is settled once its checkpoint, the writes that made it and their records
 is it shown or judged, so whatever the user has seen survives a crash.
 """
 
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.events import Announcer
+from loopscope.debugger.failures import cause_of
 from loopscope.debugger.live_stream import Boundary, LiveStream
 from loopscope.debugger.machine import Guard, Machine, Released
 from loopscope.debugger.resuming import has_begun
 from loopscope.debugger.serving import Server
-from loopscope.debugger.timing import Timings, checkpoint_of, renumbered
+from loopscope.debugger.stop import Stop
+from loopscope.debugger.timing import Timings, checkpoint_of
 from loopscope.history.thread import History
+from loopscope.privacy.policy import hide
 from loopscope.records import events
 from loopscope.records.channels import START
-from loopscope.records.journal import Asked, Call, Output, TaskRecord, ToolCall
+from loopscope.records.journal import Asked, Output, WholeValues
 from loopscope.records.namespaces import Namespace
-from loopscope.records.serving import NOT_MADE, AskOutcome, Outcome, Refused, WasRefused
+from loopscope.records.serving import AskOutcome, WasRefused
+from loopscope.records.spans import NodeSpan, Span, Status, ToolSpan
 from loopscope.records.steps import Step
 from loopscope.records.storage import PutCheckpoint, PutWrites, StoreRequest
-from loopscope.values.exact import text_of_draft
 
 
 @dataclass(frozen=True)
@@ -39,40 +43,61 @@ class Written:
 
 
 @dataclass(frozen=True)
-class ToolFinished:
-    """Its record should not wait for its step, which a kill may keep from ever ending."""
+class SpansWait:
+    """They should not wait for their step, which may hang, or be kept from ever ending by a kill."""
 
 
-News = events.StreamEvent | Saved | Written | ToolFinished
+News = events.StreamEvent | Saved | Written | SpansWait
+_SPANS_WAIT_SECONDS = 0.05  # most have ended by then, and are stored only once
 
 
-@dataclass(frozen=True)
+@dataclass
 class StreamListener:
     """Takes a stream's events and store requests on any thread, and posts the news to the owner."""
 
     history: History
     timings: Timings
     post: Callable[[News], None]
-    items: list[int]  # the journal's number for each item of the stream
     server: Server | None = None
     refusals: list[WasRefused] = field(default_factory=list)
-    tells_of_tools: bool = False
+
+    def __post_init__(self) -> None:
+        self._ids_before = self.timings.ids_so_far()
+        self._timer: threading.Timer | None = None
+        self._has_ended = False
 
     def hear(self, event: events.StreamEvent) -> None:
-        if isinstance(event, events.Item):
-            self.items.append(self.history.journal.store(text_of_draft(event.body)))
-        elif isinstance(event, events.Timed):
-            self.timings.add(event, self.items)
-            if self.tells_of_tools and isinstance(event.record, ToolCall):
-                self.post(ToolFinished())
-        else:
+        if isinstance(event, events.NewValues):
+            self.history.own.take_parts(event.parts)
+        elif isinstance(event, WholeValues):
+            self.history.own.add(event)
+        elif not isinstance(event, Span):
+            self._has_ended |= isinstance(event, events.StreamEnded)
             self.post(event)
+        # A sync node may outlive its async stream, and the next stream has the ids of its new spans.
+        elif not self._has_ended or event.id + self._ids_before in self.history.journal.spans:
+            self.timings.add(event, self._ids_before)
+            self._spans_wait(event)
+
+    def _spans_wait(self, span: Span) -> None:
+        if isinstance(span, ToolSpan) and span.status != "running":  # its effects must not be forgotten
+            self.post(SpansWait())
+        elif self._timer is None:
+            self._timer = threading.Timer(_SPANS_WAIT_SECONDS, self._time_is_up)
+            self._timer.daemon = True
+            self._timer.start()
+
+    def _time_is_up(self) -> None:
+        self._timer = None
+        if not self._has_ended:
+            self.post(SpansWait())
 
     def serve(self, request: StoreRequest | AskOutcome | WasRefused) -> Any:
         if isinstance(request, WasRefused):
             return self.refusals.append(request)
         if isinstance(request, AskOutcome):
-            return self._outcome(request.call)
+            assert self.server
+            return self.server.outcome(request.call)
         result = self.history.store.serve(request)
         if isinstance(request, PutWrites):
             self.post(Written(request.task_id))
@@ -82,13 +107,6 @@ class StreamListener:
                 Saved(Step.from_metadata(request.id, place.namespace, place.checkpoint_id, request.metadata))
             )
         return result
-
-    def _outcome(self, call: Call) -> Outcome:
-        assert self.server
-        outcome = self.server.outcome(renumbered(call, self.items))
-        if isinstance(outcome, Refused):  # it is unwound, and so would leave no record
-            self.hear(events.Timed(call.task, replace(call, error=NOT_MADE)))
-        return outcome
 
 
 class Pilot:
@@ -102,8 +120,14 @@ class Pilot:
         announcer: Announcer,
         stream: LiveStream,
         resumed: Step | None,
+        *,
+        commits: bool = True,
     ) -> None:
-        """`resumed` is the root step that the stream goes on from, unless it is given a new input."""
+        """`resumed` is the root step that the stream goes on from, unless it is given a new input.
+
+        Without `commits`, its owner does that, once for many steps.
+        """
+        self._commits = commits
         self.stream = stream
         self.last_root = resumed
         self.latest: dict[str, Boundary] = {}  # the newest that each graph has announced
@@ -127,7 +151,7 @@ class Pilot:
         return self.stream.ending is not None
 
     def handle(self, news: News) -> None:
-        if not isinstance(news, Saved | Written | ToolFinished):
+        if not isinstance(news, Saved | Written | SpansWait):
             self.stream.take(news)
         try:
             self._take(news)
@@ -147,8 +171,19 @@ class Pilot:
             self.stream.decide(latch, opened=False)
 
     def flush_records(self) -> None:
-        if self.last_root:
-            self._timings.flush(self._task_checkpoints, self.last_root.id)
+        self._timings.file(self._task_checkpoints, self.last_root.id if self.last_root else "")
+        if self._commits:
+            self._history.journal.flush()
+
+    def end_turn(self, stop: Stop, *, was_moving: bool) -> None:
+        """A stream that is closed during a pause has cut nothing off."""
+        endings: dict[str, Status] = {"finished": "ok", "error": "error"}
+        status = (
+            "cut_off" if stop.reason == "cancelled" and was_moving else endings.get(stop.reason, "waiting")
+        )
+        self._timings.file(self._task_checkpoints, self.last_root.id if self.last_root else "")
+        self._timings.end_turn(status, hide(cause_of(stop.error)) if stop.error else "")
+        self._history.journal.flush()
 
     def next_at(self, step: Step) -> tuple[str, ...]:
         """As LangGraph announced it, which needs no database."""
@@ -202,7 +237,7 @@ class Pilot:
                 self.stream.unstored.pop(task_id, None)
                 if self._machine.held:  # beside a paused subgraph, its step will not be followed for a while
                     self._changed(self._task_checkpoints.get(task_id, ""))
-            case ToolFinished():
+            case SpansWait():
                 self.flush_records()
             case events.QuestionAsked(checkpoint_id, task_id, position, value, schema):
                 journal = self._history.journal
@@ -230,7 +265,7 @@ class Pilot:
 
     def _recall_attempts(self, boundary: Boundary) -> None:
         journal, checkpoint_id = self._history.journal, boundary.checkpoint_id
-        self._begun.update(one.task_id for one in journal.of(checkpoint_id, TaskRecord))
+        self._begun.update(one.task_id for one in journal.of(checkpoint_id, NodeSpan))
         self._begun.update(one.task_id for one in journal.of(checkpoint_id, Output))
         if boundary.next == (START,):  # no event tells of its start
             for task_id in boundary.task_ids:

@@ -13,8 +13,8 @@ from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.privacy.policy import hide
 from loopscope.records.channels import PULL_PATH
-from loopscope.records.journal import ToolCall
 from loopscope.records.namespaces import Namespace
+from loopscope.records.spans import ToolSpan
 from loopscope.records.steps import Step
 from loopscope.values.messages import call_text
 from loopscope.values.plain import shorten
@@ -40,23 +40,23 @@ def tool_warnings(history: History, way: Way, only: Collection[str] | None = Non
     ]
 
 
-def finished_calls_warnings(history: History, calls: Iterable[ToolCall]) -> list[str]:
+def finished_calls_warnings(history: History, calls: Iterable[ToolSpan]) -> list[str]:
     """One for each tool, so that many calls of a harmless tool cannot crowd out the one that matters."""
-    by_tool: dict[str, dict[tuple[str | None, int], ToolCall]] = {}
+    by_tool: dict[str, dict[tuple[str | None, str], ToolSpan]] = {}
     for call in sorted(calls, key=lambda call: call.started):
-        if call.result is not None:  # each attempt has a record of the same call
-            by_tool.setdefault(call.tool, {})[call.call_id, call.input] = call
+        if call.output is not None:  # each attempt has a record of the same call
+            by_tool.setdefault(call.name, {})[call.call_id, call.input] = call
     return [_warning(history, list(same.values())) for same in by_tool.values()]
 
 
-def tool_calls_under(history: History, step: Step) -> Iterator[ToolCall]:
+def tool_calls_under(history: History, step: Step) -> Iterator[ToolSpan]:
     """Those of the step's own tasks, and of every subgraph that they ran."""
-    yield from history.journal.of(step.id, ToolCall)
+    yield from history.journal.of(step.id, ToolSpan)
     for child in history.children(step):
         yield from tool_calls_under(history, child)
 
 
-def _warning(history: History, calls: list[ToolCall]) -> str:
+def _warning(history: History, calls: list[ToolSpan]) -> str:
     shown = calls if len(calls) <= _MOST_PER_TOOL else calls[:1]
     named = ", ".join(_call_text(history, call) for call in shown)
     more = f" and {len(calls) - 1} more of its calls" * (shown != calls)
@@ -64,10 +64,10 @@ def _warning(history: History, calls: list[ToolCall]) -> str:
     return f"{named}{more} finished already, and may be called again when {nodes} starts over."
 
 
-def _call_text(history: History, call: ToolCall) -> str:
+def _call_text(history: History, call: ToolSpan) -> str:
     given = hide(history.journal.item(call.input))
     arguments = given if isinstance(given, dict) else {"input": given}
-    return shorten(call_text({"name": call.tool, "args": arguments}), _LONGEST_CALL)
+    return shorten(call_text({"name": call.name, "args": arguments}), _LONGEST_CALL)
 
 
 def _resumed_steps(history: History, step: Step, chosen: Mapping[str, Step], way: Way) -> Iterator[Step]:
@@ -84,8 +84,8 @@ def _is_kept(task: Task) -> bool:
     return task.finished or task.handled
 
 
-def _of_unfinished_tasks(history: History, step: Step) -> Iterator[ToolCall]:
-    calls = history.journal.of(step.id, ToolCall)
+def _of_unfinished_tasks(history: History, step: Step) -> Iterator[ToolSpan]:
+    calls = history.journal.of(step.id, ToolSpan)
     kept = [task for task in history.tasks_and_calls(step) if _is_kept(task)] if calls else []
     ids = {task.id for task in kept}
     functions = [task for task in kept if not task.node]
@@ -94,7 +94,7 @@ def _of_unfinished_tasks(history: History, step: Step) -> Iterator[ToolCall]:
             yield call
 
 
-def _made(function: Task, call: ToolCall) -> bool:
+def _made(function: Task, call: ToolSpan) -> bool:
     """A call inside a @task function counts as its node's, and only its place names the function.
 
     The place has the number of each Send and function on the way. The path has those, each with a flag.

@@ -8,7 +8,7 @@ from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.records.commands import Start
 from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import TaskRecord
+from loopscope.records.spans import NodeSpan
 from loopscope.records.steps import Step
 from loopscope.records.storage import Address
 
@@ -171,7 +171,7 @@ def _cut_off(history: History, step: Step) -> Iterator[str]:
     if any(task.raised for task in tasks):
         with_result = Counter(task.node for task in tasks if task.raised or task.error is None)
         without = Counter(history.next(step)) - with_result
-        began = {record.node for record in history.journal.of(step.id, TaskRecord)}
+        began = {record.node for record in history.journal.of(step.id, NodeSpan)}
         began |= {task.node for task in tasks}
         resumable = {child.path[len(step.path)] for child in children}
         yield from (node for node in without if node in began - resumable)

@@ -22,7 +22,7 @@ from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.thread import History
 from loopscope.records.steps import Step
 from loopscope.stores.database import Database
-from loopscope.stores.runs import RunInfo
+from loopscope.stores.own.runs import RunInfo
 
 # A Ctrl-C that comes just as a wait begins does not end it, and is raised only when the thread next wakes.
 _SIGNAL_SECONDS = 0.25

@@ -6,9 +6,10 @@ from typing import Protocol
 
 from loopscope.debugger.repeats import finished_calls_warnings, tool_calls_under
 from loopscope.history.thread import History
-from loopscope.records.journal import Asked, Call, ModelCall, TaskRecord, ToolCall
+from loopscope.records.journal import Asked
 from loopscope.records.namespaces import Namespace
 from loopscope.records.serving import MakeIt, Outcome, Served
+from loopscope.records.spans import Call, ModelSpan, NodeSpan, ToolSpan
 from loopscope.records.steps import Step
 
 
@@ -17,7 +18,7 @@ class Server(Protocol):
     cache: str  # the name of a node cache that stands in for the graph's own, if one is to
 
     def outcome(self, call: Call) -> Outcome:
-        """From any thread. The call has begun, and its items are in the run's journal."""
+        """From any thread. The call has begun, and the run has its values."""
 
 
 class TriedReply:
@@ -29,7 +30,7 @@ class TriedReply:
 
     offline, cache = False, ""
 
-    def __init__(self, history: History, step: Step, call: ModelCall, reply: str) -> None:
+    def __init__(self, history: History, step: Step, call: ModelSpan, reply: str) -> None:
         self.is_used = False
         self._history = history
         self._call = call
@@ -44,13 +45,13 @@ class TriedReply:
             if found := next((one for one in self._earlier if self._is_the_same(one, call)), None):
                 self._earlier.remove(found)
                 return self._as_it_was(found)
-            if not self.is_used and isinstance(call, ModelCall) and call.place == self._call.place:
+            if not self.is_used and isinstance(call, ModelSpan) and call.place == self._call.place:
                 self.is_used = True
                 return Served(self._reply)
         return MakeIt()
 
     def _is_the_same(self, earlier: Call, call: Call) -> bool:
-        is_a_model = isinstance(call, ModelCall)
+        is_a_model = isinstance(call, ModelSpan)
         return (
             type(earlier) is type(call)
             and earlier.place == call.place
@@ -58,35 +59,35 @@ class TriedReply:
         )
 
     def _as_it_was(self, call: Call) -> Served:
-        items = call.reply if isinstance(call, ModelCall) else call.result, call.raised
+        items = call.output, call.raised
         result, raised = (None if item is None else self._history.journal.body(item) for item in items)
         return Served(result, raised)
 
 
-def _is_served(history: History, earlier: Call, call: ModelCall) -> bool:
+def _is_served(history: History, earlier: Call, call: ModelSpan) -> bool:
     return _is_repeatable(earlier, call) and not _was_redone(history, earlier, call)
 
 
-def _is_repeatable(earlier: Call, call: ModelCall) -> bool:
-    is_served = not isinstance(earlier, ToolCall) or not (earlier.ran_a_graph or earlier.asked is not None)
+def _is_repeatable(earlier: Call, call: ModelSpan) -> bool:
+    is_served = not isinstance(earlier, ToolSpan) or not (earlier.ran_a_graph or earlier.asked is not None)
     return is_served and earlier.started < call.started and earlier.place[:1] == call.place[:1]
 
 
-def _was_redone(history: History, earlier: Call, call: ModelCall) -> bool:
+def _was_redone(history: History, earlier: Call, call: ModelSpan) -> bool:
     """Whether its task began again before that call, after a failure or a question."""
     tasks = Namespace(earlier.task).task_ids
-    attempts = (one for one in history.journal.of(earlier.checkpoint_id, TaskRecord) if one.task_id in tasks)
+    attempts = (one for one in history.journal.of(earlier.checkpoint_id, NodeSpan) if one.task_id in tasks)
     return any(earlier.started < attempt.started <= call.started for attempt in attempts)
 
 
 def _calls_under(history: History, step: Step) -> Iterator[Call]:
-    yield from history.journal.of(step.id, ModelCall)
-    yield from history.journal.of(step.id, ToolCall)
+    yield from history.journal.of(step.id, ModelSpan)
+    yield from history.journal.of(step.id, ToolSpan)
     for child in history.children(step):
         yield from _calls_under(history, child)
 
 
-def rerun_warnings(history: History, step: Step, call: ModelCall) -> tuple[str, ...]:
+def rerun_warnings(history: History, step: Step, call: ModelSpan) -> tuple[str, ...]:
     """What runs again for a tried reply, besides the node that made the call."""
     root = history.root_of(step)
     beside = list(history.next(root))

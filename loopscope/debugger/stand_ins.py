@@ -13,7 +13,7 @@ from loopscope.records.channels import ERROR, INTERRUPT
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.steps import Step
 from loopscope.records.storage import ReadCheckpoint
-from loopscope.stores.runs import RunInfo
+from loopscope.stores.own.runs import RunInfo
 from loopscope.values.plain import plain
 
 _NEVER_GIVEN = "a secret that was not stored, and no node is given its stand-in as if that were real"

@@ -1,24 +1,18 @@
-"""Puts the tasks and calls that a runtime has timed on the run's clock, and into its journal."""
+"""Puts the spans that a runtime has sent on the run's clock, and into its journal."""
 
 import bisect
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from operator import itemgetter
-from typing import Any, TypeVar
 
+from loopscope.analysis.prices import cost_of
 from loopscope.history.journal import Journal
-from loopscope.records.events import Timed
-from loopscope.records.journal import ModelCall, TaskRecord, ToolCall, Work
+from loopscope.records.journal import Ended
 from loopscope.records.namespaces import Namespace
-from loopscope.records.ranges import pack, unpack
+from loopscope.records.spans import ModelSpan, Span, Status
 
-W = TypeVar("W", bound=Work)
 _SINCE = itemgetter(0)
-_ITEM_FIELDS: dict[type, tuple[str, ...]] = {
-    ModelCall: ("tools", "reply", "raised", "request", "schema"),
-    ToolCall: ("input", "result", "raised", "asked"),
-}
 
 
 class Clock:
@@ -51,50 +45,43 @@ class Clock:
 
 
 class Timings:
-    """Owns the records that have ended, until the step that they belong to is settled."""
+    """Owns the spans that have arrived, until the owner of the run files each under its step."""
 
-    def __init__(self, journal: Journal, *, stores_at_once: bool = True) -> None:
-        """Without `stores_at_once`, its owner flushes the journal, if that is to be kept."""
-        self._stores_at_once = stores_at_once
+    def __init__(self, journal: Journal) -> None:
         self.clock = Clock()
         self._journal = journal
-        self._done: deque[tuple[str, Work]] = deque()
+        self._waiting: deque[Span] = deque()
+        self._last_id = 0
 
-    def add(self, timed: Timed, items: Sequence[int]) -> None:
-        """From any thread. `items` has the journal's number for each item of the stream."""
-        record = timed.record
-        started, ended = self.clock.at(record.started), self.clock.at(record.started + record.seconds)
-        record = renumbered(record, items, started=started, seconds=max(ended - started, 0))
-        self._done.append((timed.namespace, record))
+    def ids_so_far(self) -> int:
+        """A stream counts its spans from 1, so this is added to its ids."""
+        return max(self._last_id, self._journal.last_span)
 
-    def flush(self, checkpoints: Mapping[str, str], fallback: str) -> None:
-        """Store what has ended. `checkpoints` maps task ids to the checkpoints that they ran from."""
-        while self._done:
-            namespace, record = self._done.popleft()
-            self._journal.add(
-                _with(record, {"checkpoint_id": checkpoint_of(namespace, checkpoints, fallback)})
-            )
-        if self._stores_at_once:
-            self._journal.flush()
+    def add(self, span: Span, ids_before: int) -> None:
+        """From any thread."""
+        started, ended = self.clock.at(span.started), self.clock.at(span.started + span.seconds)
+        ours = span.changed(
+            id=span.id + ids_before,
+            parent=span.parent and span.parent + ids_before,
+            started=round(started, 6),
+            seconds=round(max(ended - started, 0), 6),
+        )
+        self._last_id = max(self._last_id, ours.id)
+        self._waiting.append(ours)
 
+    def file(self, checkpoints: Mapping[str, str], fallback: str) -> None:
+        """`checkpoints` maps task ids to the checkpoints that they ran from."""
+        while self._waiting:
+            span = self._waiting.popleft()
+            if span.kind != "turn":
+                span.checkpoint_id = checkpoint_of(span.task, checkpoints, fallback)
+            if isinstance(span, ModelSpan) and span.status != "running":
+                span.cost = cost_of(span)
+            self._journal.add(span)
 
-def renumbered(record: W, items: Sequence[int], **changes: Any) -> W:
-    """With the journal's item numbers in place of the stream's."""
-    if isinstance(record, TaskRecord) or items == list(range(len(items))):  # as in a run's first stream
-        return _with(record, changes)
-    for name in _ITEM_FIELDS[type(record)]:
-        if (item := getattr(record, name)) is not None:
-            changes[name] = items[item]
-    if isinstance(record, ModelCall):
-        changes["input"] = pack(items[item] for item in unpack(record.input))
-    return _with(record, changes)
-
-
-def _with(record: W, changes: dict[str, Any]) -> W:
-    """`dataclasses.replace` takes ten times as long, and this is done for every task and call."""
-    changed = object.__new__(type(record))
-    vars(changed).update(vars(record), **changes)
-    return changed
+    def end_turn(self, status: Status, why: str = "") -> None:
+        if self._journal.spans.open:
+            self._journal.add(Ended(status, round(self.clock.at(time.time()), 6), why))
 
 
 def checkpoint_of(task: str, checkpoints: Mapping[str, str], fallback: str) -> str:

@@ -13,8 +13,15 @@ from loopscope.drivers.driver import Driver
 from loopscope.drivers.interpreters import Interpreter
 from loopscope.drivers.process import private_listener
 from loopscope.privacy.policy import LOG
-from loopscope.records import events
-from loopscope.records.attaching import CallBegan, CheckpointLoaded, Joined, Meeting, SubgraphBegan
+from loopscope.records import events, spans
+from loopscope.records.attaching import (
+    CallBegan,
+    CallIsLoading,
+    CheckpointLoaded,
+    Joined,
+    Meeting,
+    SubgraphBegan,
+)
 from loopscope.records.commands import Command, Signal
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.listener import Listener
@@ -30,6 +37,7 @@ _POLL_SECONDS, _GATHERING_SECONDS = 0.2, 0.25
 _LAST_WORDS_SECONDS = 2.0  # for a process that outlives the command, and goes on sending
 # The progress of a call. Anything else is urgent: the program waits on it, it ends a call, or it is output.
 _CAN_WAIT = {
+    CallIsLoading,
     CallBegan,
     CheckpointLoaded,
     SubgraphBegan,
@@ -37,10 +45,13 @@ _CAN_WAIT = {
     PutWrites,
     events.Announced,
     events.HasKeys,
-    events.Item,
+    events.NewValues,
     events.SubgraphEnded,
     events.TaskStarted,
-    events.Timed,
+    spans.Span,
+    spans.NodeSpan,
+    spans.ModelSpan,
+    spans.ToolSpan,
 }
 
 
@@ -74,14 +85,14 @@ class AttachedDriver(Driver):
         """Read what it has sent, and then hang up. The process goes on."""
         self._deadline = time.monotonic() + _LAST_WORDS_SECONDS
 
-    def messages(self, count: Callable[[int], None]) -> Iterator[batches.Batch]:
-        """Until the process ends or detaches. `count` is told how many bytes have come."""
+    def messages(
+        self,
+    ) -> Iterator[batches.Batch]:
+        """Until the process ends or detaches."""
         try:
             while self._deadline is None or (time.monotonic() < self._deadline and self._connection.poll()):
                 if self._connection.poll(_POLL_SECONDS):
-                    batch, size = self._gathered()
-                    yield batch
-                    count(size)
+                    yield (batch := self._gathered())
                     if any(body is None for _, body in batch):
                         return
         except (EOFError, OSError):
@@ -90,20 +101,19 @@ class AttachedDriver(Driver):
             with self._sending:
                 self._connection.close()
 
-    def _gathered(self) -> tuple[batches.Batch, int]:
-        """The next batch and its size, with those that soon follow it if none of them is urgent.
+    def _gathered(self) -> batches.Batch:
+        """The next batch, with those that soon follow it if none of them is urgent.
 
         Storing them together costs less, and leaves the processor to the program for that long.
         """
         until, data = time.monotonic() + _GATHERING_SECONDS, self._connection.recv_bytes()
-        batch, size = batches.decode(data), len(data)
+        batch = batches.decode(data)
         with suppress(EOFError, OSError):  # the next read finds that the process is gone
             while _CAN_WAIT.issuperset(type(body) for _, body in batch):
                 if (left := until - time.monotonic()) <= 0 or not self._connection.poll(left):
                     break
-                data = self._connection.recv_bytes()
-                batch, size = batch + batches.decode(data), size + len(data)
-        return batch, size
+                batch += batches.decode(self._connection.recv_bytes())
+        return batch
 
 
 class Door:

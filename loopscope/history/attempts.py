@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from loopscope.records.channels import ERROR, HANDLED_ERROR, INTERRUPT, RESUME
-from loopscope.records.journal import TaskRecord
+from loopscope.records.spans import NodeSpan
 from loopscope.records.steps import Step
 
 if TYPE_CHECKING:
@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 def failed_last(history: "History", step: Step, task_id: str) -> bool | None:
     """For a task with a stored error. None if the order of its attempts is unknown."""
-    endings = [one.ended for one in history.journal.of(step.id, TaskRecord) if one.task_id == task_id]
+    endings = [one.status for one in history.journal.of(step.id, NodeSpan) if one.task_id == task_id]
     if endings:
-        return endings[-1] != "asked"
+        return endings[-1] != "waiting"
     written = history.stored.channels_as_written(step, task_id)
     channels = [channel for channel in written if channel not in (RESUME, HANDLED_ERROR)]
     if ERROR not in channels:

@@ -8,7 +8,8 @@ from loopscope.history.questions import NOT_RECORDED, questions_at
 from loopscope.history.thread import History
 from loopscope.privacy.policy import hide
 from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import BranchName, Failure, ModelCall, Tried
+from loopscope.records.journal import BranchName, Failure, Tried
+from loopscope.records.spans import ModelSpan
 from loopscope.records.steps import Step
 from loopscope.values.plain import plain, shorten, to_json
 
@@ -87,7 +88,7 @@ def tried_on(history: History, step: Step) -> list[Tried]:
 def tried_at(history: History, step: Step) -> list[Tried]:
     """Without a reply whose call was made again, for real, by a retry or an answer."""
     journal, kept = history.journal, list[Tried]()
-    kinds: Any = Tried | ModelCall
+    kinds: Any = Tried | ModelSpan
     for record in journal.of(step.id, kinds):
         if isinstance(record, Tried):
             kept.append(record)

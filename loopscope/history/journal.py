@@ -1,75 +1,99 @@
-"""A run's journal: timings, calls, questions, output and failures, which checkpoints do not hold."""
+"""A run's journal: its spans, questions, output and failures, which checkpoints do not hold."""
 
 import json
 import threading
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage, ChatMessage
 
 from loopscope.records import journal
-from loopscope.records.journal import Failure, ModelCall, Record, Work
-from loopscope.records.ranges import unpack
-from loopscope.stores.threads import JournalRows, StoredThread
-from loopscope.values.exact import from_text
+from loopscope.records.journal import Ended, Failure, Record, RecordingText, SpanTable
+from loopscope.records.spans import Call, ModelSpan, NodeSpan, Ref, Span, Work
+from loopscope.stores.own.thread import OwnThread
+from loopscope.stores.thread import StoredThread
+from loopscope.values.exact import Writer, read
+from loopscope.values.joining import Joiner, Lists
 from loopscope.values.messages import as_message
+from loopscope.values.tree import blob_of, ref_of
 
 R = TypeVar("R", bound=Record)
-_KINDS: dict[str, Any] = {
-    "task": journal.TaskRecord,
-    "model": ModelCall,
-    "tool": journal.ToolCall,
-    "asked": journal.Asked,
-    "output": journal.Output,
-    "failure": Failure,
-    "keys": journal.KeyNames,
-    "branch": journal.BranchName,
-    "tried": journal.Tried,
-}
-_KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
+
+
+class _AsExact:
+    """An exact value has no objects but messages of plain data, which are stored as the state has them."""
+
+    def build(self, code: int, content: Any, packed: Callable[[], bytes]) -> Any:
+        return Writer().write(content[2])
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        raise NotImplementedError
 
 
 class Journal:
-    """Owns a run's records, and the messages and schemas that they refer to by number."""
+    """Owns a run's records, and what has been read of the values that they refer to."""
 
     def __init__(self, stored: StoredThread) -> None:
+        self.spans = SpanTable()
+        self.records: list[Record] = []  # of spans, only the tasks and calls that have an outcome
+        self.turns: list[int] = []  # the ids of their spans
+        self.recording: Ref | None = None  # the text of its file, if it was opened from one
+        self.last_span = 0
         self._stored = stored
         self._lock = threading.RLock()
-        self.records: list[Record] = []
         self._by_checkpoint: dict[str, list[Record]] = defaultdict(list)
-        self._items: list[str] = []
-        self._numbers: dict[str, int] = {}
-        self._messages: dict[int, BaseMessage] = {}
-        self._unsaved_records: list[tuple[int, Record]] = []
-        self._unsaved_items: list[tuple[int, str]] = []
+        self._exact = Joiner(stored.parts, _AsExact())
+        self._lists = Lists(stored.parts)
+        self._messages: dict[Ref, BaseMessage] = {}
+        self._elapsed = 0.0
 
     def refresh(self) -> None:
-        """Load what was stored since, by this process or another."""
+        """Take the records that its thread has read since."""
         with self._lock:
-            records, items = self._stored.journal(len(self.records), len(self._items))
-            for _, body in items:
-                self._numbers[body] = len(self._items)
-                self._items.append(body)
-            for _, kind, body in records:
-                self._remember(_KINDS[kind](**json.loads(body)))
+            for record in self._stored.new_records():
+                self._remember(record)
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record | Span | Ended | RecordingText) -> None:
+        """It counts at once. In one of our runs, it is stored with the next commit."""
         with self._lock:
-            self._unsaved_records.append((len(self.records), record))
+            if isinstance(self._stored, OwnThread):
+                self._stored.add(record)
             self._remember(record)
 
-    def _remember(self, record: Record) -> None:
+    def flush(self) -> None:
+        if isinstance(self._stored, OwnThread):
+            self._stored.commit()
+
+    def _remember(self, record: Any) -> None:
+        if isinstance(record, Span):
+            if record.kind == "turn" and record.id not in self.spans:
+                self.turns.append(record.id)
+            self.spans.take(record)
+            self.last_span = max(self.last_span, record.id)
+            self._elapsed = max(self._elapsed, record.started + record.seconds)
+            if not _has_an_outcome(record):
+                return
+        elif isinstance(record, Ended):
+            self._elapsed = max(self._elapsed, record.at)
+            self.spans.take(record)
+            return
+        elif isinstance(record, RecordingText):
+            self.recording = record.text
+            return
         self.records.append(record)
         self._by_checkpoint[record.checkpoint_id].append(record)
 
-    def store(self, body: str) -> int:
-        """The number of an item, given as JSON. Each distinct message or set of tools is stored once."""
-        with self._lock:
-            if body not in self._numbers:
-                self._unsaved_items.append((len(self._items), body))
-                self._numbers[body] = len(self._items)
-                self._items.append(body)
-            return self._numbers[body]
+    def use_spans(self, spans: list[Span]) -> None:
+        """In place of those that it has, which are among them."""
+        self.spans.clear()
+        self.spans.update((span.id, span) for span in spans)
+        self.turns = [span.id for span in spans if span.kind == "turn"]
+        self.last_span = max(self.spans, default=0)
+
+    def store(self, body: str) -> Ref:
+        """An exact value, given as JSON."""
+        return ref_of(self._stored.splitter.of_json(json.loads(body)))
 
     @property
     def has_work(self) -> bool:
@@ -87,16 +111,6 @@ class Journal:
     def key_names(self) -> list[str]:
         return [name for record in self.of(None, journal.KeyNames) for name in record.names]
 
-    def flush(self) -> None:
-        with self._lock:
-            if self._unsaved_records or self._unsaved_items:
-                records = [
-                    (number, _KIND_NAMES[type(record)], json.dumps(vars(record)))
-                    for number, record in self._unsaved_records
-                ]
-                self._stored.add_to_journal(JournalRows(records, self._unsaved_items))
-                self._unsaved_records, self._unsaved_items = [], []
-
     def of(self, checkpoint_id: str | None, kind: type[R]) -> list[R]:
         return [
             record for record in self._by_checkpoint.get(checkpoint_id or "", ()) if isinstance(record, kind)
@@ -108,28 +122,41 @@ class Journal:
         records = [record for record in known if not isinstance(record, journal.Remark)]
         return records[-1] if records and isinstance(records[-1], Failure) else None
 
-    def body(self, number: int) -> str:
-        """An item as it is stored."""
-        return self._items[number]
+    def data(self, ref: Ref) -> Any:
+        """An exact value, as `values.exact` wrote it. It is shared, so it must not be changed."""
+        return self._exact.value(ref)
 
-    def item(self, number: int) -> Any:
-        return from_text(self._items[number])
+    def body(self, ref: Ref) -> str:
+        return json.dumps(self.data(ref))
 
-    def message(self, number: int) -> BaseMessage:
-        if number not in self._messages:
-            data = self.item(number)
+    def item(self, ref: Ref, *, with_classes: bool = False) -> Any:
+        return read(self.data(ref), with_classes=with_classes)
+
+    def message(self, ref: Ref) -> BaseMessage:
+        if ref not in self._messages:
+            data = self.item(ref)
             kind = str(data.get("type")).removesuffix("MessageChunk").lower()
             try:
-                self._messages[number] = as_message({**data, "type": kind})
+                self._messages[ref] = as_message({**data, "type": kind})
             except ValueError:  # a message class of the user's own
-                self._messages[number] = ChatMessage(
+                self._messages[ref] = ChatMessage(
                     role=kind, content=data.get("content", ""), id=data.get("id")
                 )
-        return self._messages[number]
+        return self._messages[ref]
 
-    def input_of(self, call: ModelCall) -> list[BaseMessage]:
-        return [self.message(number) for number in unpack(call.input)]
+    def refs_of_input(self, call: ModelSpan) -> list[Ref]:
+        self._stored.parts.load(blob_of(call.input).data)
+        return self._lists.items(call.input)
+
+    def input_of(self, call: ModelSpan) -> list[BaseMessage]:
+        known = self._messages
+        return [known[ref] if ref in known else self.message(ref) for ref in self.refs_of_input(call)]
 
     def elapsed(self) -> float:
-        timed = (record for record in self.records if isinstance(record, Work))
-        return max((record.started + record.seconds for record in timed), default=0.0)
+        return self._elapsed
+
+
+def _has_an_outcome(span: Span) -> bool:
+    if isinstance(span, Call):
+        return span.status not in ("running", "cut_off")
+    return isinstance(span, NodeSpan) and span.status != "running"

@@ -4,7 +4,6 @@ from loopscope.history.thread import History
 from loopscope.records.channels import ERROR, SENDS, ids_of_other_writers
 from loopscope.records.steps import Step
 from loopscope.records.storage import Address
-from loopscope.stores.decoding import DisplayDecoder
 
 _TODAYS_TASK_IDS = 3  # the first checkpoint format whose tasks have the ids that they would get today
 _INSTEAD = "So it can only be read. To step it, start a new run with its input."
@@ -12,11 +11,14 @@ _INSTEAD = "So it can only be read. To step it, start a new run with its input."
 
 def why_not_resumable(history: History) -> str:
     """Empty if it can. Otherwise work would be lost or repeated, or an answer would reach no node."""
-    reader = history.database.saver(DisplayDecoder())
+    if not history.has_checkpoints:
+        return (
+            "This run is a recording, which has no checkpoints to go on from. Choose Check against this run."
+        )
     for tip in history.tips():
         if history.snapshot(tip).problem:
             continue
-        saved = reader.get_tuple(Address(history.thread_id, "", tip.id).config)
+        saved = history.reader.get_tuple(Address(history.thread_id, "", tip.id).config)
         if saved is None:
             continue
         is_numbered = any(type(one) is int for one in saved.checkpoint["channel_versions"].values())

@@ -10,8 +10,8 @@ from typing import Literal
 from loopscope.history.tasks import Task, Trigger
 from loopscope.history.thread import History
 from loopscope.records.channels import END
-from loopscope.records.journal import TaskRecord
 from loopscope.records.shape import GraphShape, Router
+from loopscope.records.spans import NodeSpan
 from loopscope.records.steps import Step
 
 RouteKind = Literal["edge", "router", "goto", "join", "end", "unknown"]
@@ -38,7 +38,7 @@ def routes_into(history: History, step: Step) -> list[Route]:
     if parent is None or not history.ran(step):
         return []
     shape = history.shape_of(parent)
-    records = {record.task_id: record for record in history.journal.of(parent.id, TaskRecord)}
+    records = {record.task_id: record for record in history.journal.of(parent.id, NodeSpan)}
     return [
         route
         for task in history.tasks(parent)
@@ -55,7 +55,7 @@ def last_run_step(history: History, step: Step) -> Step:
     return next((s for s in history.ancestors(step) if s.source not in ("update", "fork")), step)
 
 
-def _routes(task: Task, shape: GraphShape | None, record: TaskRecord | None) -> list[Route]:
+def _routes(task: Task, shape: GraphShape | None, record: NodeSpan | None) -> list[Route]:
     # A task writes its gotos first, then its fixed edges, then its routers' choices.
     gotos = list(record.goto) if record else []
     fixed = list(shape.parts[task.node].fixed_targets) if shape else []
@@ -90,9 +90,7 @@ def _routes(task: Task, shape: GraphShape | None, record: TaskRecord | None) -> 
     return routes
 
 
-def _chooser(
-    routers: list[Router], target: str, record: TaskRecord | None
-) -> tuple[Router | None, str | None]:
+def _chooser(routers: list[Router], target: str, record: NodeSpan | None) -> tuple[Router | None, str | None]:
     for router in routers:
         ends = router.ends or {}
         for choice in record.choices.get(router.name, ()) if record else ():

@@ -19,20 +19,22 @@ def shown_snapshot(
     saved: CheckpointTuple,
     step: Step,
     shape: GraphShape | None,
+    whole: dict[str, Any],
     compute: Callable[[list[str]], dict[str, Blob]] | None,
 ) -> Snapshot:
-    """`compute` asks the runtime for the keys whose value takes the graph's own code to work out."""
+    """Some keys take the graph's own code to work out. `compute` asks it for those that `whole` lacks."""
     channels = {key: one for key, one in (shape.channels if shape else {}).items() if is_state_key(key)}
-    asked = [key for key, channel in channels.items() if compute and channel.computed]
+    asked = [key for key, channel in channels.items() if compute and channel.computed and key not in whole]
     try:
         computed = compute(asked) if compute and asked else {}
     except WorkerGone:  # they are then read as in a database whose graph is not at hand
         asked, computed = [], {}
-    deltas = {*step.delta_keys, *(shape.keys_of_kind("delta") if shape else ())}.difference(asked)
+    deltas = {*step.delta_keys, *(shape.keys_of_kind("delta") if shape else ())}.difference(asked, whole)
     stored = stored_values(saver, saved, dict.fromkeys(deltas))
     values: dict[str, Any] = {
         **{key: read(one.empty) for key, one in channels.items() if one.empty is not None},
         **{key: value for key, value in stored.items() if key not in asked},
         **{key: saver.serde.loads_typed((blob.kind, blob.data)) for key, blob in computed.items()},
+        **whole,
     }
     return snapshot_of(saved.checkpoint, values, shape)

@@ -26,7 +26,7 @@ from loopscope.records.channels import (
     UNKNOWN_NODE,
 )
 from loopscope.records.steps import Step
-from loopscope.stores.threads import WriteRow
+from loopscope.stores.thread import WriteRow
 from loopscope.values.snapshots import Snapshot
 
 _PULL, _PUSH = "__pregel_pull", "__pregel_push"

@@ -24,8 +24,7 @@ from loopscope.records.channels import (
     is_state_key,
 )
 from loopscope.records.steps import Step
-from loopscope.stores.decoding import DisplayDecoder
-from loopscope.stores.threads import WriteRow
+from loopscope.stores.thread import WriteRow
 
 if TYPE_CHECKING:
     from loopscope.history.thread import History
@@ -35,7 +34,6 @@ if TYPE_CHECKING:
 class TaskReader:
     history: "History"
     step: Step  # the one that the tasks ran from
-    decoder: DisplayDecoder
 
     def read(self, rows: list[WriteRow]) -> list[Task]:
         """In the order of their paths. Each task's rows come together."""
@@ -103,7 +101,7 @@ class TaskReader:
 
     def _decoded(self, kind: str, blob: bytes | None) -> Any:
         try:
-            return None if blob is None else self.decoder.loads_typed((kind, bytes(blob)))
+            return None if blob is None else self.history.reader.serde.loads_typed((kind, bytes(blob)))
         except (ValueError, NotImplementedError):  # the step's own snapshot says what is wrong
             return None
 

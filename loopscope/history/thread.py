@@ -30,8 +30,10 @@ from loopscope.records.steps import Step
 from loopscope.records.storage import Address
 from loopscope.stores.database import Database
 from loopscope.stores.decoding import ClassDecoder, DisplayDecoder
-from loopscope.stores.serving import StoreService
-from loopscope.stores.threads import StoredThread, WriteRow
+from loopscope.stores.lookup import thread_in
+from loopscope.stores.own.service import StoreService
+from loopscope.stores.own.thread import OwnThread
+from loopscope.stores.thread import StoredThread, WriteRow
 from loopscope.values.snapshots import Snapshot
 
 _SNAPSHOTS_KEPT = 16
@@ -41,17 +43,24 @@ _COMPUTE_SECONDS = 10.0  # a worker that is stuck must not keep the page from sh
 class History:
     """Owns what is known of one run: its tree of steps, their tasks, and the state of a few of them."""
 
-    def __init__(self, database: Database, thread_id: str, graph: LoadedGraph | None = None) -> None:
+    has_checkpoints = True
+
+    def __init__(
+        self,
+        database: Database,
+        thread_id: str,
+        graph: LoadedGraph | None = None,
+        stored: StoredThread | None = None,
+    ) -> None:
         self.database = database
         self.thread_id = thread_id
         self.graph = graph
         self.shape = graph.shape if graph else None
-        self.stored = StoredThread(database, thread_id)
+        self.stored = stored or thread_in(database, thread_id)
         self.journal = Journal(self.stored)
         self.order: list[Step] = []  # as they became known; a parent before its children
         self._decoder = DisplayDecoder()
-        self._reader = database.saver(self._decoder)
-        self.store = StoreService(database)
+        self.reader = self.stored.saver(self._decoder)
         self._lock = threading.RLock()
         self._steps: dict[str, Step] = {}
         self._followers: dict[str | None, list[Step]] = defaultdict(list)
@@ -63,18 +72,22 @@ class History:
         self._ignored: dict[str, dict[int, str]] = {}
         self._doubted: dict[str, tuple[str, ...]] = {}
         self._tasks: dict[str, list[Task]] = {}
-        self._paths: dict[str, set[str]] = defaultdict(set)
         self._shapes: dict[tuple[str, str | None], GraphShape] = {}
+
+    @property
+    def own(self) -> OwnThread:
+        """For a run that is being written to."""
+        assert isinstance(self.stored, OwnThread)
+        return self.stored
+
+    @cached_property
+    def store(self) -> StoreService:
+        return StoreService(self.own)
 
     def refresh(self) -> None:
         """Read the steps and records that are in the database and not yet here."""
-        new, paths = self.stored.steps(list(self._steps)), self.stored.task_paths()
-        # Paths are kept only for steps that have led somewhere: any other may still gain some.
-        complete = {step.parent for step in new if step.source == "loop"}
+        new = self.stored.new_steps(self._steps)
         with self._lock:
-            for checkpoint_id, _, path in paths:
-                if checkpoint_id in complete or checkpoint_id in self._paths:
-                    self._paths[checkpoint_id].add(path)
             for step in new:
                 self.add(step)
             for id in (*self._open_ended, *self._doubted):  # what has been written since may tell more
@@ -176,8 +189,7 @@ class History:
                 self._snapshots.move_to_end(step.id)
                 return self._snapshots[step.id]
         try:
-            saved = self.store.just_stored(self.address(step), self._decoder)
-            snapshot = self._snapshot_of(step, saved or self._read(self._reader, step), self._reader)
+            snapshot = self._snapshot_of(step, self._read(self.reader, step), self.reader)
         except Exception as error:  # one bad blob must not hide the other steps
             if explained := self.database.explain(error):
                 raise explained from None
@@ -196,7 +208,7 @@ class History:
 
     def _without_early_joins(self, step: Step, snapshot: Snapshot) -> Snapshot:
         """LangGraph fills a join in place and saves in the background, so it may store one full too soon."""
-        paths = self._paths.get(step.id) if snapshot.joined and self.led_to(step) else None
+        paths = self.stored.task_paths(step.id) if snapshot.joined and self.led_to(step) else None
         if paths and "" in paths:
             paths = {row.task_path for row in with_paths(step, snapshot, self._rows_of_tasks(step))}
         if not paths or "" in paths:
@@ -207,8 +219,7 @@ class History:
         return replace(snapshot, next=(*snapshot.next[:sent], *kept))
 
     def _read(self, reader: BaseCheckpointSaver[str], step: Step) -> CheckpointTuple:
-        with self.database.limited_to(step.id):
-            saved = reader.get_tuple(self.address(step).config)
+        saved = reader.get_tuple(self.address(step).config)
         if saved is None:
             raise StorageError("This checkpoint was deleted from the database. Open another run.")
         return saved
@@ -220,7 +231,11 @@ class History:
             return self.ask(ComputeChannels(self._ref(step, shape), keys), _COMPUTE_SECONDS)
 
         today = translate(self, reader, step, saved)
-        snapshot = shown_snapshot(reader, today.saved, step, shape, compute if self.graph else None)
+        whole, can_ask = (
+            self.stored.whole_values(step, reader),
+            self.graph and isinstance(self.stored, OwnThread),
+        )
+        snapshot = shown_snapshot(reader, today.saved, step, shape, whole, compute if can_ask else None)
         if today.signals or today.open_ends:
             snapshot = replace(snapshot, signals=today.signals, open_ends=today.open_ends)
         unproven = unproven_sends(self, step, snapshot, shape, saved.checkpoint["versions_seen"])
@@ -245,9 +260,16 @@ class History:
         saved = self._read(self._class_reader, step)
         return self._snapshot_of(step, saved, self._class_reader), list(saved.pending_writes or ())
 
+    def writes(self, step: Step) -> list[tuple[str, str, Any]]:
+        """The task, key and value of each. Empty if they cannot be decoded: the snapshot then says why."""
+        try:
+            return list(self._read(self.reader, step).pending_writes or ())
+        except (ValueError, NotImplementedError, StorageError):
+            return []
+
     @cached_property
     def _class_reader(self) -> BaseCheckpointSaver[str]:
-        return self.database.saver(ClassDecoder())
+        return self.stored.saver(ClassDecoder())
 
     def ask(self, command: Command, seconds: float | None = None) -> Any:
         """Put a command to the runtime that has the graph. It reads what it needs from this database."""
@@ -301,7 +323,7 @@ class History:
             return ()
         if (known := self._next.get(parent.id)) is not None:
             return known
-        paths = [path for path in self._paths.get(parent.id, ()) if HANDLER_PATH not in path]
+        paths = [path for path in self.stored.task_paths(parent.id) if HANDLER_PATH not in path]
         if paths and all(path.startswith(PULL_PATH) for path in paths):
             return tuple(sorted(path.removeprefix(PULL_PATH) for path in paths))
         return self.next(parent)
@@ -324,7 +346,7 @@ class History:
         settled, rows = self.led_to(step) is not None, self._rows_of_tasks(step)
         if not all(row.task_path for row in rows):
             rows = with_paths(step, self.snapshot(step), rows)
-        tasks = TaskReader(self, step, self._decoder).read(rows)
+        tasks = TaskReader(self, step).read(rows)
         if settled and sum(bool(task.node) for task in tasks) >= len(self.next(step)):
             self._tasks[step.id] = tasks
         return tasks

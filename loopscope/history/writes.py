@@ -6,9 +6,7 @@ from typing import Any
 from loopscope.history.routes import Route
 from loopscope.history.thread import History
 from loopscope.records.channels import TO_NODE
-from loopscope.records.errors import StorageError
 from loopscope.records.steps import Step
-from loopscope.stores.decoding import DisplayDecoder
 
 
 @dataclass(frozen=True)
@@ -19,14 +17,8 @@ class Write:
 
 
 def writes_from(history: History, step: Step, channel: str | None = None) -> list[Write]:
-    """To one channel, or to all. None if they cannot be decoded: the step's snapshot then says why."""
-    config = history.address(step).config
-    try:
-        saved = history.database.saver(DisplayDecoder()).get_tuple(config)
-    except (ValueError, NotImplementedError, StorageError):
-        return []
-    writes = (saved.pending_writes if saved else None) or ()
-    return [Write(*write) for write in writes if channel in (None, write[1])]
+    """To one channel, or to all."""
+    return [Write(*write) for write in history.writes(step) if channel in (None, write[1])]
 
 
 def was_ignored(history: History, step: Step, route: Route) -> bool:

@@ -2,26 +2,30 @@
 
 import threading
 import uuid
+from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
 from loopscope.drivers.attached import AttachedDriver
 from loopscope.programs.guards import Guards
-from loopscope.programs.origin import Origin, origin_of
 from loopscope.programs.rows import Row
 from loopscope.programs.run import AttachedRun, Keeper
 from loopscope.records.attaching import CallBegan
 from loopscope.records.errors import LoopscopeError
+from loopscope.sources.origin import Origin, origin_of
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.database import Database
-from loopscope.stores.own import OwnRuns
-from loopscope.stores.runs import RunInfo, find_run
+from loopscope.stores.own.deletion import delete_run
+from loopscope.stores.own.runs import RunInfo, find_run
 
 Call = tuple[AttachedDriver, int]  # a process, and the number that it gave the call
+_MOST_RECENT = 16
 
 
 class Catalog:
-    """Owns the lists. A run itself stays in memory only while it is under way, or a page shows it."""
+    """Owns the lists. A run itself stays in memory only while it is under way, recent or shown."""
 
     def __init__(self, runs: OwnRuns, guards: Guards, keeper: Keeper) -> None:
         self.rows: dict[str, Row] = {}
@@ -34,6 +38,7 @@ class Catalog:
         self._called: set[str] = set()
         self._runs: WeakValueDictionary[str, AttachedRun] = WeakValueDictionary()
         self._awaiting: WeakValueDictionary[str, AttachedRun] = WeakValueDictionary()  # by their graph's key
+        self._recent: deque[AttachedRun] = deque(maxlen=_MOST_RECENT)  # their next turn then reads nothing
         self._by_checkpoint: dict[str, str] = {}  # the id of the run that has each root checkpoint
         self._by_thread: dict[tuple[str, str | None], str] = {}  # by the graph's key and the program's thread
 
@@ -127,6 +132,13 @@ class Catalog:
             self._runs.pop(thread_id, None)
             self.rows.pop(thread_id, None)
 
+    def discard(self, run: AttachedRun) -> None:
+        """One that has ended, once all that was posted to it is done."""
+        thread_id = run.history.thread_id
+        with suppress(LoopscopeError):
+            run.post(partial(delete_run, run.history.database, thread_id)).result()
+            self.forget(thread_id)
+
     def _is_under_way(self, thread_id: str) -> bool:
         return self._runs.get(thread_id) in list(self.under_way.values())
 
@@ -141,4 +153,6 @@ class Catalog:
     def _begun(self, run: AttachedRun, began: CallBegan, key: str) -> AttachedRun:
         self._called.add(key)
         self._by_thread[key, began.thread_id] = run.history.thread_id
+        if began.thread_id is not None and run not in self._recent:
+            self._recent.append(run)
         return run

@@ -9,7 +9,7 @@ from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.shape import GraphShape
 from loopscope.stores.database import Database
-from loopscope.stores.runs import graphs_with_breakpoints, save_breakpoints
+from loopscope.stores.own.runs import graphs_with_breakpoints, save_breakpoints
 
 
 class Guards:

@@ -2,9 +2,12 @@
 
 import tempfile
 import threading
+import uuid
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -15,15 +18,29 @@ from loopscope.programs.catalog import Call, Catalog
 from loopscope.programs.guards import Guards
 from loopscope.programs.limits import Allowance
 from loopscope.programs.meeting import ProcessNotes, post_policy
-from loopscope.programs.origin import Origin
 from loopscope.programs.rows import row_of
 from loopscope.programs.run import AttachedRun
-from loopscope.records.attaching import CallBegan, GaveUp, GraphSeen, Policy, PolicyHeard, Say, SetPause, Sync
+from loopscope.programs.slow_load import SlowLoad
+from loopscope.records.attaching import (
+    CallBegan,
+    CallIsLoading,
+    GaveUp,
+    GraphSeen,
+    Policy,
+    PolicyHeard,
+    Say,
+    SetPause,
+    Sync,
+)
 from loopscope.records.commands import Abandon
 from loopscope.records.errors import LoopscopeError, StorageError
 from loopscope.records.events import StreamEnded
+from loopscope.records.spans import Span
 from loopscope.records.storage import PutCheckpoint
-from loopscope.stores.own import IN_MEMORY_ONLY, OwnRuns
+from loopscope.sources.origin import Origin
+from loopscope.sources.own_runs import IN_MEMORY_ONLY, OwnRuns
+from loopscope.stores.database import Database
+from loopscope.values.settings import stored_settings
 
 _HEARING_SECONDS = 3.0  # a process that is stopped learns of the change when it goes on
 _PROCESS_GONE = "The process ended or detached before this call's end had arrived, so the run is incomplete."
@@ -51,6 +68,10 @@ class Program:
         self._say = say or self._say_through_the_program
         self._allowance = Allowance()
         self._lock = threading.Condition()
+        self._name = f"loopscope:program:{uuid.uuid4()}"
+        self._unlocks: dict[Database, Callable[[], None] | None] = {}
+        self._taking_a_lock = threading.Lock()
+        self._loading: dict[Call, SlowLoad] = {}
         self._policies = 0
         self._heard: dict[AttachedDriver, int] = {}  # the newest policy that each process has
         self._explained: dict[str, None] = {}
@@ -113,20 +134,31 @@ class Program:
         self.notes.read()  # for the last time
         self._door.remove()
         self.settle()
+        for unlock in filter(None, self._unlocks.values()):
+            unlock()
+        self._unlocks.clear()
 
     # What its runs tell it
 
     def note(self, run: AttachedRun) -> None:
-        try:
-            row = row_of(run, with_findings=self._has_page)
-        except StorageError:
-            row = row_of(run, with_findings=False)
+        row = row_of(run)
         self.catalog.rows[row.thread_id] = row
         if not run.is_open:
             self._told_of.discard(row.thread_id)
         elif row.status == "paused" and row.thread_id not in self._told_of:
             self._told_of.add(row.thread_id)
             self._say(f"A run is {row.detail}: {self.url}&run={row.thread_id}")
+
+    def stored(self, size: int) -> None:
+        if why := self._allowance.take_bytes(size):
+            self._stop(why)
+
+    def lock_in(self, database: Database) -> str:
+        """Readers take a run that says "running" for cut off once this is gone."""
+        with self._taking_a_lock:
+            if database not in self._unlocks:
+                self._unlocks[database] = database.try_lock(self._name)
+        return self._name
 
     def cannot_store(self, error: StorageError) -> None:
         self._stop(str(error))
@@ -175,7 +207,7 @@ class Program:
             self._heard[process] = self._policies
             process.tell(self._policy())
         try:
-            for batch in process.messages(self._count):
+            for batch in process.messages():
                 for line, messages in groupby(batch, key=itemgetter(0)):
                     bodies = [body for _, body in messages]
                     if line:
@@ -184,6 +216,8 @@ class Program:
                         for body in bodies:
                             self._take(process, body, graphs)
         finally:
+            for call in [call for call in list(self._loading) if call[0] is process]:
+                self._loading.pop(call).show_now()
             for call in [call for call in list(self.catalog.under_way) if call[0] is process]:
                 self._cut_off(call, _PROCESS_GONE)
             with self._lock:
@@ -205,10 +239,6 @@ class Program:
             case Sync():
                 self.settle()
                 process.tell(body)
-
-    def _count(self, size: int) -> None:
-        if why := self._allowance.take_bytes(size):
-            self._stop(why)
 
     def _begin(self, call: Call, began: CallBegan, origin: Origin | None) -> None:
         """Without an origin, the process could not read the graph, and has said so."""
@@ -238,13 +268,31 @@ class Program:
             return None
         return self.catalog.new_run(began, origin.key, database)
 
+    def _show_loading(self, call: Call, loading: CallIsLoading, origin: Origin) -> AttachedRun | None:
+        """As a run of its own, until it is known which run the call belongs to."""
+        settings = stored_settings({}, None)[0]
+        began = CallBegan(loading.graph, loading.time, loading.thread_id, None, settings, [], False)
+        self._begin(call, replace(began, is_encrypted=loading.is_encrypted), origin)
+        if run := self.catalog.under_way.get(call):
+            note = f"waits for {loading.checkpointer} to load the thread"
+            run.take([Span(id=1, kind="turn", name=origin.shape.name, started=loading.time, note=note)])
+            run.post(partial(run.name, f"({note})"))
+        return run
+
     def _explain(self, note: str) -> None:
         if note not in self._explained:
             self._explained[note] = None
             self._say(note)
 
     def _pass_on(self, call: Call, bodies: list[Any], graphs: dict[int, Origin]) -> None:
-        if isinstance(bodies[0], CallBegan):
+        if isinstance(bodies[0], CallIsLoading):
+            loading = bodies.pop(0)
+            if not bodies and (origin := graphs.get(loading.graph)):
+                self._loading[call] = SlowLoad(partial(self._show_loading, call, loading, origin))
+        if bodies and (slow := self._loading.pop(call, None)) and (stand_in := slow.end()):
+            self._cut_off(call, "It has loaded its thread.")
+            self.catalog.discard(stand_in)
+        if bodies and isinstance(bodies[0], CallBegan):
             began = bodies.pop(0)
             self._begin(call, began, graphs.get(began.graph))
         if (run := self.catalog.under_way.get(call)) is None:

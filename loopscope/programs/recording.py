@@ -1,5 +1,6 @@
 """Stores one call of a program's graph in a run, as the call's messages arrive."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -7,15 +8,15 @@ from loopscope.debugger.events import Announcer
 from loopscope.debugger.goals import Goal
 from loopscope.debugger.live_stream import LiveStream
 from loopscope.debugger.machine import Machine
-from loopscope.debugger.pilot import Pilot, Saved, StreamListener, Written
+from loopscope.debugger.pilot import Pilot, Saved, Written
 from loopscope.debugger.timing import Timings
 from loopscope.drivers.attached import AttachedDriver
 from loopscope.history.thread import History
 from loopscope.records.attaching import CheckpointLoaded, Hold
-from loopscope.records.events import TaskEnded, Timed
-from loopscope.records.journal import TaskRecord
+from loopscope.records.events import NewValues, TaskEnded
+from loopscope.records.spans import NodeSpan, Span
 from loopscope.records.steps import Step
-from loopscope.records.storage import Address, PutCheckpoint, PutWrites
+from loopscope.records.storage import PutCheckpoint, PutWrites
 
 
 class Recording:
@@ -27,44 +28,45 @@ class Recording:
         self._history = history
         self._machine = machine
         self._process = process
-        self._timings = Timings(history.journal, stores_at_once=False)
+        self._timings = Timings(history.journal)
+        self._ids_before = self._timings.ids_so_far()
         self.clock = self._timings.clock
-        self.pilot = Pilot(history, machine, self._timings, announcer, LiveStream(process, number), None)
-        self._listener = StreamListener(history, self._timings, self.pilot.handle, [])
+        stream = LiveStream(process, number)
+        self.pilot = Pilot(history, machine, self._timings, announcer, stream, None, commits=False)
 
     def store(self, messages: list[Any]) -> list[Any]:
         """Store the checkpoints and writes among these, in one commit. What it gives is to be taken."""
-        with self._history.database.in_one_commit():
-            return [news for message in messages for news in self._stored(message)]
+        requests: list[PutCheckpoint | PutWrites] = []
+        news = [one for message in messages for one in self._news_of(message, requests)]
+        self._history.own.put(requests)
+        return news
 
-    def _stored(self, message: Any) -> list[Any]:
+    def _news_of(self, message: Any, requests: list[PutCheckpoint | PutWrites]) -> Iterator[Any]:
         match message:
+            case NewValues(parts):
+                self._history.own.take_parts(parts)
             case CheckpointLoaded(loaded, pending):
-                is_new = loaded.id not in self._history
-                return self.store([self._joined_on(loaded), *pending]) if is_new else []
-            case PutCheckpoint(parent, id, checkpoint, metadata, versions):
-                self._history.store.serve(
-                    PutCheckpoint(self._ours(parent), id, checkpoint, metadata, versions)
-                )
-                return [Saved(Step.from_metadata(id, parent.namespace, parent.checkpoint_id, metadata))]
-            case PutWrites(address, task_id, task_path, writes):
-                self._history.store.serve(PutWrites(self._ours(address), task_id, task_path, writes))
-                return [Written(task_id)]
-        return [message]
+                for one in () if loaded.id in self._history else (self._joined_on(loaded), *pending):
+                    yield from self._news_of(one, requests)
+            case PutCheckpoint(parent, id, _, metadata):
+                requests.append(message)
+                yield Saved(Step.from_metadata(id, parent.namespace, parent.checkpoint_id, metadata))
+            case PutWrites():
+                requests.append(message)
+                yield Written(message.task_id)
+            case _:
+                yield message
 
     def take(self, message: Any) -> None:
         """Raises if it could not be stored."""
-        match message:
-            case Timed(namespace, TaskRecord()):
-                self._listener.hear(message)
-                self._listener.hear(TaskEnded(namespace))
-            case _:
-                self._listener.hear(message)
+        if not isinstance(message, Span):
+            self.pilot.handle(message)
+        else:
+            self._timings.add(message, self._ids_before)
+            if isinstance(message, NodeSpan) and message.status != "running":
+                self.pilot.handle(TaskEnded(message.task))
         if error := self.pilot.stream.own_error:
             raise error
-
-    def _ours(self, address: Address) -> Address:
-        return Address(self._history.thread_id, address.namespace, address.checkpoint_id)
 
     def _joined_on(self, loaded: PutCheckpoint) -> PutCheckpoint:
         """What came before it may be unknown. The state was then changed out of sight, as by an edit."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from loopscope.analysis.finding import faults_among
 from loopscope.programs.run import AttachedRun
 from loopscope.records.channels import START
 from loopscope.values.plain import counted
@@ -24,8 +23,8 @@ class Row:
     is_in_memory: bool
 
 
-def row_of(run: AttachedRun, *, with_findings: bool) -> Row:
-    """On the run's own thread. Findings take a look at every step."""
+def row_of(run: AttachedRun) -> Row:
+    """On the run's own thread."""
     info = run.state.info
     name = info.name or "(resumed)"
     return Row(
@@ -34,13 +33,13 @@ def row_of(run: AttachedRun, *, with_findings: bool) -> Row:
         run.origin.label,
         run.origin.thread_id or "",
         info.created,
-        *_status(run, with_findings),
+        *_status(run),
         is_incomplete=run.origin.is_incomplete,
         is_in_memory=run.history.database.is_in_memory,
     )
 
 
-def _status(run: AttachedRun, with_findings: bool) -> tuple[Status, str]:
+def _status(run: AttachedRun) -> tuple[Status, str]:
     state, stop = run.state, run.state.stop
     upcoming = " › ".join([*stop.path, ", ".join(dict.fromkeys(node for node in stop.next if node != START))])
     if state.busy:
@@ -51,9 +50,10 @@ def _status(run: AttachedRun, with_findings: bool) -> tuple[Status, str]:
         return "faulty", "failed"
     if run.origin.unfinished:
         return "faulty", "cut off"
-    found = faults_among(run.findings.at(run.history.step(stop.checkpoint_id))) if with_findings else []
-    if found:
-        return "faulty", counted(len(found), "finding")
+    if faults := sum(one["level"] == "fault" for one in run.outcome.findings or ()):
+        return "faulty", counted(faults, "finding")
+    if run.outcome.faulty:
+        return "faulty", "an earlier turn failed"
     if stop.reason == "finished":
         return "ended", "finished"
     return "waiting", "waits for an answer" if stop.reason == "interrupt" else f"ended before {upcoming}"

@@ -13,6 +13,7 @@ from loopscope.debugger import commands
 from loopscope.debugger.events import Announcer, Event, RunState, StepSettled
 from loopscope.debugger.expressions import condition_holds
 from loopscope.debugger.facts import RecordedFacts
+from loopscope.debugger.failures import StoredError
 from loopscope.debugger.goals import ANY_STEP, Goal
 from loopscope.debugger.inbox import Inbox
 from loopscope.debugger.machine import Halt, Machine
@@ -25,18 +26,22 @@ from loopscope.history.status import position_of
 from loopscope.history.thread import History
 from loopscope.privacy.policy import LOG, hide
 from loopscope.programs.guards import Guards, RunBreakpoints
-from loopscope.programs.origin import FAILED_AT_ONCE, GIVEN_UP, Origin
 from loopscope.programs.recording import Recording
 from loopscope.records.attaching import BlocksALoop, CallBegan, CheckpointLoaded, GaveUp, SubgraphBegan
 from loopscope.records.channels import START
 from loopscope.records.errors import StorageError, summary_of
 from loopscope.records.events import StreamEnded
 from loopscope.records.namespaces import Namespace
+from loopscope.records.spans import Status
 from loopscope.records.steps import Step
-from loopscope.stores.catalog import describe_input
+from loopscope.records.summary import Outcome
+from loopscope.sources.origin import FAILED_AT_ONCE, GIVEN_UP, Origin
+from loopscope.sources.summary import SummaryKeeper
 from loopscope.stores.database import Database
-from loopscope.stores.runs import RunInfo, rename_run, save_run
+from loopscope.stores.own.runs import RunInfo, rename_run, save_run
+from loopscope.stores.own.summaries import save_status
 from loopscope.values.exact import read
+from loopscope.values.messages import describe_input
 
 _BUSY = "Your program is running this. Choose Pause to hold it at its next step."
 _NOT_HERE = "Your program is no longer at this step. Copy the run to go on from here."
@@ -51,6 +56,12 @@ class Keeper(Protocol):
 
     def note(self, run: "AttachedRun") -> None:
         """The run has begun, paused, gone on or ended."""
+
+    def stored(self, size: int) -> None:
+        """So many bytes were added to the database."""
+
+    def lock_in(self, database: Database) -> str:
+        """The name of a lock that it holds there for as long as it lives."""
 
     def cannot_store(self, error: StorageError) -> None: ...
 
@@ -74,6 +85,9 @@ class AttachedRun:
         history.use_shape(origin.shape)
         self._info = info
         self._keeper = keeper
+        self._summary = SummaryKeeper(history, self.findings)
+        self._bytes_told = 0
+        self.outcome = Outcome()
         self._listeners: list[Callable[[Event], None]] = []
         self._inbox = Inbox(self._publish, lambda: self._recording is not None)
         self._announcer = Announcer(history, self._emit)
@@ -216,6 +230,9 @@ class AttachedRun:
         self._machine.go(Goal() if began.paused else Goal(depth=-1))
         recording.clock.run_since(began.time, self.history.journal.elapsed())
         self._save(replace(origin, thread_id=began.thread_id, unfinished=_UNDER_WAY))
+        assert self._keeper
+        database = self.history.database
+        save_status(database, self._info.thread_id, "running", self._keeper.lock_in(database))
         self._report()
 
     def _take_all(self, messages: list[Any]) -> None:
@@ -223,7 +240,16 @@ class AttachedRun:
         for _, part in groupby(messages, key=lambda one: type(one) is CheckpointLoaded and id(one)):
             for news in self._recording.store(list(part)) if self._recording else ():
                 self._take(news)
-        self.history.journal.flush()
+        if self._recording:
+            self._recording.pilot.flush_records()
+            self.history.journal.flush()
+            self._keep_summary("running")
+
+    def _keep_summary(self, status: Status | None) -> None:
+        self.outcome = self._summary.save(self._info, status, with_findings=True) or self.outcome
+        told, self._bytes_told = self._bytes_told, self.history.own.log.bytes_added
+        if self._keeper:
+            self._keeper.stored(self._bytes_told - told)
 
     def _take(self, message: Any) -> None:
         if (recording := self._recording) is None:
@@ -238,7 +264,7 @@ class AttachedRun:
             case StreamEnded(failure=failure, unwound=unwound):
                 recording.take(message)
                 if failure and recording.pilot.last_root is None:
-                    self._end(f"{FAILED_AT_ONCE} {failure.summary}")
+                    self._end(f"{FAILED_AT_ONCE} {failure.summary}", StoredError(failure.summary))
                 else:
                     self._end(GIVEN_UP * unwound)
             case _:
@@ -251,7 +277,9 @@ class AttachedRun:
         if step.source != "input" or step.namespace:
             return
         values = self.history.snapshot(step).values
-        name = describe_input(values.get(START, values)).strip() or "(empty input)"
+        self.name(describe_input(values.get(START, values)).strip() or "(empty input)")
+
+    def name(self, name: str) -> None:
         rename_run(self.history.database, self._info.thread_id, name)
         self.rename(name)
         self._report()
@@ -275,7 +303,7 @@ class AttachedRun:
             recording.pilot.handle(StreamEnded(unwound=True))
             self._end(why)
 
-    def _end(self, unfinished: str) -> None:
+    def _end(self, unfinished: str, error: Exception | None = None) -> None:
         assert self._recording
         pilot, self._recording, self._halt = self._recording.pilot, None, None
         self._machine.stream_ended()
@@ -292,8 +320,12 @@ class AttachedRun:
                 stop = stop if ended.reason == "cancelled" else ended
                 if unfinished == GIVEN_UP and (asking := self._asking_inside(pilot)):
                     self.origin, stop = replace(self.origin, unfinished=""), asking
-            self.history.journal.flush()
+            ending = replace(stop, reason="error", error=error) if error else stop
+            if self.origin.unfinished and ending.reason != "error":
+                ending = replace(stop, reason="cancelled", error=StoredError(self.origin.unfinished))
+            pilot.end_turn(ending, was_moving=True)
             self._save(self.origin)
+            self._keep_summary(None)
         finally:
             self._arrive(stop)
 

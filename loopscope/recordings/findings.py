@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from loopscope.analysis.finding import Finding, kinds
 from loopscope.analysis.run import Findings
-from loopscope.analysis.traces.trace import TraceStep
 from loopscope.history.thread import History
+from loopscope.recordings.history import RecordedHistory
 from loopscope.records.steps import Step
 
 
 class RecordedFindings(Findings):
     """Those that its steps show, and the faults that it lists: some could be seen only while it ran."""
 
-    def __init__(self, history: History, steps: list[TraceStep]) -> None:
+    def __init__(self, history: RecordedHistory) -> None:
         super().__init__(history)
-        self._listing = [step for step in steps if step.findings]
+        self._listing = [step for step in history.traced if step.findings]
 
     def at(self, step: Step) -> list[Finding]:
         found = super().at(step)
@@ -38,3 +38,7 @@ class RecordedFindings(Findings):
                     yield Finding(
                         one.code, one.message, at.number, one.node, checkpoint_id=at.id, own_level="fault"
                     )
+
+
+def findings_of(history: History) -> Findings:
+    return RecordedFindings(history) if isinstance(history, RecordedHistory) else Findings(history)

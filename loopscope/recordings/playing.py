@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from loopscope.analysis.sieve import Sieve
 from loopscope.analysis.traces.differences import Comparer, Difference
 from loopscope.analysis.traces.forms import value_of
 from loopscope.analysis.traces.likeness import ABSENT
@@ -15,16 +14,17 @@ from loopscope.analysis.traces.tracing import Tracer
 from loopscope.debugger import commands
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
-from loopscope.recordings.checkpoints import store_steps
 from loopscope.recordings.edits import edit_between, input_again
 from loopscope.recordings.recording import Recording
 from loopscope.recordings.serving import RecordedOutcomes
+from loopscope.recordings.start import store_start
 from loopscope.records.channels import START
 from loopscope.records.commands import RecordedRoute
 from loopscope.records.errors import LoopscopeError, StorageError, summary_of
 from loopscope.records.namespaces import Namespace
 from loopscope.records.serving import WasRefused
 from loopscope.records.steps import Step
+from loopscope.stores.own.runs import save_run
 
 
 class Player:
@@ -45,8 +45,6 @@ class Player:
         self.outcomes = RecordedOutcomes(self.tracer.calls, self.comparer, live_tools=live_tools)
         # With this, a node's only question gets its answer though it has changed. It is told the node.
         self.before_reusing: Callable[[str], None] | None = None
-        # None once every step must be searched for findings.
-        self._sieve = None if recording.was_edited else Sieve(run.history, run.findings)
         self._refusals: list[WasRefused] = []
         self._answered: set[int] = set()  # the recorded questions whose answers were used
 
@@ -77,7 +75,8 @@ class Player:
     def take(self, expected: TraceStep, before: TraceStep | None) -> Difference | None:
         history = self.run.history
         if expected.by == "start":
-            store_steps(history, [expected])
+            save_run(history.database, self.run.state.info)
+            store_start(history, expected)
             self.run.open()
             return None
         start = history.root_of(self.run.here) if self.run.state.stop.checkpoint_id else None
@@ -98,16 +97,11 @@ class Player:
             return self._at(Difference("error", START, "the error", ABSENT, cause), expected)
         got = self._traced(here, start)
         found = self.refused_connection(got) or self.comparer.first(expected, got)
-        if found or self.comparer.likeness.may_hide_a_fault or self.comparer.unknown:
-            self._sieve = None
         return found or (
             self._short(expected, got) if here == start else self._new_fault(expected, got, here)
         )
 
     def _new_fault(self, expected: TraceStep, got: TraceStep, here: Step) -> Difference | None:
-        if self._sieve and self._sieve.passes(here):
-            return None
-        self._sieve = None
         return self.comparer.first_finding(expected, replace(got, findings=self.tracer.new_faults(here)))
 
     def _traced(self, here: Step, start: Step | None) -> TraceStep:

@@ -12,10 +12,10 @@ from loopscope.analysis.traces.trace import TraceStep, walk
 from loopscope.analysis.traces.tracing import Tracer, span_of
 from loopscope.history.thread import History
 from loopscope.privacy.marks import STAND_IN
-from loopscope.programs.origin import origin_of
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.steps import Step
-from loopscope.stores.runs import RunInfo
+from loopscope.sources.origin import origin_of
+from loopscope.stores.own.runs import RunInfo
 from loopscope.targets.project import CONFIG_NAME
 from loopscope.values.settings import stored_settings
 

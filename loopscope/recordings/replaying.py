@@ -18,8 +18,8 @@ from loopscope.recordings.playing import Player
 from loopscope.recordings.recording import Recording
 from loopscope.recordings.writing import has_hidden_text
 from loopscope.records.errors import LoopscopeError
-from loopscope.stores.runs import RunInfo
-from loopscope.stores.scratch import ScratchDatabase
+from loopscope.stores.opening import open_database
+from loopscope.stores.own.runs import RunInfo
 from loopscope.targets.loading import Loader
 from loopscope.targets.naming import identify
 from loopscope.targets.project import Project
@@ -82,7 +82,7 @@ def stand_in_keys(recording: Recording, target: str | None) -> dict[str, str]:
 @contextmanager
 def playing(recording: Recording, graph: LoadedGraph, *, live_tools: bool) -> Iterator[Player]:
     """On a run that is kept in memory."""
-    run = Run(graph, ScratchDatabase(), run_info(recording))
+    run = Run(graph, open_database(None), run_info(recording))
     try:
         yield Player(recording, run, live_tools=live_tools)
     finally:

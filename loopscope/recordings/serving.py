@@ -11,7 +11,7 @@ from loopscope.analysis.traces.differences import Comparer
 from loopscope.analysis.traces.forms import Message, value_of
 from loopscope.analysis.traces.trace import Call, TraceStep, walk
 from loopscope.recordings.asking import asked_beside_others
-from loopscope.records import journal
+from loopscope.records import spans
 from loopscope.records.serving import MakeIt, Outcome, Refused, Served
 from loopscope.values.exact import to_text
 
@@ -59,7 +59,7 @@ class RecordedOutcomes:
         """After an answer or an edit. They repeat their calls, perhaps more often than they once did."""
         self._used_in_this_attempt = set()
 
-    def outcome(self, call: journal.Call) -> Outcome:
+    def outcome(self, call: spans.Call) -> Outcome:
         with self._lock:
             asked = self._reader.read(call)
             found = self._same_as(asked)

@@ -84,6 +84,17 @@ class GraphSeen:
 
 
 @dataclass(frozen=True)
+class CallIsLoading:
+    """It asks its checkpointer for its thread. Which run it belongs to is known only after that."""
+
+    graph: int
+    time: float
+    thread_id: str
+    checkpointer: str  # the name of its class
+    is_encrypted: bool
+
+
+@dataclass(frozen=True)
 class CallBegan:
     graph: int
     time: float

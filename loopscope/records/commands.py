@@ -118,6 +118,7 @@ class OpenStream:
     context: Any
     limit: int
     tokens: bool
+    loads: str | None = None  # the root's checkpoint that it goes on from
     input: Any = None
     answers: dict[str, Any] | None = None  # by interrupt id, in place of an input
     first: tuple[str, ...] = ()  # the namespaces down to a subgraph that is to start before those beside it

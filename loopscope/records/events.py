@@ -6,8 +6,9 @@ A latch is a place at which threads wait for the host's word. It is known by its
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from loopscope.records.journal import Failure, OutputKind, Work
+from loopscope.records.journal import Failure, OutputKind, WholeValues
 from loopscope.records.live import live
+from loopscope.records.spans import Span
 
 
 @dataclass
@@ -86,19 +87,10 @@ class StreamEnded:
 
 
 @dataclass
-class Item:
-    """A message, a set of tool schemas or the like. The stream's calls refer to it by its number."""
+class NewValues:
+    """Parts of values, as `values.tree` splits them. They come before whatever refers to them."""
 
-    number: int
-    body: str | bytes  # JSON, or from an attached program what `values.exact.to_draft` gives
-
-
-@dataclass
-class Timed:
-    """A task or a call has ended. The record has no checkpoint yet, and starts at a `time.time()`."""
-
-    namespace: str
-    record: Work
+    parts: list[bytes]
 
 
 @dataclass(frozen=True)
@@ -153,8 +145,9 @@ StreamEvent = (
     | QuestionAsked
     | Closed
     | StreamEnded
-    | Item
-    | Timed
+    | NewValues
+    | Span
+    | WholeValues
     | HasKeys
     | Token
     | CallEnded

@@ -1,79 +1,58 @@
-"""What Loopscope records about a run and checkpoints do not hold. These are stored, as JSON."""
+"""What Loopscope records about a run besides its steps and its spans."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from loopscope.records.ranges import Ranges
+from loopscope.records.spans import Ref, Span, Status, Work
 
 OutputKind = Literal["stdout", "stderr", "log", "custom"]
-Ending = Literal["", "asked", "failed", "unwound"]
-
-
-@dataclass
-class TaskRecord:
-    checkpoint_id: str  # the checkpoint that it ran from, as in every record
-    task_id: str
-    node: str
-    started: float  # seconds on the run's clock, which stands still while paused
-    seconds: float
-    goto: list[str] = field(default_factory=list)  # targets of a Command that it returned
-    from_child: bool = False  # that Command came from a subgraph, with graph=Command.PARENT
-    choices: dict[str, list[str]] = field(default_factory=dict)  # router name -> what it returned
-    remaining_steps: int | None = None
-    ended: Ending = ""  # each attempt at a task has a record
-    new_keys: list[str] = field(default_factory=list)  # the keys of its update that it was not given
-    handed_back: list[str] = field(default_factory=list)  # those that have the value that it was given
-    changes: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `InPlace`
-    interrupts: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `InterruptCall`
 
 
 @dataclass(frozen=True)
-class InPlace:
-    """A task changed the state that it was given. Only a held stream watches for that."""
+class Ended:
+    """A turn has ended in this way. Any other span that is still open was cut off, unless the turn waits."""
 
-    key: str
-    place: str  # the part that changed, such as `order['items']`
-    router: str  # empty if the node did it
-    leaks: bool  # later nodes see it
-    returned: bool  # the node's update has the changed part too
+    status: Status
+    at: float  # on the run's clock
+    why: str = ""
 
 
-@dataclass
-class ModelCall:
+class SpanTable(dict[int, Span]):
+    """The newest that is known of each span of a run, by its id."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.open: dict[int, Span] = {}
+
+    def take(self, record: Span | Ended) -> None:
+        if isinstance(record, Span):
+            self[record.id] = self.open[record.id] = record
+            if record.status != "running":
+                del self.open[record.id]
+            return
+        left, self.open = self.open, {}
+        for id, span in left.items():
+            is_the_turn = span.kind == "turn"
+            self[id] = span.changed(
+                status=record.status if is_the_turn or record.status == "waiting" else "cut_off",
+                seconds=max(record.at - span.started, 0),
+                error=record.why or None if is_the_turn else None,
+            )
+
+
+@dataclass(frozen=True)
+class WholeValues:
+    """The keys of a step that its checkpoint does not hold as they are, such as a DeltaChannel's."""
+
     checkpoint_id: str
-    node: str
-    model: str
-    started: float
-    seconds: float
-    input: Ranges  # item numbers, as are tools and reply
-    tools: int | None = None
-    reply: int | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    error: str | None = None
-    raised: int | None = None  # an item: the error's class and contents
-    request: int | None = None  # an item: the model's class, its settings and the call's options
-    place: list[str] = field(default_factory=list)  # see `runtime.recording.scopes`
-    task: str = ""  # the namespace of the task that made it
-    schema: int | None = None  # an item: the JSON Schema that `with_structured_output` asked for
+    values: dict[str, Ref]
 
 
-@dataclass
-class ToolCall:
-    checkpoint_id: str
-    node: str
-    tool: str
-    started: float
-    seconds: float
-    input: int  # an item number, as are result, raised and asked
-    call_id: str | None = None
-    result: int | None = None  # what the tool's caller got: a message, a Command or any value
-    error: str | None = None
-    raised: int | None = None
-    asked: int | None = None  # the question of an `interrupt()` that ended it
-    ran_a_graph: bool = False
-    place: list[str] = field(default_factory=list)  # it ends with the tool itself
-    task: str = ""
+@dataclass(frozen=True)
+class RecordingText:
+    """The file of a recording that was opened as a run. Such a run has no steps of its own."""
+
+    text: Ref
 
 
 @dataclass(frozen=True)
@@ -99,7 +78,7 @@ class Tried:
 
     checkpoint_id: str
     node: str
-    request: int  # an item: what was tried
+    request: Ref  # what was tried
 
 
 @dataclass(frozen=True)
@@ -107,8 +86,8 @@ class Asked:
     checkpoint_id: str
     task_id: str
     position: int  # how many answers the task had been given
-    question: int  # an item number, as is the schema of its answer
-    schema: int | None = None
+    question: Ref
+    schema: Ref | None = None  # of its answer
 
 
 @dataclass(frozen=True)
@@ -141,7 +120,5 @@ class Failure:
         return f"{self.kind}: {self.message}" if self.kind else self.message
 
 
-Call = ModelCall | ToolCall
-Work = TaskRecord | Call
 Remark = BranchName | Tried  # these do not mean that anything has run
 Record = Work | Asked | Output | Failure | KeyNames | Remark

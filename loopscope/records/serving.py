@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from loopscope.records.journal import Call
+from loopscope.records.spans import Call
 
 OFFLINE_VARIABLE = "LOOPSCOPE_OFFLINE"  # a worker that has it imports its target without the network
 STREAMED = "_streamed"  # a field of a recorded error: the part of the reply that came before it
@@ -11,7 +11,7 @@ NOT_MADE = "Not made: the recording has no such call."
 
 @dataclass(frozen=True)
 class AskOutcome:
-    """Gives an Outcome. The call has begun, and its record has the stream's item numbers."""
+    """Gives an Outcome. The call has begun."""
 
     call: Call
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+TREE = "tree"  # the kind of a blob that refers to stored values. See `values.tree`
+
 
 @dataclass
 class Blob:
@@ -85,7 +87,6 @@ class PutCheckpoint:
     id: str
     checkpoint: Blob
     metadata: dict[str, Any]
-    new_versions: dict[str, Any]
 
 
 @dataclass

@@ -5,7 +5,6 @@ import random
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     BaseCheckpointSaver,
@@ -16,7 +15,6 @@ from langgraph.checkpoint.base import (
 from langgraph.pregel import Pregel
 
 from loopscope.compat.internals import allow_state_types
-from loopscope.compat.packing import pack_object
 from loopscope.privacy.policy import hide
 from loopscope.records.channels import ERROR
 from loopscope.records.errors import text_of
@@ -32,11 +30,9 @@ from loopscope.records.storage import (
     StoredCheckpoint,
     StoredWrite,
 )
-from loopscope.runtime.recording.messages import MessageCache
 from loopscope.values.secret_settings import KeyFilter
 
 Writes = Sequence[tuple[str, Any]]
-_MESSAGES = {AIMessage, HumanMessage, SystemMessage, ToolMessage}  # a subclass may be serialised otherwise
 _VERSIONS = random.Random()  # of its own, because a node may seed the shared one
 
 
@@ -47,7 +43,6 @@ class HostSaver(BaseCheckpointSaver[str]):
         super().__init__()
         self._host = host
         self._keys = KeyFilter()
-        self._messages = MessageCache(pack_object)
         allow_state_types(self, graph)
 
     def read(self, address: Address) -> CheckpointTuple | None:
@@ -74,24 +69,21 @@ class HostSaver(BaseCheckpointSaver[str]):
     ) -> RunnableConfig:
         parent, id = Address.of(config), checkpoint["id"]
         kept = self._keys.without_keys(get_checkpoint_metadata(config, metadata))
-        blob = self.blob(self.with_messages_packed(checkpoint))
-        self._host.serve(PutCheckpoint(parent, id, blob, kept, dict(new_versions)))
+        self._host.serve(PutCheckpoint(parent, id, self.checkpoint_blob(checkpoint), kept))
         return Address(parent.thread_id, parent.namespace, id).config
 
-    def with_messages_packed(self, checkpoint: dict[str, Any]) -> dict[str, Any]:
-        """A copy that gives the same bytes, sooner: every checkpoint repeats the earlier messages."""
-        values = dict(checkpoint["channel_values"])
-        for key, value in values.items():
-            if type(value) is list and value and _MESSAGES.issuperset(map(type, value)):
-                values[key] = self._messages.get_all(value)
-        return {**checkpoint, "channel_values": values}
+    def checkpoint_blob(self, checkpoint: Any) -> Blob:
+        return self.blob(checkpoint)
+
+    def write_blob(self, value: Any) -> Blob:
+        return self.blob(value)
 
     def put_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = "") -> None:
         stored = []
         for channel, value in writes:
             # Errors are stored as their repr, and a provider's error can quote the key it refused.
             is_error = channel == ERROR and isinstance(value, BaseException)
-            blob = self.blob(hide(text_of(value, repr)) if is_error else value)
+            blob = self.write_blob(hide(text_of(value, repr)) if is_error else value)
             stored.append(StoredWrite(task_id, channel, blob))
         self._host.serve(PutWrites(Address.of(config), task_id, task_path, stored))
 

@@ -11,7 +11,6 @@ from loopscope.records.listener import Listener
 from loopscope.runtime.editors import admit_editor
 from loopscope.runtime.expressions import holds, shown_value
 from loopscope.runtime.forking.forks import ForkPlanner, HoldingBack
-from loopscope.runtime.loading import modules
 from loopscope.runtime.loading.designs import build_design
 from loopscope.runtime.loading.graphs import LiveGraph, load_graph
 from loopscope.runtime.loading.importing import user_code
@@ -40,7 +39,6 @@ class Runtime:
             return
         match signal:
             case commands.Decide(latch=latch, opened=opened):
-                modules.take_turn(stream.graph.compiled)
                 note_uses()  # the last node may have been the first to import a model
                 stream.decide(latch, opened=opened)
             case commands.WindDown():
@@ -75,7 +73,7 @@ class Runtime:
                     return self.graphs[graph].resources.close()
             case commands.OpenStream(graph=graph):
                 note_uses()
-                return HeldStream(command, self._in_turn(graph), self._memories, host).open()
+                return HeldStream(command, self.graphs[graph], self._memories, host).open()
             case commands.ReadValues(step):
                 return self._values(step, host)
             case commands.ComputeChannels(step, keys):
@@ -85,9 +83,9 @@ class Runtime:
             case commands.ShowValue(step, expression, evaluator):
                 return shown_value(expression, self._values(step, host), evaluator)
             case commands.FindModel(call):
-                return describe_model(call, self._in_turn(call.graph))
+                return describe_model(call, self.graphs[call.graph])
             case commands.SampleModel(call):
-                return sample(command, self._in_turn(call.graph))
+                return sample(command, self.graphs[call.graph])
             case commands.AdmitEditor():
                 return admit_editor()
             case commands.PlanFork(step):
@@ -102,12 +100,8 @@ class Runtime:
         self.graphs[number := next(self._numbers)] = graph
         return commands.Loaded(number, graph.shape.family, graph.from_factory, graph.notes)
 
-    def _in_turn(self, number: int) -> LiveGraph:
-        modules.take_turn(self.graphs[number].compiled)
-        return self.graphs[number]
-
     def _reader(self, step: StepRef, host: Listener) -> StateReader:
-        root = self._in_turn(step.graph)
+        root = self.graphs[step.graph]
         saver = HostSaver(host, root.compiled)
         if step.shape is None:
             return StateReader(saver, None, None)

@@ -1,6 +1,6 @@
 """The state at a stored step, in the user's own types."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,13 +48,14 @@ class StateReader:
 
     def blobs(self, step: StepRef, keys: list[str]) -> dict[str, Blob]:
         values = self.state(step).values
-        return {key: self._blob(values[key]) for key in keys if key in values}
+        return {key: blob_of_any(self.saver.blob, values[key]) for key in keys if key in values}
 
-    def _blob(self, value: Any) -> Blob:
-        try:
-            return self.saver.blob(value)
-        except TypeError:  # what a channel gives need not be what it stores
-            return self.saver.blob(plain(value))
+
+def blob_of_any(serialise: Callable[[Any], Blob], value: Any) -> Blob:
+    try:
+        return serialise(value)
+    except TypeError:  # what a channel gives need not be what it stores
+        return serialise(plain(value))
 
 
 def checkpoint_at(saver: HostSaver, address: Address) -> CheckpointTuple:

@@ -13,7 +13,7 @@ from loopscope.history.thread import History
 from loopscope.privacy.keys import KEYS
 from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.channels import START
-from loopscope.stores.runs import find_run
+from loopscope.stores.lookup import run_in
 from loopscope.targets.inputs import as_typed
 from loopscope.targets.target import Target
 from loopscope.values.plain import to_json
@@ -86,7 +86,7 @@ def _has_stars_for_a_key(text: str) -> bool:
 
 
 def _was_scripted(source: History) -> bool:
-    run = find_run(source.database, source.thread_id)
+    run = run_in(source.database, source.thread_id)
     if run and "design" in run.origin and "kind" not in run.origin["design"]:
         return is_scripted(run.origin["design"].get("model", "scripted"))
     replies = (one for one in source.snapshot(source.head()).messages if isinstance(one, AIMessage))
@@ -95,7 +95,7 @@ def _was_scripted(source: History) -> bool:
 
 def settings_of(source: History) -> Settings:
     """LangGraph copies a config's text, numbers and flags into each checkpoint, and never the context."""
-    if run := find_run(source.database, source.thread_id):
+    if run := run_in(source.database, source.thread_id):
         return Settings(*as_typed(run.config, run.context), run.withheld, whole=True)
     metadata = source.stored.metadata(source.head())
     own = {

@@ -16,7 +16,7 @@ from loopscope.sessions.protocol import RunsIn, State
 from loopscope.sessions.results import settled
 from loopscope.sessions.session import Preferences, Session
 from loopscope.sessions.states import live_state
-from loopscope.stores.runs import RunInfo
+from loopscope.stores.own.runs import RunInfo
 from loopscope.targets.loading import Loader
 
 

@@ -25,7 +25,7 @@ from loopscope.sessions.registry import Registry
 from loopscope.sessions.results import in_background, result_of
 from loopscope.sessions.saving import recording_of
 from loopscope.sessions.session import Preferences, Session, run_info_for
-from loopscope.stores.runs import RunInfo, save_run
+from loopscope.stores.own.runs import RunInfo, save_run
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
 

@@ -13,13 +13,13 @@ from loopscope.debugger.stop import Stop
 from loopscope.designs.spec import Engine, LoopSpec
 from loopscope.designs.support import supported, why_not, without_stops
 from loopscope.history.thread import History
-from loopscope.programs.origin import origin_of
+from loopscope.queries.runs import Runs
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.shape import GraphShape
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences, Session
 from loopscope.stores.database import Database
-from loopscope.stores.runs import find_run
+from loopscope.stores.lookup import run_in
 from loopscope.targets.loading import Loader
 
 
@@ -85,15 +85,11 @@ def history_of(registry: Registry, thread_id: str) -> History:
 
 def stored_history(database: Database, thread_id: str, loader: Loader) -> History:
     """With its graph, if that can be loaded."""
-    info, graph = find_run(database, thread_id), None
+    info, history = run_in(database, thread_id), Runs.in_database(database).history(thread_id)
     if info:
         with suppress(LoopscopeError):
             target = loader.origin_of(info)
             target.close()
-            graph = target.graph
-    history = History(database, thread_id, graph)
-    if attached := info and origin_of(info):
-        history.use_shape(attached.shape)
-    history.refresh()
+            history.use(target.graph)
     history.head()
     return history

@@ -16,6 +16,7 @@ from loopscope.diagram.pictures import render
 from loopscope.diagram.topology import Topology, path_of, shape_at
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.shape import GraphShape
+from loopscope.sessions.protocol import Drawing
 
 _MODEL_OPTIONS = ("model", "base_url", "context_models", "prompt", "builtin_tools", "name")
 _TOOL_OPTIONS = ("version", "return_direct", "tool_errors", "tool_node", "own_nodes", "store")
@@ -45,7 +46,7 @@ _SUMMARIES = {
 
 
 @lru_cache(64)
-def drawing_of(drawn: Topology) -> dict[str, Any]:
+def drawing_of(drawn: Topology) -> Drawing:
     """Laid out once for each topology. The page marks a step by setting attributes."""
     try:
         svg, problem = render(to_dot(drawn), "svg").decode(), None
@@ -69,7 +70,7 @@ def _loop_at(design: Design | None, scope: str) -> LoopSpec | None:
     return None if scope else design
 
 
-def with_notes(drawing: dict[str, Any], shape: GraphShape | None) -> dict[str, Any]:
+def with_notes(drawing: Drawing, shape: GraphShape | None) -> Drawing:
     """The findings that are known before any run."""
     return {**drawing, "notes": [finding_data(note) for note in unreachable_nodes(shape)] if shape else []}
 

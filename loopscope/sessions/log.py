@@ -2,8 +2,8 @@
 
 import json
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, cast
 
@@ -13,7 +13,6 @@ from loopscope.analysis.checks.mutation import keys_changed_in_place
 from loopscope.analysis.cost import unknown_calls
 from loopscope.analysis.finding import finding_data
 from loopscope.analysis.run import Findings
-from loopscope.analysis.why import reasons
 from loopscope.debugger.events import StepChanged, StepSettled
 from loopscope.diagram.trail import scope_of, transitions
 from loopscope.history.branches import forks_off, name_from, tried_at
@@ -21,15 +20,15 @@ from loopscope.history.budget import steps_left
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.status import status_of
 from loopscope.history.thread import History
-from loopscope.records.journal import Failure, ModelCall, Output, Tried
+from loopscope.queries.step import StepView, output_from
+from loopscope.records.journal import Failure, Tried
 from loopscope.records.ranges import Ranges, pack
+from loopscope.records.spans import ModelSpan
 from loopscope.records.steps import Step
 from loopscope.sessions.pool import Pool
-from loopscope.sessions.protocol import Entry, QuestionView
+from loopscope.sessions.protocol import Details, Entry, QuestionView
 from loopscope.values.messages import call_text
 from loopscope.values.plain import shorten, to_json
-
-_NOT_FOR_THE_PAGE = ("raised", "request", "place", "task", "schema")
 
 
 class Log:
@@ -126,14 +125,10 @@ class Log:
             known.update(changed)
             self.entries.append(cast(Entry, {"id": step.id, **changed}))
 
-    def _facts(self, step: Step) -> Entry:
-        history, pool = self.history, self.pool
-        state, parent, scope = history.snapshot(step), history.parent(step), scope_of(history, step)
-        ran, edges, wrote = history.ran(step), transitions(history, step), defaultdict(list)
+    def _facts(self, step: Step) -> Details:
+        history, pool, view = self.history, self.pool, StepView(self.history, step)
+        state, scope, edges = view.state, scope_of(history, step), transitions(history, step)
         self.observed[scope].update(dict.fromkeys(edges))
-        for task in history.tasks(parent) if parent and ran else ():
-            for key in task.keys:
-                wrote[key].append(task.node)
         values: dict[str, Any] = {}
         for key, value in state.values.items():
             if key in state.message_lists:
@@ -145,22 +140,20 @@ class Log:
         return {
             "scope": scope,
             "agent": step.agent_name,
-            "ran": ran,
+            "ran": view.ran,
             "next": state.next,
             "sends": [_send_label(send) for send in state.sends],
             "edges": edges,
             "values": values,
             "conversation": state.messages_key,
-            "wrote": dict(wrote),
+            "wrote": view.wrote,
             "in_place": keys_changed_in_place(history, step),
             "problem": state.problem,
-            "why": [pool.value(asdict(reason)) for reason in reasons(history, step)]
-            if not state.problem
-            else [],
-            "calls": self._calls(parent) if parent and ran else [],
+            "why": [pool.value(asdict(reason)) for reason in view.why],
+            "calls": self._calls(view.calls),
         }
 
-    def _outcome(self, step: Step) -> Entry:
+    def _outcome(self, step: Step) -> Details:
         status = status_of(self.history, step)
         unfinished = self.history.led_to(step) is None
         return {
@@ -171,21 +164,21 @@ class Log:
             "answers": [self.pool.value(one) for task in self.history.tasks(step) for one in task.answers],
             **self._failure(status.failure),
             "output": self._output(step),
-            "attempts": self._calls(step) if unfinished else [],
+            "attempts": self._calls(self.history.journal.of(step.id, ModelSpan)) if unfinished else [],
             "unrecorded": "calls" in unknown_calls(self.history, step),
             "done": [task.node for task in self.history.tasks(step) if task.finished] if unfinished else [],
         }
 
-    def _branch(self, step: Step) -> Entry:
-        journal, entry = self.history.journal, Entry()
+    def _branch(self, step: Step) -> Details:
+        journal, entry = self.history.journal, Details()
         if name := name_from(self.history, step):
             entry["branch"] = name
         if journal.of(step.id, Tried):
             tried = tried_at(self.history, step)
-            entry["tried"] = [{"node": one.node, **journal.item(one.request)} for one in tried]
+            entry["tried"] = [journal.item(one.request) | {"node": one.node} for one in tried]
         return entry
 
-    def _failure(self, failure: Failure | None) -> Entry:
+    def _failure(self, failure: Failure | None) -> Details:
         if failure is None:
             return {"failure": None, "locals": None}
         data = asdict(failure)
@@ -198,8 +191,7 @@ class Log:
         """With that of the start's router, which ran from a step that is not shown."""
         history, items = self.history, self._output_items[step.id]
         parent = history.parent(step)
-        first = history.journal.of(parent.id, Output) if parent and not history.is_shown(parent) else []
-        pieces = list(_with_attempts([*first, *history.journal.of(step.id, Output)]))
+        pieces = list(output_from(history, parent if parent and not history.is_shown(parent) else None, step))
         for piece, attempt in pieces[len(items) :]:
             shown = {"task": piece.task_id, "node": piece.node, "kind": piece.kind, "text": piece.text}
             items.append(self.pool.private_value({**shown, "attempt": attempt}))
@@ -220,16 +212,22 @@ class Log:
             "waiting": question.waiting,
         }
 
-    def _calls(self, step: Step) -> list[dict[str, Any]]:
+    def _calls(self, calls: list[ModelSpan]) -> list[dict[str, Any]]:
         journal, pool = self.history.journal, self.pool
         return [
             {
-                **{name: value for name, value in vars(call).items() if name not in _NOT_FOR_THE_PAGE},
+                **{
+                    name: getattr(call, name)
+                    for name in ("checkpoint_id", "node", "started", "seconds", "error")
+                },
+                "model": call.name,
+                "input_tokens": call.count("input"),
+                "output_tokens": call.count("output"),
                 "input": pool.messages(journal.input_of(call)),
                 "tools": None if call.tools is None else pool.value(journal.item(call.tools)),
-                "reply": None if call.reply is None else pool.message(journal.message(call.reply)),
+                "reply": None if call.output is None else pool.message(journal.message(call.output)),
             }
-            for call in journal.of(step.id, ModelCall)
+            for call in calls
         ]
 
     def _finding(self, finding: Any) -> int:
@@ -249,16 +247,6 @@ class Log:
         else:
             self._left[step.id] = steps_left(self.history, step, self._limit)
         return self._left[step.id]
-
-
-def _with_attempts(records: Iterable[Output]) -> Iterator[tuple[Output, int]]:
-    """Each piece of output, with the number of the attempt at its task that wrote it."""
-    restarts = Counter[str]()
-    for record in records:
-        if record.kind == "attempt":
-            restarts[record.task_id] += 1
-        else:
-            yield record, restarts[record.task_id] + 1
 
 
 def _send_label(send: Send) -> str:

@@ -1,15 +1,16 @@
-"""What the page and the server say to each other. components/protocol.js has the same records, for the page.
+"""What the page and the server say to each other. `make types` writes components/protocol.js from it.
 
 A command that can run or store anything names the `revision` of the run that it was meant for, and the step
 that was shown. If the run has changed since, it runs nothing.
 """
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypedDict, TypeVar
+from typing import Annotated, Any, Literal, NotRequired, TypedDict, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from loopscope.debugger.breakpoints import Kind
+from loopscope.debugger.commands import Plan
 from loopscope.debugger.goals import Verb
 from loopscope.debugger.stop import StopReason
 from loopscope.records.errors import LoopscopeError
@@ -477,11 +478,23 @@ class QuestionView(TypedDict):
     waiting: bool
 
 
-class Entry(TypedDict, total=False):
-    """A step. A later entry adds to an earlier one. Messages and values are the numbers of items."""
+class TriedChange(TypedDict):
+    part: str
+    recorded: str
+    tried: str
+
+
+class Tried(TypedDict):
+    node: str
+    model: str
+    reply: str | None  # the id of its message
+    changes: list[TriedChange]
+
+
+class Position(TypedDict):
+    """A step's place in the tree."""
 
     id: str
-    # Its place in the tree
     parent: str | None
     owner: str | None
     namespace: str
@@ -489,6 +502,11 @@ class Entry(TypedDict, total=False):
     number: int
     source: str
     forks: bool  # it leaves its parent's branch
+
+
+class Details(TypedDict, total=False):
+    """Messages and values are the numbers of items."""
+
     # What made it
     scope: str
     agent: str | None
@@ -506,7 +524,7 @@ class Entry(TypedDict, total=False):
     findings: Ranges
     remaining: int | None
     # What came of it
-    status: str
+    status: StopReason
     unknown_next: str  # why more than `next` may run, in a thread of an old LangGraph
     questions: list[QuestionView]
     interrupts: list[dict[str, Any]]  # this and `answers` are for the readers of shared runs
@@ -519,7 +537,20 @@ class Entry(TypedDict, total=False):
     done: list[str]
     # If a branch begins with it
     branch: str  # its name
-    tried: list[dict[str, Any]]  # each reply that a call from here was given, with what was changed to get it
+    tried: list[Tried]  # each reply that a call from here was given, with what was changed to get it
+
+
+class Entry(Position, Details):
+    """A step. A later entry for it has only its id, and the details that are new."""
+
+
+class Drawing(TypedDict):
+    key: str
+    svg: str
+    problem: str | None
+    nodes: list[dict[str, Any]]
+    edges: list[dict[str, Any]]
+    notes: NotRequired[list[dict[str, Any]]]  # the findings that are known before any run
 
 
 class Result(TypedDict, total=False):
@@ -535,6 +566,26 @@ class Reply:
     items: list[dict[str, Any]]
     markup: list[tuple[int, list[str | None]]]
     entries: list[Entry]
-    drawing: dict[str, Any] | None  # None if the page has it
+    drawing: Drawing | None  # None if the page has it
     results: dict[int, Result]
     state: State
+
+
+# What each command gives. A Plan in place of a Place must be confirmed, because more would run than it says.
+RESULTS: dict[type[_Record], Any] = {
+    **dict.fromkeys([Control, Retry, Answer, UseSample], Place | Plan),
+    **dict.fromkeys([Rerun, Send, Fork], Place),
+    **dict.fromkeys(
+        [Reload, Pause, Detach, AgreeToNewWorker, EndWorker, SetBreakpoint, NameBranch, SaveTest]
+    ),
+    **dict.fromkeys([Restart, OpenRun, Locate, Check], str),
+    **dict.fromkeys([Cancel, TakeOver], bool),
+    **dict.fromkeys([DescribeNode, Unfold], dict[str, Any]),
+    Preview: Plan,
+    ListTools: list[str],
+    Watch: list[list[Result]],
+    AdmitEditor: int,
+    OpenTrial: Trial,
+    Sample: SampleView,
+    PlanTest: SavedTest,
+}

@@ -14,25 +14,23 @@ from loopscope.debugger.failures import check_begun
 from loopscope.drivers.handover import losses_text
 from loopscope.drivers.workers import Workers
 from loopscope.history.thread import History
-from loopscope.programs.origin import origin_of
 from loopscope.programs.program import Program
 from loopscope.programs.run import AttachedRun
+from loopscope.queries.runs import Runs
+from loopscope.recordings.source import RecordingSource, file_of, save_file
 from loopscope.records.commands import CheckClasses
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.adopting import fit_of
 from loopscope.sessions.attached import AttachedSession
-from loopscope.sessions.recorded import RecordedSession, save_source, source_of, store_recording
+from loopscope.sessions.recorded import RecordedSession
 from loopscope.sessions.session import Preferences, Session, run_info_for
-from loopscope.stores.copying import copy_thread
+from loopscope.sources.copying import copy_thread
+from loopscope.sources.origin import origin_of
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.database import Database
-from loopscope.stores.own import OwnRuns
-from loopscope.stores.runs import (
-    RunInfo,
-    delete_run,
-    discard_if_unstepped,
-    find_run,
-    rename_run,
-)
+from loopscope.stores.lookup import run_in
+from loopscope.stores.own.deletion import delete_run, discard_if_unstepped, give_room_back, total_size
+from loopscope.stores.own.runs import RunInfo, find_run, rename_run
 from loopscope.targets.inputs import context_warning, run_settings
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
@@ -149,7 +147,7 @@ class Registry:
         info = find_run(database, thread_id)
         if info is None:
             raise NoSuchRun("That run is not in this database. Choose one on the Runs tab.")
-        if source := source_of(info):
+        if source := file_of(info):
             return self._add_stored(RecordedSession(database, self.loader, info, source))
         if origin := origin_of(info):
             run = AttachedRun(database, info, origin, None, None)
@@ -169,14 +167,15 @@ class Registry:
         self, text: str, path: Path, folder: Path | None = None, *, trusted: bool = False
     ) -> Session:
         """As a run, without running anything. `folder` is the project's, for a file that has been moved."""
+        source = RecordingSource.of_text(self.runs.database, text, path, folder, trusted=trusted)
         with self._opening:
-            thread_id = store_recording(self.runs.database, text, path, folder, trusted=trusted)
-        return self.open(thread_id, Preferences())
+            source.keep()
+        return self.open(source.info.thread_id, Preferences())
 
     def trust(self, session: RecordedSession, folder: Path, target: str | None) -> Session:
         """The same recording, with its graph loaded from there."""
         source = replace(session.source, folder=str(folder), target=target, trusted=True)
-        save_source(self.runs.database, session.info, source)
+        save_file(self.runs.database, session.info, source)
         with self._opening:  # the import may take long, and the page shows the old session meanwhile
             loaded = self._open_stored(session.info.thread_id, Preferences())
             self.close(session)
@@ -201,11 +200,16 @@ class Registry:
             self.program.catalog.forget(thread_id)
         if session:
             self.close(session)
-        delete_run(self.runs.holding(thread_id), thread_id)
+        size = total_size(database := self.runs.holding(thread_id))
+        delete_run(database, thread_id)
+        give_room_back(database, size)
+
+    def listed(self) -> Runs:
+        return Runs.of_the_user(self.runs)
 
     def inspect(self, database: Database, thread_id: str, preferences: Preferences) -> Session:
-        info = RunInfo(thread_id, thread_id)
-        return self._add_stored(Session(database, self.loader, info, None, preferences))
+        info, history = RunInfo(thread_id, thread_id), Runs.in_database(database).history(thread_id)
+        return self._add_stored(Session(database, self.loader, info, None, preferences, history))
 
     def adopt(
         self,
@@ -227,11 +231,11 @@ class Registry:
         config, context = run_settings(target.schemas, config, context)
         if warning := context_warning(target.schemas, context):
             raise LoopscopeError(f"{warning} The checkpoints do not hold it, so fill it in.")
-        stored = find_run(source.database, source.thread_id)
+        stored = run_in(source.database, source.thread_id)
         name = f"Copy of {stored.name if stored else source.thread_id}"
         info = run_info_for(target, config, context, name=name, stepped=True)
         driver, database = target.graph.driver, self.database_for(target, source)
-        copy_thread(source.stored, database, info, lambda named: driver.ask(CheckClasses(named)), progress)
+        copy_thread(source, database, info, lambda named: driver.ask(CheckClasses(named)), progress)
         session = Session(database, self.loader, info, target, preferences)
         return self._add_stored(session, " ".join(fit.doubts))
 

@@ -14,7 +14,7 @@ from loopscope.records.steps import Step
 from loopscope.sessions.protocol import SavedTest
 from loopscope.sessions.recorded import RecordedSession
 from loopscope.sessions.session import Session
-from loopscope.stores.runs import find_run
+from loopscope.stores.lookup import run_in
 from loopscope.values.plain import shorten
 
 # The dialog asks again for each letter of the name, and a long run takes a while to trace.
@@ -33,7 +33,7 @@ def recording_of(session: Session, at: str) -> Recording:
     if session.is_moving:
         raise LoopscopeError("The run is still going. Wait for it, or pause it.")
     history, info = session.history, session.info
-    stored = find_run(history.database, info.thread_id) or info  # it has the name that the user gave
+    stored = run_in(history.database, info.thread_id) or info  # it has the name that the user gave
     info = stored if history.database.read_only else replace(info, name=stored.name)
     key = at, len(history.order), len(history.journal.records), id(session.info), info.name
     if session not in _last or _last[session][0] != key:

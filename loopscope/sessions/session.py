@@ -30,6 +30,7 @@ from loopscope.editing.arrows import labelled
 from loopscope.history.budget import recursion_limit
 from loopscope.history.thread import History
 from loopscope.privacy.marks import HIDDEN
+from loopscope.recordings.findings import findings_of
 from loopscope.records.channels import START
 from loopscope.records.commands import AdmitEditor
 from loopscope.records.errors import LoopscopeError, NeedsNewWorker, StorageError
@@ -41,7 +42,9 @@ from loopscope.sessions.protocol import Place, RunsIn, State
 from loopscope.sessions.results import in_background, settled
 from loopscope.sessions.states import live_state, model_label, place_of, waiting_view
 from loopscope.stores.database import Database
-from loopscope.stores.runs import RunInfo, discard_if_unstepped, is_underway
+from loopscope.stores.own.deletion import discard_if_unstepped
+from loopscope.stores.own.runs import RunInfo
+from loopscope.stores.own.summaries import stored_status
 from loopscope.targets.inputs import run_settings
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
@@ -108,12 +111,9 @@ class Session:
             target.acquire(self.id)
         else:
             self.history = history or History(database, info.thread_id)
-            self.log = Log(self.history, self._stored_findings(), None)
+            self.log = Log(self.history, findings_of(self.history), None)
         self._announcer = Announcer(self.history, self.feed.hear)  # for when there is no run to do it
         self._news = self.feed.take()
-
-    def _stored_findings(self) -> Findings:
-        return Findings(self.history)
 
     @property
     def info(self) -> RunInfo:
@@ -166,7 +166,7 @@ class Session:
             return "The run was cancelled during its last step."
         if isinstance(error := self.run.state.stop.error, StorageError):
             return f"Recording stopped here: {error}"
-        was_killed = is_underway(self.history.database, self.info.thread_id)
+        was_killed = stored_status(self.history.database, self.info.thread_id) in ("running", "cut_off")
         return "The run was cut off during its last step, whose nodes may have begun." * was_killed
 
     @property

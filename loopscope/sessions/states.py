@@ -10,8 +10,8 @@ from loopscope.designs.graph.spec import GraphSpec, ModelUser, agents_of, model_
 from loopscope.designs.spec import LoopSpec
 from loopscope.records.errors import StorageError
 from loopscope.sessions.protocol import BreakpointView, Place, Running, State, Streaming, WaitingView
-from loopscope.stores.catalog import describe_input
-from loopscope.stores.runs import WaitingInput
+from loopscope.stores.own.runs import WaitingInput
+from loopscope.values.messages import describe_input
 from loopscope.values.plain import to_json
 
 _LONGEST_INPUT = 4000  # characters. It is in every reply while it waits

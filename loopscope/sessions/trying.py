@@ -13,8 +13,8 @@ from loopscope.history.thread import History
 from loopscope.privacy.policy import hide
 from loopscope.records.commands import FindModel, RecordedCall, Sampled
 from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import ModelCall
 from loopscope.records.namespaces import Namespace
+from loopscope.records.spans import ModelSpan
 from loopscope.sessions import protocol
 from loopscope.sessions.content import markup_of, message_view
 from loopscope.sessions.session import Session
@@ -29,7 +29,7 @@ class _Subject:
     """A call that is tried, with the graph that has its model."""
 
     graph: LoadedGraph
-    call: ModelCall
+    call: ModelSpan
     recorded: RecordedCall
     parts: list[protocol.Part]
     notes: list[str]
@@ -56,7 +56,7 @@ def take_sample(session: Session, command: protocol.Sample) -> protocol.SampleVi
         return protocol.SampleView(sampled.seconds, error=sampled.error)
     changes = [{"part": parts[key].label, "recorded": parts[key].text, "tried": edits[key]} for key in edits]
     id, fields, call = uuid.uuid4().hex, from_text(sampled.reply), subject.call
-    tried = hide({"model": call.model, "place": call.place, "reply": fields["id"], "changes": changes})
+    tried = hide({"model": call.name, "place": call.place, "reply": fields["id"], "changes": changes})
     session.replies[id] = UseReply(command.at, command.call, sampled.reply, to_text(tried))
     return _view(id, sampled, fields)
 
@@ -79,7 +79,7 @@ def _subject(session: Session, at: str, position: int) -> _Subject:
     history = session.history
     if session.target is None:
         raise LoopscopeError(f"Trying a call needs the graph's model. {session.why_unchangeable}")
-    calls = history.journal.of(history.step(at).id, ModelCall)
+    calls = history.journal.of(history.step(at).id, ModelSpan)
     if position >= len(calls):
         raise LoopscopeError("This step made no such model call. Reload the page.")
     call = calls[position]
@@ -92,15 +92,13 @@ def _subject(session: Session, at: str, position: int) -> _Subject:
     same = call.task, call.request, call.tools
     earlier = sum((one.task, one.request, one.tools) == same and one.started < call.started for one in calls)
     items = journal.item(call.request), None if call.tools is None else journal.item(call.tools)
-    recorded = RecordedCall(
-        graph.number, _nodes_around(history, call), call.task, earlier, call.model, *items
-    )
+    recorded = RecordedCall(graph.number, _nodes_around(history, call), call.task, earlier, call.name, *items)
     found = graph.driver.ask(FindModel(recorded))
     parts = parts_of(journal.input_of(call), recorded.tools, found.settings)
     return _Subject(graph, call, recorded, parts, found.notes)
 
 
-def _nodes_around(history: History, call: ModelCall) -> list[tuple[int, str]]:
+def _nodes_around(history: History, call: ModelSpan) -> list[tuple[int, str]]:
     path, nodes = Namespace(call.task).path or (call.node,), []
     for step in history.enclosing(history.step(call.checkpoint_id)):
         if shape := history.shape_of(step):

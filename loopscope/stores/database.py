@@ -1,45 +1,53 @@
 """What the SQLite and Postgres back ends have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
-
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.serde.base import SerializerProtocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
 
 from loopscope.records.errors import StorageError
 
-Statement = tuple[str, Sequence[Any]]
-_CHECKPOINT_COLUMNS = {"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint", "metadata"}
+if TYPE_CHECKING:  # listing and showing runs must not wait for LangGraph to be imported
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+    from langgraph.checkpoint.serde.base import SerializerProtocol
+
+Row = tuple[Any, ...]
+_MOST_PARAMETERS = 500
 
 
 class Database(ABC):
-    """A LangGraph checkpoint database. SQL is written with `?` placeholders for both back ends."""
+    """It may hold our runs, LangGraph's checkpoints or both. SQL has `?` placeholders for both back ends."""
 
     label: str  # safe to show: no password
     read_only: bool
     shared = False  # by many runs, so that one of them going idle is no reason to disconnect
     is_in_memory = False
     takes_encrypted_state = True  # in clear. Only the default database does not, since nobody chose it
-    is_scratch = False  # it belongs to one run, and nothing in it outlives that
-    splits_checkpoints: bool  # its saver stores each channel's value apart from the checkpoint
-    # The two savers name a few things differently.
-    writes_table: str
-    value_column: str
-    path_column: str = "task_path"
-    order_column: str | None = None  # it grows with each row that is written or replaced
-    sized_columns: tuple[tuple[str, str], ...]
 
     @abstractmethod
-    def saver(self, serde: SerializerProtocol | None = None) -> BaseCheckpointSaver[str]: ...
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
+
+    def query_among(self, sql: str, items: Sequence[Any], *after: Any) -> Iterator[Row]:
+        """The SQL has `IN ()`, which is filled with the items, a few hundred at a time."""
+        for start in range(0, len(items), _MOST_PARAMETERS):
+            some = items[start : start + _MOST_PARAMETERS]
+            yield from self.query(sql.replace("IN ()", f"IN ({','.join('?' * len(some))})"), [*some, *after])
 
     @abstractmethod
-    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]: ...
+    def transaction(self, *, alone: bool = False) -> AbstractContextManager[None]:
+        """What this thread does meanwhile is committed at the end. `alone` shuts out all other writers."""
 
     @abstractmethod
-    def write(self, statements: Sequence[Statement]) -> None:
-        """Run the statements in one transaction."""
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Within a transaction."""
+
+    def write(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        with self.transaction():
+            return self.query(sql, parameters)
+
+    def check_writable(self) -> None:
+        """Raise if the database is locked or cannot be reached."""
+        self.write("SELECT 1")
 
     @abstractmethod
     def columns(self, table: str) -> set[str]:
@@ -49,19 +57,15 @@ class Database(ABC):
         return bool(self.columns(name))
 
     @abstractmethod
-    def containing(self, column: str, letters: Sequence[Sequence[str]]) -> tuple[str, str]:
-        """A condition and its parameter: the column has these letters in a row, each in one of its forms."""
-
-    @abstractmethod
-    def check_writable(self) -> None:
-        """Raise if the database is locked or cannot be reached."""
-
-    @abstractmethod
-    def try_lock(self, thread_id: str) -> Callable[[], None] | None:
+    def try_lock(self, name: str) -> Callable[[], None] | None:
         """Lock a run against other drivers and return the unlock function, or None if it is taken.
 
         The lock dies with its process, so a run goes on straight after `kill -9`.
         """
+
+    @abstractmethod
+    def is_locked(self, name: str) -> bool:
+        """It changes nothing, so a reader may ask."""
 
     @abstractmethod
     def release(self) -> None:
@@ -71,52 +75,54 @@ class Database(ABC):
     def explain(self, error: BaseException) -> StorageError | None:
         """The cause and fix for an error of this database's driver; None for any other error."""
 
-    def store_at(self, checkpoint_id: str, put: Callable[[], None]) -> None:
-        """`put` stores a checkpoint, or a task's writes from it. A scratch database puts that off."""
-        put()
-
-    def limited_to(self, checkpoint_id: str) -> AbstractContextManager[None]:
-        """While it lasts, this thread reads no rows but those of one checkpoint."""
-        return nullcontext()
-
-    @contextmanager
-    def in_one_commit(self) -> Iterator[None]:
-        """Where it is quicker, what this thread writes is committed at the end. Others wait till then."""
-        yield
-
     def explaining(self) -> AbstractContextManager[None]:
         """While it lasts, an error of the database's driver is raised as its explanation."""
         return _Explaining(self)
 
-    def check_tables(self) -> None:
-        """Refuse tables that would be misread, before a saver's `setup()` can change them."""
-        columns = self.columns("checkpoints")
-        if "thread_ts" in columns:
-            raise StorageError(
-                f"{self.label} has the tables of LangGraph 0.1 or earlier (mid-2024), with `thread_ts` in "
-                "place of `checkpoint_id`. Neither Loopscope nor a later LangGraph reads those. Read it with "
-                "get_state_history in the release that wrote it."
-            )
-        if {"checkpoint_ns", "checkpoint"} <= columns and "checkpoint_id" not in columns:
-            raise StorageError(
-                f"{self.label} was written by ShallowPostgresSaver, which keeps only each thread's latest "
-                "checkpoint, so it has no steps to show. Have your program use PostgresSaver, with tables "
-                "of its own."
-            )
-        if columns and (lacking := sorted(_CHECKPOINT_COLUMNS - columns)):
-            raise StorageError(
-                f"{self.label} is not a LangGraph checkpoint database: its table `checkpoints` lacks "
-                f"{', '.join(lacking)}. Choose another database."
-            )
-        if not self.read_only:
-            return
-        if not (columns and (written := self.columns(self.writes_table))):
-            raise StorageError(
-                f"{self.label} is not a LangGraph checkpoint database: it lacks the tables `checkpoints` and "
-                f"`{self.writes_table}`. Open the database that your graph's checkpointer writes to."
-            )
-        if "task_path" not in written:
-            self.path_column = "''"
+    # Our own tables
+
+    key_type: str  # of a number that the database gives each row, and never gives again
+    bytes_type: str
+    keyed_table: str  # what ends the definition of a table that is read by its primary key alone
+    index_tables: tuple[str, ...]  # the statements that make the full-text index
+
+    def prepare(self) -> None:  # noqa: B027 - Postgres needs nothing
+        """Before our tables are made, and only once it is known to be the right database."""
+
+    @abstractmethod
+    def index(self, texts: Sequence[tuple[bytes, str]]) -> None:
+        """Add the text of each stored part, which is given by its name."""
+
+    @abstractmethod
+    def unindex(self, texts: Iterable[tuple[int, str]]) -> None:
+        """Take the parts with these ids out again."""
+
+    @abstractmethod
+    def matching(self, trigrams: Iterable[str]) -> tuple[str, str]:
+        """A query for the ids of the parts that have all of these, and its parameter."""
+
+    @abstractmethod
+    def compact(self, tables: Sequence[str], freed: float) -> None:
+        """Give back the room of what was deleted, which was about that share of all."""
+
+    # LangGraph's tables. Its two savers name a few things differently.
+
+    checkpoint_tables: tuple[str, ...]
+    writes_table: str
+    value_column: str
+    order_column: str | None = None  # it grows with each row that is written or replaced
+
+    @abstractmethod
+    def saver(self, serde: "SerializerProtocol", *, has_task_path: bool) -> "BaseCheckpointSaver[str]":
+        """It only reads, and never runs `setup()`."""
+
+    @abstractmethod
+    def containing(self, column: str, letters: Sequence[Sequence[str]]) -> tuple[str, str]:
+        """A condition and its parameter: the column has these letters in a row, each in one of its forms."""
+
+
+def trigrams_of(text: str) -> set[str]:
+    return {text[start : start + 3] for start in range(len(text) - 2)}
 
 
 class _Explaining:

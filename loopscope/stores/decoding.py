@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import ormsgpack
+from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.serde.jsonplus import EXT_DELTA_SNAPSHOT, EXT_NUMPY_ARRAY, JsonPlusSerializer
 from langgraph.types import Send
 
@@ -17,33 +18,30 @@ from loopscope.compat.releases import DeltaSnapshot
 from loopscope.privacy.marks import HIDDEN, STAND_IN
 from loopscope.records.errors import StorageError
 from loopscope.values.described import Described, Member
+from loopscope.values.tree import pack, unpack
 
 _STRICT = JsonPlusSerializer(allowed_msgpack_modules=None)
 _CACHE_BYTES = 64 * 1024 * 1024
-
-
-def _unpack(data: bytes, hook: Callable[[int, bytes], Any]) -> Any:
-    return ormsgpack.unpackb(data, ext_hook=hook, option=ormsgpack.OPT_NON_STR_KEYS)
 
 
 def as_fields(kind: str, blob: bytes) -> Any:
     """With every object as the fields that were stored, even one of LangGraph's own classes."""
 
     def fields(code: int, data: bytes) -> Any:
-        content = _unpack(data, fields)
+        content = unpack(data, fields)
         return content if code == EXT_DELTA_SNAPSHOT else content[2]
 
-    return _unpack(blob, fields) if kind == "msgpack" else json.loads(blob) if kind == "json" else None
+    return unpack(blob, fields) if kind == "msgpack" else json.loads(blob) if kind == "json" else None
 
 
-class _Decoder:
+class Decoder:
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         return _STRICT.dumps_typed(obj)
 
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
         kind, blob = data
         if kind == "msgpack":
-            return _unpack(blob, self._extension)
+            return unpack(blob, self._extension)
         if "+" in kind:
             raise StorageError(
                 f"This checkpoint is encrypted ({kind}). Decrypt it into a copy with your "
@@ -57,13 +55,16 @@ class _Decoder:
         return _STRICT.loads_typed(data)
 
     def _extension(self, code: int, data: bytes) -> Any:
+        return self.build(code, unpack(data, self._extension), lambda: data)
+
+    def build(self, code: int, content: Any, packed: Callable[[], bytes]) -> Any:
         raise NotImplementedError
 
 
-class DisplayDecoder(_Decoder):
+class DisplayDecoder(Decoder):
     """The user's own types arrive as their fields. The objects are shared, so they must not be changed.
 
-    Every checkpoint repeats all earlier messages; building each once makes a long run cheap to read.
+    Another program's checkpoints each repeat all earlier messages, so each of those is built only once.
     """
 
     _secret = HIDDEN  # in place of a SecretStr
@@ -99,7 +100,14 @@ class DisplayDecoder(_Decoder):
     def _extension(self, code: int, data: bytes) -> Any:
         if (built := self._built.get(data)) is not None:
             return built
-        content = _unpack(data, self._extension)
+        built = super()._extension(code, data)
+        if isinstance(built, BaseMessage):
+            if self._size > _CACHE_BYTES:
+                self._built, self._size = {}, 0
+            self._built[data], self._size = built, self._size + len(data)
+        return built
+
+    def build(self, code: int, content: Any, packed: Callable[[], bytes]) -> Any:
         if code == EXT_DELTA_SNAPSHOT:
             return content
         if code != EXT_NUMPY_ARRAY:
@@ -112,13 +120,7 @@ class DisplayDecoder(_Decoder):
                     if name.startswith("Secret")
                     else self._of_the_users(f"{module}:{name}", fields)
                 )
-        if self._size > _CACHE_BYTES:
-            self._built, self._size = {}, 0
-        self._size += len(data)
-        built = self._built[data] = _STRICT.loads_typed(
-            ("msgpack", ormsgpack.packb(ormsgpack.Ext(code, data)))
-        )
-        return built
+        return _STRICT.loads_typed(("msgpack", pack(ormsgpack.Ext(code, packed()))))
 
     def _of_the_users(self, class_name: str, fields: Any) -> Any:
         self.has_met_classes = True
@@ -134,16 +136,15 @@ class ClassDecoder(DisplayDecoder):
         return (Described if type(fields) is dict else Member)(class_name, fields)
 
 
-class OpaqueDecoder(_Decoder):
+class OpaqueDecoder(Decoder):
     """Builds no object at all, so that what it has read is written back unchanged."""
 
     def __init__(self) -> None:
         self.classes: set[tuple[str, str]] = set()  # those that were named, and are not known to be data
 
-    def _extension(self, code: int, data: bytes) -> Any:
-        content = _unpack(data, self._extension)
+    def build(self, code: int, content: Any, packed: Callable[[], bytes]) -> Any:
         if code == EXT_DELTA_SNAPSHOT:
             return DeltaSnapshot(content)  # the Postgres saver looks for these
         if code != EXT_NUMPY_ARRAY and (content[0], content[1]) not in SAFE_MSGPACK_TYPES:
             self.classes.add((content[0], content[1]))
-        return ormsgpack.Ext(code, data)
+        return ormsgpack.Ext(code, packed())

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from loopscope.files.paths import typed_path
 from loopscope.records.errors import StorageError
+from loopscope.stores.checkpoints.tables import has_checkpoints
 from loopscope.stores.database import Database
-from loopscope.stores.schema import check_format, create_tables
+from loopscope.stores.own.schema import check_format, create_tables, has_own_runs
 from loopscope.stores.sqlite import SqliteDatabase
 
 Location = str | os.PathLike[str] | None
@@ -25,6 +26,11 @@ def open_database(location: Location, *, read_only: bool = False) -> Database:
     database = _connect(None if location is None else os.fspath(location).strip(), read_only)
     try:
         check_format(database)
+        if not (has_checkpoints(database) or has_own_runs(database)):
+            raise StorageError(
+                f"{database.label} is not a LangGraph checkpoint database: it lacks the tables `checkpoints` "
+                f"and `{database.writes_table}`. Open the database that your graph's checkpointer writes to."
+            )
         if not read_only:
             create_tables(database)
     except StorageError:

@@ -1,48 +1,45 @@
-"""Checkpoints in Postgres. Imported only when a Postgres URL is used, because the driver is an extra."""
+"""A Postgres database. Imported only when a Postgres URL is used, because the driver is an extra."""
 
 import re
 import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import psycopg
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.postgres import PostgresSaver
-from langgraph.checkpoint.serde.base import SerializerProtocol
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.pq import TransactionStatus
 from psycopg.rows import dict_row, tuple_row
 
 from loopscope.privacy.marks import HIDDEN
 from loopscope.privacy.policy import hide
 from loopscope.records.errors import StorageError
-from loopscope.stores.database import Database, Statement
+from loopscope.stores.database import Database, Row, trigrams_of
 from loopscope.stores.postgres_locks import AdvisoryLocks, is_lost
 
 CONNECT_SECONDS = 5
 _COLUMNS = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0"
-
-
-class _Saver(PostgresSaver):
-    database: "PostgresDatabase"
-
-    @contextmanager
-    def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
-        # The connection may have been released while the run was idle, or lost in a server restart.
-        with self.database.connection() as self.conn, super()._cursor(pipeline=pipeline) as cursor:
-            yield cursor
+_WRITERS = "hashtextextended('loopscope:create', 0)"
+# A lock's key is stored as its two halves.
+_IS_LOCKED = (
+    "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1"
+    " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+    " AND (classid::bigint << 32 | objid::bigint) = hashtextextended(?, 0)"
+)
 
 
 class PostgresDatabase(Database):
-    splits_checkpoints = True
+    key_type = "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"
+    bytes_type = "BYTEA"
+    keyed_table = ""
+    # Each trigram is a word of its own, so that parts of words are found without an extension.
+    index_tables = (
+        "CREATE TABLE IF NOT EXISTS loopscope_search (part BIGINT PRIMARY KEY, trigrams TSVECTOR NOT NULL)",
+        "CREATE INDEX IF NOT EXISTS loopscope_search_trigrams ON loopscope_search USING GIN (trigrams)",
+    )
+    checkpoint_tables = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
     writes_table = "checkpoint_writes"
     value_column = "blob"
-    sized_columns = (
-        ("checkpoints", "checkpoint::text"),
-        ("checkpoint_blobs", "blob"),
-        ("checkpoint_writes", "blob"),
-    )
 
     def __init__(self, url: str, *, read_only: bool = False) -> None:
         """`url` may also be libpq's `host=... dbname=...`."""
@@ -53,21 +50,6 @@ class PostgresDatabase(Database):
         self._lock = threading.RLock()
         self._connection: psycopg.Connection[Any] | None = None
         self._locks = AdvisoryLocks(self._connect)
-        try:
-            self.check_tables()
-        except StorageError:
-            self.release()
-            raise
-        if read_only:
-            return
-        # Polled, because setup() builds indexes concurrently and would wait for a blocked lock request.
-        while not (unlock := self.try_lock("loopscope:setup")):
-            time.sleep(0.05)
-        try:
-            with self.explaining(), self.connection() as connection:
-                PostgresSaver(connection).setup()
-        finally:
-            unlock()
 
     @contextmanager
     def connection(self) -> Iterator[psycopg.Connection[Any]]:
@@ -90,27 +72,59 @@ class PostgresDatabase(Database):
         connection.read_only = self.read_only or None  # psycopg then begins with BEGIN READ ONLY
         return connection
 
-    def saver(self, serde: SerializerProtocol | None = None) -> BaseCheckpointSaver[str]:
+    def saver(self, serde: Any, *, has_task_path: bool) -> Any:
+        from langgraph.checkpoint.postgres import PostgresSaver
+
+        @contextmanager
+        def cursor(**options: Any) -> Iterator[Any]:
+            # The connection may have been released meanwhile, or lost in a server restart.
+            with self.connection() as saver.conn, PostgresSaver._cursor(saver, **options) as opened:
+                yield opened
+
         with self.explaining(), self.connection() as connection:
-            saver = _Saver(connection, serde=serde)
-        saver.database = self
-        if self.path_column != "task_path":  # setup() would add the column, and so change the database
+            saver: Any = PostgresSaver(connection, serde=serde)
+        saver._cursor = cursor
+        if not has_task_path:  # setup() would add the column, and so change the database
             saver.SELECT_SQL = saver.SELECT_SQL.replace("cw.task_path", "''")
             saver.SELECT_PENDING_SENDS_SQL = saver.SELECT_PENDING_SENDS_SQL.replace("task_path, ", "")
         return saver
 
-    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         with self.explaining(), self.connection() as connection:
-            return connection.cursor(row_factory=tuple_row).execute(_sql(sql), parameters).fetchall()
+            cursor = connection.cursor(row_factory=tuple_row).execute(_sql(sql), parameters)
+            return cursor.fetchall() if cursor.description else []
 
-    def write(self, statements: Sequence[Statement]) -> None:
-        with self.explaining(), self.connection() as connection, connection.transaction():
-            for sql, parameters in statements:
-                if sql.startswith("CREATE"):  # IF NOT EXISTS alone fails when two processes race
-                    connection.execute(
-                        "SELECT pg_advisory_xact_lock(hashtextextended('loopscope:create', 0))"
-                    )
-                connection.execute(_sql(sql), parameters)
+    @contextmanager
+    def transaction(self, *, alone: bool = False) -> Iterator[None]:
+        with self.explaining(), self.connection() as connection:
+            if connection.info.transaction_status != TransactionStatus.IDLE:
+                yield
+                return
+            with connection.transaction():
+                connection.execute(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_WRITERS})")
+                yield
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self.connection() as connection:
+            connection.cursor().executemany(_sql(sql), rows)
+
+    def index(self, texts: Sequence[tuple[bytes, str]]) -> None:
+        self.execute_many(
+            "INSERT INTO loopscope_search SELECT id, ?::tsvector FROM loopscope_parts WHERE name = ?"
+            " ON CONFLICT DO NOTHING",
+            [(" ".join(map(_lexeme, trigrams_of(text))), name) for name, text in texts],
+        )
+
+    def unindex(self, texts: Iterable[tuple[int, str]]) -> None:
+        self.query("DELETE FROM loopscope_search WHERE part = ANY(?)", [[id for id, _ in texts]])
+
+    def matching(self, trigrams: Iterable[str]) -> tuple[str, str]:
+        words = " & ".join(map(_lexeme, trigrams))
+        return "SELECT part FROM loopscope_search WHERE trigrams @@ ?::tsquery", words
+
+    def compact(self, tables: Sequence[str], freed: float) -> None:
+        """Only FULL makes the files smaller, but it stops all writers. Without it the room is used again."""
+        self.query(f"VACUUM ({'FULL, ' * (freed > 0.25)}SKIP_LOCKED) {', '.join(tables)}")
 
     def columns(self, table: str) -> set[str]:
         return {name for (name,) in self.query(_COLUMNS, [table])}
@@ -118,17 +132,17 @@ class PostgresDatabase(Database):
     def containing(self, column: str, letters: Sequence[Sequence[str]]) -> tuple[str, str]:
         return f"{column} ~ ?", "".join(f"(?:{'|'.join(map(re.escape, forms))})" for forms in letters)
 
-    def check_writable(self) -> None:
-        self.query("SELECT 1")
+    def is_locked(self, name: str) -> bool:
+        return bool(self.query(_IS_LOCKED, [name]))
 
-    def try_lock(self, thread_id: str) -> Callable[[], None] | None:
+    def try_lock(self, name: str) -> Callable[[], None] | None:
         with self._lock, self.explaining():
-            if not self._locks.take(thread_id):
+            if not self._locks.take(name):
                 return None
 
         def unlock() -> None:
             with self._lock:
-                self._locks.drop(thread_id)
+                self._locks.drop(name)
 
         return unlock
 
@@ -184,3 +198,7 @@ def _without_password(keywords: str) -> str:
 
 def _sql(sql: str) -> Any:
     return sql.replace("?", "%s")
+
+
+def _lexeme(trigram: str) -> str:
+    return "'" + trigram.replace("\\", "\\\\").replace("'", "''") + "'"

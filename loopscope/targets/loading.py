@@ -23,11 +23,9 @@ from loopscope.files.paths import EXAMPLES
 from loopscope.files.sources import stamp
 from loopscope.records.commands import LoadGraph, Memory
 from loopscope.records.errors import LoopscopeError
-from loopscope.stores.runs import RunInfo
+from loopscope.stores.own.runs import RECORDED, RunInfo
 from loopscope.targets.naming import identify, recipe_for
 from loopscope.targets.target import Target
-
-RECORDED = "recording"  # the key in the origin of a run that was opened from one
 
 # A graph from `load` has no owner, and its factory's context manager must stay open with it.
 _kept_open: list[ExitStack] = []

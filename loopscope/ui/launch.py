@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 if TYPE_CHECKING:  # the command line's --help needs this module, and must not wait for LangGraph
     from loopscope.drivers.workers import Workers
-    from loopscope.stores.own import OwnRuns
+    from loopscope.sources.own_runs import OwnRuns
     from loopscope.targets.target import Target
 
 _NAME = re.compile(r"[a-z0-9_][a-z0-9_-]*(\.[a-z0-9_-]+)*")
@@ -102,7 +102,7 @@ def script_launch(script: str) -> Launch:
             "this takes only --db and --allow-host. For a target, an input or a port, run `loopscope`."
         )
     from loopscope.drivers.workers import Workers
-    from loopscope.stores.own import OwnRuns
+    from loopscope.sources.own_runs import OwnRuns
 
     # Importing Streamlit has set this one. It sets more once it serves, which is after this.
     shell = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}

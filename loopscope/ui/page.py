@@ -1,10 +1,13 @@
 """The page: the sidebar chooses what to debug, and the tabs show it."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.results import unexpected
+from loopscope.sources.own_runs import MOVING
 from loopscope.ui import state, text
 from loopscope.ui.address import workspace_at
 from loopscope.ui.debugger import debugger
@@ -53,10 +56,25 @@ _ICON = (
 def page(launch: Launch, registry: Registry) -> None:
     st.set_page_config("Loopscope", _ICON, layout="wide", initial_sidebar_state=320)
     st.html(_STYLE)
+    _move_older_runs(registry)
     space = state.workspace(lambda: workspace_at(st.query_params.to_dict(), launch, registry))
     with space.turns.drawing():
         space.drawn, space.sidebar_is_behind = None, False
         _draw(space)
+
+
+def _move_older_runs(registry: Registry) -> None:
+    """The bar appears only if there are any. If the database cannot be used, what needs it says so."""
+    bar = None
+
+    def show(share: float) -> None:
+        nonlocal bar
+        bar = (bar or st.empty()).progress(share, MOVING)
+
+    with suppress(LoopscopeError):
+        registry.runs.open(show)
+    if bar:
+        bar.empty()
 
 
 def _draw(space: Workspace) -> None:

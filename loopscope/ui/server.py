@@ -23,7 +23,7 @@ from loopscope.files.paths import ASSETS
 from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.results import result_of
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.ui.access import Access
 from loopscope.ui.guard import Guard, is_loopback
 from loopscope.ui.launch import AllowedHost, Launch

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from loopscope.designs.designs import risks
-from loopscope.stores.own import IN_MEMORY_ONLY
+from loopscope.sources.own_runs import IN_MEMORY_ONLY
 from loopscope.ui import state, text
 from loopscope.ui.builder import builder
 from loopscope.ui.choices import BUILDER, BUILDERS, PROGRAM, RECORDING

@@ -160,18 +160,6 @@ def to_text(value: Any) -> str:
     return json.dumps(Writer().write(value))
 
 
-def to_draft(value: Any) -> str | bytes:
-    """What `to_text` gives, or for plain data its msgpack, which is far quicker to make."""
-    if (packed := packed_if_plain(value)) is None:
-        return to_text(value)
-    # These bytes begin msgpack's binary types, in which a bytearray is not told from bytes.
-    return to_text(value) if 0xC4 in packed or 0xC5 in packed or 0xC6 in packed else packed
-
-
-def text_of_draft(draft: str | bytes) -> str:
-    return draft if isinstance(draft, str) else to_text(ormsgpack.unpackb(draft, ext_hook=ormsgpack.Ext))
-
-
 def from_text(text: str, *, with_classes: bool = False) -> Any:
     """The value that `to_text` wrote."""
     data = json.loads(text)

@@ -13,7 +13,8 @@ from langchain_core.messages import (
 )
 from pydantic import ValidationError
 
-from loopscope.values.plain import plain, shorten
+from loopscope.privacy.policy import hide
+from loopscope.values.plain import plain, shorten, to_json
 
 # What create_react_agent's pre-model hook hands to the model: a copy, not the conversation.
 MODEL_INPUT_KEY = "llm_input_messages"
@@ -105,3 +106,8 @@ def call_text(call: Mapping[str, Any]) -> str:
         f"{key}={json.dumps(plain(value), ensure_ascii=False)}" for key, value in call["args"].items()
     )
     return f"{call['name']}({args})"
+
+
+def describe_input(value: object) -> str:
+    lists = message_lists(value) if isinstance(value, dict) else {}
+    return shorten(hide(next(iter(lists.values()))[-1].text if lists else to_json(value)), 80)

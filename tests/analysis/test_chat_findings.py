@@ -24,8 +24,8 @@ from loopscope.analysis.chat import repeated_calls
 from loopscope.analysis.finding import faults_among
 from loopscope.analysis.misfits import misfit
 from loopscope.analysis.run import Findings
-from loopscope.programs.origin import origin_of
 from loopscope.runtime.recording import interrupts as noting
+from loopscope.sources.origin import origin_of
 
 SOME = ["a tool catches", "two tools ask", "another draft", "a TypedDict", "a misnamed tool"]
 

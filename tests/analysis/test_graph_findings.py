@@ -25,7 +25,7 @@ from loopscope.analysis.checks.mutation import keys_changed_in_place
 from loopscope.analysis.finding import faults_among, finding_data
 from loopscope.analysis.run import Findings
 from loopscope.diagram.trail import observed_in
-from loopscope.programs.origin import origin_of
+from loopscope.sources.origin import origin_of
 
 
 def found(graph, input=None, config=None, db=None):

@@ -21,7 +21,7 @@ from support.small_graphs import ENGINES, agent, chain, texts, walk, wired
 from loopscope import Debugger
 from loopscope.analysis.chat import check_messages
 from loopscope.analysis.run import Findings
-from loopscope.records.journal import ModelCall
+from loopscope.records.spans import ModelSpan
 from loopscope.values.repair import repaired
 
 engines = pytest.mark.parametrize("engine", ENGINES)
@@ -192,7 +192,7 @@ def test_the_formatting_call_is_a_step_of_its_own_with_both_outputs(tmp_path):
         d.start(ask())
         assert d.step().next == ("generate_structured_response",)
         journal = read(path, d.step().thread_id).journal
-    text, formatted = (journal.message(r.reply) for r in journal.records if isinstance(r, ModelCall))
+    text, formatted = (journal.message(r.output) for r in journal.records if isinstance(r, ModelSpan))
     assert (text.text, formatted.tool_calls[0]["args"]) == ("It is 1, probably", {"number": 1})
 
 

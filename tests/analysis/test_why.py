@@ -16,7 +16,7 @@ from loopscope.debugger.run import Run
 from loopscope.drivers.in_process import use_graph
 from loopscope.records.edits import SetValues
 from loopscope.stores.opening import open_database
-from loopscope.stores.runs import RunInfo
+from loopscope.stores.own.runs import RunInfo
 
 
 def finished(graph, input=None):

@@ -28,6 +28,7 @@ from support.fake_model import ask, scripted
 from support.foreign import execute, record, their_saver, thread
 from support.parity_cases import CASES, counting_down, fails
 from support.small_graphs import agent, chain, wired
+from support.stored import Sent
 
 from loopscope.compat import agents, blobs, internals, loops, releases
 from loopscope.compat.interrupts import answers_given
@@ -48,7 +49,6 @@ from loopscope.records.channels import (
     ids_of_other_writers,
 )
 from loopscope.records.storage import Address, Blob
-from loopscope.runtime.attaching.packing import Packer
 
 
 @pytest.fixture
@@ -343,7 +343,7 @@ def test_the_options_and_codes_that_the_packer_borrows_give_langgraphs_own_bytes
         (1, 2),
     ]
     value.append(releases.DeltaSnapshot([1]))
-    assert Packer().blob(value) == Blob(*JsonPlusSerializer().dumps_typed(value))
+    assert Sent().blob(value) == Blob(*JsonPlusSerializer().dumps_typed(value))
 
 
 @pytest.mark.parametrize("kind", loops.OBSERVED)

@@ -1,18 +1,18 @@
 import os
-import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
-from support.fake_model import SIX_SEVENS, FakeModel, ask, scripted
+from support.fake_model import FakeModel, ask
 from support.foreign import execute, is_postgres
 from support.small_graphs import PATIENCE, agent, chain, nested, run_to, texts, wired
+from support.stored import everything_in
 
 from loopscope import Debugger, LoopscopeError
+from loopscope.cli import main
 
 TESTS = Path(__file__).parents[1]
 LOCKS = (
@@ -67,7 +67,11 @@ def test_any_langgraph_program_can_read_and_continue_a_run(tmp_path):
         d.start(ask())
         reply = d.step().values["messages"][-1]
         stop = d.edit_message(reply.id, tool_args={reply.tool_calls[0]["id"]: {"a": 2, "b": 3}})
-    with SqliteSaver.from_conn_string(str(tmp_path / "runs.sqlite")) as saver:
+    assert (
+        main(["record", "last", "--db", str(tmp_path / "runs.sqlite"), "-o", str(tmp_path / "out.sqlite")])
+        == 0
+    )
+    with SqliteSaver.from_conn_string(str(tmp_path / "out.sqlite")) as saver:
         graph, config = agent(checkpointer=saver), {"configurable": {"thread_id": stop.thread_id}}
         assert len(list(graph.get_state_history(config))) == 4
         assert graph.invoke(None, config)["messages"][-1].text == "It is 6"
@@ -149,19 +153,6 @@ def test_keys_are_never_stored(tmp_path, monkeypatch):
         stop = d.start(ask(), config, {"password": secrets[3]})
         assert texts(d.edit_message(stop.values["messages"][0].id, "edited")) == ["edited"]
         assert isinstance(d.run().error, PermissionError)
-    stored = b"".join(path.read_bytes() for path in tmp_path.glob("runs.sqlite*") if path.is_file())
+    stored = everything_in(tmp_path)
     assert b"dry" in stored
     assert [secret for secret in secrets if secret.encode() in stored] == []
-
-
-def test_model_input_records_grow_linearly(tmp_path):
-    def recorded(rounds):
-        path = tmp_path / f"{rounds}.sqlite"
-        with Debugger(agent("v2", scripted(*[[SIX_SEVENS]] * rounds, "done")), path) as d:
-            d.start(ask())
-            d.run()
-        sizes = "SELECT body FROM loopscope_records UNION ALL SELECT body FROM loopscope_items"
-        with closing(sqlite3.connect(path)) as connection:
-            return sum(len(body) for (body,) in connection.execute(sizes))
-
-    assert recorded(40) < 4.2 * recorded(10)

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from langgraph.channels import UntrackedValue
 from support.fake_model import FakeModel, ask
-from support.foreign import execute, is_postgres
 from support.small_graphs import PATIENCE, Log, agent, chain, nested, run_to, texts, walk, wired
+from support.stored import has_stored_writes
 
 from loopscope import Debugger
 from loopscope.debugger.commands import Advance, Begin, Cancel, Reload, StreamTokens
@@ -22,7 +22,7 @@ from loopscope.drivers.in_process import use_graph
 from loopscope.history.status import status_of
 from loopscope.records.events import Token
 from loopscope.stores.opening import open_database
-from loopscope.stores.runs import RunInfo
+from loopscope.stores.own.runs import RunInfo
 
 sync_and_async = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 
@@ -205,8 +205,7 @@ def test_retry_does_not_rerun_finished_siblings(is_async, db):
     effects = []
 
     def wait_for_the_sibling():  # LangGraph can lose the result of one that ends just after a failure
-        table = "checkpoint_writes" if is_postgres(db) else "writes"
-        while not execute(db, f"SELECT 1 FROM {table} WHERE task_path LIKE ?", ["%, a"]):
+        while not has_stored_writes(db, "a"):
             time.sleep(0.01)
 
     flaky = fails_once(effects, is_async, wait_for_the_sibling)

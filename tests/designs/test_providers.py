@@ -4,6 +4,7 @@ import sys
 import pytest
 from langchain.chat_models.base import _BUILTIN_PROVIDERS
 from support.provider_server import ProviderServer
+from support.stored import everything_in
 
 import loopscope
 from loopscope.analysis.cost import by_node, cost_table
@@ -17,7 +18,7 @@ from loopscope.runtime.parts.models import UnavailableModel
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_html
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.values.building import built
 
 KEY = "sk-test-0123456789"
@@ -95,9 +96,7 @@ def test_a_fault_is_a_clear_stop_that_can_be_retried(start, server, tmp_path, pr
     stop = go_on(session)
     assert (stop.reason, len(stop.values["messages"])) == ("error", 1)
     assert expected in failure_text(session)
-    assert KEY.encode() not in run_html(session) + b"".join(
-        f.read_bytes() for f in tmp_path.glob("runs.sqlite*") if f.is_file()
-    )
+    assert KEY.encode() not in run_html(session) + everything_in(tmp_path)
     server.fault = None
     assert built(go_on(session).values["messages"])[-1].text == "It is 42."
 

@@ -9,7 +9,7 @@ from support.tab import Tab
 from loopscope.runtime.loading import data_files, sources
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 
 AGENT = """
     import json

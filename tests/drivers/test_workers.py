@@ -16,7 +16,7 @@ from loopscope.records.errors import LoopscopeError, WorkerGone
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_json
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.targets.loading import Loader
 
 KEPT = [{"tries": 2}, {"items": 3}]

@@ -13,7 +13,7 @@ from loopscope.editing import keeping
 from loopscope.editing.builders import Builders
 from loopscope.editing.edits import EDIT
 from loopscope.sessions.registry import Registry
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.ui.address import link_to, workspace_at
 from loopscope.ui.builder import edit
 from loopscope.ui.choices import BUILDER, GRAPH_BUILDER

@@ -14,7 +14,7 @@ from loopscope.designs.graph.presets import GRAPH_PRESETS
 from loopscope.editing.changes import only_reaches_otherwise
 from loopscope.editing.edits import EDIT
 from loopscope.sessions.registry import Registry
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.ui.address import workspace_at
 from loopscope.ui.builder import edit
 from loopscope.ui.launch import Launch

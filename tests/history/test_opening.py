@@ -11,14 +11,14 @@ from pathlib import Path
 from unicodedata import normalize
 
 import pytest
-from support.foreign import execute, read, record
+from support.foreign import execute, read, record, their_saver
 from support.postgres import free_port
 from support.small_graphs import chain, wired
+from support.stored import list_threads, noise
 
 from loopscope import Debugger
 from loopscope.privacy.policy import hide
 from loopscope.records.errors import StorageError
-from loopscope.stores.catalog import list_threads
 from loopscope.stores.opening import from_any_folder, open_database
 
 
@@ -125,7 +125,8 @@ def test_a_sqlite_path_is_named_apart_from_the_working_folder(project):
 
 def test_search_ignores_case_in_any_alphabet_and_has_no_wildcards(db):
     ids = ["Ärger", normalize("NFD", "Ärger-2"), "Иван-1", "ΟΔΟΣ", "arger", "50%_[a-z]^*?.\\"]
-    open_database(db).release()
+    with their_saver(db) as saver:
+        saver.setup()
     for id in ids:
         sql = "INSERT INTO checkpoints (thread_id, checkpoint_id, checkpoint) VALUES (?, '1', '{}')"
         execute(db, sql, [id])
@@ -189,7 +190,9 @@ def test_a_wal_file_is_read_and_followed_in_a_read_only_folder(tmp_path, endings
 @pytest.mark.parametrize("is_async", [False, True])
 def test_a_full_disk_loses_no_shown_step(tmp_path, is_async):
     path = tmp_path / "runs.sqlite"
-    graph = wired("START>a>big>c", is_async=is_async, big=lambda state: {"log": ["x" * 500_000]}).compile()
+    graph = wired(
+        "START>a>big>c", is_async=is_async, big=lambda state: {"log": ["x" + noise(500_000)]}
+    ).compile()
     with Debugger(graph, path) as d:
         d.start({"log": []})
         shown = d.step()

@@ -9,10 +9,10 @@ import pytest
 from support.foreign import execute, read, record
 from support.postgres import find_pgbouncer
 from support.small_graphs import PATIENCE, chain, walk
+from support.stored import list_threads
 
 from loopscope import Debugger
 from loopscope.records.errors import StorageError
-from loopscope.stores.catalog import list_threads
 from loopscope.stores.opening import open_database
 
 LOCKS = "SELECT pid FROM pg_locks WHERE locktype = 'advisory'"

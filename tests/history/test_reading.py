@@ -17,15 +17,16 @@ from support.fake_model import ask
 from support.foreign import execute, is_postgres, read, record, their_saver, thread
 from support.parity_cases import CASES, fails
 from support.small_graphs import PATIENCE, agent, chain, nested, wired
+from support.stored import list_threads
 
 from loopscope.analysis.run import Findings
 from loopscope.analysis.why import reasons
 from loopscope.history.questions import NOT_RECORDED, questions_at
 from loopscope.history.status import status_of
 from loopscope.records.errors import LoopscopeError, StorageError
-from loopscope.stores.catalog import list_threads, time_of
+from loopscope.stores.checkpoints.catalog import time_of
 from loopscope.stores.opening import open_database
-from loopscope.stores.runs import find_run
+from loopscope.stores.own.runs import find_run
 
 
 class Anything(TypedDict, total=False):
@@ -136,7 +137,7 @@ def test_reading_changes_nothing(db):
     before = contents()
     assert len(look_at_everything(db)) == 5
     with pytest.raises(StorageError, match=r"read-?only"):
-        open_database(db, read_only=True).write([("DELETE FROM checkpoints", ())])
+        open_database(db, read_only=True).write("DELETE FROM checkpoints")
     assert contents() == before
 
 
@@ -255,8 +256,7 @@ def test_threads_are_paged_and_searched(db):
     def listed(**options):
         return [summary.thread_id for summary in list_threads(database, **options)]
 
-    assert [listed(size=2, page=page) for page in range(4)] == [["A_1", "a%1"], ["ab1", "b"], ["c"], []]
-    assert listed(newest_first=True) == names[::-1]
+    assert [listed(limit=2, skip=skip) for skip in (0, 2, 4, 6)] == [["c", "ab1"], ["a%1", "A_1"], ["b"], []]
     assert [listed(search=text) for text in ("a_", "%", "B", "?", "'")] == [
         ["A_1"],
         ["a%1"],
@@ -265,7 +265,7 @@ def test_threads_are_paged_and_searched(db):
         [],
     ]
     (summary,) = list_threads(database, search="c")
-    assert (summary.checkpoints, summary.first_input) == (5, "Question c")
+    assert (summary.checkpoints, summary.outcome.first_input) == (5, "Question c")
 
 
 def test_a_checkpoints_time_is_read_from_its_id(db):

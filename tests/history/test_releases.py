@@ -10,6 +10,7 @@ from langgraph.types import interrupt
 from support.foreign import DUMPS, execute, read, restore_dump
 from support.loaded import target_of
 from support.small_graphs import wired
+from support.stored import list_threads
 from support.tab import Tab
 
 from loopscope import Debugger, LoopscopeError
@@ -24,9 +25,8 @@ from loopscope.records.channels import START, UNKNOWN_NODE
 from loopscope.records.errors import StorageError
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.stores.catalog import list_threads
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.opening import open_database
-from loopscope.stores.own import OwnRuns
 
 REFUSED = {
     "0.1.19-sqlite": r"LangGraph 0\.1 or earlier \(mid-2024\)",
@@ -114,7 +114,7 @@ def test_threads_read_as_their_own_release_reads_them(restore, name):
     assert [(send.node, send.arg) for send in sends] == [
         (node, {"log": [n]}) for n, node in enumerate(["pack", "bill", "pack"])
     ]
-    assert list_threads(joined.database, search="done")[0].first_input == "What is 6 x 7?"
+    assert list_threads(joined.database, search="done")[0].outcome.first_input == "What is 6 x 7?"
     joined.database.release()
 
 

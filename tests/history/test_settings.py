@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 
 import pytest
 from pydantic import SecretStr
@@ -11,12 +10,13 @@ from support.fake_model import ask, scripted
 from support.foreign import read, their_saver
 from support.loaded import copy_into
 from support.small_graphs import agent, chain, wired
+from support.stored import everything_in
 
 from loopscope import Debugger, LoopSpec
 from loopscope.privacy.policy import hide
-from loopscope.records.journal import ModelCall
+from loopscope.records.spans import ModelSpan
 from loopscope.stores.opening import open_database
-from loopscope.stores.runs import find_run
+from loopscope.stores.own.runs import find_run
 from loopscope.values.exact import Writer
 
 KEY = "made-up-ABCDEF0123456789"
@@ -35,10 +35,6 @@ class Account:
 class Context:
     account: Account
     discounts: dict
-
-
-def everything_in(folder):
-    return b"".join(file.read_bytes() for file in Path(folder).glob("runs.sqlite*") if file.is_file())
 
 
 def reopened(db, context):
@@ -152,7 +148,7 @@ def test_the_journal_keeps_a_long_integer(db):
         thread_id = d.start(ask()).thread_id
         d.run()
     journal = read(db, thread_id).journal
-    calls = [record for record in journal.records if isinstance(record, ModelCall)]
+    calls = [record for record in journal.records if isinstance(record, ModelSpan)]
     assert journal.input_of(calls[-1])[1].tool_calls[0]["args"]["a"] == number
 
 

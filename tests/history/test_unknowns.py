@@ -9,11 +9,11 @@ from support.fake_model import ask
 from support.foreign import execute, is_postgres, read, record
 from support.running import cli
 from support.small_graphs import agent, wired
+from support.stored import list_threads
 
 from loopscope.analysis.run import Findings
 from loopscope.analysis.why import reasons
 from loopscope.history.status import status_of
-from loopscope.stores.catalog import list_threads
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_a_thread_saved_only_at_exit_shows_no_input_that_it_lacks(db):
     record(db, agent(), ask("Six sevens?"), thread_id="u", durability="exit")
     inner = wired("START>a", a=attempting("ask")).compile()
     record(db, wired("START>first>sub", sub=inner).compile(), {}, thread_id="v", durability="exit")
-    assert [one.first_input for one in list_threads(read(db).database)] == [
+    assert [one.outcome.first_input for one in list_threads(read(db).database)[::-1]] == [
         '(input not stored) {"log": ["a"]}',
         "Six sevens?",
         '(input not stored) {"log": ["first"]}',

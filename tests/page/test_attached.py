@@ -14,6 +14,7 @@ from support.projects import eventually
 from support.running import write_files
 from support.runtimes import venv_of
 from support.server import free_port
+from support.stored import everything_in
 
 APP = """
     import asyncio
@@ -288,4 +289,4 @@ def test_the_page_says_what_is_kept_in_memory_and_why_a_call_is_not_recorded(sta
         screen.tab("Runs")
         screen.shows("kB, in memory only")
     assert "Not stored, because the graph encrypts its checkpoints: 1 run." in server.log
-    assert b"withhold" not in b"".join(file.read_bytes() for file in home.iterdir() if file.is_file())
+    assert b"withhold" not in everything_in(home, "*")

@@ -19,7 +19,7 @@ from loopscope.sessions.registry import Registry
 from loopscope.sessions.saving import plan_test
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_html, run_json
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 
 TOKEN = "ghp_" + "A1b2C3d4E5f6G7h8I9j0K1l2M3n4O5p6Q7r8"
 PASSWORD, ACCESS, SHORT = "co&rrect_horse_7", "opaque-value-0042", "zq9"

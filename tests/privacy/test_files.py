@@ -9,6 +9,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from support import stored
 from support.loaded import target_of
 from support.programs import EXEC, finish, stored_runs
 from support.running import cli
@@ -21,8 +22,8 @@ from loopscope.debugger.commands import Advance
 from loopscope.files.data import default_database
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.opening import open_database
-from loopscope.stores.own import OwnRuns
 from loopscope.ui.long_designs import address_of
 
 AGENT = """
@@ -60,7 +61,7 @@ def open_to_others(folder):
 
 
 def everything_in(folder):
-    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    return stored.everything_in(folder, "*")
 
 
 def test_new_files_are_private(home, monkeypatch):
@@ -143,9 +144,13 @@ def test_on_the_page_such_a_run_is_listed_reopened_checked_and_copied_in_memory(
         plain = registry.loader.target("agent.py:plain")
         registry.adopt(tab.viewers.session.history, plain, Preferences(), {}, None)
         registry.start(target_of(chain()), Preferences(), {"log": []}, {}, None).run.do(Advance("step"))
-        assert [run.name[:5] for run in registry.runs.newest(3, 1)] == ["Copy ", "Check", '{"not']
+        assert [run.name[:5] for run in registry.listed().listed(limit=3, skip=1)] == [
+            "Copy ",
+            "Check",
+            '{"not',
+        ]
         registry.delete(session.info.thread_id)
-        assert len(registry.runs.newest(9)) == 3
+        assert len([*registry.listed().listed()]) == 3
     finally:
         registry.close_all()
     assert b"withhold" not in everything_in(home)

@@ -1,12 +1,12 @@
 """Each call and each key of one program ends up where it belongs. The cases share a process."""
 
-import sqlite3
 import sys
-from contextlib import closing
+from pathlib import Path
 
 import pytest
 from support.programs import recorded, stored_runs
 from support.running import write_files
+from support.stored import everything_in
 
 from loopscope.records.journal import Output
 
@@ -98,10 +98,7 @@ def printed(history):
 
 def test_no_key_is_stored_however_late_it_comes_or_is_spelt(program):
     assert len(histories(program, "late", "inner", "id")) == 3
-    with closing(sqlite3.connect(program[0])) as connection:
-        tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        rows = [connection.execute(f"SELECT * FROM {name}").fetchall() for (name,) in tables]
-    assert "hush0123" not in repr(rows)
+    assert b"hush0123" not in everything_in(Path(program[0]).parent, "*.sqlite*")
 
 
 def test_a_turn_after_an_edit_joins_the_run_of_its_own_saver(program):

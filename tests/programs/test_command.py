@@ -11,14 +11,15 @@ import pytest
 from support.programs import EXEC, GRAPH, finish, recorded, stored_runs
 from support.running import cli, write_files
 from support.runtimes import venv_of
+from support.stored import everything_in
 
 from loopscope.history.status import status_of
-from loopscope.programs.origin import origin_of
 from loopscope.records.journal import Output
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_data
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.origin import origin_of
+from loopscope.sources.own_runs import OwnRuns
 
 pytestmark = pytest.mark.usefixtures("project")
 PYTHON = sys.executable
@@ -209,7 +210,7 @@ def test_no_key_is_stored(tmp_path):
     """
     write_files(tmp_path, {"main.py": script})
     done = recorded("runs.sqlite", PYTHON, "main.py", env={**os.environ, "SHOP_API_KEY": "from-the-env-0123"})
-    stored = b"".join(file.read_bytes() for file in tmp_path.glob("runs.sqlite*") if file.is_file())
+    stored = everything_in(tmp_path)
     assert done.stdout == "using from-the-env-0123 from-the-config-0123456789\n"
     assert b"using *** ***" in stored and b"refused ***" in stored
     assert b"password = " in stored

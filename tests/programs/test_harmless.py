@@ -16,7 +16,7 @@ from support.running import cli
 from support.runtimes import venv_of
 
 from loopscope.history.status import position_of, status_of
-from loopscope.programs.origin import GIVEN_UP, origin_of
+from loopscope.sources.origin import GIVEN_UP, origin_of
 
 PYTHON = sys.executable
 CALL = "from agent import graph; print(graph.invoke({'n': 0})['n'])"
@@ -187,7 +187,7 @@ def test_a_private_change_in_langgraph_costs_an_ability_and_never_the_call(proje
 
 
 STALLED = """
-    import sys
+    import os, sys
     from langgraph.graph import END, START, MessagesState, StateGraph
     from loopscope.runtime.attaching import link
 
@@ -201,7 +201,7 @@ STALLED = """
 
     def talk(state):
         wait(str(len(state["messages"])))
-        return {"messages": [("ai", "word " * 1000)]}
+        return {"messages": [("ai", os.urandom(10_000).hex())]}
 
     wait("start")
     builder = StateGraph(MessagesState).add_node(talk).add_edge(START, "talk")
@@ -278,7 +278,8 @@ PATCHED = """
         for name, method in list(vars(kind).items()):
             is_ours = inspect.isfunction(method) and "/loopscope/" in method.__code__.co_filename
             if is_ours and not kind.__module__.startswith("loopscope"):
-                print(f"{kind.__name__}.{name}")
+                base = [one for one in kind.__mro__ if one.__name__ in ("BaseStore", "Embeddings")]
+                print(base[0].__name__ if base else f"{kind.__name__}.{name}")
 """
 
 

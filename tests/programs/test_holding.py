@@ -12,11 +12,11 @@ from support.projects import eventually
 from support.small_graphs import PATIENCE
 from support.tab import Tab
 
-from loopscope.programs.origin import origin_of
 from loopscope.programs.program import Program
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.origin import origin_of
+from loopscope.sources.own_runs import OwnRuns
 
 # It runs each line of its stdin as code, and prints what that gives.
 MAIN = """
@@ -242,11 +242,16 @@ def test_a_call_that_the_program_cancels_runs_no_held_node(attached, tmp_path):
 def test_a_full_disk_lets_every_paused_run_go(attached):
     attached.program.set_pause(True)
     attached.start("""
-        inputs = [{"n": n, "log": ["x" * 50_000]} for n in (0, 10)]
+        inputs = [{"n": n, "log": []} for n in (0, 10)]
         result = [state["n"] for state in graph.batch(inputs)]
     """)
     attached.rows(2, "paused")
     database, tab = attached.program.runs.database, attached.tab()
+    database.query(
+        "CREATE TRIGGER fills AFTER INSERT ON loopscope_log"
+        " BEGIN INSERT INTO filler VALUES (zeroblob(99999)); END"
+    )
+    database.query("CREATE TABLE filler (bytes)")
     database.query("PRAGMA max_page_count = 1")
     tab.press("step")
     assert attached.result() == [4, 14]

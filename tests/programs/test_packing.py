@@ -17,14 +17,11 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.types import Send
 from pydantic import BaseModel, SecretStr
 from support.fake_model import scripted
+from support.stored import Sent
 
 from loopscope.privacy.marks import STAND_IN
-from loopscope.records.ranges import unpack
-from loopscope.runtime.attaching.known_keys import json_without_keys
-from loopscope.runtime.attaching.packing import Packer
-from loopscope.runtime.recording.items import Items
 from loopscope.stores.decoding import DisplayDecoder
-from loopscope.values.exact import Writer, text_of_draft, to_draft, to_text
+from loopscope.values.exact import Writer, to_text
 
 
 def stored(packer, **values):
@@ -34,7 +31,7 @@ def stored(packer, **values):
 
 def test_a_message_that_is_changed_in_place_or_replaced_is_stored_as_it_then_is():
     packer, messages = (
-        Packer(),
+        Sent(),
         [HumanMessage("one"), AIMessage("two", additional_kwargs={"tags": []})],
     )
     for change in (
@@ -58,7 +55,7 @@ def test_only_what_cannot_be_serialised_becomes_a_placeholder():
     circle = [1]
     circle.append(circle)
     values = stored(
-        Packer(),
+        Sent(),
         parts=Parts(model=scripted("hi"), key="abc", size=2),
         mixed={"lock": threading.Lock(), "huge": 10**30, "day": date(2026, 1, 2)},
         messages=[ToolMessage("done", tool_call_id="1", artifact=circle)],
@@ -98,9 +95,10 @@ def test_only_what_cannot_be_serialised_becomes_a_placeholder():
     ],
     ids=repr,
 )
-def test_the_quick_ways_to_text_give_what_the_writer_does(inner):
+def test_an_exact_value_and_its_text_are_what_the_writer_does(inner):
     value = {"a": [inner]}
-    assert text_of_draft(to_draft(value)) == to_text(value) == json.dumps(Writer().write(value))
+    sent = Sent()
+    assert sent.journal.body(sent.values.exact(value)) == to_text(value) == json.dumps(Writer().write(value))
 
 
 def test_objects_that_all_refer_to_each_other_are_stored_in_bounded_size():
@@ -111,13 +109,13 @@ def test_objects_that_all_refer_to_each_other_are_stored_in_bounded_size():
     peers = [Peer([]) for _ in range(12)]
     for peer in peers:
         peer.others += [other for other in peers if other is not peer]
-    assert len(Packer().blob(peers[0]).data) < 1_000_000
-    assert len(stored(Packer(), peer=peers[0])["peer"]["others"]) == 11
+    assert len(Sent().blob(peers[0]).data) < 1_000_000
+    assert len(stored(Sent(), peer=peers[0])["peer"]["others"]) == 11
 
 
 def test_the_name_of_a_cache_key_is_not_masked(monkeypatch):
     monkeypatch.setenv("CACHE_KEY", "conversation_history")
-    assert stored(Packer(), conversation_history=1) == {"conversation_history": 1}
+    assert stored(Sent(), conversation_history=1) == {"conversation_history": 1}
 
 
 @pytest.mark.parametrize("variable", ["OUTPUT_KEY", "SOME_API_KEY"])
@@ -125,7 +123,7 @@ def test_no_name_in_a_checkpoint_is_taken_for_a_key(monkeypatch, variable):
     name = f"structured_response_{variable.lower()}"
     monkeypatch.setenv(variable, name)
     checkpoint = {"channel_values": {name: {name: 1}, "said": name}, "updated_channels": [name]}
-    blob = Packer().checkpoint(checkpoint)
+    blob = Sent().checkpoint(checkpoint)
     checkpoint["channel_values"]["said"] = STAND_IN if variable == "SOME_API_KEY" else name
     assert DisplayDecoder().loads_typed((blob.kind, blob.data)) == checkpoint
 
@@ -144,7 +142,7 @@ def test_a_key_is_taken_out_wherever_a_value_holds_it(monkeypatch):
         }
 
     monkeypatch.setenv("SOME_API_KEY", key := "wherever-0123456789")
-    found = stored(Packer(), **values(key), account=Account(key, date(2026, 1, 2)), path=Path(key))
+    found = stored(Sent(), **values(key), account=Account(key, date(2026, 1, 2)), path=Path(key))
     others = {"account": {"header": STAND_IN, "opened": date(2026, 1, 2)}, "path": Path(STAND_IN)}
     assert found == values(STAND_IN) | others
 
@@ -152,19 +150,17 @@ def test_a_key_is_taken_out_wherever_a_value_holds_it(monkeypatch):
 def test_a_key_that_a_node_replaces_is_masked_before_and_after(monkeypatch):
     old, new = "first-0123456789", "second-0123456789"
     monkeypatch.setenv("SOME_API_KEY", old)
-    packer = Packer()
+    packer = Sent()
     assert stored(packer, text=old) == {"text": STAND_IN}
     monkeypatch.setenv("SOME_API_KEY", new)
-    for call in (packer, Packer()):  # a later call on the thread has the old one in its state
+    for call in (packer, Sent()):  # a later call on the thread has the old one in its state
         assert stored(call, keys=[old, new]) == {"keys": [STAND_IN, STAND_IN]}
-        assert json.loads(text_of_draft(json_without_keys(to_draft([old, new])))) == [STAND_IN, STAND_IN]
+        assert call.journal.item(call.values.exact([old, new])) == [STAND_IN, STAND_IN]
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.lists(st.integers(0, 3), max_size=5), max_size=6))
 def test_each_model_input_is_what_was_sent_whatever_came_before_it(inputs):
-    sent, messages = [], [HumanMessage(str(number)) for number in range(4)]
-    items = Items(sent.append)
-    packed = [items.of_messages([messages[number] for number in one]) for one in inputs]
-    contents = [int(json.loads(item.body)["content"]) for item in sent]
-    assert [[contents[number] for number in unpack(ranges)] for ranges in packed] == inputs
+    sent, messages = Sent(), [HumanMessage(str(number)) for number in range(4)]
+    requests = [sent.request([messages[number] for number in one]) for one in inputs]
+    assert [[int(message["content"]) for message in request] for request in requests] == inputs

@@ -13,9 +13,9 @@ from support.runtimes import WORKERS, can_run, venv_of
 from loopscope.analysis.finding import faults_among
 from loopscope.analysis.run import Findings
 from loopscope.debugger.commands import Control
-from loopscope.programs.origin import origin_of
 from loopscope.programs.program import Program
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.origin import origin_of
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.values.plain import plain
 
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT)]), "PYTHONHASHSEED": "1"}

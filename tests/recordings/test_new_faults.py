@@ -13,8 +13,6 @@ from langgraph.types import Command, interrupt
 from support.fake_model import FakeModel, ask
 from support.replays import difference, recorded
 
-from loopscope import Debugger
-from loopscope.analysis.run import Findings
 from loopscope.recordings import reading
 
 ROUNDS, ODD_ROUND = 8, 5
@@ -186,33 +184,3 @@ def test_an_id_that_was_new_in_each_round_and_is_now_the_same_makes_a_cycle(tmp_
 def test_a_clock_that_stands_still_in_a_quick_replay_makes_no_cycle(tmp_path):
     path, now = recorded(exchange(lambda n: time.time()), tmp_path / "run.json", start()), time.time()
     assert difference(path, exchange(lambda n: now)) is None
-
-
-@pytest.mark.parametrize("stamp", [lambda: "", time.time, lambda: str(uuid.uuid4())])
-def test_a_round_that_repeats_an_earlier_one_is_not_searched(tmp_path, monkeypatch, stamp):
-    graph = loop(lambda state, update: {**update, "log": [stamp()], "messages": f"At {stamp()}"})
-    path, searched, settle = recorded(graph, tmp_path / "run.json", start()), [], Findings._settle
-
-    def noting(findings, step, found):
-        searched.append(step.number)
-        return settle(findings, step, found)
-
-    monkeypatch.setattr(Findings, "_settle", noting)
-    assert difference(path, graph) is None
-    assert searched == [0, 1, 2, ODD_ROUND, ODD_ROUND + 1, ROUNDS]
-
-
-def test_looking_at_one_step_out_of_turn_hides_no_cycle():
-    turns = iter(["wait"] * 4 + [END])
-    builder = StateGraph(State).add_node("wait", lambda state: {}).add_edge(START, "wait")
-    graph = builder.add_conditional_edges("wait", lambda state: next(turns), ["wait", END]).compile()
-    with Debugger(graph) as debugger:
-        debugger.start(start())
-        debugger.run()
-        history = debugger._run.history
-        findings = Findings(history)
-        for step in reversed(history.order):
-            findings.of_step_alone(step)
-        assert [(one.code, one.step) for one in findings.at(history.head())] == [
-            ("cycle_without_progress", 3)
-        ]

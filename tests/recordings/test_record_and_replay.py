@@ -11,12 +11,12 @@ import pytest
 from support.programs import EXEC
 from support.replays import finish
 from support.running import cli, write_files
+from support.stored import list_runs
 
 import loopscope
 from loopscope.recordings import reading, writing
 from loopscope.recordings.recording import record
 from loopscope.stores.opening import open_database
-from loopscope.stores.runs import list_runs
 
 pytestmark = pytest.mark.filterwarnings("ignore:One process cannot keep two projects apart")
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "recording-v1.json"
@@ -114,7 +114,7 @@ def test_a_programs_run_is_recorded_though_its_thread_is_older(project):
         [*EXEC, "--no-page", "--db", "runs.sqlite", "--", sys.executable, "main.py", "yes", "More"],
         check=True,
     )
-    [run] = list_runs(open_database("runs.sqlite"), 5)
+    [run] = list_runs(open_database("runs.sqlite"))
     result = cli("record", run.thread_id, "--db", "runs.sqlite", "-o", "run.json")
     assert (result.status, "Replay it with --target" in result.err) == (0, True)
     assert [step.by for step in reading.load(folder / "run.json").steps] == [

@@ -4,7 +4,7 @@ from support.loaded import design_target, target_of
 from loopscope.designs.designs import default_input, to_design
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 
 
 @pytest.fixture

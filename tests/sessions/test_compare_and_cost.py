@@ -23,7 +23,7 @@ from loopscope.debugger import timing
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.commands import Advance, Fork, SetBreakpoint
 from loopscope.records.edits import ChangeMessage
-from loopscope.runtime.recording import recorder
+from loopscope.runtime.recording import recorder, spans
 from loopscope.sessions.comparing import history_of, run_both, variants
 
 
@@ -78,7 +78,11 @@ def test_time_spent_paused_is_not_counted(begin):
 
     graph = StateGraph(MessagesState).add_sequence([("a", work), ("b", work)]).add_edge(START, "a").compile()
     clock = mock.Mock(time=lambda: now[0])
-    with mock.patch.object(recorder, "time", clock), mock.patch.object(timing, "time", clock):
+    with (
+        mock.patch.object(recorder, "time", clock),
+        mock.patch.object(spans, "time", clock),
+        mock.patch.object(timing, "time", clock),
+    ):
         session = begin(graph, {"messages": []})
         for _ in range(2):
             now[0] += 500

@@ -14,6 +14,7 @@ from langgraph.func import entrypoint, task
 from langgraph.types import interrupt
 from support.loaded import design_target, target_of
 from support.small_graphs import PATIENCE, Inner, Log, chain, nested, wired
+from support.stored import has_stored_writes
 from support.tab import Tab
 
 from loopscope.debugger.commands import Goto, Release
@@ -21,8 +22,9 @@ from loopscope.designs.designs import default_input, to_design
 from loopscope.sessions import registry as registry_module
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.stores.own import OwnRuns
-from loopscope.stores.runs import delete_run, find_run
+from loopscope.sources.own_runs import OwnRuns
+from loopscope.stores.own.deletion import delete_run
+from loopscope.stores.own.runs import find_run
 from loopscope.targets.loading import Loader
 
 EDIT = {"kind": "state", "key": "value", "text": "5"}
@@ -52,8 +54,7 @@ def fails_once_after_a(effects, get_tab):
     """LangGraph can lose the result of a node that ends just after one beside it has failed."""
 
     def flaky(state):
-        database = get_tab().viewers.session.history.database
-        while not database.query(f"SELECT 1 FROM {database.writes_table} WHERE task_path LIKE ?", ["%, a"]):
+        while not has_stored_writes(get_tab().viewers.session.history.database, "a"):
             time.sleep(0.01)
         fails_once(effects)(state)
 
@@ -221,9 +222,9 @@ def test_a_retry_asks_before_it_runs_a_node_whose_result_was_lost(open_tab):
     flaky = fails_once_after_a(effects, lambda: tab)
     tab = open_tab(wired("START>a START>flaky", Log, effects, flaky=flaky).compile())
     tab.press("continue")
-    database = tab.viewers.session.history.database
-    lost = f"DELETE FROM {database.writes_table} WHERE task_path = '~__pregel_pull, a'"
-    database.write([(lost, ())])  # as when it ends while LangGraph shuts its workers down
+    history = tab.viewers.session.history
+    lost = [task.id for task in history.tasks(history.head()) if task.node == "a"]
+    history.own.forget_results(history.head(), lost)  # as when it ends while LangGraph shuts its workers down
     assert tab.move("retry")["warnings"][0].startswith("a had begun")
     assert sorted(effects) == ["a", "flaky"]
 

@@ -15,7 +15,7 @@ from loopscope.debugger.commands import Advance
 from loopscope.debugger.timing import Timings
 from loopscope.sessions import registry as registry_module
 from loopscope.sessions.share import run_json
-from loopscope.stores.runs import find_run
+from loopscope.stores.own.runs import find_run
 
 
 def talker(text="more"):
@@ -36,14 +36,14 @@ def test_a_step_is_not_shown_before_its_model_call_is_stored(registry, begin, mo
     stored, read = threading.Event(), threading.Event()
     ask = lambda state: {"messages": [scripted("hello").invoke(state["messages"])]}  # noqa: E731
     tab = Tab(registry, begin(wired("START>ask>b", MessagesState, ask=ask).compile(), {"messages": ["hi"]}))
-    flush = Timings.flush
+    flush = Timings.file
 
     def late_flush(*arguments):
         stored.set()
         read.wait(PATIENCE)
         flush(*arguments)
 
-    monkeypatch.setattr(Timings, "flush", late_flush)
+    monkeypatch.setattr(Timings, "file", late_flush)
     numbered = tab.numbered(tab.control("step"))
     tab.exchange([numbered])
     assert stored.wait(PATIENCE)

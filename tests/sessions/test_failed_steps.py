@@ -13,7 +13,7 @@ from loopscope.debugger.commands import Reload
 from loopscope.history.branches import branch_ends, branch_of
 from loopscope.history.status import status_of
 from loopscope.sessions.share import run_data
-from loopscope.stores.runs import mark_underway
+from loopscope.stores.own.summaries import save_status
 
 EDIT = {"kind": "message", "index": 0, "content": "Other"}
 
@@ -96,5 +96,5 @@ def test_a_branch_that_an_answer_made_is_named_for_it(registry, begin, answer, n
 def test_a_shared_run_says_that_it_was_cut_off(begin):
     session = begin()
     assert run_data(session)["notice"] == ""
-    mark_underway(session.history.database, session.info.thread_id, True)  # as a killed server leaves it
+    save_status(session.history.database, session.info.thread_id, "running")  # as a killed server leaves it
     assert "cut off" in run_data(session)["notice"]

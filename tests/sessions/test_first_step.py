@@ -22,7 +22,7 @@ from loopscope import Debugger
 from loopscope.debugger.commands import Reload
 from loopscope.designs.designs import default_input
 from loopscope.sessions.session import Preferences
-from loopscope.stores.runs import find_run
+from loopscope.stores.own.runs import find_run
 
 RAN = []
 

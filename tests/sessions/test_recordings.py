@@ -15,7 +15,7 @@ from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.saving import recording_of
 from loopscope.sessions.session import Preferences
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.targets.inputs import parse_input
 from loopscope.targets.loading import load
 
@@ -224,4 +224,4 @@ def test_a_damaged_file_is_refused_and_leaves_no_run(registry, begin, tmp_path):
     text = file_of(session, tmp_path / "x.json")
     with pytest.raises(LoopscopeError, match="cut off"):
         registry.open_recording(text[:-100], tmp_path / "x.json")
-    assert registry.runs.database.query("SELECT COUNT(DISTINCT thread_id) FROM checkpoints", []) == [(1,)]
+    assert registry.runs.database.query("SELECT COUNT(*) FROM loopscope_summaries", []) == [(1,)]

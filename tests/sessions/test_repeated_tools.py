@@ -15,7 +15,7 @@ from support.tab import Tab
 from loopscope.debugger.commands import Advance, Release
 from loopscope.debugger.serving import rerun_warnings
 from loopscope.history.thread import History
-from loopscope.records.journal import ModelCall, ToolCall
+from loopscope.records.spans import ModelSpan, ToolSpan
 
 MAIL = 'send_mail(to="ann") finished already'
 
@@ -119,7 +119,7 @@ def test_a_finished_call_is_stored_while_its_node_still_runs(registry, begin):
     def stored():
         history = History(session.history.database, session.info.thread_id)
         history.refresh()
-        return [one.tool for one in history.journal.records if isinstance(one, ToolCall)]
+        return [one.name for one in history.journal.records if isinstance(one, ToolSpan)]
 
     session = begin(side_by_side(slow=slow), ask())
     tab = Tab(registry, session)
@@ -139,5 +139,5 @@ def test_a_tried_reply_names_the_calls_after_it_and_not_those_that_are_served(be
     session = begin(side_by_side(work=work), ask())
     history, first = session.history, session.here
     session.run.do(Advance("continue"))
-    [warning] = rerun_warnings(history, first, *history.journal.of(first.id, ModelCall))
+    [warning] = rerun_warnings(history, first, *history.journal.of(first.id, ModelSpan))
     assert warning.startswith(MAIL)

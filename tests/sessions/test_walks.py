@@ -15,7 +15,7 @@ from support.tab import Tab
 from loopscope.debugger.commands import Release
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
-from loopscope.stores.own import OwnRuns
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.targets.loading import Loader
 
 SEEDS = int(os.environ.get("LOOPSCOPE_WALKS", 8))

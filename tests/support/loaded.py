@@ -3,8 +3,8 @@
 from loopscope.drivers.in_process import InProcessDriver, use_graph
 from loopscope.drivers.workers import Workers
 from loopscope.records.commands import CheckClasses
-from loopscope.stores.copying import copy_thread
-from loopscope.stores.runs import RunInfo
+from loopscope.sources.copying import copy_thread
+from loopscope.stores.own.runs import RunInfo
 from loopscope.targets.loading import Loader
 from loopscope.targets.target import Target
 
@@ -25,4 +25,4 @@ def design_target(design):
 def copy_into(database, history, name="copy"):
     """Copy a thread as the page does, for a graph that is loaded in this process."""
     not_data = lambda classes: InProcessDriver().ask(CheckClasses(classes))  # noqa: E731
-    copy_thread(history.stored, database, RunInfo("copy", name, stepped=True), not_data)
+    copy_thread(history, database, RunInfo("copy", name, stepped=True), not_data)

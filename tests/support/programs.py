@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 from support.small_graphs import PATIENCE
+from support.stored import list_runs
 
 from loopscope.history.thread import History
 from loopscope.programs.environment import attaching_variables
 from loopscope.stores.opening import open_database
-from loopscope.stores.runs import list_runs
 
 ROOT = Path(__file__).parents[2]
 EXEC = [sys.executable, "-m", "loopscope", "exec"]
@@ -75,7 +75,7 @@ def start_attached(program, *words, env=None):
 def stored_runs(db):
     """Each run with its history, oldest first."""
     database, found = open_database(db), []
-    for run in reversed(list_runs(database, 10_000)):
+    for run in reversed(list_runs(database)):
         found.append((run, history := History(database, run.thread_id)))
         history.refresh()
     return found

@@ -6,6 +6,7 @@ import pytest
 from support.running import counter_source
 
 import loopscope
+from loopscope import LoopscopeError
 
 COUNTER = counter_source()
 
@@ -61,11 +62,6 @@ def test_a_local_dependency_outside_the_project_can_be_imported(project):
         }
     )
     assert count("app") == 2
-
-
-def test_two_projects_may_use_the_same_module_name(project):
-    project({"one/agent.py": counter_source(1), "two/agent.py": counter_source(10)})
-    assert [count(f"{name}/agent.py:graph") for name in ("one", "two", "one")] == [2, 11, 2]
 
 
 @pytest.mark.parametrize(
@@ -150,14 +146,6 @@ def test_a_broken_graph_does_not_hide_the_others(project):
     assert count(".:good") == 2
 
 
-def test_two_projects_may_have_helpers_of_the_same_name(project):
-    for name, step in (("one", 1), ("two", 10)):
-        project(
-            {f"{name}/{name}_main.py": "from utils import graph", f"{name}/utils.py": counter_source(step)}
-        )
-    assert [count(f"{name}/{name}_main.py:graph") for name in ("one", "two")] == [2, 11]
-
-
 def test_loading_again_after_an_edit_gives_the_new_code(project):
     project({"agent.py": counter_source(1)})
     assert count("agent.py:graph") == 2
@@ -174,48 +162,13 @@ def test_a_traceback_quotes_the_code_that_ran_and_not_a_later_edit(project):
     assert "1 / 0" in traceback.extract_tb(failure.tb)[-1].line
 
 
-def test_a_package_with_no_init_is_not_hidden_by_an_earlier_projects_module(project):
-    project({"one/store.py": counter_source(1), "two/store/parts.py": counter_source(10)})
-    project({"two/main.py": "from store.parts import graph"})
-    assert [count("one/store.py:graph"), count("two/main.py:graph")] == [2, 11]
-
-
-TWIN = """
-    from typing import TypedDict
-    from langgraph.graph import START, StateGraph
-    from pydantic import BaseModel
-
-    class Item(BaseModel):
-        def who(self):
-            return "{who}"
-
-    class State(TypedDict, total=False):
-        item: Item
-        said: list
-
-    def two(state):
-        import twin_helper
-        return {{"said": [twin_helper.WHO, state["item"].who()]}}
-
-    builder = StateGraph(State).add_sequence([("one", lambda state: {{"item": Item()}}), two])
-    graph = builder.add_edge(START, "one").compile()
-"""
-
-
-def test_load_says_when_it_cannot_keep_two_projects_apart_and_a_debugger_still_does(project):
-    for who in "ab":
-        project({f"{who}/twin.py": TWIN.format(who=who), f"{who}/twin_helper.py": f"WHO = {who!r}"})
-    with loopscope.Debugger(loopscope.load("a/twin.py:graph")) as first:
-        first.start({})
-        middle = first.step()
-        with pytest.warns(RuntimeWarning, match=r"cannot keep two projects apart.*twin\.py"):
-            other = loopscope.load("b/twin.py:graph")
-        assert first.run().values["said"] == ["a", "a"]
-        with loopscope.Debugger(other) as second:
-            second.start({})
-            assert second.run().values["said"] == ["b", "b"]
-        first.goto(middle.checkpoint_id)
-        assert first.run().values["said"] == ["a", "a"]
+@pytest.mark.parametrize("second", ["b/twin.py", "b/twin/parts.py"])
+def test_a_second_project_with_a_module_of_the_same_name_is_refused_and_the_first_goes_on(project, second):
+    project({"a/twin.py": counter_source(1), second: counter_source(10), "b/main.py": "import twin"})
+    assert count("a/twin.py:graph") == 2
+    with pytest.raises(LoopscopeError, match=r"b/twin.* has imported a/twin.py as 'twin'. Load each project"):
+        loopscope.load("b/main.py:graph")
+    assert count("a/twin.py:graph") == 2
 
 
 def test_a_shared_factory_is_closed_by_its_last_user_and_opened_again_for_the_next(project, loader):

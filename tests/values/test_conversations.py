@@ -6,11 +6,11 @@ import pytest
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from support.small_graphs import chain
+from support.stored import Sent
 
-from loopscope.records.ranges import unpack
-from loopscope.runtime.attaching.packing import Packer
-from loopscope.runtime.recording.items import Items
-from loopscope.runtime.saver import HostSaver
+from loopscope.records.commands import Start
+from loopscope.records.storage import Address, Blob
+from loopscope.runtime.stepping.saving import StreamSaver
 
 
 @dataclass
@@ -38,8 +38,8 @@ CHANGES = {
 }
 
 
-def saver():
-    return HostSaver(None, chain())
+def saver(sent):
+    return StreamSaver(None, chain(), None, Start(Address("t")), sent.values.splitter)
 
 
 def conversation():
@@ -62,29 +62,28 @@ def only_plain_ones(messages):
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("plain", [False, True])
 def test_a_change_in_place_is_stored_whether_the_run_is_stepped_or_attached(change, plain):
-    serializer, conversations, packer = JsonPlusSerializer(), saver(), Packer()
+    serializer, packer = JsonPlusSerializer(), Sent()
+    stepped = saver(packer)
     messages = only_plain_ones(conversation()) if plain and change != "an object in it" else conversation()
     checkpoint = {"id": "1", "channel_values": {"messages": messages, "empty": [], "count": 1}}
     for _ in range(2):
-        ready = conversations.with_messages_packed(checkpoint)
-        assert serializer.dumps_typed(ready) == serializer.dumps_typed(checkpoint)
-        assert packer.checkpoint(checkpoint) == Packer().checkpoint(checkpoint)
+        assert packer.whole(stepped.checkpoint_blob(checkpoint)) == Blob(*serializer.dumps_typed(checkpoint))
+        assert packer.checkpoint(checkpoint) == Sent().checkpoint(checkpoint)
         CHANGES[change](messages)
 
 
 @pytest.mark.parametrize("change", [name for name in CHANGES if name != "an item that is no message"])
 def test_a_change_in_place_is_in_the_next_model_input(change):
-    def input_of(items, sent):
-        numbers = unpack(items.of_messages(messages))
-        return [sent[number].body for number in numbers]
-
-    messages, sent, afresh = conversation(), [], []
-    input_of(items := Items(sent.append), sent)
+    messages, sent = conversation(), Sent()
+    sent.request(messages)
     CHANGES[change](messages)
-    assert input_of(items, sent) == input_of(Items(afresh.append), afresh)
+    assert sent.request(messages) == Sent().request(messages)
 
 
-def test_an_unchanged_message_is_serialised_once():
-    conversations, checkpoint = saver(), {"channel_values": {"messages": [HumanMessage("Hi")]}}
-    first, second = (conversations.with_messages_packed(checkpoint)["channel_values"] for _ in range(2))
-    assert first["messages"][0] is second["messages"][0] is not checkpoint["channel_values"]["messages"][0]
+def test_a_message_is_the_same_value_in_the_state_in_a_write_and_in_a_request():
+    sent, messages = Sent(is_a_programs=False), [HumanMessage("Hi")]
+    sent.request(messages)
+    before, stepped = list(sent.parts), saver(sent)
+    stepped.checkpoint_blob({"channel_values": {"messages": messages}})
+    stepped.write_blob(messages)
+    assert sent.parts == before

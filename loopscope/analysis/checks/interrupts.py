@@ -16,8 +16,8 @@ from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.mentions import own_sources
 from loopscope.analysis.work import Work
 from loopscope.records.interrupts import InterruptCall
-from loopscope.records.journal import Call, ModelCall, TaskRecord, ToolCall
 from loopscope.records.namespaces import Namespace
+from loopscope.records.spans import Call, ModelSpan, NodeSpan, ToolSpan
 from loopscope.values.messages import signature
 from loopscope.values.plain import plain, shorten
 
@@ -50,14 +50,14 @@ _CAUGHT = re.compile(r"\(Interrupt\(value=(.*?), id='[0-9a-f]{32}'", re.DOTALL)
 
 
 def of_each_task(work: Work) -> Iterator[Finding]:
-    by_task: dict[str, list[TaskRecord]] = defaultdict(list)
+    by_task: dict[str, list[NodeSpan]] = defaultdict(list)
     for attempt in work.attempts:
         by_task[attempt.task_id].append(attempt)
     calls = None
     for attempts in by_task.values():
         yield from _swallowed(work, attempts[-1])
         outcomes = (call.outcome for attempt in attempts for call in _interrupts(attempt))
-        if any(attempt.ended == "asked" for attempt in attempts[:-1]) and "served" not in outcomes:
+        if any(attempt.status == "waiting" for attempt in attempts[:-1]) and "served" not in outcomes:
             astray = list(_misrouted(attempts))
             calls = _calls_by_task(work) if calls is None else calls
             yield from astray
@@ -65,7 +65,7 @@ def of_each_task(work: Work) -> Iterator[Finding]:
                 yield from _repeated(work, attempts, calls[attempts[0].task_id])
 
 
-def _interrupts(attempt: TaskRecord) -> list[InterruptCall]:
+def _interrupts(attempt: NodeSpan) -> list[InterruptCall]:
     return [InterruptCall(**fields) for fields in attempt.interrupts]
 
 
@@ -73,12 +73,12 @@ def _at(call: InterruptCall, code: str, text: str, node: str | None, **more: Any
     return Finding(code, text, node=node, call_id=call.call_id, file=call.file, line=call.line, **more)
 
 
-def _swallowed(work: Work, attempt: TaskRecord) -> Iterator[Finding]:
+def _swallowed(work: Work, attempt: NodeSpan) -> Iterator[Finding]:
     for call in _interrupts(attempt):
         asker, question = call.tool or attempt.node, shorten(call.question, 160)
         subject = f"{work.step.path} {asker} {call.line}"
         if call.outcome == "caught":
-            then = "turned into another error" if attempt.ended == "failed" else "caught"
+            then = "turned into another error" if attempt.status == "error" else "caught"
             text = (
                 f"{asker} called interrupt({question}), but the exception was {then}, and nobody was asked."
             )
@@ -157,7 +157,7 @@ def resumed_with_several_tools(work: Work) -> Iterator[Finding]:
         yield Finding("repeated_on_resume", text, own_fix=_A_TASK_EACH, own_level="note")
 
 
-def _misrouted(attempts: list[TaskRecord]) -> Iterator[Finding]:
+def _misrouted(attempts: list[NodeSpan]) -> Iterator[Finding]:
     askers: dict[tuple[str, int], InterruptCall] = {}  # by the task and number of the answer that each got
     for attempt in attempts:
         calls = _interrupts(attempt)
@@ -200,30 +200,30 @@ def _name(call: InterruptCall, node: str) -> str:
 def _calls_by_task(work: Work) -> dict[str, list[Call]]:
     """A call in a subgraph without checkpoints is made again whenever a task around it is."""
     found: dict[str, list[Call]] = defaultdict(list)
-    calls: list[Call] = [*work.history.journal.of(work.step.id, ToolCall), *work.calls]
+    calls: list[Call] = [*work.history.journal.of(work.step.id, ToolSpan), *work.calls]
     for call in calls:
         for task_id in Namespace(call.task).task_ids:
             found[task_id].append(call)
     return found
 
 
-def _repeated(work: Work, attempts: list[TaskRecord], calls: list[Call]) -> Iterator[Finding]:
+def _repeated(work: Work, attempts: list[NodeSpan], calls: list[Call]) -> Iterator[Finding]:
     starts, node = [attempt.started for attempt in attempts], attempts[0].node
     made: dict[tuple[Any, ...], dict[int, Call]] = defaultdict(dict)  # by what was called, and by attempt
     for call in calls:
         number = max(bisect(starts, call.started) - 1, 0)
-        if isinstance(call, ModelCall) and call.reply is not None:
+        if isinstance(call, ModelSpan) and call.output is not None:
             made[str(call.place), work.said_to(call)][number] = call
-        elif isinstance(call, ToolCall) and call.result is not None and not call.ran_a_graph:
+        elif isinstance(call, ToolSpan) and call.output is not None and not call.ran_a_graph:
             # Two calls of a @task function may well do the same, each of them once.
             place = [part for part in call.place if not part.startswith("#")]
-            made[call.tool, call.call_id or str(place), call.input][number] = call
+            made[call.name, call.call_id or str(place), call.input][number] = call
     for what, each in made.items():
-        if any(attempts[number].ended == "asked" for number in sorted(each)[:-1]):
+        if any(attempts[number].status == "waiting" for number in sorted(each)[:-1]):
             first, *_, last = each.values()
             times = "twice" if len(each) == 2 else f"{len(each)} times"
             cause = f"because a resume runs the whole of {node} again"
-            if isinstance(first, ToolCall):
+            if isinstance(first, ToolSpan):
                 found = replace(_repeated_tool(work, first, times, cause), subject=f"{work.step.id} {what}")
                 if any(one.call_id for attempt in attempts for one in _interrupts(attempt)):
                     found = replace(found, own_fix=_A_TASK_EACH)  # it was a tool that asked
@@ -233,16 +233,16 @@ def _repeated(work: Work, attempts: list[TaskRecord], calls: list[Call]) -> Iter
             yield replace(found, node=node)
 
 
-def _repeated_tool(work: Work, call: ToolCall, times: str, cause: str) -> Finding:
+def _repeated_tool(work: Work, call: ToolSpan, times: str, cause: str) -> Finding:
     which = f"for the one call {call.call_id}" if call.call_id else "with the same input"
-    text = f"{call.tool} ran {times} {which}, {cause}."
-    tool = work.shape.all_tools.get(call.tool) if work.shape else None
+    text = f"{call.name} ran {times} {which}, {cause}."
+    tool = work.shape.all_tools.get(call.name) if work.shape else None
     return Finding("repeated_on_resume", text, call_id=call.call_id).located(tool.source if tool else None)
 
 
 def _repeated_model(work: Work, calls: list[Any], how: str) -> Finding:
     """The same reply costs only tokens. Another one is not what the person was asked about."""
-    replies = {signature(work.history.journal.message(call.reply)) for call in calls}
+    replies = {signature(work.history.journal.message(call.output)) for call in calls}
     text = f"The model was sent the same request {how}."
     if len(replies) == 1:
         return Finding("repeated_on_resume", text, own_level="note")

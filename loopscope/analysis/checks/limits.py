@@ -8,7 +8,8 @@ from loopscope.analysis.cycles import ROUNDS, Cycle, cycle_at
 from loopscope.analysis.finding import Finding, Kind
 from loopscope.history.status import added_messages
 from loopscope.history.thread import History
-from loopscope.records.journal import Failure, ModelCall, TaskRecord
+from loopscope.records.journal import Failure
+from loopscope.records.spans import ModelSpan, NodeSpan
 from loopscope.records.steps import Step
 from loopscope.values.messages import one_line
 from loopscope.values.plain import shorten
@@ -29,13 +30,11 @@ _FIX_FOR_REPLIES = (
 def replaced_reply(history: History, step: Step) -> Iterator[Finding]:
     """The prebuilt agent swaps a reply for an apology, under the same id, when few steps remain."""
     journal = history.journal
-    for call in journal.of(step.parent, ModelCall) if history.ran(step) else ():
-        left = [
-            task.remaining_steps for task in journal.of(step.parent, TaskRecord) if task.node == call.node
-        ]
-        if call.reply is None or not left or left[-1] is None or left[-1] >= _RESERVE:
+    for call in journal.of(step.parent, ModelSpan) if history.ran(step) else ():
+        left = [task.remaining_steps for task in journal.of(step.parent, NodeSpan) if task.node == call.node]
+        if call.output is None or not left or left[-1] is None or left[-1] >= _RESERVE:
             continue
-        raw = journal.message(call.reply)
+        raw = journal.message(call.output)
         stored = next((m for m in added_messages(history, step) if m.id == raw.id), None)
         if not isinstance(raw, AIMessage) or not isinstance(stored, AIMessage) or stored.tool_calls:
             continue

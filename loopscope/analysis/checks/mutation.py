@@ -13,8 +13,8 @@ from loopscope.analysis.reducers import changes_its_argument, place_of_the_chang
 from loopscope.analysis.superstep import Superstep, alike, superstep_into
 from loopscope.history.thread import History
 from loopscope.records.channels import PUSH_PATH, START
-from loopscope.records.journal import InPlace, TaskRecord
 from loopscope.records.shape import Router, Source
+from loopscope.records.spans import InPlace, NodeSpan
 from loopscope.records.steps import Step
 from loopscope.values.messages import signature
 
@@ -99,7 +99,7 @@ def _happened_inside(work: Superstep, key: str) -> bool:
     """A subgraph shares its parent's objects, and has the finding at the step that is to blame."""
     history = work.history
     for child in history.children(work.start):
-        records = history.journal.of(child.id, TaskRecord)
+        records = history.journal.of(child.id, NodeSpan)
         if any(change["key"] == key and change["leaks"] for one in records for change in one.changes):
             return True
         if (inner := superstep_into(history, child)) and key in _leaked(inner):

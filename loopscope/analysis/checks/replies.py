@@ -13,7 +13,7 @@ from loopscope.analysis.mentions import nearest
 from loopscope.analysis.offers import offer_to
 from loopscope.analysis.stop_reasons import Cause, StopReason, stop_reason
 from loopscope.analysis.work import Work
-from loopscope.records.journal import ModelCall
+from loopscope.records.spans import ModelSpan
 from loopscope.values.messages import call_text
 from loopscope.values.plain import shorten
 
@@ -62,15 +62,17 @@ def faulty_replies(work: Work) -> Iterator[Finding]:
             yield from _of_a_reply(message)
 
 
-def _as_handled(work: Work, call: ModelCall, found: Finding) -> Finding:
+def _as_handled(work: Work, call: ModelSpan, found: Finding) -> Finding:
     if work.was_tried_again(call):
         return replace(found, message=f"{found.message} {call.node} asked again.", own_level="note")
     if work.comes_back_to(call):
         return replace(found, message=f"{found.message} {call.node} runs again.", own_level="note")
-    return replace(found, own_level="note") if call.output_tokens == 1 and _is_a_label(work, call) else found
+    return (
+        replace(found, own_level="note") if call.count("output") == 1 and _is_a_label(work, call) else found
+    )
 
 
-def _is_a_label(work: Work, call: ModelCall) -> bool:
+def _is_a_label(work: Work, call: ModelSpan) -> bool:
     """A limit of one token is a way to make a model choose."""
     reply = work.reply_to(call)
     return bool(reply and reply.text.strip())
@@ -167,7 +169,7 @@ def _refused(work: Work, result: ToolMessage, known: list[str]) -> Iterator[Find
 
 def _was_offered(work: Work, checkpoint_id: str | None, name: str) -> bool:
     journal = work.history.journal
-    offers = (offer_to(journal, call) for call in journal.of(checkpoint_id, ModelCall))
+    offers = (offer_to(journal, call) for call in journal.of(checkpoint_id, ModelSpan))
     return any(offer and name in offer.tools for offer in offers)
 
 

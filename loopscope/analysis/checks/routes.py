@@ -20,8 +20,9 @@ from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.history.writes import was_ignored
 from loopscope.records.channels import END, START, TO_NODE
-from loopscope.records.journal import Failure, TaskRecord
+from loopscope.records.journal import Failure
 from loopscope.records.shape import GraphShape, Router, Source
+from loopscope.records.spans import NodeSpan
 from loopscope.records.steps import Step
 
 KINDS = {
@@ -193,7 +194,7 @@ def no_destination(history: History, step: Step, failure: Failure) -> Iterator[F
 def _refused_choice(history: History, step: Step, task: Task) -> tuple[Router | None, str]:
     shape = history.shape_of(step)
     routers = shape.parts[task.node].routers if shape and task.node in shape.parts else ()
-    choices = {one.task_id: one.choices for one in history.journal.of(step.id, TaskRecord)}.get(task.id, {})
+    choices = {one.task_id: one.choices for one in history.journal.of(step.id, NodeSpan)}.get(task.id, {})
     for name, made in choices.items():
         for choice, shown in (("None", "None"), (START, "START")):
             # A lambda of an async graph is recorded under another name than its own.

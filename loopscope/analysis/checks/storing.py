@@ -11,7 +11,8 @@ from loopscope.history.thread import History
 from loopscope.history.writes import writes_from
 from loopscope.records.attaching import PLACEHOLDER
 from loopscope.records.channels import INTERRUPT, SENDS, START
-from loopscope.records.journal import Failure, TaskRecord
+from loopscope.records.journal import Failure
+from loopscope.records.spans import NodeSpan
 from loopscope.records.steps import Step
 
 KINDS = {
@@ -34,7 +35,7 @@ def not_serialisable(history: History, step: Step, failure: Failure) -> Iterator
     article = "an" if kind[:1].lower() in "aeiou" else "a"
     what = f"{article} {kind} at {_CARRIERS.get(channel, channel)}{unsaved['place']}"
     fix = _FOR_A_COROUTINE if kind == "coroutine" else None
-    tasks = (one for one in reversed(history.journal.records) if isinstance(one, TaskRecord))
+    tasks = (one for one in reversed(history.journal.records) if isinstance(one, NodeSpan))
     task = next((one for one in tasks if one.task_id == unsaved["task_id"]), None)
     if task is None or task.checkpoint_id not in history:
         yield Finding("not_serialisable", f"There is {what}, which a checkpoint cannot hold.", own_fix=fix)

@@ -16,7 +16,7 @@ from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.misfits import Misfit, misfit
 from loopscope.analysis.offers import offer_to, schema_asked
 from loopscope.analysis.work import Work
-from loopscope.records.journal import ModelCall
+from loopscope.records.spans import ModelSpan
 from loopscope.values.plain import shorten, to_json
 
 KINDS = {
@@ -54,7 +54,7 @@ def invalid_replies(work: Work) -> Iterator[Finding]:
             )
 
 
-def _of_a_call(work: Work, call: ModelCall, error: str) -> Finding | None:
+def _of_a_call(work: Work, call: ModelSpan, error: str) -> Finding | None:
     journal, reply = work.history.journal, work.reply_to(call)
     schema = schema_asked(journal, call)
     if schema is None and not error and call.node != _FORMATTING_NODE:

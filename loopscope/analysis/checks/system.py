@@ -10,7 +10,7 @@ from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.work import Work
 from loopscope.history.thread import History
 from loopscope.records.channels import START
-from loopscope.records.journal import ModelCall
+from loopscope.records.spans import ModelSpan
 from loopscope.records.steps import Step
 from loopscope.values.plain import shorten
 
@@ -31,7 +31,7 @@ def late_in(messages: Sequence[BaseMessage]) -> list[int]:
     return [index for count, index in enumerate(found) if index > count]
 
 
-def sent_late(work: Work, call: ModelCall, sent: Sequence[BaseMessage]) -> Iterator[Finding]:
+def sent_late(work: Work, call: ModelSpan, sent: Sequence[BaseMessage]) -> Iterator[Finding]:
     """The gatherer calls this, since it has each call's input at hand. `traced` then says who added it."""
     if late := late_in(sent):
         error = call.error or ""

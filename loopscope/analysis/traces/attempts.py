@@ -3,8 +3,9 @@
 from collections import defaultdict
 
 from loopscope.history.journal import Journal
-from loopscope.records.journal import Asked, Call, Failure, TaskRecord
+from loopscope.records.journal import Asked, Failure
 from loopscope.records.namespaces import Namespace
+from loopscope.records.spans import Call, NodeSpan
 
 
 class Attempts:
@@ -44,7 +45,7 @@ class Attempts:
         for record in records:
             if isinstance(record, Call):
                 self._open[Namespace(record.task).task_id].append(record)
-            elif isinstance(record, TaskRecord):
+            elif isinstance(record, NodeSpan):
                 self._end(record)
             elif isinstance(record, Asked):
                 self._positions[record.task_id].append(record.position)
@@ -54,14 +55,14 @@ class Attempts:
                         self._superseded[task] += calls
                     unfinished.clear()
 
-    def _end(self, attempt: TaskRecord) -> None:
+    def _end(self, attempt: NodeSpan) -> None:
         task, calls = attempt.task_id, self._open.pop(attempt.task_id, [])
         self._replaced.update(map(id, self._superseded.pop(task, ())))
         self._before_an_answer.update(id(call) for earlier in self._asked.get(task, ()) for call in earlier)
-        match attempt.ended:
-            case "asked":
+        match attempt.status:
+            case "waiting":
                 self._asked[task].append(calls)
-            case "failed":
+            case "error":
                 self._failed[task] += calls
-            case "unwound":
+            case "cut_off":
                 self._superseded[task] += calls

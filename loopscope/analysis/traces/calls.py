@@ -8,10 +8,8 @@ from loopscope.analysis.traces.attempts import Attempts
 from loopscope.analysis.traces.forms import Forms
 from loopscope.analysis.traces.trace import Call
 from loopscope.history.journal import Journal
-from loopscope.records import journal as records
-from loopscope.records.ranges import unpack
+from loopscope.records import spans
 from loopscope.records.serving import NOT_MADE
-from loopscope.values.exact import from_text
 from loopscope.values.secret_settings import is_secret
 
 # The options that shape a reply. The others say where to send a request, and how patiently.
@@ -40,21 +38,21 @@ _ADDRESS = re.compile(r"\w+://\S+")
 
 
 class CallReader:
-    """Owns the form of each of a journal's items."""
+    """Owns the form of each of a journal's values."""
 
     def __init__(self, journal: Journal, forms: Forms) -> None:
         self._journal = journal
         self._forms = forms
         self._attempts = Attempts(journal)
-        self._items: dict[int, Any] = {}
-        self._messages: dict[int, Any] = {}
+        self._items: dict[str, Any] = {}
+        self._messages: dict[str, Any] = {}
 
     def from_step(self, checkpoint_id: str) -> list[Call]:
         """By their places, so that the order is the same whichever thread came first."""
         journal, attempts = self._journal, self._attempts
-        made: list[records.Call] = [
-            *journal.of(checkpoint_id, records.ModelCall),
-            *journal.of(checkpoint_id, records.ToolCall),
+        made: list[spans.Call] = [
+            *journal.of(checkpoint_id, spans.ModelSpan),
+            *journal.of(checkpoint_id, spans.ToolSpan),
         ]
         made = sorted(filter(attempts.counts, made), key=lambda call: (call.place[:1], call.started))
         calls = list(map(self.read, made))
@@ -65,13 +63,13 @@ class CallReader:
                 call.optional = "before an answer"
         return calls
 
-    def read(self, record: records.Call) -> Call:
+    def read(self, record: spans.Call) -> Call:
         call = Call(record.node, place="/".join(record.place), ms=round(record.seconds * 1000, 1))
         call.raised, call.was_refused = self._item(record.raised), record.error == NOT_MADE
-        if isinstance(record, records.ModelCall):
-            call.model, call.tools = record.model, self._item(record.tools)
-            call.input = list(map(self._message, unpack(record.input)))
-            call.result = None if record.reply is None else self._message(record.reply)
+        if isinstance(record, spans.ModelSpan):
+            call.model, call.tools = record.name, self._item(record.tools)
+            call.input = list(map(self._message, self._journal.refs_of_input(record)))
+            call.result = None if record.output is None else self._message(record.output)
             if request := self._item(record.request):
                 given = {**request["settings"], **request["options"]}
                 call.options = {name: given[name] for name in sorted(_OPTIONS.intersection(given))}
@@ -80,26 +78,24 @@ class CallReader:
                 kind, _, message = record.error.partition(": ")
                 call.raised = {"class": f":{kind}", "message": message}
         else:
-            call.tool, call.id, call.input = record.tool, record.call_id, self._item(record.input)
-            call.result = None if record.result is None else self._result(record.result)
+            call.tool, call.id, call.input = record.name, record.call_id, self._item(record.input)
+            call.result = None if record.output is None else self._result(record.output)
             call.asked = [] if record.asked is None else [self._item(record.asked)]
             call.runs_a_graph = record.ran_a_graph
         return call
 
-    def _item(self, number: int | None) -> Any:
-        if number is not None and number not in self._items:
-            self._items[number] = self._forms.item(self._journal.body(number))
-        return None if number is None else self._items[number]
+    def _item(self, ref: str | None) -> Any:
+        if ref is not None and ref not in self._items:
+            self._items[ref] = self._forms.write(self._journal.item(ref, with_classes=True))
+        return None if ref is None else self._items[ref]
 
-    def _message(self, number: int) -> Any:
-        if number not in self._messages:
-            fields = from_text(self._journal.body(number), with_classes=True)
-            self._messages[number] = self._forms.message(fields)
-        return self._messages[number]
+    def _message(self, ref: str) -> Any:
+        if ref not in self._messages:
+            self._messages[ref] = self._forms.message(self._journal.item(ref, with_classes=True))
+        return self._messages[ref]
 
-    def _result(self, number: int) -> Any:
-        is_a_message = not self._journal.body(number).startswith('{"returned":')
-        return self._message(number) if is_a_message else self._item(number)
+    def _result(self, ref: str) -> Any:
+        return self._item(ref) if list(self._journal.data(ref)) == ["returned"] else self._message(ref)
 
 
 def provider_options(given: dict[str, Any]) -> dict[str, Any]:
@@ -122,12 +118,12 @@ def _is_for_sending(name: str, value: Any) -> bool:
     return bool(is_an_address or _ABOUT_SENDING.search(name)) or is_secret(name, value)
 
 
-def _is_inside_another(call: records.Call, beside: Sequence[records.Call]) -> bool:
+def _is_inside_another(call: spans.Call, beside: Sequence[spans.Call]) -> bool:
     """A tool may call a model, and one model may wrap another. Served, the outer makes no call."""
     return any(
         outer.started <= call.started <= call.started + call.seconds <= outer.started + outer.seconds
         and outer is not call
         and outer.place == call.place[: len(outer.place) or -1]
-        and not (isinstance(outer, records.ToolCall) and outer.ran_a_graph)
+        and not (isinstance(outer, spans.ToolSpan) and outer.ran_a_graph)
         for outer in beside
     )

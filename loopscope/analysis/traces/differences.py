@@ -55,7 +55,10 @@ class Comparer:
 
     def first_finding(self, expected: TraceStep, got: TraceStep) -> Difference | None:
         """For steps of the root graph that are alike in all else."""
-        return _at(got, (), next(self._findings(expected, got), None))
+        unreal = ["cycle_without_progress"] * self.likeness.has_a_still_clock
+        return _at(
+            got, (), next((one for one in self._findings(expected, got) if one.what not in unreal), None)
+        )
 
     def call_mismatch(self, expected: Call, got: Call) -> Mismatch | None:
         ours, theirs = request_of(expected), request_of(got)

@@ -12,7 +12,7 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.runtime.replaying.ids import stand_in_id
 from loopscope.values.described import Described
-from loopscope.values.exact import KIND, LEAVES, Writer, from_text, read_tagged
+from loopscope.values.exact import KIND, LEAVES, Writer, read_tagged
 from loopscope.values.messages import as_message
 from loopscope.values.results import whole_message
 
@@ -73,9 +73,6 @@ class Forms(Writer):
         if message.get("type") != "remove":
             self._by_id[id] = message
         return message
-
-    def item(self, body: str) -> Any:
-        return self.write(from_text(body, with_classes=True))
 
 
 def _goes_without_saying(name: str, value: Any) -> bool:

@@ -68,10 +68,8 @@ class Likeness:
     given_ids: frozenset[str] = frozenset()  # those that the user gave the expected run. They must come again
     new_ids: dict[str, str] = field(default_factory=dict)
     new_call_ids: dict[str, str] = field(default_factory=dict)  # may be short, so only a whole text is one
-    # It has let something pass from which a finding may follow, such as two ids that have become one. Two
-    # readings of a clock that have become one do not count: a replay is quick.
-    may_hide_a_fault: bool = False
-    _old_ids: dict[str, str] = field(default_factory=dict)
+    has_a_still_clock: bool = False  # two readings have become one, since a replay is quick
+    _old_readings: dict[str, str] = field(default_factory=dict)
     _alike: dict[tuple[int, int], tuple[Any, Any]] = field(default_factory=dict)
 
     def mismatch(self, expected: Any, got: Any, *, in_a_message: bool = False) -> Mismatch | None:
@@ -83,7 +81,6 @@ class Likeness:
             is_the_same = expected == got and repr(expected) == repr(got)  # `==` alone takes 1 for True
             found = None if is_the_same else self._of_entries(_said(expected), _said(got), True)
             if not found:
-                self.may_hide_a_fault |= expected.get(_METADATA) != got.get(_METADATA)
                 self._alike[id(expected), id(got)] = expected, got
             return found
         if expected == STAND_IN and may_stand_for(got):
@@ -126,12 +123,9 @@ class Likeness:
         if expected.keys() != got.keys():
             got = self._under_expected_keys(expected, got)
         for key in {**expected, **got}:
-            if in_a_message and key in _CALL_IDS:
-                self.may_hide_a_fault |= expected.get(key) != got.get(key)
-                if not self.call_ids_count:
-                    continue
+            if in_a_message and key in _CALL_IDS and not self.call_ids_count:
+                continue
             if self._is_ignored(key) and not (in_a_message and key in _MESSAGE_PARTS):
-                self.may_hide_a_fault = True
                 continue
             # What is under these is the user's own, where an id counts.
             is_still = in_a_message and key not in ("args", "input", "artifact")
@@ -171,8 +165,8 @@ class Likeness:
             return False
         renamed = [(old, new) for old, new in pairs if old != new and ID.fullmatch(old)]
         self.new_ids.update(renamed)
-        are_merged = [self._old_ids.setdefault(new, old) != old for old, new in renamed]
-        self.may_hide_a_fault |= any(are_merged) or bool(self.ignored)
+        for old, new in set(pairs).difference(renamed):
+            self.has_a_still_clock |= self._old_readings.setdefault(new, old) != old
         return True
 
     def _may_differ(self, expected: str, got: str) -> bool:

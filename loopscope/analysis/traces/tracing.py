@@ -17,9 +17,8 @@ from loopscope.history.status import status_of
 from loopscope.history.tasks import Task
 from loopscope.history.thread import History
 from loopscope.records.channels import RESUME, START
-from loopscope.records.journal import TaskRecord
 from loopscope.records.steps import Step
-from loopscope.stores.catalog import time_of
+from loopscope.stores.checkpoints.catalog import time_of
 from loopscope.values.messages import as_messages
 from loopscope.values.snapshots import Snapshot
 
@@ -122,8 +121,6 @@ class Tracer:
         history = self._history
         traced = TraceStep(step.number + 1, ran=list(history.next(step)), checkpoint_id=step.id)
         traced.calls, traced.unknown = self.calls.from_step(step.id), [*unknown_calls(history, step)]
-        if not traced.unknown and self._ran_one_plain_task(step):
-            return traced
         tasks = history.tasks(step)
         heads = sorted(history.child_heads(step), key=lambda head: _position_of_host(head, tasks))
         traced.graphs = [Subgraph(head.path[len(step.path)], self.branch(head)) for head in heads]
@@ -134,12 +131,6 @@ class Tracer:
             for task in tasks:
                 traced.routes.setdefault(task.node, []).extend(one.target for one in task.triggers)
         return traced
-
-    def _ran_one_plain_task(self, step: Step) -> bool:
-        """As most steps do. With no subgraph and no question, its stored writes need not be read."""
-        history, attempts = self._history, self._history.journal.of(step.id, TaskRecord)
-        is_alone = len(history.next(step)) == len(attempts) == 1 and not history.children(step)
-        return is_alone and not (attempts[0].ended or attempts[0].interrupts)
 
     def questions_of(self, step: Step) -> list[tuple[questions.Question, Question]]:
         """Those of the step's own tasks."""

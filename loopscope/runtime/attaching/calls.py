@@ -12,19 +12,17 @@ from uuid import UUID
 from loopscope.compat.executors import executor_finder, lend_a_thread
 from loopscope.compat.patching import cause_of
 from loopscope.records.attaching import GaveUp
-from loopscope.records.events import Reached, StreamEnded, StreamEvent, TaskStarted
+from loopscope.records.events import NewValues, Reached, StreamEnded, StreamEvent, TaskStarted
 from loopscope.runtime.attaching.graphs import KnownGraph
-from loopscope.runtime.attaching.known_keys import json_without_keys
 from loopscope.runtime.attaching.link import BATCH_SECONDS, Link
 from loopscope.runtime.attaching.notes import Notes
-from loopscope.runtime.attaching.packing import Packer
 from loopscope.runtime.exits import without_secrets
-from loopscope.runtime.recording.items import Items
 from loopscope.runtime.recording.recorder import Recorder
+from loopscope.runtime.recording.values import StreamValues
 from loopscope.runtime.stepping.gate import Abandoned
-from loopscope.values.exact import to_draft
 
 _END_SECONDS = 0.1
+_RECORD_BYTES = 500  # about what any other message takes while it waits to be sent
 Ending = Callable[[], StreamEnded]  # it may read the source of a failure's frames
 
 
@@ -40,9 +38,8 @@ class Call:
         self.is_held = False
         self.is_recorded = True
         self.root_steps: set[str] = set()
-        self.packer = Packer()
-        items = Items(self.send, lambda value: json_without_keys(to_draft(value)))
-        self.recorder = _ProgramRecorder(self.send, items, link)
+        self.values = StreamValues(self.send, is_a_programs=True)
+        self.recorder = _ProgramRecorder(self.send, self.values, link)
         self._notes = notes
         self._link = link
         self._ended = ended
@@ -54,8 +51,9 @@ class Call:
         self._open_graphs = 0
         self._ending: Ending | None = None
 
-    def send(self, body: Any, size: int = 0) -> None:
+    def send(self, body: Any) -> None:
         if self.is_recorded:
+            size = sum(map(len, body.parts)) if type(body) is NewValues else _RECORD_BYTES
             self._link.send(self.number, without_secrets(body), size)
 
     def begin(self) -> None:
@@ -141,15 +139,16 @@ class _ProgramRecorder(Recorder):
     A node that began a moment ago has not crashed it, so a quick loop is not held up at each start.
     """
 
-    def __init__(self, emit: Callable[[StreamEvent], None], items: Items, link: Link) -> None:
-        super().__init__(emit, items=items)
+    def __init__(self, emit: Callable[[StreamEvent], None], values: StreamValues, link: Link) -> None:
+        super().__init__(emit, values)
         self._link = link
         self._last_starts: dict[str, float] = {}  # by node
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
         super().on_chain_start(serialized, inputs, run_id=run_id, **details)
         if task := self.tasks.get(run_id):
-            self._emit(TaskStarted(task.namespace, task.node, None))
-            if task.started - self._last_starts.get(task.node, 0) > BATCH_SECONDS:
+            span = task.span
+            self._emit(TaskStarted(span.task, span.node, None))
+            if span.started - self._last_starts.get(span.node, 0) > BATCH_SECONDS:
                 self._link.flush_if_affordable()
-            self._last_starts[task.node] = task.started
+            self._last_starts[span.node] = span.started

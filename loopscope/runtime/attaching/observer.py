@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import math
 import time
 from collections import defaultdict
@@ -17,15 +18,17 @@ from loopscope.compat.loops import LoopView, Wait, Writes
 from loopscope.files.event_loops import is_on_a_loop
 from loopscope.privacy.keys import KEYS
 from loopscope.records import events
-from loopscope.records.attaching import BlocksALoop, CallBegan, CheckpointLoaded, SubgraphBegan
+from loopscope.records.attaching import BlocksALoop, CallBegan, CallIsLoading, CheckpointLoaded, SubgraphBegan
 from loopscope.records.channels import START
 from loopscope.records.shape import linked
 from loopscope.records.storage import Address, PutCheckpoint, PutWrites, StoredWrite
 from loopscope.runtime.attaching.calls import Call, Ending
 from loopscope.runtime.attaching.graphs import key_of
-from loopscope.runtime.attaching.known_keys import json_without_keys, without_keys
+from loopscope.runtime.recording import middleware
 from loopscope.runtime.recording.failures import NotedError
+from loopscope.runtime.recording.known_keys import may_hold_a_key, without_keys
 from loopscope.runtime.recording.taps import CustomWriter
+from loopscope.runtime.recording.turns import Streamed, begin_turn
 from loopscope.runtime.stepping.prepare import out_of_steps
 from loopscope.runtime.stepping.saving import question_in
 from loopscope.values.settings import stored_settings
@@ -70,9 +73,26 @@ class GraphObserver:
         )
         self._key = call.graph.key if is_root else key_of(view.graph)
         call.entered(self._key)
+        call.values.untracked.update(view.untracked)
+        middleware.follow(view.graph)
+        self._streamed = Streamed(call.values) if is_root and view.listen_to_stream(self.streamed) else None
 
+    @_harmless
+    def streamed(self, chunk: Any) -> None:
+        if self._streamed and self.call.is_recorded:
+            self._streamed.add(*chunk)
+
+    @_harmless
     def before_entering(self) -> Wait:
+        if self._is_root and self._thread_id is not None:
+            saver, began = self._view.saver, (self.call.graph.number, time.time(), self._thread_id)
+            self.call.send(CallIsLoading(*began, type(saver).__name__, encrypts(saver)))
         return None if self.call.policy_is_known.done() else self.call.policy_is_known
+
+    @property
+    def _thread_id(self) -> str | None:
+        place = self._view.config["configurable"]
+        return without_keys(str(place["thread_id"])) if self._view.saver and "thread_id" in place else None
 
     @_harmless
     def loaded(self) -> None:
@@ -90,29 +110,30 @@ class GraphObserver:
                 by_task[task_id].append((channel, value))
             put = self._checkpoint(view.loaded_parent)
             writes = [self._writes(task_id, own) for task_id, own in by_task.items()]
-            self.call.send(CheckpointLoaded(put, writes), len(put.checkpoint.data))
+            self.call.send(CheckpointLoaded(put, writes))
 
     def _begin(self) -> None:
         if self._has_begun:
             return
         self._has_begun, view = True, self._view
         self.call.begin()
-        place = view.config["configurable"]
         settings = _settings(view)  # first, since it learns their keys
-        has_a_thread = bool(view.saver) and "thread_id" in place
-        thread_id = without_keys(str(place["thread_id"])) if has_a_thread else None
-        known = (self.call.graph.number, time.time(), thread_id, self._last)
+        known = (self.call.graph.number, time.time(), self._thread_id, self._last)
         self.call.send(
             CallBegan(*known, *settings, self.call.is_held, view.loaded_parent, encrypts(view.saver))
         )
         self.call.send(events.HasKeys(KEYS.variable_names()))
+        if self.call.is_recorded:
+            named = view.config["configurable"].get("thread_id")
+            thread_id = None if named is None else str(named)
+            begin_turn(self.call.recorder.spans, view.graph, view.input, view.saver, thread_id, self._last)
 
     @_harmless
     def checkpointed(self) -> None:
         if self.call.is_recorded and self._view.checkpoint_id != self._seen:  # durability="exit" repeats one
             put = self._checkpoint(self._last)
             self._last, self._seen, self._has_asked = put.id, put.id, False
-            self.call.send(put, len(put.checkpoint.data))
+            self.call.send(put)
 
     def _checkpoint(self, parent: str | None) -> PutCheckpoint:
         view, checkpoint = self._view, self._view.checkpoint()
@@ -124,20 +145,22 @@ class GraphObserver:
                 node: _as_text(seen) for node, seen in checkpoint["versions_seen"].items()
             }
         metadata = {**view.metadata, **self._named}
-        blob = self.call.packer.checkpoint(checkpoint)
-        return PutCheckpoint(Address("", view.namespace, parent), view.checkpoint_id, blob, metadata, {})
+        blob = self.call.values.splitter.checkpoint(self.call.values.packer.checkpoint(checkpoint))
+        return PutCheckpoint(Address("", view.namespace, parent), view.checkpoint_id, blob, metadata)
 
     @_harmless
     def wrote(self, task_id: str, writes: Writes, *more: Any, **options: Any) -> None:
         if self.call.is_recorded and self._last and writes:
             if question := question_in(self._last, task_id, writes):
                 self._has_asked = True
-                self.call.send(replace(question, value=str(json_without_keys(question.value))))
-            put = self._writes(task_id, self._view.stored(writes))
-            self.call.send(put, sum(len(write.value.data) for write in put.writes))
+                if may_hold_a_key(question.value):
+                    question = replace(question, value=json.dumps(without_keys(json.loads(question.value))))
+                self.call.send(question)
+            self.call.send(self._writes(task_id, self._view.stored(writes)))
 
     def _writes(self, task_id: str, writes: Writes) -> PutWrites:
-        stored = [StoredWrite(task_id, channel, self.call.packer.blob(value)) for channel, value in writes]
+        splitter, packer = self.call.values.splitter, self.call.values.packer
+        stored = [StoredWrite(task_id, channel, splitter.value(packer.blob(one))) for channel, one in writes]
         address = Address("", self._view.namespace, self._last)
         return PutWrites(address, task_id, self._view.path_of(task_id), stored)
 
@@ -168,12 +191,21 @@ class GraphObserver:
         try:
             if self._is_root:
                 self._begin()
+                self._note_result(error)
                 ending = self._ending(error)
             elif self._latch:
                 self.call.send(events.SubgraphEnded(self._latch))
         except Exception as fault:  # first, while the call can still say so
             self.call.fail(fault)
         self.call.left(ending)
+
+    def _note_result(self, error: BaseException | None) -> None:
+        if not self.call.is_recorded:
+            return
+        for chunk in self._view.unread_chunks() if self._streamed and error is None else ():
+            self.streamed(chunk)  # its caller is about to read them
+        streamed, self._streamed = self._streamed and self._streamed.entries(), None
+        self.call.recorder.spans.note_result({"state": self._view.output, "streamed": streamed})
 
     def _ending(self, error: BaseException | None) -> Ending:
         if error is None and self._view.is_out_of_steps:  # LangGraph raises this once the loop is left

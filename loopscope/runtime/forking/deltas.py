@@ -18,14 +18,11 @@ def keys_to_snapshot(graph: Pregel) -> list[str]:
     return [] if SNAPSHOTS_DELTAS_AT_FORKS else deltas
 
 
-def with_snapshots(
-    saver: BaseCheckpointSaver, checkpoint: Any, new_versions: Any, values: Mapping[str, Any]
-) -> tuple[Any, Any]:
-    """The checkpoint and its new versions, with those values in it."""
+def with_snapshots(saver: BaseCheckpointSaver, checkpoint: Any, values: Mapping[str, Any]) -> Any:
     versions = {key: saver.get_next_version(checkpoint["channel_versions"].get(key), None) for key in values}
     snapshots = {key: DeltaSnapshot(value) for key, value in values.items()}
     changed = {
         "channel_values": {**checkpoint["channel_values"], **snapshots},
         "channel_versions": {**checkpoint["channel_versions"], **versions},
     }
-    return {**checkpoint, **changed}, {**new_versions, **versions}
+    return {**checkpoint, **changed}

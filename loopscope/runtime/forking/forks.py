@@ -141,10 +141,8 @@ class ForkPlanner:
             put = replace(put, metadata={**put.metadata, "source": "fork", "step": self.command.number})
         if not deltas:
             return put
-        checkpoint, versions = with_snapshots(
-            self.saver, self.saver.value(put.checkpoint), put.new_versions, deltas
-        )
-        return replace(put, checkpoint=self.saver.blob(checkpoint), new_versions=versions)
+        checkpoint = with_snapshots(self.saver, self.saver.value(put.checkpoint), deltas)
+        return replace(put, checkpoint=self.saver.blob(checkpoint))
 
     def _update(self, graph: Pregel) -> RunnableConfig:
         schema, context = graph.context_schema, built(self.command.context)

@@ -11,7 +11,6 @@ from langgraph.pregel import Pregel
 from loopscope.records.commands import LoadGraph
 from loopscope.records.errors import LoopscopeError
 from loopscope.records.shape import GraphShape, linked
-from loopscope.runtime.loading import modules
 from loopscope.runtime.loading.factories import Setting, is_factory, resolve
 from loopscope.runtime.loading.importing import graphs_in, import_module, import_object, user_code
 from loopscope.runtime.loading.stores import project_store
@@ -52,7 +51,6 @@ def load_graph(command: LoadGraph, memories: Memories) -> LiveGraph:
         graph.store = graph.store or store  # a server gives every graph one, and projects rely on it
         if identity:
             graph.config = merge_configs({"configurable": identity, "metadata": identity}, graph.config)
-        modules.note_loaded(graph)
         loaded = LiveGraph(graph, command.store, is_factory(named), notes)
         loaded.resources = resources.pop_all()
         return loaded

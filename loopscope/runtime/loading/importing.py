@@ -94,7 +94,7 @@ def _import_file(file: Path, base: Path, roots: Sequence[Path]) -> ModuleType:
 
 def _put_first(folders: Sequence[Path]) -> None:
     sources.watch(map(str, folders))
-    modules.warn_if_in_use(modules.put_first(folders))
+    modules.put_first(folders)
 
 
 def _imports_relatively(file: Path) -> bool:

@@ -1,52 +1,97 @@
 """Serialises each message once. Every step and model call repeats the earlier ones."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
+from langgraph.types import Send
+from ormsgpack import Ext
 from xxhash import xxh3_128_digest
 
+from loopscope.compat.releases import DeltaSnapshot, resent
+from loopscope.records.storage import Blob
 from loopscope.values.exact import packed_if_plain
+from loopscope.values.tree import Splitter
 
-T = TypeVar("T")
-_MOST_KEPT = 20_000
+_MOST_KEPT, _MOST_CONVERSATIONS, _MOST_KEYS = 100_000, 64, 64
 _EMPTY: dict[type, Any] = {dict: {}, list: []}  # most of a message, so all copies share these
 
 
-class MessageCache(Generic[T]):
-    """Owns what one function has made of each message.
+class _Conversation(NamedTuple):
+    kinds: list[type]
+    size: int  # of its packed fields
+    digest: bytes | None
+    links: list[Any]
+
+
+class MessageCache:
+    """Owns the link to each message that it has split.
 
     A node may change a message in place, so one is known by its fields, packed as they are now. Comparing
-    with `==` would miss 1 becoming True. A message that holds an object is serialised each time, since
-    nothing tells whether that has changed.
+    with `==` would miss 1 becoming True. A message that holds an object gets no link here, since nothing
+    tells whether that has changed.
     """
 
-    def __init__(self, serialise: Callable[[BaseMessage], T]) -> None:
+    def __init__(self, splitter: Splitter, serialise: Callable[[BaseMessage], Blob | None]) -> None:
+        """`serialise` gives None for a message that is to have no link."""
+        self._splitter = splitter
         self._serialise = serialise
-        self._forms: dict[tuple[type, bytes], T] = {}
-        # Of the last list that was asked for: its classes, the size and digest of its fields, and its forms.
-        self._last: tuple[list[type], int, bytes | None, list[T]] = [], 0, None, []
+        self._links: dict[tuple[type, bytes], Ext] = {}
+        self._conversations: dict[bytes | None, _Conversation] = {}  # as last seen, by their first message
 
-    def get(self, message: BaseMessage) -> T:
+    def link(self, message: BaseMessage) -> Any:
+        """Or else the message itself."""
         if (digest := _digest(_packed([message]))) is None:
-            return self._serialise(message)
-        if (form := self._forms.get(key := (type(message), digest))) is None:
-            form = self._serialise(message)
-            if len(self._forms) > _MOST_KEPT:
-                self._forms = {}
-            if _digest(_packed([message])) == digest:  # or a node on another thread has just changed it
-                self._forms[key] = form
-        return form
+            return message
+        if link := self._links.get(key := (type(message), digest)):
+            return link
+        if (blob := self._serialise(message)) is None:
+            return message
+        link = self._splitter.of_blob(blob)
+        if len(self._links) > _MOST_KEPT:
+            self._links = {}
+        if _digest(_packed([message])) == digest:  # or a node on another thread has just changed it
+            self._links[key] = link
+        return link
 
-    def get_all(self, messages: Sequence[BaseMessage]) -> list[T]:
+    def links(self, messages: Sequence[BaseMessage]) -> list[Any]:
         """A conversation mostly grows at its end, and then its start is checked in one comparison."""
-        last_kinds, size, digest, forms = self._last
-        kinds, packed = list(map(type, messages)), _packed(messages)
-        if not (packed and kinds[: len(forms)] == last_kinds and _digest(packed[:size]) == digest):
-            forms = []
-        forms = [*forms, *map(self.get, messages[len(forms) :])]
-        self._last = kinds, len(packed or b""), _digest(packed), forms
-        return forms[:]
+        kinds, packed, first = list(map(type, messages)), _packed(messages), _digest(_packed(messages[:1]))
+        last, links = self._conversations.get(first), []
+        if last and packed and kinds[: len(last.kinds)] == last.kinds:
+            links = last.links if _digest(packed[: last.size]) == last.digest else []
+        if new := list(map(self.link, messages[len(links) :])):
+            links = [*links, *new]
+            if len(self._conversations) > _MOST_CONVERSATIONS:
+                self._conversations = {}
+            if packed and set(map(type, new)) == {Ext}:
+                self._conversations[first] = _Conversation(kinds, len(packed), _digest(packed), links)
+        return links
+
+    def shortened(self, value: Any, depth: int = 2) -> Any:
+        """A copy with links in place of its conversations, which is far quicker to serialise."""
+        kind = type(value)
+        if kind is list and value:
+            if type(value[0]) is Send:
+                return [self.shortened(one) if type(one) is Send else one for one in value]
+            if _is_a_message(type(value[0])) and all(map(_is_a_message, set(map(type, value)))):
+                links = self.links(value)
+                return self._splitter.link(links) if set(map(type, links)) == {Ext} else links
+        elif kind is dict and depth and len(value) <= _MOST_KEYS:
+            return {key: self.shortened(item, depth - 1) for key, item in list(value.items())}
+        elif kind is Send and depth and type(value.arg) is dict:
+            return resent(value, {key: self.shortened(one, 1) for key, one in value.arg.items()})
+        elif kind is DeltaSnapshot:
+            return DeltaSnapshot(self.shortened(value.value))
+        return value
+
+    def shortened_checkpoint(self, checkpoint: Any) -> dict[str, Any]:
+        values = checkpoint["channel_values"].items()
+        return {**checkpoint, "channel_values": {key: self.shortened(value) for key, value in values}}
+
+
+def _is_a_message(kind: type) -> bool:
+    return BaseMessage in kind.__mro__  # Pydantic makes isinstance slow
 
 
 def _packed(messages: Sequence[BaseMessage]) -> memoryview | None:

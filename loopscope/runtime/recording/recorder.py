@@ -1,4 +1,4 @@
-"""Records the timing, routing and output of tasks from LangChain's callbacks."""
+"""Records tasks, routers and subgraphs from LangChain's callbacks."""
 
 import time
 from collections.abc import Callable
@@ -6,37 +6,45 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command, Send
 
 from loopscope.compat.internals import is_call, is_error_handler
 from loopscope.records.channels import START
-from loopscope.records.events import StreamEvent, Timed
-from loopscope.records.journal import Ending, TaskRecord
+from loopscope.records.events import StreamEvent
 from loopscope.records.namespaces import Namespace
-from loopscope.runtime.recording import interrupts, taps
+from loopscope.records.spans import NodeSpan, Span
+from loopscope.runtime.recording import arguments, interrupts, methods, middleware, taps
 from loopscope.runtime.recording.calls import CallRecorder
-from loopscope.runtime.recording.items import Items
 from loopscope.runtime.recording.output import StreamOutput, TaskOutput
 from loopscope.runtime.recording.scopes import Scope, current_scope, follow_work, scope_in_its_lane
+from loopscope.runtime.recording.spans import Inside, Spans
 from loopscope.runtime.recording.updates import entries_of, handed_back, update_of
+from loopscope.runtime.recording.values import StreamValues
 from loopscope.runtime.recording.watching import Watch, Watcher
 
 _NAMELESS = "RunnableCallable"  # what the graph calls a lambda. In an async run, callbacks are told None
 
 
 @dataclass
-class TimedTask:
-    namespace: str  # `node:task id`, after those of the enclosing tasks
-    node: str
-    started: float
-    remaining_steps: int | None
+class OpenTask:
+    span: NodeSpan
     output: TaskOutput
     scope: Scope
     state: Any
     given: dict[Any, Any]  # its entries, before the node could change them
     watch: Watch | None
     choices: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass
+class _Chain:
+    """Something that runs inside a task. It is known to be a graph only once a task of its own begins."""
+
+    name: str
+    given: Any
+    parent: UUID | None
+    started: float
 
 
 def task_namespace(name: str | None, tags: list[str] | None, metadata: dict[str, Any] | None) -> str | None:
@@ -51,101 +59,143 @@ def task_namespace(name: str | None, tags: list[str] | None, metadata: dict[str,
 
 
 class Recorder(CallRecorder):
-    """It also owns the tasks of the stream while they run, and reports each when it ends."""
+    """It also owns the tasks of the stream while they run."""
 
     def __init__(
-        self, emit: Callable[[StreamEvent], None], watcher: Watcher | None = None, items: Items | None = None
+        self, emit: Callable[[StreamEvent], None], values: StreamValues, watcher: Watcher | None = None
     ) -> None:
-        super().__init__(emit, items)
+        super().__init__(emit, Spans(emit, values))
         self._watcher = watcher
-        self.tasks: dict[UUID, TimedTask] = {}
+        self.tasks: dict[UUID, OpenTask] = {}
         self._output = StreamOutput(emit)
-        self._routers: dict[UUID, tuple[TimedTask, str]] = {}
-        self._functions: dict[UUID, Scope] = {}  # calls of @task functions, which count as their node's work
-        self._starts: dict[UUID, TaskOutput] = {}
+        self._chains: dict[UUID | None, _Chain] = {}
+        self._others: dict[UUID, Span] = {}  # of subgraphs, and of the calls of @task functions
+        self._routers: dict[UUID, tuple[OpenTask | None, Inside]] = {}
+        self._scopes: dict[UUID, Scope] = {}  # of those calls, and of the graph's start
+        self._starts: dict[UUID | None, TaskOutput | None] = {}
         follow_work(CallRecorder)
-        interrupts.listen()
+        for module in (arguments, interrupts, methods, middleware):
+            module.listen()
 
     def restart(self, run_id: UUID) -> None:
         if task := self.tasks.get(run_id):
-            task.started = time.time()
+            task.span = task.span.changed(started=time.time())
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
-        name, tags = details.get("name"), details.get("tags")
-        if namespace := task_namespace(name, tags, details.get("metadata")):
-            self._start_task(run_id, namespace, str(name), inputs, details["metadata"])
-            return
-        scope, metadata = scope_in_its_lane(), details.get("metadata") or {}
-        if name == START == metadata.get("langgraph_node") and not (scope and scope.recorder is self):
-            namespace = metadata["langgraph_checkpoint_ns"]  # the start's router may make calls, and print
-            self._functions[run_id] = Scope(None, START, self, namespace, START)
-            self._starts[run_id] = self._listen_to(namespace, START)
-        elif scope and _is_a_task_function(name, metadata):
-            self._functions[run_id] = scope.enter(_label(str(name), metadata))
-        if (task := self.tasks.get(details["parent_run_id"])) and "seq:step:1" not in (tags or ()):
-            router = str(name or _NAMELESS)  # the node itself is the task's first step
-            self._routers[run_id] = (task, router)
-            if task.watch:
-                task.watch.router_begins(router, inputs)
-
-    def _start_task(self, run_id: UUID, namespace: str, node: str, state: Any, metadata: Any) -> None:
-        left = (
-            state.get("remaining_steps")
-            if isinstance(state, dict)
-            else getattr(state, "remaining_steps", None)
+        name, tags, parent = details.get("name"), details.get("tags"), details["parent_run_id"]
+        metadata, of_runs = details.get("metadata") or {}, self.spans.of_runs
+        namespace, is_a_start = (
+            task_namespace(name, tags, metadata),
+            name == START == metadata.get("langgraph_node"),
         )
+        if (namespace or is_a_start) and not is_call(metadata):
+            self._note_a_graph(parent)
+        if parent in of_runs:
+            of_runs[run_id] = of_runs[parent]
+        if namespace:
+            self._start_task(run_id, parent, namespace, str(name), inputs, metadata)
+            return
+        scope = scope_in_its_lane()
+        if is_a_start:
+            self._start_graph(run_id, metadata["langgraph_checkpoint_ns"], scope)
+        elif scope and _is_a_task_function(name, metadata):
+            inner = self._scopes[run_id] = scope.enter(_label(str(name), metadata))
+            span = self.spans.begin(Span, str(name), parent, kind="node", input=self.values.shown(inputs))
+            self._others[run_id], of_runs[run_id], inner.span = span, span.id, span.id
+        elif (parent in self.tasks or parent in self._starts) and "seq:step:1" not in (tags or ()):
+            self._start_router(run_id, parent, str(name or _NAMELESS), inputs)  # the node is the first step
+        elif scope or parent in of_runs:
+            self._chains[run_id] = _Chain(str(name), inputs, parent, time.time())
+
+    def _note_a_graph(self, run_id: UUID) -> None:
+        if chain := self._chains.pop(run_id, None):
+            known = {"kind": "graph", "started": chain.started, "input": self.values.shown(chain.given)}
+            span = self._others[run_id] = self.spans.begin(Span, chain.name, chain.parent, **known)
+            self.spans.of_runs[run_id] = span.id
+
+    def _start_graph(self, run_id: UUID, namespace: str, scope: Scope | None) -> None:
+        """The start's router may make calls, and print. In a subgraph, that is the outer task's work."""
+        self._starts[run_id] = None
+        if not (scope and scope.recorder is self):
+            self._scopes[run_id] = Scope(None, START, self, namespace, START)
+            self._starts[run_id] = self._listen_to(namespace, START)
+
+    def _start_router(self, run_id: UUID, parent: UUID, name: str, state: Any) -> None:
+        task = self.tasks.get(parent)
+        inside = self.spans.enter("router", "(lambda)" if name == _NAMELESS else name, state, parent)
+        self._routers[run_id] = task, inside
+        inside.subject = name
+        if task and task.watch:
+            task.watch.router_begins(name, state)
+
+    def _start_task(
+        self, run_id: UUID, parent: UUID, namespace: str, node: str, state: Any, metadata: Any
+    ) -> None:
+        given = dict(entries_of(state))
+        left = given.get("remaining_steps")
+        known = {"task": namespace, "node": node, "remaining_steps": left if type(left) is int else None}
+        span = self.spans.begin(NodeSpan, node, parent, input=self.values.shown(state), **known)
         scope = Scope(current_scope(), _label(node, metadata), self, namespace, node)
         scope.note_a_graph()
-        output = self._listen_to(namespace, node)
+        scope.span = self.spans.of_runs[run_id] = span.id
         watch = self._watcher.watch(Namespace(namespace).task_id, state) if self._watcher else None
-        given = state, dict(entries_of(state)), watch
-        self.tasks[run_id] = TimedTask(
-            namespace, node, time.time(), left if type(left) is int else None, output, scope, *given
-        )
+        self.tasks[run_id] = OpenTask(span, self._listen_to(namespace, node), scope, state, given, watch)
 
     def _listen_to(self, namespace: str, node: str) -> TaskOutput:
         taps.listen()
         return TaskOutput(self._output, namespace, node)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
-        if run_id in self._routers:
-            task, name = self._routers.pop(run_id)
-            task.choices[name] = _targets(outputs)
-        self._finish_task(run_id, outputs)
+        self._end(run_id, outputs, None)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
-        self._routers.pop(run_id, None)
-        if isinstance(error, ParentCommand):
-            self._finish_task(run_id, error.args[0], from_child=True)
-        else:
-            self._finish_task(run_id, None, error=error)
+        self._end(run_id, error.args[0] if isinstance(error, ParentCommand) else None, error)
 
-    def _finish_task(
-        self, run_id: UUID, output: Any, *, from_child: bool = False, error: BaseException | None = None
-    ) -> None:
-        if scope := self._functions.pop(run_id, None):
+    def _end(self, run_id: UUID, output: Any, error: BaseException | None) -> None:
+        self.spans.of_runs.pop(run_id, None)
+        if self._chains.pop(run_id, None):
+            return
+        if scope := self._scopes.pop(run_id, None):
             scope.ended = True
         if start := self._starts.pop(run_id, None):
             start.end()
         if task := self.tasks.pop(run_id, None):
-            task.output.end()
-            task.scope.ended = True
-            parts = output if isinstance(output, list | tuple) else [output]
-            routed = [
-                part.goto if isinstance(part, Command) else part
-                for part in parts
-                if isinstance(part, Command | Send)
-            ]
-            goto = [target for goto in routed for target in _targets(goto)]
-            task_id, seconds = Namespace(task.namespace).task_id, time.time() - task.started
-            ended, asked = _ending(error), interrupts.interrupts_of(task.scope, error)
-            routing = goto, from_child, task.choices, task.remaining_steps, ended
-            record = TaskRecord(
-                "", task_id, task.node, task.started, seconds, *routing, *_wrote(task, output), asked
-            )
-            if self._watcher and ended != "failed":  # a retry reads the same state
-                self._watcher.forget(task_id)
-            self._emit(Timed(task.namespace, record))
+            self._end_task(task, output, error)
+        elif span := self._others.pop(run_id, None):
+            self.spans.end(span, error, output=self._shown(output, error))
+        elif run_id in self._routers:
+            (task, inside), targets = self._routers.pop(run_id), [] if error else _targets(output)
+            if task and not error:
+                task.choices[str(inside.subject)] = targets
+            self.spans.leave(inside, output, error, note=", ".join(targets))
+
+    def _shown(self, output: Any, error: BaseException | None) -> str | None:
+        return None if error and output is None else self.values.shown(output)
+
+    def _end_task(self, task: OpenTask, output: Any, error: BaseException | None) -> None:
+        task.output.end()
+        task.scope.ended = True
+        from_child, update = isinstance(error, ParentCommand), update_of(output)
+        parts = output if isinstance(output, list | tuple) else [output]
+        routed = [
+            one.goto if isinstance(one, Command) else one for one in parts if isinstance(one, Command | Send)
+        ]
+        self.spans.end(
+            task.span,
+            error,
+            output=self._shown(output, error),
+            goto=[target for goto in routed for target in _targets(goto)],
+            from_child=from_child,
+            choices=task.choices,
+            new_keys=[f"{key}" for key in update if key not in task.given],
+            handed_back=handed_back(update, task.given, is_the_state=update is entries_of(task.state)),
+            changes=task.watch.end(update) if task.watch else [],
+            interrupts=interrupts.interrupts_of(task.scope, None if from_child else error),
+        )
+        if self._watcher and (
+            error is None or isinstance(error, GraphBubbleUp)
+        ):  # a retry reads the same state
+            self._watcher.forget(task.span.task_id)
 
 
 def _is_a_task_function(name: str | None, metadata: Any) -> bool:
@@ -156,21 +206,6 @@ def _is_a_task_function(name: str | None, metadata: Any) -> bool:
 def _label(node: str, metadata: Any) -> str:
     numbers = [part for part in metadata.get("langgraph_path", ()) if type(part) is int]
     return f"{node}{numbers or ''}"
-
-
-def _wrote(task: TimedTask, output: Any) -> tuple[list[str], list[str], list[dict[str, Any]]]:
-    update = update_of(output)
-    return (
-        [f"{key}" for key in update if key not in task.given],
-        handed_back(update, task.given, is_the_state=update is entries_of(task.state)),
-        task.watch.end(update) if task.watch else [],
-    )
-
-
-def _ending(error: BaseException | None) -> Ending:
-    if error is None or isinstance(error, GraphInterrupt):
-        return "" if error is None else "asked"
-    return "unwound" if isinstance(error, GraphBubbleUp) else "failed"
 
 
 def _targets(value: Any) -> list[str]:

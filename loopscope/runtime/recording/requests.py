@@ -18,7 +18,18 @@ def request_of(model_and_options: list[Any]) -> dict[str, Any]:
     """From what LangChain tells a callback: the model as it serialises it, and the call's options."""
     model, options = model_and_options
     settings = {name: one for name, one in model.get("kwargs", {}).items() if not _is_serialised(one)}
-    return {"class": ".".join(model.get("id", ())), "settings": _kept(settings), "options": _kept(options)}
+    return {
+        "class": ".".join(model.get("id", ())),
+        "settings": kept_settings(settings),
+        "options": kept_settings(options),
+    }
+
+
+def model_name(model: Any) -> str:
+    """Of a chat model or of embeddings. No property of theirs is run."""
+    fields = getattr(vars(model).get("bound", model), "__dict__", {})
+    names = (fields.get(name) for name in ("model_name", "model", "model_id"))
+    return next((name for name in names if isinstance(name, str)), type(model).__name__)
 
 
 def _is_serialised(value: Any) -> bool:
@@ -26,7 +37,7 @@ def _is_serialised(value: Any) -> bool:
     return isinstance(value, dict) and "lc" in value and "type" in value
 
 
-def _kept(entries: dict[str, Any]) -> dict[str, Any]:
+def kept_settings(entries: dict[str, Any]) -> dict[str, Any]:
     stored = {name: _schema_or_itself(value) for name, value in entries.items() if value is not None}
     return {
         name: value

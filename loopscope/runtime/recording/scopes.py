@@ -30,8 +30,10 @@ class Scope:
         self.recorder: Any = recorder
         self.task = task  # the namespace of the innermost task
         self.node = node
+        self.span: int = self.outer.span if self.outer else 0  # of the innermost task or tool
         self.ended = self.ran_a_graph = False
         self.tool: tuple[str, str | None] | None = None  # of a tool's scope: its name and its call's id
+        self.run_id: Any = None  # of a tool's scope too
         self.interrupts: list[Any] = []  # of a task's scope: see `recording.interrupts`
         self.lanes = itertools.count()
         self.coroutine = _running_coroutine()

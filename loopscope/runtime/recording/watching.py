@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from loopscope.records.journal import InPlace
+from loopscope.records.spans import InPlace
 from loopscope.runtime.recording.messages import equal
 from loopscope.runtime.recording.mirrors import (
     Change,

@@ -15,9 +15,9 @@ from langgraph.types import interrupt
 
 from loopscope.compat.calls import intercept
 from loopscope.compat.interrupts import answers_given
-from loopscope.records.journal import ToolCall
 from loopscope.records.listener import Listener
-from loopscope.records.serving import AskOutcome, MakeIt, Outcome, Served, WasRefused
+from loopscope.records.serving import NOT_MADE, AskOutcome, MakeIt, Outcome, Served, WasRefused
+from loopscope.records.spans import ToolSpan
 from loopscope.runtime.recording import interrupts
 from loopscope.runtime.recording.calls import CallRecorder, OpenCall
 from loopscope.runtime.recording.scopes import Scope, current_scope
@@ -114,12 +114,14 @@ class StreamOutcomes:
             self._refuses("a model or a tool, from a thread that was not given the node's config")
             raise network.Offline("This call is not in the recording: its thread is unknown to LangChain.")
         call.was_asked = True
-        outcome: Outcome = self._host.serve(AskOutcome(call.record()))
+        outcome: Outcome = self._host.serve(AskOutcome(call.so_far()))
         if isinstance(outcome, Served):
+            call.span = call.span.changed(served=True)
             return _Known(outcome, arguments)
         if not isinstance(outcome, MakeIt):
+            call.span = call.span.changed(error=NOT_MADE)
             self._unwind(call.namespace)
-        elif call.kind is ToolCall and call.scope and not outcome.offline:
+        elif isinstance(call.span, ToolSpan) and call.scope and not outcome.offline:
             self._online.append(call.scope)
         return None
 

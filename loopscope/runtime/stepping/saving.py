@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.pregel import Pregel
@@ -14,12 +15,22 @@ from loopscope.records.channels import ERROR, INTERRUPT, PULL_PATH, RESUME
 from loopscope.records.commands import Start, StepRef
 from loopscope.records.events import QuestionAsked
 from loopscope.records.listener import Listener
-from loopscope.records.storage import Address
+from loopscope.records.spans import Ref
+from loopscope.records.storage import Address, Blob
 from loopscope.runtime.forking.deltas import keys_to_snapshot, with_snapshots
+from loopscope.runtime.recording.messages import MessageCache
 from loopscope.runtime.saver import HostSaver, Writes
-from loopscope.runtime.state import StateReader
+from loopscope.runtime.state import StateReader, blob_of_any
 from loopscope.runtime.stepping.unsaved import unsaved_among
 from loopscope.values.exact import to_text
+from loopscope.values.tree import Splitter, ref_of
+
+_STANDARD_MESSAGES = {
+    AIMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+}  # a subclass may serialise otherwise
 
 
 class SavedStream(Protocol):
@@ -36,8 +47,12 @@ class StreamSaver(HostSaver):
     but only goes on from the newest checkpoint. So the step to go on from is handed to it as the newest.
     """
 
-    def __init__(self, host: Listener, graph: Pregel, stream: SavedStream, start: Start) -> None:
+    def __init__(
+        self, host: Listener, graph: Pregel, stream: SavedStream, start: Start, splitter: Splitter
+    ) -> None:
         super().__init__(host, graph)
+        self._splitter = splitter
+        self._messages = MessageCache(splitter, self._standard_message)
         self._graph = graph
         self._stream = stream
         # Each is used once. They are containers because LangGraph may copy a saver.
@@ -45,6 +60,18 @@ class StreamSaver(HostSaver):
         self._forking = (
             {} if start.forked_number is None else {start.address.checkpoint_id: start.forked_number}
         )
+
+    def _standard_message(self, message: BaseMessage) -> Blob | None:
+        return self.blob(message) if type(message) in _STANDARD_MESSAGES else None
+
+    def checkpoint_blob(self, checkpoint: Any) -> Blob:
+        return self._splitter.checkpoint(self.blob(self._messages.shortened_checkpoint(checkpoint)))
+
+    def write_blob(self, value: Any) -> Blob:
+        return self._splitter.value(self.blob(self._messages.shortened(value)))
+
+    def whole_value(self, value: Any) -> Ref:
+        return ref_of(self._splitter.of_blob(blob_of_any(self.write_blob, value)))
 
     # Each graph and subgraph of a stream begins with one of these two reads.
 
@@ -75,7 +102,7 @@ class StreamSaver(HostSaver):
             return Address(parent.thread_id, parent.namespace, checkpoint["id"]).config
         with self._reporting_failure(checkpoint["channel_values"].items()):
             if metadata["source"] == "fork" and (deltas := self._deltas_at(Address.of(config))):
-                checkpoint, new_versions = with_snapshots(self, checkpoint, new_versions, deltas)
+                checkpoint = with_snapshots(self, checkpoint, deltas)
             return super().put(config, checkpoint, metadata, new_versions)
 
     def _deltas_at(self, address: Address) -> dict[str, Any]:

@@ -27,15 +27,20 @@ from loopscope.privacy.keys import KEYS
 from loopscope.records import events
 from loopscope.records.channels import RESUME, START
 from loopscope.records.commands import OpenStream, StoredAnswer
+from loopscope.records.journal import WholeValues
 from loopscope.records.listener import Listener
 from loopscope.records.namespaces import Namespace, innermost
 from loopscope.runtime import event_loop
 from loopscope.runtime.exits import without_secrets
 from loopscope.runtime.loading.graphs import LiveGraph
 from loopscope.runtime.memory import Memories
+from loopscope.runtime.recording import middleware
 from loopscope.runtime.recording.failures import NotedError
 from loopscope.runtime.recording.recorder import Recorder
+from loopscope.runtime.recording.spans import Spans
 from loopscope.runtime.recording.taps import CustomWriter
+from loopscope.runtime.recording.turns import begin_turn
+from loopscope.runtime.recording.values import StreamValues
 from loopscope.runtime.recording.watching import Watcher
 from loopscope.runtime.replaying.outcomes import StreamOutcomes
 from loopscope.runtime.saver import HostSaver
@@ -89,17 +94,31 @@ class HeldStream:
         self._running: set[str] = set()  # namespaces
         self._task: asyncio.Task[None] | None = None
         self._outcomes: StreamOutcomes | None = None
+        self._saver: StreamSaver
+        self._spans: Spans
+        channels = (pair for shape in graph.shape.family for pair in shape.channels.items())
+        self._computed = {
+            key for key, channel in channels if channel.computed and channel.kind != "untracked"
+        }
 
     def open(self) -> None:
         launch, is_async = self._launch, self.graph.shape.is_async
-        saver = StreamSaver(self._host, self.graph.compiled, self, launch.start)
+        values = StreamValues(self._send)
+        values.untracked.update(
+            key for one in self.graph.shape.family for key in one.keys_of_kind("untracked")
+        )
+        saver = self._saver = StreamSaver(
+            self._host, self.graph.compiled, self, launch.start, values.splitter
+        )
         untracked = self._memories.untracked(self._thread_id, launch.untracked_of)
         graph = runnable_copy(self.graph.compiled, saver, self._allowance, untracked)
         if launch.cache and graph.cache is not None:
             graph.cache = self._memories.caches[launch.cache]
         config, context = run_config(graph, launch.config, launch.start.address), built(launch.context)
         remember_keys_in(launch.config, launch.context)
-        recorder = Recorder(self._send, self._watcher)
+        recorder = Recorder(self._send, values, self._watcher)
+        self._spans = recorder.spans
+        middleware.follow(self.graph.compiled)
         gate = Gate(self, recorder, self._thread_id, is_async=is_async)
         config = merge_configs(config, {"callbacks": [recorder, gate]})
         # The stream's own events of a subgraph come late, or never if a node beside it blocks or fails.
@@ -116,6 +135,7 @@ class HeldStream:
         if launch.served:
             self._outcomes = StreamOutcomes(recorder, self._host, self._refuse, offline=launch.offline)
         self._send(events.HasKeys(KEYS.variable_names()))
+        begin_turn(self._spans, graph, input, self.graph.compiled.checkpointer, self._thread_id, launch.loads)
         if is_async:
             event_loop.submit(self._pull_async(graph.astream(input, config, **options)))
         else:
@@ -201,6 +221,7 @@ class HeldStream:
         self._memories.check_store(self.graph.store)
         if self._outcomes:
             self._outcomes.close()
+        self._spans.note_result({"state": self._values})
         self._send(events.StreamEnded(unwound, failure, error, self._values))
         del open_streams[self._launch.stream]
 
@@ -253,6 +274,9 @@ class HeldStream:
             self._memories.keep_untracked(self._thread_id, boundary.checkpoint_id, untracked)
         self._memories.check_store(self.graph.store)
         self._precedence.began(namespace)
+        state = event["values"] if isinstance(event["values"], dict) else {}
+        if whole := {key: self._saver.whole_value(state[key]) for key in self._computed if key in state}:
+            self._send(WholeValues(boundary.checkpoint_id, whole))
         task_ids = tuple(task["id"] for task in event["tasks"])
         self._by_task.update(dict.fromkeys(task_ids, boundary))
         self._watcher.expect(task_ids, event["values"])

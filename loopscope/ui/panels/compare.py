@@ -12,6 +12,7 @@ from loopscope.designs.spec import LoopSpec, real_models
 from loopscope.designs.support import unsupported
 from loopscope.history.branches import branch_ends
 from loopscope.sessions.comparing import history_of, run_both, variants
+from loopscope.sources.summary import label_of
 from loopscope.ui import text
 from loopscope.ui.panels.branches import pick_branch
 from loopscope.ui.panels.runs import run_title
@@ -37,7 +38,7 @@ def panel(space: Workspace) -> None:
         st.info("Step the run first." if session else "Start a run first.")
         return
     _offer_variants(space)
-    runs = space.registry.runs.newest(100)
+    runs = space.registry.listed().listed(limit=100)
     titles = {run.thread_id: run_title(run) for run in runs if run.thread_id != session.info.thread_id}
     if len(branch_ends(session.history)) > 1:
         titles = {session.info.thread_id: _SAME_RUN, **titles}
@@ -47,7 +48,7 @@ def panel(space: Workspace) -> None:
         return
     ids = list(titles)
     left, right = st.columns(2)
-    left.selectbox("A", [f"The open run: {run_title(session.info)}"], disabled=True)
+    left.selectbox("A", [f"The open run: {session.info.name} ({label_of(session.info)})"], disabled=True)
     second_run = space.second_run and space.second_run.thread_id
     likely = (second_run, session.info.thread_id, space.is_editing and space.run_before_edits)
     first = next((ids.index(id) for id in likely if id in ids), None)

@@ -1,15 +1,16 @@
 """Other programs' checkpoint databases, opened read-only."""
 
+from datetime import datetime
+
 import streamlit as st
 
-from loopscope.stores.catalog import list_threads
+from loopscope.queries.runs import Runs
 from loopscope.stores.database import Database
 from loopscope.stores.opening import open_database
 from loopscope.ui import state, text
+from loopscope.ui.panels.runs import listed, progress_of
 from loopscope.ui.workspace import Workspace
 from loopscope.values.plain import counted
-
-_PAGE = 15
 
 
 def panel(space: Workspace) -> None:
@@ -56,20 +57,7 @@ def _unquoted(location: str) -> str:
 
 def _threads(space: Workspace, database: Database) -> None:
     text.caption(f"Threads in {database.label}")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        search = st.text_input(
-            "Search thread ids", key=f"search-{database.label}", persist_state="session"
-        ).strip()
-        page = st.number_input(
-            "Page", 1, key=f"page-{database.label}-{search}", width=140, persist_state="session"
-        )
-        newest = st.toggle(
-            "Newest first",
-            help="Slower on a large database: every thread is looked at.",
-            key="newest-first",
-            persist_state="session",
-        )
-    threads = list_threads(database, search=search, page=page - 1, newest_first=newest, size=_PAGE)
+    threads = listed(Runs.in_database(database), database.label, "Search thread ids")
     if not threads:
         st.info("No threads here.")
 
@@ -80,9 +68,9 @@ def _threads(space: Workspace, database: Database) -> None:
     for thread in threads:
         name, first, facts, action = st.columns([4, 4, 3, 2.4], vertical_alignment="center")
         name.text(thread.thread_id)
-        first.text(thread.first_input)
-        when = f" · {thread.updated.astimezone():%d %b %Y %H:%M}" if thread.updated else ""
-        facts.caption(counted(thread.checkpoints, "checkpoint") + when)
+        first.text(thread.outcome.first_input)
+        when = f" · {datetime.fromtimestamp(thread.active):%d %b %Y %H:%M}" if thread.active else ""
+        facts.caption(f"{progress_of(thread)} · {counted(thread.checkpoints, 'checkpoint')}{when}")
         action.button(
             "Open thread", key=f"thread-{thread.thread_id}", on_click=open_thread, args=(thread.thread_id,)
         )

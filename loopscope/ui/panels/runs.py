@@ -4,86 +4,67 @@ from datetime import datetime
 
 import streamlit as st
 
-from loopscope.files.sources import short_path
-from loopscope.history.status import position_of, status_of
-from loopscope.history.thread import History
-from loopscope.programs.origin import origin_of, why_incomplete
-from loopscope.records.steps import Step
-from loopscope.sessions.recorded import source_of
-from loopscope.sessions.registry import Registry
-from loopscope.stores.runs import RunInfo, run_size
+from loopscope.queries.runs import Runs
+from loopscope.records.summary import RunSummary
 from loopscope.ui import state, text
 from loopscope.ui.recording import recording_opener
 from loopscope.ui.workspace import Workspace
 from loopscope.values.plain import counted
 
 _PAGE = 15
+_WORDS = {
+    "ok": "finished",
+    "error": "failed",
+    "cut_off": "cut off",
+    "waiting": "waiting",
+    "running": "running",
+}
 
 
-def run_title(run: RunInfo) -> str:
-    return f"{run.name} ({_origin(run)}, {_when(run)})"
+def run_title(run: RunSummary) -> str:
+    return f"{run.name} ({run.outcome.graph}, {_when(run)})"
 
 
-def _origin(run: RunInfo) -> str:
-    if attached := origin_of(run):
-        return f"your program: {attached.label}"
-    if source := source_of(run):
-        return f"recording {source.file}"
-    if "design" in run.origin:
-        design = run.origin["design"]
-        if design.get("kind") == "graph":
-            return f"graph of {counted(len(design.get('nodes', ())), 'node')}"
-        engine = design.get("engine", "prebuilt")
-        return engine if engine == "create_agent" else f"{engine} {design.get('version', 'v2')}"
-    return short_path(run.origin.get("target", "from Python")).replace("langgraph.json:", "")[-48:]
+def _when(run: RunSummary) -> str:
+    return f"{datetime.fromtimestamp(run.active):%d %b %H:%M:%S}" if run.active else ""
 
 
-def _when(run: RunInfo) -> str:
-    return f"{datetime.fromtimestamp(run.created):%d %b %H:%M:%S}"
+def progress_of(run: RunSummary) -> str:
+    outcome = run.outcome
+    faults = sum(one["level"] == "fault" for one in outcome.findings or ())
+    where = "" if outcome.step is None else f" at step {outcome.step}"
+    has_failed_before = outcome.faulty and not faults and run.status in ("ok", "waiting", "running")
+    extra = (
+        f", {counted(faults, 'finding')}" if faults else ", an earlier turn failed" * bool(has_failed_before)
+    )
+    return f"{_WORDS[run.status] if run.status else 'unknown'}{where}{extra}"
 
 
-def _progress(registry: Registry, run: RunInfo) -> str:
-    if registry.program and (row := registry.program.catalog.rows.get(run.thread_id)):
-        return row.detail
-    history = History(registry.runs.holding(run.thread_id), run.thread_id)
-    history.refresh()
-    if not history.order:
-        return "empty"
-    if why_incomplete(run):
-        return f"incomplete after step {history.head().number}"
-    words = {
-        "step": "stopped" if origin_of(run) or source_of(run) else "paused",
-        "interrupt": "waiting",
-        "error": "failed",
-        "finished": "finished",
-    }
-    return f"{words[status_of(history, _last(history)).reason]} at step {history.head().number}"
-
-
-def _last(history: History) -> Step:
-    """A subgraph's question counts even if its stream was left before the root had heard of it."""
-    inside = position_of(history)
-    return inside if status_of(history, inside).reason == "interrupt" else history.head()
+def listed(runs: Runs, key: str, prompt: str) -> list[RunSummary]:
+    """One page of them, below the controls that choose it."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        search = st.text_input(prompt, key=f"search-{key}", persist_state="session").strip()
+        faulty = st.toggle("Faulty only", key=f"faulty-{key}", persist_state="session")
+        page = st.number_input(
+            "Page", 1, key=f"page-{key}-{search}-{faulty}", width=140, persist_state="session"
+        )
+    return list(runs.listed(search, faulty=faulty, skip=(page - 1) * _PAGE, limit=_PAGE))
 
 
 def panel(space: Workspace) -> None:
-    database = space.registry.runs.database
+    runs = space.registry.listed()
     text.caption(
-        f"Stored in {database.label}. A run that you start here is listed once it has been stepped. "
+        f"Stored in {runs.label}. A run that you start here is listed once it has been stepped. "
         "Type in a name to rename it."
     )
     recording_opener(space)
-    page = int(state.value("runs-page") or 1)
-    runs = space.registry.runs.newest(_PAGE + 1, (page - 1) * _PAGE)
-    if not runs:
-        st.info("No runs here yet.")
-    for run in runs[:_PAGE]:
+    if not (found := listed(runs, "runs", "Search any text of a run")):
+        st.info("No runs here.")
+    for run in found:
         _row(space, run)
-    if page > 1 or len(runs) > _PAGE:
-        st.number_input("Page", 1, key="runs-page", width=140, persist_state="session")
 
 
-def _row(space: Workspace, run: RunInfo) -> None:
+def _row(space: Workspace, run: RunSummary) -> None:
     registry, id = space.registry, run.thread_id
     is_open = space.session is not None and space.session.info.thread_id == id
 
@@ -106,13 +87,12 @@ def _row(space: Workspace, run: RunInfo) -> None:
         changed=lambda: space.attempt(rename),
         label_visibility="collapsed",
     )
-    size = run_size(database := registry.runs.holding(id), id)
+    size = run.size or 0
     shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
-    shown += ", in memory only" * database.is_in_memory
-    facts.caption(
-        text.plain_text(f"{_progress(registry, run)} · {_origin(run)} · {_when(run)} · {shown}")
-        + " · **open now**" * is_open
-    )
+    shown += ", in memory only" * registry.runs.holding(id).is_in_memory
+    live = registry.program and registry.program.catalog.rows.get(id)
+    said = f"{live.detail if live else progress_of(run)} · {run.outcome.graph} · {_when(run)} · {shown}"
+    facts.caption(":red[✕] " * bool(run.outcome.faulty) + text.plain_text(said) + " · **open now**" * is_open)
     with actions.container(horizontal=True):
         st.button("Open run", key=f"open-{id}", on_click=space.attempt, args=(open_run,))
         with st.popover("Delete", key=f"ask-{id}"):

@@ -1,0 +1,1 @@
+"""What the page and the command line ask of runs. Neither works any of this out by itself."""

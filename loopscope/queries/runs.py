@@ -1,0 +1,131 @@
+"""Lists, searches and finds the runs at one place, whichever sources are there."""
+
+import heapq
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from loopscope.files.data import default_database
+from loopscope.files.paths import typed_path
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.summary import RunSummary
+from loopscope.sources.own import OwnSource
+from loopscope.sources.own_runs import OwnRuns
+from loopscope.sources.source import RunSource
+from loopscope.stores.checkpoints.tables import has_any_thread
+from loopscope.stores.database import Database
+from loopscope.stores.opening import open_database
+from loopscope.stores.own.schema import has_own_runs
+
+if TYPE_CHECKING:
+    from loopscope.history.thread import History
+
+LAST = "last"
+
+
+@dataclass(frozen=True)
+class FoundRun:
+    source: RunSource
+    summary: RunSummary
+    note: str = ""  # for the user, if there was a choice
+
+    @property
+    def id(self) -> str:
+        return self.summary.thread_id
+
+
+@dataclass(frozen=True)
+class Runs:
+    label: str  # safe to show
+    sources: list[RunSource]
+    database: Database | None = None
+
+    @classmethod
+    def in_database(cls, database: Database) -> "Runs":
+        sources: list[RunSource] = [OwnSource(database, _kept_recording)] if has_own_runs(database) else []
+        if database.read_only and has_any_thread(database):
+            from loopscope.sources.checkpoints import CheckpointSource  # it imports LangGraph
+
+            sources.append(CheckpointSource(database))
+        return cls(database.label, sources, database)
+
+    @classmethod
+    def of_the_user(cls, runs: OwnRuns) -> "Runs":
+        sources: list[RunSource] = [
+            OwnSource(one, _kept_recording, stepped_only=True) for one in runs.databases()
+        ]
+        return cls(runs.database.label, sources)
+
+    def listed(
+        self, search: str = "", *, faulty: bool = False, skip: int = 0, limit: int | None = None
+    ) -> Iterator[RunSummary]:
+        """Last active first."""
+        if len(self.sources) == 1:
+            return islice(self.sources[0].runs(search, faulty=faulty, skip=skip), limit)
+        lists = (source.runs(search, faulty=faulty) for source in self.sources)
+        return islice(islice(heapq.merge(*lists, key=_age), skip, None), limit)
+
+    def find(self, name: str) -> FoundRun:
+        """By its id, the thread id that its program gave it, a unique start of its id, or `last`."""
+        found = [
+            FoundRun(source, run) for source in self.sources for run in (source.named(name) if name else ())
+        ]
+        found.sort(key=lambda one: _age(one.summary))
+        if exact := [one for one in found if one.id == name]:
+            return exact[0]
+        if own := [one for one in found if one.summary.outcome.program_thread_id == name]:
+            note = f"Several runs have the thread id {name!r}. This is the newest, {own[0].id}." * (
+                len(own) > 1
+            )
+            return FoundRun(own[0].source, own[0].summary, note)
+        if name == LAST:
+            return self._last()
+        if len(found) > 1:
+            ids = ", ".join(one.id for one in found[:3])
+            raise LoopscopeError(f"Several runs start with {name!r}, such as {ids}. Type more of the id.")
+        if not found:
+            raise LoopscopeError(
+                f"{self.label} has no thread or run {name!r}. `loopscope inspect` lists the ids."
+            )
+        return found[0]
+
+    def history(self, thread_id: str) -> "History":
+        found = self.find(thread_id)
+        return found.source.history(found.id)
+
+    def _last(self) -> FoundRun:
+        newest = [FoundRun(source, run) for source in self.sources for run in islice(source.runs(), 1)]
+        if not newest:
+            raise LoopscopeError(
+                f"{self.label} has no runs. Make one with `loopscope run` or `loopscope exec`."
+            )
+        return min(newest, key=lambda one: _age(one.summary))
+
+
+@contextmanager
+def runs_at(location: str | None) -> Iterator[Runs]:
+    """In a database or a recording, for reading only. By default they are the user's own."""
+    if location and location.strip().lower().endswith(".json"):
+        from loopscope.recordings.source import RecordingSource
+
+        yield Runs(location, [RecordingSource.of_file(typed_path(location))])
+    elif not location and not default_database().exists():
+        yield Runs(str(default_database()), [])
+    else:
+        database = open_database(location or default_database(), read_only=True)
+        try:
+            yield Runs.in_database(database)
+        finally:
+            database.release()
+
+
+def _kept_recording(database: Database, thread_id: str) -> RunSource:
+    from loopscope.recordings.source import RecordingSource
+
+    return RecordingSource.of_run(database, thread_id)
+
+
+def _age(run: RunSummary) -> float:
+    return -(run.active or 0)

@@ -1,0 +1,102 @@
+"""One span with its input and its output."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from loopscope.queries.runs import FoundRun
+from loopscope.queries.tree import SpanRow, rows_of
+from loopscope.records.call_tree import CallTree
+from loopscope.records.errors import LoopscopeError
+from loopscope.records.spans import ModelSpan, Ref, Span, ToolSpan
+
+if TYPE_CHECKING:
+    from loopscope.history.thread import History
+
+_LONGEST_TEXT, _MOST_ITEMS = 2000, 40
+
+
+@dataclass(frozen=True)
+class SpanDetail:
+    row: SpanRow
+    input: Any
+    output: Any
+    more: dict[str, Any]  # what only its kind has
+
+
+def span_detail(run: FoundRun, span_id: str) -> SpanDetail:
+    tree = run.source.call_tree(run.id)
+    row = next((row for row in rows_of(tree) if str(row.span.id) == span_id.strip().lstrip("#")), None)
+    if row is None:
+        raise LoopscopeError(f"This run has no span {span_id!r}. `loopscope show {run.id}` lists their ids.")
+    return _Reader(run, tree).detail(row)
+
+
+def result_of(value: Any) -> Any:
+    """A tool's, which is stored in a wrapper unless it is a message."""
+    return value["returned"] if isinstance(value, dict) and list(value) == ["returned"] else value
+
+
+@dataclass(frozen=True)
+class _Reader:
+    run: FoundRun
+    tree: CallTree
+
+    def detail(self, row: SpanRow) -> SpanDetail:
+        span = row.span
+        given, made = self._value(span.input), self._value(span.output)
+        if isinstance(span, ModelSpan):
+            request = {
+                "messages": given,
+                "tools": self._value(span.tools),
+                **(self._value(span.request) or {}),
+            }
+            schema = {"schema": self._value(span.schema)} if span.schema else {}
+            return SpanDetail(row, request | schema, made, {})
+        if isinstance(span, ToolSpan):
+            more = {"call_id": span.call_id, "arguments": given}
+            more |= {"question": self._value(span.asked)} if span.asked else {}
+            return SpanDetail(
+                row, self._value(span.received) if span.received else given, result_of(made), more
+            )
+        if span.input is None:
+            given, made = self._from_steps(span)
+        if span.kind == "turn" and isinstance(given, dict):
+            given = {**given, "loaded": self._state_at(span.checkpoint_id)}
+        return SpanDetail(row, given, made, {})
+
+    def _value(self, ref: Ref | None) -> Any:
+        return self.tree.value(ref) if ref else None
+
+    @cached_property
+    def _history(self) -> "History":
+        return self.run.source.history(self.run.id)
+
+    def _state_at(self, checkpoint_id: str) -> Any:
+        if checkpoint_id not in self.tree.steps:
+            return None
+        from loopscope.queries.step import StepView
+
+        return StepView(self._history, self._history.step(checkpoint_id)).plain_state
+
+    def _from_steps(self, span: Span) -> tuple[Any, Any]:
+        from loopscope.queries.step import around_a_span
+
+        return around_a_span(self._history, span)
+
+
+def cut(value: Any) -> Any:
+    """With the middle of each long text and list left out, and a word in its place."""
+    if isinstance(value, str) and (extra := len(value) - _LONGEST_TEXT) > _LONGEST_TEXT // 10:
+        start = _LONGEST_TEXT * 3 // 4
+        return f"{value[:start]} … {extra:,} characters cut; --full has them … {value[start + extra :]}"
+    if isinstance(value, list) and (extra := len(value) - _MOST_ITEMS) > 1:
+        start = _MOST_ITEMS // 4
+        return [
+            *map(cut, value[:start]),
+            f"… {extra:,} items cut; --full has them …",
+            *map(cut, value[start + extra :]),
+        ]
+    if isinstance(value, dict):
+        return {key: cut(item) for key, item in value.items()}
+    return list(map(cut, value)) if isinstance(value, list) else value

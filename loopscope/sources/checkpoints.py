@@ -1,0 +1,54 @@
+"""LangGraph's tables as a source of runs: other programs' threads, and our runs of an older format."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from loopscope.analysis.run import Findings
+from loopscope.history.thread import History
+from loopscope.records.call_tree import CallTree
+from loopscope.records.summary import RunSummary
+from loopscope.sources.histories import call_tree_of, read_history, summary_of
+from loopscope.stores.checkpoints.catalog import thread_ids
+from loopscope.stores.database import Database
+from loopscope.stores.own.older import older_ids_of_program_thread, older_run
+from loopscope.stores.own.schema import has_own_runs
+from loopscope.stores.own.summaries import own_ids
+
+_MOST_NAMED = 20
+
+
+class CheckpointSource:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def runs(self, search: str = "", *, faulty: bool = False, skip: int = 0) -> Iterator[RunSummary]:
+        """Only ids are searched. Findings take a look at every step, so they are looked for only if asked."""
+        ids = self._ids(search)
+        if not faulty:
+            return map(self._summary, ids[skip:])
+        runs = (self._summary(id, with_findings=True) for id in ids)
+        return islice((run for run in runs if run.outcome.faulty), skip, None)
+
+    def named(self, name: str) -> list[RunSummary]:
+        ids = [id for id in self._ids(name) if id.startswith(name)]
+        found = [name] if name in ids else older_ids_of_program_thread(self._database, name) or ids
+        return list(map(self._summary, found[:_MOST_NAMED]))
+
+    def history(self, thread_id: str) -> History:
+        return read_history(self._database, thread_id)
+
+    def call_tree(self, thread_id: str) -> CallTree:
+        history = self.history(thread_id)
+        return call_tree_of(history, older_run(self._database, thread_id), Findings(history))
+
+    def _ids(self, search: str) -> list[str]:
+        """One that has gone on as a run of ours is listed as that."""
+        ids = thread_ids(self._database, search)
+        if not (ids and has_own_runs(self._database)):
+            return ids
+        ours = own_ids(self._database)
+        return [id for id in ids if id not in ours]
+
+    def _summary(self, thread_id: str, *, with_findings: bool = False) -> RunSummary:
+        history, info = self.history(thread_id), older_run(self._database, thread_id)
+        return summary_of(history, info, Findings(history) if with_findings or info else None)

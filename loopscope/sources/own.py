@@ -1,0 +1,84 @@
+"""Our own store as a source of runs."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from loopscope.records.call_tree import CallTree
+from loopscope.records.journal import Ended, RecordingText, SpanTable
+from loopscope.records.spans import Span
+from loopscope.records.summary import RunSummary
+from loopscope.stores.database import Database
+from loopscope.stores.own.log import CheckpointEntry, Log
+from loopscope.stores.own.parts import Parts, folded, storable
+from loopscope.stores.own.search import Search
+from loopscope.stores.own.summaries import summaries
+from loopscope.values.shown import shown_values
+
+if TYPE_CHECKING:
+    from loopscope.history.thread import History
+    from loopscope.sources.source import RunSource
+
+_MOST_NAMED = 20
+
+
+class OwnSource:
+    def __init__(
+        self,
+        database: Database,
+        recording: "Callable[[Database, str], RunSource]",
+        *,
+        stepped_only: bool = False,
+    ) -> None:
+        """`recording` gives the source of a run that was opened from one."""
+        self._database = database
+        self._recording = recording
+        self._listed = "stepped = 1" if stepped_only else "(stepped = 1 OR checkpoints > 0)"
+
+    def runs(self, search: str = "", *, faulty: bool = False, skip: int = 0) -> Iterator[RunSummary]:
+        rows = summaries(self._database, self._listed + " AND (faulty = 1 OR status = 'running')" * faulty)
+        finder = Search(self._database, search) if search else None
+        found = (run for number, run in rows if not finder or _has(run, finder.text) or finder.is_in(number))
+        return islice((run for run in found if run.outcome.faulty or not faulty), skip, None)
+
+    def named(self, name: str) -> list[RunSummary]:
+        name = storable(name)
+        for where, given in (
+            ("thread_id = ?", [name]),
+            ("program_thread_id = ?", [name]),
+            (f"{self._listed} AND SUBSTR(thread_id, 1, ?) = ?", [len(name), name]),
+        ):
+            if found := [run for _, run in islice(summaries(self._database, where, *given), _MOST_NAMED)]:
+                return found
+        return []
+
+    def history(self, thread_id: str) -> "History":
+        from loopscope.sources.histories import read_history
+
+        history = read_history(self._database, thread_id)
+        return (
+            self._recording(self._database, thread_id).history(thread_id)
+            if history.journal.recording
+            else history
+        )
+
+    def call_tree(self, thread_id: str) -> CallTree:
+        """The summary is read first, so a turn that ends meanwhile is not taken for cut off."""
+        (run,), spans, steps = self.named(thread_id), SpanTable(), {}
+        for entry in Log(self._database, thread_id).new_entries():
+            if isinstance(entry, Span | Ended):
+                spans.take(entry)
+            elif isinstance(entry, CheckpointEntry):
+                steps[entry.id] = entry.metadata.get("step", -1)
+            elif isinstance(entry, RecordingText):
+                return self._recording(self._database, thread_id).call_tree(thread_id)
+        if run.status != "running":  # its stream is paused, or its owner has died
+            latest = max((span.started + span.seconds for span in spans.values()), default=0.0)
+            spans.take(
+                Ended("cut_off" if run.status == "cut_off" else "waiting", latest, run.outcome.incomplete)
+            )
+        return CallTree(spans, steps, run.outcome.findings or [], shown_values(Parts(self._database)))
+
+
+def _has(run: RunSummary, text: str) -> bool:
+    return any(text in folded(one or "") for one in (run.thread_id, run.name, run.outcome.program_thread_id))

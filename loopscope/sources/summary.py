@@ -1,0 +1,143 @@
+"""Works out what has come of a run, and keeps its summary row up to date."""
+
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import AIMessage
+
+from loopscope.analysis.finding import Finding, finding_data
+from loopscope.analysis.run import Findings
+from loopscope.files.sources import short_path
+from loopscope.history.thread import History
+from loopscope.privacy.policy import hide
+from loopscope.records.channels import START
+from loopscope.records.spans import ModelSpan, Status
+from loopscope.records.steps import Step
+from loopscope.records.summary import Outcome
+from loopscope.records.usage import Usage
+from loopscope.sources.origin import origin_of, why_incomplete
+from loopscope.stores.own.runs import RECORDED, RunInfo
+from loopscope.stores.own.summaries import save_outcome
+from loopscope.values.messages import describe_input
+from loopscope.values.plain import counted, shorten, to_json
+from loopscope.values.snapshots import Snapshot
+
+_LONGEST_ANSWER = 500  # characters
+
+
+class SummaryKeeper:
+    """Owns what it has added up so far, so that each step and each call is looked at once."""
+
+    def __init__(self, history: History, findings: Findings) -> None:
+        self._history = history
+        self._findings = findings
+        self._usage = Usage()
+        self._records = self._steps = 0
+        self._first_input: str | None = None
+        self._ends: dict[Step, list[Finding] | None] = {}  # the root's steps that have led nowhere
+        self._found: list[dict[str, Any]] | None = None
+
+    def save(
+        self, info: RunInfo, status: Status | None = None, *, with_findings: bool = True
+    ) -> Outcome | None:
+        """Without a status, it is that of the last turn. None if nothing could ever list the run."""
+        database = self._history.database
+        if database.is_in_memory and not database.shared:
+            return None
+        outcome = self.outcome(info, with_findings=with_findings)
+        if status == "running":  # the rest of it is yet to come
+            outcome = replace(outcome, incomplete="")
+        elif status == "cut_off":
+            outcome = replace(outcome, faulty=True)
+        save_outcome(database, info.thread_id, status or self.status(), len(self._history.order), outcome)
+        return outcome
+
+    def status(self) -> Status:
+        history, journal = self._history, self._history.journal
+        head = self._head()
+        if head and head.source == "update":
+            return "waiting" if history.next(head) else "ok"
+        last = journal.spans[journal.turns[-1]].status if journal.turns else "running"
+        return "waiting" if last == "running" else last  # its stream is held
+
+    def outcome(self, info: RunInfo | None, *, with_findings: bool) -> Outcome:
+        journal, head = self._history.journal, self._head()
+        new, self._records = journal.records[self._records :], len(journal.records)
+        for call in new:
+            if isinstance(call, ModelSpan):
+                self._usage.add(call)
+        if with_findings:
+            self._found = hide([finding_data(one) for one in self.findings()])
+        turns = [journal.spans[id] for id in journal.turns]
+        program = info and origin_of(info)
+        has_failed = any(turn.status in ("error", "cut_off") for turn in turns)
+        order = self._history.order
+        knows_calls = self._usage.tokens or not order or journal.has_all_calls_from(order[0].id)
+        return Outcome(
+            faulty=has_failed or any(one["level"] == "fault" for one in self._found or ()),
+            first_input=self._input() or (info.name if info else ""),
+            answer=answer_at(self._history, head) if head else None,
+            turns=sum(not turn.note for turn in turns),
+            step=head.number if head else None,
+            tokens=self._usage.tokens,
+            cost=self._usage.cost if knows_calls else None,
+            findings=self._found,
+            program_thread_id=program.thread_id if program else None,
+            graph=label_of(info) if info else "",
+            incomplete=why_incomplete(info),
+        )
+
+    def findings(self) -> list[Finding]:
+        """Of every turn and branch. What a failed turn revealed stays, though the thread has gone on."""
+        history = self._history
+        new, self._steps = history.order[self._steps :], len(history.order)
+        known = {**self._ends, **{step: None for step in new if not step.namespace}}
+        self._ends = {
+            step: found if found is not None else self._findings.at(step) if history.followers(step) else None
+            for step, found in known.items()
+            if not history.led_to(step)
+        }
+        every = (self._findings.at(step) if found is None else found for step, found in self._ends.items())
+        return list(dict.fromkeys(one for found in every for one in found))
+
+    def _head(self) -> Step | None:
+        return next((step for step in reversed(self._history.order) if not step.namespace), None)
+
+    def _input(self) -> str:
+        if self._first_input is None and self._history.order:
+            self._first_input = _input_in(self._history.snapshot(self._history.order[0]))
+        return self._first_input or ""
+
+
+def _input_in(first: Snapshot) -> str:
+    if first.problem:
+        return "(unreadable)"
+    if START in first.values:
+        return describe_input(first.values[START])
+    # With durability="exit" the first checkpoint is where a turn ended.
+    asked = (one for messages in first.message_lists.values() for one in messages if one.type == "human")
+    said = next(asked, None)
+    return shorten(hide(said.text if said else f"(input not stored) {to_json(first.values)}"), 80)
+
+
+def answer_at(history: History, step: Step) -> str | None:
+    """The start of the last reply, unless the user has said more since."""
+    for message in reversed(history.snapshot(step).messages):
+        if message.type == "human":
+            break
+        if isinstance(message, AIMessage) and not message.tool_calls and message.text:
+            return shorten(hide(message.text), _LONGEST_ANSWER)
+    return None
+
+
+def label_of(run: RunInfo) -> str:
+    if attached := origin_of(run):
+        return f"your program: {attached.label}"
+    if recorded := run.origin.get(RECORDED):
+        return f"recording {recorded['file']}"
+    if (design := run.origin.get("design")) is not None:
+        if design.get("kind") == "graph":
+            return f"graph of {counted(len(design.get('nodes', ())), 'node')}"
+        engine: str = design.get("engine", "prebuilt")
+        return engine if engine == "create_agent" else f"{engine} {design.get('version', 'v2')}"
+    return short_path(run.origin.get("target", "from Python")).replace("langgraph.json:", "")[-48:]

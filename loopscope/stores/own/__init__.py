@@ -1,0 +1,1 @@
+"""The tables of the user's own runs. docs/architecture.md describes their format."""

@@ -1,0 +1,51 @@
+"""Finds the runs that have a text. The database's index names candidates, and each is then checked."""
+
+from collections import defaultdict
+
+from loopscope.records.errors import LoopscopeError
+from loopscope.stores.database import Database, trigrams_of
+from loopscope.stores.own.parts import folded, indexed_text, part_in
+from loopscope.values.tree import LONGEST_SEARCH
+
+_FIRST_TRIED = 4  # one of a run's first candidates is nearly always a match
+
+
+class Search:
+    """Owns the candidates. They are checked only as runs are asked about, so a first page is quick."""
+
+    def __init__(self, database: Database, text: str) -> None:
+        if len(text) > LONGEST_SEARCH:
+            raise LoopscopeError(
+                f"A search takes at most {LONGEST_SEARCH} characters. Use a part of the text."
+            )
+        self.text = folded(text)
+        self._database = database
+        self._verdicts: dict[int, bool] = {}
+        self._candidates: dict[int, list[int]] | None = None  # by run. One or two letters have no trigram
+        if trigrams := trigrams_of(self.text):
+            matching, words = database.matching(trigrams)
+            self._candidates = defaultdict(list)
+            for run, part in database.query(
+                f"SELECT run, part FROM loopscope_uses WHERE part IN ({matching})", [words]
+            ):
+                self._candidates[run].append(part)
+
+    def is_in(self, run: int) -> bool:
+        if self._candidates is None:
+            rows = self._database.query("SELECT part FROM loopscope_uses WHERE run = ?", [run])
+            parts = [part for (part,) in rows]
+        else:
+            parts = self._candidates.get(run, [])
+        if any(map(self._verdicts.get, parts)):
+            return True
+        unknown = [part for part in parts if part not in self._verdicts]
+        return self._any_has_it(unknown[:_FIRST_TRIED]) or self._any_has_it(unknown[_FIRST_TRIED:])
+
+    def _any_has_it(self, parts: list[int]) -> bool:
+        for id, body in self._database.query_among(
+            "SELECT id, body FROM loopscope_parts WHERE id IN ()", parts
+        ):
+            self._verdicts[id] = self.text in indexed_text(part_in(body))
+            if self._verdicts[id]:
+                return True
+        return False
