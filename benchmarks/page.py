@@ -53,7 +53,9 @@ def _toggle(page: Page, label: str = "Pre-model hook") -> float:
 @contextmanager
 def _opened(url: str) -> Iterator[Page]:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-headless-shell")
+        )
         page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
         page.goto(url)
         yield page

@@ -7,7 +7,7 @@ duplicates and results that are out of place.
 import json
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, takewhile
@@ -24,64 +24,89 @@ REPEATS = 3
 
 def check_messages(messages: Sequence[BaseMessage], *, complete: bool) -> list[Finding]:
     """Unless the list is `complete`, the calls of its last reply may still be waiting for their tools."""
-    found: list[Finding] = []
+    return _Pairing().check(list(messages), complete=complete)
 
-    callers: dict[str | None, list[int]] = defaultdict(list)  # some models use one id again and again
 
-    def report(code: str, index: int, id: str | None, text: str, caller: int | None = None) -> None:
-        """A fault is about one use of the id. That is told by its reply's id, or else by counting."""
-        caller = index if caller is None else caller
-        use = messages[caller].id or bisect_left(callers[id], caller)
-        place: dict[str, Any] = {"message_id": messages[index].id, "message_index": index, "call_id": id}
-        found.append(Finding(code, text, where="state", subject=f"{id} {use}", **place))
+class GrowingLists:
+    """Checks lists that mostly grow at their ends, and looks only at what is new. Any thread may use it."""
 
-    waiting: dict[str | None, list[tuple[int, Any]]] = defaultdict(list)
-    answered: set[str] = set()
-    last_speaker = -1
-    message: Any
-    for index, message in enumerate(messages):
-        if message.type not in ("tool", "ToolMessageChunk"):
-            last_speaker = index
-            for call in _calls(message):
-                id = call["id"]
-                if waiting[id] and waiting[id][-1][0] == index:
-                    report(
-                        "duplicate_tool_call_id",
-                        index,
-                        id,
-                        f"One reply uses the call id {id} more than once.",
-                    )
-                if call.get("type") == "invalid_tool_call":
-                    arguments = shorten(str(call["args"]), 80)
-                    report(
-                        "invalid_tool_call",
-                        index,
-                        id,
-                        f"The call {id} to {call['name']} cannot be parsed: {arguments}",
-                    )
-                waiting[id].append((index, call))
-                callers[id].append(index)
-        elif waiting[id := message.tool_call_id]:
-            answered.add(id)
-            if (caller := waiting[id].pop()[0]) != last_speaker:
+    def __init__(self) -> None:
+        self._pairings: dict[Hashable, _Pairing] = {}
+
+    def check(self, name: Hashable, messages: list[BaseMessage], *, complete: bool) -> list[Finding]:
+        """`name` is the same for the lists that follow each other."""
+        pairing = self._pairings.pop(name, None)
+        if pairing is None or messages[: len(pairing.messages)] != pairing.messages:
+            pairing = _Pairing()
+        found = pairing.check(messages, complete=complete)
+        self._pairings[name] = pairing
+        return found
+
+
+class _Pairing:
+    """Owns what the messages so far have left open."""
+
+    def __init__(self) -> None:
+        self.messages: list[BaseMessage] = []
+        self._found: list[Finding] = []
+        self._callers: dict[str | None, list[int]] = defaultdict(
+            list
+        )  # some models use one id again and again
+        self._waiting: dict[str | None, list[tuple[int, Any]]] = {}
+        self._answered: set[str] = set()
+        self._last_speaker = -1
+
+    def check(self, messages: list[BaseMessage], *, complete: bool) -> list[Finding]:
+        """They begin with those that it has seen."""
+        seen, self.messages = len(self.messages), messages
+        for index, message in enumerate(messages[seen:], seen):
+            take = self._take_result if message.type in ("tool", "ToolMessageChunk") else self._take_calls
+            self._found += take(index, message)
+        faulty = {(finding.message_index, finding.call_id) for finding in self._found}
+        unanswered = [
+            self._fault("unanswered_tool_call", index, id, f"The call {id} to {call['name']} has no result.")
+            for id, calls in self._waiting.items()
+            for index, call in calls
+            if (complete or index != self._last_speaker) and (index, id) not in faulty
+        ]
+        return sorted([*self._found, *unanswered], key=lambda finding: finding.message_index or 0)
+
+    def _take_calls(self, index: int, message: Any) -> Iterator[Finding]:
+        self._last_speaker = index
+        for call in _calls(message):
+            waiting = self._waiting.setdefault(id := call["id"], [])
+            if waiting and waiting[-1][0] == index:
+                text = f"One reply uses the call id {id} more than once."
+                yield self._fault("duplicate_tool_call_id", index, id, text)
+            if call.get("type") == "invalid_tool_call":
+                text = f"The call {id} to {call['name']} cannot be parsed: {shorten(str(call['args']), 80)}"
+                yield self._fault("invalid_tool_call", index, id, text)
+            waiting.append((index, call))
+            self._callers[id].append(index)
+
+    def _take_result(self, index: int, message: Any) -> Iterator[Finding]:
+        if waiting := self._waiting.get(id := message.tool_call_id):
+            self._answered.add(id)
+            caller = waiting.pop()[0]
+            if not waiting:
+                del self._waiting[id]
+            if caller != self._last_speaker:
                 text = f"Another message sits between the call {id} and its result."
-                report("misplaced_tool_result", index, id, text, caller)
-        elif id in answered:
-            report(
-                "duplicate_tool_result",
-                index,
-                id,
-                f"The call {id} has more than one result.",
-                callers[id][-1],
-            )
+                yield self._fault("misplaced_tool_result", index, id, text, caller)
+        elif id in self._answered:
+            text = f"The call {id} has more than one result."
+            yield self._fault("duplicate_tool_result", index, id, text, self._callers[id][-1])
         else:
-            report("orphan_tool_result", index, id, f"The result for {id} follows no call with that id.")
-    faulty = {(finding.message_index, finding.call_id) for finding in found}
-    for id, calls in waiting.items():
-        for index, call in calls:
-            if (complete or index != last_speaker) and (index, id) not in faulty:
-                report("unanswered_tool_call", index, id, f"The call {id} to {call['name']} has no result.")
-    return sorted(found, key=lambda finding: finding.message_index or 0)
+            yield self._fault(
+                "orphan_tool_result", index, id, f"The result for {id} follows no call with that id."
+            )
+
+    def _fault(self, code: str, index: int, id: str | None, text: str, caller: int | None = None) -> Finding:
+        """It is about one use of the id. That is told by its reply's id, or else by counting."""
+        caller = index if caller is None else caller
+        use = self.messages[caller].id or bisect_left(self._callers[id], caller)
+        place: dict[str, Any] = {"message_id": self.messages[index].id, "message_index": index, "call_id": id}
+        return Finding(code, text, where="state", subject=f"{id} {use}", **place)
 
 
 def _calls(message: Any) -> Sequence[Any]:

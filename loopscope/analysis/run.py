@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.blame import blamed
-from loopscope.analysis.chat import check_messages, last_reply, open_calls
+from loopscope.analysis.chat import GrowingLists, check_messages, last_reply, open_calls
 from loopscope.analysis.checks import system
 from loopscope.analysis.families import FAILURE_CHECKS, STEP_CHECKS, WORK_CHECKS
 from loopscope.analysis.finding import Finding
@@ -26,6 +26,7 @@ class Findings:
     def __init__(self, history: History) -> None:
         self._history = history
         self._settled: dict[str, Found] = {}
+        self._lists = GrowingLists()
 
     def at(self, step: Step) -> list[Finding]:
         """Everything found on the branch up to a step, in subgraphs too."""
@@ -63,7 +64,8 @@ class Findings:
         history, parent = self._history, self._history.parent(step)
         if history.snapshot(step).problem:
             return found
-        faults = check_messages(history.snapshot(step).messages, complete=self._nothing_will_answer(step))
+        messages = history.snapshot(step).messages
+        faults = self._lists.check(step.namespace, messages, complete=self._nothing_will_answer(step))
         found = _still_there(found, faults, is_an_edit=step.source == "update")
         if parent and step.source == "loop":
             found = _merged(found, self._from_work(parent, None, found))
@@ -116,7 +118,7 @@ class Findings:
         self, work: Work, call: ModelSpan, sent: list[BaseMessage], known: Found
     ) -> Iterator[Finding]:
         """A call that was still open in the state, and was sent so, is the state's fault."""
-        for fault in check_messages(sent, complete=True):
+        for fault in self._lists.check((work.step.namespace, call.node), sent, complete=True):
             if not _is_new(fault, known):
                 continue
             state = self._history.snapshot(work.step)

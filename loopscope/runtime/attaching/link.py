@@ -22,6 +22,7 @@ from loopscope.files.event_loops import is_on_a_loop
 from loopscope.files.sources import working_folder
 from loopscope.records.attaching import Joined, Meeting, Policy, PolicyHeard, Say, Sync
 from loopscope.records.errors import summary_of
+from loopscope.records.spans import Span
 from loopscope.runtime.attaching.notes import Notes, say
 
 MOST_BACKLOG = 256_000_000  # bytes of state that wait to be sent
@@ -202,8 +203,12 @@ class Link:
 
 
 def _messages_in(batch: list[tuple[int, Any, int]]) -> batches.Batch:
+    """Without the beginning of a span whose end is here too."""
+    newest = {(line, body.id): body for line, body, _ in batch if isinstance(body, Span)}
     messages = []
     for line, body, _ in batch:
+        if isinstance(body, Span) and newest[line, body.id] is not body:
+            continue
         if type(body) is _Later:
             messages += [(line, made)] if (made := body.make()) else []
         elif type(body) is not threading.Event:

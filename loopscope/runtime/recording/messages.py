@@ -1,7 +1,8 @@
 """Serialises each message once. Every step and model call repeats the earlier ones."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph.types import Send
@@ -13,15 +14,11 @@ from loopscope.records.storage import Blob
 from loopscope.values.exact import packed_if_plain
 from loopscope.values.tree import Splitter
 
-_MOST_KEPT, _MOST_CONVERSATIONS, _MOST_KEYS = 100_000, 64, 64
+_MOST_KEPT, _MOST_KEYS = 100_000, 64
+# A conversation is checked in stretches of these lengths. One buffer for all of it would be six times slower.
+_STRETCHES = (32, 4, 1)
+_FIELDS, _EXTRA_FIELDS = attrgetter("__dict__"), attrgetter("__pydantic_extra__")
 _EMPTY: dict[type, Any] = {dict: {}, list: []}  # most of a message, so all copies share these
-
-
-class _Conversation(NamedTuple):
-    kinds: list[type]
-    size: int  # of its packed fields
-    digest: bytes | None
-    links: list[Any]
 
 
 class MessageCache:
@@ -36,36 +33,33 @@ class MessageCache:
         """`serialise` gives None for a message that is to have no link."""
         self._splitter = splitter
         self._serialise = serialise
-        self._links: dict[tuple[type, bytes], Ext] = {}
-        self._conversations: dict[bytes | None, _Conversation] = {}  # as last seen, by their first message
+        self._links: dict[tuple[Any, ...], list[Ext]] = {}  # of each stretch, by its digest and its classes
 
     def link(self, message: BaseMessage) -> Any:
         """Or else the message itself."""
-        if (digest := _digest(_packed([message]))) is None:
-            return message
-        if link := self._links.get(key := (type(message), digest)):
-            return link
-        if (blob := self._serialise(message)) is None:
-            return message
-        link = self._splitter.of_blob(blob)
-        if len(self._links) > _MOST_KEPT:
-            self._links = {}
-        if _digest(_packed([message])) == digest:  # or a node on another thread has just changed it
-            self._links[key] = link
-        return link
+        return self._of_a_stretch([message], len(_STRETCHES))[0]
 
-    def links(self, messages: Sequence[BaseMessage]) -> list[Any]:
-        """A conversation mostly grows at its end, and then its start is checked in one comparison."""
-        kinds, packed, first = list(map(type, messages)), _packed(messages), _digest(_packed(messages[:1]))
-        last, links = self._conversations.get(first), []
-        if last and packed and kinds[: len(last.kinds)] == last.kinds:
-            links = last.links if _digest(packed[: last.size]) == last.digest else []
-        if new := list(map(self.link, messages[len(links) :])):
-            links = [*links, *new]
-            if len(self._conversations) > _MOST_CONVERSATIONS:
-                self._conversations = {}
-            if packed and set(map(type, new)) == {Ext}:
-                self._conversations[first] = _Conversation(kinds, len(packed), _digest(packed), links)
+    def links(self, messages: Sequence[BaseMessage], level: int = 0) -> list[Any]:
+        size, links = _STRETCHES[level], []
+        for start in range(0, len(messages), size):
+            links += self._of_a_stretch(messages[start : start + size], level + 1)
+        return links
+
+    def _of_a_stretch(self, messages: Sequence[BaseMessage], level: int) -> list[Any]:
+        digest = _digest(messages)
+        if known := self._links.get(key := (digest, *map(type, messages))):
+            return known
+        if len(messages) > 1:
+            links = self.links(messages, level)
+        elif blob := digest and self._serialise(messages[0]):
+            links = [self._splitter.of_blob(blob)]
+        else:
+            return [*messages]
+        # A node on another thread may have just changed one.
+        if digest and set(map(type, links)) == {Ext} and _digest(messages) == digest:
+            if len(self._links) > _MOST_KEPT:
+                self._links = {}
+            self._links[key] = links
         return links
 
     def shortened(self, value: Any, depth: int = 2) -> Any:
@@ -94,16 +88,10 @@ def _is_a_message(kind: type) -> bool:
     return BaseMessage in kind.__mro__  # Pydantic makes isinstance slow
 
 
-def _packed(messages: Sequence[BaseMessage]) -> memoryview | None:
-    """One message's fields after another's. None if any holds more than plain data."""
-    fields = [[vars(one), extra] if (extra := one.__pydantic_extra__) else vars(one) for one in messages]
-    packed = packed_if_plain(fields)
-    header = 1 if len(messages) < 16 else 3 if len(messages) < 2**16 else 5  # msgpack's, with their number
-    return None if packed is None else memoryview(packed)[header:]
-
-
-def _digest(packed: memoryview | None) -> bytes | None:
-    return None if packed is None else xxh3_128_digest(packed)
+def _digest(messages: Sequence[BaseMessage]) -> bytes | None:
+    """None if any holds more than plain data."""
+    packed = packed_if_plain([*map(_FIELDS, messages), *map(_EXTRA_FIELDS, messages)])
+    return packed and xxh3_128_digest(packed)
 
 
 def equal(one: Any, other: Any) -> bool:
