@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from loopscope.debugger.events import Announcer, Event
+from loopscope.debugger.events import Announcer
 from loopscope.debugger.failures import forget_failed_attempts
 from loopscope.debugger.forks import PendingFork, plan_fork
 from loopscope.debugger.goals import Goal
@@ -42,7 +42,7 @@ class Drive:
         info: RunInfo,
         machine: Machine,
         inbox: Inbox,
-        emit: Callable[[Event], None],
+        announcer: Announcer,
         ended_by_itself: Callable[[Stop], None],
     ) -> None:
         """`ended_by_itself` is told when a stream ends while no command waits on it."""
@@ -53,7 +53,7 @@ class Drive:
         self.pilot: Pilot | None = None
         self.pausing = self.cancelling = self.closing = False
         self.timings = Timings(history.journal)
-        self.announcer = Announcer(history, emit)
+        self.announcer = announcer
         self.stops = StopBuilder(history)
         self._history = history
         self._machine = machine

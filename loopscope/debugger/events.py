@@ -59,7 +59,7 @@ class Announcer:
     def __init__(self, history: History, emit: Callable[[Event], None]) -> None:
         self._history = history
         self._emit = emit
-        self._announced: set[str] = set()
+        self._announced: dict[str, Step] = {}
         self._streaming: set[str] = set()  # the model calls that have sent tokens, and not ended
 
     def streaming(self, event: Token | CallEnded | StreamEnded | WorkerEnded) -> None:
@@ -75,8 +75,11 @@ class Announcer:
     def settled(self, step: Step) -> None:
         new = takewhile(lambda one: one.id not in self._announced, self._history.ancestors(step))
         for earlier in reversed(list(new)):
-            self._announced.add(earlier.id)
+            self._announced[earlier.id] = earlier
             self._emit(StepSettled(earlier))
+
+    def so_far(self) -> list[StepSettled]:
+        return list(map(StepSettled, self._announced.values()))
 
     def everything(self) -> None:
         """For when nothing is being stored."""
@@ -95,7 +98,7 @@ class Announcer:
         steps, records = len(history.order), len(history.journal.records)
         history.refresh()
         recorded = {record.checkpoint_id for record in history.journal.records[records:]}
-        for step in (history.step(id) for id in recorded & self._announced):
+        for step in (history.step(id) for id in recorded & self._announced.keys()):
             for affected in (step, *history.followers(step)):
                 self.changed(affected)
         self.everything()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
+from loopscope.debugger.commands import Refresh
 from loopscope.drivers.attached import AttachedDriver
 from loopscope.programs.guards import Guards
 from loopscope.programs.rows import Row
@@ -72,7 +73,7 @@ class Catalog:
             if not (info and (origin := origin_of(info))):
                 return None
             run = self._new(info, origin, database)
-            run.post(run.read_stored)
+            run.send(Refresh())
             return run
 
     def awaiting(self, key: str) -> AttachedRun:

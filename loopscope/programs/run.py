@@ -10,19 +10,15 @@ from typing import Any, Protocol
 
 from loopscope.analysis.run import Findings
 from loopscope.debugger import commands
-from loopscope.debugger.events import Announcer, Event, RunState, StepSettled
-from loopscope.debugger.expressions import condition_holds
-from loopscope.debugger.facts import RecordedFacts
+from loopscope.debugger.events import RunState
 from loopscope.debugger.failures import StoredError
 from loopscope.debugger.goals import ANY_STEP, Goal
-from loopscope.debugger.inbox import Inbox
-from loopscope.debugger.machine import Halt, Machine
+from loopscope.debugger.machine import Halt
+from loopscope.debugger.owner import Owner
 from loopscope.debugger.pilot import Pilot, Saved
-from loopscope.debugger.position import STALE, Position
-from loopscope.debugger.reporting import StopBuilder
+from loopscope.debugger.position import STALE
 from loopscope.debugger.stop import Stop
-from loopscope.drivers.attached import AttachedDriver
-from loopscope.history.status import position_of
+from loopscope.drivers.attached import NEVER_CHANGED, AttachedDriver
 from loopscope.history.thread import History
 from loopscope.privacy.policy import LOG, hide
 from loopscope.programs.guards import Guards, RunBreakpoints
@@ -36,7 +32,6 @@ from loopscope.records.spans import Status
 from loopscope.records.steps import Step
 from loopscope.records.summary import Outcome
 from loopscope.sources.origin import FAILED_AT_ONCE, GIVEN_UP, Origin
-from loopscope.sources.summary import SummaryKeeper
 from loopscope.stores.database import Database
 from loopscope.stores.own.runs import RunInfo, rename_run, save_run
 from loopscope.stores.own.summaries import save_status
@@ -66,8 +61,10 @@ class Keeper(Protocol):
     def cannot_store(self, error: StorageError) -> None: ...
 
 
-class AttachedRun:
-    """Owns the run's position, and the call that is under way. All of it happens on its inbox's thread."""
+class AttachedRun(Owner):
+    """It also owns the call that is under way."""
+
+    is_capped = False
 
     def __init__(
         self,
@@ -78,28 +75,18 @@ class AttachedRun:
         keeper: Keeper | None,
     ) -> None:
         """Without guards and a keeper, the program has ended or belongs to another Loopscope."""
-        self.origin = origin
-        self.breakpoints = breakpoints = RunBreakpoints(origin.key, guards)
-        self.history = history = History(database, info.thread_id)
-        self.findings = Findings(history)
+        history = History(database, info.thread_id)
         history.use_shape(origin.shape)
-        self._info = info
-        self._keeper = keeper
-        self._summary = SummaryKeeper(history, self.findings)
-        self._bytes_told = 0
+        self.held_by = RunBreakpoints(origin.key, guards)
+        super().__init__(history, Findings(history), info, self.held_by, NEVER_CHANGED)
+        self.origin = origin
         self.outcome = Outcome()
-        self._listeners: list[Callable[[Event], None]] = []
-        self._inbox = Inbox(self._publish, lambda: self._recording is not None)
-        self._announcer = Announcer(history, self._emit)
-        self._announced: list[StepSettled] = []
-        facts = RecordedFacts(history, self.findings, breakpoints, partial(condition_holds, history))
-        self._machine = Machine(facts, capped=False)
-        self._stops = StopBuilder(history)
-        self._position = Position(history)
+        self._keeper = keeper
+        self._bytes_told = 0
         self._recording: Recording | None = None
         self._halt: Halt | None = None  # at which the call is held
         self._blocks_a_loop = False
-        self._control: Future[Stop] | None = None  # of the control that the call is carrying out
+        self._moving: Future[Stop] | None = None  # of the control that the call is carrying out
         self.state = self._state()
 
     @property
@@ -107,25 +94,6 @@ class AttachedRun:
         return self._recording is not None
 
     # From any thread
-
-    def post(self, work: Callable[[], Any]) -> Future[Any]:
-        """`work` runs on the run's thread. If it gives a future, that stands for its result."""
-        result: Future[Any] = Future()
-
-        def carry_out() -> None:
-            try:
-                value = work()
-                self._publish()
-            except Exception as error:
-                result.set_exception(error)
-            else:
-                if isinstance(value, Future):
-                    value.add_done_callback(lambda done: result.set_result(done.result()))
-                else:
-                    result.set_result(value)
-
-        self._inbox.post(carry_out, urgent=True)
-        return result
 
     def begin(self, process: AttachedDriver, number: int, began: CallBegan, origin: Origin) -> None:
         self._store(partial(self._begin, process, number, began, origin))
@@ -137,43 +105,28 @@ class AttachedRun:
         """The call's end will not be heard of. If its process lives, it goes on."""
         self._store(partial(self._cut_off, why))
 
-    def listen(self, hear: Callable[[Event], None]) -> None:
-        """It is first told all that has happened."""
-
-        def join() -> None:
-            for event in self._announced:
-                hear(event)
-            hear(self.state)
-            self._listeners.append(hear)
-
-        self.post(join).result()
-
-    def stop_listening(self, hear: Callable[[Event], None]) -> None:
-        self.post(partial(self._listeners.remove, hear))
-
     def _store(self, work: Callable[[], None]) -> None:
-        self._inbox.post(partial(self._storing, work), urgent=True)
+        self.inbox.post(partial(self._storing, work), urgent=True)
 
     # Commands, which are posted
 
-    def read_stored(self) -> None:
-        if not self._recording and self._announcer.refresh() and self.history.order:
-            self._position.moved_by_itself(self._stops.stored(position_of(self.history)))
+    def _execute(self, command: commands.RunCommand, meant_for: int | None) -> Any:
+        return self._pause() if isinstance(command, commands.Pause) else super()._execute(command, meant_for)
 
-    def control(self, command: commands.Control, meant_for: int) -> Stop | Future[Stop]:
-        start = self._position.step(command.at)
-        toward = self._position.step(command.toward) if command.toward else None
-        refusal = command.refusal or self._why_not_go_on(meant_for)
-        decision = self._machine.control(command.verb, start, toward, ahead=command.ahead, refusal=refusal)
+    def _has_a_stream(self) -> bool:
+        return self.is_open
+
+    def _control(self, command: commands.Control, meant_for: int | None) -> Stop | Future[Stop]:
+        decision = self._decide(command, self._why_not_go_on(meant_for))
         if isinstance(decision, Halt):
             return self._stops.recorded(decision)
         if decision.resume:
             return self._stops.recorded(Halt(decision.step, note=_NOT_HERE))
-        self._control = control = Future[Stop]()
+        self._moving = control = Future[Stop]()
         self._go(decision.goal, decision.step)
         return control
 
-    def _why_not_go_on(self, meant_for: int) -> str:
+    def _why_not_go_on(self, meant_for: int | None) -> str:
         if not self._recording:
             return _NOT_HERE
         if not self._halt:
@@ -183,7 +136,7 @@ class AttachedRun:
     def rename(self, name: str) -> None:
         self._info = replace(self._info, name=name)
 
-    def pause(self) -> None:
+    def _pause(self) -> None:
         if self._recording and not self._halt:
             self._recording.hold(on=True)
             self._machine.pause()
@@ -258,7 +211,7 @@ class AttachedRun:
             case GaveUp(why):
                 self._cut_off(f"Recording stopped here, and your program went on: {why}")
             case SubgraphBegan(namespace, key):
-                self.breakpoints.inner.add((Namespace(namespace).path, key))
+                self.held_by.inner.add((Namespace(namespace).path, key))
             case BlocksALoop():
                 self._blocks_a_loop = True
             case StreamEnded(failure=failure, unwound=unwound):
@@ -337,7 +290,7 @@ class AttachedRun:
     def _arrive(self, stop: Stop) -> None:
         self._position.moved_by_itself(stop)
         self._report()
-        control, self._control = self._control, None
+        control, self._moving = self._moving, None
         if control:
             control.set_result(stop)
 
@@ -348,19 +301,9 @@ class AttachedRun:
     # Telling others
 
     def _report(self) -> None:
-        self._publish()
+        self.publish()
         if self._keeper:
             self._keeper.note(self)
-
-    def _emit(self, event: Event) -> None:
-        if isinstance(event, StepSettled):
-            self._announced.append(event)
-        for hear in self._listeners:
-            hear(event)
-
-    def _publish(self) -> None:
-        self.state = self._state()
-        self._emit(self.state)
 
     def _state(self) -> RunState:
         busy = self._recording is not None and self._halt is None
@@ -368,7 +311,7 @@ class AttachedRun:
         return RunState(
             self._info,
             self._position.stop,
-            self.breakpoints.own(),
+            self.held_by.own(),
             self._position.revision,
             busy,
             held=tuple(self._machine.held.values()),

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from loopscope.debugger import commands
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.drivers.attached import NEVER_CHANGED
 from loopscope.programs.guards import check_can_hold
@@ -16,7 +15,6 @@ from loopscope.sessions.protocol import RunsIn, State
 from loopscope.sessions.results import settled
 from loopscope.sessions.session import Preferences, Session
 from loopscope.sessions.states import live_state
-from loopscope.stores.own.runs import RunInfo
 from loopscope.targets.loading import Loader
 
 
@@ -26,14 +24,9 @@ class AttachedSession(Session):
     why_unchangeable = NEVER_CHANGED
 
     def __init__(self, run: AttachedRun, program: Program | None, loader: Loader) -> None:
-        super().__init__(run.history.database, loader, run.state.info, None, Preferences(), run.history)
+        super().__init__(run.history.database, loader, run.state.info, None, Preferences(), run)
         self.attached = run
         self.program = program
-        run.listen(self._hear)
-
-    @property
-    def info(self) -> RunInfo:
-        return self.attached.state.info
 
     @property
     def is_moving(self) -> bool:
@@ -46,16 +39,7 @@ class AttachedSession(Session):
 
     @property
     def breakpoints(self) -> tuple[Breakpoint, ...]:
-        return self.attached.breakpoints.own()
-
-    def refresh(self) -> Future[Any]:
-        return self.attached.post(self.attached.read_stored)
-
-    def control(self, command: commands.Control, revision: int) -> Future[Any]:
-        return self.attached.post(partial(self.attached.control, command, revision))
-
-    def pause(self) -> Future[Any]:
-        return self.attached.post(self.attached.pause)
+        return self.attached.held_by.own()
 
     def set_breakpoint(self, point: Breakpoint, *, remove: bool) -> Future[Any]:
         if not remove:

@@ -36,7 +36,7 @@ class RecordedSession(Session):
             target.close()
         except LoopscopeError as error:
             self.why_undrawn = str(error)
-        super().__init__(database, loader, info, None, Preferences(), history)
+        super().__init__(database, loader, info, None, Preferences(), self.owner_to_read(history, info))
 
     def risks(self) -> list[str]:
         """What loading its graph would do, if the user has yet to agree."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loopscope.debugger.api import named_thread, with_classes_checked
-from loopscope.debugger.commands import Begin, Release
+from loopscope.debugger.commands import Begin, Refresh, Release
 from loopscope.debugger.failures import check_begun
 from loopscope.drivers.handover import losses_text
 from loopscope.drivers.workers import Workers
@@ -151,7 +151,7 @@ class Registry:
             return self._add_stored(RecordedSession(database, self.loader, info, source))
         if origin := origin_of(info):
             run = AttachedRun(database, info, origin, None, None)
-            run.post(run.read_stored).result()
+            run.send(Refresh()).result()
             return self.add(AttachedSession(run, None, self.loader))
         try:
             target, notice = self.loader.origin_of(info), ""
@@ -209,7 +209,9 @@ class Registry:
 
     def inspect(self, database: Database, thread_id: str, preferences: Preferences) -> Session:
         info, history = RunInfo(thread_id, thread_id), Runs.in_database(database).history(thread_id)
-        return self._add_stored(Session(database, self.loader, info, None, preferences, history))
+        return self._add_stored(
+            Session(database, self.loader, info, None, preferences, Session.owner_to_read(history, info))
+        )
 
     def adopt(
         self,

@@ -11,16 +11,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from loopscope.analysis.run import Findings
 from loopscope.debugger import commands
 from loopscope.debugger.api import new_run_info
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
-from loopscope.debugger.events import Announcer, Event, RunState
-from loopscope.debugger.facts import RecordedFacts
-from loopscope.debugger.machine import Halt, Machine
-from loopscope.debugger.owner import Page
-from loopscope.debugger.run import Run
-from loopscope.debugger.stop import Stop
+from loopscope.debugger.events import Event, RunState
+from loopscope.debugger.owner import Owner
+from loopscope.debugger.run import Page, Run
 from loopscope.designs.designs import Design, real_models
 from loopscope.designs.graph.spec import GraphSpec
 from loopscope.diagram.topology import Topology, topology
@@ -36,10 +32,10 @@ from loopscope.records.commands import AdmitEditor
 from loopscope.records.errors import LoopscopeError, NeedsNewWorker, StorageError
 from loopscope.records.shape import GraphShape
 from loopscope.records.steps import Step
-from loopscope.sessions.feed import Feed
+from loopscope.sessions.feed import Feed, News
 from loopscope.sessions.log import Log
 from loopscope.sessions.protocol import Place, RunsIn, State
-from loopscope.sessions.results import in_background, settled
+from loopscope.sessions.results import in_background
 from loopscope.sessions.states import live_state, model_label, place_of, waiting_view
 from loopscope.stores.database import Database
 from loopscope.stores.own.deletion import discard_if_unstepped
@@ -82,9 +78,9 @@ class Session:
         info: RunInfo,
         target: Target | None,
         preferences: Preferences,
-        history: History | None = None,
+        owner: Owner | None = None,
     ) -> None:
-        """`history` is for a run that something else keeps up to date."""
+        """`owner` is for a run that has no target."""
         self.id = uuid.uuid4().hex
         self.target = target
         self.preferences = replace(preferences)
@@ -98,7 +94,6 @@ class Session:
         self._may_replace_worker = False  # the user has agreed to what is lost with it
         self._loader = replace(loader, starting=self._note_loading)
         self._loading: tuple[Driver, float] | None = None  # the worker that is importing code, and since when
-        self._info = info
         self._revision = 0
         self._replaced: list[Target] = []
         self.run: Run | None = None
@@ -106,18 +101,22 @@ class Session:
             page = Page(self._hear, self._before_retry, self._revive, self._needs_a_new_worker)
             self.run = Run(target.graph, database, info, preferences.breakpoints, page)
             self.run.send(commands.StreamTokens(preferences.stream_tokens))
-            self.history = self.run.history
-            self.log = Log(self.history, self.run.findings, recursion_limit(info.config, target.graph.shape))
             target.acquire(self.id)
-        else:
-            self.history = history or History(database, info.thread_id)
-            self.log = Log(self.history, findings_of(self.history), None)
-        self._announcer = Announcer(self.history, self.feed.hear)  # for when there is no run to do it
-        self._news = self.feed.take()
+        self.owner = self.run or owner or self.owner_to_read(History(database, info.thread_id), info)
+        self.history = self.owner.history
+        limit = recursion_limit(info.config, target.graph.shape) if target else None
+        self.log = Log(self.history, self.owner.findings, limit)
+        if self.run is None:
+            self.owner.listen(self._hear)
+        self._news = News([], self.owner.state, [])
+
+    @classmethod
+    def owner_to_read(cls, history: History, info: RunInfo) -> Owner:
+        return Owner(history, findings_of(history), info, Breakpoints(), cls.why_unchangeable)
 
     @property
     def info(self) -> RunInfo:
-        return self.run.state.info if self.run else self._info
+        return self.owner.state.info
 
     @property
     def driven(self) -> Run:
@@ -189,29 +188,14 @@ class Session:
 
     def refresh(self) -> Future[Any]:
         """Read what another process has stored."""
-        if self.run:
-            return self.run.send(commands.Refresh())
-        return settled(self._read_again)
-
-    def _read_again(self) -> None:
-        with self.reading:
-            self._announcer.refresh()
-            self._announcer.changed(self.history.head())  # it may have failed or asked, with no record
+        return self.owner.send(commands.Refresh())
 
     def control(self, command: commands.Control, revision: int) -> Future[Any]:
         """Its result is a Stop or a Plan. A thread that is only read moves over its record."""
-        if self.run:
-            return self.run.send(command, revision)
-        history = self.history
-        start = history.step(command.at or "")
-        toward = history.step(command.toward) if command.toward else None
-        facts = RecordedFacts(history, Findings(history), Breakpoints(), lambda step, condition: False)
-        halt = Machine(facts).control(command.verb, start, toward, refusal=self.why_unchangeable)
-        assert isinstance(halt, Halt)
-        return settled(lambda: Stop(halt.reason, history.thread_id, halt.step.id, note=halt.note))
+        return self.owner.send(command, revision)
 
     def pause(self) -> Future[Any]:
-        return self.driven.send(commands.Pause())
+        return self.owner.send(commands.Pause())
 
     def cancel(self) -> Future[Any]:
         return self.driven.send(commands.Cancel())
@@ -386,7 +370,8 @@ class Session:
         return RunsIn(used.name, used.python, used.langgraph, driver.is_a_worker, is_slow)
 
     def _place(self) -> Place:
-        return place_of(self._news.state.stop) if self._news.state else Place(self.history.head().id)
+        assert self._news.state
+        return place_of(self._news.state.stop)
 
 
 def _needing_keys(error: LoopscopeError, target: Target) -> LoopscopeError:

@@ -16,8 +16,7 @@ from support.stored import has_stored_writes
 from loopscope import Debugger
 from loopscope.debugger.commands import Advance, Begin, Cancel, Reload, StreamTokens
 from loopscope.debugger.events import StepSettled
-from loopscope.debugger.owner import Page
-from loopscope.debugger.run import Run
+from loopscope.debugger.run import Page, Run
 from loopscope.drivers.in_process import use_graph
 from loopscope.history.status import status_of
 from loopscope.records.events import Token

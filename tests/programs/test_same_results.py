@@ -85,7 +85,7 @@ class Stepper(Program):
         if run.is_open and not run.state.busy:
             self.stops += 1
             control = Control("into", run.state.stop.checkpoint_id)
-            run.post(lambda: run.control(control, run.state.revision))
+            run.send(control, run.state.revision)
 
 
 @pytest.mark.parametrize("stack", ["worker", *WORKERS[1:2]])
