@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from loopscope.ui.launch import script_launch
-from loopscope.ui.server import app_options
+from loopscope.web.launch import script_launch
+from loopscope.web.server import app_options
 
 app = st.App(**app_options(script_launch(__file__)))

@@ -13,7 +13,7 @@ from typing import Any
 
 from benchmarks.agent import RESULT_BYTES
 from benchmarks.figures import Figure, alternating_medians
-from loopscope.stores.opening import open_database
+from loopscope.stores.locations import open_database
 from loopscope.stores.own.parts import part_in
 from loopscope.values.tree import text_in
 

@@ -16,9 +16,9 @@ from benchmarks.agent import asking_for, graph, prose
 from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.stepping import step_through
 from benchmarks.talker import conversation, talker
+from loopscope.model.spans import ToolSpan
 from loopscope.queries.runs import Runs
-from loopscope.records.spans import ToolSpan
-from loopscope.stores.opening import open_database
+from loopscope.stores.locations import open_database
 from loopscope.stores.own.runs import RunInfo, save_run
 from loopscope.stores.own.thread import OwnThread
 from loopscope.values.tree import ref_of
@@ -26,10 +26,10 @@ from loopscope.values.tree import ref_of
 # In a process of its own, so that its peak memory is its own. It does what the page's first request does.
 _OPEN = """
 import os, sys, time
-import loopscope.ui.server
+import loopscope.web.server
 from loopscope.sources.own_runs import OwnRuns
 from benchmarks.servers import megabytes
-from loopscope.stores.opening import open_database
+from loopscope.stores.locations import open_database
 from loopscope.sessions.exchange import exchange
 from loopscope.sessions.protocol import Request
 from loopscope.sessions.session import Preferences

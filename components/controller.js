@@ -38,7 +38,7 @@ export class Controller {
   pane = "Messages";
   /** @type {object | null} */
   node = null;
-  /** @type {import("./editor/editor.js").Editor | null} while the diagram shows a design that can be edited */
+  /** @type {import("./builder/builder.js").Editor | null} while the diagram shows a design that can be edited */
   editor = null;
   /** @type {Client | null} */
   #client = null;

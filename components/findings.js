@@ -2,7 +2,7 @@
 
 import { breakpointRow } from "./breakpoints.js";
 import { badge, button, empty, h, refill } from "./dom.js";
-import { repair } from "./editor.js";
+import { repair } from "./fork_dialog.js";
 import { sourceLink } from "./sources.js";
 
 /** @import { Controller } from "./controller.js" */

@@ -3,7 +3,7 @@
 
 import { chatBox } from "./chat.js";
 import { button, counted, fill, fold, h, nodeName, refill, set, sourceCode } from "./dom.js";
-import { rerun } from "./editor.js";
+import { rerun } from "./fork_dialog.js";
 import { interruptForm } from "./interrupts.js";
 import { sourceLink } from "./sources.js";
 import { watchList } from "./watches.js";

@@ -2,7 +2,7 @@
 // The forms that answer interrupt(): approvals, a turn as the model, and any other question.
 
 import { button, fill, fold, h, isObject, json, set } from "./dom.js";
-import { textarea } from "./editor.js";
+import { textarea } from "./fork_dialog.js";
 import { schemaForm } from "./schema.js";
 
 const NOT_RECORDED = "(This question was not recorded.)";

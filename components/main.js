@@ -147,7 +147,7 @@ export function tellBuilder(show) {
 export function showRun(data) {
   const isDrawn = Boolean(data.builder?.nodes);
   if (isDrawn && !Editor) {
-    import("./editor/editor.js").then((module) => ((Editor = module.Editor), showRun(data)));
+    import("./builder/builder.js").then((module) => ((Editor = module.Editor), showRun(data)));
     return;
   }
   const last = mounted?.given?.workspace === data.workspace ? mounted.given : null;

@@ -2,7 +2,7 @@
 // The conversation at the shown step, with what the step added, changed and removed.
 
 import { badge, button, counted, empty, fill, h, refill } from "./dom.js";
-import { editMessage } from "./editor.js";
+import { editMessage } from "./fork_dialog.js";
 import { callsAnswered, messageCard } from "./message.js";
 import { stateRows } from "./state.js";
 

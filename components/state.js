@@ -2,7 +2,7 @@
 // Every key of the state at the shown step: its value, what changed, and who last wrote it.
 
 import { badge, button, counted, empty, fold, h, json, nodeList, nodeName, refill, set } from "./dom.js";
-import { editKey, setKey } from "./editor.js";
+import { editKey, setKey } from "./fork_dialog.js";
 import { messageCard, size } from "./message.js";
 import { numbersIn, valueOf, wholeValue } from "./values.js";
 import { watchForm } from "./watches.js";

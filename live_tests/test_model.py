@@ -3,7 +3,7 @@
 import json
 import time
 
-from loopscope.records.spans import ModelSpan
+from loopscope.model.spans import ModelSpan
 
 STORY = [{"role": "user", "content": "Write a story of 300 words about a lighthouse keeper."}]
 

@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from loopscope.analysis.finding import Finding
     from loopscope.debugger.api import Debugger
     from loopscope.debugger.stop import Stop
-    from loopscope.designs.building import build
+    from loopscope.designs.compiler import build
     from loopscope.designs.graph.spec import GraphSpec
     from loopscope.designs.spec import LoopSpec
+    from loopscope.model.errors import LoopscopeError
     from loopscope.programs.api import attach
     from loopscope.recordings.api import replay
-    from loopscope.records.errors import LoopscopeError
-    from loopscope.targets.loading import load
+    from loopscope.targets.loader import load
 
 __all__ = [
     "Debugger",
@@ -37,11 +37,11 @@ _MODULES = {
     "Finding": "analysis.finding",
     "GraphSpec": "designs.graph.spec",
     "LoopSpec": "designs.spec",
-    "LoopscopeError": "records.errors",
+    "LoopscopeError": "model.errors",
     "Stop": "debugger.stop",
     "attach": "programs.api",
-    "build": "designs.building",
-    "load": "targets.loading",
+    "build": "designs.compiler",
+    "load": "targets.loader",
     "replay": "recordings.api",
 }
 

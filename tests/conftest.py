@@ -16,8 +16,8 @@ from support.runtimes import RUNTIMES, can_run, debugger_in
 from support.tiers import mark_slow_tests
 
 from loopscope.drivers.workers import Workers
-from loopscope.runtime.loading.modules import _home_of
-from loopscope.targets.loading import Loader
+from loopscope.runtime.loader.modules import _home_of
+from loopscope.targets.loader import Loader
 
 _PROVIDERS = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GOOGLE_API", "GEMINI_", "LANGSMITH_", "LANGCHAIN_")
 
@@ -41,7 +41,7 @@ def home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPat
 
 @pytest.fixture(autouse=True)
 def own_module(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
-    """A test's classes are built by name, and loading a project that has a `tests` folder sets ours aside."""
+    """A test's classes are built by name, from modules that are in `sys.modules`."""
     monkeypatch.setitem(sys.modules, request.module.__name__, request.module)
 
 

@@ -8,10 +8,10 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.chat import open_calls
 from loopscope.analysis.finding import Finding
-from loopscope.history.thread import History
-from loopscope.records.journal import Failure
-from loopscope.records.spans import NodeSpan
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.journal import Failure
+from loopscope.model.spans import NodeSpan
+from loopscope.model.steps import Step
 from loopscope.values.plain import shorten
 
 _AFTER_A_CRASH = (

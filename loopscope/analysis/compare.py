@@ -15,9 +15,9 @@ from loopscope.analysis.traces.differences import Comparer, Difference
 from loopscope.analysis.traces.forms import value_of
 from loopscope.analysis.traces.likeness import ABSENT, ID, Likeness
 from loopscope.analysis.traces.trace import TraceStep, walk
-from loopscope.analysis.traces.tracing import Tracer, span_of
-from loopscope.history.thread import History
-from loopscope.records.steps import Step
+from loopscope.analysis.traces.tracer import Tracer, period_of
+from loopscope.history.history import History
+from loopscope.model.steps import Step
 from loopscope.values.messages import MODEL_INPUT_KEY, role_of, signature
 from loopscope.values.plain import shorten
 
@@ -116,7 +116,7 @@ def compare(left: Side, right: Side) -> Comparison:
 
 def _comparer(left: Side, right: Side) -> Comparer:
     typed = json.dumps([step.input for side in (left, right) for step in side.steps])
-    spans = span_of(left.history, left.tip), span_of(right.history, right.tip)
+    spans = period_of(left.history, left.tip), period_of(right.history, right.tip)
     known_ids = frozenset(ID.findall(typed))
     likeness = Likeness(spans, lambda: known_ids, call_ids_count=False)
     nodes = [{node for step in side.steps for node in step.next} for side in (left, right)]

@@ -4,16 +4,17 @@ import csv
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
-from loopscope.history.thread import History
-from loopscope.records.channels import START
-from loopscope.records.spans import ModelSpan, NodeSpan, ToolSpan, Work
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.channels import START
+from loopscope.model.spans import ModelSpan, NodeSpan, ToolSpan, Work
+from loopscope.model.steps import Step
 
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ["step", "node", "kind", "model", "start_ms", "ms", "input_tokens", "output_tokens", "tool"]
+COLUMNS = ["step", "node", "kind", "model", "start_ms", "ms", "input_tokens", "output_tokens", "tool", "usd"]
 TOKENS = ["input_tokens", "output_tokens"]
+_DOLLARS = "{:,.4f} USD"
 UNKNOWN = "unknown"
 NODE, MODEL_CALL, TOOL_CALL = "node", "model call", "tool call"
 _KINDS = {NodeSpan: NODE, ModelSpan: MODEL_CALL, ToolSpan: TOOL_CALL}
@@ -32,8 +33,10 @@ def steps_run(history: History, tip: Step) -> Iterator[Step]:
     """The steps of a branch and its subgraphs whose tasks ran for it."""
     branch = [step for step in history.branch(tip) if step.owner == tip.owner]
     for step, after in zip(branch, [*branch[1:], None]):
-        # What ran from a step belongs to the branch that it led to.
-        if (after.source == "loop") if after else not history.led_to(step):
+        # What ran from a step belongs to the branch that it led to. What led nowhere, because it failed or
+        # asked, belongs to the branch that ends there or goes on with another turn.
+        has_ended_a_turn = (after is None or after.source == "input") and not history.led_to(step)
+        if has_ended_a_turn or (after and after.source == "loop"):
             yield step
             for child in history.child_heads(step):
                 yield from steps_run(history, child)
@@ -67,16 +70,18 @@ def cost_table(history: History, tip: Step) -> "pd.DataFrame":
                 call and call.count("input"),
                 call and call.count("output"),
                 record.name if isinstance(record, ToolSpan) else "",
+                call and call.cost,
             ]
         )
-    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(TOKENS, "Int64"))
+    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(TOKENS, "Int64") | {"usd": "Float64"})
 
 
-def token_total(counts: "pd.Series[Any]") -> str:
+def total_of(counts: "pd.Series[Any]", form: str = "{:,}") -> str:
     """A sum with unknown parts is not a number."""
+    known = form.format(counts.sum())
     if counts.isna().any():
-        return UNKNOWN if counts.isna().all() else f"{counts.sum():,} + {UNKNOWN}"
-    return f"{counts.sum():,}"
+        return UNKNOWN if counts.isna().all() else f"{known} + {UNKNOWN}"
+    return known
 
 
 def totals(history: History, tip: Step, table: "pd.DataFrame") -> dict[str, str]:
@@ -87,12 +92,13 @@ def totals(history: History, tip: Step, table: "pd.DataFrame") -> dict[str, str]
     def with_the_rest(known: str, is_partial: bool) -> str:
         if not is_partial or UNKNOWN in known:
             return known
-        return UNKNOWN if known in ("0", "0.0 ms") else f"{known} + {UNKNOWN}"
+        return UNKNOWN if known in ("0", "0.0 ms", _DOLLARS.format(0)) else f"{known} + {UNKNOWN}"
 
     measured = {
         "model calls": f"{len(models):,}",
-        "input tokens": token_total(models["input_tokens"]),
-        "output tokens": token_total(models["output_tokens"]),
+        "input tokens": total_of(models["input_tokens"]),
+        "output tokens": total_of(models["output_tokens"]),
+        "cost": total_of(models["usd"], _DOLLARS),
         "tool calls": f"{len(tools):,}",
         "time": f"{(table['start_ms'] + table['ms']).max() if len(table) else 0:,.1f} ms",
     }
@@ -107,7 +113,7 @@ def by_node(table: "pd.DataFrame") -> "pd.DataFrame":
     rows = []
     for node, part in table.groupby("node", sort=False):
         tasks, calls, tools = (part[part["kind"] == kind] for kind in (NODE, MODEL_CALL, TOOL_CALL))
-        tokens = [token_total(calls[column]) if len(calls) else "" for column in TOKENS]
+        tokens = [total_of(calls[column]) if len(calls) else "" for column in TOKENS]
         times = [round(work["ms"].sum(), 2) for work in (tasks, tools)]
         rows.append([node, len(tasks), times[0], len(calls), *tokens, len(tools), times[1]])
     return pd.DataFrame(
@@ -117,8 +123,10 @@ def by_node(table: "pd.DataFrame") -> "pd.DataFrame":
 
 def readable(table: "pd.DataFrame") -> "pd.DataFrame":
     shown = table.copy()
-    for column in TOKENS:
-        shown[column] = table[column].astype("string").fillna(UNKNOWN).where(table["kind"] == MODEL_CALL, "")
+    for column in (*TOKENS, "usd"):
+        shown[column] = (
+            table[column].round(6).astype("string").fillna(UNKNOWN).where(table["kind"] == MODEL_CALL, "")
+        )
     return shown
 
 

@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 from langchain_core.messages import AIMessage, BaseMessage
 
 from loopscope.analysis.superstep import Superstep, superstep_into
-from loopscope.history.thread import History
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.steps import Step
 from loopscope.values.messages import signature
 
 ROUNDS = 3

@@ -7,9 +7,9 @@ from pkgutil import iter_modules
 from loopscope.analysis import checks
 from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.work import Work
-from loopscope.history.thread import History
-from loopscope.records.journal import Failure
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.journal import Failure
+from loopscope.model.steps import Step
 
 _FAMILIES = [import_module(f"{checks.__name__}.{found.name}") for found in iter_modules(checks.__path__)]
 

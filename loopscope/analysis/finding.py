@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
-from loopscope.records.shape import Source
+from loopscope.model.shape import Source
 
 Level = Literal["fault", "note"]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 
-from loopscope.history.thread import History
-from loopscope.records.channels import START
-from loopscope.records.shape import GraphShape, Source
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.channels import START
+from loopscope.model.shape import GraphShape, Source
+from loopscope.model.steps import Step
 
 
 def node_source(history: History, step: Step, node: str) -> Source | None:

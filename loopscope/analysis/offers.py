@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from loopscope.history.journal import Journal
-from loopscope.records.spans import ModelSpan
+from loopscope.model.spans import ModelSpan
 
 # Where OpenAI, Anthropic, Bedrock and Gemini have a tool's arguments, and a reply's schema.
 _ARGUMENTS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from loopscope.records.spans import ModelSpan
+from loopscope.model.spans import ModelSpan
 
 # These run a model on the user's own machine, under a name that a provider may charge for too.
 _LOCAL = {"ollama", "llamacpp", "huggingface", "gpt4all", "mlx"}

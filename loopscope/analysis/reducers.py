@@ -4,7 +4,7 @@ import ast
 from dataclasses import replace
 from functools import lru_cache
 
-from loopscope.records.shape import Channel, Source
+from loopscope.model.shape import Channel, Source
 
 _IN_PLACE = ("_operator.iadd", "_operator.iconcat", "_operator.ior")
 _METHODS = {"append", "extend", "insert", "update", "add", "setdefault", "pop", "remove", "clear", "sort"}

@@ -9,10 +9,10 @@ from loopscope.analysis.finding import Finding
 from loopscope.analysis.formats.conversation import Conversation
 from loopscope.analysis.formats.files import conversations
 from loopscope.analysis.formats.messages import id_of, is_langchains, parts_of
-from loopscope.analysis.formats.pairing import Pairing
+from loopscope.analysis.formats.pairs import Pairing
 from loopscope.analysis.formats.parts import Part, Unread
 from loopscope.analysis.formats.rules import mixed_forms, refusals
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 from loopscope.values.plain import counted, shorten
 
 FORMS = "OpenAI, Anthropic, Bedrock, Gemini or LangChain"

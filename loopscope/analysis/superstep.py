@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from loopscope.history.history import History
 from loopscope.history.tasks import Task
-from loopscope.history.thread import History
 from loopscope.history.writes import Write, writes_from
-from loopscope.records.namespaces import Namespace
-from loopscope.records.shape import Channel, GraphShape
-from loopscope.records.spans import NodeSpan
-from loopscope.records.steps import Step
+from loopscope.model.namespaces import Namespace
+from loopscope.model.shape import Channel, GraphShape
+from loopscope.model.spans import NodeSpan
+from loopscope.model.steps import Step
 from loopscope.values.plain import same
 from loopscope.values.snapshots import Snapshot
 

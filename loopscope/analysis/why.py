@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from loopscope.analysis.chat import last_reply, open_calls
+from loopscope.history.history import History
 from loopscope.history.routes import Route, last_run_step, routes_into
-from loopscope.history.thread import History
 from loopscope.history.writes import was_ignored
-from loopscope.records.channels import END, START
-from loopscope.records.shape import AGENT_MODULES, DESIGN_MODULE, DRAWN_ROUTER, Source
-from loopscope.records.steps import Step
+from loopscope.model.channels import END, START
+from loopscope.model.shape import AGENT_MODULES, DESIGN_MODULE, DRAWN_ROUTER, Source
+from loopscope.model.steps import Step
 from loopscope.values.plain import counted
 
 # Routers of the agent loops, whose rules are known: theirs can be given as a concrete reason.

@@ -5,13 +5,13 @@ from functools import cached_property
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from loopscope.history.history import History
 from loopscope.history.status import added_messages
-from loopscope.history.thread import History
-from loopscope.records.channels import START
-from loopscope.records.journal import Failure
-from loopscope.records.shape import GraphShape
-from loopscope.records.spans import ModelSpan, NodeSpan
-from loopscope.records.steps import Step
+from loopscope.model.channels import START
+from loopscope.model.journal import Failure
+from loopscope.model.shape import GraphShape
+from loopscope.model.spans import ModelSpan, NodeSpan
+from loopscope.model.steps import Step
 from loopscope.values.messages import signature
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import ormsgpack
 
 from loopscope.channel import wire
-from loopscope.records import events, spans
-from loopscope.records.storage import Address, Blob, PutCheckpoint, PutWrites, StoredWrite
+from loopscope.model import events, spans
+from loopscope.model.storage import Address, Blob, PutCheckpoint, PutWrites, StoredWrite
 
 Batch = list[tuple[int, Any]]  # the number of a call, or 0, with each record
 Fields = dict[str, Any]

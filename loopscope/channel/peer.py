@@ -11,8 +11,8 @@ from typing import Any
 
 from loopscope.channel import wire
 from loopscope.channel.messages import Ask, Refusal, Reply, Tell
+from loopscope.model.errors import LoopscopeError, OptionError, StorageError, summary_of
 from loopscope.privacy.policy import hide
-from loopscope.records.errors import LoopscopeError, OptionError, StorageError, summary_of
 
 
 class RemoteFault(Exception):

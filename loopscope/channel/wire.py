@@ -9,32 +9,32 @@ import json
 from typing import Any
 
 from loopscope.channel import messages
-from loopscope.records import (
-    attaching,
+from loopscope.model import (
     commands,
     edits,
     events,
     fields,
     journal,
-    serving,
+    outcomes,
+    program_messages,
     shape,
     spans,
     storage,
 )
-from loopscope.records.live import is_live
+from loopscope.model.live import is_live
 from loopscope.values.exact import KIND, LEAVES, Writer, read_tagged
 
 _RECORDS: dict[str, Any] = {
     name: kind
     for module in (
         messages,
-        attaching,
+        program_messages,
         commands,
         edits,
         events,
         fields,
         journal,
-        serving,
+        outcomes,
         shape,
         spans,
         storage,

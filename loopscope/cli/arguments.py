@@ -5,10 +5,10 @@ import os
 import sys
 from collections.abc import Sequence
 
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.version import VERSION
-from loopscope.runtime.starting import import_for_good
-from loopscope.ui.launch import add_allow_host
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.version import VERSION
+from loopscope.runtime.first_import import import_for_good
+from loopscope.web.launch import add_allow_host
 
 _TARGET = "file.py:attr, package.module:attr, a folder or langgraph.json with an optional :name, or a design"
 _INPUT = "text (one human message), JSON, or @file"
@@ -169,9 +169,9 @@ _COMMANDS = {
 }
 _COMMANDS_IN = {  # the rest are in commands.py
     "": ("commands", "serve"),
-    "exec": ("executing", "execute"),
-    "record": ("replaying", "record"),
-    "replay": ("replaying", "replay"),
+    "exec": ("exec", "execute"),
+    "record": ("recordings", "record"),
+    "replay": ("recordings", "replay"),
     **{name: ("runs", name) for name in ("inspect", "show", "delete")},
 }
 

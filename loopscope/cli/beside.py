@@ -8,9 +8,9 @@ import sys
 import time
 from contextlib import redirect_stdout
 
-from loopscope.cli.executing import attached, page_of
+from loopscope.cli.exec import attached, page_of
+from loopscope.model.errors import LoopscopeError
 from loopscope.programs.api import LINGER_MINUTES
-from loopscope.records.errors import LoopscopeError
 
 
 def main() -> None:

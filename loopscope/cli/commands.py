@@ -12,8 +12,8 @@ from typing import Any
 from loopscope.analysis.finding import finding_data
 from loopscope.analysis.saved import all_clear, check_history, not_understood
 from loopscope.cli.output import finding_line
-from loopscope.cli.printing import Printer
-from loopscope.cli.replaying import check_replaceable, save_run
+from loopscope.cli.printer import Printer
+from loopscope.cli.recordings import check_replaceable, save_run
 from loopscope.compat.releases import response_schema
 from loopscope.debugger.api import named_thread, new_run_info, stored_or_copied
 from loopscope.debugger.commands import Advance, Answer, Begin
@@ -34,12 +34,12 @@ from loopscope.drivers.interpreters import named_interpreter
 from loopscope.drivers.workers import Workers
 from loopscope.files.data import default_database
 from loopscope.files.paths import typed_path
-from loopscope.files.reading import parse_object, read_file
+from loopscope.files.reader import parse_object, read_file
 from loopscope.history.status import status_of
-from loopscope.recordings import reading
-from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.model.errors import LoopscopeError, StorageError
+from loopscope.recordings import reader
 from loopscope.sources.own_runs import IN_MEMORY_ONLY, OwnRuns, open_runs
-from loopscope.stores.opening import Location, from_any_folder
+from loopscope.stores.locations import Location, from_any_folder
 from loopscope.stores.own.runs import has_steps
 from loopscope.targets.answers import typed_answer
 from loopscope.targets.inputs import (
@@ -49,11 +49,11 @@ from loopscope.targets.inputs import (
     read_argument,
     run_settings,
 )
-from loopscope.targets.loading import Loader
-from loopscope.targets.naming import identify
+from loopscope.targets.loader import Loader
 from loopscope.targets.project import CONFIG_NAME, Project
+from loopscope.targets.recipes import identify
 from loopscope.targets.target import Target
-from loopscope.ui.launch import Launch
+from loopscope.web.launch import Launch
 
 _STATUS = {"finished": 0, "error": 1}
 _STOPPED_EARLY = 3
@@ -83,7 +83,7 @@ def serve(args: Namespace) -> int:
 
 
 def _serve(args: Namespace, launch: Launch) -> None:
-    from loopscope.ui import server  # Streamlit is slow to import, and only the page needs it
+    from loopscope.web import server  # Streamlit is slow to import, and only the page needs it
 
     launch = replace(launch, open_browser=not args.no_browser, allowed_hosts=tuple(args.allow_host))
     server.serve(launch, args.host, args.port)
@@ -92,14 +92,14 @@ def _serve(args: Namespace, launch: Launch) -> None:
 def _named_recording(args: Namespace) -> Path | None:
     path = typed_path(args.target or "")
     is_a_file = os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises for a name that is too long
-    return path if is_a_file and path.suffix != ".py" and reading.looks_like_one(read_file(path)) else None
+    return path if is_a_file and path.suffix != ".py" and reader.looks_like_one(read_file(path)) else None
 
 
 def _serve_recording(args: Namespace, path: Path) -> int:
     """From its project's folder, where a replay runs too."""
     if args.input:
         raise LoopscopeError(f"{path} is a recording, which has its own input. Leave out --input.")
-    folder, file = reading.load(path).folder, path.resolve()
+    folder, file = reader.load(path).folder, path.resolve()
     python = args.python and str(named_interpreter(args.python).path)
     runs = OwnRuns(args.db and from_any_folder(args.db))
     runs.database.release()  # one that cannot be used is refused before the page starts

@@ -10,11 +10,11 @@ from typing import Any
 from loopscope.cli.output import Output, finding_line, say
 from loopscope.cli.tree_text import detail_lines, summary_line, tree_lines
 from loopscope.files.data import default_database
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.summary import RunSummary
 from loopscope.queries.runs import FoundRun, Runs, runs_at
 from loopscope.queries.span import cut, span_detail
 from loopscope.queries.tree import rows_of
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.summary import RunSummary
 from loopscope.sources.own_runs import open_runs
 from loopscope.stores.own.deletion import RunInUse, delete_run, give_room_back, total_size
 from loopscope.stores.own.schema import version_of
@@ -34,7 +34,7 @@ def inspect(args: Namespace) -> int:
         raise LoopscopeError("Two databases are named. Name one.")
     with runs_at(args.db or args.named_db) as runs:
         if args.thread is not None:
-            from loopscope.cli.printing import print_thread
+            from loopscope.cli.printer import print_thread
 
             run = found_run(runs, args.thread)
             print_thread(run.source.history(run.id), run.summary.outcome.incomplete, args.json)

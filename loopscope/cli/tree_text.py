@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from loopscope.model.call_tree import CallTree
+from loopscope.model.spans import Tokens
+from loopscope.model.summary import RunSummary
 from loopscope.privacy.policy import Hider
 from loopscope.queries.span import result_of
 from loopscope.queries.tree import SpanRow
-from loopscope.records.call_tree import CallTree
-from loopscope.records.spans import Tokens
-from loopscope.records.summary import RunSummary
 
 _WIDTH = 70  # characters of one value in a line of the tree
 _CHANGED_THE_REQUEST = re.compile(r"changed (?!.*(reply|;))").match

@@ -24,7 +24,7 @@ from langchain_core.outputs import (
 from langchain_core.tools import BaseTool
 
 from loopscope.compat.chat_models import ORIGINAL
-from loopscope.records.serving import STREAMED
+from loopscope.model.outcomes import STREAMED
 
 _MODEL_ENTRIES = ("generate", "agenerate", "stream", "astream")
 _ENTRIES = {

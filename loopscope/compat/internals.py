@@ -30,7 +30,7 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from loopscope.records.channels import HANDLER_PATH, SENDS
+from loopscope.model.channels import HANDLER_PATH, SENDS
 
 __all__ = [
     "CONFIG_KEY_CHECKPOINTER",

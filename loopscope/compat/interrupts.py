@@ -14,7 +14,7 @@ from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
-from loopscope.compat.patching import ability, method_of
+from loopscope.compat.patches import ability, method_of
 
 
 def answers_given() -> int:

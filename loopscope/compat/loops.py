@@ -23,9 +23,9 @@ from langgraph.pregel._algo import sanitize_untracked_values_in_send, task_path_
 from langgraph.pregel._loop import AsyncPregelLoop, SyncPregelLoop
 from langgraph.types import Send
 
-from loopscope.compat.patching import after_each_call, method_of
+from loopscope.compat.patches import after_each_call, method_of
 from loopscope.compat.releases import DeltaChannel, DeltaSnapshot, TranscriptChannel
-from loopscope.records.channels import SENDS
+from loopscope.model.channels import SENDS
 
 Writes = Sequence[tuple[str, Any]]
 _PREGELS_GLOBALS = vars(sys.modules[Pregel.__module__])

@@ -6,9 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from langgraph.pregel import Pregel
-from langgraph.pregel._loop import AsyncPregelLoop, SyncPregelLoop
 
-from loopscope.compat.patching import after_each_call
+from loopscope.compat.patches import after_each_call
 
 _FACTORY = "langchain.agents.factory"
 _HOOKS = ("wrap_model_call", "awrap_model_call", "wrap_tool_call", "awrap_tool_call")
@@ -18,8 +17,14 @@ Wrap = Callable[[Any, str, bool], Any]  # is given a hook, the name of its middl
 
 def hear_of_invocations(hear: Callable[[Pregel], None]) -> None:
     """Of each graph and subgraph, before its first step."""
+    from langgraph.pregel._loop import AsyncPregelLoop, SyncPregelLoop  # a later release may lack them
+
+    def made(loop: Any) -> None:
+        with suppress(AttributeError):  # nor may that fail the call
+            hear(loop._migrate_checkpoint.__self__)
+
     for kind in (SyncPregelLoop, AsyncPregelLoop):
-        after_each_call(kind, "__init__", lambda loop: hear(loop._migrate_checkpoint.__self__))
+        after_each_call(kind, "__init__", made)
 
 
 def wrap_middleware(graph: Pregel, wrap: Wrap) -> None:

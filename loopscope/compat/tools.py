@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 
-from loopscope.compat.patching import method_of
+from loopscope.compat.patches import method_of
 
 
 def hear_of_arguments(hear: Callable[[tuple[Any, ...], dict[str, Any]], None]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from langgraph.types import Interrupt
 
 from loopscope.debugger.repeats import tool_warnings
-from loopscope.debugger.resuming import (
+from loopscope.debugger.ways import (
     Way,
     cut_off_warnings,
     finished_warning,
@@ -19,12 +19,12 @@ from loopscope.debugger.resuming import (
     way_again,
     way_on,
 )
+from loopscope.history.history import History
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.tasks import Task
-from loopscope.history.thread import History
-from loopscope.records.commands import StoredAnswer
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.steps import Step
+from loopscope.model.commands import StoredAnswer
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.steps import Step
 from loopscope.values.plain import plain
 
 NOT_ASKED_AGAIN = "The run stopped before it asked the same question again, so your answer was not used."

@@ -15,17 +15,17 @@ from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.drivers.in_process import use_graph
-from loopscope.history.resuming import why_not_resumable
-from loopscope.history.thread import History
-from loopscope.records import edits
-from loopscope.records.commands import CheckSettings
-from loopscope.records.errors import LoopscopeError
-from loopscope.sources.copying import copy_thread
+from loopscope.history.history import History
+from loopscope.history.older_threads import why_not_resumable
+from loopscope.model import edits
+from loopscope.model.commands import CheckSettings
+from loopscope.model.errors import LoopscopeError
+from loopscope.sources.copies import copy_thread
 from loopscope.sources.own_runs import open_runs
 from loopscope.stores.checkpoints.tables import has_thread
 from loopscope.stores.checkpoints.thread import CheckpointThread
 from loopscope.stores.database import Database
-from loopscope.stores.opening import Location
+from loopscope.stores.locations import Location
 from loopscope.stores.own.runs import RunInfo, find_run, has_steps
 from loopscope.values.messages import describe_input
 

@@ -9,14 +9,14 @@ from typing import Any, Literal
 from langchain_core.messages import AIMessage, ToolMessage
 
 from loopscope.analysis.finding import kinds
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.debugger.expressions import check_syntax
+from loopscope.history.history import History
 from loopscope.history.status import added_messages
-from loopscope.history.thread import History
-from loopscope.records.channels import START
-from loopscope.records.errors import LoopscopeError, text_of
-from loopscope.records.shape import GraphShape
-from loopscope.records.steps import Step
+from loopscope.model.channels import START
+from loopscope.model.errors import LoopscopeError, text_of
+from loopscope.model.shape import GraphShape
+from loopscope.model.steps import Step
 from loopscope.values.plain import same, shorten
 from loopscope.values.tool_calls import waiting_calls
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.goals import Verb
-from loopscope.debugger.serving import Server
+from loopscope.debugger.server import Server
 from loopscope.drivers.driver import LoadedGraph
-from loopscope.records.commands import RecordedRoute
-from loopscope.records.edits import Edit
-from loopscope.records.serving import WasRefused
+from loopscope.model.commands import RecordedRoute
+from loopscope.model.edits import Edit
+from loopscope.model.outcomes import WasRefused
 from loopscope.stores.own.runs import RunInfo
 
 

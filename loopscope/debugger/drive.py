@@ -14,21 +14,21 @@ from loopscope.debugger.inbox import Inbox
 from loopscope.debugger.live_stream import LiveStream
 from loopscope.debugger.machine import Halt, Machine
 from loopscope.debugger.pilot import News, Pilot, StreamListener
-from loopscope.debugger.reporting import StopBuilder
-from loopscope.debugger.resuming import Way, check_pending_nodes, needs_a_copy, start_of, way_on
-from loopscope.debugger.serving import Server
+from loopscope.debugger.server import Server
 from loopscope.debugger.stand_ins import check_all_is_real
 from loopscope.debugger.stop import Stop
-from loopscope.debugger.timing import Timings
+from loopscope.debugger.stop_builder import StopBuilder
+from loopscope.debugger.timings import Timings
+from loopscope.debugger.ways import Way, check_pending_nodes, needs_a_copy, start_of, way_on
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.budget import recursion_limit, steps_left
-from loopscope.history.thread import History
-from loopscope.records.commands import OpenStream, RecordedRoute, Start
-from loopscope.records.edits import Edit
-from loopscope.records.errors import LoopscopeError, StorageError
-from loopscope.records.serving import WasRefused
-from loopscope.records.steps import Step
-from loopscope.records.storage import Address
+from loopscope.history.history import History
+from loopscope.model.commands import OpenStream, RecordedRoute, Start
+from loopscope.model.edits import Edit
+from loopscope.model.errors import LoopscopeError, StorageError
+from loopscope.model.outcomes import WasRefused
+from loopscope.model.steps import Step
+from loopscope.model.storage import Address
 from loopscope.stores.own.runs import RunInfo, mark_stepped
 
 

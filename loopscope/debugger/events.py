@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.stop import Stop
-from loopscope.history.thread import History
-from loopscope.records.events import CallEnded, StreamEnded, Token, WorkerEnded
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.events import CallEnded, StreamEnded, Token, WorkerEnded
+from loopscope.model.steps import Step
 from loopscope.stores.own.runs import RunInfo
 
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import simpleeval
 
-from loopscope.history.thread import History
-from loopscope.records.channels import ROOT
-from loopscope.records.commands import ShowValue, TryCondition
-from loopscope.records.errors import LoopscopeError, WorkerGone
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.channels import ROOT
+from loopscope.model.commands import ShowValue, TryCondition
+from loopscope.model.errors import LoopscopeError, WorkerGone
+from loopscope.model.steps import Step
 from loopscope.runtime.expressions import holds, shown_value
 
 _LONGEST = 1000

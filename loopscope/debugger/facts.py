@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from loopscope.analysis.run import Findings
-from loopscope.debugger import resuming
+from loopscope.analysis.findings import Findings
+from loopscope.debugger import ways
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints, Hit
 from loopscope.debugger.stop import StopReason
 from loopscope.history.branches import is_an_end
+from loopscope.history.history import History
 from loopscope.history.status import status_of
-from loopscope.history.thread import History
-from loopscope.records.steps import Step
+from loopscope.model.steps import Step
 
 
 class RecordedFacts:
@@ -70,13 +70,13 @@ class RecordedFacts:
         return self._breakpoints.hit_inside(place)
 
     def is_open(self, step: Step) -> bool:
-        return resuming.is_open(self._history, step)
+        return ways.is_open(self._history, step)
 
     def stuck_beside(self, step: Step) -> bool:
         return any(
             not task.finished and not task.handled and (task.raised or task.interrupts)
-            for task in resuming.tasks_beside(self._history, step)
+            for task in ways.tasks_beside(self._history, step)
         )
 
     def would_repeat(self, step: Step) -> bool:
-        return bool(resuming.way_on(self._history, step).repeats(self._history))
+        return bool(ways.way_on(self._history, step).repeats(self._history))

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from loopscope.debugger.live_stream import LiveStream
 from loopscope.debugger.stop import Stop
-from loopscope.history.thread import History
-from loopscope.records.errors import LoopscopeError, StorageError, summary_of
-from loopscope.records.events import StreamEnded, WorkerEnded
-from loopscope.records.journal import Failure
-from loopscope.records.namespaces import Namespace
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.errors import LoopscopeError, StorageError, summary_of
+from loopscope.model.events import StreamEnded, WorkerEnded
+from loopscope.model.journal import Failure
+from loopscope.model.namespaces import Namespace
+from loopscope.model.steps import Step
 
 _CRASH_HINT = (
     "Every step that is shown is kept. Retry starts a new worker and runs the node again from its start, "

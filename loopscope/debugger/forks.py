@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopscope.debugger.repeats import tool_calls_under
-from loopscope.debugger.resuming import check_editable, restart_warnings
+from loopscope.debugger.ways import check_editable, restart_warnings
 from loopscope.history.budget import steps_left
+from loopscope.history.history import History
 from loopscope.history.routes import last_run_step, routes_into
-from loopscope.history.thread import History
-from loopscope.records.channels import END
-from loopscope.records.commands import LastRun, PlanFork, PlannedFork, RanTask, RecordedRoute
-from loopscope.records.edits import ChangeMessage, Edit, RepairMessages
-from loopscope.records.spans import ToolSpan
-from loopscope.records.steps import Step
+from loopscope.model.channels import END
+from loopscope.model.commands import LastRun, PlanFork, PlannedFork, RanTask, RecordedRoute
+from loopscope.model.edits import ChangeMessage, Edit, RepairMessages
+from loopscope.model.spans import ToolSpan
+from loopscope.model.steps import Step
 from loopscope.stores.own.runs import RunInfo
 from loopscope.values.messages import MODEL_INPUT_KEY
 

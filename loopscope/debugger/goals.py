@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from loopscope.records.steps import Step
+from loopscope.model.steps import Step
 
 Verb = Literal["step", "into", "out", "continue"]
 

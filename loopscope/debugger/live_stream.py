@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from loopscope.debugger.events import RunningTask
 from loopscope.drivers.driver import Driver
-from loopscope.records import commands, events
-from loopscope.records.namespaces import Namespace, innermost
+from loopscope.model import commands, events
+from loopscope.model.namespaces import Namespace, innermost
 
 _numbers = itertools.count(1)
 

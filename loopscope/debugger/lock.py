@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from loopscope.debugger.inbox import Inbox
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 from loopscope.stores.database import Database
 from loopscope.stores.own.summaries import save_status, stored_status
 

@@ -13,8 +13,8 @@ from typing import Protocol
 from loopscope.debugger.breakpoints import Breakpoint, Hit
 from loopscope.debugger.goals import ANY_STEP, Goal, Verb
 from loopscope.debugger.stop import StopReason
-from loopscope.records.namespaces import Namespace
-from loopscope.records.steps import Step
+from loopscope.model.namespaces import Namespace
+from loopscope.model.steps import Step
 
 STEP_CAP = 200
 NOT_SEEN = "The run stopped here before your next click could see it, so that click was not used."

@@ -13,7 +13,9 @@ from loopscope.debugger.goals import Goal, Verb
 from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.position import STALE, Position
 from loopscope.debugger.repeats import tool_warnings
-from loopscope.debugger.resuming import (
+from loopscope.debugger.server import TriedReply, rerun_warnings
+from loopscope.debugger.stop import Stop
+from loopscope.debugger.ways import (
     Way,
     check_pending_nodes,
     cut_off_warnings,
@@ -21,14 +23,12 @@ from loopscope.debugger.resuming import (
     way_again,
     way_on,
 )
-from loopscope.debugger.serving import TriedReply, rerun_warnings
-from loopscope.debugger.stop import Stop
+from loopscope.history.history import History
 from loopscope.history.status import position_of
-from loopscope.history.thread import History
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import Tried
-from loopscope.records.spans import ModelSpan
-from loopscope.records.steps import Step
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.journal import Tried
+from loopscope.model.spans import ModelSpan
+from loopscope.model.steps import Step
 from loopscope.stores.own.runs import RunInfo, WaitingInput, save_run
 from loopscope.values.messages import describe_input
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.debugger import commands
 from loopscope.debugger.breakpoints import Breakpoints
 from loopscope.debugger.commands import RunCommand
@@ -16,16 +16,16 @@ from loopscope.debugger.facts import RecordedFacts
 from loopscope.debugger.inbox import Inbox
 from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.position import Position
-from loopscope.debugger.reporting import StopBuilder
 from loopscope.debugger.stop import Stop
+from loopscope.debugger.stop_builder import StopBuilder
+from loopscope.history.history import History
 from loopscope.history.status import position_of
-from loopscope.history.thread import History
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.steps import Step
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.steps import Step
 from loopscope.sources.summary import SummaryKeeper
 from loopscope.stores.own.runs import RunInfo
 
-Listener = Callable[[Event], None]
+Hearer = Callable[[Event], None]
 
 
 class Owner:
@@ -47,7 +47,7 @@ class Owner:
         self.inbox = Inbox(self.publish, self._has_a_stream)
         self._info = info
         self._refusal = refusal
-        self._listeners: list[Listener] = []
+        self._listeners: list[Hearer] = []
         self._announcer = Announcer(history, self._emit)
         self._facts = RecordedFacts(history, findings, breakpoints, self._holds)
         self._machine = Machine(self._facts, capped=self.is_capped)
@@ -85,7 +85,7 @@ class Owner:
         self.inbox.post(carry_out, urgent=urgent)
         return result
 
-    def listen(self, hear: Listener) -> None:
+    def listen(self, hear: Hearer) -> None:
         """It is first told all that has happened."""
 
         def join() -> None:
@@ -96,7 +96,7 @@ class Owner:
 
         self.post(join).result()
 
-    def stop_listening(self, hear: Listener) -> None:
+    def stop_listening(self, hear: Hearer) -> None:
         self.post(partial(self._listeners.remove, hear))
 
     # On its own thread

@@ -14,20 +14,20 @@ from loopscope.debugger.events import Announcer
 from loopscope.debugger.failures import cause_of
 from loopscope.debugger.live_stream import Boundary, LiveStream
 from loopscope.debugger.machine import Guard, Machine, Released
-from loopscope.debugger.resuming import has_begun
-from loopscope.debugger.serving import Server
+from loopscope.debugger.server import Server
 from loopscope.debugger.stop import Stop
-from loopscope.debugger.timing import Timings, checkpoint_of
-from loopscope.history.thread import History
+from loopscope.debugger.timings import Timings, checkpoint_of
+from loopscope.debugger.ways import has_begun
+from loopscope.history.history import History
+from loopscope.model import events
+from loopscope.model.channels import START
+from loopscope.model.journal import Asked, Output, WholeValues
+from loopscope.model.namespaces import Namespace
+from loopscope.model.outcomes import AskOutcome, WasRefused
+from loopscope.model.spans import NodeSpan, Span, Status, ToolSpan
+from loopscope.model.steps import Step
+from loopscope.model.storage import PutCheckpoint, PutWrites, StoreRequest
 from loopscope.privacy.policy import hide
-from loopscope.records import events
-from loopscope.records.channels import START
-from loopscope.records.journal import Asked, Output, WholeValues
-from loopscope.records.namespaces import Namespace
-from loopscope.records.serving import AskOutcome, WasRefused
-from loopscope.records.spans import NodeSpan, Span, Status, ToolSpan
-from loopscope.records.steps import Step
-from loopscope.records.storage import PutCheckpoint, PutWrites, StoreRequest
 
 
 @dataclass(frozen=True)

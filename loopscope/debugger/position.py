@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from loopscope.debugger.stop import Stop
+from loopscope.history.history import History
 from loopscope.history.status import status_of
-from loopscope.history.thread import History
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.steps import Step
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.steps import Step
 
 STALE = "The run had moved on, so that ran nothing. Look at where it is now, then try again."
 

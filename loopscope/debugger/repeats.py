@@ -8,14 +8,14 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from loopscope.analysis.cost import unknown_calls
-from loopscope.debugger.resuming import Way
+from loopscope.debugger.ways import Way
+from loopscope.history.history import History
 from loopscope.history.tasks import Task
-from loopscope.history.thread import History
+from loopscope.model.channels import PULL_PATH
+from loopscope.model.namespaces import Namespace
+from loopscope.model.spans import ToolSpan
+from loopscope.model.steps import Step
 from loopscope.privacy.policy import hide
-from loopscope.records.channels import PULL_PATH
-from loopscope.records.namespaces import Namespace
-from loopscope.records.spans import ToolSpan
-from loopscope.records.steps import Step
 from loopscope.values.messages import call_text
 from loopscope.values.plain import shorten
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.debugger import commands
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
 from loopscope.debugger.commands import Plan, RunCommand
@@ -17,15 +17,15 @@ from loopscope.debugger.moves import Moves
 from loopscope.debugger.owner import Owner
 from loopscope.debugger.position import STALE
 from loopscope.debugger.repeats import tool_warnings
-from loopscope.debugger.resuming import has_begun, resume_warnings, way_on
 from loopscope.debugger.stop import Stop
+from loopscope.debugger.ways import has_begun, resume_warnings, way_on
 from loopscope.drivers.driver import LoadedGraph
+from loopscope.history.history import History
 from loopscope.history.status import position_of
-from loopscope.history.thread import History
-from loopscope.records.errors import LoopscopeError, StorageError
-from loopscope.records.journal import BranchName
-from loopscope.records.spans import Status, ToolSpan
-from loopscope.records.steps import Step
+from loopscope.model.errors import LoopscopeError, StorageError
+from loopscope.model.journal import BranchName
+from loopscope.model.spans import Status, ToolSpan
+from loopscope.model.steps import Step
 from loopscope.stores.database import Database
 from loopscope.stores.own.runs import (
     RunInfo,

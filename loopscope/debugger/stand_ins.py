@@ -7,12 +7,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from loopscope.history.thread import History
+from loopscope.history.history import History
+from loopscope.model.channels import ERROR, INTERRUPT
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.steps import Step
+from loopscope.model.storage import ReadCheckpoint
 from loopscope.privacy.marks import STAND_IN
-from loopscope.records.channels import ERROR, INTERRUPT
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.steps import Step
-from loopscope.records.storage import ReadCheckpoint
 from loopscope.stores.own.runs import RunInfo
 from loopscope.values.plain import plain
 

@@ -14,9 +14,9 @@ from loopscope.designs.designs import Design, real_models, references
 from loopscope.designs.needs import needs_of
 from loopscope.designs.providers import package_of
 from loopscope.files.paths import typed_path
-from loopscope.files.reading import MAX_BYTES, MAX_MEGABYTES
+from loopscope.files.reader import MAX_BYTES, MAX_MEGABYTES
 from loopscope.files.sources import short_path
-from loopscope.runtime.loading.models import key_variable
+from loopscope.runtime.loader.models import key_variable
 from loopscope.values.source_keys import source_holds_a_key
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from loopscope.designs import writing
+from loopscope.designs import snippets
 from loopscope.designs.designs import Design, default_input, has_store, loops_of, model_names
 from loopscope.designs.engines import new_draft, write_loop
 from loopscope.designs.graph.problems import check_buildable
 from loopscope.designs.graph.source import graph_source
 from loopscope.designs.graph.spec import GraphSpec
-from loopscope.designs.linking import with_parts_copied
+from loopscope.designs.linker import with_parts_copied
 from loopscope.designs.literals import literal
 from loopscope.designs.support import unsupported
-from loopscope.records.errors import OptionError
+from loopscope.model.errors import OptionError
 
 _SUMMARY = "{}. The compiled graph is `graph`. Run this file to try it."
 _HELPERS_HEADING = "# ---- Helpers. The graph itself follows them, and `build_graph` puts it together."
@@ -31,8 +31,8 @@ def wiring_source(spec: Design, *, other_tools: bool = False, without: Sequence[
     for option, reason in unsupported(spec).items():
         raise OptionError(option, f"The {spec.engine} engine does not take {option}. {reason}")
     draft = new_draft(spec, other_tools)
-    draft.definitions += writing.context_definitions(
-        spec.context_keys, bool(spec.context_models), spec.context_model, writing.reads_context(spec)
+    draft.definitions += snippets.context_definitions(
+        spec.context_keys, bool(spec.context_models), spec.context_model, snippets.reads_context(spec)
     )
     write_loop(draft)
     draft.constants = {name: line for name, line in draft.constants.items() if name not in without}

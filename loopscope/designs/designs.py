@@ -19,8 +19,8 @@ from loopscope.designs.providers import is_real
 from loopscope.designs.scenarios import SCENARIOS
 from loopscope.designs.spec import Key, LoopSpec, is_reference
 from loopscope.designs.support import supported
-from loopscope.files.reading import parse_json, parse_object
-from loopscope.records.errors import LoopscopeError
+from loopscope.files.reader import parse_json, parse_object
+from loopscope.model.errors import LoopscopeError
 from loopscope.values.secret_settings import has_secret, holds_a_key
 
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from loopscope.compat.agents import chat_provider
 from loopscope.designs.literals import literal
-from loopscope.runtime.loading.models import provider_of
+from loopscope.runtime.loader.models import provider_of
 
 
 class _Takes(NamedTuple):

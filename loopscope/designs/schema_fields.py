@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from loopscope.designs.spec import DEFAULT_SCHEMA
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 
 FIELD_TYPES: dict[str, dict[str, Any]] = {
     "text": {"type": "string"},

@@ -7,7 +7,7 @@ from loopscope.compat.agents import Feature, why_lacking
 from loopscope.designs.graph.spec import GraphSpec, agents_of
 from loopscope.designs.providers import is_scripted, why_not_applied
 from loopscope.designs.spec import STORE_TOOLS, Engine, LoopSpec, is_reference, real_models
-from loopscope.runtime.recording.hints import V1_POST_HOOK
+from loopscope.runtime.instruments.hints import V1_POST_HOOK
 
 _Spec = TypeVar("_Spec", bound=LoopSpec | GraphSpec)
 _FIXED_SHAPE = "{} has a fixed shape. The explicit engine has this option."

@@ -4,7 +4,7 @@ import graphviz
 
 from loopscope.diagram.topology import Node, Topology
 from loopscope.diagram.trail import Trail
-from loopscope.records.channels import END, START
+from loopscope.model.channels import END, START
 
 _FONT = "Helvetica,Arial,sans-serif"
 _INK, _LINE, _TAKEN = "#1f2430", "#7a8294", "#2456d6"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from loopscope.diagram.topology import Topology
-from loopscope.records.channels import START
+from loopscope.model.channels import START
 
 _ARROWS = {"fixed": "-->", "conditional": "-.->", "unknown": "-.->", "observed": "--o"}
 # Everything that Mermaid, its Markdown or HTML could read as syntax.

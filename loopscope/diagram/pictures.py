@@ -2,7 +2,7 @@
 
 import threading
 
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 
 _graphviz = threading.Lock()  # the C library has global state
 

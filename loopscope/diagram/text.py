@@ -4,8 +4,8 @@ import unicodedata
 from collections import defaultdict
 
 from loopscope.diagram.topology import Node, Topology, path_of, printable
-from loopscope.records.channels import END
-from loopscope.records.shape import Edge
+from loopscope.model.channels import END
+from loopscope.model.shape import Edge
 
 _STROKES = {"fixed": "-|", "conditional": ".:", "unknown": "??", "observed": "=!"}
 

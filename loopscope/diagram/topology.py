@@ -3,8 +3,8 @@
 from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass
 
-from loopscope.records.channels import END, START
-from loopscope.records.shape import Edge, GraphShape
+from loopscope.model.channels import END, START
+from loopscope.model.shape import Edge, GraphShape
 
 # A scope is one graph in the drawing. The root's is empty, and a child's is `<node id>|<which child>:`.
 # A node's id is its scope and its name. LangGraph allows neither `|` nor `:` in a name.

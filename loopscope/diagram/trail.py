@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from loopscope.diagram.topology import Observed, child_scope
+from loopscope.history.history import History
 from loopscope.history.routes import routes_into
-from loopscope.history.thread import History
 from loopscope.history.writes import was_ignored
-from loopscope.records.channels import END
-from loopscope.records.steps import Step
+from loopscope.model.channels import END
+from loopscope.model.steps import Step
 
 
 @dataclass(frozen=True)

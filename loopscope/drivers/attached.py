@@ -12,9 +12,11 @@ from loopscope.channel import batches, wire
 from loopscope.drivers.driver import Driver
 from loopscope.drivers.interpreters import Interpreter
 from loopscope.drivers.process import private_listener
-from loopscope.privacy.policy import LOG
-from loopscope.records import events, spans
-from loopscope.records.attaching import (
+from loopscope.model import events, spans
+from loopscope.model.commands import Command, Signal
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.listener import Listener
+from loopscope.model.program_messages import (
     CallBegan,
     CallIsLoading,
     CheckpointLoaded,
@@ -22,11 +24,9 @@ from loopscope.records.attaching import (
     Meeting,
     SubgraphBegan,
 )
-from loopscope.records.commands import Command, Signal
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.listener import Listener
-from loopscope.records.storage import PutCheckpoint, PutWrites
-from loopscope.records.version import VERSION
+from loopscope.model.storage import PutCheckpoint, PutWrites
+from loopscope.model.version import VERSION
+from loopscope.privacy.policy import LOG
 
 NEVER_CHANGED = (
     "This run is your program's, and is never changed from here. "

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from loopscope.drivers.interpreters import Interpreter
-from loopscope.records.commands import Command, Loading, Memory, Signal, TakeMemory
-from loopscope.records.listener import Listener
-from loopscope.records.shape import GraphShape, linked
+from loopscope.model.commands import Command, Loading, Memory, Signal, TakeMemory
+from loopscope.model.listener import Listener
+from loopscope.model.shape import GraphShape, linked
 
 
 class Driver(ABC):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from loopscope.drivers.driver import LoadedGraph
-from loopscope.records.commands import GiveUntracked
+from loopscope.model.commands import GiveUntracked
 
 _MOST_NAMED = 5
 

@@ -6,9 +6,9 @@ from langgraph.pregel import Pregel
 
 from loopscope.drivers.driver import Driver, LoadedGraph
 from loopscope.drivers.interpreters import own_interpreter
-from loopscope.records.commands import Command, Signal, UseGraph
-from loopscope.records.listener import Listener
-from loopscope.runtime.loading.graphs import LiveGraph
+from loopscope.model.commands import Command, Signal, UseGraph
+from loopscope.model.listener import Listener
+from loopscope.runtime.loader.graphs import LiveGraph
 from loopscope.runtime.service import Runtime
 
 

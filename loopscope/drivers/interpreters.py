@@ -15,7 +15,7 @@ from pathlib import Path
 from loopscope.compat.versions import notes_if_newer, why_too_old
 from loopscope.files.paths import typed_path
 from loopscope.files.sources import short_path, stamp
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 
 _IN_A_FOLDER = ("bin/python", "Scripts/python.exe", "python.exe")
 _VENV_NAMES = (".venv", "venv")

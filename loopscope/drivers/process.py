@@ -18,9 +18,9 @@ from typing import IO, Any
 from loopscope.drivers.interpreters import Interpreter, own_interpreter
 from loopscope.drivers.keeper import Keeper
 from loopscope.files.paths import PACKAGE
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.program_messages import address_in
 from loopscope.privacy.policy import hide
-from loopscope.records.attaching import address_in
-from loopscope.records.errors import LoopscopeError
 
 _BOOT = PACKAGE / "runtime" / "boot.py"
 _OUTPUT_KEPT = 40_000  # characters

@@ -14,12 +14,12 @@ from loopscope.drivers.driver import Driver
 from loopscope.drivers.interpreters import Interpreter
 from loopscope.drivers.process import WorkerProcess
 from loopscope.files.sources import stamp
+from loopscope.model import events
+from loopscope.model.commands import Command, Memory, OpenStream, Quit, Signal, TakeMemory
+from loopscope.model.errors import StorageError, WorkerGone
+from loopscope.model.listener import Listener
 from loopscope.privacy.keys import KEYS
 from loopscope.privacy.policy import LOG
-from loopscope.records import events
-from loopscope.records.commands import Command, Memory, OpenStream, Quit, Signal, TakeMemory
-from loopscope.records.errors import StorageError, WorkerGone
-from loopscope.records.listener import Listener
 
 _POLL_SECONDS = 0.5  # a process that a node forked keeps the channel open after the worker has ended
 _QUIT_SECONDS = 2.5  # a little longer than a worker allows itself

@@ -12,7 +12,7 @@ from typing import Self
 from loopscope.drivers.driver import Driver
 from loopscope.drivers.interpreters import Interpreter
 from loopscope.drivers.worker import WorkerDriver
-from loopscope.records.errors import WorkerGone
+from loopscope.model.errors import WorkerGone
 
 _SPARE_SECONDS = 60.0  # without a run that uses it
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
 
-from loopscope.files.reading import read_file
-from loopscope.records.errors import LoopscopeError
+from loopscope.files.reader import read_file
+from loopscope.model.errors import LoopscopeError
 
 LOCAL_ENV = Path(".env")
 

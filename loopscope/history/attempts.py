@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from loopscope.records.channels import ERROR, HANDLED_ERROR, INTERRUPT, RESUME
-from loopscope.records.spans import NodeSpan
-from loopscope.records.steps import Step
+from loopscope.model.channels import ERROR, HANDLED_ERROR, INTERRUPT, RESUME
+from loopscope.model.spans import NodeSpan
+from loopscope.model.steps import Step
 
 if TYPE_CHECKING:
-    from loopscope.history.thread import History
+    from loopscope.history.history import History
 
 
 def failed_last(history: "History", step: Step, task_id: str) -> bool | None:

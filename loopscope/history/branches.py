@@ -4,13 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from loopscope.history.history import History
 from loopscope.history.questions import NOT_RECORDED, questions_at
-from loopscope.history.thread import History
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.journal import BranchName, Failure, Tried
+from loopscope.model.spans import ModelSpan
+from loopscope.model.steps import Step
 from loopscope.privacy.policy import hide
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import BranchName, Failure, Tried
-from loopscope.records.spans import ModelSpan
-from loopscope.records.steps import Step
 from loopscope.values.plain import plain, shorten, to_json
 
 _LONGEST_NAME = 60

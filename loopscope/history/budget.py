@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from loopscope.history.thread import History
-from loopscope.records.shape import GraphShape
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.shape import GraphShape
+from loopscope.model.steps import Step
 
 
 def steps_left(history: History, step: Step, limit: int) -> int:

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage, ChatMessage
 
-from loopscope.records import journal
-from loopscope.records.journal import Ended, Failure, Record, RecordingText, SpanTable
-from loopscope.records.spans import Call, ModelSpan, NodeSpan, Ref, Span, Work
+from loopscope.model import journal
+from loopscope.model.journal import Ended, Failure, Record, RecordingText, SpanTable
+from loopscope.model.spans import Call, ModelSpan, NodeSpan, Ref, Span, Work
 from loopscope.stores.own.thread import OwnThread
 from loopscope.stores.thread import StoredThread
 from loopscope.values.exact import Writer, read
-from loopscope.values.joining import Joiner, Lists
+from loopscope.values.joiner import Joiner, Lists
 from loopscope.values.messages import as_message
 from loopscope.values.tree import blob_of, ref_of
 

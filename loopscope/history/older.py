@@ -13,7 +13,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.types import Interrupt, Send
 
 from loopscope.history.task_ids import TaskIds
-from loopscope.records.channels import (
+from loopscope.model.channels import (
     END,
     ERROR,
     INTERRUPT,
@@ -23,12 +23,12 @@ from loopscope.records.channels import (
     UNKNOWN_NODE,
     ids_of_other_writers,
 )
-from loopscope.records.errors import StorageError
-from loopscope.records.steps import Step
-from loopscope.stores.decoding import as_fields
+from loopscope.model.errors import StorageError
+from loopscope.model.steps import Step
+from loopscope.stores.decoders import as_fields
 
 if TYPE_CHECKING:
-    from loopscope.history.thread import History
+    from loopscope.history.history import History
 
 _NEWEST_FORMAT = 4
 _THEN = "::then"  # add_conditional_edges(then=...) had a channel that does not name its node either

@@ -13,11 +13,11 @@ from typing import Any
 from langgraph.types import Interrupt
 
 from loopscope.compat.releases import interrupt_id, response_schema
+from loopscope.history.history import History
 from loopscope.history.tasks import Task
-from loopscope.history.thread import History
-from loopscope.records.journal import Asked
-from loopscope.records.namespaces import Namespace
-from loopscope.records.steps import Step
+from loopscope.model.journal import Asked
+from loopscope.model.namespaces import Namespace
+from loopscope.model.steps import Step
 
 
 class Missing(Enum):

@@ -7,12 +7,12 @@ them apart; without those the route is reported as unknown.
 from dataclasses import dataclass
 from typing import Literal
 
+from loopscope.history.history import History
 from loopscope.history.tasks import Task, Trigger
-from loopscope.history.thread import History
-from loopscope.records.channels import END
-from loopscope.records.shape import GraphShape, Router
-from loopscope.records.spans import NodeSpan
-from loopscope.records.steps import Step
+from loopscope.model.channels import END
+from loopscope.model.shape import GraphShape, Router
+from loopscope.model.spans import NodeSpan
+from loopscope.model.steps import Step
 
 RouteKind = Literal["edge", "router", "goto", "join", "end", "unknown"]
 

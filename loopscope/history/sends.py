@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from loopscope.history.task_ids import TaskIds
-from loopscope.records.channels import PUSH_PATH, SENDS, TO_NODE, ids_of_other_writers
-from loopscope.records.shape import GraphShape
-from loopscope.records.steps import Step
+from loopscope.model.channels import PUSH_PATH, SENDS, TO_NODE, ids_of_other_writers
+from loopscope.model.shape import GraphShape
+from loopscope.model.steps import Step
 from loopscope.values.snapshots import Snapshot
 
 if TYPE_CHECKING:
-    from loopscope.history.thread import History
+    from loopscope.history.history import History
 
 
 def unproven_sends(

@@ -5,11 +5,11 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
-from loopscope.records.channels import is_state_key
-from loopscope.records.errors import WorkerGone
-from loopscope.records.shape import GraphShape
-from loopscope.records.steps import Step
-from loopscope.records.storage import Blob
+from loopscope.model.channels import is_state_key
+from loopscope.model.errors import WorkerGone
+from loopscope.model.shape import GraphShape
+from loopscope.model.steps import Step
+from loopscope.model.storage import Blob
 from loopscope.values.exact import read
 from loopscope.values.snapshots import Snapshot, snapshot_of, stored_values
 

@@ -8,11 +8,11 @@ from langchain_core.messages import BaseMessage
 from langgraph.types import Interrupt
 
 from loopscope.history.attempts import failed_last
+from loopscope.history.history import History
 from loopscope.history.questions import questions_at
 from loopscope.history.tasks import Task
-from loopscope.history.thread import History
-from loopscope.records.journal import Failure, Remark
-from loopscope.records.steps import Step
+from loopscope.model.journal import Failure, Remark
+from loopscope.model.steps import Step
 from loopscope.values.messages import signature
 
 

@@ -12,7 +12,7 @@ from uuid import UUID
 
 from xxhash import xxh3_128_hexdigest
 
-from loopscope.records.channels import (
+from loopscope.model.channels import (
     ERROR,
     HANDLER_PATH,
     INTERRUPT,
@@ -25,7 +25,7 @@ from loopscope.records.channels import (
     TO_NODE,
     UNKNOWN_NODE,
 )
-from loopscope.records.steps import Step
+from loopscope.model.steps import Step
 from loopscope.stores.thread import WriteRow
 from loopscope.values.snapshots import Snapshot
 

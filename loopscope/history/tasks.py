@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from langgraph.types import Interrupt
 
-from loopscope.records.namespaces import Namespace
-from loopscope.records.steps import Step
+from loopscope.model.namespaces import Namespace
+from loopscope.model.steps import Step
 
 
 @dataclass(frozen=True)

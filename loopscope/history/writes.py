@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from loopscope.history.history import History
 from loopscope.history.routes import Route
-from loopscope.history.thread import History
-from loopscope.records.channels import TO_NODE
-from loopscope.records.steps import Step
+from loopscope.model.channels import TO_NODE
+from loopscope.model.steps import Step
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from loopscope.privacy.names import is_secret_text, secrecy_of, without_scheme
 
-Span = tuple[int, int]
+Stretch = tuple[int, int]
 
 # These end in a letter or digit that is no part of the next word: the escapes of JSON, of a repr and of a
 # URL, and a terminal's colours.
@@ -57,16 +57,16 @@ _START_OF_A_NAME = re.compile(r"[\w-]{0,30}$")
 _ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 
 
-def secrets_in(text: str) -> list[Span]:
+def secrets_in(text: str) -> list[Stretch]:
     """They may overlap."""
     return [*unnamed_secrets_in(text), *_named_in(text)]
 
 
-def unnamed_secrets_in(text: str) -> list[Span]:
+def unnamed_secrets_in(text: str) -> list[Stretch]:
     return [*issued_keys_in(text), *passwords_in(text), *_credentials_in(text)]
 
 
-def issued_keys_in(text: str) -> Iterator[Span]:
+def issued_keys_in(text: str) -> Iterator[Stretch]:
     for start, form in _ISSUED_KEYS.items():
         at = text.find(start)
         while at >= 0:
@@ -81,7 +81,7 @@ def _is_a_key(found: str) -> bool:
     return bool(re.search(r"\d|[A-Za-z]{30}|[A-Z]{20}", found)) and not _A_NAME.match(found)
 
 
-def passwords_in(text: str, keyword: re.Pattern[str] = _PASSWORD_KEYWORD) -> Iterator[Span]:
+def passwords_in(text: str, keyword: re.Pattern[str] = _PASSWORD_KEYWORD) -> Iterator[Stretch]:
     """Those of URLs and connection strings."""
     words = _UP_TO_AN_AT.finditer(text) if "://" in text and "@" in text else ()
     found = [one for word in words for one in _URL_PASSWORD.finditer(text, *word.span())]
@@ -90,13 +90,13 @@ def passwords_in(text: str, keyword: re.Pattern[str] = _PASSWORD_KEYWORD) -> Ite
     return (one.span(one.lastindex or 0) for one in found)
 
 
-def _credentials_in(text: str) -> Iterator[Span]:
+def _credentials_in(text: str) -> Iterator[Stretch]:
     may_have_one = "Bearer " in text or "Basic " in text
     found = [*(_AFTER_A_SCHEME.finditer(text) if may_have_one else ())]
     return (one.span(1) for one in (*found, *(_URL_TOKEN.finditer(text) if "@" in text else ())))
 
 
-def _named_in(text: str) -> Iterator[Span]:
+def _named_in(text: str) -> Iterator[Stretch]:
     if ":" not in text and "=" not in text:
         return
     lower = text.lower()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from loopscope.privacy.forms import Span, secrets_in
+from loopscope.privacy.forms import Stretch, secrets_in
 from loopscope.privacy.keys import KEYS, longest_first, spellings_of
 from loopscope.privacy.marks import HIDDEN, STAND_IN
 from loopscope.privacy.names import (
@@ -50,7 +50,7 @@ def hide(data: T, mark: str = HIDDEN) -> T:
 class Hider:
     """Owns the secrets that it has found so far. One serves all the parts of one file or one printout."""
 
-    def __init__(self, mark: str = HIDDEN, find: Callable[[str], list[Span]] = secrets_in) -> None:
+    def __init__(self, mark: str = HIDDEN, find: Callable[[str], list[Stretch]] = secrets_in) -> None:
         """`find` gives the secrets in one text. Python source has a finder of its own."""
         self._mark = mark
         self._find = find

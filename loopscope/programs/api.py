@@ -12,12 +12,12 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.program_messages import CHANNEL_VARIABLE, SetPause
 from loopscope.programs.environment import attaching_variables
-from loopscope.records.attaching import CHANNEL_VARIABLE, SetPause
-from loopscope.records.errors import LoopscopeError
-from loopscope.runtime.attaching import entry
-from loopscope.runtime.attaching.notes import say
-from loopscope.runtime.loading.importing import import_module
+from loopscope.runtime.attach import entry
+from loopscope.runtime.attach.notes import say
+from loopscope.runtime.loader.user_code import import_module
 
 LINGER_MINUTES = 10  # how long the page stays once the program has ended and no browser shows it
 _STORE_SECONDS = 30.0

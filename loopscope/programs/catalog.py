@@ -10,18 +10,18 @@ from weakref import WeakValueDictionary
 
 from loopscope.debugger.commands import Refresh
 from loopscope.drivers.attached import AttachedDriver
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.program_messages import CallBegan
 from loopscope.programs.guards import Guards
 from loopscope.programs.rows import Row
 from loopscope.programs.run import AttachedRun, Keeper
-from loopscope.records.attaching import CallBegan
-from loopscope.records.errors import LoopscopeError
 from loopscope.sources.origin import Origin, origin_of
 from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.database import Database
 from loopscope.stores.own.deletion import delete_run
 from loopscope.stores.own.runs import RunInfo, find_run
 
-Call = tuple[AttachedDriver, int]  # a process, and the number that it gave the call
+CallKey = tuple[AttachedDriver, int]  # a process, and the number that it gave the call
 _MOST_RECENT = 16
 
 
@@ -30,7 +30,7 @@ class Catalog:
 
     def __init__(self, runs: OwnRuns, guards: Guards, keeper: Keeper) -> None:
         self.rows: dict[str, Row] = {}
-        self.under_way: dict[Call, AttachedRun] = {}
+        self.under_way: dict[CallKey, AttachedRun] = {}
         self._own = runs
         self._guards = guards
         self._keeper = keeper

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 
 from loopscope.files.paths import PACKAGE
-from loopscope.records.attaching import CHANNEL_VARIABLE
+from loopscope.model.program_messages import CHANNEL_VARIABLE
 
-_SITE = str(PACKAGE / "runtime" / "attaching" / "site")
+_SITE = str(PACKAGE / "runtime" / "attach" / "site")
 
 
 def attaching_variables(environment: Mapping[str, str], channel: str) -> dict[str, str]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.shape import GraphShape
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.shape import GraphShape
 from loopscope.stores.database import Database
 from loopscope.stores.own.runs import graphs_with_breakpoints, save_breakpoints
 

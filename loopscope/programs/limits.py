@@ -3,7 +3,7 @@
 import os
 import threading
 
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 
 _RUNS, _MEGABYTES = "LOOPSCOPE_MAX_RUNS", "LOOPSCOPE_MAX_MEGABYTES"
 _DEFAULTS = {_RUNS: 2000, _MEGABYTES: 1000}

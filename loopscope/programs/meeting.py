@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Self
 
 from loopscope.channel import wire
-from loopscope.records.attaching import Meeting, Policy
+from loopscope.model.program_messages import Meeting, Policy
 
 _UNSEEN = "It cannot see one that is started with -I or -E, with another PYTHONPATH, or in a container."
 

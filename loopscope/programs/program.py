@@ -14,14 +14,10 @@ from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.drivers.attached import AttachedDriver, Door
-from loopscope.programs.catalog import Call, Catalog
-from loopscope.programs.guards import Guards
-from loopscope.programs.limits import Allowance
-from loopscope.programs.meeting import ProcessNotes, post_policy
-from loopscope.programs.rows import row_of
-from loopscope.programs.run import AttachedRun
-from loopscope.programs.slow_load import SlowLoad
-from loopscope.records.attaching import (
+from loopscope.model.commands import Abandon
+from loopscope.model.errors import LoopscopeError, StorageError
+from loopscope.model.events import StreamEnded
+from loopscope.model.program_messages import (
     CallBegan,
     CallIsLoading,
     GaveUp,
@@ -32,11 +28,15 @@ from loopscope.records.attaching import (
     SetPause,
     Sync,
 )
-from loopscope.records.commands import Abandon
-from loopscope.records.errors import LoopscopeError, StorageError
-from loopscope.records.events import StreamEnded
-from loopscope.records.spans import Span
-from loopscope.records.storage import PutCheckpoint
+from loopscope.model.spans import Span
+from loopscope.model.storage import PutCheckpoint
+from loopscope.programs.catalog import CallKey, Catalog
+from loopscope.programs.guards import Guards
+from loopscope.programs.limits import Allowance
+from loopscope.programs.meeting import ProcessNotes, post_policy
+from loopscope.programs.rows import row_of
+from loopscope.programs.run import AttachedRun
+from loopscope.programs.slow_load import SlowLoad
 from loopscope.sources.origin import Origin
 from loopscope.sources.own_runs import IN_MEMORY_ONLY, OwnRuns
 from loopscope.stores.database import Database
@@ -71,7 +71,7 @@ class Program:
         self._name = f"loopscope:program:{uuid.uuid4()}"
         self._unlocks: dict[Database, Callable[[], None] | None] = {}
         self._taking_a_lock = threading.Lock()
-        self._loading: dict[Call, SlowLoad] = {}
+        self._loading: dict[CallKey, SlowLoad] = {}
         self._policies = 0
         self._heard: dict[AttachedDriver, int] = {}  # the newest policy that each process has
         self._explained: dict[str, None] = {}
@@ -173,7 +173,7 @@ class Program:
         for call in list(self.catalog.under_way) if at_once else ():
             self._cut_off(call, f"Recording stopped here, and your program went on. {why}")
 
-    def _cut_off(self, call: Call, why: str) -> None:
+    def _cut_off(self, call: CallKey, why: str) -> None:
         with self._lock:
             if run := self.catalog.under_way.pop(call, None):
                 run.cut_off(why)
@@ -240,7 +240,7 @@ class Program:
                 self.settle()
                 process.tell(body)
 
-    def _begin(self, call: Call, began: CallBegan, origin: Origin | None) -> None:
+    def _begin(self, call: CallKey, began: CallBegan, origin: Origin | None) -> None:
         """Without an origin, the process could not read the graph, and has said so."""
         with self._lock:
             if origin and (run := self._run_for(began, origin)):
@@ -268,7 +268,7 @@ class Program:
             return None
         return self.catalog.new_run(began, origin.key, database)
 
-    def _show_loading(self, call: Call, loading: CallIsLoading, origin: Origin) -> AttachedRun | None:
+    def _show_loading(self, call: CallKey, loading: CallIsLoading, origin: Origin) -> AttachedRun | None:
         """As a run of its own, until it is known which run the call belongs to."""
         settings = stored_settings({}, None)[0]
         began = CallBegan(loading.graph, loading.time, loading.thread_id, None, settings, [], False)
@@ -284,7 +284,7 @@ class Program:
             self._explained[note] = None
             self._say(note)
 
-    def _pass_on(self, call: Call, bodies: list[Any], graphs: dict[int, Origin]) -> None:
+    def _pass_on(self, call: CallKey, bodies: list[Any], graphs: dict[int, Origin]) -> None:
         if isinstance(bodies[0], CallIsLoading):
             loading = bodies.pop(0)
             if not bodies and (origin := graphs.get(loading.graph)):

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from loopscope.model.channels import START
 from loopscope.programs.run import AttachedRun
-from loopscope.records.channels import START
 from loopscope.values.plain import counted
 
 Status = Literal["running", "paused", "faulty", "waiting", "ended"]

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any, Protocol
 
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.debugger import commands
 from loopscope.debugger.events import RunState
 from loopscope.debugger.failures import StoredError
@@ -19,18 +19,18 @@ from loopscope.debugger.pilot import Pilot, Saved
 from loopscope.debugger.position import STALE
 from loopscope.debugger.stop import Stop
 from loopscope.drivers.attached import NEVER_CHANGED, AttachedDriver
-from loopscope.history.thread import History
+from loopscope.history.history import History
+from loopscope.model.channels import START
+from loopscope.model.errors import StorageError, summary_of
+from loopscope.model.events import StreamEnded
+from loopscope.model.namespaces import Namespace
+from loopscope.model.program_messages import BlocksALoop, CallBegan, CheckpointLoaded, GaveUp, SubgraphBegan
+from loopscope.model.spans import Status
+from loopscope.model.steps import Step
+from loopscope.model.summary import RunOutcome
 from loopscope.privacy.policy import LOG, hide
+from loopscope.programs.call_stream import CallStream
 from loopscope.programs.guards import Guards, RunBreakpoints
-from loopscope.programs.recording import Recording
-from loopscope.records.attaching import BlocksALoop, CallBegan, CheckpointLoaded, GaveUp, SubgraphBegan
-from loopscope.records.channels import START
-from loopscope.records.errors import StorageError, summary_of
-from loopscope.records.events import StreamEnded
-from loopscope.records.namespaces import Namespace
-from loopscope.records.spans import Status
-from loopscope.records.steps import Step
-from loopscope.records.summary import Outcome
 from loopscope.sources.origin import FAILED_AT_ONCE, GIVEN_UP, Origin
 from loopscope.stores.database import Database
 from loopscope.stores.own.runs import RunInfo, rename_run, save_run
@@ -80,10 +80,10 @@ class AttachedRun(Owner):
         self.held_by = RunBreakpoints(origin.key, guards)
         super().__init__(history, Findings(history), info, self.held_by, NEVER_CHANGED)
         self.origin = origin
-        self.outcome = Outcome()
+        self.outcome = RunOutcome()
         self._keeper = keeper
         self._bytes_told = 0
-        self._recording: Recording | None = None
+        self._call: CallStream | None = None
         self._halt: Halt | None = None  # at which the call is held
         self._blocks_a_loop = False
         self._moving: Future[Stop] | None = None  # of the control that the call is carrying out
@@ -91,7 +91,7 @@ class AttachedRun(Owner):
 
     @property
     def is_open(self) -> bool:
-        return self._recording is not None
+        return self._call is not None
 
     # From any thread
 
@@ -127,7 +127,7 @@ class AttachedRun(Owner):
         return control
 
     def _why_not_go_on(self, meant_for: int | None) -> str:
-        if not self._recording:
+        if not self._call:
             return _NOT_HERE
         if not self._halt:
             return _BUSY
@@ -137,21 +137,21 @@ class AttachedRun(Owner):
         self._info = replace(self._info, name=name)
 
     def _pause(self) -> None:
-        if self._recording and not self._halt:
-            self._recording.hold(on=True)
+        if self._call and not self._halt:
+            self._call.hold(on=True)
             self._machine.pause()
             self._check_for_a_halt()
 
     def run_on(self) -> None:
         """As Continue does, from wherever it is."""
-        if self._recording:
+        if self._call:
             self._go(Goal(depth=-1), self._halt.step if self._halt else None)
 
     def _go(self, goal: Goal, start: Step | None) -> None:
-        assert self._recording
+        assert self._call
         self._halt = None
         self._position.revision += 1
-        self._recording.go(goal, start)
+        self._call.go(goal, start)
         self._report()
         self._check_for_a_halt()
 
@@ -171,7 +171,7 @@ class AttachedRun(Owner):
                 self._cut_off(f"Recording stopped here: {hide(summary_of(error))}")
 
     def _begin(self, process: AttachedDriver, number: int, began: CallBegan, origin: Origin) -> None:
-        self._recording = recording = Recording(self.history, self._machine, self._announcer, process, number)
+        self._call = call = CallStream(self.history, self._machine, self._announcer, process, number)
         self._halt, self._blocks_a_loop = None, False
         self._position.revision += 1
         if origin.shapes is not self.origin.shapes:
@@ -181,7 +181,7 @@ class AttachedRun(Owner):
         settings = {"config": config, "context": context, "withheld": tuple(began.withheld)}
         self._info = replace(self._info, created=created, stepped=True, **settings)
         self._machine.go(Goal() if began.paused else Goal(depth=-1))
-        recording.clock.run_since(began.time, self.history.journal.elapsed())
+        call.clock.run_since(began.time, self.history.journal.elapsed())
         self._save(replace(origin, thread_id=began.thread_id, unfinished=_UNDER_WAY))
         assert self._keeper
         database = self.history.database
@@ -191,10 +191,10 @@ class AttachedRun(Owner):
     def _take_all(self, messages: list[Any]) -> None:
         # What a loaded checkpoint is joined to depends on all that came before it.
         for _, part in groupby(messages, key=lambda one: type(one) is CheckpointLoaded and id(one)):
-            for news in self._recording.store(list(part)) if self._recording else ():
+            for news in self._call.store(list(part)) if self._call else ():
                 self._take(news)
-        if self._recording:
-            self._recording.pilot.flush_records()
+        if self._call:
+            self._call.pilot.flush_records()
             self.history.journal.flush()
             self._keep_summary("running")
 
@@ -205,7 +205,7 @@ class AttachedRun(Owner):
             self._keeper.stored(self._bytes_told - told)
 
     def _take(self, message: Any) -> None:
-        if (recording := self._recording) is None:
+        if (call := self._call) is None:
             return
         match message:
             case GaveUp(why):
@@ -215,13 +215,13 @@ class AttachedRun(Owner):
             case BlocksALoop():
                 self._blocks_a_loop = True
             case StreamEnded(failure=failure, unwound=unwound):
-                recording.take(message)
-                if failure and recording.pilot.last_root is None:
+                call.take(message)
+                if failure and call.pilot.last_root is None:
                     self._end(f"{FAILED_AT_ONCE} {failure.summary}", StoredError(failure.summary))
                 else:
                     self._end(GIVEN_UP * unwound)
             case _:
-                recording.take(message)
+                call.take(message)
                 if isinstance(message, Saved) and not self._info.name:
                     self._name_after(message.step)
                 self._check_for_a_halt()
@@ -241,24 +241,24 @@ class AttachedRun(Owner):
         if self._halt and self._halt.step.id not in self._machine.held:
             # The program has cancelled the paused subgraph. It is held wherever it gets to next.
             self._go(ANY_STEP, self._halt.step)
-        halt, recording = self._machine.halt, self._recording
-        if recording and halt and not self._halt:
+        halt, call = self._machine.halt, self._call
+        if call and halt and not self._halt:
             self._halt = halt
-            recording.clock.halt()
-            recording.hold(on=True)  # subgraphs beside it must wait too, whatever becomes of the breakpoint
-            stop = self._stops.held(halt, recording.pilot.next_at(halt.step))
+            call.clock.halt()
+            call.hold(on=True)  # subgraphs beside it must wait too, whatever becomes of the breakpoint
+            stop = self._stops.held(halt, call.pilot.next_at(halt.step))
             notes = filter(None, [stop.note.rstrip("."), _BLOCKS_A_LOOP * self._blocks_a_loop])
             self._arrive(replace(stop, note=". ".join(notes)))
 
     def _cut_off(self, why: str) -> None:
-        if recording := self._recording:
-            recording.pilot.stream.abandon()
-            recording.pilot.handle(StreamEnded(unwound=True))
+        if call := self._call:
+            call.pilot.stream.abandon()
+            call.pilot.handle(StreamEnded(unwound=True))
             self._end(why)
 
     def _end(self, unfinished: str, error: Exception | None = None) -> None:
-        assert self._recording
-        pilot, self._recording, self._halt = self._recording.pilot, None, None
+        assert self._call
+        pilot, self._call, self._halt = self._call.pilot, None, None
         self._machine.stream_ended()
         self._machine.stop_at(None)
         self.origin, stop = replace(self.origin, unfinished=unfinished), self._position.stop
@@ -306,8 +306,8 @@ class AttachedRun(Owner):
             self._keeper.note(self)
 
     def _state(self) -> RunState:
-        busy = self._recording is not None and self._halt is None
-        started, working = self._recording.pilot.stream.running() if self._recording else ([], [])
+        busy = self._call is not None and self._halt is None
+        started, working = self._call.pilot.stream.running() if self._call else ([], [])
         return RunState(
             self._info,
             self._position.stop,

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 
 from loopscope.files.data import default_database
 from loopscope.files.paths import typed_path
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.summary import RunSummary
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.summary import RunSummary
 from loopscope.sources.own import OwnSource
 from loopscope.sources.own_runs import OwnRuns
 from loopscope.sources.source import RunSource
 from loopscope.stores.checkpoints.tables import has_any_thread
 from loopscope.stores.database import Database
-from loopscope.stores.opening import open_database
+from loopscope.stores.locations import open_database
 from loopscope.stores.own.schema import has_own_runs
 
 if TYPE_CHECKING:
-    from loopscope.history.thread import History
+    from loopscope.history.history import History
 
 LAST = "last"
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from loopscope.model.call_tree import CallTree
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.spans import ModelSpan, Ref, Span, ToolSpan
 from loopscope.queries.runs import FoundRun
 from loopscope.queries.tree import SpanRow, rows_of
-from loopscope.records.call_tree import CallTree
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.spans import ModelSpan, Ref, Span, ToolSpan
 
 if TYPE_CHECKING:
-    from loopscope.history.thread import History
+    from loopscope.history.history import History
 
 _LONGEST_TEXT, _MOST_ITEMS = 2000, 40
 

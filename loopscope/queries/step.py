@@ -9,13 +9,13 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.why import Explanation, reasons
+from loopscope.history.history import History
 from loopscope.history.status import added_messages
-from loopscope.history.thread import History
-from loopscope.records.channels import START, is_state_key
-from loopscope.records.journal import Output
-from loopscope.records.namespaces import Namespace
-from loopscope.records.spans import ModelSpan, Span
-from loopscope.records.steps import Step
+from loopscope.model.channels import START, is_state_key
+from loopscope.model.journal import Output
+from loopscope.model.namespaces import Namespace
+from loopscope.model.spans import ModelSpan, NodeSpan, Span
+from loopscope.model.steps import Step
 from loopscope.values.messages import signature
 from loopscope.values.plain import plain, same
 from loopscope.values.snapshots import Snapshot
@@ -42,6 +42,17 @@ class StepView:
     def ran_from(self) -> Step | None:
         """The step whose tasks made this one. None for an input, an edit or a rerun."""
         return self.history.parent(self.step) if self.ran else None
+
+    @property
+    def agent(self) -> str | None:
+        """The name of the subgraph that it is in, if that has one."""
+        journal, step = self.history.journal, self.step
+        tasks = (task for id in (step.id, step.parent) for task in journal.of(id, NodeSpan))
+        graph = next((journal.spans.get(task.parent or 0) for task in tasks), None)
+        owner = self.history.owner(step)  # a subgraph with no name inherits its agent's in the metadata
+        stored = None if owner and owner.agent_name == step.agent_name else step.agent_name
+        name = graph.name if graph and graph.kind == "graph" and graph.is_timed else stored
+        return None if name == "LangGraph" else name
 
     @cached_property
     def _before(self) -> Snapshot:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from loopscope.records.call_tree import CallTree
-from loopscope.records.spans import ModelSpan, Span, Status, Tokens
-from loopscope.records.usage import Usage
+from loopscope.model.call_tree import CallTree
+from loopscope.model.spans import ModelSpan, Span, Status, Tokens
+from loopscope.model.usage import Usage
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from langgraph.pregel import Pregel
 
-from loopscope.designs.building import build
+from loopscope.designs.compiler import build
 from loopscope.designs.designs import to_design
 from loopscope.drivers.in_process import use_graph
 from loopscope.files.paths import typed_path
-from loopscope.recordings import reading
+from loopscope.model.errors import LoopscopeError
+from loopscope.recordings import reader
 from loopscope.recordings.recording import Recording
-from loopscope.recordings.replaying import (
+from loopscope.recordings.replay import (
     NO_TARGET,
     playing,
     project_folder,
@@ -21,9 +22,8 @@ from loopscope.recordings.replaying import (
     stand_in_keys,
     variables_set,
 )
-from loopscope.records.errors import LoopscopeError
-from loopscope.runtime.replaying.network import refusing_on_this_thread
-from loopscope.targets.loading import load_with
+from loopscope.runtime.replay.network import refusing_on_this_thread
+from loopscope.targets.loader import load_with
 
 
 def replay(path: str | os.PathLike[str], graph: Pregel | None = None, tools: str = "recorded") -> None:
@@ -36,7 +36,7 @@ def replay(path: str | os.PathLike[str], graph: Pregel | None = None, tools: str
         raise LoopscopeError(f'tools must be "recorded" or "live", not {tools!r}.')
     if graph is not None and not isinstance(graph, Pregel):
         raise LoopscopeError(f"replay needs a compiled graph, not a {type(graph).__name__}. Call .compile().")
-    recording = reading.load(typed_path(os.fspath(path)))
+    recording = reader.load(typed_path(os.fspath(path)))
     with (
         chdir(project_folder(recording) if graph is None else Path.cwd()),
         variables_set(stand_in_keys(recording, recording.target if graph is None else None)),

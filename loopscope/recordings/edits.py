@@ -8,8 +8,8 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.traces.forms import Message, value_of
-from loopscope.records.edits import SetValues
-from loopscope.runtime.replaying.ids import ids_by_stand_in
+from loopscope.model.edits import SetValues
+from loopscope.runtime.replay.ids import ids_by_stand_in
 from loopscope.values.described import Described
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from loopscope.analysis.finding import Finding, kinds
-from loopscope.analysis.run import Findings
-from loopscope.history.thread import History
+from loopscope.analysis.findings import Findings
+from loopscope.history.history import History
+from loopscope.model.steps import Step
 from loopscope.recordings.history import RecordedHistory
-from loopscope.records.steps import Step
 
 
 class RecordedFindings(Findings):

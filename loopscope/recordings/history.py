@@ -9,14 +9,14 @@ from langgraph.types import Interrupt, Send
 
 from loopscope.analysis.prices import cost_of
 from loopscope.analysis.traces.forms import Message, value_of
-from loopscope.analysis.traces.trace import Call, TraceStep
+from loopscope.analysis.traces.trace import TracedCall, TraceStep
+from loopscope.history.history import History
 from loopscope.history.tasks import Task, Trigger
-from loopscope.history.thread import History
-from loopscope.records import channels, journal
-from loopscope.records.errors import LoopscopeError, summary_of
-from loopscope.records.namespaces import Namespace
-from loopscope.records.spans import ModelSpan, Ref, ToolSpan, tokens_in
-from loopscope.records.steps import Step
+from loopscope.model import channels, journal
+from loopscope.model.errors import LoopscopeError, summary_of
+from loopscope.model.namespaces import Namespace
+from loopscope.model.spans import ModelSpan, Ref, ToolSpan, tokens_in
+from loopscope.model.steps import Step
 from loopscope.stores.database import Database
 from loopscope.stores.thread import StoredThread
 from loopscope.values.exact import to_text
@@ -191,7 +191,7 @@ class _GraphReader:
             answers=tuple(value_of(answer) for one in asked for answer in one.answer),
         )
 
-    def _add_call(self, call: Call) -> None:
+    def _add_call(self, call: TracedCall) -> None:
         history, raised = self._history, call.raised
         known: dict[str, Any] = {
             "id": next(history.ids),

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from loopscope.analysis.traces.likeness import ID, Likeness, Span
+from loopscope.analysis.traces.likeness import ID, Likeness, Period
 from loopscope.analysis.traces.trace import TraceStep, walk
-from loopscope.analysis.traces.tracing import Tracer, span_of
-from loopscope.history.thread import History
+from loopscope.analysis.traces.tracer import Tracer, period_of
+from loopscope.history.history import History
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.steps import Step
 from loopscope.privacy.marks import STAND_IN
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.steps import Step
 from loopscope.sources.origin import origin_of
 from loopscope.stores.own.runs import RunInfo
 from loopscope.targets.project import CONFIG_NAME
@@ -24,7 +24,7 @@ from loopscope.values.settings import stored_settings
 class Recording:
     name: str
     steps: list[TraceStep]
-    span: Span
+    span: Period
     folder: Path  # the project's. Code is imported and run from there
     target: str | None = None  # as on the command line, from that folder
     design: dict[str, Any] | None = None
@@ -63,7 +63,7 @@ class Recording:
         ]
         return STAND_IN in json.dumps(given)
 
-    def likeness(self, now: Span) -> Likeness:
+    def likeness(self, now: Period) -> Likeness:
         # A later input or an answer may only repeat an id that the code had made.
         first = [self.config, self.context, *(step.input for step in self.steps[:1])]
         given = frozenset(ID.findall(json.dumps(first)))
@@ -87,7 +87,7 @@ def record(history: History, tip: Step, info: RunInfo) -> Recording:
     return Recording(
         info.name,
         steps,
-        span_of(history, tip),
+        period_of(history, tip),
         folder,
         target,
         info.origin.get("design"),

@@ -5,9 +5,9 @@ import re
 import zipfile
 from dataclasses import dataclass
 
-from loopscope.recordings import writing
+from loopscope.model.errors import LoopscopeError
+from loopscope.recordings import writer
 from loopscope.recordings.recording import Recording
-from loopscope.records.errors import LoopscopeError
 
 _LONGEST_NAME, _LONGEST_SUGGESTION = 80, 40
 # The name is the only thing of the user's that goes into the code, and it is checked to be an identifier.
@@ -65,7 +65,7 @@ class RegressionTest:
         if kept := [path for path in self.existing() if path not in replacing]:
             raise LoopscopeError(f"There is a {kept[0]} already, so nothing was saved. Choose another name.")
         recording, test = (folder / path for path in self.paths)
-        writing.save(self.recording, recording)
+        writer.save(self.recording, recording)
         try:
             test.write_text(self.source, encoding="utf-8")
         except OSError as error:
@@ -79,7 +79,7 @@ class RegressionTest:
         recording, test = self.paths
         data = io.BytesIO()
         with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(recording, writing.file_of(self.recording, self.recording.folder / recording))
+            archive.writestr(recording, writer.file_of(self.recording, self.recording.folder / recording))
             archive.writestr(test, self.source)
         return data.getvalue()
 

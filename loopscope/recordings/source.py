@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from loopscope.files.reading import read_file
-from loopscope.history.thread import History
-from loopscope.recordings import reading
+from loopscope.files.reader import read_file
+from loopscope.history.history import History
+from loopscope.model.call_tree import CallTree
+from loopscope.model.journal import RecordingText
+from loopscope.model.summary import RunSummary
+from loopscope.recordings import reader
 from loopscope.recordings.findings import RecordedFindings
 from loopscope.recordings.history import RecordedHistory
 from loopscope.recordings.recording import Recording
-from loopscope.records.call_tree import CallTree
-from loopscope.records.journal import RecordingText
-from loopscope.records.summary import RunSummary
 from loopscope.sources.histories import call_tree_of, complete, summary_of
 from loopscope.sources.summary import SummaryKeeper
 from loopscope.stores.database import Database
-from loopscope.stores.opening import open_database
+from loopscope.stores.locations import open_database
 from loopscope.stores.own.parts import folded
 from loopscope.stores.own.runs import RECORDED, RunInfo, find_run, save_run
 from loopscope.stores.own.thread import OwnThread
@@ -55,7 +55,7 @@ class RecordingSource:
         cls, database: Database, text: str, path: Path, folder: Path | None = None, *, trusted: bool = False
     ) -> "RecordingSource":
         """The same file for the same project has the same id."""
-        recording = reading.parse(text, str(path), path.resolve().parent, folder)
+        recording = reader.parse(text, str(path), path.resolve().parent, folder)
         digest = hashlib.sha256(f"{recording.folder}\n{text}".encode(errors="replace")).digest()
         file = RecordingFile(path.name, str(recording.folder), recording.target, trusted)
         thread_id, origin = str(uuid.UUID(bytes=digest[:16], version=4)), {RECORDED: asdict(file)}
@@ -73,7 +73,7 @@ class RecordingSource:
         file = info and file_of(info)
         assert info and file and stored.journal.recording
         text, folder = stored.journal.data(stored.journal.recording), Path(file.folder)
-        recording = replace(reading.parse(text, file.file, folder, folder), target=file.target)
+        recording = replace(reader.parse(text, file.file, folder, folder), target=file.target)
         return cls(database, info, recording, text)
 
     def keep(self) -> None:

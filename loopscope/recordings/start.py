@@ -8,11 +8,11 @@ from langgraph.types import Send
 
 from loopscope.analysis.traces.forms import value_of
 from loopscope.analysis.traces.trace import TraceStep
-from loopscope.compat import packing
-from loopscope.history.thread import History
+from loopscope.compat import serializer
+from loopscope.history.history import History
+from loopscope.model import channels
+from loopscope.model.storage import Address, Blob, PutCheckpoint
 from loopscope.recordings.history import sends_of
-from loopscope.records import channels
-from loopscope.records.storage import Address, Blob, PutCheckpoint
 from loopscope.values.described import Described, Member
 
 
@@ -32,18 +32,18 @@ def store_start(history: History, step: TraceStep) -> None:
 def _packed(value: Any) -> bytes:
     """As LangGraph's serializer would have packed the objects that stand-ins describe."""
     return ormsgpack.packb(
-        value, default=_object, option=packing.OPTIONS | ormsgpack.OPT_PASSTHROUGH_SUBCLASS
+        value, default=_object, option=serializer.OPTIONS | ormsgpack.OPT_PASSTHROUGH_SUBCLASS
     )
 
 
 def _object(value: Any) -> Any:
     if isinstance(value, Send):
-        return _built(packing.BY_POSITION, "langgraph.types:Send", [value.node, value.arg])
+        return _built(serializer.BY_POSITION, "langgraph.types:Send", [value.node, value.arg])
     if isinstance(value, Described):
-        return _built(packing.BY_KEYWORDS, value.class_name, dict(value))
+        return _built(serializer.BY_KEYWORDS, value.class_name, dict(value))
     if isinstance(value, Member):
-        return _built(packing.BY_ONE_ARGUMENT, value.class_name, value.value)
-    return str(value) if isinstance(value, str) else packing.pack_object(value)
+        return _built(serializer.BY_ONE_ARGUMENT, value.class_name, value.value)
+    return str(value) if isinstance(value, str) else serializer.pack_object(value)
 
 
 def _built(code: int, class_name: str, contents: Any) -> ormsgpack.Ext:

@@ -30,7 +30,7 @@ def main() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != str(Path(__file__).resolve().parent)]
     register_package()
 
-    from loopscope.runtime.starting import import_for_good
+    from loopscope.runtime.first_import import import_for_good
 
     import_for_good("loopscope.runtime.worker").Worker(connection).serve()
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from loopscope.model.events import Printed, StreamEnded
+from loopscope.model.journal import Failure
+from loopscope.model.program_messages import GaveUp
+from loopscope.model.spans import ModelSpan, NodeSpan, Span, ToolSpan
 from loopscope.privacy.policy import hide
-from loopscope.records.attaching import GaveUp
-from loopscope.records.events import Printed, StreamEnded
-from loopscope.records.journal import Failure
-from loopscope.records.spans import ModelSpan, NodeSpan, Span, ToolSpan
 
 # The fields that quote the user's texts, and are only ever read. A graph is given none of them back.
 _QUOTING: dict[type, tuple[str, ...]] = {

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from loopscope.model.errors import LoopscopeError, text_of
 from loopscope.privacy.policy import hide
-from loopscope.records.errors import LoopscopeError, text_of
 from loopscope.values.plain import to_json
 
 _FUNCTIONS = (len, any, all, min, max, sum, abs, bool, round, sorted)

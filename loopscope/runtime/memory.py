@@ -9,10 +9,10 @@ from langgraph.store.base import Item
 from langgraph.store.memory import InMemoryStore
 
 from loopscope.compat.internals import store_tables
-from loopscope.records.commands import Memory
-from loopscope.records.events import Remembers
-from loopscope.values.building import built
+from loopscope.model.commands import Memory
+from loopscope.model.events import Remembers
 from loopscope.values.exact import is_data
+from loopscope.values.objects import built
 
 
 class Memories:

@@ -15,11 +15,10 @@ from langgraph.checkpoint.base import (
 from langgraph.pregel import Pregel
 
 from loopscope.compat.internals import allow_state_types
-from loopscope.privacy.policy import hide
-from loopscope.records.channels import ERROR
-from loopscope.records.errors import text_of
-from loopscope.records.listener import Listener
-from loopscope.records.storage import (
+from loopscope.model.channels import ERROR
+from loopscope.model.errors import text_of
+from loopscope.model.listener import Listener
+from loopscope.model.storage import (
     Address,
     Blob,
     ListCheckpoints,
@@ -30,6 +29,7 @@ from loopscope.records.storage import (
     StoredCheckpoint,
     StoredWrite,
 )
+from loopscope.privacy.policy import hide
 from loopscope.values.secret_settings import KeyFilter
 
 Writes = Sequence[tuple[str, Any]]

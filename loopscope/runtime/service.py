@@ -4,25 +4,25 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from loopscope.records import commands
-from loopscope.records.commands import Command, StepRef
-from loopscope.records.events import RuntimeEvent
-from loopscope.records.listener import Listener
-from loopscope.runtime.editors import admit_editor
+from loopscope.model import commands
+from loopscope.model.commands import Command, StepRef
+from loopscope.model.events import RuntimeEvent
+from loopscope.model.listener import Listener
+from loopscope.runtime.debugpy_server import admit_editor
 from loopscope.runtime.expressions import holds, shown_value
-from loopscope.runtime.forking.forks import ForkPlanner, HoldingBack
-from loopscope.runtime.loading.designs import build_design
-from loopscope.runtime.loading.graphs import LiveGraph, load_graph
-from loopscope.runtime.loading.importing import user_code
+from loopscope.runtime.forks.forks import ForkPlanner, HoldingBack
+from loopscope.runtime.loader.designs import build_design
+from loopscope.runtime.loader.graphs import LiveGraph, load_graph
+from loopscope.runtime.loader.user_code import user_code
 from loopscope.runtime.memory import Memories
 from loopscope.runtime.saver import HostSaver
-from loopscope.runtime.shapes.reading import tools_of
+from loopscope.runtime.shapes.reader import tools_of
 from loopscope.runtime.shapes.schemas import read_schemas
 from loopscope.runtime.state import StateReader
-from loopscope.runtime.stepping.stream import HeldStream, open_streams
-from loopscope.runtime.trying.sampling import describe_model, sample
-from loopscope.runtime.trying.uses import note_uses
-from loopscope.values.building import built, is_data_type
+from loopscope.runtime.stream.stream import HeldStream, open_streams
+from loopscope.runtime.trials.samples import describe_model, sample
+from loopscope.runtime.trials.uses import note_uses
+from loopscope.values.objects import built, is_data_type
 
 
 class Runtime:

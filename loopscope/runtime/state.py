@@ -10,11 +10,11 @@ from langgraph.pregel import Pregel
 
 from loopscope.compat.internals import MISSING
 from loopscope.compat.releases import DeltaChannel
-from loopscope.records.channels import CONTROL, is_state_key
-from loopscope.records.commands import StepRef
-from loopscope.records.errors import StorageError
-from loopscope.records.shape import GraphShape
-from loopscope.records.storage import Address, Blob
+from loopscope.model.channels import CONTROL, is_state_key
+from loopscope.model.commands import StepRef
+from loopscope.model.errors import StorageError
+from loopscope.model.shape import GraphShape
+from loopscope.model.storage import Address, Blob
 from loopscope.runtime.saver import HostSaver
 from loopscope.values.plain import plain
 from loopscope.values.snapshots import Snapshot, snapshot_of, stored_values

@@ -15,16 +15,16 @@ from typing import Any
 
 from loopscope.channel.messages import Ask, Tell
 from loopscope.channel.peer import Peer
+from loopscope.model import commands
+from loopscope.model.errors import LoopscopeError, StorageError
+from loopscope.model.events import KeysSeen, StreamEvent
+from loopscope.model.outcomes import OFFLINE_VARIABLE
 from loopscope.privacy.keys import KEYS
-from loopscope.records import commands
-from loopscope.records.errors import LoopscopeError, StorageError
-from loopscope.records.events import KeysSeen, StreamEvent
-from loopscope.records.serving import OFFLINE_VARIABLE
-from loopscope.runtime.loading import data_files, sources
-from loopscope.runtime.loading.importing import user_code
-from loopscope.runtime.replaying.network import refusing_on_this_thread
+from loopscope.runtime.loader import data_files, sources
+from loopscope.runtime.loader.user_code import user_code
+from loopscope.runtime.replay.network import refusing_on_this_thread
 from loopscope.runtime.service import Runtime
-from loopscope.runtime.stepping.stream import abandon_all, open_streams
+from loopscope.runtime.stream.stream import abandon_all, open_streams
 
 QUIT_SECONDS = 2.0  # for factories to close what they opened, and for the program's own exit handlers
 _UNWIND_SECONDS = 0.3  # a stream that is still open after this is stuck in a sync node

@@ -7,15 +7,15 @@ from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.drivers.attached import NEVER_CHANGED
+from loopscope.model.errors import LoopscopeError
 from loopscope.programs.guards import check_can_hold
 from loopscope.programs.program import Program
 from loopscope.programs.run import AttachedRun
-from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.protocol import RunsIn, State
 from loopscope.sessions.results import settled
 from loopscope.sessions.session import Preferences, Session
 from loopscope.sessions.states import live_state
-from loopscope.targets.loading import Loader
+from loopscope.targets.loader import Loader
 
 
 class AttachedSession(Session):

@@ -8,23 +8,24 @@ from loopscope.debugger import commands
 from loopscope.debugger.breakpoints import Breakpoint, check_target
 from loopscope.debugger.expressions import watched_value
 from loopscope.debugger.failures import check_begun
-from loopscope.debugger.resuming import check_pending_nodes
 from loopscope.debugger.stop import Stop
+from loopscope.debugger.ways import check_pending_nodes
+from loopscope.files.reader import parse_json
 from loopscope.history.branches import branch_of, checked_name
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
-from loopscope.records.errors import LoopscopeError
+from loopscope.model import edits
+from loopscope.model.errors import LoopscopeError
 from loopscope.sessions import protocol
-from loopscope.sessions.changes import edit_of
-from loopscope.sessions.checking import check
+from loopscope.sessions.check_session import check
 from loopscope.sessions.drawing import node_details
-from loopscope.sessions.editors import editor_address
 from loopscope.sessions.registry import Registry, Viewers
 from loopscope.sessions.results import in_background, result_of, then
-from loopscope.sessions.saving import plan_test, save_test
+from loopscope.sessions.saved_tests import plan_test, save_test
 from loopscope.sessions.session import Session
+from loopscope.sessions.source_links import editor_address
 from loopscope.sessions.states import place_of
-from loopscope.sessions.trying import open_trial, reply_to_use, take_sample
+from loopscope.sessions.trials import open_trial, reply_to_use, take_sample
 from loopscope.targets.answers import check_answer, typed_answer
 from loopscope.targets.inputs import parse_input, parse_turn
 
@@ -195,3 +196,21 @@ def _restart(registry: Registry, session: Session, text: str | None) -> str:
     target = registry.loader.current(session.loaded, info.config, info.context)
     input = session.first_input() if text is None else parse_input(target, text)
     return registry.start(target, session.preferences, input, info.config, info.context).id
+
+
+def edit_of(change: protocol.Change) -> edits.Edit:
+    match change:
+        case protocol.SetKey(key=key, text=text):
+            return edits.RetypeValue(key, parse_json(text, "The value"))
+        case protocol.DeleteMessage(index=index):
+            return edits.DropMessage(index)
+        case protocol.Repair():
+            return edits.RepairMessages()
+        case protocol.EditMessage():
+            content = change.content if change.blocks is None else parse_json(change.blocks, "The content")
+            arguments = {
+                id: parse_json(text, "The text of the arguments") for id, text in change.args.items()
+            }
+            return edits.ChangeMessage(
+                change.index, content, arguments, retyped=True, tool_names=change.tools
+            )

@@ -14,8 +14,8 @@ from loopscope.designs.support import why_unused
 from loopscope.diagram.dot import to_dot
 from loopscope.diagram.pictures import render
 from loopscope.diagram.topology import Topology, path_of, shape_at
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.shape import GraphShape
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.shape import GraphShape
 from loopscope.sessions.protocol import Drawing
 
 _MODEL_OPTIONS = ("model", "base_url", "context_models", "prompt", "builtin_tools", "name")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from loopscope.debugger.events import Event, RunState, StepChanged, StepSettled
-from loopscope.records.events import CallEnded, Token
+from loopscope.model.events import CallEnded, Token
 from loopscope.sessions.protocol import Streaming
 
 _LONGEST_LIVE_TEXT = 4000

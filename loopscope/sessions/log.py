@@ -12,19 +12,19 @@ from langgraph.types import Send
 from loopscope.analysis.checks.mutation import keys_changed_in_place
 from loopscope.analysis.cost import unknown_calls
 from loopscope.analysis.finding import finding_data
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.debugger.events import StepChanged, StepSettled
 from loopscope.diagram.trail import scope_of, transitions
 from loopscope.history.branches import forks_off, name_from, tried_at
 from loopscope.history.budget import steps_left
+from loopscope.history.history import History
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.status import status_of
-from loopscope.history.thread import History
+from loopscope.model.journal import Failure, Tried
+from loopscope.model.ranges import Ranges, pack
+from loopscope.model.spans import ModelSpan
+from loopscope.model.steps import Step
 from loopscope.queries.step import StepView, output_from
-from loopscope.records.journal import Failure, Tried
-from loopscope.records.ranges import Ranges, pack
-from loopscope.records.spans import ModelSpan
-from loopscope.records.steps import Step
 from loopscope.sessions.pool import Pool
 from loopscope.sessions.protocol import Details, Entry, QuestionView
 from loopscope.values.messages import call_text

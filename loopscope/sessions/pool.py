@@ -7,8 +7,8 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.ranges import Ranges, pack
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.ranges import Ranges, pack
 from loopscope.sessions.content import folded_item, markup_of, message_view
 from loopscope.values.plain import plain
 

@@ -13,8 +13,8 @@ from loopscope.debugger.breakpoints import Kind
 from loopscope.debugger.commands import Plan
 from loopscope.debugger.goals import Verb
 from loopscope.debugger.stop import StopReason
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.ranges import Ranges
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.ranges import Ranges
 
 T = TypeVar("T")
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopscope.designs.designs import references, risks, to_design
+from loopscope.model.errors import LoopscopeError
 from loopscope.recordings.recording import Recording
-from loopscope.recordings.replaying import NO_KEY, NO_TARGET, project_folder, settings_of
+from loopscope.recordings.replay import NO_KEY, NO_TARGET, project_folder, settings_of
 from loopscope.recordings.source import RecordingFile, RecordingSource
-from loopscope.records.errors import LoopscopeError
 from loopscope.sessions.protocol import State
 from loopscope.sessions.session import Preferences, Session
 from loopscope.stores.database import Database
 from loopscope.stores.own.runs import RunInfo
-from loopscope.targets.loading import Loader
+from loopscope.targets.loader import Loader
 from loopscope.targets.target import Target
 
 

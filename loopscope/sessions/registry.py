@@ -13,18 +13,18 @@ from loopscope.debugger.commands import Begin, Refresh, Release
 from loopscope.debugger.failures import check_begun
 from loopscope.drivers.handover import losses_text
 from loopscope.drivers.workers import Workers
-from loopscope.history.thread import History
+from loopscope.history.history import History
+from loopscope.model.commands import CheckClasses
+from loopscope.model.errors import LoopscopeError
 from loopscope.programs.program import Program
 from loopscope.programs.run import AttachedRun
 from loopscope.queries.runs import Runs
 from loopscope.recordings.source import RecordingSource, file_of, save_file
-from loopscope.records.commands import CheckClasses
-from loopscope.records.errors import LoopscopeError
-from loopscope.sessions.adopting import fit_of
 from loopscope.sessions.attached import AttachedSession
+from loopscope.sessions.fit import fit_of
 from loopscope.sessions.recorded import RecordedSession
 from loopscope.sessions.session import Preferences, Session, run_info_for
-from loopscope.sources.copying import copy_thread
+from loopscope.sources.copies import copy_thread
 from loopscope.sources.origin import origin_of
 from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.database import Database
@@ -32,7 +32,7 @@ from loopscope.stores.lookup import run_in
 from loopscope.stores.own.deletion import delete_run, discard_if_unstepped, give_room_back, total_size
 from loopscope.stores.own.runs import RunInfo, find_run, rename_run
 from loopscope.targets.inputs import context_warning, run_settings
-from loopscope.targets.loading import Loader
+from loopscope.targets.loader import Loader
 from loopscope.targets.target import Target
 
 IDLE_SECONDS = 600.0  # without a command: the run gives up its thread, lock and connection

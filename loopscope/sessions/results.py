@@ -6,8 +6,8 @@ from concurrent.futures import Future
 from typing import Any
 
 from loopscope.debugger.breakpoints import UnknownTool
+from loopscope.model.errors import LoopscopeError, NeedsNewWorker, summary_of
 from loopscope.privacy.policy import LOG, hide
-from loopscope.records.errors import LoopscopeError, NeedsNewWorker, summary_of
 from loopscope.sessions.protocol import Result
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from loopscope.builder.arrows import labelled
 from loopscope.debugger import commands
 from loopscope.debugger.api import new_run_info
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
@@ -22,16 +23,15 @@ from loopscope.designs.graph.spec import GraphSpec
 from loopscope.diagram.topology import Topology, topology
 from loopscope.drivers.driver import Driver, LoadedGraph
 from loopscope.drivers.handover import hand_over_untracked, losses_text
-from loopscope.editing.arrows import labelled
 from loopscope.history.budget import recursion_limit
-from loopscope.history.thread import History
+from loopscope.history.history import History
+from loopscope.model.channels import START
+from loopscope.model.commands import AdmitEditor
+from loopscope.model.errors import LoopscopeError, NeedsNewWorker, StorageError
+from loopscope.model.shape import GraphShape
+from loopscope.model.steps import Step
 from loopscope.privacy.marks import HIDDEN
 from loopscope.recordings.findings import findings_of
-from loopscope.records.channels import START
-from loopscope.records.commands import AdmitEditor
-from loopscope.records.errors import LoopscopeError, NeedsNewWorker, StorageError
-from loopscope.records.shape import GraphShape
-from loopscope.records.steps import Step
 from loopscope.sessions.feed import Feed, News
 from loopscope.sessions.log import Log
 from loopscope.sessions.protocol import Place, RunsIn, State
@@ -42,7 +42,7 @@ from loopscope.stores.own.deletion import discard_if_unstepped
 from loopscope.stores.own.runs import RunInfo
 from loopscope.stores.own.summaries import stored_status
 from loopscope.targets.inputs import run_settings
-from loopscope.targets.loading import Loader
+from loopscope.targets.loader import Loader
 from loopscope.targets.target import Target
 from loopscope.values.plain import to_json
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from loopscope.diagram.topology import owner_of
 from loopscope.files.paths import COMPONENTS
+from loopscope.model.ranges import unpack
 from loopscope.privacy.names import secrecy_of
 from loopscope.privacy.policy import Under, hide
-from loopscope.records.ranges import unpack
 from loopscope.sessions.content import folded_item, markup_of
 from loopscope.sessions.drawing import drawing_of
 from loopscope.sessions.session import Session

@@ -8,7 +8,7 @@ from loopscope.debugger.stop import Stop
 from loopscope.designs.designs import Design
 from loopscope.designs.graph.spec import GraphSpec, ModelUser, agents_of, model_users
 from loopscope.designs.spec import LoopSpec
-from loopscope.records.errors import StorageError
+from loopscope.model.errors import StorageError
 from loopscope.sessions.protocol import BreakpointView, Place, Running, State, Streaming, WaitingView
 from loopscope.stores.own.runs import WaitingInput
 from loopscope.values.messages import describe_input

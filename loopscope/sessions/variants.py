@@ -7,11 +7,11 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, SystemMessage
 
-from loopscope.files.reading import parse_json
-from loopscope.records.commands import RecordedCall, SampleModel
-from loopscope.records.errors import LoopscopeError
+from loopscope.files.reader import parse_json
+from loopscope.model.commands import RecordedCall, SampleModel
+from loopscope.model.errors import LoopscopeError
 from loopscope.sessions.protocol import Part
-from loopscope.values.editing import with_edits
+from loopscope.values.edits import with_edits
 from loopscope.values.messages import role_of
 from loopscope.values.plain import to_json
 from loopscope.values.tool_calls import with_call_changed

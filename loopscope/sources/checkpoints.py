@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from loopscope.analysis.run import Findings
-from loopscope.history.thread import History
-from loopscope.records.call_tree import CallTree
-from loopscope.records.summary import RunSummary
+from loopscope.analysis.findings import Findings
+from loopscope.history.history import History
+from loopscope.model.call_tree import CallTree
+from loopscope.model.summary import RunSummary
 from loopscope.sources.histories import call_tree_of, read_history, summary_of
 from loopscope.stores.checkpoints.catalog import thread_ids
 from loopscope.stores.database import Database

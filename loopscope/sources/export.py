@@ -9,12 +9,12 @@ from typing import Any
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from loopscope.files.private import create_private_file
-from loopscope.history.thread import History
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.storage import Blob, PutCheckpoint
-from loopscope.runtime.recording.known_keys import blob_without_keys
-from loopscope.sources.copying import stored_requests
-from loopscope.stores.decoding import OpaqueDecoder
+from loopscope.history.history import History
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.storage import Blob, PutCheckpoint
+from loopscope.runtime.instruments.known_keys import blob_without_keys
+from loopscope.sources.copies import stored_requests
+from loopscope.stores.decoders import OpaqueDecoder
 
 
 class _Checkpoint(dict[str, str]):

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from loopscope.analysis.finding import finding_data
+from loopscope.analysis.findings import Findings
 from loopscope.analysis.prices import cost_of
-from loopscope.analysis.run import Findings
-from loopscope.history.thread import History
-from loopscope.records.call_tree import CallTree
-from loopscope.records.spans import ModelSpan, Span
-from loopscope.records.summary import RunSummary
+from loopscope.history.history import History
+from loopscope.model.call_tree import CallTree
+from loopscope.model.spans import ModelSpan, Span
+from loopscope.model.summary import RunSummary
 from loopscope.sources.inferred import infer_spans
 from loopscope.sources.origin import origin_of, why_cut_off
 from loopscope.sources.summary import SummaryKeeper

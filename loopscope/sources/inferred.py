@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
+from loopscope.history.history import History
 from loopscope.history.status import status_of
 from loopscope.history.tasks import Task
-from loopscope.history.thread import History
-from loopscope.records.channels import START
-from loopscope.records.namespaces import Namespace
-from loopscope.records.spans import Call, NodeSpan, Span, Status, ToolSpan, Work
-from loopscope.records.steps import Step
+from loopscope.model.channels import START
+from loopscope.model.namespaces import Namespace
+from loopscope.model.spans import Call, NodeSpan, Span, Status, ToolSpan, Work
+from loopscope.model.steps import Step
 
 _ENDINGS: dict[str, Status] = {"finished": "ok", "error": "error"}
 

@@ -9,18 +9,18 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from loopscope.analysis.run import Findings
-from loopscope.history.thread import History
-from loopscope.records.errors import StorageError
-from loopscope.records.journal import RecordingText
-from loopscope.records.storage import Blob
-from loopscope.sources.copying import Progress, store_copy
+from loopscope.analysis.findings import Findings
+from loopscope.history.history import History
+from loopscope.model.errors import StorageError
+from loopscope.model.journal import RecordingText
+from loopscope.model.storage import Blob
+from loopscope.sources.copies import Progress, store_copy
 from loopscope.sources.histories import complete
 from loopscope.sources.origin import origin_of
 from loopscope.sources.summary import SummaryKeeper
 from loopscope.stores.checkpoints.catalog import time_of
 from loopscope.stores.database import Database
-from loopscope.stores.decoding import OpaqueDecoder
+from loopscope.stores.decoders import OpaqueDecoder
 from loopscope.stores.own.older import OLDER_TABLES, OlderThread, older_run, older_thread_ids
 from loopscope.stores.own.runs import RunInfo, save_run
 from loopscope.stores.own.schema import has_older_runs

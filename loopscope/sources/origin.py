@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from loopscope.drivers.attached import AttachedDriver
+from loopscope.model.program_messages import GraphSeen
+from loopscope.model.shape import GraphShape, linked
 from loopscope.privacy.policy import hide
-from loopscope.records.attaching import GraphSeen
-from loopscope.records.shape import GraphShape, linked
 from loopscope.stores.database import Database
 from loopscope.stores.own.older import was_underway
 from loopscope.stores.own.runs import RunInfo

@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from loopscope.records.call_tree import CallTree
-from loopscope.records.journal import Ended, RecordingText, SpanTable
-from loopscope.records.spans import Span
-from loopscope.records.summary import RunSummary
+from loopscope.model.call_tree import CallTree
+from loopscope.model.journal import Ended, RecordingText, SpanTable
+from loopscope.model.spans import Span
+from loopscope.model.summary import RunSummary
 from loopscope.stores.database import Database
-from loopscope.stores.own.log import CheckpointEntry, Log
+from loopscope.stores.own.log import CheckpointEntry, RunLog
 from loopscope.stores.own.parts import Parts, folded, storable
 from loopscope.stores.own.search import Search
 from loopscope.stores.own.summaries import summaries
 from loopscope.values.shown import shown_values
 
 if TYPE_CHECKING:
-    from loopscope.history.thread import History
+    from loopscope.history.history import History
     from loopscope.sources.source import RunSource
 
 _MOST_NAMED = 20
@@ -65,7 +65,7 @@ class OwnSource:
     def call_tree(self, thread_id: str) -> CallTree:
         """The summary is read first, so a turn that ends meanwhile is not taken for cut off."""
         (run,), spans, steps = self.named(thread_id), SpanTable(), {}
-        for entry in Log(self._database, thread_id).new_entries():
+        for entry in RunLog(self._database, thread_id).new_entries():
             if isinstance(entry, Span | Ended):
                 spans.take(entry)
             elif isinstance(entry, CheckpointEntry):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from loopscope.files.data import default_database
 from loopscope.stores.database import Database
-from loopscope.stores.opening import Location, open_database
+from loopscope.stores.locations import Location, open_database
 from loopscope.stores.own.deletion import sweep_unstepped
 from loopscope.stores.own.schema import has_older_runs
 from loopscope.stores.own.summaries import stored_status

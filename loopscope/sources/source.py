@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Protocol
 
-from loopscope.records.call_tree import CallTree
-from loopscope.records.summary import RunSummary
+from loopscope.model.call_tree import CallTree
+from loopscope.model.summary import RunSummary
 
 if TYPE_CHECKING:  # our own runs are listed and shown without importing LangGraph
-    from loopscope.history.thread import History
+    from loopscope.history.history import History
 
 
 class RunSource(Protocol):

@@ -6,15 +6,15 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from loopscope.analysis.finding import Finding, finding_data
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.files.sources import short_path
-from loopscope.history.thread import History
+from loopscope.history.history import History
+from loopscope.model.channels import START
+from loopscope.model.spans import ModelSpan, Status
+from loopscope.model.steps import Step
+from loopscope.model.summary import RunOutcome
+from loopscope.model.usage import Usage
 from loopscope.privacy.policy import hide
-from loopscope.records.channels import START
-from loopscope.records.spans import ModelSpan, Status
-from loopscope.records.steps import Step
-from loopscope.records.summary import Outcome
-from loopscope.records.usage import Usage
 from loopscope.sources.origin import origin_of, why_incomplete
 from loopscope.stores.own.runs import RECORDED, RunInfo
 from loopscope.stores.own.summaries import save_outcome
@@ -39,7 +39,7 @@ class SummaryKeeper:
 
     def save(
         self, info: RunInfo, status: Status | None = None, *, with_findings: bool = True
-    ) -> Outcome | None:
+    ) -> RunOutcome | None:
         """Without a status, it is that of the last turn. None if nothing could ever list the run."""
         database = self._history.database
         if database.is_in_memory and not database.shared:
@@ -60,7 +60,7 @@ class SummaryKeeper:
         last = journal.spans[journal.turns[-1]].status if journal.turns else "running"
         return "waiting" if last == "running" else last  # its stream is held
 
-    def outcome(self, info: RunInfo | None, *, with_findings: bool) -> Outcome:
+    def outcome(self, info: RunInfo | None, *, with_findings: bool) -> RunOutcome:
         journal, head = self._history.journal, self._head()
         new, self._records = journal.records[self._records :], len(journal.records)
         for call in new:
@@ -73,7 +73,7 @@ class SummaryKeeper:
         has_failed = any(turn.status in ("error", "cut_off") for turn in turns)
         order = self._history.order
         knows_calls = self._usage.tokens or not order or journal.has_all_calls_from(order[0].id)
-        return Outcome(
+        return RunOutcome(
             faulty=has_failed or any(one["level"] == "fault" for one in self._found or ()),
             first_input=self._input() or (info.name if info else ""),
             answer=answer_at(self._history, head) if head else None,

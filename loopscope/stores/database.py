@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
-from loopscope.records.errors import StorageError
+from loopscope.model.errors import StorageError
 
 if TYPE_CHECKING:  # listing and showing runs must not wait for LangGraph to be imported
     from langgraph.checkpoint.base import BaseCheckpointSaver

@@ -11,9 +11,9 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.pq import TransactionStatus
 from psycopg.rows import dict_row, tuple_row
 
+from loopscope.model.errors import StorageError
 from loopscope.privacy.marks import HIDDEN
 from loopscope.privacy.policy import hide
-from loopscope.records.errors import StorageError
 from loopscope.stores.database import Database, Row, trigrams_of
 from loopscope.stores.postgres_locks import AdvisoryLocks, is_lost
 

@@ -12,7 +12,7 @@ from typing import Any
 import psycopg
 from psycopg.rows import tuple_row
 
-from loopscope.records.errors import StorageError
+from loopscope.model.errors import StorageError
 
 Connection = psycopg.Connection[Any]
 # At this level an idle transaction has no snapshot, so it holds up neither VACUUM nor CREATE INDEX.

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from loopscope.files.paths import typed_path
 from loopscope.files.private import create_private_file, make_database_private, make_private_folder
-from loopscope.records.errors import StorageError
+from loopscope.model.errors import StorageError
 from loopscope.stores.database import Database, Row
 
 BUSY_SECONDS = 5.0

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from loopscope.records.channels import CONTROL, HANDLED_ERROR, SENDS
-from loopscope.records.steps import Step
+from loopscope.model.channels import CONTROL, HANDLED_ERROR, SENDS
+from loopscope.model.steps import Step
 from loopscope.stores.database import Database
-from loopscope.stores.decoding import Decoder
+from loopscope.stores.decoders import Decoder
 from loopscope.stores.own.parts import Parts
 from loopscope.values.tree import Splitter
 

@@ -8,9 +8,9 @@ import jsonschema
 import referencing
 from referencing.exceptions import Unresolvable
 
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 from loopscope.targets.inputs import json_or_text
-from loopscope.values.editing import with_edits
+from loopscope.values.edits import with_edits
 from loopscope.values.plain import counted, plain, shorten
 
 _SHORT_DECISIONS = ("approve", "reject")

@@ -6,9 +6,9 @@ from typing import Any
 
 from loopscope.designs.designs import default_input
 from loopscope.files.paths import typed_path
-from loopscope.files.reading import check_size, parse_json, read_file
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.fields import Allowed, Field, Schemas
+from loopscope.files.reader import check_size, parse_json, read_file
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.fields import Allowed, Field, Schemas
 from loopscope.targets.target import Target
 from loopscope.values.messages import as_message
 from loopscope.values.plain import plain, shorten, to_json

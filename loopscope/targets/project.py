@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from loopscope.files.environment import read_env_file
-from loopscope.files.reading import parse_object, read_file
+from loopscope.files.reader import parse_object, read_file
 from loopscope.files.sources import short_path
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 
 CONFIG_NAME = "langgraph.json"
 _JAVASCRIPT = (".ts", ".mts", ".cts", ".js", ".mjs", ".cjs")

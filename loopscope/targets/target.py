@@ -9,9 +9,9 @@ from typing import Any
 from loopscope.designs.designs import Design, changed_options, references
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.files.sources import short_path, stamp
-from loopscope.records.commands import CloseGraph, ReadSchemas
-from loopscope.records.errors import LoopscopeError, WorkerGone
-from loopscope.records.fields import Schemas
+from loopscope.model.commands import CloseGraph, ReadSchemas
+from loopscope.model.errors import LoopscopeError, WorkerGone
+from loopscope.model.fields import Schemas
 
 _CLOSE_SECONDS = 10.0
 _QUICK_LOOK_SECONDS = 0.005

@@ -1,6 +1,6 @@
 """Stores values as JSON without loss. What JSON lacks is written as {"$loopscope": kind, ...}.
 
-Reading imports nothing, and builds no class of the user's. `building.py` does that, in the runtime.
+Reading imports nothing, and builds no class of the user's. `objects.py` does that, in the runtime.
 """
 
 import base64
@@ -21,7 +21,7 @@ import ormsgpack
 from pydantic import BaseModel
 
 from loopscope.compat.releases import strict_serializer
-from loopscope.files.reading import MAX_DEPTH
+from loopscope.files.reader import MAX_DEPTH
 from loopscope.privacy.policy import TAG
 from loopscope.values.described import Described, Member
 from loopscope.values.plain import fields_of, plain

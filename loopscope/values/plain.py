@@ -14,8 +14,8 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from loopscope.files.reading import MAX_DEPTH
-from loopscope.records.errors import text_of
+from loopscope.files.reader import MAX_DEPTH
+from loopscope.model.errors import text_of
 from loopscope.values.described import Member
 
 # JavaScript rounds integers past this, and the page must not show a different number.

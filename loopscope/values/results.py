@@ -8,9 +8,9 @@ from typing import Any
 
 from langgraph.types import Command, Send
 
-from loopscope.values.building import built
 from loopscope.values.described import Described
 from loopscope.values.messages import as_message
+from loopscope.values.objects import built
 from loopscope.values.plain import fields_of
 
 _SEND = f"{Send.__module__}:{Send.__qualname__}"

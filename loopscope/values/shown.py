@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
+from loopscope.model.spans import Ref
 from loopscope.privacy.marks import HIDDEN
 from loopscope.privacy.policy import TAG
-from loopscope.records.spans import Ref
-from loopscope.values.joining import Joiner, Parts
+from loopscope.values.joiner import Joiner, Parts
 from loopscope.values.tree import SNAPSHOT
 
 _ARRAY = 6  # LangGraph's code for one of NumPy's

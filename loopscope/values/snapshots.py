@@ -12,8 +12,8 @@ from langgraph.types import Send
 
 from loopscope.compat.internals import MISSING
 from loopscope.compat.releases import HAS_DELTA_CHANNELS, DeltaChannel
-from loopscope.records.channels import JOIN, SENDS, START, TO_NODE, is_state_key
-from loopscope.records.shape import GraphShape
+from loopscope.model.channels import JOIN, SENDS, START, TO_NODE, is_state_key
+from loopscope.model.shape import GraphShape
 from loopscope.values.messages import MODEL_INPUT_KEY, as_messages, message_lists
 
 

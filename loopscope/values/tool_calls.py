@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.messages.tool import tool_call
 
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 
 # HumanInTheLoopMiddleware leaves the reply as it is, and applies these on the way to the tool.
 _REVIEWERS_EDITS = "hitl_edited_tool_calls"

@@ -23,8 +23,8 @@ import ormsgpack
 from ormsgpack import Ext
 from xxhash import xxh3_128_digest
 
-from loopscope.records.spans import Ref
-from loopscope.records.storage import TREE, Blob
+from loopscope.model.spans import Ref
+from loopscope.model.storage import TREE, Blob
 
 REF, LIST, DICT, TEXT, OBJECT, WHOLE = range(100, 106)
 SNAPSHOT = 7  # LangGraph's code for the whole value of a DeltaChannel. It names no class

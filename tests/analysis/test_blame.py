@@ -12,7 +12,7 @@ from support.foreign import read, their_saver, thread
 from support.small_graphs import ENGINES, agent
 
 from loopscope import Debugger
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 
 
 @tool

@@ -22,9 +22,9 @@ from support.small_graphs import agent
 from loopscope import Debugger
 from loopscope.analysis.chat import repeated_calls
 from loopscope.analysis.finding import faults_among
+from loopscope.analysis.findings import Findings
 from loopscope.analysis.misfits import misfit
-from loopscope.analysis.run import Findings
-from loopscope.runtime.recording import interrupts as noting
+from loopscope.runtime.instruments import interrupts as noting
 from loopscope.sources.origin import origin_of
 
 SOME = ["a tool catches", "two tools ask", "another draft", "a TypedDict", "a misnamed tool"]

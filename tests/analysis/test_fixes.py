@@ -16,7 +16,7 @@ from support.small_graphs import wired
 
 from loopscope import Debugger
 from loopscope.analysis.finding import faults_among
-from loopscope.runtime.recording.hints import hint_for
+from loopscope.runtime.instruments.hints import hint_for
 
 
 def only_fault(builder, input=None):

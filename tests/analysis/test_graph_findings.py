@@ -23,7 +23,7 @@ from support.small_graphs import wired
 from loopscope import Debugger, Finding
 from loopscope.analysis.checks.mutation import keys_changed_in_place
 from loopscope.analysis.finding import faults_among, finding_data
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.diagram.trail import observed_in
 from loopscope.sources.origin import origin_of
 
@@ -105,12 +105,12 @@ def test_a_leak_is_read_from_another_programs_sqlite_file(tmp_path):
     assert (finding.step, finding.message[:40]) == (2, "work or a router changed 'cart' in place")
 
 
-def test_a_leak_is_named_whether_or_not_the_database_keeps_it(db):
+def test_a_leak_is_named_in_either_database(db):
     (finding,) = found(mistaken("router leaks"), db=db)
     assert finding.message.startswith(
         "The router appends_and_routes of work changed 'cart' in place, at cart['items']"
     )
-    assert ("a resumed run does not" in finding.message) == db.startswith("postgres")
+    assert "No node wrote that change, yet later nodes see it" in finding.message
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ from support.small_graphs import ENGINES, agent, chain, texts, walk, wired
 
 from loopscope import Debugger
 from loopscope.analysis.chat import check_messages
-from loopscope.analysis.run import Findings
-from loopscope.records.spans import ModelSpan
+from loopscope.analysis.findings import Findings
+from loopscope.model.spans import ModelSpan
 from loopscope.values.repair import repaired
 
 engines = pytest.mark.parametrize("engine", ENGINES)

@@ -14,8 +14,8 @@ from loopscope.analysis.why import reasons
 from loopscope.debugger.commands import Advance, Begin, Fork, Goto
 from loopscope.debugger.run import Run
 from loopscope.drivers.in_process import use_graph
-from loopscope.records.edits import SetValues
-from loopscope.stores.opening import open_database
+from loopscope.model.edits import SetValues
+from loopscope.stores.locations import open_database
 from loopscope.stores.own.runs import RunInfo
 
 

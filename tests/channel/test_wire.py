@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopscope.channel.wire import decode, encode
-from loopscope.records.commands import OpenStream, Start, UseGraph
-from loopscope.records.storage import Address
-from loopscope.values.building import built
+from loopscope.model.commands import OpenStream, Start, UseGraph
+from loopscope.model.storage import Address
+from loopscope.values.objects import built
 
 _LEAVES = st.none() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary() | st.dates()
 _KEYS = st.sampled_from(["$loopscope", "value", "class", 1])

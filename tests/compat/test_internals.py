@@ -32,7 +32,7 @@ from support.stored import Sent
 
 from loopscope.compat import agents, blobs, internals, loops, releases
 from loopscope.compat.interrupts import answers_given
-from loopscope.records.channels import (
+from loopscope.model.channels import (
     CONTROL,
     DELTA_COUNTERS,
     ERROR,
@@ -48,7 +48,7 @@ from loopscope.records.channels import (
     TO_NODE,
     ids_of_other_writers,
 )
-from loopscope.records.storage import Address, Blob
+from loopscope.model.storage import Address, Blob
 
 
 @pytest.fixture

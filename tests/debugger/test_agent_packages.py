@@ -8,8 +8,8 @@ from support.loaded import copy_into, shape_of
 from support.small_graphs import run_to, texts, walk
 
 from loopscope import Debugger
-from loopscope.analysis.run import Findings
-from loopscope.stores.opening import open_database
+from loopscope.analysis.findings import Findings
+from loopscope.stores.locations import open_database
 from loopscope.values.messages import signature
 
 both = pytest.mark.parametrize("build", [deep_agent, supervisor])

@@ -9,7 +9,7 @@ from support.small_graphs import ENGINES, agent, chain, delegating, nested, run_
 
 from loopscope import Debugger, LoopscopeError
 from loopscope.debugger.commands import Preview
-from loopscope.records.edits import SetValues
+from loopscope.model.edits import SetValues
 
 engines = pytest.mark.parametrize("engine", ENGINES)
 

@@ -18,7 +18,7 @@ from support.small_graphs import PATIENCE, Inner, Log, chain, nested, run_to, wa
 
 from loopscope import Debugger, LoopscopeError
 from loopscope.debugger.breakpoints import Breakpoints
-from loopscope.records.errors import StorageError
+from loopscope.model.errors import StorageError
 
 sync_and_async = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 LONG = 3.5  # seconds; under SQLite's own wait for a lock

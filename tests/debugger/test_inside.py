@@ -15,11 +15,11 @@ from loopscope import Debugger
 from loopscope.debugger.api import new_run_info
 from loopscope.debugger.commands import Advance, Begin
 from loopscope.debugger.run import Run
-from loopscope.records.commands import AdmitEditor
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.journal import Failure, Output
-from loopscope.runtime.recording.describing import describe_value, describe_variables
-from loopscope.stores.opening import open_database
+from loopscope.model.commands import AdmitEditor
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.journal import Failure, Output
+from loopscope.runtime.instruments.descriptions import describe_value, describe_variables
+from loopscope.stores.locations import open_database
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from langgraph.store.memory import InMemoryStore
 from support.small_graphs import Inner, Log, nested, run_to, walk, wired
 
 from loopscope import Debugger
-from loopscope.runtime.recording.hints import hint_for
+from loopscope.runtime.instruments.hints import hint_for
 
 THREAD = {"configurable": {"thread_id": "t"}}
 

@@ -19,8 +19,8 @@ from loopscope.debugger.events import StepSettled
 from loopscope.debugger.run import Page, Run
 from loopscope.drivers.in_process import use_graph
 from loopscope.history.status import status_of
-from loopscope.records.events import Token
-from loopscope.stores.opening import open_database
+from loopscope.model.events import Token
+from loopscope.stores.locations import open_database
 from loopscope.stores.own.runs import RunInfo
 
 sync_and_async = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])

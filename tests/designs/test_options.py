@@ -12,7 +12,7 @@ from loopscope.compat.agents import why_lacking
 from loopscope.designs.designs import default_input, to_design
 from loopscope.designs.scenarios import SCENARIOS
 from loopscope.designs.support import supported, switched_off
-from loopscope.records.errors import OptionError
+from loopscope.model.errors import OptionError
 
 engines = pytest.mark.parametrize("engine", ["prebuilt", "explicit", "create_agent"])
 

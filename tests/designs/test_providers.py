@@ -12,14 +12,14 @@ from loopscope.debugger.commands import Advance, Retry
 from loopscope.designs import providers as real
 from loopscope.designs.code import module_source
 from loopscope.designs.designs import default_input
-from loopscope.records.journal import Failure
-from loopscope.runtime.loading.models import chat_model, key_variable
+from loopscope.model.journal import Failure
+from loopscope.runtime.loader.models import chat_model, key_variable
 from loopscope.runtime.parts.models import UnavailableModel
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_html
 from loopscope.sources.own_runs import OwnRuns
-from loopscope.values.building import built
+from loopscope.values.objects import built
 
 KEY = "sk-test-0123456789"
 URL = "http://127.0.0.1:1"

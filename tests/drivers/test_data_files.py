@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.tab import Tab
 
-from loopscope.runtime.loading import data_files, sources
+from loopscope.runtime.loader import data_files, sources
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sources.own_runs import OwnRuns

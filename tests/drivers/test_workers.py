@@ -12,12 +12,12 @@ from support.tab import Tab
 
 from loopscope.debugger.commands import Release
 from loopscope.drivers import workers
-from loopscope.records.errors import LoopscopeError, WorkerGone
+from loopscope.model.errors import LoopscopeError, WorkerGone
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_json
 from loopscope.sources.own_runs import OwnRuns
-from loopscope.targets.loading import Loader
+from loopscope.targets.loader import Loader
 
 KEPT = [{"tries": 2}, {"items": 3}]
 

@@ -17,9 +17,9 @@ from support.small_graphs import chain, wired
 from support.stored import list_threads, noise
 
 from loopscope import Debugger
+from loopscope.model.errors import StorageError
 from loopscope.privacy.policy import hide
-from loopscope.records.errors import StorageError
-from loopscope.stores.opening import from_any_folder, open_database
+from loopscope.stores.locations import from_any_folder, open_database
 
 
 def test_a_wrong_path_is_not_created_by_reading(tmp_path):

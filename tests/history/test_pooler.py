@@ -12,8 +12,8 @@ from support.small_graphs import PATIENCE, chain, walk
 from support.stored import list_threads
 
 from loopscope import Debugger
-from loopscope.records.errors import StorageError
-from loopscope.stores.opening import open_database
+from loopscope.model.errors import StorageError
+from loopscope.stores.locations import open_database
 
 LOCKS = "SELECT pid FROM pg_locks WHERE locktype = 'advisory'"
 HERE = " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
@@ -102,7 +102,7 @@ def test_a_lock_that_went_with_its_connection_is_taken_again_unless_another_has_
 def test_the_lock_of_a_killed_process_does_not_stay_in_the_pool(pooled, postgres_url):
     url = pooled(3)
     code = (
-        "from loopscope.stores.opening import open_database;"
+        "from loopscope.stores.locations import open_database;"
         "database = open_database(input()); print(bool(database.try_lock('run')), flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

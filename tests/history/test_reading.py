@@ -19,13 +19,13 @@ from support.parity_cases import CASES, fails
 from support.small_graphs import PATIENCE, agent, chain, nested, wired
 from support.stored import list_threads
 
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.analysis.why import reasons
 from loopscope.history.questions import NOT_RECORDED, questions_at
 from loopscope.history.status import status_of
-from loopscope.records.errors import LoopscopeError, StorageError
+from loopscope.model.errors import LoopscopeError, StorageError
 from loopscope.stores.checkpoints.catalog import time_of
-from loopscope.stores.opening import open_database
+from loopscope.stores.locations import open_database
 from loopscope.stores.own.runs import find_run
 
 

@@ -14,19 +14,19 @@ from support.stored import list_threads
 from support.tab import Tab
 
 from loopscope import Debugger, LoopscopeError
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.analysis.why import reasons
 from loopscope.cli.arguments import main
 from loopscope.debugger.commands import Advance
 from loopscope.diagram.trail import transitions
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
-from loopscope.records.channels import START, UNKNOWN_NODE
-from loopscope.records.errors import StorageError
+from loopscope.model.channels import START, UNKNOWN_NODE
+from loopscope.model.errors import StorageError
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sources.own_runs import OwnRuns
-from loopscope.stores.opening import open_database
+from loopscope.stores.locations import open_database
 
 REFUSED = {
     "0.1.19-sqlite": r"LangGraph 0\.1 or earlier \(mid-2024\)",
@@ -97,7 +97,15 @@ def test_threads_read_as_their_own_release_reads_them(restore, name):
             assert Findings(history).at(head) == []
         history.database.release()
 
+    sends = histories["sends"].snapshot(histories["sends"].head()).sends
+    assert [(send.node, send.arg) for send in sends] == [
+        (node, {"log": [n]}) for n, node in enumerate(["pack", "bill", "pack"])
+    ]
     joined = histories["joined"]
+    if name.startswith(
+        "0.2.20"
+    ):  # it stores no writes for the task that ends a step, so its edges are unknown
+        return
     assert {edge for step in joined.order for edge in transitions(joined, step)} - {("merge", "__end__")} == {
         (START, "plan"),
         ("plan", "left"),
@@ -109,10 +117,6 @@ def test_threads_read_as_their_own_release_reads_them(restore, name):
     assert [(task.node, task.keys) for task in joined.tasks(joined.order[2])] == [
         ("left", ("log",)),
         ("right", ("log",)),
-    ]
-    sends = histories["sends"].snapshot(histories["sends"].head()).sends
-    assert [(send.node, send.arg) for send in sends] == [
-        (node, {"log": [n]}) for n, node in enumerate(["pack", "bill", "pack"])
     ]
     assert list_threads(joined.database, search="done")[0].outcome.first_input == "What is 6 x 7?"
     joined.database.release()

@@ -16,8 +16,8 @@ from support.small_graphs import PATIENCE, Log, agent, chain, nested, texts, wir
 from support.stored import list_runs, list_threads
 
 from loopscope import Debugger, LoopscopeError
-from loopscope.records.errors import StorageError
-from loopscope.stores.opening import open_database
+from loopscope.model.errors import StorageError
+from loopscope.stores.locations import open_database
 from loopscope.stores.own import runs
 from loopscope.stores.own.deletion import delete_run, sweep_unstepped
 from loopscope.stores.own.runs import RunInfo
@@ -154,7 +154,7 @@ def test_two_processes_can_switch_a_new_sqlite_file_to_wal_at_once(tmp_path):
         "    while time.time() // 0.02 == tick: pass\n"
         "    open_database(f'{sys.argv[1]}/{tick}.sqlite').release()"
     )
-    assert race("from loopscope.stores.opening import open_database", work, str(tmp_path)) == [0, 0]
+    assert race("from loopscope.stores.locations import open_database", work, str(tmp_path)) == [0, 0]
 
 
 def test_several_processes_can_create_and_share_one_database(db):

@@ -13,9 +13,9 @@ from support.small_graphs import agent, chain, wired
 from support.stored import everything_in
 
 from loopscope import Debugger, LoopSpec
+from loopscope.model.spans import ModelSpan
 from loopscope.privacy.policy import hide
-from loopscope.records.spans import ModelSpan
-from loopscope.stores.opening import open_database
+from loopscope.stores.locations import open_database
 from loopscope.stores.own.runs import find_run
 from loopscope.values.exact import Writer
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 import pytest
 from langgraph.cache.memory import InMemoryCache
 from langgraph.types import CachePolicy, Command, Send, interrupt
-from support.fake_model import ask
+from support.fake_model import ask, scripted
 from support.foreign import execute, is_postgres, read, record
 from support.running import cli
 from support.small_graphs import agent, wired
 from support.stored import list_threads
 
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.analysis.why import reasons
 from loopscope.history.status import status_of
 
@@ -117,3 +117,14 @@ def test_a_thread_saved_only_at_exit_shows_no_input_that_it_lacks(db):
         '(input not stored) {"log": ["first"]}',
     ]
     assert cli("inspect", db, "--thread", "t").out.startswith("step 1  (nodes unknown)\n")
+
+
+@pytest.mark.parametrize("pruned", ["checkpoints", "writes"])
+def test_a_thread_with_gaps_gets_no_invented_reason(db, pruned):
+    model = scripted(*[[("multiply", {"a": n, "b": 1})] for n in range(3)], "Done")
+    ids = [one.config["configurable"]["checkpoint_id"] for one in record(db, agent("v1", model), ask())]
+    table = "checkpoint_writes" if pruned == "writes" and is_postgres(db) else pruned
+    for id in ids[3:5]:
+        execute(db, f"DELETE FROM {table} WHERE checkpoint_id = ?", [id])
+    said = cli("inspect", db, "--thread", "t").out
+    assert ("deferred" in said, "the stored checkpoints do not say" in said) == (False, True)

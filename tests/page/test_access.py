@@ -8,8 +8,8 @@ import pytest
 from starlette.requests import HTTPConnection
 from support.server import Server
 
-from loopscope.ui import access
-from loopscope.ui.peers import user_of
+from loopscope.web import access
+from loopscope.web.peers import user_of
 
 ME, OTHER = 1000, 1001
 

@@ -170,7 +170,7 @@ def test_a_paused_script_is_stepped_copied_and_let_go_and_its_page_outlasts_it(s
     for tab in ("Code", "Compare", "Cost", "Runs"):
         screen.tab(tab)
     screen.shows("your program: counter")
-    screen.page.get_by_label("Name", exact=True).last.fill("renamed")
+    screen.page.get_by_label("Name", exact=True).first.fill("renamed")
     screen.page.keyboard.press("Enter")
     expect(row(screen, "renamed")).to_be_visible()
 

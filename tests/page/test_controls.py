@@ -274,7 +274,7 @@ def test_the_lists_keep_their_page_and_search(visit, start, home, tmp_path):
     screen.type("Page", "2")
     expect(screen.button("Open thread")).to_have_count(2)
     screen.button("Open thread").first.click()
-    screen.shows("Reading thread user-15")
+    screen.shows("Reading thread user-01")
     screen.tab("Databases")
     expect(screen.page.get_by_label("Search thread ids")).to_have_value("user")
     expect(screen.button("Open thread")).to_have_count(2)

@@ -47,7 +47,7 @@ def test_a_click_that_leaves_a_refused_field_runs_nothing(visit, place, how):
     assert controls_sent(screen) == 1
 
 
-@pytest.mark.parametrize("late", ["**/sessions/*", "**/editor/editor.js"], ids=["its steps", "its editor"])
+@pytest.mark.parametrize("late", ["**/sessions/*", "**/builder/builder.js"], ids=["its steps", "its editor"])
 def test_word_of_an_unused_click_outlasts_the_arrival_of_the_run(visit, late):
     screen, held = visit(), []
     loop = screen.page.locator(".loopscope").get_attribute("data-session")

@@ -13,7 +13,7 @@ from support.screen import Screen
 from support.server import ROOT, SPY, Server
 
 from loopscope.cli import main
-from loopscope.ui.launch import AllowedHost, allowed_host
+from loopscope.web.launch import AllowedHost, allowed_host
 
 PUBLIC = "demo.localhost"
 UPGRADE = {

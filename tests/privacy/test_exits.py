@@ -16,7 +16,7 @@ from support.tab import Tab
 import loopscope
 from loopscope.privacy.marks import STAND_IN
 from loopscope.sessions.registry import Registry
-from loopscope.sessions.saving import plan_test
+from loopscope.sessions.saved_tests import plan_test
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_html, run_json
 from loopscope.sources.own_runs import OwnRuns

@@ -23,8 +23,8 @@ from loopscope.files.data import default_database
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sources.own_runs import OwnRuns
-from loopscope.stores.opening import open_database
-from loopscope.ui.long_designs import address_of
+from loopscope.stores.locations import open_database
+from loopscope.web.long_designs import address_of
 
 AGENT = """
     from typing import TypedDict

@@ -8,7 +8,7 @@ from support.programs import recorded, stored_runs
 from support.running import write_files
 from support.stored import everything_in
 
-from loopscope.records.journal import Output
+from loopscope.model.journal import Output
 
 SCRIPT = r"""
     import asyncio, contextlib, copy, io, os, pickle, threading

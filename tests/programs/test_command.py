@@ -14,7 +14,7 @@ from support.runtimes import venv_of
 from support.stored import everything_in
 
 from loopscope.history.status import status_of
-from loopscope.records.journal import Output
+from loopscope.model.journal import Output
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_data
@@ -183,9 +183,9 @@ def test_a_rush_of_steps_that_ends_in_a_crash_is_kept(tmp_path):
 )
 def test_past_a_limit_it_stops_recording_and_says_so(limit, size, kept, tmp_path):
     write_files(tmp_path, {"agent.py": GRAPH})
-    call = f"graph.invoke({{'n': 0, 'log': ['x' * {size}]}})"
+    call = f"graph.invoke({{'n': 0, 'log': [os.urandom({size} * 4).hex()]}})"
     # Bytes are counted for each batch, and the pause ends one.
-    code = "import time; from agent import graph\n"
+    code = "import os, time; from agent import graph\n"
     code += f"print(sum(time.sleep(0.2) or {call}['n'] for _ in range(9)))"
     done = recorded("runs.sqlite", PYTHON, "-c", code, env={**os.environ, limit: "2"})
     assert (done.returncode, done.stdout) == (0, "36\n")

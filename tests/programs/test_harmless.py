@@ -189,7 +189,7 @@ def test_a_private_change_in_langgraph_costs_an_ability_and_never_the_call(proje
 STALLED = """
     import os, sys
     from langgraph.graph import END, START, MessagesState, StateGraph
-    from loopscope.runtime.attaching import link
+    from loopscope.runtime.attach import link
 
     link.PATIENCE_SECONDS = 0.5
     where, length = sys.argv[1], int(sys.argv[2])

@@ -20,7 +20,7 @@ from support.fake_model import scripted
 from support.stored import Sent
 
 from loopscope.privacy.marks import STAND_IN
-from loopscope.stores.decoding import DisplayDecoder
+from loopscope.stores.decoders import DisplayDecoder
 from loopscope.values.exact import Writer, to_text
 
 

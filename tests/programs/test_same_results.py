@@ -11,7 +11,7 @@ from support.programs import ROOT, finish, recorded, start_attached, stored_runs
 from support.runtimes import WORKERS, can_run, venv_of
 
 from loopscope.analysis.finding import faults_among
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.debugger.commands import Control
 from loopscope.programs.program import Program
 from loopscope.sources.origin import origin_of

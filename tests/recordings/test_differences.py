@@ -15,8 +15,8 @@ from support.replays import chain, difference, recorded
 from support.small_graphs import PATIENCE, agent
 
 import loopscope
+from loopscope.analysis.traces.excerpts import sides
 from loopscope.analysis.traces.likeness import Likeness
-from loopscope.analysis.traces.showing import sides
 
 MODEL = scripted("Hello")
 TODAY = date.today()  # read once, because the suite may run over midnight

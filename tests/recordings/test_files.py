@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from support.running import cli
 
-from loopscope.files.reading import MAX_BYTES
-from loopscope.recordings import reading
+from loopscope.files.reader import MAX_BYTES
+from loopscope.recordings import reader
 
 TEXT = (Path(__file__).parents[1] / "fixtures" / "recording-v1.json").read_text()
 SORTED = json.dumps({**json.loads(TEXT), "config": {"tags": ["Be kind. " * 50]}}, sort_keys=True)
@@ -41,7 +41,7 @@ def test_a_folder_replays_a_sorted_recording_and_passes_over_other_json(tmp_path
 
 def test_a_recording_is_known_wherever_its_kind_stands():
     texts = [SORTED, TEXT[:900], '{"track": {"kind": "recording"}}', ""]
-    assert list(map(reading.looks_like_one, texts)) == [True, True, False, False]
+    assert list(map(reader.looks_like_one, texts)) == [True, True, False, False]
 
 
 @pytest.mark.parametrize(
@@ -52,4 +52,4 @@ def test_a_recording_is_known_wherever_its_kind_stands():
 def test_a_new_pattern_does_not_change_whether_a_file_was_edited(text, was_edited, tmp_path):
     (path := tmp_path / "run.json").write_text(text)
     cli("replay", path, "--ignore", "took")
-    assert (reading.load(path).ignore, reading.load(path).was_edited) == (["took"], was_edited)
+    assert (reader.load(path).ignore, reader.load(path).was_edited) == (["took"], was_edited)

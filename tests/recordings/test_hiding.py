@@ -13,7 +13,7 @@ from support.replays import difference, recorded
 import loopscope
 from loopscope.privacy.marks import STAND_IN
 from loopscope.privacy.policy import hide
-from loopscope.recordings import reading, writing
+from loopscope.recordings import reader, writer
 from loopscope.values.exact import read
 from loopscope.values.secret_settings import is_secret, quotes_a_secret
 
@@ -80,7 +80,7 @@ def test_keys_and_paths_are_hidden_in_bytes(kind, tmp_path):
     path = recorded(graph, tmp_path / "run.json", {"messages": []})
     assert base64.b64decode(stored(path)["value"]) == b"\xff\x00" + f"{STAND_IN} <project folder>/a".encode()
     assert (
-        read(reading.load(path).steps[-1].state["value"])
+        read(reader.load(path).steps[-1].state["value"])
         == b"\xff\x00" + f"{STAND_IN} {Path.cwd()}/a".encode()
     )
     assert difference(path, graph) is None
@@ -126,7 +126,7 @@ def test_a_key_that_a_program_masked_is_the_same_as_a_hidden_one(tmp_path):
 @pytest.mark.parametrize(("text", "is_hidden"), [(f"Use {KEY}", True), ("Use **this**", False)])
 def test_a_recording_tells_whether_text_was_hidden(text, is_hidden, tmp_path):
     path = recorded(fetching(text), tmp_path / "run.json", {"messages": []})
-    assert writing.has_hidden_text(reading.load(path)) is is_hidden
+    assert writer.has_hidden_text(reader.load(path)) is is_hidden
 
 
 def test_a_report_says_that_hidden_text_may_be_the_cause(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from langgraph.graph import START, MessagesState, StateGraph
 from support.replays import difference, recorded
 
-from loopscope.runtime.replaying import network
+from loopscope.runtime.replay import network
 
 ELSEWHERE = "provider.invalid"  # a name that is reserved, and is refused before it is looked up
 

@@ -13,7 +13,7 @@ from langgraph.types import Command, interrupt
 from support.fake_model import FakeModel, ask
 from support.replays import difference, recorded
 
-from loopscope.recordings import reading
+from loopscope.recordings import reader
 
 ROUNDS, ODD_ROUND = 8, 5
 
@@ -136,7 +136,7 @@ def test_a_fault_that_the_recording_has_is_not_new_and_hides_no_other(tmp_path):
         return {**update, "misspelt": 1}
 
     path = recorded(loop(dropping), tmp_path / "run.json", start())
-    assert [step.step for step in reading.load(path).steps if step.findings] == [ODD_ROUND]
+    assert [step.step for step in reader.load(path).steps if step.findings] == [ODD_ROUND]
     assert difference(path, loop(dropping)) is None
     first = difference(path, loop(lambda state, update: loses_a_change(state, dropping(state, update))))
     assert (first.step, first.what) == (ODD_ROUND, "changed_in_place")

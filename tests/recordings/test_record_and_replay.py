@@ -14,9 +14,9 @@ from support.running import cli, write_files
 from support.stored import list_runs
 
 import loopscope
-from loopscope.recordings import reading, writing
+from loopscope.recordings import reader, writer
 from loopscope.recordings.recording import record
-from loopscope.stores.opening import open_database
+from loopscope.stores.locations import open_database
 
 pytestmark = pytest.mark.filterwarnings("ignore:One process cannot keep two projects apart")
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "recording-v1.json"
@@ -54,7 +54,7 @@ def shop(project):
         finish(debugger, {"messages": ["Hi"]}, answers=["yes"])
         run = debugger._run
         info = replace(run.state.info, origin={"target": f"{folder}/shop.py:graph"})
-        writing.save(record(run.history, run.here, info), folder / "run.json")
+        writer.save(record(run.history, run.here, info), folder / "run.json")
     return folder
 
 
@@ -72,7 +72,7 @@ def test_ignored_patterns_are_kept_in_the_file(shop):
         ('interrupt("Buy?")}', 'interrupt("Buy?") + f" (job {random.random()})", "took": random.random()}'),
     )
     result = cli("replay", "run.json", "--ignore", "took", "--ignore", r" \(job .*\)")
-    assert (result.status, reading.load(shop / "run.json").ignore) == (0, ["took", r" \(job .*\)"]), result
+    assert (result.status, reader.load(shop / "run.json").ignore) == (0, ["took", r" \(job .*\)"]), result
     loopscope.replay("run.json")
     assert "not a regular expression" in cli("replay", "run.json", "--ignore", "(").err
 
@@ -84,7 +84,7 @@ def test_update_follows_a_new_route_and_runs_no_tool_unasked(shop):
     assert (refused.status, "Pass --tools live" in refused.err) == (2, True)
     assert ((shop / "run.json").read_text(), (shop / "priced").read_text()) == (before, "pen")
     assert cli("replay", "run.json", "--update", "--tools", "live").out.startswith("updated  run.json")
-    steps = reading.load(shop / "run.json").steps
+    steps = reader.load(shop / "run.json").steps
     assert ([step.ran for step in steps], steps[-1].state["note"]) == (
         [[], ["quote"], ["log"], ["confirm"]],
         "yes",
@@ -117,7 +117,7 @@ def test_a_programs_run_is_recorded_though_its_thread_is_older(project):
     [run] = list_runs(open_database("runs.sqlite"))
     result = cli("record", run.thread_id, "--db", "runs.sqlite", "-o", "run.json")
     assert (result.status, "Replay it with --target" in result.err) == (0, True)
-    assert [step.by for step in reading.load(folder / "run.json").steps] == [
+    assert [step.by for step in reader.load(folder / "run.json").steps] == [
         "start",
         "nodes",
         "input",
@@ -157,9 +157,9 @@ def test_an_import_cannot_reach_another_host(shop):
 
 
 def test_format_1_still_replays_and_is_written_as_it_was():
-    assert writing.FORMAT_VERSION == 1, "add a fixture"
+    assert writer.FORMAT_VERSION == 1, "add a fixture"
     loopscope.replay(FIXTURE)
-    assert writing.file_of(reading.load(FIXTURE), FIXTURE) == FIXTURE.read_bytes()
+    assert writer.file_of(reader.load(FIXTURE), FIXTURE) == FIXTURE.read_bytes()
 
 
 @pytest.mark.parametrize(

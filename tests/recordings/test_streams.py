@@ -12,9 +12,9 @@ from support.fake_model import FakeModel, scripted
 from support.replays import difference, recorded
 
 from loopscope import Debugger, LoopscopeError
-from loopscope.recordings import reading
-from loopscope.recordings.replaying import playing
-from loopscope.recordings.updating import updated
+from loopscope.recordings import reader
+from loopscope.recordings.replay import playing
+from loopscope.recordings.update import updated
 
 ELSEWHERE = "provider.invalid"  # a name that is reserved, and is refused before it is looked up
 
@@ -28,7 +28,7 @@ def graph_of(work):
 
 
 def value_after_updating(path, graph):
-    with playing(reading.load(path), Debugger(graph)._graph, live_tools=False) as player:
+    with playing(reader.load(path), Debugger(graph)._graph, live_tools=False) as player:
         return updated(player, print)[0].steps[-1].state["value"]
 
 
@@ -123,7 +123,7 @@ def test_what_came_before_a_streams_error_comes_again(model, value, is_async, tm
 
     graph = graph_of(awork if is_async else work)
     path = recorded(graph, tmp_path / "run.json", {"messages": []})
-    assert (reading.load(path).steps[-1].state["value"], difference(path, graph)) == (value, None)
+    assert (reader.load(path).steps[-1].state["value"], difference(path, graph)) == (value, None)
 
 
 def test_so_does_what_came_before_the_nodes_own_timeout(tmp_path):
@@ -138,4 +138,4 @@ def test_so_does_what_came_before_the_nodes_own_timeout(tmp_path):
             return {"value": text}
 
     path = recorded(graph_of(work), tmp_path / "run.json", {"messages": []})
-    assert (reading.load(path).steps[-1].state["value"], difference(path, graph_of(work))) == ("part", None)
+    assert (reader.load(path).steps[-1].state["value"], difference(path, graph_of(work))) == ("part", None)

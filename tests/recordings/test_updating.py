@@ -7,7 +7,7 @@ from langgraph.types import interrupt
 from support.fake_model import FakeModel, ask, scripted
 from support.replays import State, chain, difference, recorded, update
 
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 
 MODEL = scripted("Hello")
 

@@ -11,7 +11,7 @@ from support.small_graphs import Log, agent, chain, wired
 
 import loopscope
 from loopscope.debugger.commands import Advance
-from loopscope.sessions.adopting import fit_of, settings_of
+from loopscope.sessions.fit import fit_of, settings_of
 from loopscope.sessions.session import Preferences
 
 

@@ -16,15 +16,16 @@ from support.small_graphs import PATIENCE
 from support.tab import Tab
 
 import loopscope
+from loopscope import Debugger
 from loopscope.analysis.compare import Side, compare
 from loopscope.analysis.cost import by_node, cost_table, to_csv
-from loopscope.analysis.traces.showing import sides
-from loopscope.debugger import timing
+from loopscope.analysis.traces.excerpts import sides
+from loopscope.debugger import timings
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.commands import Advance, Fork, SetBreakpoint
-from loopscope.records.edits import ChangeMessage
-from loopscope.runtime.recording import recorder, spans
-from loopscope.sessions.comparing import history_of, run_both, variants
+from loopscope.model.edits import ChangeMessage
+from loopscope.runtime.instruments import recorder, spans
+from loopscope.sessions.second_run import history_of, run_both, variants
 
 
 def against(registry, session, variant):
@@ -81,7 +82,7 @@ def test_time_spent_paused_is_not_counted(begin):
     with (
         mock.patch.object(recorder, "time", clock),
         mock.patch.object(spans, "time", clock),
-        mock.patch.object(timing, "time", clock),
+        mock.patch.object(timings, "time", clock),
     ):
         session = begin(graph, {"messages": []})
         for _ in range(2):
@@ -225,3 +226,21 @@ def test_the_calls_of_another_programs_steps_are_unknown_and_not_zero(tmp_path):
         after = Side(history, history.head())
         assert (after.totals()["model calls"], after.totals()["tool calls"]) == ("1 + unknown", "unknown")
         assert compare(before, after).unknown == ["calls"]
+
+
+def test_the_calls_of_a_failed_turn_count_after_the_thread_has_gone_on():
+    usage = {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}
+    model = scripted(AIMessage("Hi", usage_metadata=usage, response_metadata={"model_name": "gpt-4o"}))
+
+    def talk(state):
+        reply = model.invoke(state["messages"])
+        assert state["messages"][-1].text != "fail"
+        return {"messages": reply}
+
+    with Debugger(StateGraph(MessagesState).add_node(talk).add_edge(START, "talk").compile()) as debugger:
+        debugger.start(ask("fail"))
+        assert debugger.run().reason == "error"
+        debugger.send(ask("again"))
+        debugger.run()
+        found = Side(debugger._run.history, debugger._run.here).totals()
+    assert (found["model calls"], found["input tokens"], found["cost"]) == ("2", "2,000", "0.0070 USD")

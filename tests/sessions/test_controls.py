@@ -25,7 +25,7 @@ from loopscope.sessions.session import Preferences
 from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.own.deletion import delete_run
 from loopscope.stores.own.runs import find_run
-from loopscope.targets.loading import Loader
+from loopscope.targets.loader import Loader
 
 EDIT = {"kind": "state", "key": "value", "text": "5"}
 

@@ -12,7 +12,7 @@ from support.small_graphs import PATIENCE, wired
 from support.tab import Tab
 
 from loopscope.debugger.commands import Advance
-from loopscope.debugger.timing import Timings
+from loopscope.debugger.timings import Timings
 from loopscope.sessions import registry as registry_module
 from loopscope.sessions.share import run_json
 from loopscope.stores.own.runs import find_run

@@ -4,7 +4,7 @@ import pytest
 from support.graph_faults import MISTAKES, inside, shopping
 from support.tab import Tab
 
-from loopscope.records.ranges import unpack
+from loopscope.model.ranges import unpack
 
 
 @pytest.mark.parametrize("is_inside", [False, True])

@@ -5,7 +5,7 @@ from langgraph.types import RetryPolicy
 from support.fake_model import ask
 from support.tab import Tab
 
-from loopscope.records.ranges import unpack
+from loopscope.model.ranges import unpack
 
 
 def test_what_the_starts_router_prints_is_at_the_first_step(registry, begin):

@@ -10,14 +10,14 @@ from support.small_graphs import wired
 from support.tab import Tab
 
 from loopscope.files.paths import EXAMPLES
-from loopscope.recordings import writing
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
+from loopscope.recordings import writer
 from loopscope.sessions.registry import Registry
-from loopscope.sessions.saving import recording_of
+from loopscope.sessions.saved_tests import recording_of
 from loopscope.sessions.session import Preferences
 from loopscope.sources.own_runs import OwnRuns
 from loopscope.targets.inputs import parse_input
-from loopscope.targets.loading import load
+from loopscope.targets.loader import load
 
 AGENT = """
     import os, time
@@ -70,7 +70,7 @@ def verdict(tab):
 
 
 def file_of(session, path):
-    return writing.file_of(recording_of(session, session.history.head().id), path).decode()
+    return writer.file_of(recording_of(session, session.history.head().id), path).decode()
 
 
 def test_a_check_finds_each_edit_passes_breakpoints_and_can_be_stopped(ran):

@@ -13,9 +13,9 @@ from support.small_graphs import PATIENCE
 from support.tab import Tab
 
 from loopscope.debugger.commands import Advance, Release
-from loopscope.debugger.serving import rerun_warnings
-from loopscope.history.thread import History
-from loopscope.records.spans import ModelSpan, ToolSpan
+from loopscope.debugger.server import rerun_warnings
+from loopscope.history.history import History
+from loopscope.model.spans import ModelSpan, ToolSpan
 
 MAIL = 'send_mail(to="ann") finished already'
 

@@ -23,7 +23,7 @@ from support.runtimes import venv_of
 from support.tab import Tab
 
 from loopscope.history.branches import tried_on
-from loopscope.runtime.trying import uses
+from loopscope.runtime.trials import uses
 from loopscope.sessions.session import Preferences
 from loopscope.sessions.share import run_json
 

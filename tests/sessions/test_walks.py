@@ -16,7 +16,7 @@ from loopscope.debugger.commands import Release
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sources.own_runs import OwnRuns
-from loopscope.targets.loading import Loader
+from loopscope.targets.loader import Loader
 
 SEEDS = int(os.environ.get("LOOPSCOPE_WALKS", 8))
 VERBS = ["step", "step", "into", "into", "out", "continue"]

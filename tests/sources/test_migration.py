@@ -1,26 +1,38 @@
 """Runs that earlier releases stored."""
 
+import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from datetime import date
 from pathlib import Path
 
+import pytest
 from langgraph.types import interrupt
-from support.foreign import execute, read
+from support.foreign import execute, read, record, their_saver
+from support.running import cli
 from support.small_graphs import chain, delegating, texts, wired
+from support.spans import Shown, listed
 from support.stored import list_runs
 
 from loopscope import Debugger
-from loopscope.analysis.run import Findings
+from loopscope.analysis.findings import Findings
 from loopscope.analysis.why import reasons
 from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
 from loopscope.history.branches import branches, tried_on
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
-from loopscope.records.journal import Output
-from loopscope.records.spans import InPlace, ModelSpan, NodeSpan, ToolSpan
+from loopscope.model.errors import StorageError
+from loopscope.model.journal import Output
+from loopscope.model.spans import InPlace, ModelSpan, NodeSpan, ToolSpan
+from loopscope.model.storage import PutCheckpoint
+from loopscope.sources.copies import stored_requests
+from loopscope.sources.migration import migrate
 from loopscope.sources.origin import origin_of
 from loopscope.sources.own_runs import open_runs
+from loopscope.stores.decoders import OpaqueDecoder
+from loopscope.stores.locations import open_database
 from loopscope.stores.own import runs
 from loopscope.stores.own.schema import FORMAT_VERSION
 
@@ -124,3 +136,104 @@ def test_runs_stored_in_format_5_keep_their_calls_branches_and_what_tasks_did(tm
     assert status_of(order, order.head()).failure.unsaved["channel"] == "handle"
     assert [InPlace(**one) for one in add.changes] == [InPlace("items", "items", "", True, False)]
     assert [one.code for one in Findings(order).at(order.head())] == ["not_serialisable"]
+
+
+def whole(path):
+    """All that the commands say of each run."""
+    said = {}
+    for row in listed(path):
+        shown = Shown(path, row["thread_id"])
+        steps = cli("inspect", path, "--thread", row["thread_id"], "--json").out
+        said[row["thread_id"]] = {**shown.summary, "updated": None}, shown.spans, steps
+    return said
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+def test_an_older_format_is_read_as_it_is_and_says_the_same_once_it_has_moved(tmp_path, version, capsys):
+    path = stored_in_format(version, tmp_path)
+    unchanged, before = Path(path).read_bytes(), whole(path)
+    assert before and Path(path).read_bytes() == unchanged
+    open_runs(path).release()
+    assert "Moving your runs to a new format [####################] 100%" in capsys.readouterr().err
+    assert whole(path) == before
+    assert execute(path, "SELECT COUNT(*) FROM checkpoints") == [(0,)]
+
+
+KILLED = """
+import os, sys
+from loopscope.sources.own_runs import open_runs
+open_runs(sys.argv[1], lambda share: share > 0.7 and os._exit(9))
+"""
+
+
+def test_a_kill_in_the_middle_of_the_move_loses_nothing(tmp_path):
+    before = whole(path := stored_in_format(5, tmp_path))
+    assert subprocess.run([sys.executable, "-c", KILLED, path]).returncode == 9
+    assert execute(path, "SELECT COUNT(*) FROM loopscope_runs") == [(1,)]
+    assert whole(path) == before
+    open_runs(path).release()
+    assert whole(path) == before
+
+
+def test_a_full_disk_in_the_middle_of_the_move_loses_nothing(tmp_path):
+    before = whole(path := stored_in_format(5, tmp_path))
+    database = open_database(path)
+    database.query("PRAGMA max_page_count = 1")
+    with pytest.raises(StorageError, match=r"None is lost.*Free some disk space"):
+        migrate(database, lambda share: None)
+    database.release()
+    assert whole(path) == before
+    open_runs(path).release()
+    assert whole(path) == before
+
+
+def test_a_programs_threads_in_the_same_database_stay_where_they_are(tmp_path):
+    record(path := stored_in_format(5, tmp_path), chain(), {"log": []})
+    open_runs(path).release()
+    assert execute(path, "SELECT DISTINCT thread_id FROM checkpoints") == [("t",)]
+    assert len(listed(path)) == 3
+
+
+def test_runs_move_on_postgres_too(tmp_path, postgres_url):
+    before, old = whole(path := stored_in_format(5, tmp_path)), open_database(path, read_only=True)
+    with their_saver(postgres_url) as saver:
+        for id in before:
+            history, decoder = read(path, id), OpaqueDecoder()
+            for one in stored_requests(history, decoder, lambda share: None):
+                if isinstance(one, PutCheckpoint):
+                    checkpoint = decoder.loads_typed((one.checkpoint.kind, one.checkpoint.data))
+                    saver.put(one.parent.config, checkpoint, one.metadata, checkpoint["channel_versions"])
+                else:
+                    writes = [
+                        (w.channel, decoder.loads_typed((w.value.kind, w.value.data))) for w in one.writes
+                    ]
+                    saver.put_writes(one.address.config, writes, one.task_id, one.task_path)
+    for table, sql in old.query(
+        "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND name LIKE 'loop%'"
+    ):
+        execute(postgres_url, sql)
+        for row in old.query(f"SELECT * FROM {table}"):
+            execute(postgres_url, f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+    unmoved = whole(postgres_url)
+    open_runs(postgres_url).release()
+    assert whole(postgres_url) == unmoved
+    assert [one[:2] for one in unmoved.values()] == [one[:2] for one in before.values()]
+
+
+def test_runs_stored_in_format_6_keep_their_spans_their_index_and_their_state(tmp_path):
+    shutil.copy(TESTS / "fixtures" / f"runs-v{FORMAT_VERSION}.sqlite", path := tmp_path / "runs.sqlite")
+    assert {row["first_input"] for row in listed(path)} == {
+        "with_middleware",
+        "retrieving",
+        "priced",
+        "delegating",
+    }
+    [row] = listed(path, "--search", "hello you")
+    assert Shown(path, row["thread_id"]).detail("middleware", "polite")["output"]["changed"] == [
+        "system_prompt"
+    ]
+    with Debugger(delegating(questions=("one", "two")), path) as d:
+        assert d.open("paused").next == ("tools", "tools")
+        assert texts(d.run())[-1] == "Expert: It is 42"
+    assert cli("delete", "--older-than", "0", "--db", path).status == 0
+    assert execute(str(path), "SELECT COUNT(*) FROM loopscope_search('\"hel\"')") == [(0,)]

@@ -8,8 +8,8 @@ from typing import Any
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from loopscope.history.thread import History
-from loopscope.stores.opening import open_database
+from loopscope.history.history import History
+from loopscope.stores.locations import open_database
 
 DUMPS = Path(__file__).parents[1] / "fixtures" / "releases"
 

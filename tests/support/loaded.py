@@ -2,10 +2,10 @@
 
 from loopscope.drivers.in_process import InProcessDriver, use_graph
 from loopscope.drivers.workers import Workers
-from loopscope.records.commands import CheckClasses
-from loopscope.sources.copying import copy_thread
+from loopscope.model.commands import CheckClasses
+from loopscope.sources.copies import copy_thread
 from loopscope.stores.own.runs import RunInfo
-from loopscope.targets.loading import Loader
+from loopscope.targets.loader import Loader
 from loopscope.targets.target import Target
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from support.small_graphs import PATIENCE
 from support.stored import list_runs
 
-from loopscope.history.thread import History
+from loopscope.history.history import History
 from loopscope.programs.environment import attaching_variables
-from loopscope.stores.opening import open_database
+from loopscope.stores.locations import open_database
 
 ROOT = Path(__file__).parents[2]
 EXEC = [sys.executable, "-m", "loopscope", "exec"]

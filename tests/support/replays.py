@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from langgraph.graph import START, MessagesState, StateGraph
 
 from loopscope import Debugger
-from loopscope.recordings import reading, writing
+from loopscope.recordings import reader, writer
 from loopscope.recordings.recording import record
-from loopscope.recordings.replaying import playing
-from loopscope.recordings.updating import updated
+from loopscope.recordings.replay import playing
+from loopscope.recordings.update import updated
 
 
 def finish(debugger, input, config=None, context=None, answers=()):
@@ -25,7 +25,7 @@ def finish(debugger, input, config=None, context=None, answers=()):
 
 def saved(debugger, path):
     run = debugger._run
-    writing.save(record(run.history, run.history.root_of(run.here), run.state.info), path)
+    writer.save(record(run.history, run.history.root_of(run.here), run.state.info), path)
     return path
 
 
@@ -38,16 +38,16 @@ def recorded(graph, path, input, **options):
 def difference(path, graph, live_tools=False):
     """`graph` is a compiled graph, or a debugger that has one."""
     debugger = graph if isinstance(graph, Debugger) else Debugger(graph)
-    with playing(reading.load(path), debugger._graph, live_tools=live_tools) as player:
+    with playing(reader.load(path), debugger._graph, live_tools=live_tools) as player:
         return player.first_difference()
 
 
 def update(path, graph):
     """Gives what was said, and the new recording."""
     said = []
-    with playing(reading.load(path), Debugger(graph)._graph, live_tools=False) as player:
-        writing.save(updated(player, said.append)[0], path)
-    return said, reading.load(path)
+    with playing(reader.load(path), Debugger(graph)._graph, live_tools=False) as player:
+        writer.save(updated(player, said.append)[0], path)
+    return said, reader.load(path)
 
 
 class State(MessagesState):

@@ -11,8 +11,8 @@ from support.stacks import STACKS
 from loopscope import Debugger
 from loopscope.compat.versions import is_at_least
 from loopscope.drivers.interpreters import named_interpreter, own_interpreter
-from loopscope.records.commands import LoadGraph
-from loopscope.values.building import built
+from loopscope.model.commands import LoadGraph
+from loopscope.values.objects import built
 
 WORKERS = ("worker", *os.environ.get("LOOPSCOPE_STACKS", "oldest newest").split())
 RUNTIMES = ("in-process", *WORKERS)

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from loopscope.history.journal import Journal
 from loopscope.queries.runs import Runs
-from loopscope.runtime.recording.values import StreamValues
+from loopscope.runtime.instruments.values import StreamValues
 from loopscope.stores.database import Database
+from loopscope.stores.locations import open_database
 from loopscope.stores.lookup import run_in
-from loopscope.stores.opening import open_database
-from loopscope.stores.own.log import Log, WritesEntry
+from loopscope.stores.own.log import RunLog, WritesEntry
 from loopscope.stores.own.parts import part_in
 from loopscope.stores.own.schema import has_own_runs
 from loopscope.stores.own.summaries import own_ids
 from loopscope.stores.thread import StoredThread
-from loopscope.values.joining import joined
+from loopscope.values.joiner import joined
 
 
 def list_threads(database, search="", **options):
@@ -75,7 +75,7 @@ def everything_in(folder, pattern="runs.sqlite*"):
 def has_stored_writes(db, node):
     """Of that node, in any run."""
     database = db if isinstance(db, Database) else open_database(db, read_only=True)
-    entries = (one for id in own_ids(database) for one in Log(database, id).new_entries())
+    entries = (one for id in own_ids(database) for one in RunLog(database, id).new_entries())
     return any(isinstance(one, WritesEntry) and one.path.endswith(f", {node}") for one in entries)
 
 

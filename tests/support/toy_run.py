@@ -8,7 +8,7 @@ from collections import deque
 from loopscope.debugger.breakpoints import Breakpoint, Hit
 from loopscope.debugger.goals import Goal
 from loopscope.debugger.machine import Go, Halt, Machine
-from loopscope.records.steps import Step
+from loopscope.model.steps import Step
 
 
 class ToyRun:

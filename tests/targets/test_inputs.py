@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from support.loaded import target_of
 
 from loopscope import LoopscopeError
-from loopscope.files.reading import MAX_BYTES
+from loopscope.files.reader import MAX_BYTES
 from loopscope.targets.inputs import checked_input, parse_input, read_argument, run_settings
 
 

@@ -8,9 +8,9 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from support.small_graphs import chain
 from support.stored import Sent
 
-from loopscope.records.commands import Start
-from loopscope.records.storage import Address, Blob
-from loopscope.runtime.stepping.saving import StreamSaver
+from loopscope.model.commands import Start
+from loopscope.model.storage import Address, Blob
+from loopscope.runtime.stream.saver import StreamSaver
 
 
 @dataclass

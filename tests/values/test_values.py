@@ -19,9 +19,9 @@ from langchain_core.documents import Document
 from pydantic import BaseModel
 
 from loopscope import LoopscopeError
-from loopscope.values.building import built
-from loopscope.values.editing import with_edits
+from loopscope.values.edits import with_edits
 from loopscope.values.exact import Writer, read
+from loopscope.values.objects import built
 from loopscope.values.plain import plain, same, to_json
 
 OSLO = ZoneInfo("Europe/Oslo")

@@ -6,9 +6,9 @@ from langchain_core.messages import AIMessage
 
 from loopscope.analysis.chat import last_reply, repeated_calls
 from loopscope.analysis.finding import Finding, Kind
+from loopscope.history.history import History
 from loopscope.history.status import added_messages
-from loopscope.history.thread import History
-from loopscope.records.steps import Step
+from loopscope.model.steps import Step
 
 KINDS = {
     "repeated_tool_call": Kind(

@@ -15,9 +15,9 @@ from langchain_core.messages import ToolMessage
 from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.mentions import own_sources
 from loopscope.analysis.work import Work
-from loopscope.records.interrupts import InterruptCall
-from loopscope.records.namespaces import Namespace
-from loopscope.records.spans import Call, ModelSpan, NodeSpan, ToolSpan
+from loopscope.model.interrupts import InterruptCall
+from loopscope.model.namespaces import Namespace
+from loopscope.model.spans import Call, ModelSpan, NodeSpan, ToolSpan
 from loopscope.values.messages import signature
 from loopscope.values.plain import plain, shorten
 

@@ -5,9 +5,9 @@ from itertools import islice, takewhile
 
 from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.mentions import name_of
+from loopscope.history.history import History
 from loopscope.history.routes import routes_into
-from loopscope.history.thread import History
-from loopscope.records.steps import Step
+from loopscope.model.steps import Step
 
 KINDS = {
     "join_never_fired": Kind("Give each source an edge of its own, and add the node with defer=True."),

@@ -6,11 +6,11 @@ from langchain_core.messages import AIMessage
 
 from loopscope.analysis.cycles import ROUNDS, Cycle, cycle_at
 from loopscope.analysis.finding import Finding, Kind
+from loopscope.history.history import History
 from loopscope.history.status import added_messages
-from loopscope.history.thread import History
-from loopscope.records.journal import Failure
-from loopscope.records.spans import ModelSpan, NodeSpan
-from loopscope.records.steps import Step
+from loopscope.model.journal import Failure
+from loopscope.model.spans import ModelSpan, NodeSpan
+from loopscope.model.steps import Step
 from loopscope.values.messages import one_line
 from loopscope.values.plain import shorten
 

@@ -11,11 +11,11 @@ from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.mentions import at_line, node_source, read_of
 from loopscope.analysis.reducers import changes_its_argument, place_of_the_change
 from loopscope.analysis.superstep import Superstep, alike, superstep_into
-from loopscope.history.thread import History
-from loopscope.records.channels import PUSH_PATH, START
-from loopscope.records.shape import Router, Source
-from loopscope.records.spans import InPlace, NodeSpan
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.channels import PUSH_PATH, START
+from loopscope.model.shape import Router, Source
+from loopscope.model.spans import InPlace, NodeSpan
+from loopscope.model.steps import Step
 from loopscope.values.messages import signature
 
 KINDS = {

@@ -13,7 +13,7 @@ from loopscope.analysis.mentions import nearest
 from loopscope.analysis.offers import offer_to
 from loopscope.analysis.stop_reasons import Cause, StopReason, stop_reason
 from loopscope.analysis.work import Work
-from loopscope.records.spans import ModelSpan
+from loopscope.model.spans import ModelSpan
 from loopscope.values.messages import call_text
 from loopscope.values.plain import shorten
 

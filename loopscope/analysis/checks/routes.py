@@ -15,15 +15,15 @@ from loopscope.analysis.mentions import (
     quoted,
     upward_sources,
 )
+from loopscope.history.history import History
 from loopscope.history.routes import Route, routes_into
 from loopscope.history.tasks import Task
-from loopscope.history.thread import History
 from loopscope.history.writes import was_ignored
-from loopscope.records.channels import END, START, TO_NODE
-from loopscope.records.journal import Failure
-from loopscope.records.shape import GraphShape, Router, Source
-from loopscope.records.spans import NodeSpan
-from loopscope.records.steps import Step
+from loopscope.model.channels import END, START, TO_NODE
+from loopscope.model.journal import Failure
+from loopscope.model.shape import GraphShape, Router, Source
+from loopscope.model.spans import NodeSpan
+from loopscope.model.steps import Step
 
 KINDS = {
     "unknown_node": Kind("Use the name of a node that the graph has, or add the node."),

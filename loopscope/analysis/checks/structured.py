@@ -16,7 +16,7 @@ from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.misfits import Misfit, misfit
 from loopscope.analysis.offers import offer_to, schema_asked
 from loopscope.analysis.work import Work
-from loopscope.records.spans import ModelSpan
+from loopscope.model.spans import ModelSpan
 from loopscope.values.plain import shorten, to_json
 
 KINDS = {

@@ -8,10 +8,10 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.work import Work
-from loopscope.history.thread import History
-from loopscope.records.channels import START
-from loopscope.records.spans import ModelSpan
-from loopscope.records.steps import Step
+from loopscope.history.history import History
+from loopscope.model.channels import START
+from loopscope.model.spans import ModelSpan
+from loopscope.model.steps import Step
 from loopscope.values.plain import shorten
 
 CODE = "misplaced_system_message"

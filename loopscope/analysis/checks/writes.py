@@ -13,13 +13,13 @@ from langchain_core.messages import BaseMessage
 from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.mentions import at_line, line_in_node, nearest, node_source, quoted, read_of
 from loopscope.analysis.superstep import Superstep, alike, superstep_into
+from loopscope.history.history import History
 from loopscope.history.tasks import Task
-from loopscope.history.thread import History
 from loopscope.history.writes import Write
-from loopscope.records.channels import PUSH_PATH, ROOT, START, is_state_key
-from loopscope.records.journal import Failure
-from loopscope.records.shape import Source
-from loopscope.records.steps import Step
+from loopscope.model.channels import PUSH_PATH, ROOT, START, is_state_key
+from loopscope.model.journal import Failure
+from loopscope.model.shape import Source
+from loopscope.model.steps import Step
 from loopscope.values.messages import as_messages, signature
 from loopscope.values.plain import counted
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from loopscope.analysis.formats.parts import (
     RESULT_OUT_OF_PLACE,
-    Call,
     Part,
     Result,
     Said,
+    SavedCall,
     Served,
     call_with_object,
     text_at,
@@ -55,6 +55,6 @@ def parts(block: dict[str, Any], said: Said) -> Iterator[Part]:
     else:
         yield said
         if block["type"] == "server_tool_use" and said.by_the_model:
-            yield Call(text_at(block, "id"), block["name"], is_awaited=False)
+            yield SavedCall(text_at(block, "id"), block["name"], is_awaited=False)
         elif block["type"] in _SERVED:
             yield Served(text_at(block, "tool_use_id"))

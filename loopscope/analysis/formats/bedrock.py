@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from loopscope.analysis.formats.parts import Call, Part, Result, Said, Unread, call_with_object, text_at
+from loopscope.analysis.formats.parts import Part, Result, Said, SavedCall, Unread, call_with_object, text_at
 
 RESULT = "toolResult block"
 _CONTENT = {
@@ -30,7 +30,7 @@ def parts(block: dict[str, Any], said: Said) -> Iterator[Part]:
         if key == "toolUse":
             id, name = text_at(inner, "toolUseId"), inner["name"]
             if inner.get("type") == "server_tool_use":
-                yield Call(id, name, is_awaited=False)
+                yield SavedCall(id, name, is_awaited=False)
             else:
                 yield replace(call_with_object(id, name, inner.get("input", {}), "reply"), answered_by=RESULT)
         elif key == "toolResult":

@@ -7,8 +7,8 @@ from loopscope.analysis.formats import responses, runs
 from loopscope.analysis.formats.conversation import Conversation
 from loopscope.analysis.formats.messages import is_a_pair
 from loopscope.analysis.formats.strays import fields_with_calls
-from loopscope.files.reading import parse_json
-from loopscope.records.errors import LoopscopeError
+from loopscope.files.reader import parse_json
+from loopscope.model.errors import LoopscopeError
 
 # Where a request, a line of a provider's batch, or a thread's state has its messages.
 _HOLDERS = ("messages", "contents", "input", "body", "params", "request", "modelInput", "values")

@@ -12,10 +12,10 @@ from pydantic.alias_generators import to_snake
 from loopscope.analysis.formats.parts import (
     CALL_OUT_OF_PLACE,
     RESULT_OUT_OF_PLACE,
-    Call,
     Part,
     Result,
     Said,
+    SavedCall,
     Unread,
     call_with_object,
 )
@@ -56,7 +56,7 @@ def parts(item: dict[str, Any]) -> Iterator[Part]:
     found = [part for key, value in fields if value is not None and (part := _part(key, value))]
     is_a_reply = item.get("role") == "model"
     for part in found:
-        yield CALL_OUT_OF_PLACE if isinstance(part, Call) and not is_a_reply else part
+        yield CALL_OUT_OF_PLACE if isinstance(part, SavedCall) and not is_a_reply else part
     if not any(isinstance(part, Result) for part in found):
         yield Said(by_the_model=is_a_reply)
     elif is_a_reply:

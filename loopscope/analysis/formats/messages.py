@@ -8,10 +8,10 @@ from typing import Any
 from loopscope.analysis.formats import anthropic, bedrock, gemini, responses
 from loopscope.analysis.formats.parts import (
     CALL_OUT_OF_PLACE,
-    Call,
     Part,
     Result,
     Said,
+    SavedCall,
     Unread,
     call_with_object,
     call_with_text,
@@ -103,22 +103,22 @@ def _spoken(item: dict[str, Any], said: Said) -> Iterator[Part]:
     # LangChain keeps a call in both places, and sends a block even if the list lacks it.
     ids = {call.id for call in listed}
     inner = [part for block in blocks for part in _block(block, said)]
-    if any(isinstance(part, Call) and part.id in ids for part in inner):
+    if any(isinstance(part, SavedCall) and part.id in ids for part in inner):
         listed = [replace(call, answered_by="") for call in listed]
-    found = [*listed, *(part for part in inner if not (isinstance(part, Call) and part.id in ids))]
+    found = [*listed, *(part for part in inner if not (isinstance(part, SavedCall) and part.id in ids))]
     has_no_role = "role" not in item
     for part in found or [said]:
-        if isinstance(part, Call) and not said.by_the_model:
+        if isinstance(part, SavedCall) and not said.by_the_model:
             yield CALL_OUT_OF_PLACE
         else:  # a provider's own rule for joining replies says nothing of LangChain's messages
-            yield replace(part, gap="nothing") if isinstance(part, Call) and has_no_role else part
+            yield replace(part, gap="nothing") if isinstance(part, SavedCall) and has_no_role else part
     for key, value in item.items():
         if value and key not in _READ_KEYS and _MAY_HOLD_CALLS.search(key):
             yield Unread(f"the field {key!r}")
     yield from map(Unread, fields_with_calls(item, _READ_KEYS))
 
 
-def _listed_calls(item: dict[str, Any]) -> list[Call]:
+def _listed_calls(item: dict[str, Any]) -> list[SavedCall]:
     extra = item.get("additional_kwargs") or {}
     calls = [
         *map(_call, item.get("tool_calls") or ()),
@@ -131,10 +131,10 @@ def _listed_calls(item: dict[str, Any]) -> list[Call]:
     return [replace(call, answered_by=_TOOL_MESSAGE) for call in calls]
 
 
-def _call(call: dict[str, Any]) -> Call:
+def _call(call: dict[str, Any]) -> SavedCall:
     id, kind = None if call["id"] is None else text_at(call, "id"), call.get("type")
     if call.get("custom"):  # its input is free text
-        return Call(id, call["custom"]["name"])
+        return SavedCall(id, call["custom"]["name"])
     inner = call.get("function", call)
     name, arguments = inner["name"] or "", inner.get("arguments", inner.get("args", {}))
     if kind == "invalid_tool_call":
@@ -160,6 +160,6 @@ def _block(block: Any, said: Said) -> Iterator[Part]:
         yield from anthropic.parts(block, said)
     elif kind in responses.TYPES:  # langchain-openai keeps a response's items as one message's blocks
         for part in responses.parts(block):
-            yield replace(part, answered_by="") if isinstance(part, Call) else part
+            yield replace(part, answered_by="") if isinstance(part, SavedCall) else part
     else:
         yield Unread(f"a block of type {kind!r}")

@@ -19,7 +19,7 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Call:
+class SavedCall:
     id: str | None  # Gemini and OpenAI's old function calls pair by name
     name: str
     gap: Gap = "nothing"
@@ -55,7 +55,7 @@ class Unread:
     what: str  # such as "a block of type 'x'"
 
 
-Part = Said | Call | Result | Served | Stored | Unread
+Part = Said | SavedCall | Result | Served | Stored | Unread
 CALL_OUT_OF_PLACE = Unread("a tool call that is not in a reply")
 RESULT_OUT_OF_PLACE = Unread("a tool result that is in a reply")
 
@@ -66,27 +66,31 @@ def text_at(fields: dict[str, Any], key: str) -> str:
     return str(fields[key])
 
 
-def call_with_text(id: str | None, name: str, arguments: Any, gap: Gap = "nothing") -> Call:
+def call_with_text(id: str | None, name: str, arguments: Any, gap: Gap = "nothing") -> SavedCall:
     """For a form that has the arguments as JSON in a string."""
     if not isinstance(arguments, str):
         problem = f"has arguments that are not a string: {_shown(arguments)}"
-        return Call(id, name, gap, problem, "Send the arguments as JSON in a string, as json.dumps gives it.")
+        return SavedCall(
+            id, name, gap, problem, "Send the arguments as JSON in a string, as json.dumps gives it."
+        )
     try:  # LangChain's converter would complete arguments that were cut off, and so hide the fault
         is_sound = isinstance(json.loads(arguments or "{}"), dict)
     except (ValueError, RecursionError):
         is_sound = False
-    return Call(id, name, gap) if is_sound else unparsed_call(id, name, arguments, gap)
+    return SavedCall(id, name, gap) if is_sound else unparsed_call(id, name, arguments, gap)
 
 
-def call_with_object(id: str | None, name: str, arguments: Any, gap: Gap = "nothing") -> Call:
+def call_with_object(id: str | None, name: str, arguments: Any, gap: Gap = "nothing") -> SavedCall:
     if isinstance(arguments, dict):
-        return Call(id, name, gap)
+        return SavedCall(id, name, gap)
     problem = f"has arguments that are not an object: {_shown(arguments)}"
-    return Call(id, name, gap, problem, "Send the arguments as a JSON object, and not as a string or a list.")
+    return SavedCall(
+        id, name, gap, problem, "Send the arguments as a JSON object, and not as a string or a list."
+    )
 
 
-def unparsed_call(id: str | None, name: str, arguments: Any, gap: Gap = "nothing") -> Call:
-    return Call(id, name, gap, f"cannot be parsed: {shorten(str(arguments), 80)}")
+def unparsed_call(id: str | None, name: str, arguments: Any, gap: Gap = "nothing") -> SavedCall:
+    return SavedCall(id, name, gap, f"cannot be parsed: {shorten(str(arguments), 80)}")
 
 
 def _shown(value: Any) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from loopscope.analysis.formats.parts import Call, Part, Result, Stored, call_with_text, text_at
+from loopscope.analysis.formats.parts import Part, Result, SavedCall, Stored, call_with_text, text_at
 
 # The caller answers each of these with an item of the same type that ends in `_output`.
 _CALLS = {
@@ -65,7 +65,7 @@ def parts(item: dict[str, Any]) -> Iterator[Part]:
             yield Stored(may_be_a_result=not id.startswith("fc_"))
     elif kind == "mcp_approval_request":
         name = f"{item['name']} (a request for approval)"
-        yield Call(text_at(item, "id"), name, "round", answered_by="mcp_approval_response")
+        yield SavedCall(text_at(item, "id"), name, "round", answered_by="mcp_approval_response")
     elif kind == "mcp_approval_response":
         yield Result(text_at(item, "approval_request_id"), form=kind)
     elif kind in _CALLS or (kind in _RUN_BY_EITHER and item.get("call_id")):
@@ -79,10 +79,10 @@ def parts(item: dict[str, Any]) -> Iterator[Part]:
         yield Result(text_at(item, "call_id"), form=kind)
 
 
-def _call(item: dict[str, Any], kind: str) -> Call:
+def _call(item: dict[str, Any], kind: str) -> SavedCall:
     id, name = text_at(item, "call_id"), str(item.get("name") or kind.removesuffix("_call"))
     if item.get("async") or item.get("async_") or (kind not in _CALLS and item.get("execution") != "client"):
-        return Call(id, name, is_awaited=False)
+        return SavedCall(id, name, is_awaited=False)
     if kind == "function_call":
         return call_with_text(id, item["name"], item["arguments"], "round")
-    return Call(id, name, "round")
+    return SavedCall(id, name, "round")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from loopscope.analysis.finding import Finding
 from loopscope.analysis.formats import anthropic, bedrock, gemini
-from loopscope.analysis.formats.pairing import Pairing
+from loopscope.analysis.formats.pairs import Pairing
 
 _TAKE_RESULTS_TOGETHER = {gemini.RESULT: "Gemini", bedrock.RESULT: "Bedrock"}
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import Any
 
 from loopscope.analysis.formats.conversation import Conversation
-from loopscope.records.errors import LoopscopeError
-from loopscope.records.ranges import Ranges, unpack
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.ranges import Ranges, unpack
 from loopscope.values.messages import message_lists
 
 _NEWEST_FORMAT = 1

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from loopscope.history.journal import Journal
-from loopscope.records.journal import Asked, Failure
-from loopscope.records.namespaces import Namespace
-from loopscope.records.spans import Call, NodeSpan
+from loopscope.model.journal import Asked, Failure
+from loopscope.model.namespaces import Namespace
+from loopscope.model.spans import Call, NodeSpan
 
 
 class Attempts:

@@ -6,10 +6,10 @@ from typing import Any
 
 from loopscope.analysis.traces.attempts import Attempts
 from loopscope.analysis.traces.forms import Forms
-from loopscope.analysis.traces.trace import Call
+from loopscope.analysis.traces.trace import TracedCall
 from loopscope.history.journal import Journal
-from loopscope.records import spans
-from loopscope.records.serving import NOT_MADE
+from loopscope.model import spans
+from loopscope.model.outcomes import NOT_MADE
 from loopscope.values.secret_settings import is_secret
 
 # The options that shape a reply. The others say where to send a request, and how patiently.
@@ -47,7 +47,7 @@ class CallReader:
         self._items: dict[str, Any] = {}
         self._messages: dict[str, Any] = {}
 
-    def from_step(self, checkpoint_id: str) -> list[Call]:
+    def from_step(self, checkpoint_id: str) -> list[TracedCall]:
         """By their places, so that the order is the same whichever thread came first."""
         journal, attempts = self._journal, self._attempts
         made: list[spans.Call] = [
@@ -63,8 +63,8 @@ class CallReader:
                 call.optional = "before an answer"
         return calls
 
-    def read(self, record: spans.Call) -> Call:
-        call = Call(record.node, place="/".join(record.place), ms=round(record.seconds * 1000, 1))
+    def read(self, record: spans.Call) -> TracedCall:
+        call = TracedCall(record.node, place="/".join(record.place), ms=round(record.seconds * 1000, 1))
         call.raised, call.was_refused = self._item(record.raised), record.error == NOT_MADE
         if isinstance(record, spans.ModelSpan):
             call.model, call.tools = record.name, self._item(record.tools)

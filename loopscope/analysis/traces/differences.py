@@ -6,8 +6,8 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from loopscope.analysis.traces.likeness import ABSENT, Likeness, Mismatch
-from loopscope.analysis.traces.trace import Call, Failed, Subgraph, TraceStep
-from loopscope.records.channels import END, START
+from loopscope.analysis.traces.trace import Failed, Subgraph, TracedCall, TraceStep
+from loopscope.model.channels import END, START
 
 Kind = Literal["state", "route", "model_input", "tool_input", "error", "finding"]
 
@@ -25,7 +25,7 @@ class Difference:
     beside: Any = field(default=None, compare=False, repr=False)  # that step's data, which may name a secret
 
 
-def request_of(call: Call) -> dict[str, Any]:
+def request_of(call: TracedCall) -> dict[str, Any]:
     if call.tool:
         return {"tool": call.tool, "arguments": call.input}
     known = {} if call.options is None else {"options": call.options}
@@ -60,7 +60,7 @@ class Comparer:
             got, (), next((one for one in self._findings(expected, got) if one.what not in unreal), None)
         )
 
-    def call_mismatch(self, expected: Call, got: Call) -> Mismatch | None:
+    def call_mismatch(self, expected: TracedCall, got: TracedCall) -> Mismatch | None:
         ours, theirs = request_of(expected), request_of(got)
         for part in filter(theirs.__contains__, ours):  # one by one, so that no pattern leaves a part out
             if found := self.likeness.mismatch(ours[part], theirs[part]):
@@ -90,11 +90,13 @@ class Comparer:
         for new in (one for one in got.findings if (one.code, self.job_of(one.node or "")) not in known):
             yield Difference("finding", new.node or _author(got), new.code, ABSENT, new.message)
 
-    def _calls(self, expected: TraceStep, got: TraceStep) -> tuple[list[tuple[Difference, Call]], list[Call]]:
+    def _calls(
+        self, expected: TraceStep, got: TraceStep
+    ) -> tuple[list[tuple[Difference, TracedCall]], list[TracedCall]]:
         """Those that are new or changed, and those that were not made."""
         unknown = {*expected.unknown, *got.unknown}
 
-        def counted(calls: list[Call]) -> list[Call]:
+        def counted(calls: list[TracedCall]) -> list[TracedCall]:
             return [
                 one for one in calls if "calls" not in unknown and not (one.tool and "tool calls" in unknown)
             ]
@@ -114,7 +116,7 @@ class Comparer:
             changed.append((_about(call, mismatch or Mismatch((), ABSENT, request_of(call))), call))
         return changed, [one for one in left if not one.optional]
 
-    def _rivals(self, call: Call, calls: list[Call]) -> list[Call]:
+    def _rivals(self, call: TracedCall, calls: list[TracedCall]) -> list[TracedCall]:
         """Those that it may stand for, the likeliest first."""
         job = self.job_of(call.node)
         rivals = (one for one in calls if bool(one.tool) == bool(call.tool) and self.job_of(one.node) == job)
@@ -240,7 +242,7 @@ def _ended_alike(expected: TraceStep, got: TraceStep) -> set[str]:
     return ended(expected) & ended(got) if len(expected.questions) == len(got.questions) else set()
 
 
-def _lost(call: Call) -> Difference:
+def _lost(call: TracedCall) -> Difference:
     return _about(call, Mismatch((), request_of(call), ABSENT))
 
 
@@ -252,7 +254,7 @@ def _nodes_of(graph: Subgraph) -> list[str]:
     return [node for step in graph.steps for node in step.ran]
 
 
-def _about(call: Call, found: Mismatch) -> Difference:
+def _about(call: TracedCall, found: Mismatch) -> Difference:
     if call.tool:
         return _placed("tool_input", call.node, f"the call of {call.tool}", found)
     return _placed("model_input", call.node, "the request to the model", found)

@@ -10,7 +10,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from loopscope.runtime.replaying.ids import stand_in_id
+from loopscope.runtime.replay.ids import stand_in_id
 from loopscope.values.described import Described
 from loopscope.values.exact import KIND, LEAVES, Writer, read_tagged
 from loopscope.values.messages import as_message

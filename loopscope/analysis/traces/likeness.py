@@ -15,7 +15,7 @@ from loopscope.analysis.traces.secrets import hidden_alike, may_stand_for
 from loopscope.privacy.marks import STAND_IN
 from loopscope.values.exact import KIND, LEAVES, is_bytes
 
-Span = tuple[float, float]  # when a run began and ended, as `time.time()` has it
+Period = tuple[float, float]  # when a run began and ended, as `time.time()` has it
 
 ID = re.compile(
     rf"{UUID}|(?<![0-9A-Za-z])[0-9a-f]{{12}}[1-8][0-9a-f]{{3}}[89ab][0-9a-f]{{15}}(?![0-9A-Za-z])"
@@ -59,7 +59,7 @@ class Mismatch:
 class Likeness:
     """Owns what it has learnt: which messages are alike, and which ids stand for which."""
 
-    spans: tuple[Span, Span]  # of the run that was expected, and of the other
+    spans: tuple[Period, Period]  # of the run that was expected, and of the other
     # Finds the ids of the expected run. If one of them comes, it is not new.
     known_ids: Callable[[], frozenset[str]] = frozenset
     ignored: list[re.Pattern[str]] = field(default_factory=list)
@@ -197,7 +197,7 @@ def _as_text(stored_bytes: dict[str, Any]) -> str:
     return base64.b64decode(stored_bytes["value"]).decode(errors="surrogateescape")
 
 
-def _are_clock_readings(texts: Iterable[str], spans: tuple[Span, Span]) -> bool:
+def _are_clock_readings(texts: Iterable[str], spans: tuple[Period, Period]) -> bool:
     """Each is the time of its own run in some time zone, or both lie equally far from that time."""
     readings = list(map(_reading, texts))
     if readings[0] is None or readings[1] is None:
@@ -219,7 +219,7 @@ def _local_day(moment: float) -> object:
     return datetime.fromtimestamp(moment).date()
 
 
-def _is_now(reading: float, span: Span, grain: float, has_zone: bool) -> bool:
+def _is_now(reading: float, span: Period, grain: float, has_zone: bool) -> bool:
     reach = 0 if has_zone else _FURTHEST_ZONE
     if reading < _DAY:  # a time of day, which may be of the day before or after
         reading, reach = reading + span[0] // _DAY * _DAY, reach + _DAY

@@ -15,7 +15,7 @@ class _Strict:
 
 
 @dataclass
-class Call(_Strict):
+class TracedCall(_Strict):
     """Of a model, or of a tool."""
 
     node: str
@@ -80,7 +80,7 @@ class TraceStep(_Strict):
     by: Literal["nodes", "input", "edit", "start"] = "nodes"  # start: what came before it is unknown
     input: Any = None
     ran: list[str] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[TracedCall] = field(default_factory=list)
     graphs: list[Subgraph] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     error: Failed | None = None

@@ -1,9 +1,9 @@
 """A plain StateGraph that can be read from top to bottom, and answers every tool call exactly once."""
 
-from loopscope.designs import writing
+from loopscope.designs import snippets
 from loopscope.designs.literals import call, literal
+from loopscope.designs.snippets import Draft
 from loopscope.designs.spec import LoopSpec
-from loopscope.designs.writing import Draft
 
 _STRUCTURED = '"generate_structured_response"'
 
@@ -17,14 +17,14 @@ def write(draft: Draft) -> None:
         own["tool_rounds"] = ("int", "0")
     if spec.structured_output:
         own["structured_response"] = ("Any", "None")
-    writing.write_state(draft, own)
+    snippets.write_state(draft, own)
     _model_node(draft)
     _routers(draft)
-    context = ", context_schema=Context" if writing.has_context(spec) else ""
+    context = ", context_schema=Context" if snippets.has_context(spec) else ""
     draft.body += ["", f"builder = StateGraph({draft.named('State')}{context})"]
     _nodes(draft)
     _edges(draft)
-    writing.write_return(draft, "builder.compile", [])
+    snippets.write_return(draft, "builder.compile", [])
 
 
 def _entry(spec: LoopSpec) -> str:
@@ -47,12 +47,12 @@ def _optional(spec: LoopSpec, key: str, default: str = "") -> str:
 
 def _model_node(draft: Draft) -> None:
     spec = draft.spec
-    model = writing.chosen_model(draft) if spec.context_models else "model"
+    model = snippets.chosen_model(draft) if spec.context_models else "model"
     messages = 'state["messages"]'
     if spec.pre_model_hook:
         messages = f"{_optional(spec, 'llm_input_messages')} or {messages}"
     lines = [f"messages = {messages}"]
-    if prompt := writing.prompt_function(draft):
+    if prompt := snippets.prompt_function(draft):
         if spec.prompt_kind == "function":
             draft.body.append(f"prompt = {prompt}")
             prompt = "prompt"
@@ -62,9 +62,9 @@ def _model_node(draft: Draft) -> None:
     elif spec.prompt:
         lines.append(f"messages = [SystemMessage({draft.constant('PROMPT', spec.prompt)}), *messages]")
     if spec.context_models:
-        lines.append(f"bound = {model}.bind_tools({writing.offered_tools(draft)})")
+        lines.append(f"bound = {model}.bind_tools({snippets.offered_tools(draft)})")
     else:
-        offered = writing.offered_tools(draft)
+        offered = snippets.offered_tools(draft)
         may_be_empty = not spec.builtin_tools and (draft.unknown_tools or not spec.tools)
         draft.body.append(f"bound = model.bind_tools({offered})" + " if tools else model" * may_be_empty)
     lines.append("reply = bound.invoke(messages)")
@@ -149,9 +149,9 @@ def _nodes(draft: Draft) -> None:
     spec = draft.spec
     errors = f"handle_tool_errors={spec.tool_errors != 'raise'}"
     nodes = {
-        "pre_model_hook": writing.pre_hook(draft),
+        "pre_model_hook": snippets.pre_hook(draft),
         "model": "call_model",
-        "post_model_hook": writing.post_hook(draft),
+        "post_model_hook": snippets.post_hook(draft),
         "tools": "tool_node" if spec.tool_node else f"ToolNode(tools, {errors})",
         **{
             node: f"ToolNode([one for one in tools if one.name == {literal(name)}], {errors})"

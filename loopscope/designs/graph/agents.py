@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from loopscope.designs import writing
+from loopscope.designs import snippets
 from loopscope.designs.designs import model_names
 from loopscope.designs.engines import new_draft, write_loop
 from loopscope.designs.graph.module import Module, function, listing, stem_of
@@ -43,7 +43,7 @@ def write_agent(module: Module, node: AgentNode) -> str:
         del draft.constants[named("SCRIPT")]
     module.constants += draft.constants.values()
     builder = module.name(f"build_{stem}", f"build_{stem}_loop")
-    module.definitions += [*draft.definitions, writing.builder(builder, [], draft.body)]
+    module.definitions += [*draft.definitions, snippets.builder(builder, [], draft.body)]
     loop = f"{builder}(model, tools)"
     # A pipe, and not a function that invokes the loop, so that it runs under both invoke and ainvoke.
     if not shares_the_state(node):
@@ -54,7 +54,7 @@ def write_agent(module: Module, node: AgentNode) -> str:
     return " | ".join(steps)
 
 
-def _take_the_prompt_from_the_state(draft: writing.Draft, outline: Outline) -> None:
+def _take_the_prompt_from_the_state(draft: snippets.Draft, outline: Outline) -> None:
     """A subgraph sees only its own keys, so it gets one more, for the prompt that its parent fills in."""
     key = "system_prompt"
     while key in outline.keys:
@@ -121,5 +121,5 @@ def context_of(spec: GraphSpec) -> list[str]:
     """The definitions of the one context that a run has, with the keys of every agent."""
     loops = [node.loop for node in agents_of(spec)]
     keys = {key.name: key for loop in loops for key in loop.context_keys}
-    has_models, is_read = any(loop.context_models for loop in loops), any(map(writing.reads_context, loops))
-    return writing.context_definitions(list(keys.values()), has_models, None, is_read)
+    has_models, is_read = any(loop.context_models for loop in loops), any(map(snippets.reads_context, loops))
+    return snippets.context_definitions(list(keys.values()), has_models, None, is_read)

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from loopscope.designs.graph.parsing import Comprehension, loop_variables, parsed, refuse
+from loopscope.designs.graph.parser import Comprehension, loop_variables, parsed, refuse
 from loopscope.designs.literals import literal
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 
 HIGHEST_POWER = 100
 

@@ -18,7 +18,7 @@ from loopscope.designs.graph.spec import (
     sources_of,
     targets_of,
 )
-from loopscope.records.channels import END, START
+from loopscope.model.channels import END, START
 
 
 def ways_in_and_out(outline: Outline) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ from loopscope.designs.graph.outline import answer_type
 from loopscope.designs.graph.spec import ModelEdge, ModelNode, ModelUser, OutputField
 from loopscope.designs.literals import call, literal
 from loopscope.designs.providers import is_scripted
-from loopscope.designs.writing import unscripted_model
+from loopscope.designs.snippets import unscripted_model
 
 _SCHEMAS: dict[str, dict[str, Any]] = {
     "str": {"type": "string"},

@@ -10,10 +10,10 @@ from typing import Any
 from loopscope.designs.graph.expressions import Kinds
 from loopscope.designs.graph.outline import Outline
 from loopscope.designs.graph.templates import Filling, filling
-from loopscope.designs.linking import supplied_names
+from loopscope.designs.linker import supplied_names
 from loopscope.designs.literals import call, literal, long_text
 from loopscope.designs.scenarios import SCENARIOS
-from loopscope.records.channels import END, START
+from loopscope.model.channels import END, START
 
 # What the module's own code defines, at its top or inside a function.
 _OUR_NAMES = "State Context current_context build_graph builder graph state model tools store checkpointer "

@@ -30,7 +30,7 @@ from loopscope.designs.graph.spec import (
 from loopscope.designs.graph.templates import filling, unfilled
 from loopscope.designs.spec import KEY_TYPES, is_reference
 from loopscope.designs.support import warnings_of
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 from loopscope.runtime.parts.asking import converted
 
 

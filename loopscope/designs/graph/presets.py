@@ -6,7 +6,7 @@ from typing import Any
 from loopscope.designs.designs import to_graph
 from loopscope.designs.graph.spec import GraphSpec
 from loopscope.designs.spec import LoopSpec
-from loopscope.records.channels import END, START
+from loopscope.model.channels import END, START
 
 
 def extended(loop: LoopSpec) -> GraphSpec:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from loopscope.designs.graph.spec import GraphSpec, sources_of
-from loopscope.records.errors import LoopscopeError, OptionError
+from loopscope.model.errors import LoopscopeError, OptionError
 
 _MOST_SHOWN = 10
 

@@ -38,7 +38,7 @@ from loopscope.designs.graph.spec import (
 from loopscope.designs.providers import is_scripted
 from loopscope.designs.spec import KEY_TYPES, LoopSpec
 from loopscope.designs.support import warnings_of
-from loopscope.records.channels import END, START
+from loopscope.model.channels import END, START
 
 __all__ = ["DesignProblems", "Problem", "check_buildable", "loop_problems", "problems_of"]
 

@@ -1,6 +1,6 @@
 """A graph design that has no problems, as the source of `build_graph`. `linking` supplies its imports."""
 
-from loopscope.designs import writing
+from loopscope.designs import snippets
 from loopscope.designs.designs import has_store
 from loopscope.designs.graph.agents import context_of, write_agent
 from loopscope.designs.graph.expressions import to_python
@@ -29,7 +29,7 @@ from loopscope.designs.graph.spec import (
 )
 from loopscope.designs.literals import call, literal
 from loopscope.designs.spec import is_reference
-from loopscope.records.shape import DRAWN_ROUTER
+from loopscope.model.shape import DRAWN_ROUTER
 
 _REDUCERS = {"append": "append", "add": "operator.add", "merge": "operator.or_"}
 
@@ -59,8 +59,8 @@ def graph_source(spec: GraphSpec, *, other_tools: bool = False, without_scripts:
         *edges,
         f"return {call('builder.compile', arguments, used=7 + len(limit))}{limit}",
     ]
-    build = writing.builder("build_graph", writing.kept_parameters(has_store(spec)), body)
-    return writing.joined(["\n".join(module.constants), *module.definitions, build])
+    build = snippets.builder("build_graph", snippets.kept_parameters(has_store(spec)), body)
+    return snippets.joined(["\n".join(module.constants), *module.definitions, build])
 
 
 def _state_class(outline: Outline) -> str:
@@ -76,7 +76,7 @@ def _annotation(key: StateKey) -> str:
     if key.initial or not channel:
         initial = float(key.initial) if key.type == "float" else key.initial
         channel = call("starts_at", [literal(initial, 12), *[channel] * bool(channel)], 8, 0)
-    return "Annotated" + listing([writing.type_of(key.type), channel], 4, len(key.name) + 11)
+    return "Annotated" + listing([snippets.type_of(key.type), channel], 4, len(key.name) + 11)
 
 
 def _write_tool_lists(module: Module) -> None:
@@ -84,7 +84,7 @@ def _write_tool_lists(module: Module) -> None:
         if isinstance(node, ToolsNode):
             stem = stem_of(node.name)
             name = module.name("toolbox" if stem == "tools" else f"{stem}_tools")
-            tools = f"{writing.tool_list(node.tools, 4, len(name) + 32)} if tools is None else tools"
+            tools = f"{snippets.tool_list(node.tools, 4, len(name) + 32)} if tools is None else tools"
             is_plain = not (module.other_tools or any(map(is_reference, node.tools)))
             module.body.append(f"{name} = {tools if is_plain else f'as_tools({tools})'}")
             module.tool_lists[node.name] = name
@@ -114,7 +114,7 @@ def _action(module: Module, node: Node) -> list[str]:
             summary = f"Update {in_words(one.key for one in node.values)}." if entries else "Change nothing."
             return [_define(module, node, summary, [f"return {listing(entries, 4, 7, '{}')}"])]
     # LangGraph would otherwise take keys and reducers from the function's annotation too.
-    return [f"as_node({writing.own_code(node.function)})", "input_schema=State"]
+    return [f"as_node({snippets.own_code(node.function)})", "input_schema=State"]
 
 
 def _assigned(outline: Outline, node: SetNode, one: Assignment) -> str:
@@ -150,7 +150,7 @@ def _added_edge(module: Module, edge: Edge) -> str:
             sources = literal(list(dict.fromkeys(edge.sources)), 8)
             return call("builder.add_edge", [sources, node_literal(edge.to)], used=0)
         case FunctionEdge():
-            router = f"as_router({writing.own_code(edge.router)})"
+            router = f"as_router({snippets.own_code(edge.router)})"
         case ConditionEdge():
             router = _write_conditions(module, edge)
         case FanOutEdge():

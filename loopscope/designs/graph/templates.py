@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from loopscope.designs.graph import renaming
+from loopscope.designs.graph import renames
 from loopscope.designs.graph.expressions import NUMBERS, Kinds, escaped, to_python
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 
 _PATH = r"""[A-Za-z_]\w*(?:\.[A-Za-z_]\w*|\[-?\d+\]|\["[\w -]*"\]|\['[\w -]*'\])*"""
 _PLACEHOLDER = re.compile(rf"\{{(\{{{_PATH}\}})\}}|\{{({_PATH})\}}", re.ASCII)
@@ -69,7 +69,7 @@ def keys_in(template: str) -> set[str]:
 def renamed(template: str, old: str, new: str) -> str:
     """With another name for a state key."""
     return _PLACEHOLDER.sub(
-        lambda found: f"{{{renaming.renamed(found[2], old, new)}}}" if found[2] else found[0], template
+        lambda found: f"{{{renames.renamed(found[2], old, new)}}}" if found[2] else found[0], template
     )
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from loopscope.files.sources import is_library_file, short_path
-from loopscope.records.shape import Source
+from loopscope.model.shape import Source
 
 
 def function_of(runnable: Any) -> Any:

@@ -16,8 +16,8 @@ from langgraph.pregel import Pregel
 from pydantic import BaseModel
 from typing_extensions import Format, NotRequired, Required, get_annotations, get_type_hints, is_typeddict
 
-from loopscope.records.channels import ROOT
-from loopscope.records.fields import Allowed, Field, Schemas
+from loopscope.model.channels import ROOT
+from loopscope.model.fields import Allowed, Field, Schemas
 from loopscope.values.exact import is_data
 from loopscope.values.messages import MODEL_INPUT_KEY
 

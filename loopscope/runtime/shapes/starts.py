@@ -20,8 +20,8 @@ from typing_extensions import get_type_hints, is_typeddict
 from loopscope.compat import internals
 from loopscope.compat.releases import DeltaChannel
 from loopscope.files.sources import is_library_file
-from loopscope.records.channels import START
-from loopscope.records.shape import DESIGN_MODULE, DRAWN_ROUTER
+from loopscope.model.channels import START
+from loopscope.model.shape import DESIGN_MODULE, DRAWN_ROUTER
 from loopscope.runtime.shapes.code import function_of
 
 # By name, because the user's own package may be installed beside these.

@@ -1,6 +1,6 @@
 """Tells whether a database has checkpoint tables that can be read."""
 
-from loopscope.records.errors import StorageError
+from loopscope.model.errors import StorageError
 from loopscope.stores.database import Database
 
 _CHECKPOINT_COLUMNS = {"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint", "metadata"}

@@ -11,9 +11,9 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from loopscope.records.steps import Step
+from loopscope.model.steps import Step
 from loopscope.stores.database import Database
-from loopscope.stores.decoding import Decoder
+from loopscope.stores.decoders import Decoder
 from loopscope.stores.thread import READ_WITH_A_ROW, StoredThread, WriteRow
 
 _AT_A_STEP = "WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"

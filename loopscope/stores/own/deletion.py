@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 from loopscope.stores.database import Database
 from loopscope.stores.own.parts import indexed_text, part_in
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from loopscope.records import journal, spans
-from loopscope.records.errors import StorageError
-from loopscope.records.spans import Ref
+from loopscope.model import journal, spans
+from loopscope.model.errors import StorageError
+from loopscope.model.spans import Ref
 from loopscope.stores.database import Database
 from loopscope.stores.own.parts import store_parts
 
@@ -77,7 +77,7 @@ def _written(entry: Any) -> list[Any]:
     return [_NAMES[type(entry)], {name: one for name, one in vars(entry).items() if one != defaults[name]}]
 
 
-class Log:
+class RunLog:
     """Owns how much of one run's log has been read. Only the holder of the run's lock adds to it."""
 
     def __init__(self, database: Database, thread_id: str) -> None:

@@ -4,10 +4,10 @@ import json
 from collections.abc import Container, Iterable
 from typing import Any
 
-from loopscope.records import journal
-from loopscope.records.ranges import unpack
-from loopscope.records.spans import ModelSpan, NodeSpan, Ref, Span, ToolSpan, tokens_in
-from loopscope.records.steps import Step
+from loopscope.model import journal
+from loopscope.model.ranges import unpack
+from loopscope.model.spans import ModelSpan, NodeSpan, Ref, Span, ToolSpan, tokens_in
+from loopscope.model.steps import Step
 from loopscope.stores.checkpoints.thread import CheckpointThread
 from loopscope.stores.database import Database
 from loopscope.stores.own.runs import RECORDED, RunInfo, run_info

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable
 from unicodedata import normalize
 
-from loopscope.records.errors import StorageError
+from loopscope.model.errors import StorageError
 from loopscope.stores.database import Database
 from loopscope.values.tree import name_of, names_in, text_in
 

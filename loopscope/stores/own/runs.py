@@ -6,8 +6,8 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
+from loopscope.model.errors import LoopscopeError
 from loopscope.privacy.policy import hide
-from loopscope.records.errors import LoopscopeError
 from loopscope.stores.database import Database, Row
 from loopscope.stores.own.log import number_of
 from loopscope.stores.own.parts import storable

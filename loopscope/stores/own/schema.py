@@ -1,6 +1,6 @@
 """Makes our tables, and tells which format a database has."""
 
-from loopscope.records.errors import StorageError
+from loopscope.model.errors import StorageError
 from loopscope.stores.database import Database
 
 FORMAT_VERSION = 6

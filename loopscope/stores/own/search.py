@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from loopscope.records.errors import LoopscopeError
+from loopscope.model.errors import LoopscopeError
 from loopscope.stores.database import Database, trigrams_of
 from loopscope.stores.own.parts import folded, indexed_text, part_in
 from loopscope.values.tree import LONGEST_SEARCH

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from loopscope.records.events import NewValues, StreamEvent
-from loopscope.records.storage import (
+from loopscope.model.events import NewValues, StreamEvent
+from loopscope.model.storage import (
     TREE,
     Address,
     Blob,
@@ -23,7 +23,7 @@ from loopscope.records.storage import (
 from loopscope.stores.own.log import CheckpointEntry
 from loopscope.stores.own.runs import RunInfo, save_run
 from loopscope.stores.own.thread import OwnThread, blob_in
-from loopscope.values.joining import joined
+from loopscope.values.joiner import joined
 from loopscope.values.tree import blob_of, pack, unpack
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from loopscope.records.spans import Status
-from loopscope.records.summary import Outcome, RunSummary
+from loopscope.model.spans import Status
+from loopscope.model.summary import RunOutcome, RunSummary
 from loopscope.stores.database import Database, Row
 from loopscope.stores.own.parts import storable
 
@@ -25,7 +25,7 @@ def save_status(database: Database, thread_id: str, status: Status, owner: str =
 
 
 def save_outcome(
-    database: Database, thread_id: str, status: Status, checkpoints: int, outcome: Outcome
+    database: Database, thread_id: str, status: Status, checkpoints: int, outcome: RunOutcome
 ) -> None:
     program_id = outcome.program_thread_id and storable(outcome.program_thread_id)
     database.write(
@@ -64,7 +64,7 @@ def summaries(database: Database, where: str, *given: Any) -> Iterator[tuple[int
 
 def _summary(database: Database, row: Row) -> RunSummary:
     _, thread_id, name, status, checkpoints, created, active, size, owner, stored = row
-    outcome = Outcome(**{"faulty": False, "first_input": name, **json.loads(stored)})
+    outcome = RunOutcome(**{"faulty": False, "first_input": name, **json.loads(stored)})
     # Its owner may have ended the turn and let go just now.
     if status == "running" and not database.is_locked(owner):
         status = stored_status(database, thread_id)

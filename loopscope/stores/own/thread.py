@@ -6,17 +6,17 @@ from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, CheckpointTuple
 
-from loopscope.records.channels import INTERRUPT, RESUME, SENDS
-from loopscope.records.journal import Failure, Output, WholeValues
-from loopscope.records.spans import Ref, Span
-from loopscope.records.steps import Step
-from loopscope.records.storage import TREE, Address, Blob, PutCheckpoint, PutWrites
+from loopscope.model.channels import INTERRUPT, RESUME, SENDS
+from loopscope.model.journal import Failure, Output, WholeValues
+from loopscope.model.spans import Ref, Span
+from loopscope.model.steps import Step
+from loopscope.model.storage import TREE, Address, Blob, PutCheckpoint, PutWrites
 from loopscope.stores.database import Database
-from loopscope.stores.decoding import Decoder
-from loopscope.stores.own.log import CheckpointEntry, Log, ResultsForgotten, WritesEntry, number_of
+from loopscope.stores.decoders import Decoder
+from loopscope.stores.own.log import CheckpointEntry, ResultsForgotten, RunLog, WritesEntry, number_of
 from loopscope.stores.own.parts import Parts, parts_used_by, storable
 from loopscope.stores.thread import READ_WITH_A_ROW, StoredThread, WriteRow
-from loopscope.values.joining import Joiner, joined
+from loopscope.values.joiner import Joiner, joined
 from loopscope.values.tree import blob_of, ref_of
 
 Write = tuple[str, str, Ref]  # a task's path, a channel and a value
@@ -27,7 +27,7 @@ class OwnThread(StoredThread):
 
     def __init__(self, database: Database, thread_id: str) -> None:
         super().__init__(database, thread_id)
-        self.log = Log(database, thread_id)
+        self.log = RunLog(database, thread_id)
         self.checkpoints: dict[str, CheckpointEntry] = {}
         self._lock = self.splitter.lock
         self._newest: dict[str, str] = {}  # by namespace
@@ -164,7 +164,7 @@ class OwnThread(StoredThread):
         return {key: saver.serde.loads_typed((TREE, blob_of(ref).data)) for key, ref in known.items()}
 
     def whole_journal(self) -> tuple[list[Any], list[bytes]]:
-        entries = Log(self.database, self.id).new_entries()
+        entries = RunLog(self.database, self.id).new_entries()
         records = [
             one for one in entries if type(one) not in (CheckpointEntry, WritesEntry, ResultsForgotten)
         ]

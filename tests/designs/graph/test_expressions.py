@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from loopscope import LoopscopeError
 from loopscope.designs.graph import templates
 from loopscope.designs.graph.expressions import to_python
-from loopscope.designs.graph.renaming import renamed
+from loopscope.designs.graph.renames import renamed
 from loopscope.runtime.expressions import _worked_out
 from loopscope.runtime.parts import state as helpers
 

@@ -1,1 +1,0 @@
-"""The forms of the sidebar, as data. `components/editor/fields.js` draws them."""

@@ -1,0 +1,40 @@
+"""Notes what a tool's function really receives. A callback is told only what the model asked for."""
+
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from loopscope.compat.patches import ability
+from loopscope.compat.tools import hear_of_arguments
+from loopscope.model.program_messages import PLACEHOLDER
+from loopscope.privacy.marks import STAND_IN
+from loopscope.privacy.policy import hide
+from loopscope.runtime.instruments.scopes import current_scope
+from loopscope.values.exact import Writer, is_data
+
+
+@cache
+def listen() -> None:
+    with ability("A tool's span shows the arguments of its call, and not what its function received."):
+        hear_of_arguments(_note)
+
+
+def _note(by_position: tuple[Any, ...], by_name: dict[str, Any]) -> None:
+    scope = current_scope()
+    if not (scope and (call := scope.recorder.calls.get(scope.run_id))):
+        return
+    with suppress(Exception):  # a fault in recording must not fail the tool
+        named = {name: one if name in call.arguments else _added(name, one) for name, one in by_name.items()}
+        received = [*by_position, *[named] * bool(named)] if by_position else named
+        call.span = call.span.changed(received=scope.recorder.values.shown(received))
+
+
+def _added(name: str, value: Any) -> Any:
+    """A default, or what is injected. LangChain keeps that from callbacks, since it is often a key."""
+    if isinstance(value, dict) and "messages" in value:  # the state, which is stored anyway
+        return value
+    if type(value).__name__ == "ToolRuntime" or not is_data(value):  # that has the config and the context
+        return f"{PLACEHOLDER}{type(value).__name__}>"
+    written = {name: Writer().write(value)}
+    hidden = hide(written, STAND_IN)
+    return value if hidden == written else hidden[name]

@@ -1,0 +1,188 @@
+"""Asks the host for the outcome of each call of a served stream."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+from langgraph.errors import GraphInterrupt
+from langgraph.types import interrupt
+
+from loopscope.compat.calls import intercept
+from loopscope.compat.interrupts import answers_given
+from loopscope.model.listener import Listener
+from loopscope.model.outcomes import NOT_MADE, AskOutcome, MakeIt, Outcome, Served, WasRefused
+from loopscope.model.spans import ToolSpan
+from loopscope.runtime.instruments import interrupts
+from loopscope.runtime.instruments.calls import CallRecorder, OpenCall
+from loopscope.runtime.instruments.scopes import Scope, current_scope
+from loopscope.runtime.replay import network
+from loopscope.runtime.replay.errors import error_from
+from loopscope.runtime.replay.ids import restore_ids
+from loopscope.values.exact import from_text
+from loopscope.values.objects import built
+from loopscope.values.results import result_from
+
+_CANCELLED_WITHIN = 60.0  # seconds
+_open: list["StreamOutcomes | NoCalls"] = []
+_no_calls: ContextVar["NoCalls | None"] = ContextVar("loopscope_no_calls", default=None)
+# interrupt() stores the answers up to its own, so a slower thread would cut off those of a faster one.
+_asking = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _Known:
+    served: Served
+    arguments: Sequence[Any]  # of a tool
+
+    def get(self) -> Any:
+        if self.served.by_answers:
+            self._ask_beside_others()
+        else:
+            for question in self.served.questions:
+                interrupt(built(_value(question)))
+        if self.served.raised is not None:
+            raise error_from(_value(self.served.raised))
+        if self.served.result is None:
+            raise RuntimeError("The recording ends at this tool's question, so its result is not known.")
+        result = result_from(_value(self.served.result))
+        restore_ids(result, self.arguments)
+        return result
+
+    def _ask_beside_others(self) -> None:
+        """It ends as it did when its task had as many answers, whichever of them are left for it."""
+        given = answers_given()
+        with _asking, interrupts.served():
+            for question in self.served.by_answers[given : given + 1] * (given + 1):
+                interrupt(built(_value(question)))
+            with suppress(GraphInterrupt):  # a task's answers are stored only as they are taken
+                for question in self.served.questions:
+                    interrupt(built(_value(question)))
+
+    async def aget(self) -> Any:
+        try:
+            return self.get()
+        except asyncio.CancelledError:  # a timeout or a failure beside it did that, and is to do it again
+            await asyncio.sleep(_CANCELLED_WITHIN)
+            raise TimeoutError(
+                "This call was cancelled when it was recorded, so it has no outcome."
+            ) from None
+
+
+def _value(text: str) -> Any:
+    return from_text(text, with_classes=True)
+
+
+class StreamOutcomes:
+    """Owns which parts of one stream may use the network, from when it is made until it is closed."""
+
+    def __init__(
+        self, recorder: CallRecorder, host: Listener, unwind: Callable[[str], None], *, offline: bool
+    ) -> None:
+        """`unwind` ends the run, by raising inside the task that it is given."""
+        self.recorder = recorder
+        self._host = host
+        self._unwind = unwind
+        self._offline = offline
+        self._online: list[Scope] = []
+        self._older_threads = set(threading.enumerate())
+        _intercept_once()
+        _open.append(self)
+        if offline:
+            network.watch_sockets()
+            network.guards.append(self._refuses)
+
+    def close(self) -> None:
+        _open.remove(self)
+        if self._offline:
+            network.guards.remove(self._refuses)
+
+    def covers_this_code(self) -> bool:
+        """A thread that a node starts by itself has no scope. One that is new is taken to be such."""
+        if scope := current_scope():
+            return scope.recorder is self.recorder
+        return self._offline and threading.current_thread() not in self._older_threads
+
+    def of(self, run_id: UUID | None, arguments: Sequence[Any] = ()) -> _Known | None:
+        call = self.recorder.calls.get(run_id) if run_id else self._newest()
+        if call is None:
+            self._refuses("a model or a tool, from a thread that was not given the node's config")
+            raise network.Offline("This call is not in the recording: its thread is unknown to LangChain.")
+        call.was_asked = True
+        outcome: Outcome = self._host.serve(AskOutcome(call.so_far()))
+        if isinstance(outcome, Served):
+            call.span = call.span.changed(served=True)
+            return _Known(outcome, arguments)
+        if not isinstance(outcome, MakeIt):
+            call.span = call.span.changed(error=NOT_MADE)
+            self._unwind(call.namespace)
+        elif isinstance(call.span, ToolSpan) and call.scope and not outcome.offline:
+            self._online.append(call.scope)
+        return None
+
+    def _newest(self) -> OpenCall | None:
+        scope = current_scope()
+        waiting = (call for call in list(self.recorder.calls.values()) if not call.was_asked)
+        return next((call for call in waiting if call.scope is scope), None)
+
+    @contextmanager
+    def making(self) -> Iterator[None]:
+        scopes = list(filter(None, [current_scope()]))
+        self._online += scopes
+        try:
+            yield
+        finally:
+            for scope in scopes:
+                self._online.remove(scope)
+
+    def _refuses(self, address: str) -> bool:
+        scope = current_scope()
+        if not self.covers_this_code() or (scope and any(map(self._online.__contains__, scope.chain()))):
+            return False
+        self._host.serve(WasRefused(scope.task if scope else "", address))
+        return True
+
+
+class NoCalls:
+    """Refuses each call of a model or a tool, for code that a replay runs outside its streams."""
+
+    def __init__(self) -> None:
+        self.were_refused = False
+        self._older_threads = set(threading.enumerate())
+
+    def covers_this_code(self) -> bool:
+        is_on_its_own_thread = not current_scope() and threading.current_thread() not in self._older_threads
+        return _no_calls.get() is self or is_on_its_own_thread
+
+    def of(self, run_id: UUID | None, arguments: Sequence[Any] = ()) -> None:
+        self.were_refused = True
+        raise network.Offline("This call is not in the recording.")
+
+    def making(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
+@contextmanager
+def making_no_calls() -> Iterator[NoCalls]:
+    """Connections to other hosts are refused too."""
+    _intercept_once()
+    network.watch_sockets()
+    before = _no_calls.set(calls := NoCalls())
+    _open.insert(0, calls)
+    network.guards.append(guard := lambda address: calls.covers_this_code())
+    try:
+        yield calls
+    finally:
+        network.guards.remove(guard)
+        _open.remove(calls)
+        _no_calls.reset(before)
+
+
+@cache
+def _intercept_once() -> None:
+    intercept(lambda: next((one for one in list(_open) if one.covers_this_code()), None))
