@@ -179,7 +179,7 @@ _COMMANDS_IN = {  # the rest are in commands.py
 def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError("must be a whole number, 0 or more")
-    return int(text)
+    return min(int(text), sys.maxsize)
 
 
 def _days(text: str) -> float:

@@ -17,6 +17,7 @@ from loopscope.queries.span import cut, span_detail
 from loopscope.queries.tree import rows_of
 from loopscope.sources.own_runs import open_runs
 from loopscope.stores.own.deletion import RunInUse, delete_run, give_room_back, total_size
+from loopscope.stores.own.older_runs import delete_older_run, older_thread_ids
 from loopscope.stores.own.schema import version_of
 
 _DAY_SECONDS = 24 * 3600
@@ -32,6 +33,10 @@ def found_run(runs: Runs, name: str) -> FoundRun:
 def inspect(args: Namespace) -> int:
     if args.db and args.named_db:
         raise LoopscopeError("Two databases are named. Name one.")
+    if args.thread is not None and (args.search or args.faulty or args.limit is not None):
+        raise LoopscopeError(
+            "--thread prints one run, and the other options narrow a list. Use one or the other."
+        )
     with runs_at(args.db or args.named_db) as runs:
         if args.thread is not None:
             from loopscope.cli.printer import print_thread
@@ -43,7 +48,7 @@ def inspect(args: Namespace) -> int:
         for count, one in enumerate(runs.listed(args.search, faulty=args.faulty, limit=args.limit), 1):  # noqa: B007
             output.emit(_row(one), [summary_line(one)])
         if not count:
-            print("No threads found.", file=sys.stderr)
+            print("No runs found.", file=sys.stderr)
     return 0
 
 
@@ -98,13 +103,18 @@ def delete(args: Namespace) -> int:
     database = open_runs(args.db or default_database())
     try:
         runs, size, kept = Runs.in_database(database), total_size(database), []
+        damaged = set(older_thread_ids(database)).intersection(args.runs)  # all others have been moved
         if args.runs:
-            ids = list(dict.fromkeys(found_run(runs, name).id for name in args.runs))
+            ids = list(
+                dict.fromkeys(name if name in damaged else found_run(runs, name).id for name in args.runs)
+            )
         else:
             before = time.time() - args.older_than * _DAY_SECONDS
             ids = [run.thread_id for run in runs.listed() if (run.active or 0) < before]
         for id in ids:
             try:
+                if id in damaged:  # in a database that the user named, its checkpoints may be a program's
+                    delete_older_run(database, id, with_checkpoints=not args.db)
                 delete_run(database, id)
             except RunInUse as error:
                 kept.append(id)

@@ -64,8 +64,8 @@ def tree_lines(
     yield ""
     if left_out:
         yield (
-            f"{left_out:,} spans of middleware are left out, and --full has them. Each changed nothing, or "
-            "the same parts of a request as before."
+            f"Left out: {left_out:,} of middleware's spans, which changed nothing, or the same parts of a "
+            "request as before. --full has them."
         )
     yield "--span ID shows a span's input and output." + " No findings." * (not tree.findings)
 
@@ -111,11 +111,16 @@ def _gist(row: SpanRow, tree: CallTree, hider: Hider) -> str:
     ending = _cut(hider.hide(span.error), _WIDTH * 2) if span.error else None
     if span.kind == "turn":
         given = hider.hide(tree.value(span.input)["input"]) if span.input else None
-        return "  ".join(filter(None, ["" if given is None else _cut(_said(given)), ending]))
+        start = (
+            f"from step {tree.steps[span.checkpoint_id]}"
+            if span.note and span.checkpoint_id in tree.steps
+            else ""
+        )
+        return "  ".join(filter(None, [start, "" if given is None else _cut(_said(given)), ending]))
     if span.kind in ("tool", "retriever", "store"):
         result = ending or brief(span.output).removeprefix("null")
         return brief(span.input) + f" -> {result}" * bool(result)
-    return ending or (brief(span.output) if span.kind == "model" else "")
+    return ending or (brief(span.output) if span.kind == "model" or span.status == "waiting" else "")
 
 
 def _said(value: Any) -> str:

@@ -24,7 +24,7 @@ from loopscope.model.channels import START
 from loopscope.model.journal import Asked, Output, WholeValues
 from loopscope.model.namespaces import Namespace
 from loopscope.model.outcomes import AskOutcome, WasRefused
-from loopscope.model.spans import NodeSpan, Span, Status, ToolSpan
+from loopscope.model.spans import NodeSpan, Span, Status, ToolSpan, was_stopped
 from loopscope.model.steps import Step
 from loopscope.model.storage import PutCheckpoint, PutWrites, StoreRequest
 from loopscope.privacy.policy import hide
@@ -178,11 +178,10 @@ class Pilot:
     def end_turn(self, stop: Stop, *, was_moving: bool) -> None:
         """A stream that is closed during a pause has cut nothing off."""
         endings: dict[str, Status] = {"finished": "ok", "error": "error"}
-        status = (
-            "cut_off" if stop.reason == "cancelled" and was_moving else endings.get(stop.reason, "waiting")
-        )
+        why = hide(cause_of(stop.error)) if stop.error else ""
+        is_cut_off = (stop.reason == "cancelled" and was_moving) or was_stopped(why)
         self._timings.file(self._task_checkpoints, self.last_root.id if self.last_root else "")
-        self._timings.end_turn(status, hide(cause_of(stop.error)) if stop.error else "")
+        self._timings.end_turn("cut_off" if is_cut_off else endings.get(stop.reason, "waiting"), why)
         self._history.journal.flush()
 
     def next_at(self, step: Step) -> tuple[str, ...]:

@@ -35,7 +35,6 @@ from loopscope.stores.own.runs import (
     save_breakpoints,
     stored_breakpoints,
 )
-from loopscope.stores.own.summaries import save_status
 
 _BUSY = "The run is already going. Wait for it, or pause it."
 # A Ctrl-C that comes just as a wait begins does not end it, and is raised only when the thread next wakes.
@@ -386,7 +385,8 @@ class Run(Owner):
             self._drive.timings.clock.set(history.journal.elapsed())
             self._drive.timings.end_turn("cut_off" if self._lock.was_cut_off else "waiting")  # after a kill
             if self._lock.was_cut_off:  # with the lock taken, it would look as if it ran
-                save_status(history.database, history.thread_id, "cut_off")
+                history.journal.flush()
+                self._keep_summary()
         except LoopscopeError:
             self._lock.release()
             raise

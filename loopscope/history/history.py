@@ -131,6 +131,11 @@ class History:
         return self._steps[checkpoint_id]
 
     def head(self, namespace: str = "") -> Step:
+        if self.journal.turns and not self.order:
+            raise LoopscopeError(
+                f"The run {self.thread_id} has no steps: it ended, or waits, before its first. "
+                "`loopscope show` has what is known of it."
+            )
         if namespace not in self._latest:
             raise LoopscopeError(f"{self.database.label} has no thread {self.thread_id!r}. Check the id.")
         return self._latest[namespace]

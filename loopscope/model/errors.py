@@ -16,6 +16,10 @@ class StorageError(LoopscopeError):
     """A database that cannot be opened, read or written."""
 
 
+class DamagedRun(LoopscopeError):
+    """One run cannot be read, though its database can."""
+
+
 class OptionError(LoopscopeError):
     """A design cannot be built because of one option, which the page can then point to."""
 
@@ -41,4 +45,4 @@ def text_of(value: object, show: Callable[[object], str] = str) -> str:
 
 
 def summary_of(error: BaseException) -> str:
-    return f"{type(error).__name__}: {text_of(error)}"
+    return f"{type(error).__name__}: {text_of(error)}".removesuffix(": ")

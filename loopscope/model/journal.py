@@ -117,7 +117,7 @@ class Failure:
     @property
     def summary(self) -> str:
         """Another program's database keeps no class name."""
-        return f"{self.kind}: {self.message}" if self.kind else self.message
+        return f"{self.kind}: {self.message}".removesuffix(": ") if self.kind else self.message
 
 
 Remark = BranchName | Tried  # these do not mean that anything has run

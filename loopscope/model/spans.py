@@ -112,6 +112,11 @@ Call = ModelSpan | ToolSpan
 Work = NodeSpan | Call
 
 
+def was_stopped(error: str | None) -> bool:
+    """By Ctrl-C, or because it was cancelled, as LangGraph does to the async tasks beside one that fails."""
+    return (error or "").startswith(("CancelledError", "KeyboardInterrupt"))
+
+
 def tokens_in(usage: Any) -> Tokens | None:
     """From a reply's `usage_metadata`."""
     if not usage:

@@ -9,11 +9,12 @@ class Usage:
     def __init__(self) -> None:
         self._calls = 0
         self._counts: Tokens = dict.fromkeys(TOKEN_KINDS)
-        self._lacks_counts = False
+        self._lacks_counts = self._lacks_a_reply = False
         self._cost: float | None = 0.0
 
     def add(self, call: ModelSpan) -> None:
         if call.status != "ok" and call.tokens is None:
+            self._lacks_a_reply = True
             return
         self._calls += 1
         self._lacks_counts |= call.tokens is None
@@ -28,4 +29,5 @@ class Usage:
 
     @property
     def cost(self) -> float | None:
-        return None if self._cost is None else round(self._cost, 10)
+        has_only_failures = self._lacks_a_reply and not self._calls
+        return None if self._cost is None or has_only_failures else round(self._cost, 10)

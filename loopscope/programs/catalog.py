@@ -107,6 +107,9 @@ class Catalog:
             )
             run = self.run(thread_id) if thread_id and not self._is_under_way(thread_id) else None
             fits = run and run.origin.key == key and run.history.database is database
+            if run and fits and run.history.own.log.was_deleted():
+                self.forget(run.history.thread_id)  # another process has deleted it
+                return None
             return self._begun(run, began, key) if run and fits else None
 
     def new_run(self, began: CallBegan, key: str, database: Database) -> AttachedRun:

@@ -37,6 +37,7 @@ from loopscope.stores.own.runs import RunInfo, rename_run, save_run
 from loopscope.stores.own.summaries import save_status
 from loopscope.values.exact import read
 from loopscope.values.messages import describe_input
+from loopscope.values.shown import shown_values
 
 _BUSY = "Your program is running this. Choose Pause to hold it at its next step."
 _NOT_HERE = "Your program is no longer at this step. Copy the run to go on from here."
@@ -232,6 +233,12 @@ class AttachedRun(Owner):
         values = self.history.snapshot(step).values
         self.name(describe_input(values.get(START, values)).strip() or "(empty input)")
 
+    def _name_after_its_turn(self) -> None:
+        """It has ended before its first step."""
+        journal = self.history.journal
+        if given := journal.turns and journal.spans[journal.turns[0]].input:
+            self.name(describe_input(shown_values(self.history.own.parts)(given)["input"]))
+
     def name(self, name: str) -> None:
         rename_run(self.history.database, self._info.thread_id, name)
         self.rename(name)
@@ -277,6 +284,8 @@ class AttachedRun(Owner):
             if self.origin.unfinished and ending.reason != "error":
                 ending = replace(stop, reason="cancelled", error=StoredError(self.origin.unfinished))
             pilot.end_turn(ending, was_moving=True)
+            if not (self._info.name or self.history.order):
+                self._name_after_its_turn()
             self._save(self.origin)
             self._keep_summary(None)
         finally:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from loopscope.model.call_tree import CallTree
-from loopscope.model.spans import ModelSpan, Span, Status, Tokens
+from loopscope.model.spans import ModelSpan, Span, Status, Tokens, was_stopped
 from loopscope.model.usage import Usage
 
 
@@ -65,8 +65,7 @@ def _step_of(span: Span, tree: CallTree) -> int | None:
 
 
 def _status_of(span: Span) -> Status:
-    """When a task fails, LangGraph cancels the async ones beside it."""
-    return "cut_off" if (span.error or "").startswith("CancelledError") else span.status
+    return "cut_off" if was_stopped(span.error) else span.status
 
 
 def _spent(span: Span, usage: Usage | None) -> tuple[Tokens | None, float | None]:

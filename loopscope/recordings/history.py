@@ -157,7 +157,7 @@ class _GraphReader:
             one for one in tasks if one.finished or one.interrupts or one.error
         ]
         for call in step.calls:
-            self._add_call(call)
+            self._add_call(call, tasks)
         if error := step.error:
             self._history.journal.add(
                 journal.Failure(self._last, error.kind, error.message, [error.node], [])
@@ -191,7 +191,7 @@ class _GraphReader:
             answers=tuple(value_of(answer) for one in asked for answer in one.answer),
         )
 
-    def _add_call(self, call: TracedCall) -> None:
+    def _add_call(self, call: TracedCall, tasks: list[Task]) -> None:
         history, raised = self._history, call.raised
         known: dict[str, Any] = {
             "id": next(history.ids),
@@ -205,6 +205,11 @@ class _GraphReader:
             "output": None if call.result is None else history.ref_of(call.result),
             "place": call.place.split("/"),
         }
+        # The label of a task that a Send started has the position of that Send.
+        labelled = {f"{task.node}[{position}]": task for position, task in enumerate(tasks)}
+        label = next((one for one in reversed(known["place"]) if one.partition("[")[0] == call.node), "")
+        if task := labelled.get(label):
+            known["task"] = self._namespace.task(task.node, task.id)
         if call.tool:
             known |= {"call_id": call.id, "ran_a_graph": call.runs_a_graph}
             history.journal.add(ToolSpan(name=call.tool, input=history.ref_of(call.input), **known))

@@ -6,11 +6,13 @@ from itertools import islice
 from loopscope.analysis.findings import Findings
 from loopscope.history.history import History
 from loopscope.model.call_tree import CallTree
-from loopscope.model.summary import RunSummary
+from loopscope.model.errors import DamagedRun
+from loopscope.model.summary import RunOutcome, RunSummary
 from loopscope.sources.histories import call_tree_of, read_history, summary_of
 from loopscope.stores.checkpoints.catalog import thread_ids
 from loopscope.stores.database import Database
-from loopscope.stores.own.older import older_ids_of_program_thread, older_run
+from loopscope.stores.own.older_runs import older_ids_of_program_thread
+from loopscope.stores.own.runs import older_run
 from loopscope.stores.own.schema import has_own_runs
 from loopscope.stores.own.summaries import own_ids
 
@@ -50,5 +52,9 @@ class CheckpointSource:
         return [id for id in ids if id not in ours]
 
     def _summary(self, thread_id: str, *, with_findings: bool = False) -> RunSummary:
-        history, info = self.history(thread_id), older_run(self._database, thread_id)
+        try:
+            history, info = self.history(thread_id), older_run(self._database, thread_id)
+        except DamagedRun as error:
+            outcome = RunOutcome(faulty=True, first_input="(damaged)", incomplete=str(error))
+            return RunSummary(thread_id, outcome.first_input, None, 0, None, None, outcome=outcome)
         return summary_of(history, info, Findings(history) if with_findings or info else None)

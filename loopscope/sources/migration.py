@@ -11,18 +11,21 @@ from typing import Any
 
 from loopscope.analysis.findings import Findings
 from loopscope.history.history import History
-from loopscope.model.errors import StorageError
+from loopscope.model.errors import StorageError, summary_of
 from loopscope.model.journal import RecordingText
 from loopscope.model.storage import Blob
+from loopscope.privacy.policy import LOG
 from loopscope.sources.copies import Progress, store_copy
 from loopscope.sources.histories import complete
 from loopscope.sources.origin import origin_of
 from loopscope.sources.summary import SummaryKeeper
 from loopscope.stores.checkpoints.catalog import time_of
+from loopscope.stores.checkpoints.tables import has_any_thread
 from loopscope.stores.database import Database
 from loopscope.stores.decoders import OpaqueDecoder
-from loopscope.stores.own.older import OLDER_TABLES, OlderThread, older_run, older_thread_ids
-from loopscope.stores.own.runs import RunInfo, save_run
+from loopscope.stores.own.older import OlderThread
+from loopscope.stores.own.older_runs import delete_older_run, drop_older_tables, older_thread_ids
+from loopscope.stores.own.runs import RunInfo, older_run, save_run
 from loopscope.stores.own.schema import has_older_runs
 from loopscope.stores.own.summaries import save_last_active
 from loopscope.stores.own.thread import OwnThread
@@ -63,12 +66,19 @@ def migrate(database: Database, progress: Progress) -> None:
 def _migrate_all(database: Database, progress: Progress) -> None:
     ids = older_thread_ids(database)
     for done, thread_id in enumerate(ids):
-        _migrate_one(database, thread_id, lambda share: progress((done + share) / len(ids)))  # noqa: B023
-    with database.transaction(alone=True):
-        for table in OLDER_TABLES:
-            database.query(f"DROP TABLE IF EXISTS {table}")
-    with suppress(StorageError):  # it needs some room itself, and the runs do not depend on it
-        database.compact(database.checkpoint_tables, 1)
+        try:
+            _migrate_one(database, thread_id, lambda share: progress((done + share) / len(ids)))  # noqa: B023
+        except StorageError:
+            raise
+        except Exception as error:  # the others need not wait for it
+            LOG.warning(
+                f"The run {thread_id} is damaged, so it stays in its older format and cannot be opened. "
+                f"Restore it from a backup, or run `loopscope delete {thread_id}`. ({summary_of(error)})"
+            )
+    if drop_older_tables(database):
+        is_in_use = has_any_thread(database)  # a program may be writing there, and must not be held up
+        with suppress(StorageError):  # it needs some room itself, and the runs do not depend on it
+            database.compact(database.checkpoint_tables, 0 if is_in_use else 1)
     progress(1)
 
 
@@ -95,9 +105,7 @@ def _migrate_one(database: Database, thread_id: str, progress: Callable[[float],
         is_all_ours = stored and (
             origin or old.journal.recording or run.name.startswith("Copy of ") or not is_older
         )
-        for table in (*OLDER_TABLES, *database.checkpoint_tables * bool(is_all_ours)):
-            if database.has_table(table):
-                database.query(f"DELETE FROM {table} WHERE thread_id = ?", [thread_id])
+        delete_older_run(database, thread_id, with_checkpoints=bool(is_all_ours))
 
 
 def _move_recording(old: History, run: RunInfo) -> None:

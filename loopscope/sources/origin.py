@@ -12,7 +12,7 @@ from loopscope.model.program_messages import GraphSeen
 from loopscope.model.shape import GraphShape, linked
 from loopscope.privacy.policy import hide
 from loopscope.stores.database import Database
-from loopscope.stores.own.older import was_underway
+from loopscope.stores.own.older_runs import was_underway
 from loopscope.stores.own.runs import RunInfo
 from loopscope.stores.own.summaries import STOPPED_DURING_IT
 from loopscope.values.source_keys import without_source_keys

@@ -2,8 +2,8 @@
 
 from loopscope.stores.checkpoints.thread import CheckpointThread
 from loopscope.stores.database import Database
-from loopscope.stores.own.older import OlderThread, older_run
-from loopscope.stores.own.runs import RunInfo, find_run
+from loopscope.stores.own.older import OlderThread
+from loopscope.stores.own.runs import RunInfo, find_run, older_run
 from loopscope.stores.own.schema import has_older_runs
 from loopscope.stores.own.thread import OwnThread
 from loopscope.stores.thread import StoredThread

@@ -19,6 +19,8 @@ from loopscope.stores.postgres_locks import AdvisoryLocks, is_lost
 
 CONNECT_SECONDS = 5
 _COLUMNS = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0"
+# A tsvector holds at most 1 MB. A text with more trigrams gets this word, and every search checks it.
+_MOST_TRIGRAMS, _ANYTHING = 50_000, "'anything'"
 _WRITERS = "hashtextextended('loopscope:create', 0)"
 # A lock's key is stored as its two halves.
 _IS_LOCKED = (
@@ -112,7 +114,7 @@ class PostgresDatabase(Database):
         self.execute_many(
             "INSERT INTO loopscope_search SELECT id, ?::tsvector FROM loopscope_parts WHERE name = ?"
             " ON CONFLICT DO NOTHING",
-            [(" ".join(map(_lexeme, trigrams_of(text))), name) for name, text in texts],
+            [(_words_of(text), name) for name, text in texts],
         )
 
     def unindex(self, texts: Iterable[tuple[int, str]]) -> None:
@@ -120,7 +122,7 @@ class PostgresDatabase(Database):
 
     def matching(self, trigrams: Iterable[str]) -> tuple[str, str]:
         words = " & ".join(map(_lexeme, trigrams))
-        return "SELECT part FROM loopscope_search WHERE trigrams @@ ?::tsquery", words
+        return "SELECT part FROM loopscope_search WHERE trigrams @@ ?::tsquery", f"({words}) | {_ANYTHING}"
 
     def compact(self, tables: Sequence[str], freed: float) -> None:
         """Only FULL makes the files smaller, but it stops all writers. Without it the room is used again."""
@@ -198,6 +200,11 @@ def _without_password(keywords: str) -> str:
 
 def _sql(sql: str) -> Any:
     return sql.replace("?", "%s")
+
+
+def _words_of(text: str) -> str:
+    trigrams = trigrams_of(text)
+    return _ANYTHING if len(trigrams) > _MOST_TRIGRAMS else " ".join(map(_lexeme, trigrams))
 
 
 def _lexeme(trigram: str) -> str:

@@ -197,7 +197,8 @@ class SqliteDatabase(Database):
     def try_lock(self, name: str) -> Callable[[], None] | None:
         with self.explaining():
             try:
-                return self._lock_file(_file_name(name), wait=False)
+                with self._looking_at_locks():
+                    return self._lock_file(_file_name(name), wait=False)
             except Timeout:
                 return None
 
@@ -206,12 +207,21 @@ class SqliteDatabase(Database):
         try:
             if self._path is None or not file.exists():
                 return self._path is None  # only this process has it, and so is alive
-            with FileLock(file, mode=0o600, blocking=False):
+            with self._looking_at_locks(), FileLock(file, mode=0o600, blocking=False):
                 return False
         except Timeout:
             return True
         except OSError:  # a copy in a folder that cannot be written to
             return False
+
+    @contextmanager
+    def _looking_at_locks(self) -> Iterator[None]:
+        """One process at a time. To look at a lock is to take it, which another would take for an owner."""
+        unlock = self._lock_file("looking", wait=True)
+        try:
+            yield
+        finally:
+            unlock()
 
     def _lock_file(self, name: str, *, wait: bool) -> Callable[[], None]:
         """Take a lock that all processes share, and return what releases it."""

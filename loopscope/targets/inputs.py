@@ -1,5 +1,6 @@
 """Turns what the user typed into a graph's input, config and context."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -47,6 +48,10 @@ def _is_message(schemas: Schemas, text: str) -> bool:
 def read_argument(text: str) -> str:
     """`@file` stands for that file's text."""
     if not text.startswith("@"):
+        if text.lower().endswith(".json") and os.path.isfile(text):  # noqa: PTH113 - no text raises
+            raise LoopscopeError(
+                f"{text} is a file, and would be sent as this text. To read it, write @{text}."
+            )
         return text
     content = read_file(typed_path(text[1:]))
     if text.lower().endswith(".json"):  # broken JSON must not pass as a message

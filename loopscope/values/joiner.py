@@ -53,7 +53,7 @@ class Joiner:
             built = self._built.get(data, _UNREAD)
             return self._part(data) if built is _UNREAD else built
         if code < tree.REF:
-            return self._builder.build(code, unpack(data, self._extension), lambda: data)
+            return self._builder.build(code, unpack(data, self._extension), lambda: self._whole(data))
         content = unpack(data, self._extension)
         if code == tree.OBJECT:
             return self._builder.build(
@@ -67,6 +67,10 @@ class Joiner:
         if code == tree.DICT:
             return dict(chain.from_iterable(map(dict.items, content)))
         return content[0] + "".join([piece[tree.LONGEST_SEARCH :] for piece in content[1:]])
+
+    def _whole(self, data: bytes) -> bytes:
+        """A small object is stored as it was packed, but its messages may be links."""
+        return pack(_exact(self._parts).read(data)) if tree.names_in(data) else data
 
     def _part(self, name: bytes) -> Any:
         """Keeping each length that a list or a text has had would take the square of the last."""

@@ -15,6 +15,7 @@ Nothing here imports LangGraph, or builds an object.
 import json
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from itertools import islice
 from typing import Any
@@ -32,6 +33,7 @@ LONGEST_SEARCH = 200  # characters by which the pieces of a text overlap
 _PIECE = 8000
 _SMALL = 256  # bytes. Less than this stays where it is, since a part of its own would take more room
 _GROUP, _GROUP_OF_NUMBERS = 16, 512
+_DEEPEST = 40  # levels. What is deeper stays in one part, so that neither splitting nor joining overflows
 _MESSAGES = "langchain_core.messages."
 
 
@@ -87,18 +89,37 @@ class Splitter:
         self.lock = threading.RLock()
         self._links: dict[bytes, Ext] = {}  # by a quick hash of what was split
         self._sent: set[bytes] = set()
-        self._new: list[bytes] = []
+        self._unsent: dict[bytes, bytes] = {}  # by name
+        self._is_drafting = False
+        self._depth = 0
 
     def link(self, data: Any) -> Ext:
         """For what msgpack takes as it is, with links in it or without."""
         with self.lock:
+            link: Ext = self._split(data, must=True)
+            if self._unsent and not self._is_drafting:
+                self._send_what_it_needs(link)
+            return link
+
+    @contextmanager
+    def drafting(self) -> Iterator[None]:
+        """A part that is made within this is sent only if a later link turns out to need it."""
+        with self.lock:
+            was_drafting, self._is_drafting = self._is_drafting, True
             try:
-                link: Ext = self._split(data, must=True)
-                return link
+                yield
             finally:
-                if self._new:
-                    new, self._new = self._new, []
-                    self._send(new)
+                self._is_drafting = was_drafting
+
+    def _send_what_it_needs(self, link: Ext) -> None:
+        needed, names = [], [bytes.fromhex(ref_of(link))]
+        while names:
+            if part := self._unsent.pop(name := names.pop(), None):
+                self._sent.add(name)
+                needed.append(part)
+                names += names_in(part) if self._unsent else ()
+        if needed:
+            self._send(needed)
 
     def of_json(self, data: Any) -> Ext:
         try:
@@ -110,7 +131,7 @@ class Splitter:
         if blob.kind in ("msgpack", TREE):
             try:
                 return self.link(unpack(blob.data, _opened))
-            except (ValueError, TypeError, RecursionError):  # it is kept, and reading it says what is wrong
+            except (ValueError, TypeError):  # it is kept, and reading it says what is wrong
                 pass
         return self.link(Ext(WHOLE, pack([blob.kind, bytes(blob.data)])))
 
@@ -124,7 +145,7 @@ class Splitter:
         try:
             stored = unpack(blob.data, _opened)
             links = {key: self.link(value) for key, value in stored["channel_values"].items()}
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        except (ValueError, TypeError, KeyError, AttributeError):
             return self.value(blob)
         return Blob(TREE, pack({**stored, "channel_values": links}))
 
@@ -133,19 +154,22 @@ class Splitter:
         packed = pack(data)
         if type(data) is Ext and packed[:2] == _BEGINS_A_LINK:
             return data
-        if len(packed) < _SMALL and not must:
+        if (len(packed) < _SMALL or self._depth > _DEEPEST) and not must:
             return data
         if link := self._links.get(key := xxh3_128_digest(packed)):
             return link
         if len(packed) >= _SMALL or type(data) is _Object:
-            smaller, is_a_message = self._smaller(data)
+            self._depth += 1
+            try:
+                smaller, is_a_message = self._smaller(data)
+            finally:
+                self._depth -= 1
             packed = pack(smaller)
             if len(packed) < _SMALL and not (must or is_a_message):
                 return smaller
         name = name_of(packed)
         if name not in self._sent:
-            self._sent.add(name)
-            self._new.append(packed)
+            self._unsent[name] = packed
         link = self._links[key] = Ext(REF, name)
         return link
 

@@ -156,7 +156,7 @@ def test_calls_are_turns_of_one_run_only_where_they_share_a_conversation(attache
     """)
     attached.rows(5, "ended")
     runs = stored_runs(attached.db)
-    assert [origin_of(run).thread_id for run, _ in runs] == ["a", "b", "a", None, None]
+    assert [origin_of(run).thread_id for run, _ in runs] == ["a", "b", "a", "a", "a"]
     history = runs[0][1]
     steps = [(step.source, history.snapshot(step).values.get("n")) for step in history.branch(history.head())]
     assert steps[4:7] == [("loop", 4), ("update", 8), ("input", 8)]

@@ -50,6 +50,21 @@ PROGRAM = """
     saver.seconds = 1.2
     graph.invoke(ask("late"), thread("slow"))
 
+    saverless = StateGraph(MessagesState).add_node(talk).add_edge(START, "talk").compile()
+    saverless.invoke(ask("alone"), thread("saverless"))
+
+    def press_ctrl_c(state): raise KeyboardInterrupt
+    with contextlib.suppress(KeyboardInterrupt):
+        StateGraph(MessagesState).add_node(press_ctrl_c).add_edge(START, "press_ctrl_c").compile().invoke(
+            ask("stop"), thread("stopped")
+        )
+
+    class Locked(InMemorySaver):
+        async def aget_tuple(self, config): await asyncio.sleep(60)
+    locked = StateGraph(MessagesState).add_node(talk).add_edge(START, "talk").compile(Locked())
+    with contextlib.suppress(TimeoutError):
+        asyncio.run(asyncio.wait_for(locked.ainvoke(ask("in vain"), thread("given up")), 0.2))
+
     saver.seconds = 60
     threading.Thread(target=graph.invoke, args=(ask("never"), thread("stuck")), daemon=True).start()
     time.sleep(0.1)
@@ -84,7 +99,13 @@ def test_a_failed_turn_keeps_its_run_faulty_and_its_calls_in_the_cost(db):
         20,
         pytest.approx(2 * run.of("model")[0]["cost"]),
     )
-    assert {row["program_thread_id"] for row in listed(db, "--faulty")} == {"recovered", "stuck", "killed"}
+    assert {row["program_thread_id"] for row in listed(db, "--faulty")} == {
+        "recovered",
+        "stuck",
+        "killed",
+        "stopped",
+        "given up",
+    }
 
 
 def test_a_turn_shows_its_checkpointer_and_what_its_thread_loaded(db):
@@ -122,3 +143,45 @@ def test_a_programs_own_thread_id_finds_its_run_in_every_command(db, tmp_path):
     assert "step 1  talk" in cli("inspect", db, "--thread", "slow").out
     assert cli("record", "slow", "--db", db, "-o", tmp_path / "slow.json").status == 0
     assert [row["program_thread_id"] for row in listed(db, "--search", "RECOVER")] == ["recovered"]
+
+
+def test_a_thread_id_finds_its_run_without_a_checkpointer_too(db):
+    assert Shown(db, "saverless").summary["first_input"] == "alone"
+
+
+def test_ctrl_c_cuts_a_run_off(db):
+    assert {(span["status"], span["error"]) for span in Shown(db, "stopped").spans} == {
+        ("cut_off", "KeyboardInterrupt")
+    }
+
+
+def test_a_call_that_was_given_up_before_its_thread_loaded_says_so(db):
+    run = Shown(db, "given up")
+    [turn] = run.spans
+    assert (turn["note"], run.summary["first_input"]) == ("never got its thread from Locked", "in vain")
+    assert turn["seconds"] > 0.1
+    assert "has no steps" in cli("inspect", db, "--thread", "given up").err
+
+
+DELETING = """
+    import subprocess, sys, time
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    builder = StateGraph(MessagesState).add_node("a", lambda _: {}).add_edge(START, "a")
+    graph = builder.compile(InMemorySaver())
+    config = {"configurable": {"thread_id": "t"}}
+    graph.invoke({"messages": ["one"]}, config)
+    delete = [sys.executable, "-m", "loopscope", "delete", "t", "--db", sys.argv[1]]
+    while subprocess.run(delete, capture_output=True).returncode:  # until the turn is stored
+        time.sleep(0.05)
+    graph.invoke({"messages": ["two"]}, config)
+"""
+
+
+def test_a_thread_whose_run_was_deleted_goes_on_as_a_new_and_whole_run(tmp_path):
+    db = write_files(tmp_path, {"main.py": DELETING}) / "runs.sqlite"
+    assert recorded(db, sys.executable, tmp_path / "main.py", db).returncode == 0
+    turn = Shown(db, "t").detail("turn", position=-1)
+    assert [one["content"] for one in turn["input"]["loaded"]["messages"]] == ["one"]
+    assert "decoded" not in cli("inspect", db, "--thread", "t").out

@@ -27,6 +27,7 @@ def fails(state):
 
 RUNS = {
     "finished": lambda: (delegating(), ask("Six sevens?")),
+    "parallel": lambda: (delegating(questions=("one", "two")), ask()),
     "failed": lambda: (wired("START>a>b", b=fails).compile(), {"log": []}),
     "asking": lambda: (wired("START>a>b", b=lambda state: interrupt("Sure?")).compile(), {"log": []}),
 }
@@ -104,6 +105,15 @@ def test_its_tree_has_parents_first_and_invents_no_call_and_no_time(opened, kind
         assert {row.seconds is None for row in nodes} == {kind != "own"}
         assert rows[0].cost is None
         assert all(span_detail(found, str(id)).input is not None for id in ids)
+
+
+def test_calls_that_ran_side_by_side_are_each_under_their_own_task(opened, kind):
+    with opened("parallel") as runs:
+        found = runs.find("last")
+        spans = found.source.call_tree(found.id).spans
+        hosts = [spans[span.parent] for span in spans.values() if span.kind == "graph"]
+        assert [host.name for host in hosts] == ["tools" if kind == "checkpoints" else "consult"] * 2
+        assert hosts[0] is not hosts[1]
 
 
 @pytest.mark.parametrize(

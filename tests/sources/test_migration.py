@@ -187,6 +187,24 @@ def test_a_full_disk_in_the_middle_of_the_move_loses_nothing(tmp_path):
     assert whole(path) == before
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM loopscope_items WHERE rowid = (SELECT MAX(rowid) FROM loopscope_items)",
+        "UPDATE checkpoints SET metadata = SUBSTR(metadata, 1, 10) WHERE rowid = 2",
+    ],
+)
+def test_a_damaged_run_is_named_and_kept_and_holds_up_no_other(tmp_path, damage, caplog):
+    execute(path := stored_in_format(5, tmp_path), damage)
+    assert len(listed(path)) == 2
+    [moved] = list_runs(open_runs(path))
+    [(kept,)] = execute(path, "SELECT thread_id FROM loopscope_runs")
+    assert f"loopscope delete {kept}" in caplog.text
+    assert cli("delete", kept, "--db", path).status == 0
+    assert [run.thread_id for run in list_runs(open_runs(path))] == [moved.thread_id]
+    assert execute(path, "SELECT 1 FROM sqlite_master WHERE name = 'loopscope_runs'") == []
+
+
 def test_a_programs_threads_in_the_same_database_stay_where_they_are(tmp_path):
     record(path := stored_in_format(5, tmp_path), chain(), {"log": []})
     open_runs(path).release()

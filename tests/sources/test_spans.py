@@ -59,6 +59,26 @@ def test_a_router_shows_what_it_received_without_what_is_untracked(shown):
     assert b"never-stored" not in everything_in(Path(run.db).parent)
 
 
+def test_what_is_untracked_is_not_stored_as_a_message_or_as_a_tools_argument(shown):
+    run = shown("private")
+    assert run.detail("tool")["input"] == {"who": "<not stored: untracked>"}
+    assert b"never-stored" not in everything_in(Path(run.db).parent)
+
+
+def test_a_node_that_the_graphs_cache_answers_has_a_span(shown):
+    run = shown("cached")
+    assert [(span["step"], span["served"]) for span in run.of("node", "work")] == [(1, False), (3, True)]
+    assert run.detail("node", "work", 1)["output"] == {"score": 7}
+
+
+def test_middleware_shows_another_model_of_the_same_name_and_settings_beside_a_secret(shown):
+    [passed_on] = shown("swapping").detail("middleware")["output"]["passed_on"]
+    assert passed_on == {
+        "model": {"name": "Model", "temperature": 1.5},
+        "model_settings": {"extra_headers": {"Authorization": "***", "x-tenant": "acme"}},
+    }
+
+
 def test_middleware_shows_what_it_changed_in_the_request_and_the_reply(shown):
     run = shown("with_middleware")
     polite, shouting = run.detail("middleware", "polite"), run.detail("middleware", "shouting")

@@ -2,17 +2,21 @@
 
 import operator
 import os
+import random
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
 import pytest
 from langchain_core.messages import RemoveMessage
 from langchain_core.tools import tool
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.types import Send
 from support.fake_model import ask, scripted
 from support.foreign import execute, is_postgres, read
 from support.parity_cases import CASES
@@ -22,6 +26,7 @@ from support.spans import Shown, listed
 from support.stored import everything_in, noise
 
 from loopscope import Debugger
+from loopscope.debugger.commands import NameBranch
 from loopscope.history.history import History
 from loopscope.stores.locations import open_database
 
@@ -185,7 +190,9 @@ def test_a_call_that_hangs_is_running_and_after_a_kill_is_cut_off(db):
     with Debugger(
         agent(model=scripted("Done"), tools=[tool("wait", description="Waits.")(lambda: "")]), db
     ) as debugger:
-        debugger.open("t")
+        stop = debugger.open("t")
+        debugger._run.do(NameBranch(stop.checkpoint_id, "it takes the lock"))
+        assert [row["status"] for row in listed(db, "--faulty")] == ["cut_off"]
         assert debugger.run().reason == "finished"
     after = Shown(db)
     assert [turn["status"] for turn in after.of("turn")] == ["cut_off", "ok"]
@@ -238,3 +245,75 @@ def test_steps_as_text_name_each_sub_agent_and_show_removed_messages(tmp_path):
 def test_with_no_runs_yet_nothing_is_created(words, home):
     done = cli(*words)
     assert (done.status, done.out, list(home.iterdir())) == (0 if words == ("inspect",) else 2, "", [])
+
+
+def test_a_key_that_a_stepped_run_holds_is_hidden_by_a_process_that_never_knew_it(tmp_path):
+    key, db = "ZZ" + noise(12).encode().hex(), tmp_path / "runs.sqlite"
+
+    def quote(state, config):
+        return {"messages": [f"{noise(7990)} Call the CRM with {config['configurable']['access_token']}"]}
+
+    with Debugger(
+        StateGraph(MessagesState).add_node(quote).add_edge(START, "quote").compile(), db
+    ) as debugger:
+        debugger.start(ask(), {"configurable": {"access_token": key}})
+        debugger.run()
+    said = ""
+    for words in (
+        ["show", "last", "--span", "2", "--full"],
+        ["record", "last", "-o", "run.json"],
+        ["record", "last", "-o", "out.sqlite"],
+    ):
+        command = [sys.executable, "-m", "loopscope", *words, "--db", db]
+        said += subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert "Call the CRM with ***" in said
+    assert key.encode() not in (tmp_path / "run.json").read_bytes() + (tmp_path / "out.sqlite").read_bytes()
+
+
+def test_a_send_is_exported_with_its_messages(tmp_path):
+    builder = StateGraph(MessagesState).add_node("a", lambda _: {}).add_node("b", lambda _: {})
+    builder.add_edge(START, "a").add_conditional_edges("a", lambda state: Send("b", state), ["b"])
+    with Debugger(builder.compile(), db := tmp_path / "runs.sqlite") as debugger:
+        debugger.start(ask("Hello"), config := {"configurable": {"thread_id": "t"}})
+        debugger.step()
+    assert cli("record", "t", "--db", db, "-o", tmp_path / "out.sqlite").status == 0
+    with SqliteSaver.from_conn_string(str(tmp_path / "out.sqlite")) as saver:
+        [send] = saver.get(config)["channel_values"]["__pregel_tasks"]
+    assert [message.text for message in send.arg["messages"]] == ["Hello"]
+
+
+def test_a_text_with_too_many_trigrams_for_one_entry_of_the_index_is_stored_and_found(db):
+    text = "".join(map(chr, random.Random(0).choices(range(0x4E00, 0x5E00), k=150_000)))
+
+    @tool
+    def fetch() -> dict:
+        """A number beyond 64 bits keeps its value in one part."""
+        return {"id": 2**70, "text": text}
+
+    def node(state):
+        fetch.invoke({})
+
+    id = run(db, StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile(), ask())
+    assert (found(db, text[500:510]), found(db, text[510:500:-1])) == ([id], [])
+
+
+def test_looking_at_a_dead_owners_lock_does_not_pass_for_an_owner(tmp_path):
+    first, second = (open_database(tmp_path / "runs.sqlite") for _ in range(2))
+    unlock = first.try_lock("t")
+    [file] = tmp_path.glob("*-locks/*")
+    unlock()
+    file.touch()  # as a kill leaves it
+    with ThreadPoolExecutor(2) as pool:
+        assert not any(pool.map(lambda one: any(one.is_locked("t") for _ in range(100)), (first, second)))
+
+
+def test_a_value_that_is_missing_is_said_to_be(tmp_path):
+    run(db := tmp_path / "runs.sqlite", agent(), ask())
+    execute(str(db), "DELETE FROM loopscope_parts WHERE id % 2")
+    assert "A value of this run is missing" in cli("show", "last", "--db", db).err
+
+
+def test_a_limit_of_any_size_is_taken_and_a_filter_is_not_dropped_beside_a_thread(tmp_path):
+    run(db := tmp_path / "runs.sqlite", agent(), ask())
+    assert len(listed(db, "--limit", "9" * 30)) == 1
+    assert "Use one or the other" in cli("inspect", db, "--thread", "last", "--faulty").err

@@ -7,18 +7,19 @@ import sys
 from typing import Annotated
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelRetryMiddleware, dynamic_prompt, wrap_tool_call
+from langchain.agents.middleware import ModelRetryMiddleware, dynamic_prompt, wrap_model_call, wrap_tool_call
 from langchain_core.caches import InMemoryCache
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langchain_core.vectorstores import InMemoryVectorStore
+from langgraph.cache.memory import InMemoryCache as NodeCache
 from langgraph.channels import UntrackedValue
 from langgraph.config import get_store
 from langgraph.graph import END, START, MessagesState, StateGraph
-from langgraph.prebuilt import InjectedState
+from langgraph.prebuilt import InjectedState, ToolNode
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import RetryPolicy
+from langgraph.types import CachePolicy, Command, RetryPolicy
 from support.fake_model import FakeModel, ask, scripted
 from support.small_graphs import agent, delegating
 from typing_extensions import TypedDict
@@ -130,7 +131,50 @@ def priced():
     return one_node(twice).add_node(other).add_edge("work", "other").compile()
 
 
+class Private(MessagesState):
+    aside: Annotated[list, UntrackedValue]
+    handle: Annotated[str, UntrackedValue]
+
+
+def private():
+    @tool
+    def greet(who: Annotated[str, InjectedState("handle")]) -> str:
+        """Greets."""
+        return "hello"
+
+    def work(state):
+        call = AIMessage("", tool_calls=[{"name": "greet", "args": {}, "id": "1"}])
+        secret = "never-" + "stored"
+        return Command(update={"aside": [AIMessage(secret)], "handle": secret, "messages": [call]})
+
+    return one_node(work, Private).add_node(ToolNode([greet])).add_edge("work", "tools").compile()
+
+
+def cached():
+    builder = StateGraph(Scored).add_node(
+        "work", lambda state: {"score": 7}, cache_policy=CachePolicy(key_func=lambda _: "k")
+    )
+    builder.add_sequence([("between", lambda state: {})]).add_edge(START, "work").add_edge("work", "between")
+    attempts = itertools.count()
+    builder.add_conditional_edges("between", lambda state: END if next(attempts) else "work")
+    return builder.compile(cache=NodeCache())
+
+
+def swapping():
+    class Model(FakeModel):
+        temperature: float = 0
+
+    @wrap_model_call
+    def hotter(request, handler):
+        headers = {"Authorization": "Bearer never-" + "stored", "x-tenant": "acme"}
+        model = request.model.model_copy(update={"temperature": 1.5})
+        return handler(request.override(model=model, model_settings={"extra_headers": headers}))
+
+    return create_agent(Model(respond=lambda messages: "Hi"), middleware=[hotter])
+
+
 GRAPHS = {
+    **{make.__name__: make for make in (private, cached, swapping)},
     "agent": agent,
     "delegating": lambda: delegating(questions=("one", "two")),
     **{make.__name__: make for make in (retried_and_caught, routed, with_middleware, retrieving, priced)},
@@ -139,5 +183,5 @@ GRAPHS = {
 if __name__ == "__main__":
     for name, make in GRAPHS.items():
         graph, given = make(), ask(name)
-        is_async = sys.argv[1] == "ainvoke" and name != "with_middleware"
+        is_async = sys.argv[1] == "ainvoke" and name not in ("with_middleware", "swapping")
         asyncio.run(graph.ainvoke(given)) if is_async else graph.invoke(given)

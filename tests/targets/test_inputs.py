@@ -97,6 +97,13 @@ def test_a_value_of_the_wrong_type_is_refused():
         parse_input(target(Typed), '{"depth": "12"}')
 
 
+def test_the_path_of_a_json_file_without_an_at_sign_is_not_sent_as_a_message(tmp_path):
+    (file := tmp_path / "input.json").write_text("{}")
+    with pytest.raises(LoopscopeError, match="To read it, write @"):
+        read_argument(str(file))
+    assert read_argument("Fix missing.json") == "Fix missing.json"
+
+
 def test_a_json_file_that_is_not_json_does_not_pass_as_text(tmp_path):
     (tmp_path / "input.json").write_text('// saved today\n{"topic": "owls"}')
     with pytest.raises(LoopscopeError, match="allows no comments"):

@@ -79,3 +79,12 @@ def test_a_messages_text_can_be_searched_and_the_names_of_its_class_and_fields_c
     sent.values.message(HumanMessage("Where is it?", id="1", additional_kwargs={"order": 48213}))
     assert sorted(text_in(sent.parts[0]).split("\n")) == ["1", "48213", "Where is it?", "human", "order"]
     assert text_in(ormsgpack.packb(ormsgpack.Ext(3, b"\xc1"))) == ""
+
+
+def test_a_value_nested_as_deeply_as_langgraph_allows_comes_back():
+    value = "x" * 300
+    for _ in range(250):
+        value = [value]
+    blob = Sent().blob({"deep": value, "messages": [HumanMessage("Hi")]})
+    whole = SERIALIZER.loads_typed((blob.kind, blob.data))
+    assert (whole["deep"] == value, whole["messages"][0].text) == (True, "Hi")

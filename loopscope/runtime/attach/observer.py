@@ -72,6 +72,7 @@ class GraphObserver:
         self._seen = ""  # the id that the loop had when it was last looked at
         self._has_asked = False  # a task of that checkpoint waits for an answer
         self._latch: int | None = None
+        self._entered = time.time()
         name = view.config.get("metadata", {}).get("lc_agent_name")
         self._named = {"lc_agent_name": name} if isinstance(name, str) else {}
         view.listen(
@@ -90,15 +91,15 @@ class GraphObserver:
 
     @_harmless
     def before_entering(self) -> Wait:
-        if self._is_root and self._thread_id is not None:
-            saver, began = self._view.saver, (self.call.graph.number, time.time(), self._thread_id)
+        if self._is_root and self._view.saver and self._thread_id is not None:
+            saver, began = self._view.saver, (self.call.graph.number, self._entered, self._thread_id)
             self.call.send(CallIsLoading(*began, type(saver).__name__, encrypts(saver)))
         return None if self.call.policy_is_known.done() else self.call.policy_is_known
 
     @property
     def _thread_id(self) -> str | None:
         place = self._view.config["configurable"]
-        return without_keys(str(place["thread_id"])) if self._view.saver and "thread_id" in place else None
+        return without_keys(str(place["thread_id"])) if place.get("thread_id") is not None else None
 
     @_harmless
     def loaded(self) -> None:
@@ -124,15 +125,24 @@ class GraphObserver:
         self._has_begun, view = True, self._view
         self.call.begin()
         settings = _settings(view)  # first, since it learns their keys
-        known = (self.call.graph.number, time.time(), self._thread_id, self._last)
+        known = (self.call.graph.number, self._entered, self._thread_id, self._last)
         self.call.send(
             CallBegan(*known, *settings, self.call.is_held, view.loaded_parent, encrypts(view.saver))
         )
         self.call.send(events.HasKeys(KEYS.variable_names()))
         if self.call.is_recorded:
-            named = view.config["configurable"].get("thread_id")
-            thread_id = None if named is None else str(named)
-            begin_turn(self.call.recorder.spans, view.graph, view.input, view.saver, thread_id, self._last)
+            fields: dict[str, Any] = {"started": self._entered}
+            if view.saver and not self._seen:
+                fields["note"] = f"never got its thread from {type(view.saver).__name__}"
+            begin_turn(
+                self.call.recorder.spans,
+                view.graph,
+                view.input,
+                view.saver,
+                self._thread_id,
+                self._last,
+                **fields,
+            )
 
     @_harmless
     def checkpointed(self) -> None:

@@ -4,11 +4,14 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from langchain_core.tools import BaseTool
+
 from loopscope.compat.patches import ability
-from loopscope.compat.tools import hear_of_arguments
+from loopscope.compat.tools import hear_of_arguments, injected_key
 from loopscope.model.program_messages import PLACEHOLDER
 from loopscope.privacy.marks import STAND_IN
 from loopscope.privacy.policy import hide
+from loopscope.runtime.instruments.known_keys import UNTRACKED
 from loopscope.runtime.instruments.scopes import current_scope
 from loopscope.values.exact import Writer, is_data
 
@@ -19,12 +22,15 @@ def listen() -> None:
         hear_of_arguments(_note)
 
 
-def _note(by_position: tuple[Any, ...], by_name: dict[str, Any]) -> None:
+def _note(tool: BaseTool, by_position: tuple[Any, ...], by_name: dict[str, Any]) -> None:
     scope = current_scope()
     if not (scope and (call := scope.recorder.calls.get(scope.run_id))):
         return
     with suppress(Exception):  # a fault in recording must not fail the tool
         named = {name: one if name in call.arguments else _added(name, one) for name, one in by_name.items()}
+        if untracked := scope.recorder.values.untracked:
+            added = (name for name in named if name not in call.arguments)
+            named |= {name: UNTRACKED for name in added if injected_key(tool, name) in untracked}
         received = [*by_position, *[named] * bool(named)] if by_position else named
         call.span = call.span.changed(received=scope.recorder.values.shown(received))
 

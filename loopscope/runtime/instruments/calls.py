@@ -126,6 +126,7 @@ class CallRecorder(BaseCallbackHandler):
         first = partial[0][0] if partial and partial[0] else None
         reply = None if first is None else getattr(first, "message", None) or AIMessage(first.text)
         if isinstance(error, GeneratorExit) and reply is not None:  # the node stopped reading its stream
+            call.span = call.span.changed(note="its caller stopped reading")
             self._replied(call, reply)
         else:  # anything but a chunk describes the error
             self._fail(
@@ -141,7 +142,7 @@ class CallRecorder(BaseCallbackHandler):
             tokens=dict.fromkeys(TOKEN_KINDS, 0) if is_cached else tokens_in(usage),
             answered_as=str(said.get("model_name") or said.get("model") or ""),
             served=is_cached or call.span.served,
-            note="from LangChain's cache" * is_cached,
+            note="from LangChain's cache" if is_cached else call.span.note,
         )
 
     def _model_call_ended(self, run_id: UUID) -> OpenCall | None:

@@ -16,6 +16,7 @@ from loopscope.privacy.marks import STAND_IN
 from loopscope.privacy.names import reads_as_a_name
 from loopscope.values.tree import pack, unpack
 
+UNTRACKED = f"{PLACEHOLDER}untracked>"
 _HOLD_VALUES = (serializer.BY_KEYWORDS, serializer.BY_POSITION, serializer.BY_ONE_ARGUMENT, serializer.MODEL)
 # A value of another class, such as an Enum, might not be built again around a stand-in, so it becomes one.
 _TAKE_ANY_ARGUMENT = ("set", "frozenset", "deque")
@@ -79,8 +80,6 @@ def without_untracked(data: bytes, keys: Container[str]) -> bytes:
     def cleared(value: Any) -> Any:
         if type(value) is not dict:
             return list(map(cleared, value)) if type(value) is list else value
-        return {
-            key: f"{PLACEHOLDER}untracked>" if key in keys else cleared(one) for key, one in value.items()
-        }
+        return {key: UNTRACKED if key in keys else cleared(one) for key, one in value.items()}
 
     return pack(cleared(unpack(data, inside)))

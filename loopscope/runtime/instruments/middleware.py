@@ -12,7 +12,8 @@ from ormsgpack import Ext
 
 from loopscope.compat.middleware import hear_of_invocations, wrap_middleware
 from loopscope.compat.patches import ability
-from loopscope.runtime.instruments.requests import kept_settings, model_name
+from loopscope.runtime.instruments.messages import equal
+from loopscope.runtime.instruments.requests import kept_settings, model_fields, model_name, with_stand_ins
 from loopscope.runtime.instruments.spans import Spans, current_spans
 from loopscope.values.tree import ref_of
 
@@ -57,6 +58,8 @@ class _Passage:
     def __init__(self, spans: Spans, name: str, request: Any) -> None:
         self._spans = spans
         self._given = self._links(_parts_of_request(request))
+        self._model = getattr(request, "model", None)
+        self._model_fields = model_fields(self._model)
         self._inside = spans.enter("middleware", name, self._given)
         self._passed_on: list[dict[str, Ext]] = []  # the parts that it changed, for each call of its handler
         self._received: dict[str, Ext] | None = None
@@ -98,7 +101,18 @@ class _Passage:
     def _pass_on(self, request: Any) -> None:
         with suppress(Exception):  # the handler says what is wrong with it
             self._received = None
-            self._passed_on.append(_changed(self._given, self._links(_parts_of_request(request))))
+            parts = _parts_of_request(request)
+            if other := self._other_fields_of(getattr(request, "model", None)):
+                parts["model"] = {"name": parts["model"], **other}
+            self._passed_on.append(_changed(self._given, self._links(parts)))
+
+    def _other_fields_of(self, model: Any) -> dict[str, Any]:
+        """A model of the same name may have another temperature, say."""
+        if self._passed_on and model is self._model:  # it may keep count of its own calls
+            return {}
+        before, after = self._model_fields, model_fields(model)
+        other = kept_settings({name: one for name, one in after.items() if one is not before.get(name)})
+        return {name: one for name, one in other.items() if not equal(one, before.get(name))}
 
     def _receive(self, reply: Any) -> Any:
         self._received = self._links(_parts_of_reply(reply))
@@ -144,7 +158,7 @@ def _parts_of_request(request: Any) -> dict[str, Any]:
         "tools": [one if isinstance(one, dict) else [one.name, one.description] for one in request.tools],
         "tool_choice": request.tool_choice,
         "response_format": getattr(schema, "__name__", schema),
-        "model_settings": kept_settings(request.model_settings or {}),
+        "model_settings": with_stand_ins(request.model_settings or {}),
     }
 
 

@@ -3,14 +3,18 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 from uuid import UUID
 
-from langgraph.errors import GraphBubbleUp, ParentCommand
-from langgraph.types import Command, Send
+from langchain_core.callbacks import BaseRunManager
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
+from langgraph.types import Command, PregelExecutableTask, Send
 
 from loopscope.compat.internals import is_call, is_error_handler
-from loopscope.model.channels import START
+from loopscope.compat.node_cache import hear_of_cache_hits
+from loopscope.compat.patches import ability
+from loopscope.model.channels import START, is_state_key
 from loopscope.model.events import StreamEvent
 from loopscope.model.namespaces import Namespace
 from loopscope.model.spans import NodeSpan, Span
@@ -76,6 +80,7 @@ class Recorder(CallRecorder):
         follow_work(CallRecorder)
         for module in (arguments, interrupts, methods, middleware):
             module.listen()
+        _listen_for_cache_hits()
 
     def restart(self, run_id: UUID) -> None:
         if task := self.tasks.get(run_id):
@@ -141,6 +146,16 @@ class Recorder(CallRecorder):
         watch = self._watcher.watch(Namespace(namespace).task_id, state) if self._watcher else None
         self.tasks[run_id] = OpenTask(span, self._listen_to(namespace, node), scope, state, given, watch)
 
+    def note_a_cache_hit(self, graph_run: UUID, task: PregelExecutableTask) -> None:
+        self._note_a_graph(graph_run)
+        place = {"task": task.config["metadata"]["langgraph_checkpoint_ns"], "node": task.name}
+        given = self.values.shown(task.input)
+        span = self.spans.begin(Span, task.name, graph_run, kind="node", input=given, **place)
+        writes = [write for write in task.writes if is_state_key(write[0])]
+        self.spans.end(
+            span, output=self.values.shown(dict(writes)), served=True, note="from the graph's cache"
+        )
+
     def _listen_to(self, namespace: str, node: str) -> TaskOutput:
         taps.listen()
         return TaskOutput(self._output, namespace, node)
@@ -183,7 +198,7 @@ class Recorder(CallRecorder):
         self.spans.end(
             task.span,
             error,
-            output=self._shown(output, error),
+            output=self._shown(_question_in(error) or output, error),
             goto=[target for goto in routed for target in _targets(goto)],
             from_child=from_child,
             choices=task.choices,
@@ -198,9 +213,25 @@ class Recorder(CallRecorder):
             self._watcher.forget(task.span.task_id)
 
 
+@cache
+def _listen_for_cache_hits() -> None:
+    def hear(run: BaseRunManager, task: PregelExecutableTask) -> None:
+        for handler in run.inheritable_handlers:
+            if isinstance(handler, Recorder):
+                handler.note_a_cache_hit(run.run_id, task)
+
+    with ability("A node that the graph's cache answers gets no span."):
+        hear_of_cache_hits(hear)
+
+
 def _is_a_task_function(name: str | None, metadata: Any) -> bool:
     """The function itself, and not a chain inside it."""
     return name == metadata.get("langgraph_node") and is_call(metadata) and not is_error_handler(metadata)
+
+
+def _question_in(error: BaseException | None) -> dict[str, Any] | None:
+    asked = error.args[0] if isinstance(error, GraphInterrupt) else ()
+    return {"question": asked[0].value} if asked else None
 
 
 def _label(node: str, metadata: Any) -> str:

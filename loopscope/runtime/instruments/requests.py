@@ -9,7 +9,7 @@ from loopscope.model.errors import text_of
 from loopscope.privacy.marks import STAND_IN
 from loopscope.privacy.policy import hide
 from loopscope.values.exact import Writer, is_data, read
-from loopscope.values.secret_settings import has_secret
+from loopscope.values.secret_settings import has_secret, is_secret
 
 TOOL_OPTIONS = ("tools", "functions")
 
@@ -27,9 +27,14 @@ def request_of(model_and_options: list[Any]) -> dict[str, Any]:
 
 def model_name(model: Any) -> str:
     """Of a chat model or of embeddings. No property of theirs is run."""
-    fields = getattr(vars(model).get("bound", model), "__dict__", {})
-    names = (fields.get(name) for name in ("model_name", "model", "model_id"))
+    names = map(model_fields(model).get, ("model_name", "model", "model_id"))
     return next((name for name in names if isinstance(name, str)), type(model).__name__)
+
+
+def model_fields(model: Any) -> dict[str, Any]:
+    """A copy, with what `bind` has added."""
+    own = getattr(model, "__dict__", {})
+    return {**model_fields(own["bound"]), **own.get("kwargs", {})} if "bound" in own else dict(own)
 
 
 def _is_serialised(value: Any) -> bool:
@@ -44,6 +49,20 @@ def kept_settings(entries: dict[str, Any]) -> dict[str, Any]:
         for name, value in stored.items()
         if is_data(value) and (_is_a_schema(value) or not has_secret(name, value))
     }
+
+
+def with_stand_ins(entries: dict[str, Any]) -> dict[str, Any]:
+    """Settings that are only looked at. One secret, such as a header, does not take the others with it."""
+    kept = kept_settings(entries)
+    return {
+        name: kept[name] if name in kept else with_stand_ins(one) if _has_entries(name, one) else STAND_IN
+        for name, one in entries.items()
+        if name in kept or (is_data(one) and one is not None)
+    }
+
+
+def _has_entries(name: str, value: Any) -> bool:
+    return isinstance(value, dict) and not is_secret(name, value)
 
 
 def _schema_or_itself(value: Any) -> Any:

@@ -59,7 +59,7 @@ class Spans:
     def begin_turn(self, given: dict[str, Any], **fields: Any) -> None:
         links = {name: self.values.link(value) for name, value in given.items()}
         self._turn = Span(
-            id=_TURN, kind="turn", started=time.time(), input=self.values.shown(links), **fields
+            id=_TURN, kind="turn", input=self.values.shown(links), **{"started": time.time(), **fields}
         )
         self._emit(self._turn)
 

@@ -12,14 +12,20 @@ from loopscope.runtime.instruments.values import StreamValues
 
 
 def begin_turn(
-    spans: Spans, graph: Pregel, input: Any, saver: Any, thread_id: str | None, loaded: str | None
+    spans: Spans,
+    graph: Pregel,
+    input: Any,
+    saver: Any,
+    thread_id: str | None,
+    loaded: str | None,
+    **fields: Any,
 ) -> None:
     """`saver` is the graph's own checkpointer, and `loaded` the id of the checkpoint that it goes on from."""
     is_an_answer = isinstance(input, Command) and input.resume is not None
     note = ANSWERED if is_an_answer else RESUMED * (input is None or isinstance(input, Command))
     checkpointer = type(saver).__name__ if saver and saver is not True else None
     given = {"input": input, "checkpointer": checkpointer, "thread_id": thread_id}
-    spans.begin_turn(given, name=graph.get_name(), note=note, checkpoint_id=loaded or "")
+    spans.begin_turn(given, name=graph.get_name(), checkpoint_id=loaded or "", **{"note": note, **fields})
 
 
 class Streamed:

@@ -36,7 +36,8 @@ class StreamValues:
 
     def link(self, value: Any) -> Ext:
         """To a shown value. It may be put inside another."""
-        blob = self.packer.blob(value)
+        with self.splitter.drafting():  # it may have messages under an untracked key
+            blob = self.packer.blob(value)
         if any(key.encode() in blob.data for key in tuple(self.untracked)):
             blob = Blob(blob.kind, without_untracked(blob.data, self.untracked))
         return self.splitter.of_blob(blob)
@@ -45,7 +46,7 @@ class StreamValues:
         return ref_of(self._exact(value))
 
     def message(self, message: BaseMessage) -> Ref:
-        return ref_of(self._linked(self.packer.messages.link(message)))
+        return ref_of(self.splitter.link(self._linked(self.packer.messages.link(message))))
 
     def messages(self, messages: list[BaseMessage]) -> Ref:
         links = self.packer.messages.links(messages)

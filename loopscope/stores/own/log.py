@@ -4,15 +4,18 @@ import dataclasses
 import json
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from loopscope.model import journal, spans
 from loopscope.model.errors import StorageError
 from loopscope.model.spans import Ref
+from loopscope.privacy.keys import KEYS
 from loopscope.stores.database import Database
 from loopscope.stores.own.parts import store_parts
+from loopscope.stores.own.summaries import stored_status
+from loopscope.values.tree import LONGEST_SEARCH
 
 
 @dataclass
@@ -40,10 +43,18 @@ class ResultsForgotten:
     task_ids: Sequence[str]
 
 
+@dataclass
+class HeldKeys:
+    """Keys that the run's values hold as they are. A later process must know them, to hide them."""
+
+    keys: Sequence[str]
+
+
 _KINDS: dict[str, Any] = {
     "checkpoint": CheckpointEntry,
     "writes": WritesEntry,
     "forgotten": ResultsForgotten,
+    "held keys": HeldKeys,
     "whole": journal.WholeValues,
     "span": spans.Span,
     "node": spans.NodeSpan,
@@ -60,6 +71,7 @@ _KINDS: dict[str, Any] = {
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _REQUIRED = object()
+_DELETED = "This run was deleted from the database. Start a new one."
 
 
 def _default_of(field: dataclasses.Field[Any]) -> Any:
@@ -85,6 +97,10 @@ class RunLog:
         self._database = database
         self._thread_id = thread_id
         self._rows = 0
+        self._number: int | None = None  # of the run that it adds to. No later run gets the same
+
+    def was_deleted(self) -> bool:
+        return self._rows > 0 and stored_status(self._database, self._thread_id) is None
 
     def new_entries(self) -> Iterator[Any]:
         """With nothing new, this is one look at an index."""
@@ -102,15 +118,24 @@ class RunLog:
                     "Restore the database from a backup, or delete the run."
                 ) from None
             self._rows += 1
-            yield from entries
+            for entry in entries:
+                if type(entry) is HeldKeys:
+                    KEYS.add_given(entry.keys)
+                else:
+                    yield entry
 
     def add(self, entries: Sequence[Any], parts: dict[bytes, bytes]) -> None:
         """In one commit, with the parts that they refer to."""
+        if keys := _keys_in(parts.values()):
+            entries = [HeldKeys(keys), *entries]
         database, text = self._database, json.dumps(list(map(_written, entries)), **_COMPACT)
         body = zlib.compress(text.encode(errors="surrogatepass"), 3)
         steps = sum(type(entry) is CheckpointEntry for entry in entries)
         with database.transaction():
             run = number_of(database, self._thread_id)
+            if self._rows and self._number not in (None, run):  # it lacks what was stored before
+                raise StorageError(_DELETED)
+            self._number = run
             size = len(body) + (store_parts(database, run, parts) if parts else 0)
             database.query("INSERT INTO loopscope_log VALUES (?, ?, ?)", [run, self._rows, body])
             database.query(
@@ -125,8 +150,14 @@ class RunLog:
 _COMPACT: dict[str, Any] = {"ensure_ascii": False, "separators": (",", ":"), "default": str}
 
 
+def _keys_in(parts: Collection[bytes]) -> list[str]:
+    """A long text is stored in pieces, and only so much of a key is sure to be in one."""
+    ends = {key: key[-LONGEST_SEARCH:].encode(errors="replace") for key in KEYS.spellings()}
+    return [key for key, end in ends.items() if any(end in part for part in parts)]
+
+
 def number_of(database: Database, thread_id: str) -> int:
     rows = database.query("SELECT number FROM loopscope_summaries WHERE thread_id = ?", [thread_id])
     if not rows:
-        raise StorageError("This run was deleted from the database. Start a new one.")
+        raise StorageError(_DELETED)
     return int(rows[0][0])

@@ -1,20 +1,19 @@
-"""Runs of formats 1 to 5. Their steps are in LangGraph's tables, with a journal of JSON beside them."""
+"""Reads a run of formats 1 to 5. Its steps are in LangGraph's tables, with a journal of JSON beside them."""
 
 import json
 from collections.abc import Container, Iterable
 from typing import Any
 
 from loopscope.model import journal
+from loopscope.model.errors import DamagedRun, StorageError, summary_of
 from loopscope.model.ranges import unpack
 from loopscope.model.spans import ModelSpan, NodeSpan, Ref, Span, ToolSpan, tokens_in
 from loopscope.model.steps import Step
 from loopscope.stores.checkpoints.thread import CheckpointThread
 from loopscope.stores.database import Database
-from loopscope.stores.own.runs import RECORDED, RunInfo, run_info
-from loopscope.stores.own.schema import has_older_runs
+from loopscope.stores.own.runs import RECORDED, older_run
 from loopscope.values.tree import link_to, ref_of
 
-OLDER_TABLES = ("loopscope_records", "loopscope_items", "loopscope_underway", "loopscope_runs")
 _UNCHANGED: dict[str, Any] = {
     "output": journal.Output,
     "failure": journal.Failure,
@@ -25,33 +24,6 @@ _UNCHANGED: dict[str, Any] = {
 }
 _ITEM_FIELDS = ("question", "schema", "request", "tools", "reply", "raised", "result", "asked")
 _ENDINGS = {"": "ok", "asked": "waiting", "failed": "error", "unwound": "cut_off"}
-
-
-def older_run(database: Database, thread_id: str) -> RunInfo | None:
-    sql = "SELECT thread_id, name, created, stepped, body FROM loopscope_runs WHERE thread_id = ?"
-    rows = database.query(sql, [thread_id]) if has_older_runs(database) else []
-    return run_info(rows[0]) if rows else None
-
-
-def older_thread_ids(database: Database) -> list[str]:
-    """Another program's thread that was stepped in place has records, and no row of its own."""
-    sql = "SELECT thread_id FROM loopscope_runs UNION SELECT thread_id FROM loopscope_records"
-    return [id for (id,) in database.query(sql)] if has_older_runs(database) else []
-
-
-def older_ids_of_program_thread(database: Database, thread_id: str) -> list[str]:
-    """Newest first."""
-    sql = "SELECT thread_id, body FROM loopscope_runs ORDER BY created DESC"
-    origins = (
-        (id, json.loads(body)["origin"])
-        for id, body in (database.query(sql) if has_older_runs(database) else ())
-    )
-    return [id for id, origin in origins if origin.get("attached", {}).get("thread_id") == thread_id]
-
-
-def was_underway(database: Database, thread_id: str) -> bool:
-    sql = "SELECT 1 FROM loopscope_underway WHERE thread_id = ?"
-    return database.has_table("loopscope_underway") and bool(database.query(sql, [thread_id]))
 
 
 class OlderThread(CheckpointThread):
@@ -70,7 +42,14 @@ class OlderThread(CheckpointThread):
 
     def new_steps(self, known: Container[str]) -> list[Step]:
         if self._records is None:
-            self._records = self._read_journal()
+            try:
+                self._records = self._read_journal()
+            except StorageError:
+                raise
+            except (LookupError, TypeError, ValueError) as error:
+                raise DamagedRun(
+                    f"The run {self.id} is damaged ({summary_of(error)}). Restore it from a backup."
+                ) from None
         return super().new_steps(known)
 
     def new_records(self) -> list[Any]:

@@ -23,8 +23,6 @@ class Parts:
     def __getitem__(self, name: bytes) -> bytes:
         if name not in self._known:
             self._fetch([name])
-        if name not in self._known:
-            raise StorageError(f"A value of this run is missing from {self._database.label}. Was it deleted?")
         return self._known[name]
 
     def load(self, root: bytes) -> None:
@@ -35,6 +33,8 @@ class Parts:
     def _fetch(self, names: list[bytes]) -> list[bytes]:
         rows = self._database.query_among("SELECT name, body FROM loopscope_parts WHERE name IN ()", names)
         found = {bytes(name): part_in(body) for name, body in rows}
+        if len(found) < len(names):
+            raise StorageError(f"A value of this run is missing from {self._database.label}. Was it deleted?")
         self._known.update(found)
         return list(found.values())
 

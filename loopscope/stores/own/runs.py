@@ -11,7 +11,7 @@ from loopscope.privacy.policy import hide
 from loopscope.stores.database import Database, Row
 from loopscope.stores.own.log import number_of
 from loopscope.stores.own.parts import storable
-from loopscope.stores.own.schema import has_own_runs
+from loopscope.stores.own.schema import has_older_runs, has_own_runs
 from loopscope.values.exact import Writer, is_data, read
 from loopscope.values.settings import stored_settings
 
@@ -109,10 +109,16 @@ def has_steps(database: Database, thread_id: str) -> bool:
 
 def find_run(database: Database, thread_id: str) -> RunInfo | None:
     rows = database.query(f"{_SELECT} WHERE thread_id = ?", [thread_id]) if has_own_runs(database) else []
-    return run_info((*rows[0][:-1], zlib.decompress(rows[0][-1]))) if rows else None
+    return _run_info((*rows[0][:-1], zlib.decompress(rows[0][-1]))) if rows else None
 
 
-def run_info(row: Row) -> RunInfo:
+def older_run(database: Database, thread_id: str) -> RunInfo | None:
+    sql = "SELECT thread_id, name, created, stepped, body FROM loopscope_runs WHERE thread_id = ?"
+    rows = database.query(sql, [thread_id]) if has_older_runs(database) else []
+    return _run_info(rows[0]) if rows else None
+
+
+def _run_info(row: Row) -> RunInfo:
     thread_id, name, created, stepped, body = row
     data = json.loads(body)
     config, context = (read(data[part], with_classes=True) for part in ("config", "context"))

@@ -91,7 +91,9 @@ def _row(space: Workspace, run: RunSummary) -> None:
     shown = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
     shown += ", in memory only" * registry.runs.holding(id).is_in_memory
     live = registry.program and registry.program.catalog.rows.get(id)
-    said = f"{live.detail if live else progress_of(run)} · {run.outcome.graph} · {_when(run)} · {shown}"
+    said = " · ".join(
+        filter(None, [live.detail if live else progress_of(run), run.outcome.graph, _when(run), shown])
+    )
     facts.caption(":red[✕] " * bool(run.outcome.faulty) + text.plain_text(said) + " · **open now**" * is_open)
     with actions.container(horizontal=True):
         st.button("Open run", key=f"open-{id}", on_click=space.attempt, args=(open_run,))
