@@ -5,7 +5,7 @@
 
 import json
 import random
-import resource
+import re
 import runpy
 import sys
 import time
@@ -91,8 +91,9 @@ def _run_when_asked() -> None:
             agent, input = projects[file][name], json.loads(Path(input_file).read_text())
             agent.store = agent.store or InMemoryStore()  # as a server would supply one
         taken = milliseconds(lambda: agent.invoke(input))  # noqa: B023
-        unit = 1e6 if sys.platform == "darwin" else 1e3
-        print(taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit, flush=True)
+        # getrusage would count the peak of the process that started this one.
+        peak = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
+        print(taken, int(peak) / 1e3, flush=True)
 
 
 if __name__ == "__main__":

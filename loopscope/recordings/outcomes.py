@@ -118,6 +118,8 @@ class RecordedOutcomes:
         attempts = [one for one in beside if (one.tool, one.place) == (call.tool, call.place) and call.tool]
         if by_answers := asked_beside_others(attempts, beside):
             call = attempts[-1]
+        elif call.optional and call.id and not any(one.asked for one in attempts):
+            call = attempts[-1]  # a question beside it threw this result away, and may cancel any attempt
         until = next((number for number, one in enumerate(attempts) if one is call), -1)
         questions = [self._text(question) for one in attempts[: until + 1] for question in one.asked]
         result = dict(call.result) if isinstance(call.result, Message) else call.result

@@ -90,26 +90,25 @@ class Splitter:
         self._links: dict[bytes, Ext] = {}  # by a quick hash of what was split
         self._sent: set[bytes] = set()
         self._unsent: dict[bytes, bytes] = {}  # by name
-        self._is_drafting = False
+        self._drafting: set[int] = set()  # the threads that are
         self._depth = 0
 
     def link(self, data: Any) -> Ext:
         """For what msgpack takes as it is, with links in it or without."""
         with self.lock:
             link: Ext = self._split(data, must=True)
-            if self._unsent and not self._is_drafting:
+            if self._unsent and threading.get_ident() not in self._drafting:
                 self._send_what_it_needs(link)
             return link
 
     @contextmanager
     def drafting(self) -> Iterator[None]:
         """A part that is made within this is sent only if a later link turns out to need it."""
-        with self.lock:
-            was_drafting, self._is_drafting = self._is_drafting, True
-            try:
-                yield
-            finally:
-                self._is_drafting = was_drafting
+        self._drafting.add(thread := threading.get_ident())
+        try:
+            yield
+        finally:
+            self._drafting.discard(thread)
 
     def _send_what_it_needs(self, link: Ext) -> None:
         needed, names = [], [bytes.fromhex(ref_of(link))]

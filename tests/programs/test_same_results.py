@@ -88,6 +88,7 @@ class Stepper(Program):
             run.send(control, run.state.revision)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stack", ["worker", *WORKERS[1:2]])
 def test_and_so_it_does_when_every_step_is_held(stack, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)

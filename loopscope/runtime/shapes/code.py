@@ -1,6 +1,8 @@
 """The source of a node, a router or a tool."""
 
 import inspect
+import linecache
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -39,5 +41,15 @@ def _decorated(function: Any) -> Any:
 @lru_cache(1024)
 def _lines(code: Any, file: str) -> tuple[str, int]:
     """Kept, because each design asks for the same functions. Equal code may be in different files."""
-    lines, line = inspect.getsourcelines(code)
+    lines, line = _class_lines(code, file) if inspect.isclass(code) else inspect.getsourcelines(code)
     return inspect.cleandoc("\n" + "".join(lines)), line
+
+
+def _class_lines(kind: type, file: str) -> tuple[list[str], int]:
+    """`inspect` would parse the file. In Python 3.11, two threads that parse at once can both fail."""
+    lines, begins = linecache.getlines(file), re.compile(rf"\s*class\s+{re.escape(kind.__name__)}\b").match
+    functions = filter(inspect.isfunction, vars(kind).values())
+    methods = (one.__code__ for one in functions if one.__qualname__.startswith(f"{kind.__qualname__}."))
+    first_method = min((one.co_firstlineno for one in methods if one.co_filename == file), default=len(lines))
+    start = max(number for number, line in enumerate(lines[:first_method]) if begins(line))
+    return inspect.getblock(lines[start:]), start + 1
