@@ -1,5 +1,7 @@
 """What a replay takes."""
 
+import subprocess
+import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -10,14 +12,28 @@ from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.stepping import step_through
 from loopscope.cli import main
 
+_PEAK = """
+import pathlib, re, sys, loopscope
+from benchmarks.agent import graph
+loopscope.replay(sys.argv[1], graph)
+print(re.findall(r"VmHWM:\\s+(\\d+)", pathlib.Path("/proc/self/status").read_text())[0])
+"""
+
 
 def replaying(folder: Path) -> Iterator[Figure]:
-    """A replay is timed from reading the file to its verdict, and for each step."""
-    replays = []
-    for steps in (500, 50):
-        path, runs = folder / f"{steps}.json", folder / f"{steps}.sqlite"
-        step_through(graph, asking_for(steps), runs)
-        main(["record", "last", "--db", str(runs), "-o", str(path)])
-        replays.append(partial(milliseconds, partial(loopscope.replay, path, graph)))
-    long, short = alternating_medians(replays[0], replays[1], 3)
-    yield Figure("A step of a replay of 500 steps, against one of 50", long / 500, short / 50, "ms", 2)
+    """A replay is timed from reading the file to its verdict. The run itself stores nothing."""
+    for steps, turns in ((50, 15), (500, 3)):
+        replay = partial(loopscope.replay, _recorded(folder, steps), graph)
+        run = partial(graph.invoke, asking_for(steps))
+        times = alternating_medians(partial(milliseconds, replay), partial(milliseconds, run), turns)
+        yield Figure(f"Replaying {steps} steps, against the run itself", *times, "ms", 3)
+    commands = ([sys.executable, "-c", _PEAK, str(_recorded(folder, steps))] for steps in (1000, 100))
+    long, short = (int(subprocess.check_output(command)) / 1e3 for command in commands)
+    yield Figure("A replay's peak memory at 1,000 steps, against 100", long, short, "MB", 1.5)
+
+
+def _recorded(folder: Path, steps: int) -> Path:
+    path, runs = folder / f"{steps}.json", folder / f"{steps}.sqlite"
+    step_through(graph, asking_for(steps), runs)
+    main(["record", "last", "--db", str(runs), "-o", str(path)])
+    return path

@@ -133,10 +133,11 @@ function modelCall(app, call, position, { before, after }) {
   };
   const hidden = rows.slice(0, -MOST_SHOWN);
   const tools = call.tools === null ? [] : run.value(call.tools);
-  const tokens =
+  const counts =
     call.input_tokens === null
       ? "tokens unknown"
       : `${call.input_tokens} tokens in, ${call.output_tokens ?? "unknown"} out`;
+  const tokens = call.served ? "served, at no cost" : call.refused ? "not made" : counts;
   return h(
     "section.model-call",
     h(
@@ -154,8 +155,9 @@ function modelCall(app, call, position, { before, after }) {
     hidden.length > 0 && fold(counted(hidden.length, "earlier message"), () => hidden.map(card)),
     rows.slice(-MOST_SHOWN).map(card),
     Array.isArray(tools) && tools.length === 0 ? h("h4", "No tools offered") : toolSchemas(app, call.tools),
+    call.refused && h("h4", "Not made, because the old run did not send this request"),
     call.error
-      ? [h("h4", "It failed"), h("pre.bad", call.error)]
+      ? !call.refused && [h("h4", "It failed"), h("pre.bad", call.error)]
       : call.reply !== null && reply(app, call, before, after),
   );
 }

@@ -8,7 +8,7 @@ import { button, counted, fill, h, refill, set } from "./dom.js";
 const TITLE = "Check against this run";
 const WHAT_RUNS =
   "Replays this branch with today's code, as a new run, up to the first step that differs. " +
-  "Model replies and tool results are served from this run. Plain nodes really run.";
+  "Its replies, results, requests, times and ids are served. Plain nodes really run.";
 const KINDS = { running: "busy", same: "good", differs: "warn", stopped: "plain", failed: "bad" };
 const WORD = /[\p{L}\p{N}]/u;
 

@@ -419,7 +419,7 @@ export class Controller {
    * @param {string} tip the end of the test's branch
    * @param {string} name
    */
-  downloadTest(tip, name) {
-    return this.#client?.download("zip", { step: tip, name });
+  downloadTest(tip, name, expect) {
+    return this.#client?.download("zip", { step: tip, name, expect });
   }
 }

@@ -53,14 +53,15 @@
  * @typedef {{do: "name branch", at: string, name: string}} NameBranch
  * @typedef {{do: "trial", at: string, call: number}} OpenTrial
  * @typedef {{do: "sample", at: string, call: number, edits: Record<string, string>}} Sample
- * @typedef {{do: "plan test", at: string, name?: string | null}} PlanTest
- * @typedef {{do: "save test", at: string, name: string, replacing?: string[]}} SaveTest
+ * @typedef {{do: "plan test", at: string, name?: string | null, expect?: string}} PlanTest
+ * @typedef {{do: "save test", at: string, name: string, expect?: string, replacing?: string[]}} SaveTest
  * @typedef {{do: "check", at: string | null}} Check
  * @typedef {{number: number, command: Record<string, any>}} Numbered
  * @typedef {{tab: string, commands?: Numbered[], received?: number[], idle?: boolean, items?: number,
  *   markup?: number, entries?: number, drawing?: string | null, shown?: string | null, expanded?:
  *   string[]}} Request
- * @typedef {{step?: string | null, expanded?: string[], private?: boolean, name?: string}} ExportOptions
+ * @typedef {{step?: string | null, expanded?: string[], private?: boolean, name?: string, expect?: string}}
+ *   ExportOptions
  * @typedef {{at: string | null, reason: StopReason, note: string, after: string}} Place
  * @typedef {{kind: Kind, target: string, path: string[], when: string | null, enabled: boolean, compiled:
  *   boolean, label: string}} BreakpointView
@@ -71,8 +72,8 @@
  * @typedef {{status: "running" | "same" | "differs" | "stopped" | "failed", against: string, tip: string,
  *   same: number, total: number, end: string | null, at: string | null, headline: string, expected: string,
  *   got: string, notes: string[], keys: string[]}} CheckView
- * @typedef {{name: string, folder: string, paths: string[], source: string, existing: string[], warnings:
- *   string[]}} SavedTest
+ * @typedef {{name: string, folder: string, paths: string[], source: string, command: string, expect:
+ *   string[], existing: string[], warnings: string[]}} SavedTest
  * @typedef {{after: string | null, summary: string, text: string}} WaitingView
  * @typedef {{place: Place, revision: number, drivable: boolean, attached: string, other_run: [string,
  *   string] | null, holds: boolean, stepped: boolean, busy: boolean, cancelling: boolean, waiting_for:

@@ -7,8 +7,9 @@ import { button, fill, h, saveFile, set } from "./dom.js";
 
 const TITLE = "Save as a test";
 const WHAT_RUNS =
-  "The test replays this branch offline, and needs no key. Model replies and tool results come from the " +
-  "recording. Plain nodes really run.";
+  "The test replays this branch offline, and needs no key. Replies, results, requests, times and ids come " +
+  "from the recording. Plain nodes really run.";
+const EXPECT = 'Optional, one on each line, such as  "refund" in messages[-1].text';
 
 /** @param {Controller} app */
 export function saveTestDialog(app) {
@@ -20,7 +21,7 @@ export function saveTestDialog(app) {
   /** @param {string | null} typed */
   const plan = (typed) => {
     /** @type {Promise<SavedTest | null>} */
-    const asked = app.ask({ do: "plan test", at, name: typed }).then(
+    const asked = app.ask({ do: "plan test", at, name: typed, expect: expect.value }).then(
       (test) => (asked === planned && show(test, typed === null), test),
       (error) => (asked === planned && (refuse(error), set(actions, { disabled: true })), null),
     );
@@ -34,6 +35,7 @@ export function saveTestDialog(app) {
    */
   function show(test, suggested) {
     if (suggested && !name.value) set(name, { value: test.name }).select();
+    if (suggested && !expect.value) set(expect, { value: test.expect.join("\n") });
     const file = (/** @type {string} */ path) =>
       h("li", h("code", path), test.existing.includes(path) && h("span.warn", " exists"));
     fill(
@@ -54,9 +56,13 @@ export function saveTestDialog(app) {
    * @param {string[]} replacing
    */
   const save = (test, replacing) =>
-    app.ask({ do: "save test", at, name: test.name, replacing }).then(() => {
-      const command = h("code", `pytest ${test.paths[1]}`);
-      fill(outcome, h("p.good", { role: "status" }, "Saved. Run it in that folder with ", command));
+    app.ask({ do: "save test", at, name: test.name, expect: expect.value, replacing }).then(() => {
+      const pytest = h("code", `pytest ${test.paths[1]}`);
+      fill(
+        outcome,
+        h("p.good", { role: "status" }, "Saved. Run it with ", h("code", test.command)),
+        h("p.muted", "Where Loopscope is installed beside pytest, ", pytest, " does the same."),
+      );
       close.focus();
     }, refuse);
 
@@ -82,13 +88,19 @@ export function saveTestDialog(app) {
   async function download() {
     const test = await planned;
     if (!test) return;
-    app.downloadTest(at ?? "", test.name)?.then((blob) => {
+    app.downloadTest(at ?? "", test.name, expect.value)?.then((blob) => {
       saveFile(blob, `test_${test.name}.zip`);
       fill(outcome, h("p", { role: "status" }, "Unpack the zip in that folder."));
     }, refuse);
   }
 
   const name = h("input", { type: "text", spellcheck: "false", oninput: () => plan(name.value) });
+  const expect = h("textarea", {
+    rows: 2,
+    spellcheck: "false",
+    placeholder: EXPECT,
+    oninput: () => plan(name.value || null),
+  });
   const files = h("div.files", h("p.muted", "Reading the branch…"));
   const outcome = h("div.preview");
   const actions = h("fieldset.row", h("button.primary", "Save in the project"), button("Download", download));
@@ -102,6 +114,7 @@ export function saveTestDialog(app) {
       h("h3", TITLE),
       h("p.muted", WHAT_RUNS),
       h("label.field", h("span", "Test name"), name),
+      h("label.field", h("span", "Expect of the final state"), expect),
       files,
       outcome,
       h("div.row", actions, close),

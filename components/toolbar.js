@@ -1,7 +1,7 @@
 // @ts-nocheck
 // The controls, their keys, and the line that says where the run is.
 
-import { checkDialog } from "./checking.js";
+import { checkDialog, standsAsChecked } from "./checking.js";
 import { badge, button, fill, h, nodeList, refill, saveFile, set } from "./dom.js";
 import { saveTestDialog } from "./saving.js";
 
@@ -129,6 +129,8 @@ function describe(app) {
   if (!step.values) return ["Loading", "plain"];
   const next = nodeList(run.pending(step)) || nodeList(step.next);
   if (step.problem) return ["Unreadable checkpoint", "bad"];
+  if (state.check?.status === "differs" && standsAsChecked(app) && step.id === state.check.end)
+    return ["Stopped at a difference", "warn"];
   if (step.status === "error") {
     const nodes = nodeList(run.value(step.failure).nodes);
     return [nodes ? `Failed in ${nodes}` : "Failed", "bad"];

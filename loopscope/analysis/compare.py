@@ -13,9 +13,10 @@ from langchain_core.messages import BaseMessage
 from loopscope.analysis.cost import UNKNOWN, cost_table, totals
 from loopscope.analysis.traces.differences import Comparer, Difference
 from loopscope.analysis.traces.forms import value_of
-from loopscope.analysis.traces.likeness import ABSENT, ID, Likeness
-from loopscope.analysis.traces.trace import TraceStep, walk
-from loopscope.analysis.traces.tracer import Tracer, period_of
+from loopscope.analysis.traces.generated import ID, Generated, made_by_langgraph, taken_in
+from loopscope.analysis.traces.likeness import ABSENT, Likeness
+from loopscope.analysis.traces.trace import TraceStep, calls_in, readings_in, walk
+from loopscope.analysis.traces.tracer import Tracer
 from loopscope.history.history import History
 from loopscope.model.steps import Step
 from loopscope.values.messages import MODEL_INPUT_KEY, role_of, signature
@@ -39,12 +40,28 @@ def job_of(node: str) -> str:
 class Side:
     history: History
     tip: Step
+    config: Any = None  # this and the context are as they are stored. None if they are unknown
+    context: Any = None
+
+    @cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(self.history)
+
+    def generated(self) -> Generated:
+        steps, surroundings = self.steps, self.history.journal.surroundings()
+        calls = " ".join([*(call.id for call in calls_in(steps) if call.id), *self._tracer.forms.by_id])
+        made = Generated({*made_by_langgraph(self.history, self._tracer.forms), *ID.findall(calls)})
+        made.add([*taken_in(readings_in(steps)), surroundings.at_import if surroundings else {}])
+        if surroundings is None:
+            given = [self.config, self.context, *(step.input for step in steps)]
+            made.given = frozenset(ID.findall(json.dumps(given))) - made.ids
+        return made
 
     @cached_property
     def steps(self) -> list[TraceStep]:
         """An edit takes the place of the step that it edits."""
         steps: list[TraceStep] = []
-        for step in Tracer(self.history).branch(self.tip):
+        for step in self._tracer.branch(self.tip):
             if step.by == "edit" and steps:
                 edited = {name: getattr(step, name) for name in ("state", "next", "sent", "checkpoint_id")}
                 step = replace(steps.pop(), **edited, wrote=[])
@@ -93,6 +110,7 @@ class Parting:
 @dataclass(frozen=True)
 class Comparison:
     parting: Parting | None
+    settings: list[tuple[Difference, bool]]  # the contexts and the configs, and whether they differ
     unknown: list[str]  # what could not be compared up to there
     state: list[Difference]  # each key beside the conversation that differs at their last steps
     messages: list[tuple[BaseMessage | None, BaseMessage | None, bool]]  # aligned, and whether they are equal
@@ -106,6 +124,7 @@ def compare(left: Side, right: Side) -> Comparison:
     states = [side.history.snapshot(side.tip) for side in (left, right)]
     return Comparison(
         _parting(left, right, comparer),
+        list(_settings(left, right, comparer)),
         sorted(comparer.unknown),
         list(_last_states(left, right, comparer, {state.messages_key for state in states})),
         _aligned(states[0].messages, states[1].messages),
@@ -115,25 +134,31 @@ def compare(left: Side, right: Side) -> Comparison:
 
 
 def _comparer(left: Side, right: Side) -> Comparer:
-    typed = json.dumps([step.input for side in (left, right) for step in side.steps])
-    spans = period_of(left.history, left.tip), period_of(right.history, right.tip)
-    known_ids = frozenset(ID.findall(typed))
-    likeness = Likeness(spans, lambda: known_ids, call_ids_count=False)
+    likeness = Likeness(left.generated(), right.generated(), call_ids_count=False)
+    are_recorded = likeness.ours.given is None and likeness.theirs.given is None
     nodes = [{node for step in side.steps for node in step.next} for side in (left, right)]
     if {job_of(node) for node in nodes[0] - nodes[1]}.isdisjoint(map(job_of, nodes[1] - nodes[0])):
-        return Comparer(likeness)
+        return Comparer(likeness, sees_outside_calls=are_recorded)
     # Two engines: each has keys of its own for its wiring. What the model got is compared in its calls.
-    return Comparer(likeness, job_of, frozenset({MODEL_INPUT_KEY, "jump_to"}))
+    return Comparer(likeness, job_of, frozenset({MODEL_INPUT_KEY, "jump_to"}), are_recorded)
 
 
 def _parting(left: Side, right: Side, comparer: Comparer) -> Parting | None:
+    likeness = comparer.likeness
+    turned = replace(comparer, likeness=Likeness(likeness.theirs, likeness.ours, call_ids_count=False))
     for position, (a, b) in enumerate(zip_longest(left.steps, right.steps)):
         # A replay minds only new findings and the calls of a finished step. Here neither side comes first.
-        found = a and b and (comparer.first(a, b) or _turned(comparer.first(b, a)))
+        found = a and b and (comparer.first(a, b) or _turned(turned.first(b, a)))
         if found or a is None or b is None or (a.state is None) != (b.state is None):
             has_run = all(step and step.state is not None for step in (a, b))
             return Parting(position - (not has_run), found or None, left.describe(a), right.describe(b))
     return None
+
+
+def _settings(left: Side, right: Side, comparer: Comparer) -> Iterator[tuple[Difference, bool]]:
+    for name in ("context", "config") if None not in (left.config, right.config) else ():
+        if any(both := [getattr(left, name), getattr(right, name)]):
+            yield Difference("state", "", name, both[0], both[1]), bool(comparer.likeness.mismatch(*both))
 
 
 def _turned(found: Difference | None) -> Difference | None:

@@ -12,7 +12,19 @@ from loopscope.model.steps import Step
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ["step", "node", "kind", "model", "start_ms", "ms", "input_tokens", "output_tokens", "tool", "usd"]
+COLUMNS = [
+    "step",
+    "node",
+    "kind",
+    "model",
+    "start_ms",
+    "ms",
+    "input_tokens",
+    "output_tokens",
+    "tool",
+    "usd",
+    "served",
+]
 TOKENS = ["input_tokens", "output_tokens"]
 _DOLLARS = "{:,.4f} USD"
 UNKNOWN = "unknown"
@@ -71,6 +83,7 @@ def cost_table(history: History, tip: Step) -> "pd.DataFrame":
                 call and call.count("output"),
                 record.name if isinstance(record, ToolSpan) else "",
                 call and call.cost,
+                record.served,
             ]
         )
     return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(TOKENS, "Int64") | {"usd": "Float64"})

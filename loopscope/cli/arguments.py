@@ -71,6 +71,7 @@ def _run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-steps", type=_count, default=1000, help="default: %(default)s")
     parser.add_argument("--db", help=_DATABASE)
     parser.add_argument("--record", metavar="FILE", help="also write a recording, for `loopscope replay`")
+    _add_expect(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 
@@ -81,12 +82,23 @@ def _record(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("--db", help=_READ)
     parser.add_argument("-o", "--output", metavar="FILE", required=True, help="FILE.json, or FILE.sqlite")
+    _add_expect(parser)
+
+
+def _add_expect(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--expect",
+        action="append",
+        default=[],
+        metavar="EXPRESSION",
+        help="a condition on the final state, such as len(messages) < 9; kept in the recording",
+    )
 
 
 def _replay(parser: argparse.ArgumentParser) -> None:
     parser.description = (
-        "Run today's code with the model replies and tool results of recordings.\n"
-        "Plain nodes really run, and connections to other hosts are refused."
+        "Run today's code with the replies, results, requests, times and ids of recordings.\n"
+        "Plain nodes really run. Anything real that was not recorded is refused."
     )
     parser.add_argument("paths", nargs="+", metavar="FILE_OR_FOLDER")
     parser.add_argument("--target", metavar="T", help="the graph to run, in place of the recording's own")
@@ -100,9 +112,17 @@ def _replay(parser: argparse.ArgumentParser) -> None:
         metavar="REGEX",
         help="text, or a key, that does not count; kept in the file",
     )
-    parser.add_argument(
+    _add_expect(parser)
+    with_the_model = parser.add_mutually_exclusive_group()
+    with_the_model.add_argument(
         "--update", action="store_true", help="accept the new behaviour; calls the model for changed requests"
     )
+    with_the_model.add_argument(
+        "--live",
+        action="store_true",
+        help="call the model for changed requests, and judge by the expectations",
+    )
+    parser.add_argument("--repeat", type=_count, metavar="N", help="with --live: try each recording N times")
     parser.add_argument("--python", metavar="PATH", help=_PYTHON)
     parser.add_argument("--json", action="store_true", help="print one JSON object for each recording")
 
@@ -171,7 +191,7 @@ _COMMANDS_IN = {  # the rest are in commands.py
     "": ("commands", "serve"),
     "exec": ("exec", "execute"),
     "record": ("recordings", "record"),
-    "replay": ("recordings", "replay"),
+    "replay": ("replay", "replay"),
     **{name: ("runs", name) for name in ("inspect", "show", "delete")},
 }
 

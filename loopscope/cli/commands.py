@@ -38,6 +38,7 @@ from loopscope.files.reader import parse_object, read_file
 from loopscope.history.status import status_of
 from loopscope.model.errors import LoopscopeError, StorageError
 from loopscope.recordings import reader
+from loopscope.recordings.expectations import checked
 from loopscope.sources.own_runs import IN_MEMORY_ONLY, OwnRuns, open_runs
 from loopscope.stores.locations import Location, from_any_folder
 from loopscope.stores.own.runs import has_steps
@@ -124,6 +125,9 @@ def run(args: Namespace) -> int:
         json_or_text(answer)
     if args.record:
         check_replaceable(typed_path(args.record))
+    elif args.expect:
+        raise LoopscopeError("An expectation is kept in a recording. Add --record FILE.")
+    checked(args.expect)
     printer = Printer(args.json)
     with redirect_stdout(sys.stderr) if args.json else nullcontext(), _loader(args) as loader:
         target = loader.target(args.target, config, context, named_thread(config))
@@ -141,7 +145,7 @@ def run(args: Namespace) -> int:
                 reason, history, here, status_of(history, here), stop.values, active.findings.at(here)
             )
             if args.record:
-                save_run(history, active.state.info, typed_path(args.record))
+                save_run(history, active.state.info, typed_path(args.record), args.expect)
     return _STATUS.get(reason, _STOPPED_EARLY)
 
 

@@ -1,6 +1,7 @@
 """`loopscope exec`. Its stdout is the command's, so all that it says goes to stderr."""
 
 import os
+import secrets
 import signal
 import sys
 import threading
@@ -13,6 +14,7 @@ from loopscope.drivers.process import ending_text
 from loopscope.drivers.workers import Workers
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.program_messages import CHANNEL_VARIABLE
+from loopscope.model.readings import HASH_SEED
 from loopscope.programs.command import Command, end_as
 from loopscope.programs.environment import attaching_variables
 from loopscope.programs.program import Program
@@ -40,6 +42,8 @@ def execute(args: Namespace) -> int:
         nullcontext() if args.no_page else page_of(program, args.port, open_browser=not args.no_browser),
     ):
         environment |= attaching_variables(environment, program.channel)
+        # Python would choose one in secret, and a replay needs the same.
+        environment[HASH_SEED] = environment.get(HASH_SEED) or str(secrets.randbelow(2**32 - 1) + 1)
         command = Command(words, environment, partial(_mention_paused_runs, program))
         status = command.run()
         program.ending = f"Your program {ending_text(status)}."

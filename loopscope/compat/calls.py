@@ -40,6 +40,9 @@ class Known(Protocol):
     def get(self) -> Any: ...
     async def aget(self) -> Any: ...
 
+    def chunks(self) -> list[AIMessageChunk] | None:
+        """Of a model's reply, or of the part that came before its error. None unless they were recorded."""
+
 
 class Outcomes(Protocol):
     def of(self, run_id: UUID | None, arguments: Sequence[Any] = ()) -> Known | None:
@@ -92,26 +95,42 @@ def _serve_a_tool(tool: BaseTool, copy: dict[str, Any], outcomes: Outcomes) -> N
 
 def _chat_methods(model: BaseChatModel, outcomes: Outcomes) -> dict[str, Any]:
     def generate(*given: Any, **named: Any) -> ChatResult:
-        if known := outcomes.of(named["run_manager"].run_id):
-            return ChatResult(generations=[ChatGeneration(message=known.get())])
+        if known := outcomes.of((manager := named["run_manager"]).run_id):
+            for chunk in _tokens(model, known, async_api=False, **named):
+                manager.on_llm_new_token(chunk.message.content, chunk=chunk)
+            generations = [ChatGeneration(message=known.get())]
+            if hasattr(model, "_replay_v2_events_for_cache_hit"):
+                model._replay_v2_events_for_cache_hit(generations, run_manager=manager)
+            return ChatResult(generations=generations)
         with outcomes.making():
             return model._generate_with_cache(*given, **named)
 
     async def agenerate(*given: Any, **named: Any) -> ChatResult:
-        if known := outcomes.of(named["run_manager"].run_id):
-            return ChatResult(generations=[ChatGeneration(message=await known.aget())])
+        if known := outcomes.of((manager := named["run_manager"]).run_id):
+            for chunk in _tokens(model, known, async_api=True, **named):
+                await manager.on_llm_new_token(chunk.message.content, chunk=chunk)
+            generations = [ChatGeneration(message=await known.aget())]
+            if hasattr(model, "_areplay_v2_events_for_cache_hit"):
+                await model._areplay_v2_events_for_cache_hit(generations, run_manager=manager)
+            return ChatResult(generations=generations)
         with outcomes.making():
             return await model._agenerate_with_cache(*given, **named)
 
     return {
         "_generate_with_cache": generate,
         "_agenerate_with_cache": agenerate,
-        **_streams(model, outcomes, _chunk),
-        # Without these, protocol events are made from `_stream`, and one chunk is a whole reply.
+        **_streams(model, outcomes, lambda chunk: ChatGenerationChunk(message=chunk)),
+        # Without these, protocol events are made from `_stream`.
         "_stream_chat_model_events": None,
         "_astream_chat_model_events": None,
         "_requires_finish_signal": lambda: False,
     }
+
+
+def _tokens(model: BaseChatModel, known: Known, **call: Any) -> list[ChatGenerationChunk]:
+    """What the callbacks of a call hear before its reply."""
+    has_tokens = known.chunks() is not None or model._should_stream(**call)
+    return [ChatGenerationChunk(message=chunk) for chunk in _chunks(known)] if has_tokens else []
 
 
 def _text_methods(model: BaseLLM, copy: BaseLLM, outcomes: Outcomes) -> dict[str, Any]:
@@ -147,17 +166,17 @@ def _text_methods(model: BaseLLM, copy: BaseLLM, outcomes: Outcomes) -> dict[str
                     generations += (await model._agenerate([prompt], stop, **named)).generations
         return LLMResult(generations=generations)
 
-    streams = _streams(model, outcomes, lambda reply: GenerationChunk(text=reply.text))
+    streams = _streams(model, outcomes, lambda chunk: GenerationChunk(text=chunk.text))
     return {"_generate": generate, "_agenerate": agenerate, "_agenerate_helper": note_ids, **streams}
 
 
-def _streams(model: Any, outcomes: Outcomes, as_a_chunk: Callable[[AIMessage], Any]) -> dict[str, Any]:
+def _streams(model: Any, outcomes: Outcomes, wrapped: Callable[[AIMessageChunk], Any]) -> dict[str, Any]:
     """A real model is called only while it is asked for a chunk. Between two, the node's own code runs."""
 
     def stream(*given: Any, **named: Any) -> Iterator[Any]:
         if known := outcomes.of(None):
-            yield from map(as_a_chunk, _before_its_error(known))
-            yield as_a_chunk(known.get())
+            yield from map(wrapped, _chunks(known))
+            known.get()  # for its error
             return
         with outcomes.making():
             chunks = iter(model._stream(*given, **named))
@@ -175,9 +194,9 @@ def _streams(model: Any, outcomes: Outcomes, as_a_chunk: Callable[[AIMessage], A
 
     async def astream(*given: Any, **named: Any) -> AsyncIterator[Any]:
         if known := outcomes.of(None):
-            for part in _before_its_error(known):
-                yield as_a_chunk(part)
-            yield as_a_chunk(await known.aget())
+            for part in _chunks(known):
+                yield wrapped(part)
+            await known.aget()
             return
         with outcomes.making():
             chunks = aiter(model._astream(*given, **named))
@@ -196,15 +215,17 @@ def _streams(model: Any, outcomes: Outcomes, as_a_chunk: Callable[[AIMessage], A
     return {"_stream": stream, "_astream": astream}
 
 
-def _before_its_error(known: Known) -> list[AIMessage]:
+def _chunks(known: Known) -> list[AIMessageChunk]:
+    """A reply that was not streamed when it was recorded is one chunk."""
+    if (recorded := known.chunks()) is not None:
+        return recorded
     try:
-        known.get()
+        return [_as_a_chunk(known.get())]
     except BaseException as error:  # one that was cancelled, too
-        return [vars(error)[STREAMED]] if STREAMED in vars(error) else []
-    return []
+        return [_as_a_chunk(vars(error)[STREAMED])] if STREAMED in vars(error) else []
 
 
-def _chunk(reply: AIMessage) -> ChatGenerationChunk:
+def _as_a_chunk(reply: AIMessage) -> AIMessageChunk:
     calls = [
         *({**call, "args": json.dumps(call["args"])} for call in reply.tool_calls),
         *reply.invalid_tool_calls,
@@ -216,4 +237,4 @@ def _chunk(reply: AIMessage) -> ChatGenerationChunk:
     fields = {
         name: value for name, value in reply if name not in ("type", "tool_calls", "invalid_tool_calls")
     }
-    return ChatGenerationChunk(message=AIMessageChunk(**fields, tool_call_chunks=pieces))
+    return AIMessageChunk(**fields, tool_call_chunks=pieces)

@@ -3,6 +3,8 @@
 This is imported before the rest of the runtime, so it imports none of LangGraph.
 """
 
+import ctypes
+import gc
 import inspect
 import sys
 from collections.abc import Callable, Iterator
@@ -58,3 +60,9 @@ def after_each_call(owner: type, name: str, then: Callable[[Any], None]) -> None
         return result
 
     setattr(owner, name, followed)
+
+
+def set_on_builtin_type(kind: type, name: str, value: Any) -> None:
+    """A class that is written in C takes no attributes. Its own dict does, once its caches are told."""
+    gc.get_referents(kind.__dict__)[0][name] = value
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))

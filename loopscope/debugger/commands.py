@@ -1,7 +1,7 @@
 """What a run's owner can be told to do. `at` is a checkpoint id; without one, it acts where the run is."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
@@ -10,7 +10,6 @@ from loopscope.debugger.server import Server
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.model.commands import RecordedRoute
 from loopscope.model.edits import Edit
-from loopscope.model.outcomes import WasRefused
 from loopscope.stores.own.runs import RunInfo
 
 
@@ -114,7 +113,6 @@ class Serve:
     """From here on, calls get their outcomes from a server. With None, they are made again."""
 
     server: Server | None
-    refusals: list[WasRefused] = field(default_factory=list)  # refused connections are added to it
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from loopscope.debugger.goals import Goal
 from loopscope.debugger.inbox import Inbox
 from loopscope.debugger.live_stream import LiveStream
 from loopscope.debugger.machine import Halt, Machine
-from loopscope.debugger.pilot import News, Pilot, StreamListener
+from loopscope.debugger.pilot import News, Pilot, Saved, StreamListener
+from loopscope.debugger.repetition import Repetition, repetition_for
 from loopscope.debugger.server import Server
 from loopscope.debugger.stand_ins import check_all_is_real
 from loopscope.debugger.stop import Stop
@@ -26,7 +27,7 @@ from loopscope.history.history import History
 from loopscope.model.commands import OpenStream, RecordedRoute, Start
 from loopscope.model.edits import Edit
 from loopscope.model.errors import LoopscopeError, StorageError
-from loopscope.model.outcomes import WasRefused
+from loopscope.model.events import Announced
 from loopscope.model.steps import Step
 from loopscope.model.storage import Address
 from loopscope.stores.own.runs import RunInfo, mark_stepped
@@ -49,7 +50,7 @@ class Drive:
         self.info = info
         self.stream_tokens = False
         self.server: Server | None = None  # for the streams that are opened while it is set
-        self.refusals: list[WasRefused] = []  # of connections, while the server is offline
+        self.repetition: Repetition | None = None  # serves a fork, until its step of the root graph ends
         self.pilot: Pilot | None = None
         self.pausing = self.cancelling = self.closing = False
         self.timings = Timings(history.journal)
@@ -82,6 +83,7 @@ class Drive:
         start = Start(Address(self.info.thread_id, "", after.id if after and branching else None))
         self._check_may_go_on(after, input)
         self._aim(Goal(), None)
+        self.repetition = None
         self._open(start, None, input=input, loads=after and after.id)
         return self._wait()
 
@@ -91,11 +93,19 @@ class Drive:
         self._aim(goal, step)
         return self._wait()
 
-    def resume(self, way: Way, goal: Goal, seen: Step, answers: Mapping[str, Any] | None = None) -> Stop:
+    def resume(
+        self,
+        way: Way,
+        goal: Goal,
+        seen: Step,
+        answers: Mapping[str, Any] | None = None,
+        repetition: Repetition | None = None,
+    ) -> Stop:
         """On a new stream. `seen` is the step at which the user gave the command."""
         check_pending_nodes(self._history, way.step)
         self._check_may_go_on(self._history.root_of(way.step), answers)
         self.mark_stepped()
+        self.repetition = repetition or self.repetition_for(way, seen)
         if way.afresh and seen.owner and not way.step.namespace:  # its subgraph starts over, under a new name
             goal = Goal(depth=min(goal.depth, seen.depth))
         if needs_a_copy(self._history, way):
@@ -104,6 +114,13 @@ class Drive:
         self._aim(goal, None if way.afresh else seen)
         self._reopen(way, answers)
         return self._wait()
+
+    def repetition_for(self, way: Way, seen: Step) -> Repetition | None:
+        """The one that is under way goes on after a pause, an answer or a further edit within its step."""
+        is_within = self.repetition and self.repetition.root_id == self._history.root_of(way.step).id
+        if is_within and not (way.afresh and not way.step.namespace):
+            return self.repetition
+        return None if self.server else repetition_for(self._history, way, seen)
 
     def pause(self) -> None:
         self.pausing = True
@@ -181,15 +198,17 @@ class Drive:
         graph, stream = self.graph, LiveStream(self.graph.driver)
         pilot = Pilot(self._history, self._machine, self.timings, self.announcer, stream, resumed)
         settings = (self.info.config, self.info.context, self.limit, self.stream_tokens)
-        if server := self.server:
+        if server := self.server or self.repetition:
             details |= {"served": True, "offline": server.offline, "cache": server.cache}
         command = OpenStream(stream.number, graph.number, start, *settings, **details)
-        graph.driver.ask(command, StreamListener(self._history, self.timings, post, server, self.refusals))
+        graph.driver.ask(command, StreamListener(self._history, self.timings, post, server))
         self.pilot = pilot
 
     def _hear(self, pilot: Pilot, news: News) -> None:
         if pilot is not self.pilot:  # from a sync node that has outlived its async stream
             return
+        if self.repetition and isinstance(news, Saved | Announced):
+            self._follow(self.repetition, news)
         pilot.handle(news)
         if not pilot.ended:
             return
@@ -200,6 +219,12 @@ class Drive:
             self._endings.append((pilot, stop))
         elif stop.reason != "cancelled":
             self._ended_by_itself(stop)
+
+    def _follow(self, repetition: Repetition, news: Saved | Announced) -> None:
+        if isinstance(news, Announced):
+            repetition.root_id = repetition.root_id if news.namespace else news.checkpoint_id
+        elif not news.step.namespace and news.step.source == "loop":
+            repetition.is_over, self.repetition = True, None
 
     def _ending(self, pilot: Pilot) -> Stop:
         try:

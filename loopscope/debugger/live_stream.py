@@ -36,6 +36,7 @@ class LiveStream:
         """An attached program numbers its own."""
         self.number = number or next(_numbers)
         self.closed = False  # no graph takes another step
+        self.met_a_difference = False
         self.ending: events.StreamEnded | events.WorkerEnded | None = None
         self.own_error: Exception | None = None  # the host's, mostly its database's, which ended the stream
         self.boundaries: dict[int, Boundary] = {}  # by latch
@@ -78,7 +79,8 @@ class LiveStream:
             case events.SubgraphEnded(latch):
                 self.boundaries[latch].left = True
                 self._waiting.pop(latch, None)
-            case events.Closed():
+            case events.Closed(at_a_difference):
+                self.met_a_difference |= at_a_difference
                 self._close()
             case events.StreamEnded() | events.WorkerEnded():
                 self.ending = event

@@ -12,13 +12,15 @@ from loopscope.debugger.failures import check_begun
 from loopscope.debugger.goals import Goal, Verb
 from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.position import STALE, Position
-from loopscope.debugger.repeats import tool_warnings
-from loopscope.debugger.server import TriedReply, rerun_warnings
+from loopscope.debugger.repeats import reply_warnings, tool_warnings
+from loopscope.debugger.repetition import SERVED, TriedReply
+from loopscope.debugger.returning import edit_for, return_to, return_warnings
 from loopscope.debugger.stop import Stop
 from loopscope.debugger.ways import (
     Way,
     check_pending_nodes,
     cut_off_warnings,
+    is_open,
     resume_warnings,
     way_again,
     way_on,
@@ -92,18 +94,15 @@ class Moves:
         call, root = history.journal.of(step.id, ModelSpan)[command.call], history.root_of(step)
         if not call.place:
             raise LoopscopeError("An earlier Loopscope recorded this call. Rerun its step, then try again.")
-        way = way_again(history, root)
-        if (warnings := rerun_warnings(history, step, call)) and not command.confirmed:
+        way, server = way_again(history, root), TriedReply(history, step, call, command.reply)
+        if (warnings := reply_warnings(history, step, call, server)) and not command.confirmed:
             return Plan(history.next(root), warnings)
         drive.close()
-        drive.server = server = TriedReply(history, step, call, command.reply)
         known = len(history.order)
-        try:
-            stop = drive.resume(way, Goal.of("step", root), root)
-            while stop.reason == "breakpoint" and not server.is_used:  # the user has passed these already
-                stop = drive.go_on(Goal.of("step", root), history.step(stop.checkpoint_id or ""))
-        finally:
-            drive.server = None
+        stop = drive.resume(way, Goal.of("step", root), root, repetition=server)
+        while stop.reason == "breakpoint" and not server.is_used:  # the user has passed these already
+            stop = drive.go_on(Goal.of("step", root), history.step(stop.checkpoint_id or ""))
+        server.withdraw()
         first = next((one for one in history.order[known:] if not one.namespace), root)
         if not server.is_used:
             note = f"{call.node} did not make that call this time, so the reply was not used."
@@ -161,7 +160,8 @@ class Moves:
         drive.close()
         if delivery.way.afresh:
             origin = delivery.way.step
-            self._position.arrive(drive.resume(delivery.way, Goal.of("step", origin), origin))
+            served = drive.repetition_for(delivery.way, shown)
+            self._position.arrive(drive.resume(delivery.way, Goal.of("step", origin), origin, None, served))
         while delivery.undelivered:
             asking, answers = delivery.next_round(history.root_of(self._position.step(None)))
             if not answers or (delivery.way.afresh and self._position.stop.reason in ("error", "cancelled")):
@@ -178,6 +178,10 @@ class Moves:
         drive, step = self._drive, self._position.step(command.at)
         plan = partial(drive.plan, step, command.edit, command.recorded)
         fork = plan()  # first, so that a refused edit leaves the held stream alone
+        if not is_open(self._history, step):
+            twin = return_to(self._history, drive, self._position, step)
+            plan = partial(drive.plan, twin, edit_for(self._history, command.edit, step, twin))
+            fork = plan()
         known = len(self._history.order)
         drive.close()
         if len(self._history.order) != known:  # a sibling went on meanwhile; a fork must be the newest
@@ -188,11 +192,21 @@ class Moves:
         history, step = self._history, self._position.step(command.at)
         if command.edit:
             fork = self._drive.plan(step, command.edit)
-            tools = tool_warnings(history, Way(step, afresh=True), only=fork.planned.next)
+            if not is_open(history, step):
+                return Plan(fork.planned.next, (*fork.warnings(), *return_warnings(history, step)))
+            way = Way(step, afresh=True)
+            tools = tool_warnings(history, way, fork.planned.next, self._drive.repetition_for(way, step))
             return Plan(fork.planned.next, (*fork.warnings(), *resume_warnings(history, step), *tools))
         way = way_again(history, step)
         check_pending_nodes(history, way.step)
-        warnings = *way.repeats(history), *resume_warnings(history, way.step), *tool_warnings(history, way)
+        served = self._drive.repetition_for(way, step)
+        tools = tool_warnings(history, way, served=served)
+        warnings = (
+            *way.repeats(history),
+            *[SERVED] * bool(served and served.calls),
+            *resume_warnings(history, way.step),
+            *tools,
+        )
         return Plan(history.next(way.step), warnings)
 
     def goto(self, checkpoint_id: str) -> Stop:

@@ -6,7 +6,7 @@ is it shown or judged, so whatever the user has seen survives a crash.
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from loopscope.debugger.breakpoints import Breakpoint
@@ -15,7 +15,7 @@ from loopscope.debugger.failures import cause_of
 from loopscope.debugger.live_stream import Boundary, LiveStream
 from loopscope.debugger.machine import Guard, Machine, Released
 from loopscope.debugger.server import Server
-from loopscope.debugger.stop import Stop
+from loopscope.debugger.stop import AT_A_DIFFERENCE, Stop
 from loopscope.debugger.timings import Timings, checkpoint_of
 from loopscope.debugger.ways import has_begun
 from loopscope.history.history import History
@@ -23,7 +23,8 @@ from loopscope.model import events
 from loopscope.model.channels import START
 from loopscope.model.journal import Asked, Output, WholeValues
 from loopscope.model.namespaces import Namespace
-from loopscope.model.outcomes import AskOutcome, WasRefused
+from loopscope.model.outcomes import Serving
+from loopscope.model.readings import Readings, Surroundings
 from loopscope.model.spans import NodeSpan, Span, Status, ToolSpan, was_stopped
 from loopscope.model.steps import Step
 from loopscope.model.storage import PutCheckpoint, PutWrites, StoreRequest
@@ -59,7 +60,6 @@ class StreamListener:
     timings: Timings
     post: Callable[[News], None]
     server: Server | None = None
-    refusals: list[WasRefused] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._ids_before = self.timings.ids_so_far()
@@ -71,6 +71,8 @@ class StreamListener:
             self.history.own.take_parts(event.parts)
         elif isinstance(event, WholeValues):
             self.history.own.add(event)
+        elif isinstance(event, Readings | Surroundings):
+            self.timings.add_readings(event)
         elif not isinstance(event, Span):
             self._has_ended |= isinstance(event, events.StreamEnded)
             self.post(event)
@@ -92,12 +94,10 @@ class StreamListener:
         if not self._has_ended:
             self.post(SpansWait())
 
-    def serve(self, request: StoreRequest | AskOutcome | WasRefused) -> Any:
-        if isinstance(request, WasRefused):
-            return self.refusals.append(request)
-        if isinstance(request, AskOutcome):
+    def serve(self, request: StoreRequest | Serving) -> Any:
+        if isinstance(request, Serving):
             assert self.server
-            return self.server.outcome(request.call)
+            return self.server.answer(request)
         result = self.history.store.serve(request)
         if isinstance(request, PutWrites):
             self.post(Written(request.task_id))
@@ -180,6 +180,8 @@ class Pilot:
         endings: dict[str, Status] = {"finished": "ok", "error": "error"}
         why = hide(cause_of(stop.error)) if stop.error else ""
         is_cut_off = (stop.reason == "cancelled" and was_moving) or was_stopped(why)
+        if stop.note == AT_A_DIFFERENCE:
+            is_cut_off, why = False, stop.note
         self._timings.file(self._task_checkpoints, self.last_root.id if self.last_root else "")
         self._timings.end_turn("cut_off" if is_cut_off else endings.get(stop.reason, "waiting"), why)
         self._history.journal.flush()

@@ -8,12 +8,14 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from loopscope.analysis.cost import unknown_calls
+from loopscope.debugger.repetition import Repetition
 from loopscope.debugger.ways import Way
 from loopscope.history.history import History
 from loopscope.history.tasks import Task
 from loopscope.model.channels import PULL_PATH
+from loopscope.model.journal import Asked
 from loopscope.model.namespaces import Namespace
-from loopscope.model.spans import ToolSpan
+from loopscope.model.spans import ModelSpan, ToolSpan
 from loopscope.model.steps import Step
 from loopscope.privacy.policy import hide
 from loopscope.values.messages import call_text
@@ -23,7 +25,9 @@ _MOST_PER_TOOL = 2
 _LONGEST_CALL = 100
 
 
-def tool_warnings(history: History, way: Way, only: Collection[str] | None = None) -> list[str]:
+def tool_warnings(
+    history: History, way: Way, only: Collection[str] | None = None, served: Repetition | None = None
+) -> list[str]:
     """`only` has the nodes that are to run from the way's own step, if an edit has chosen them anew."""
     chain = history.enclosing(way.step)
     resumed = list(_resumed_steps(history, chain[-1], {step.namespace: step for step in chain}, way))
@@ -32,6 +36,7 @@ def tool_warnings(history: History, way: Way, only: Collection[str] | None = Non
         depth = len(way.step.path)
         own = tool_calls_under(history, way.step)
         calls += [call for call in own if only is None or Namespace(call.task).path[depth] in only]
+    calls = [call for call in calls if not (served and served.serves(call))]
     unknown = [node for step in resumed for node in _unrecorded(history, step)]
     return finished_calls_warnings(history, calls) + [
         f"It is unknown which tool calls of {node} had finished, because they were not recorded. "
@@ -115,3 +120,27 @@ def _unrecorded(history: History, step: Step) -> list[str]:
         return []
     begun = (task for task in history.tasks(step) if not _is_kept(task) and task.path.startswith(PULL_PATH))
     return [task.node for task in begun if shape.tools(task.node)]
+
+
+def reply_warnings(history: History, step: Step, call: ModelSpan, tried: Repetition) -> tuple[str, ...]:
+    """What runs again for a tried reply, besides the node that made the call."""
+    root = history.root_of(step)
+    beside = list(history.next(root))
+    if (own := step.path[0] if step.path else call.place[0].partition("[")[0]) in beside:
+        beside.remove(own)
+    names = ", ".join(dict.fromkeys(beside))
+    warnings = [f"{names} ran beside it, and will run again. Calls that are the same are served."] * bool(
+        beside
+    )
+    if step.path:
+        warnings.append(
+            f"The subgraph in {own} runs again from its first node to its end. "
+            "Its calls before this one get the outcomes that they had, and those after it are made."
+        )
+    if any(one.task_id == Namespace(call.task).task_id for one in history.journal.of(step.id, Asked)):
+        warnings.append(
+            f"{call.node} asked a question. If it asks again, your answer runs it from its start, and it "
+            "then calls the model with the code's own prompt."
+        )
+    made = [one for one in tool_calls_under(history, root) if not tried.serves(one)]
+    return (*warnings, *finished_calls_warnings(history, made))

@@ -17,7 +17,7 @@ from loopscope.debugger.moves import Moves
 from loopscope.debugger.owner import Owner
 from loopscope.debugger.position import STALE
 from loopscope.debugger.repeats import tool_warnings
-from loopscope.debugger.stop import Stop
+from loopscope.debugger.stop import AT_A_DIFFERENCE, Stop
 from loopscope.debugger.ways import has_begun, resume_warnings, way_on
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.history.history import History
@@ -131,9 +131,9 @@ class Run(Owner):
                 return self._set_breakpoint(command)
             case commands.NameBranch(at, name):
                 return self._name_branch(self.history.step(at), name)
-            case commands.Serve(server, refusals):
+            case commands.Serve(server):
                 self._drive.close()
-                self._drive.server, self._drive.refusals = server, refusals
+                self._drive.server = server
                 return None
             case commands.StreamTokens(on):
                 self._drive.stream_tokens = on
@@ -239,7 +239,8 @@ class Run(Owner):
         if step.source != "update" or has_begun(history, step):
             warnings += resume_warnings(history, step)
         if step.source != "update" or has_begun(history, step) or history.journal.of(step.id, ToolSpan):
-            warnings += tool_warnings(history, way_on(history, step))
+            way = way_on(history, step)
+            warnings += tool_warnings(history, way, served=self._drive.repetition_for(way, step))
         return Plan(history.next(step), tuple(warnings)) if warnings else None
 
     def _use(self, load: Callable[[], LoadedGraph | None]) -> None:
@@ -366,7 +367,8 @@ class Run(Owner):
     def _keep_summary(self, *, with_findings: bool = True) -> None:
         pilot = self._drive.pilot
         status: Status | None = None
-        if self._lock.was_cut_off or self._position.stop.reason == "cancelled":
+        stop = self._position.stop
+        if self._lock.was_cut_off or (stop.reason == "cancelled" and stop.note != AT_A_DIFFERENCE):
             status = "cut_off"
         elif pilot and pilot.stream.running()[1]:  # beside a subgraph that is paused
             status = "running"

@@ -9,6 +9,7 @@ from langgraph.types import Interrupt
 
 from loopscope.debugger.breakpoints import Hit
 
+AT_A_DIFFERENCE = "Stopped at a call that the recorded run did not make."
 StopReason = Literal["step", "breakpoint", "interrupt", "error", "step_cap", "cancelled", "finished"]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from loopscope.debugger.failures import StoredError, error_of, failure_of, forget_failed_attempts, placed
 from loopscope.debugger.machine import Halt
 from loopscope.debugger.pilot import Pilot
-from loopscope.debugger.stop import Stop, StopReason
+from loopscope.debugger.stop import AT_A_DIFFERENCE, Stop, StopReason
 from loopscope.history.history import History
 from loopscope.history.status import status_of
 from loopscope.model.commands import ReadValues
@@ -58,7 +58,8 @@ class StopBuilder:
             return replace(self.stored(root), reason="error", error=error)
         if not isinstance(ending, StreamEnded) or ending.unwound:
             forget_failed_attempts(history, root)
-            return replace(self.stored(root), reason="cancelled")
+            note = AT_A_DIFFERENCE * pilot.stream.met_a_difference
+            return replace(self.stored(root), reason="cancelled", note=note)
         stop = self.stored(root)
         if stop.reason == "finished" and history.graph and not history.graph.driver.is_a_worker:
             # Nothing runs after this, so the live values are safe, and keep what a checkpoint loses.

@@ -10,6 +10,7 @@ from loopscope.analysis.prices import cost_of
 from loopscope.history.journal import Journal
 from loopscope.model.journal import Ended
 from loopscope.model.namespaces import Namespace
+from loopscope.model.readings import Readings, Surroundings
 from loopscope.model.spans import ModelSpan, Span, Status
 
 _SINCE = itemgetter(0)
@@ -50,7 +51,7 @@ class Timings:
     def __init__(self, journal: Journal) -> None:
         self.clock = Clock()
         self._journal = journal
-        self._waiting: deque[Span] = deque()
+        self._waiting: deque[Span | Readings | Surroundings] = deque()
         self._last_id = 0
 
     def ids_so_far(self) -> int:
@@ -69,11 +70,20 @@ class Timings:
         self._last_id = max(self._last_id, ours.id)
         self._waiting.append(ours)
 
+    def add_readings(self, readings: Readings | Surroundings) -> None:
+        """They keep their place among the spans, which says whose attempt they belong to."""
+        self._waiting.append(readings)
+
     def file(self, checkpoints: Mapping[str, str], fallback: str) -> None:
         """`checkpoints` maps task ids to the checkpoints that they ran from."""
         while self._waiting:
             span = self._waiting.popleft()
-            if span.kind != "turn":
+            if isinstance(span, Surroundings):
+                self._journal.note_surroundings(span)
+                continue
+            if isinstance(span, Readings):
+                span.checkpoint_id = span.checkpoint_id or checkpoint_of(span.task, checkpoints, fallback)
+            elif span.kind != "turn":
                 span.checkpoint_id = checkpoint_of(span.task, checkpoints, fallback)
             if isinstance(span, ModelSpan) and span.status != "running":
                 span.cost = cost_of(span)

@@ -190,12 +190,6 @@ def check_editable(history: History, step: Step) -> None:
             "This subgraph is built while its node runs, so its edges are unknown and it cannot be edited. "
             "Edit the step before it, or build the subgraph at import."
         )
-    if not is_open(history, step):
-        raise LoopscopeError(
-            f"LangGraph would restart the whole subgraph in {step.path[0]} and drop this edit, "
-            "because the subgraph "
-            "has returned. Rerun from the step before it, step into it, and edit while it is paused."
-        )
 
 
 def check_pending_nodes(history: History, step: Step) -> None:

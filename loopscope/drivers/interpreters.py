@@ -82,7 +82,11 @@ def named_interpreter(typed: str) -> Interpreter:
 
 
 def choose(
-    named: str | None, folders: Sequence[Path], needs: Collection[str] = (), preferred: str = ""
+    named: str | None,
+    folders: Sequence[Path],
+    needs: Collection[str] = (),
+    preferred: str = "",
+    here: Path | None = None,
 ) -> Choice:
     """The first that has LangGraph and the modules in `needs`, or else our own.
 
@@ -91,7 +95,9 @@ def choose(
     """
     notes, chosen = [], own_interpreter()
     for path in (
-        [named_interpreter(named).path] if named else filter(None, [preferred, *_candidates(folders)])
+        [named_interpreter(named).path]
+        if named
+        else filter(None, [preferred, *_candidates(folders, here or Path.cwd())])
     ):
         try:
             found = _probed(path)
@@ -106,22 +112,25 @@ def choose(
     return Choice(chosen, (*notes, *notes_if_newer(chosen.python, chosen.langgraph)))
 
 
-def _candidates(folders: Sequence[Path]) -> list[str]:
+def _candidates(folders: Sequence[Path], here: Path) -> list[str]:
     venvs = [
-        place / name for folder in folders for place in _up_to_the_project(folder) for name in _VENV_NAMES
+        place / name
+        for folder in folders
+        for place in _up_to_the_project(folder, here)
+        for name in _VENV_NAMES
     ]
     active = [Path(os.environ[name]) for name in _ACTIVE if os.environ.get(name)] if folders else []
     return list(dict.fromkeys(filter(None, map(_python_in, [*venvs, *active]))))
 
 
-def _up_to_the_project(folder: Path) -> Iterator[Path]:
+def _up_to_the_project(folder: Path, here: Path) -> Iterator[Path]:
     """The folder, and those around it that belong to its project. A venv further out is someone else's."""
     places = [folder, *folder.parents]
     marked = (
         next((place for place in places if any((place / mark).exists() for mark in marks)), folder)
         for marks in ((".git",), _PROJECT_MARKS)
     )
-    ends = [*marked, *({Path.cwd()} & set(places))]
+    ends = [*marked, *({here} & set(places))]
     yield from places[: max(map(places.index, ends)) + 1]
 
 

@@ -42,7 +42,8 @@ def private_listener() -> Iterator[tuple[Listener, Path]]:
 class WorkerProcess:
     """Owns one child process: its connection, its last output, and its place on the keeper's list."""
 
-    def __init__(self, interpreter: Interpreter, variables: Mapping[str, str]) -> None:
+    def __init__(self, interpreter: Interpreter, variables: Mapping[str, str], folder: Path) -> None:
+        self._folder = folder
         self._output = {"stdout": "", "stderr": ""}  # apart, because their order is lost between two pipes
         token = secrets.token_hex(32)
         try:
@@ -61,7 +62,7 @@ class WorkerProcess:
             variables = {**variables, "PATH": path}
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(
-            [interpreter.path, "-u", _BOOT], env=variables, stdout=pipe, stderr=pipe
+            [interpreter.path, "-u", _BOOT], env=variables, cwd=self._folder, stdout=pipe, stderr=pipe
         )
         self.pid = self._process.pid
         _keeper.add(self.pid)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from loopscope.channel.messages import Ask, Tell
@@ -31,10 +32,10 @@ class WorkerDriver(Driver):
 
     is_a_worker = True
 
-    def __init__(self, interpreter: Interpreter, variables: Mapping[str, str]) -> None:
+    def __init__(self, interpreter: Interpreter, variables: Mapping[str, str], folder: Path) -> None:
         self.interpreter = interpreter
         self.last_used = time.monotonic()
-        self.process = WorkerProcess(interpreter, variables)
+        self.process = WorkerProcess(interpreter, variables, folder)
         self._peer = Peer(self.process.connection)
         self._lock = threading.Lock()
         self._lines = itertools.count(1)

@@ -46,16 +46,22 @@ class Workers:
         self.close()
 
     def driver(
-        self, project: str, interpreter: Interpreter, variables: Mapping[str, str], *, fresh: bool
+        self,
+        project: str,
+        interpreter: Interpreter,
+        variables: Mapping[str, str],
+        folder: Path,
+        *,
+        fresh: bool,
     ) -> Driver:
         """The project's worker. It is a new one if `fresh` is set, or if a file was edited since."""
-        home = _Home(project, interpreter, Path.cwd(), frozenset(variables.items()))
+        home = _Home(project, interpreter, folder, frozenset(variables.items()))
         with self._lock:
             if self._closed:
                 raise WorkerGone("Loopscope is stopping.")
             worker = self._newest.get(home)
             if fresh or worker is None or not worker.is_alive or worker.changed_files():
-                worker = self._newest[home] = WorkerDriver(interpreter, variables)
+                worker = self._newest[home] = WorkerDriver(interpreter, variables, folder)
                 self._all.add(worker)
             worker.last_used = time.monotonic()
             return worker

@@ -4,13 +4,15 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage, ChatMessage
 
 from loopscope.model import journal
 from loopscope.model.journal import Ended, Failure, Record, RecordingText, SpanTable
-from loopscope.model.spans import Call, ModelSpan, NodeSpan, Ref, Span, Work
+from loopscope.model.readings import Surroundings
+from loopscope.model.spans import ModelSpan, NodeSpan, Ref, Servable, Span, Work
 from loopscope.stores.own.thread import OwnThread
 from loopscope.stores.thread import StoredThread
 from loopscope.values.exact import Writer, read
@@ -108,6 +110,21 @@ class Journal:
         if (new := sorted(set(names).difference(self.key_names()))) or not self.of(None, journal.KeyNames):
             self.add(journal.KeyNames("", new, since))
 
+    def note_surroundings(self, now: Surroundings) -> None:
+        if now not in self.of(None, Surroundings)[-1:]:
+            self.add(now)
+
+    def surroundings(self) -> Surroundings | None:
+        """Of the process that began the run. None if that did not record readings."""
+        first = next((one for one in self.records if isinstance(one, Work | Surroundings)), None)
+        if not isinstance(first, Surroundings):
+            return None
+        known = self.of(None, Surroundings)
+        own = [one for one in known if one.loaded == first.loaded][-1]
+        if all(one.at_import == own.at_import for one in known if one.loaded != own.loaded):
+            return own
+        return replace(own, unrecorded=[*own.unrecorded, "other readings in each process that ran it"])
+
     def key_names(self) -> list[str]:
         return [name for record in self.of(None, journal.KeyNames) for name in record.names]
 
@@ -157,6 +174,6 @@ class Journal:
 
 
 def _has_an_outcome(span: Span) -> bool:
-    if isinstance(span, Call):
+    if isinstance(span, Servable):
         return span.status not in ("running", "cut_off")
     return isinstance(span, NodeSpan) and span.status != "running"

@@ -8,6 +8,7 @@ from typing import Any
 
 from loopscope.model.edits import Edit
 from loopscope.model.live import live
+from loopscope.model.readings import Surroundings
 from loopscope.model.shape import GraphShape
 from loopscope.model.storage import Address, PutCheckpoint, PutWrites
 
@@ -50,6 +51,14 @@ class Loaded:
     shapes: list[GraphShape]
     from_factory: bool
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class ImportAsRecorded:
+    """For a worker, before it loads: give imports the readings of a recorded run."""
+
+    surroundings: Surroundings
+    offline: bool  # and refuse their connections to other hosts
 
 
 @dataclass(frozen=True)
@@ -124,8 +133,8 @@ class OpenStream:
     first: tuple[str, ...] = ()  # the namespaces down to a subgraph that is to start before those beside it
     steps_left: int | None = None  # of a run that is resumed
     untracked_of: str | None = None  # the checkpoint whose untracked values it goes on with
-    served: bool = False  # the host is asked for the outcome of each model call and tool call
-    offline: bool = False  # connections to other hosts are refused
+    served: bool = False  # the host is asked for the outcome of each call, and for readings
+    offline: bool = False  # and before anything real is used that it cannot serve
     cache: str = ""  # the name of a node cache to use in place of the graph's own
 
 
@@ -341,4 +350,5 @@ Question = (
     | FindModel
     | SampleModel
 )
-Command = Loading | Question | CloseGraph | OpenStream | PlanFork | TakeMemory | GiveUntracked | AdmitEditor
+ForAWorker = AdmitEditor | ImportAsRecorded
+Command = Loading | Question | CloseGraph | OpenStream | PlanFork | TakeMemory | GiveUntracked | ForAWorker

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from loopscope.model.journal import Failure, OutputKind, WholeValues
 from loopscope.model.live import live
+from loopscope.model.readings import Readings, Surroundings
 from loopscope.model.spans import Span
 
 
@@ -76,6 +77,8 @@ class QuestionAsked:
 @dataclass(frozen=True)
 class Closed:
     """Something could not be stored or served, so no graph takes another step."""
+
+    at_a_difference: bool = False  # a call was refused, since the recording lacks it
 
 
 @dataclass(frozen=True)
@@ -147,6 +150,8 @@ StreamEvent = (
     | StreamEnded
     | NewValues
     | Span
+    | Readings
+    | Surroundings
     | WholeValues
     | HasKeys
     | Token

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from loopscope.model.spans import Ref, Span, Status, Work
+from loopscope.model.readings import Readings, Surroundings
+from loopscope.model.spans import OutsideSpan, Ref, Span, Status, Work
 
 OutputKind = Literal["stdout", "stderr", "log", "custom"]
 
@@ -120,5 +121,5 @@ class Failure:
         return f"{self.kind}: {self.message}".removesuffix(": ") if self.kind else self.message
 
 
-Remark = BranchName | Tried  # these do not mean that anything has run
-Record = Work | Asked | Output | Failure | KeyNames | Remark
+Remark = BranchName | Tried | Readings | Surroundings  # these do not mean that anything has run
+Record = Work | OutsideSpan | Asked | Output | Failure | KeyNames | Remark

@@ -11,4 +11,4 @@ class Listener(Protocol):
     def hear(self, event: StreamEvent) -> None: ...
 
     def serve(self, request: Any) -> Any:
-        """A StoreRequest, or an AskOutcome of a served stream. Raises StorageError if the database fails."""
+        """A StoreRequest, or what a served stream asks. Raises StorageError if the database fails."""

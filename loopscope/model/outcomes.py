@@ -1,27 +1,56 @@
-"""How a runtime asks the host for the outcome of a call, in place of making it."""
+"""How a runtime asks the host for the outcome of a call, or a task's readings, in place of real ones."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
-from loopscope.model.spans import Call
+from loopscope.model.readings import Taken
+from loopscope.model.spans import Servable
 
-OFFLINE_VARIABLE = "LOOPSCOPE_OFFLINE"  # a worker that has it imports its target without the network
 STREAMED = "_streamed"  # a field of a recorded error: the part of the reply that came before it
 NOT_MADE = "Not made: the recording has no such call."
+STRAY_CALL = "a model or a tool on a thread that the node did not start"
+# remote: another host. local: a process, a database or a server on this machine. model: its token counter.
+Reach = Literal["remote", "local", "model"]
 
 
 @dataclass(frozen=True)
 class AskOutcome:
     """Gives an Outcome. The call has begun."""
 
-    call: Call
+    call: Servable
 
 
 @dataclass(frozen=True)
-class WasRefused:
-    """A connection was refused. This gives nothing."""
+class AskReadings:
+    """Gives ServedReadings, or None if the task is to take its own."""
 
-    task: str  # its namespace, or empty on a thread that the node started by itself
-    address: str
+    place: list[str]
+    first: str  # the key of the reading that it has come to
+
+
+@dataclass(frozen=True)
+class MadeUp:
+    """The code has asked for an id that was not recorded, and got this one. It gives nothing."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class MayReach:
+    """Gives whether code may use something real, for which nothing can be served."""
+
+    task: str  # its namespace, or empty on a thread that no task is known to have started
+    what: str  # such as "a subprocess (git)"
+    reach: Reach
+
+
+Serving = AskOutcome | AskReadings | MadeUp | MayReach
+
+
+@dataclass(frozen=True)
+class ServedReadings:
+    taken: Taken
+    clock: float | None = None  # where the wall clock starts, for code that reads it more than it did
 
 
 @dataclass(frozen=True)
@@ -33,11 +62,13 @@ class Served:
     questions: list[str] = field(default_factory=list)  # what a tool asks with `interrupt()` first
     # If other tools asked beside it: the question that it ends with, by how many answers its task has.
     by_answers: list[str] = field(default_factory=list)
+    effects: str | None = None  # of a tool
+    chunks: str | None = None  # of a model
 
 
 @dataclass(frozen=True)
 class MakeIt:
-    """The real model or tool is to be called."""
+    """The real thing is to be called."""
 
     offline: bool = False
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 Ref = str  # names a stored value: the hash of its contents, in hex
-SpanKind = Literal[
-    "turn", "node", "router", "graph", "middleware", "model", "tool", "retriever", "embedding", "store"
-]
+OutsideKind = Literal["retriever", "embedding", "store", "http"]
+SpanKind = Literal["turn", "node", "router", "graph", "middleware", "model", "tool"] | OutsideKind
 # waiting: it ended with a question, or at a pause. cut_off: it was cancelled, or its process died.
 Status = Literal["ok", "error", "waiting", "running", "cut_off"]
 TOKEN_KINDS = ("input", "output", "cache_read", "cache_write", "reasoning")
@@ -85,6 +84,7 @@ class ModelSpan(Span):
     tools: Ref | None = None
     request: Ref | None = None  # the model's class, its settings and the call's options
     schema: Ref | None = None  # the JSON Schema that `with_structured_output` asked for
+    chunks: Ref | None = None  # if its reply was streamed. See `values.chunks`
     provider: str = ""
     answered_as: str = ""  # the model that the reply names, which may be a dated version
     tokens: Tokens | None = None
@@ -105,10 +105,23 @@ class ToolSpan(Span):
     call_id: str | None = None
     received: Ref | None = None  # the function's arguments: validated, with defaults and what is injected
     asked: Ref | None = None  # the question of an `interrupt()` that ended it
+    effects: Ref | None = None  # what it did besides giving its result. See `runtime.instruments.effects`
     ran_a_graph: bool = False
 
 
+@dataclass(kw_only=True)
+class OutsideSpan(Span):
+    """A call of a retriever, of embeddings, of a store or over HTTP. Its input and output are exact."""
+
+    input: Ref = ""
+    place: list[str] = field(default_factory=list)
+    raised: Ref | None = None
+    is_inner: bool = False  # it is part of something that a replay never runs, such as a retriever's search
+    is_in_memory: bool = False  # of a store
+
+
 Call = ModelSpan | ToolSpan
+Servable = Call | OutsideSpan
 Work = NodeSpan | Call
 
 

@@ -14,6 +14,7 @@ from loopscope.drivers.attached import AttachedDriver
 from loopscope.history.history import History
 from loopscope.model.events import NewValues, TaskEnded
 from loopscope.model.program_messages import CheckpointLoaded, Hold
+from loopscope.model.readings import Readings, Surroundings
 from loopscope.model.spans import NodeSpan, Span
 from loopscope.model.steps import Step
 from loopscope.model.storage import PutCheckpoint, PutWrites
@@ -59,7 +60,9 @@ class CallStream:
 
     def take(self, message: Any) -> None:
         """Raises if it could not be stored."""
-        if not isinstance(message, Span):
+        if isinstance(message, Readings | Surroundings):
+            self._timings.add_readings(message)
+        elif not isinstance(message, Span):
             self.pilot.handle(message)
         else:
             self._timings.add(message, self._ids_before)

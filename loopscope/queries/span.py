@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from loopscope.model.call_tree import CallTree
 from loopscope.model.errors import LoopscopeError
-from loopscope.model.spans import ModelSpan, Ref, Span, ToolSpan
+from loopscope.model.spans import ModelSpan, OutsideSpan, Ref, Span, ToolSpan
 from loopscope.queries.runs import FoundRun
 from loopscope.queries.tree import SpanRow, rows_of
 
@@ -33,7 +33,7 @@ def span_detail(run: FoundRun, span_id: str) -> SpanDetail:
 
 
 def result_of(value: Any) -> Any:
-    """A tool's, which is stored in a wrapper unless it is a message."""
+    """A call's, which is stored in a wrapper unless it is a message."""
     return value["returned"] if isinstance(value, dict) and list(value) == ["returned"] else value
 
 
@@ -59,6 +59,8 @@ class _Reader:
             return SpanDetail(
                 row, self._value(span.received) if span.received else given, result_of(made), more
             )
+        if isinstance(span, OutsideSpan):
+            return SpanDetail(row, given, result_of(made), {})
         if span.input is None:
             given, made = self._from_steps(span)
         if span.kind == "turn" and isinstance(given, dict):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from loopscope.model.call_tree import CallTree
+from loopscope.model.outcomes import NOT_MADE
 from loopscope.model.spans import ModelSpan, Span, Status, Tokens, was_stopped
 from loopscope.model.usage import Usage
 
@@ -65,7 +66,7 @@ def _step_of(span: Span, tree: CallTree) -> int | None:
 
 
 def _status_of(span: Span) -> Status:
-    return "cut_off" if was_stopped(span.error) else span.status
+    return "cut_off" if was_stopped(span.error) or span.error == NOT_MADE else span.status
 
 
 def _spent(span: Span, usage: Usage | None) -> tuple[Tokens | None, float | None]:
@@ -73,5 +74,5 @@ def _spent(span: Span, usage: Usage | None) -> tuple[Tokens | None, float | None
     if isinstance(span, ModelSpan) and span.status != "ok" and span.tokens is None:
         return None, None
     if usage is None:
-        return None, 0.0 if span.is_timed and span.kind != "embedding" else None
+        return None, 0.0 if span.is_timed and (span.kind != "embedding" or span.served) else None
     return usage.tokens, usage.cost

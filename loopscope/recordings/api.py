@@ -1,35 +1,28 @@
 """The public `replay`."""
 
 import os
-from contextlib import chdir
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from langgraph.pregel import Pregel
 
-from loopscope.designs.compiler import build
-from loopscope.designs.designs import to_design
 from loopscope.drivers.in_process import use_graph
+from loopscope.drivers.workers import Workers
+from loopscope.files.loans import value_before_loans, variables_lent
 from loopscope.files.paths import typed_path
+from loopscope.files.zones import zone_of_the_machine
 from loopscope.model.errors import LoopscopeError
 from loopscope.recordings import reader
+from loopscope.recordings.player import Player
 from loopscope.recordings.recording import Recording
-from loopscope.recordings.replay import (
-    NO_TARGET,
-    playing,
-    project_folder,
-    report,
-    settings_of,
-    stand_in_keys,
-    variables_set,
-)
-from loopscope.runtime.replay.network import refusing_on_this_thread
-from loopscope.targets.loader import load_with
+from loopscope.recordings.replay import NO_KEY, NO_TARGET, in_a_worker, playing, report
 
 
 def replay(path: str | os.PathLike[str], graph: Pregel | None = None, tools: str = "recorded") -> None:
     """Run today's code on a recording. Raises AssertionError with the first difference.
 
-    Model replies come from the recording, and so do tool results unless `tools` is "live". Plain nodes run.
+    All that came from outside the graph is served from the recording, tool results too unless `tools` is
+    "live". Plain nodes run: in a worker process, or in this one if `graph` is given.
     """
     __tracebackhide__ = True  # for pytest
     if tools not in ("recorded", "live"):
@@ -37,22 +30,30 @@ def replay(path: str | os.PathLike[str], graph: Pregel | None = None, tools: str
     if graph is not None and not isinstance(graph, Pregel):
         raise LoopscopeError(f"replay needs a compiled graph, not a {type(graph).__name__}. Call .compile().")
     recording = reader.load(typed_path(os.fspath(path)))
-    with (
-        chdir(project_folder(recording) if graph is None else Path.cwd()),
-        variables_set(stand_in_keys(recording, recording.target if graph is None else None)),
-        playing(recording, use_graph(graph or _target_of(recording)), live_tools=tools == "live") as player,
-    ):
+    with _player(recording, graph, live_tools=tools == "live") as player:
         difference = player.first_difference()
     if difference:
-        raise AssertionError(
-            "\n".join([f"{os.fspath(path)} replays differently.", *report(recording, difference)])
-        )
+        lines = report(recording, difference, player.surroundings)
+        raise AssertionError("\n".join([f"{os.fspath(path)} replays differently.", *lines]))
 
 
-def _target_of(recording: Recording) -> Pregel:
-    with refusing_on_this_thread():
-        if recording.design is not None:
-            return build(to_design(recording.design, "The recording's design"))
-        if recording.target is None:
-            raise LoopscopeError(f"{NO_TARGET} Pass the compiled graph as `graph`.")
-        return load_with(recording.target, *settings_of(recording))
+@contextmanager
+def _player(recording: Recording, graph: Pregel | None, *, live_tools: bool) -> Iterator[Player]:
+    if graph is not None:
+        with (
+            variables_lent(_variables(recording)),
+            playing(recording, use_graph(graph), live_tools=live_tools) as player,
+        ):
+            yield player
+    elif recording.target or recording.design:
+        with Workers() as workers, in_a_worker(recording, workers, None, live_tools=live_tools) as player:
+            yield player
+    else:
+        raise LoopscopeError(f"{NO_TARGET} Pass the compiled graph as `graph`.")
+
+
+def _variables(recording: Recording) -> dict[str, str | None]:
+    """The recorded time zone, and a stand-in for each of the recorded keys that this process lacks."""
+    keys = {name: NO_KEY for name in recording.keys if name.isidentifier() and not value_before_loans(name)}
+    own, zone = value_before_loans("TZ"), recording.surroundings and recording.surroundings.zone
+    return {**keys, "TZ": zone if zone and zone != (own or zone_of_the_machine()) else own}

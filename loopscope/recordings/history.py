@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -15,7 +16,7 @@ from loopscope.history.tasks import Task, Trigger
 from loopscope.model import channels, journal
 from loopscope.model.errors import LoopscopeError, summary_of
 from loopscope.model.namespaces import Namespace
-from loopscope.model.spans import ModelSpan, Ref, ToolSpan, tokens_in
+from loopscope.model.spans import ModelSpan, OutsideSpan, Ref, ToolSpan, tokens_in
 from loopscope.model.steps import Step
 from loopscope.stores.database import Database
 from loopscope.stores.thread import StoredThread
@@ -210,6 +211,10 @@ class _GraphReader:
         label = next((one for one in reversed(known["place"]) if one.partition("[")[0] == call.node), "")
         if task := labelled.get(label):
             known["task"] = self._namespace.task(task.node, task.id)
+        if call.outside:
+            span_of = partial(OutsideSpan, kind=call.outside, name=call.name or "")
+            history.journal.add(span_of(input=history.ref_of(call.input), **known))
+            return
         if call.tool:
             known |= {"call_id": call.id, "ran_a_graph": call.runs_a_graph}
             history.journal.add(ToolSpan(name=call.tool, input=history.ref_of(call.input), **known))

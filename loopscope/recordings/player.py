@@ -1,6 +1,5 @@
 """Does to a new run what the user did to the recorded one, and compares each step as it is made."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,15 +11,17 @@ from loopscope.analysis.traces.likeness import ABSENT
 from loopscope.analysis.traces.trace import Question, TraceStep, walk
 from loopscope.analysis.traces.tracer import Tracer
 from loopscope.debugger import commands
+from loopscope.debugger.record import generated_so_far
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.model.channels import START
 from loopscope.model.commands import RecordedRoute
 from loopscope.model.errors import LoopscopeError, StorageError, summary_of
 from loopscope.model.namespaces import Namespace
-from loopscope.model.outcomes import WasRefused
+from loopscope.model.readings import Surroundings
 from loopscope.model.steps import Step
 from loopscope.recordings.edits import edit_between, input_again
+from loopscope.recordings.expectations import broken
 from loopscope.recordings.outcomes import RecordedOutcomes
 from loopscope.recordings.recording import Recording
 from loopscope.recordings.start import store_start
@@ -39,19 +40,29 @@ class Player:
         self.recording = recording
         self.run = run
         self.is_cancelled = False
-        self.was_offline = False  # a connection was refused
         self.tracer = Tracer(run.history, run.findings)
-        self.comparer = Comparer(recording.likeness((time.time(), time.time())))
-        self.outcomes = RecordedOutcomes(self.tracer.calls, self.comparer, live_tools=live_tools)
+        likeness = recording.likeness(generated_so_far(run.history, self.tracer.forms))
+        self.comparer = Comparer(likeness, sees_outside_calls=recording.surroundings is not None)
+        self.outcomes = RecordedOutcomes(recording, self.tracer.calls, self.comparer, live_tools=live_tools)
         # With this, a node's only question gets its answer though it has changed. It is told the node.
         self.before_reusing: Callable[[str], None] | None = None
-        self._refusals: list[WasRefused] = []
         self._answered: set[int] = set()  # the recorded questions whose answers were used
+
+    @property
+    def surroundings(self) -> Surroundings | None:
+        """Of the process that runs the replay."""
+        return self.run.history.journal.surroundings()
 
     def first_difference(self) -> Difference | None:
         with self.serving():
             found = (self.take(step, before) for step, before in self.script())
-            return next(filter(None, found), None)
+            return next(filter(None, found), None) or self.broken_expectation()
+
+    def broken_expectation(self) -> Difference | None:
+        if self.is_cancelled or not self.run.state.stop.checkpoint_id:
+            return None
+        history = self.run.history
+        return next(iter(broken(history, history.root_of(self.run.here), self.recording.expect)), None)
 
     def script(self) -> Iterator[tuple[TraceStep, TraceStep | None]]:
         """Each step, with the last one before it that has a state."""
@@ -64,12 +75,10 @@ class Player:
 
     @contextmanager
     def serving(self) -> Iterator[None]:
-        self.run.do(commands.Serve(self.outcomes, self._refusals))
-        self.comparer.likeness.is_running = True
+        self.run.do(commands.Serve(self.outcomes))
         try:
             yield
         finally:
-            self.comparer.likeness.is_running = False
             self.run.do(commands.Serve(None))
 
     def take(self, expected: TraceStep, before: TraceStep | None) -> Difference | None:
@@ -96,7 +105,7 @@ class Player:
             cause = summary_of(stop.error) if stop.error else stop.note
             return self._at(Difference("error", START, "the error", ABSENT, cause), expected)
         got = self._traced(here, start)
-        found = self.refused_connection(got) or self.comparer.first(expected, got)
+        found = self.what_was_refused(got) or self.comparer.first(expected, got)
         return found or (
             self._short(expected, got) if here == start else self._new_fault(expected, got, here)
         )
@@ -122,15 +131,16 @@ class Player:
         why = f"It stopped ({stop.reason}). {stop.note}".strip()
         return self._at(Difference("error", ", ".join(got.ran) or START, "the error", ABSENT, why), expected)
 
-    def refused_connection(self, got: TraceStep) -> Difference | None:
-        if not self._refusals:
+    def what_was_refused(self, got: TraceStep) -> Difference | None:
+        """Something real, for which nothing can be served."""
+        if not self.outcomes.not_reached:
             return None
-        refusal, self.was_offline = self._refusals[0], True
+        refusal = self.outcomes.not_reached[0]
         *path, node = Namespace(refusal.task).path or [", ".join(got.ran)]
         inside = [step for where, step in walk(got) if list(where) == path and node in step.ran] or [got]
-        said = f"A replay is offline, and it tried to reach {refusal.address}"
+        said = f"A replay runs nothing real, and it tried to use {refusal.what}"
         place = inside[-1].step, tuple(path), inside[-1].checkpoint_id
-        return Difference("error", node, "a connection to another host", ABSENT, said, *place)
+        return Difference("error", node, "the use of something real", ABSENT, said, *place)
 
     # Moving
 
@@ -152,7 +162,7 @@ class Player:
         stop = self._do(commands.Advance("into" if edits else "step"))
         while not self.is_cancelled:
             if stop.reason == "interrupt" and (answers := self._answers(asked)):
-                self.outcomes.tasks_run_again()
+                self.outcomes.tasks_run_again(with_all_answers=not any(one.answer for _, one in asked))
                 stop = self._do(commands.Answer(answers, confirmed=True, replay=False))
             elif not stop.path or stop.reason in ("interrupt", "error", "cancelled"):
                 break

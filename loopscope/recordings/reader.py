@@ -13,8 +13,11 @@ from loopscope.analysis.traces.forms import MESSAGE, MESSAGES, Message, value_of
 from loopscope.analysis.traces.trace import TraceStep, walk
 from loopscope.files.reader import MAX_BYTES, parse_json, read_file
 from loopscope.model.errors import LoopscopeError, summary_of
+from loopscope.model.readings import Surroundings
 from loopscope.privacy.policy import with_bytes_changed
+from loopscope.recordings.expectations import checked
 from loopscope.recordings.recording import Recording, ignore_pattern
+from loopscope.recordings.sharing import changed, unshared
 from loopscope.recordings.writer import FORMAT_VERSION, KIND, checksum, places
 from loopscope.values.exact import KIND as TAG
 from loopscope.values.exact import is_bytes
@@ -39,10 +42,14 @@ class _File(BaseModel):
     withheld: list[str] = []
     keys: list[str] = []
     ran: tuple[datetime, datetime]
+    surroundings: Surroundings | None = None
     ignore: list[str] = []
+    expect: list[str] = []
+    generated: list[str] = []
     steps: list[dict[str, Any]]
     messages: dict[int, dict[str, Any]]
     tools: dict[int, Any]
+    values: dict[int, Any] = {}
     checksum: str
 
 
@@ -82,7 +89,7 @@ def parse(text: str, what: str, beside: Path, folder: Path | None = None) -> Rec
         file = _File.model_validate(document)
         folder = folder or (beside / file.folder).resolve()
         tables = _Tables(file, folder)
-        steps = _STEPS.validate_python(tables.steps(file.steps))
+        steps = _STEPS.validate_python(tables.steps(tables.unshared(file.steps)))
         _check_steps(steps)
         settings = tables.value([file.name, file.design, file.config, file.context])
     except ValidationError as error:
@@ -103,7 +110,8 @@ def parse(text: str, what: str, beside: Path, folder: Path | None = None) -> Rec
     lists = file.withheld, file.keys, file.ignore
     # A formatter that sorts keys leaves the checksum true, but changes how a node prints a dict.
     was_edited = file.checksum != checksum(document) or next(iter(document)) != "format"
-    return Recording(name, steps, span, folder, file.target, design, config, context, *lists, was_edited)
+    known = name, steps, span, folder, file.target, design, config, context, *lists, was_edited
+    return Recording(*known, file.surroundings, frozenset(file.generated), checked(file.expect))
 
 
 def _document(text: str, what: str) -> dict[str, Any]:
@@ -127,7 +135,7 @@ def _document(text: str, what: str) -> dict[str, Any]:
             f"{what} is a recording in format {version}, from a newer Loopscope. This one reads up to "
             f"{FORMAT_VERSION}. Upgrade Loopscope."
         )
-    if version != FORMAT_VERSION:
+    if type(version) is not int or version < 1:
         raise LoopscopeError(f"{what} has the format {json.dumps(version)}, which is unknown. {_RESTORE}")
     return document
 
@@ -143,10 +151,12 @@ def _check_steps(steps: list[TraceStep]) -> None:
             is_sound = (
                 (is_a_reply and isinstance(call.input, list))
                 if call.model
-                else call.tool and (is_a_reply or "returned" in call.result)
+                else (call.tool or call.outside) and (is_a_reply or "returned" in call.result)
             )
             if not (has_an_error and is_sound):
-                raise LoopscopeError(f"A call at step {step.step} is not that of a model or a tool")
+                raise LoopscopeError(
+                    f"A call at step {step.step} is not that of a model, a tool or a service"
+                )
 
 
 class _Tables:
@@ -156,11 +166,15 @@ class _Tables:
         self._places = places(folder)
         self._left = MOST_REFERENCES
         self._messages: dict[int, Message] = {}
-        for number, fields in file.messages.items():
+        self._values = file.values
+        for number, fields in self.unshared(file.messages).items():
             if not (isinstance(fields.get("type"), str) and isinstance(fields.get("content"), str | list)):
                 raise LoopscopeError(f"Message {number} needs a type and a content")
             self._messages[number] = Message(self.value(fields))
-        self._tools = {number: self.value(tools) for number, tools in file.tools.items()}
+        self._tools = {number: self.value(tools) for number, tools in self.unshared(file.tools).items()}
+
+    def unshared(self, data: Any) -> Any:
+        return unshared(data, self._values, self._spend)
 
     def steps(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
         steps, state = [], dict[str, Any]()
@@ -170,14 +184,10 @@ class _Tables:
             for call in (call for call in step.get("calls", ()) if "tools" in call):
                 call["tools"] = _entry(self._tools, call["tools"], "set of tools")
             if "next" in step:
-                removed = step.pop("removed", ())
-                state = {key: value for key, value in state.items() if key not in removed} | step.pop(
-                    "set", {}
-                )
-                state |= {
-                    key: self._counted(state[key] + more) for key, more in step.pop("added", {}).items()
+                how = {
+                    name: step.pop(name) for name in ("set", "added", "changed", "removed") if name in step
                 }
-                step["state"] = state
+                state = step["state"] = changed(state, how, self._spend)
             steps.append(step)
         return steps
 
@@ -204,13 +214,14 @@ class _Tables:
     def _range(self, numbers: str) -> list[Message]:
         first, _, last = numbers.partition("-")
         wanted = range(int(first), int(last or first) + 1)
-        return self._counted([_entry(self._messages, number, "message") for number in wanted])
+        found = [_entry(self._messages, number, "message") for number in wanted]
+        self._spend(len(found))
+        return found
 
-    def _counted(self, items: list[Any]) -> list[Any]:
-        self._left -= len(items)
+    def _spend(self, items: int) -> None:
+        self._left -= items
         if self._left < 0:
             raise LoopscopeError(f"It refers to more than the limit of {MOST_REFERENCES:,} items")
-        return items
 
 
 def _entry(table: dict[int, Any], number: Any, noun: str) -> Any:

@@ -3,15 +3,16 @@
 import json
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from loopscope.analysis.traces.likeness import ID, Likeness, Period
-from loopscope.analysis.traces.trace import TraceStep, walk
+from loopscope.analysis.traces.generated import ID, Generated, Period, made_by_langgraph
+from loopscope.analysis.traces.likeness import Likeness
+from loopscope.analysis.traces.trace import TraceStep, all_steps, readings_in, walk
 from loopscope.analysis.traces.tracer import Tracer, period_of
 from loopscope.history.history import History
 from loopscope.model.errors import LoopscopeError
+from loopscope.model.readings import Surroundings, ids_in
 from loopscope.model.steps import Step
 from loopscope.privacy.marks import STAND_IN
 from loopscope.sources.origin import origin_of
@@ -34,24 +35,17 @@ class Recording:
     keys: list[str] = field(default_factory=list)  # the names of the environment variables that held keys
     ignore: list[str] = field(default_factory=list)
     was_edited: bool = False  # its file is no longer as Loopscope wrote it
+    surroundings: Surroundings | None = None  # None if its readings and requests were not recorded
+    generated: frozenset[str] = frozenset()  # the ids that LangGraph made up
+    expect: list[str] = field(default_factory=list)  # conditions on the final state
 
-    @cached_property
-    def ids(self) -> frozenset[str]:
-        """Those that came from outside the graph: in settings, inputs, answers, replies and results."""
-        steps = [inner for step in self.steps for _, inner in walk(step)]
-        given = [
-            self.config,
-            self.context,
-            *(step.input for step in self.steps),
-            *(question.answer for step in steps for question in step.questions),
-            *(call.result for step in steps for call in step.calls),
-            *(step.state for step in self.steps[-1:]),
-        ]
-        return frozenset(ID.findall(json.dumps(given)))
+    @property
+    def ids_read(self) -> set[str]:
+        return {id for one in readings_in(self.steps) for id in ids_in(dict(one.taken))}
 
     def hands_over_stand_ins(self, *, with_tool_results: bool = True) -> bool:
         """Whether a replay gives the graph a stand-in, where the run had a secret."""
-        steps = [inner for step in self.steps for _, inner in walk(step)]
+        steps = all_steps(self.steps)
         calls = [call for step in steps for call in step.calls if with_tool_results or not call.tool]
         given = [
             self.config,
@@ -59,16 +53,31 @@ class Recording:
             *(step.input for step in self.steps),
             *(step.state for step in steps if step.by in ("edit", "start")),
             *(question.answer for step in steps for question in step.questions),
-            *((call.result, call.raised) for call in calls),
+            *((call.result, call.raised, call.effects) for call in calls if call.outside != "http"),
         ]
         return STAND_IN in json.dumps(given)
 
-    def likeness(self, now: Period) -> Likeness:
+    def likeness(self, replay: Generated) -> Likeness:
+        ours, ignored = Generated(set(self.generated)), list(map(ignore_pattern, self.ignore))
+        if self.surroundings:
+            ours.ids.update(self.ids_read)
+            return Likeness(ours, replay, ignored)
         # A later input or an answer may only repeat an id that the code had made.
         first = [self.config, self.context, *(step.input for step in self.steps[:1])]
-        given = frozenset(ID.findall(json.dumps(first)))
-        ignored = list(map(ignore_pattern, self.ignore))
-        return Likeness((self.span, now), lambda: self.ids, ignored, given_ids=given)
+        ours.given = frozenset(ID.findall(json.dumps(first))) - ours.ids
+        return Likeness(ours, replay, ignored, unrecorded_clock=self.span)
+
+    def unrecorded(self) -> list[str]:
+        """A sentence for each node that used what no replay can serve."""
+        used = {"An import": dict.fromkeys(self.surroundings.unrecorded)} if self.surroundings else {}
+        for path, step in (inner for outer in self.steps for inner in walk(outer)):
+            for node, things in step.unrecorded.items():
+                used.setdefault(" › ".join([*path, node]), {}).update(dict.fromkeys(things))
+        return [
+            f"{node} used {' and '.join(things)}, which cannot be recorded."
+            for node, things in used.items()
+            if things
+        ]
 
 
 def ignore_pattern(text: str) -> re.Pattern[str]:
@@ -80,7 +89,7 @@ def ignore_pattern(text: str) -> re.Pattern[str]:
 
 def record(history: History, tip: Step, info: RunInfo) -> Recording:
     """Of the branch that ends at a step of the root graph."""
-    steps = Tracer(history).branch(tip)
+    steps = (tracer := Tracer(history)).branch(tip)
     _check_known(steps)
     settings, withheld = stored_settings(_with_thread_id(info), info.context)
     folder, target = _place_of(info)
@@ -95,20 +104,28 @@ def record(history: History, tip: Step, info: RunInfo) -> Recording:
         settings["context"],
         list(dict.fromkeys([*info.withheld, *withheld])),
         history.journal.key_names(),
+        surroundings=history.journal.surroundings(),
+        generated=generated_by(history, tracer, settings["config"]),
     )
 
 
+def generated_by(history: History, tracer: Tracer, config: Any) -> frozenset[str]:
+    """A program's thread id is among them, since a check on the page has one of its own."""
+    thread_id = str(config.get("configurable", {}).get("thread_id"))
+    return frozenset([*made_by_langgraph(history, tracer.forms), *ID.findall(thread_id)])
+
+
 def _with_thread_id(info: RunInfo) -> dict[str, Any]:
-    """Nodes may read it. One that is a UUID differs between any two runs, and does not count."""
+    """Nodes may read it."""
     attached = origin_of(info)
     thread_id = attached.thread_id if attached else info.thread_id
-    if thread_id is None or ID.fullmatch(thread_id):
+    if thread_id is None:
         return dict(info.config)
     return {**info.config, "configurable": {**info.config.get("configurable", {}), "thread_id": thread_id}}
 
 
 def _check_known(steps: list[TraceStep]) -> None:
-    unknown = {what for step in steps for _, inner in walk(step) for what in inner.unknown}
+    unknown = {what for step in all_steps(steps) for what in step.unknown}
     causes = {
         "state": "A checkpoint of this run cannot be read",
         "calls": "Loopscope did not see this run's calls, because another program made it",

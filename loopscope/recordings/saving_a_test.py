@@ -1,9 +1,16 @@
 """A recording with the pytest file that replays it, in the project or in a zip."""
 
 import io
+import os
 import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
 import zipfile
 from dataclasses import dataclass
+from pathlib import Path
 
 from loopscope.model.errors import LoopscopeError
 from loopscope.recordings import writer
@@ -50,6 +57,14 @@ class RegressionTest:
         names_its_graph = self.recording.target or self.recording.design
         return _HEAD.format(name=self.name) + (_WITH_ITS_TARGET if names_its_graph else _WITH_A_GRAPH)
 
+    def command(self, python: str) -> str:
+        """It needs neither pytest nor Loopscope in the project's environment."""
+        recording = self.recording
+        words = [*_loopscope(), "replay", str(recording.folder / self.paths[0])]
+        words += ["--python", python] * bool(python)
+        words += ["--target", "FILE.py:GRAPH"] * (not (recording.target or recording.design))
+        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
     def existing(self) -> list[str]:
         files = {path: self.recording.folder / path for path in self.paths}
         try:
@@ -82,6 +97,16 @@ class RegressionTest:
             archive.writestr(recording, writer.file_of(self.recording, self.recording.folder / recording))
             archive.writestr(test, self.source)
         return data.getvalue()
+
+
+def _loopscope() -> list[str]:
+    """By its name, if that finds this very one."""
+    found, own = shutil.which("loopscope"), Path(sysconfig.get_path("scripts")).resolve()
+    return (
+        ["loopscope"]
+        if found and Path(found).resolve().parent == own
+        else [sys.executable, "-m", "loopscope"]
+    )
 
 
 def suggested_name(recording: Recording) -> str:

@@ -5,35 +5,43 @@ from dataclasses import replace
 
 from loopscope.analysis.traces.differences import Difference
 from loopscope.analysis.traces.excerpts import headline, sides
-from loopscope.analysis.traces.trace import Subgraph, TracedCall, TraceStep, walk
-from loopscope.analysis.traces.tracer import period_of
+from loopscope.analysis.traces.trace import Subgraph, TracedCall, TraceStep, calls_in, walk
 from loopscope.model.errors import LoopscopeError
-from loopscope.recordings.outcomes import calls_in
 from loopscope.recordings.player import Player
-from loopscope.recordings.recording import Recording
+from loopscope.recordings.recording import Recording, generated_by
 
 MOST_NEW_STEPS = 200  # in one turn
 
 
-def updated(player: Player, say: Callable[[str], None]) -> tuple[Recording, Difference | None]:
-    """With the first difference. If there is none, the recording is the old one."""
-    old, outcomes, first = player.recording, player.outcomes, None
-    outcomes.allow_changes(
-        old.steps, lambda call: say(f"The request of {call.node} changed, so {call.model} is called.")
+class Unfinished(LoopscopeError):
+    """Today's code cannot be run to its end on what the recording has."""
+
+
+def play_with_changes(player: Player, say: Callable[[str], None]) -> Difference | None:
+    """To the end, calling the model wherever its request has changed. Gives the first difference."""
+    first = None
+    player.outcomes.allow_changes(
+        lambda call: say(f"The request of {call.node} changed, so {call.label} is called.")
     )
     player.before_reusing = lambda node: say(f"The question of {node} changed. It gets the recorded answer.")
     with player.serving():
         for turn in _turns(player):
             first = _play(player, turn, first)
             _check_answered(player, turn[-1][0])
-    if first is None:
-        return old, None
+    return first
+
+
+def updated(player: Player, say: Callable[[str], None]) -> tuple[Recording, Difference | None]:
+    """With the first difference. The recording is the old one if there is none, or an expectation fails."""
+    old, first = player.recording, play_with_changes(player, say)
+    if (failed := player.broken_expectation()) or first is None:
+        return old, failed
     history = player.run.history
-    tip = history.root_of(player.run.here)
-    steps = player.tracer.branch(tip)
-    _keep_what_was_not_seen(steps, old, outcomes.served)
+    steps = player.tracer.branch(history.root_of(player.run.here))
+    _keep_what_was_not_seen(steps, old, player.outcomes.served)
     keys = sorted({*old.keys, *history.journal.key_names()})
-    return replace(old, steps=steps, span=period_of(history, tip), keys=keys, was_edited=False), first
+    new = replace(old, steps=steps, keys=keys, was_edited=False, surroundings=history.journal.surroundings())
+    return replace(new, generated=generated_by(history, player.tracer, old.config)), first
 
 
 Turn = list[tuple[TraceStep, TraceStep | None]]
@@ -55,7 +63,7 @@ def _play(player: Player, turn: Turn, first: Difference | None) -> Difference | 
     is_on_route = True
     for position, (step, before) in enumerate(turn):
         if step.by == "edit" and not is_on_route:
-            raise LoopscopeError(
+            raise Unfinished(
                 f"The route has changed before the edit at step {step.step}, so that edit has no place. "
                 "Record the run again."
             )
@@ -75,7 +83,7 @@ def _play(player: Player, turn: Turn, first: Difference | None) -> Difference | 
             return first
         _step_anywhere(player, anywhere)
     if first and not (was_paused or _has_ended(player)):
-        raise LoopscopeError(f"The run has not ended after {MOST_NEW_STEPS} more steps than were recorded.")
+        raise Unfinished(f"The run has not ended after {MOST_NEW_STEPS} more steps than were recorded.")
     return first
 
 
@@ -84,7 +92,7 @@ def _check_answered(player: Player, last: TraceStep) -> None:
     stop = player.run.state.stop
     was_cut_short = last.state is None or bool(last.next)
     if stop.reason == "interrupt" and not was_cut_short:
-        raise LoopscopeError(
+        raise Unfinished(
             f"The recording has no answer to a question of {', '.join(stop.next)}. Record the run again."
         )
 
@@ -96,7 +104,7 @@ def _without_edits(graphs: list[Subgraph]) -> list[Subgraph]:
 def _step_anywhere(player: Player, anywhere: TraceStep) -> None:
     player.outcomes.expect(None)
     player.step(anywhere)
-    _check(player, player.refused_connection(TraceStep(player.run.state.stop.step or 0)))
+    _check(player, player.what_was_refused(TraceStep(player.run.state.stop.step or 0)))
 
 
 def _has_ended(player: Player) -> bool:
@@ -106,16 +114,16 @@ def _has_ended(player: Player) -> bool:
 def _check(player: Player, found: Difference | None) -> None:
     """A recording of a replay that was cut short would be of no use as a test."""
     if refused := player.outcomes.refused:
-        raise LoopscopeError(
-            f"The recording has no result for this call of {refused[0].tool} in {refused[0].node}. "
-            "Pass --tools live to run the real tools."
+        raise Unfinished(
+            f"The recording has no result for this call of {refused[0].label} in {refused[0].node}. "
+            "Pass --tools live to make it for real."
         )
-    if found and (player.was_offline or not player.run.state.stop.checkpoint_id):
-        raise LoopscopeError(f"{headline(found)}: {sides(found)[1]}")
+    if found and (player.outcomes.not_reached or not player.run.state.stop.checkpoint_id):
+        raise Unfinished(f"{headline(found)}: {sides(found)[1]}")
     for call in calls_in(player.tracer.branch(player.run.here)[-1:]) if player.run.state.stop.error else ():
         was = _served_for(call, player.outcomes.served)
         if call.model and call.raised and not (was and was.raised):
-            raise LoopscopeError(f"The call of {call.model} failed: {call.raised['message']}")
+            raise Unfinished(f"The call of {call.model} failed: {call.raised['message']}")
 
 
 def _served_for(call: TracedCall, served: list[tuple[TracedCall, TracedCall]]) -> TracedCall | None:

@@ -10,18 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from loopscope.analysis.traces.forms import MESSAGE, MESSAGES, Message
+from loopscope.analysis.traces.generated import ID
 from loopscope.analysis.traces.trace import Subgraph, TracedCall, TraceStep, Write
 from loopscope.files.reader import parse_json
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.ranges import pack
+from loopscope.model.readings import Surroundings
 from loopscope.privacy.forms import AFTER_AN_ESCAPE
 from loopscope.privacy.keys import as_in_json
 from loopscope.privacy.marks import STAND_IN
+from loopscope.privacy.names import secrecy_of
 from loopscope.privacy.policy import Under, hide, with_bytes_changed
 from loopscope.recordings.recording import Recording
+from loopscope.recordings.sharing import changes, shared
 from loopscope.values.exact import is_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KIND = "recording"
 PROJECT, HOME = "<project folder>", "<home folder>"  # these stand for absolute paths
 _WIDTH = 110
@@ -45,13 +49,16 @@ def save(recording: Recording, path: Path) -> None:
 def file_of(recording: Recording, path: Path) -> bytes:
     """As it is to be stored at that path."""
     hidden = hide(_contents(recording), STAND_IN)
-    body = {name: hidden.pop(name) for name in ("steps", "messages", "tools")}
+    body = shared({name: hidden.pop(name) for name in ("steps", "messages", "tools")})
+    quoted = (recording.generated - recording.ids_read).intersection(ID.findall(json.dumps([hidden, body])))
     document = {
         "format": FORMAT_VERSION,
         "kind": KIND,
         "folder": Path(os.path.relpath(recording.folder.resolve(), path.resolve().parent)).as_posix(),
         **hidden,
         "ignore": recording.ignore,
+        "expect": recording.expect,
+        "generated": sorted(quoted),
         **body,
         "checksum": "edited" if recording.was_edited else checksum(body),  # writing it again undoes no edit
     }
@@ -71,6 +78,7 @@ def _contents(recording: Recording) -> dict[str, Any]:
         "withheld": recording.withheld,
         "keys": recording.keys,
         "ran": [datetime.fromtimestamp(moment, UTC).isoformat() for moment in recording.span],
+        "surroundings": recording.surroundings,
     }
     return {
         **{name: tables.value(part) for name, part in head.items() if part or name == "name"},
@@ -91,7 +99,7 @@ def writes_stand_ins(recording: Recording) -> bool:
 
 
 def checksum(body: dict[str, Any]) -> str:
-    parts = [body.get(name) for name in ("steps", "messages", "tools")]
+    parts = [body[name] for name in ("steps", "messages", "tools", "values") if name in body]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -127,14 +135,26 @@ class _Tables:
             entry: dict[str, Any] = {}
             for name, value in _set_fields(step).items():
                 if name == "state":
-                    entry |= self.value(_changes(before, value))
+                    entry |= self._changes(changes(before, value))
                     entry["next"], before = step.next, value
-                elif name == "routes":  # a node may be named reset_password
-                    entry[name] = {node: Under("", targets) for node, targets in value.items()}
-                elif name not in ("checkpoint_id", "next"):
+                elif name in ("routes", "unrecorded"):  # a node may be named reset_password
+                    entry[name] = _unnamed(value)
+                elif name == "readings":  # a function may be named make_token
+                    entry[name] = [{**_set_fields(one), "taken": _unnamed(one.taken)} for one in value]
+                elif name not in ("checkpoint_id", "next", "unwritten"):
                     entry[name] = self.value(value)
             written.append(entry)
         return written
+
+    def _changes(self, found: dict[str, Any], key: str = "") -> dict[str, Any]:
+        """What is inside a dict is still under that dict's key, which may name a secret."""
+        inner = {
+            self._text(name): Under("", self._changes(one, key if secrecy_of(key) else name))
+            for name, one in found.get("changed", {}).items()
+        }
+        values = {name: Under(key, self.value(found[name])) for name in ("set", "added") if name in found}
+        removed = {"removed": self.value(found["removed"])} if "removed" in found else {}
+        return values | ({"changed": inner} if inner else {}) | removed
 
     def value(self, data: Any) -> Any:
         if isinstance(data, str):
@@ -152,6 +172,8 @@ class _Tables:
             return {self._text(key): self.value(item) for key, item in data.items()}
         if isinstance(data, Write) and data.value:
             return {**self.value(_set_fields(data)), "value": Under(data.key, self.value(data.value))}
+        if isinstance(data, Surroundings):
+            return {**self.value(_set_fields(data)), "at_import": _unnamed(data.at_import)}
         if isinstance(data, Subgraph):
             return {"node": data.node, "steps": self.steps(data.steps)}
         if isinstance(data, TracedCall) and data.tools:
@@ -190,22 +212,9 @@ def _set_fields(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record) if is_set(field)}
 
 
-def _changes(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
-    """A list that has only grown is given by its new end."""
-    changes: dict[str, Any] = {"set": {}, "added": {}, "removed": [key for key in before if key not in after]}
-    for key, value in after.items():
-        old = before.get(key)
-        if isinstance(old, list) and isinstance(value, list) and old and _are_equal(old, value[: len(old)]):
-            changes["added"] |= {key: value[len(old) :]} if len(value) > len(old) else {}
-        elif key not in before or not _are_equal([old], [value]):
-            changes["set"][key] = value
-    return {name: part for name, part in changes.items() if part}
-
-
-def _are_equal(ours: list[Any], theirs: list[Any]) -> bool:
-    """Unlike ==, it tells 1 from 1.0 and True."""
-    pairs = zip(ours, theirs)
-    return len(ours) == len(theirs) and all(a is b or json.dumps(a) == json.dumps(b) for a, b in pairs)
+def _unnamed(entries: dict[str, Any]) -> dict[str, Any]:
+    """Their keys are not the names of their values, so they say nothing of secrets."""
+    return {key: Under("", value) for key, value in entries.items()}
 
 
 def _laid_out(data: Any, indent: str) -> str:

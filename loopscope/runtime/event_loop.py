@@ -16,7 +16,7 @@ T = TypeVar("T")
 _starting = threading.Lock()
 
 
-class _ThreadPerCall(ThreadPoolExecutor):
+class ThreadPerCall(ThreadPoolExecutor):
     """Paused subgraphs each block a thread: a bounded pool would fill up, and would keep idle threads."""
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
@@ -36,7 +36,7 @@ class _ThreadPerCall(ThreadPoolExecutor):
 @cache
 def _start() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    loop.set_default_executor(_ThreadPerCall())
+    loop.set_default_executor(ThreadPerCall())
 
     def serve() -> None:
         while True:

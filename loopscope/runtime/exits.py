@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 from loopscope.model.events import Printed, StreamEnded
 from loopscope.model.journal import Failure
 from loopscope.model.program_messages import GaveUp
-from loopscope.model.spans import ModelSpan, NodeSpan, Span, ToolSpan
+from loopscope.model.readings import Readings, Surroundings
+from loopscope.model.spans import ModelSpan, NodeSpan, OutsideSpan, Span, ToolSpan
 from loopscope.privacy.policy import hide
 
 # The fields that quote the user's texts, and are only ever read. A graph is given none of them back.
@@ -17,6 +18,9 @@ _QUOTING: dict[type, tuple[str, ...]] = {
     Span: ("error", "note"),
     ModelSpan: ("error",),
     ToolSpan: ("error",),
+    OutsideSpan: ("name", "error"),
+    Readings: ("unrecorded",),
+    Surroundings: ("unrecorded",),
     NodeSpan: ("error", "changes", "interrupts"),
 }
 T = TypeVar("T", bound=Any)

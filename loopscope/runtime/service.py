@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from loopscope.model import commands
@@ -15,6 +16,8 @@ from loopscope.runtime.loader.designs import build_design
 from loopscope.runtime.loader.graphs import LiveGraph, load_graph
 from loopscope.runtime.loader.user_code import user_code
 from loopscope.runtime.memory import Memories
+from loopscope.runtime.outside.readings import PROCESS
+from loopscope.runtime.outside.unrecordable import refusing_on_this_thread
 from loopscope.runtime.saver import HostSaver
 from loopscope.runtime.shapes.reader import tools_of
 from loopscope.runtime.shapes.schemas import read_schemas
@@ -32,6 +35,7 @@ class Runtime:
         self.graphs: dict[int, LiveGraph] = {}
         self._numbers = itertools.count()
         self._memories = Memories(report)
+        self._importing: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def signal(self, signal: commands.Signal) -> None:
         """This never waits, and sends nothing. A signal for a stream that has ended has no effect."""
@@ -51,9 +55,14 @@ class Runtime:
             case commands.UseGraph(compiled):
                 return self._keep(LiveGraph(compiled))
             case commands.LoadGraph():
-                return self._keep(load_graph(command, self._memories))
+                with self._importing():
+                    return self._keep(load_graph(command, self._memories))
             case commands.BuildDesign():
-                return self._keep(build_design(command, self._memories))
+                with self._importing():
+                    return self._keep(build_design(command, self._memories))
+            case commands.ImportAsRecorded(surroundings, offline):
+                self._importing = refusing_on_this_thread if offline else nullcontext
+                return PROCESS.import_as_in(surroundings)
             case commands.ReadSchemas(graph):
                 with user_code("Reading the graph's schemas"):
                     return read_schemas(self.graphs[graph].compiled)

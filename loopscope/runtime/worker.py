@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
@@ -18,11 +18,11 @@ from loopscope.channel.peer import Peer
 from loopscope.model import commands
 from loopscope.model.errors import LoopscopeError, StorageError
 from loopscope.model.events import KeysSeen, StreamEvent
-from loopscope.model.outcomes import OFFLINE_VARIABLE
 from loopscope.privacy.keys import KEYS
 from loopscope.runtime.loader import data_files, sources
 from loopscope.runtime.loader.user_code import user_code
-from loopscope.runtime.replay.network import refusing_on_this_thread
+from loopscope.runtime.outside import hooks
+from loopscope.runtime.outside.readings import PROCESS
 from loopscope.runtime.service import Runtime
 from loopscope.runtime.stream.stream import abandon_all, open_streams
 
@@ -63,6 +63,8 @@ class Worker:
         sources.listeners.append(self._report)
         sources.watch([""])
         data_files.watch()
+        hooks.listen()
+        PROCESS.notes_imports = PROCESS.saw_imports = True
         threading.Thread(target=self._listen, name="loopscope-channel", daemon=True).start()
         while work := self._for_main_thread.get():
             work()
@@ -86,10 +88,8 @@ class Worker:
 
     def _answer(self, question: Ask) -> None:
         def work() -> Any:
-            offline = isinstance(question.body, commands.Loading) and OFFLINE_VARIABLE in os.environ
             try:
-                with refusing_on_this_thread() if offline else nullcontext():
-                    return self._runtime.carry_out(question.body, _Line(self._peer, question.line))
+                return self._runtime.carry_out(question.body, _Line(self._peer, question.line))
             finally:
                 if isinstance(question.body, commands.Loading):  # the code may have loaded a .env of its own
                     self._report(KeysSeen(KEYS.of_environments()))

@@ -17,10 +17,10 @@ from loopscope.history.history import History
 from loopscope.model.errors import LoopscopeError
 from loopscope.recordings.player import Player
 from loopscope.recordings.recording import Recording
-from loopscope.recordings.replay import NO_TARGET, causes_in_the_file, settings_of
+from loopscope.recordings.replay import NO_TARGET, loader_for, other_causes, settings_of
 from loopscope.sessions.attached import AttachedSession
 from loopscope.sessions.protocol import CheckView, State
-from loopscope.sessions.recorded import RecordedSession, with_stand_ins
+from loopscope.sessions.recorded import RecordedSession
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.results import in_background, result_of
 from loopscope.sessions.saved_tests import recording_of
@@ -75,7 +75,7 @@ def _baseline(loader: Loader, session: Session, at: str) -> Baseline:
         )
     if len(recording.steps) == 1 and not recording.steps[0].error:
         raise LoopscopeError("No node has run on this branch, so there is nothing to check. Step it first.")
-    load = partial(_todays_code, with_stand_ins(loader, recording), session, info)
+    load = partial(_todays_code, loader_for(recording, loader, offline=False), session, info)
     return Baseline(
         recording, info.thread_id, at, info.config, info.context, info.withheld, load, session.history
     )
@@ -186,7 +186,7 @@ class CheckSession(Session):
         return replace(view, notes=self._other_causes())
 
     def _other_causes(self) -> list[str]:
-        said = list(causes_in_the_file(self.baseline.recording))
+        said = list(other_causes(self.baseline.recording, self._player.surroundings))
         if withheld := self.baseline.withheld:
             said.append(f"The old run also had {', '.join(withheld)}, which could not be stored.")
         return said

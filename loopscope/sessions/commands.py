@@ -53,10 +53,10 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return editor_address(file, line, session.source_folders())
         case protocol.Restart(text=text):
             return _restart(registry, session, text)
-        case protocol.PlanTest(at=at, name=name):
-            return in_background(partial(plan_test, session, at, name))
-        case protocol.SaveTest(at=at, name=name, replacing=replacing):
-            return in_background(partial(save_test, session, at, name, replacing))
+        case protocol.PlanTest(at=at, name=name, expect=expect):
+            return in_background(partial(plan_test, session, at, name, expect))
+        case protocol.SaveTest(at=at, name=name, expect=expect, replacing=replacing):
+            return in_background(partial(save_test, session, at, name, expect, replacing))
         case protocol.Check(at=at):
             return in_background(partial(check, registry, session, at))
         case protocol.Control():

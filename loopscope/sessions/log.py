@@ -21,6 +21,7 @@ from loopscope.history.history import History
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.status import status_of
 from loopscope.model.journal import Failure, Tried
+from loopscope.model.outcomes import NOT_MADE
 from loopscope.model.ranges import Ranges, pack
 from loopscope.model.spans import ModelSpan
 from loopscope.model.steps import Step
@@ -218,8 +219,9 @@ class Log:
             {
                 **{
                     name: getattr(call, name)
-                    for name in ("checkpoint_id", "node", "started", "seconds", "error")
+                    for name in ("checkpoint_id", "node", "started", "seconds", "error", "served")
                 },
+                "refused": call.error == NOT_MADE,
                 "model": call.name,
                 "input_tokens": call.count("input"),
                 "output_tokens": call.count("output"),

@@ -239,12 +239,14 @@ class PlanTest(_Record):
     do: Literal["plan test"]
     at: str  # the end of a branch
     name: str | None = None  # None for one that is made from the run's
+    expect: str = ""  # conditions on the final state, one on each line
 
 
 class SaveTest(_Record):
     do: Literal["save test"]
     at: str
     name: str
+    expect: str = ""
     replacing: list[str] = []  # the files that the user has agreed to lose
 
 
@@ -309,6 +311,7 @@ class ExportOptions(_Record):
     expanded: list[str] = []
     private: bool = False  # whether a shared run has the output and the local variables
     name: str = ""  # of a test, whose branch ends at the step
+    expect: str = ""
 
 
 COMMAND: TypeAdapter[PageCommand] = TypeAdapter(Annotated[PageCommand, Field(discriminator="do")])
@@ -397,6 +400,8 @@ class SavedTest:
     folder: str
     paths: list[str]  # in that folder: the recording's, and the test's
     source: str
+    command: str  # that replays it, from any folder
+    expect: list[str]  # those that it has, which an opened recording may have brought
     existing: list[str]  # of those paths
     warnings: list[str]
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from loopscope.designs.designs import references, risks, to_design
 from loopscope.model.errors import LoopscopeError
-from loopscope.recordings.recording import Recording
-from loopscope.recordings.replay import NO_KEY, NO_TARGET, project_folder, settings_of
+from loopscope.recordings.replay import NO_TARGET, loader_for, project_folder, settings_of
 from loopscope.recordings.source import RecordingFile, RecordingSource
 from loopscope.sessions.protocol import State
 from loopscope.sessions.session import Preferences, Session
@@ -14,11 +13,6 @@ from loopscope.stores.database import Database
 from loopscope.stores.own.runs import RunInfo
 from loopscope.targets.loader import Loader
 from loopscope.targets.target import Target
-
-
-def with_stand_ins(loader: Loader, recording: Recording) -> Loader:
-    """A client may refuse to be built without a key, although a replay never uses it."""
-    return replace(loader, stand_ins={name: NO_KEY for name in recording.keys if name.isidentifier()})
 
 
 class RecordedSession(Session):
@@ -49,7 +43,7 @@ class RecordedSession(Session):
 
     def load(self, loader: Loader) -> Target:
         """Today's code for its graph."""
-        recording, loader = self.recording, with_stand_ins(loader, self.recording)
+        recording, loader = self.recording, loader_for(self.recording, loader, offline=False)
         if doubts := self.risks():
             raise LoopscopeError(
                 f"Loading this recording's graph would {', and '.join(doubts)}. "

@@ -3,17 +3,20 @@
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+from loopscope.drivers.interpreters import own_interpreter
 from loopscope.history.branches import tried_on
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.steps import Step
 from loopscope.privacy.marks import STAND_IN
+from loopscope.recordings.expectations import broken, expecting, why_broken
 from loopscope.recordings.recording import Recording, record
-from loopscope.recordings.replay import NO_TARGET
+from loopscope.recordings.replay import NO_TARGET, warnings_of
 from loopscope.recordings.saving_a_test import RegressionTest, suggested_name
 from loopscope.recordings.writer import writes_stand_ins
 from loopscope.sessions.protocol import SavedTest
 from loopscope.sessions.recorded import RecordedSession
 from loopscope.sessions.session import Session
+from loopscope.sources.origin import origin_of
 from loopscope.stores.lookup import run_in
 from loopscope.values.plain import shorten
 
@@ -41,23 +44,33 @@ def recording_of(session: Session, at: str) -> Recording:
     return _last[session][1]
 
 
-def regression_test(session: Session, at: str, name: str | None) -> RegressionTest:
-    recording = recording_of(session, at)
+def regression_test(session: Session, at: str, name: str | None, expect: str = "") -> RegressionTest:
+    recording = expecting(recording_of(session, at), filter(str.strip, expect.splitlines()))
     return RegressionTest(recording, suggested_name(recording) if name is None else name.strip())
 
 
-def plan_test(session: Session, at: str, name: str | None) -> SavedTest:
-    test = regression_test(session, at, name)
-    folder, warnings = str(test.recording.folder), _warnings(session, at, test.recording)
-    return SavedTest(test.name, folder, list(test.paths), test.source, test.existing(), warnings)
+def plan_test(session: Session, at: str, name: str | None, expect: str = "") -> SavedTest:
+    test = regression_test(session, at, name, expect)
+    recording, warnings = test.recording, _warnings(session, at, recording_of(session, at))
+    warnings += map(why_broken, broken(session.history, tip_of(session, at), recording.expect))
+    files = str(recording.folder), list(test.paths), test.source, test.command(_python_of(session))
+    return SavedTest(test.name, *files, recording.expect, test.existing(), warnings)
 
 
-def save_test(session: Session, at: str, name: str, replacing: list[str]) -> None:
-    regression_test(session, at, name).save(replacing)
+def save_test(session: Session, at: str, name: str, expect: str, replacing: list[str]) -> None:
+    regression_test(session, at, name, expect).save(replacing)
+
+
+def _python_of(session: Session) -> str:
+    """The interpreter that ran the graph. Another shell might lead to another."""
+    if attached := origin_of(session.info):
+        return attached.interpreter
+    interpreter = session.target and session.target.graph.driver.interpreter
+    return interpreter.path if interpreter and interpreter != own_interpreter() else ""
 
 
 def _warnings(session: Session, at: str, recording: Recording) -> list[str]:
-    said, last = [], recording.steps[-1]
+    said, last = warnings_of(recording), recording.steps[-1]
     if not (recording.target or recording.design):
         said.append(f"{NO_TARGET} Put your graph into the test, where it says so.")
     if tried := tried_on(session.history, tip_of(session, at)):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from loopscope.analysis.compare import job_of
+from loopscope.analysis.compare import Side, job_of
 from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.commands import Control
 from loopscope.debugger.run import Run
@@ -15,12 +15,15 @@ from loopscope.designs.support import supported, why_not, without_stops
 from loopscope.history.history import History
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.shape import GraphShape
+from loopscope.model.steps import Step
 from loopscope.queries.runs import Runs
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences, Session
 from loopscope.stores.database import Database
 from loopscope.stores.lookup import run_in
+from loopscope.stores.own.runs import RECORDED
 from loopscope.targets.loader import Loader
+from loopscope.values.settings import stored_settings
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,19 @@ def history_of(registry: Registry, thread_id: str) -> History:
     return (
         live.history if live else stored_history(registry.runs.holding(thread_id), thread_id, registry.loader)
     )
+
+
+def side_of(history: History, tip: Step) -> Side:
+    """Any two runs have other thread ids."""
+    info = run_in(history.database, history.thread_id)
+    if info is None or RECORDED in info.origin:
+        return Side(history, tip)
+    settings, _ = stored_settings(info.config, info.context)
+    config = settings["config"]
+    config["configurable"] = {
+        name: one for name, one in config.get("configurable", {}).items() if name != "thread_id"
+    }
+    return Side(history, tip, {name: part for name, part in config.items() if part}, settings["context"])
 
 
 def stored_history(database: Database, thread_id: str, loader: Loader) -> History:

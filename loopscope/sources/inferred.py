@@ -14,7 +14,7 @@ from loopscope.history.status import status_of
 from loopscope.history.tasks import Task
 from loopscope.model.channels import START
 from loopscope.model.namespaces import Namespace
-from loopscope.model.spans import Call, NodeSpan, Span, Status, ToolSpan, Work
+from loopscope.model.spans import NodeSpan, OutsideSpan, Servable, Span, Status, ToolSpan, Work
 from loopscope.model.steps import Step
 
 _ENDINGS: dict[str, Status] = {"finished": "ok", "error": "error"}
@@ -69,15 +69,15 @@ class _TreeBuilder:
             graph.error = status.failure.summary if status.failure else None
 
     def work_from(self, step: Step, graph: Span) -> None:
-        kinds: Any = Work
-        recorded: list[Work] = sorted(self._history.journal.of(step.id, kinds), key=lambda one: one.started)
+        kinds: Any = Work | OutsideSpan
+        recorded: list[Span] = sorted(self._history.journal.of(step.id, kinds), key=lambda one: one.started)
         tasks = [task for task in self._history.tasks(step) if task.node != START]
         nodes: list[Span] = [one for one in recorded if isinstance(one, NodeSpan)]
         for node in nodes:
             self._adopt(node, graph)
         timed = {Namespace(node.task).task_id for node in nodes}
         nodes += [self._node(step, task, graph) for task in tasks if task.id not in timed]
-        calls = [one for one in recorded if isinstance(one, Call)]
+        calls = [one for one in recorded if isinstance(one, Servable)]
         for call in calls:
             self._adopt(call, _tool_around(call, calls) or _node_of(call, nodes) or graph)
         for steps in self._subgraphs(step):
@@ -114,12 +114,12 @@ def _holds(outer: Span, inner: Span) -> bool:
     return outer is not inner and outer.started <= inner.started <= outer.started + outer.seconds
 
 
-def _tool_around(call: Call, calls: list[Call]) -> Span | None:
+def _tool_around(call: Servable, calls: list[Servable]) -> Span | None:
     tools = [one for one in calls if isinstance(one, ToolSpan) and one.place and _holds(one, call)]
     return next((one for one in reversed(tools) if one.place == call.place[: len(one.place)]), None)
 
 
-def _node_of(call: Call, nodes: list[Span]) -> Span | None:
+def _node_of(call: Servable, nodes: list[Span]) -> Span | None:
     """Older records do not name a call's task. It is then known only if its node ran once."""
     same = [one for one in nodes if one.node == call.node]
     own = [one for one in same if Namespace(one.task).task_id == Namespace(call.task).task_id] or same

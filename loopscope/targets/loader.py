@@ -21,29 +21,28 @@ from loopscope.drivers.workers import Workers
 from loopscope.files.environment import LOCAL_ENV, environment_with, read_env_file, set_variables, shell_notes
 from loopscope.files.paths import EXAMPLES
 from loopscope.files.sources import stamp
-from loopscope.model.commands import LoadGraph, Memory
+from loopscope.files.zones import zone_of_the_machine
+from loopscope.model.commands import ImportAsRecorded, LoadGraph, Memory
 from loopscope.model.errors import LoopscopeError
+from loopscope.model.readings import HASH_SEED, Surroundings
 from loopscope.stores.own.runs import RECORDED, RunInfo
 from loopscope.targets.recipes import identify, recipe_for
 from loopscope.targets.target import Target
 
 # A graph from `load` has no owner, and its factory's context manager must stay open with it.
 _kept_open: list[ExitStack] = []
+_HASH_SEED = "0"  # a worker's, so that a replay can have the same
 
 
 def load(target: str | os.PathLike[str]) -> Pregel:
     """The compiled graph that a target names, imported into this process."""
-    return load_with(os.fspath(target), {}, None)
-
-
-def load_with(text: str, config: Mapping[str, Any], context: Any) -> Pregel:
-    """The settings are for a factory."""
+    text = os.fspath(target)
     found, name = identify(text)
     if isinstance(found, Design):
         return build(found)
     recipe, driver = recipe_for(found, name, text), InProcessDriver()
     set_variables(recipe.variables)
-    graph = driver.live(driver.load(_for_a_run(recipe.command, config, context, str(uuid.uuid4()))))
+    graph = driver.live(driver.load(_for_a_run(recipe.command, {}, None, str(uuid.uuid4()))))
     _kept_open.append(graph.resources)
     return graph.compiled
 
@@ -56,6 +55,8 @@ class Loader:
     starting: Callable[[Driver], object] = lambda driver: None  # hears of a worker before it loads anything
     stand_ins: Mapping[str, str] = field(default_factory=dict)  # for the variables that have no value
     worker: Driver | None = None  # to load in, whatever has changed since it was started
+    working_folder: Path | None = None  # of its workers, if that is not this process's
+    replaying: ImportAsRecorded | None = None  # how its workers are to be like a recorded run's process
 
     def target(
         self,
@@ -73,7 +74,9 @@ class Loader:
 
         `python` is an interpreter to try before the project's own. `folder` is what the text is named from.
         """
-        python, folder = (replacing.python, replacing.folder) if replacing else (python, folder)
+        python, folder = (
+            (replacing.python, replacing.folder) if replacing else (python, folder or self.working_folder)
+        )
         folder = None if folder == Path.cwd() else folder
         found, name = identify(text, folder)
         if isinstance(found, Design):
@@ -91,21 +94,31 @@ class Loader:
         graph = driver.load(replace(command, store=store, stored=stored.contents))
         untaken = told if graph.from_factory and not thread_id else None
         details = (store, stamps, (*notes, *recipe.notes, *graph.notes), stored.lost, untaken, python)
-        return Target(graph, recipe.label, recipe.reference, None, *details, folder, tuple(missing))
+        return Target(
+            graph,
+            recipe.label,
+            recipe.reference,
+            None,
+            *details,
+            folder,
+            tuple(missing),
+            self._is_as_recorded,
+        )
 
     def design(self, design: Design, *, replacing: Target | None = None, fresh: bool = False) -> Target:
         """One that uses only our own samples is built in this process, which keeps a toggle instant."""
         models, notes, stamps = real_models(design), list[str](), dict[str, int]()
         missing: dict[str, str] = {}
         if references(design) or models or self.workers.python:
-            stamps, variables = _stamps(LOCAL_ENV.resolve()), read_env_file(LOCAL_ENV)
+            env_file = (self.working_folder or Path()) / LOCAL_ENV
+            stamps, variables = _stamps(env_file.resolve()), read_env_file(env_file)
             engines = [loop.engine for loop in loops_of(design)]
             needs = ["langchain"] * bool(models or "create_agent" in engines)
             needs += dict.fromkeys(filter(None, map(module_of, models)))
             # A design may come from a link or an upload, so where its files are does not choose a venv.
             files = sorted({reference.rpartition(":")[0] for reference in references(design)})
             missing = self._missing(variables)
-            driver, notes = self._worker(f"design {files}", [Path.cwd()], needs, variables | missing, fresh)
+            driver, notes = self._worker(f"design {files}", [self._here], needs, variables | missing, fresh)
             notes += shell_notes(variables, LOCAL_ENV.name, self.workers.shell)
         else:
             driver = InProcessDriver()
@@ -113,7 +126,16 @@ class Loader:
         graph = load_design(design, driver, store, stored=stored.contents)
         label = design.name or (f"{design.engine} loop" if isinstance(design, LoopSpec) else "graph design")
         return Target(
-            graph, label, "", design, store, stamps, tuple(notes), stored.lost, stand_ins=(*missing,)
+            graph,
+            label,
+            "",
+            design,
+            store,
+            stamps,
+            tuple(notes),
+            stored.lost,
+            stand_ins=(*missing,),
+            is_as_recorded=self._is_as_recorded,
         )
 
     def origin_of(self, run: RunInfo, *, is_new: bool = False) -> Target:
@@ -161,6 +183,30 @@ class Loader:
         """For a new run: the target itself if it can be used, and otherwise the same one loaded again."""
         return target if target.is_current else self.again(target, config, context)
 
+    @property
+    def _here(self) -> Path:
+        return self.working_folder or Path.cwd()
+
+    @property
+    def _is_as_recorded(self) -> bool:
+        """Whether a worker is then otherwise than a new run is to find it."""
+        return bool(
+            self.replaying
+            and (self.replaying.offline or self.replaying.surroundings.at_import or self._as_recorded())
+        )
+
+    def _as_recorded(self) -> dict[str, str]:
+        """The variables that a worker would otherwise have other values of."""
+        recorded, usual = (
+            self.replaying.surroundings if self.replaying else Surroundings(),
+            _usual(self.workers.shell),
+        )
+        wanted = {
+            "TZ": recorded.zone,
+            HASH_SEED: "" if recorded.hash_seed is None else str(recorded.hash_seed),
+        }
+        return {name: value for name, value in wanted.items() if value and value != usual[name]}
+
     def _missing(self, variables: Mapping[str, str]) -> dict[str, str]:
         known = environment_with(variables, self.workers.shell) if self.stand_ins else {}
         return {name: value for name, value in self.stand_ins.items() if not known.get(name)}
@@ -174,11 +220,24 @@ class Loader:
         fresh: bool,
         python: str = "",
     ) -> tuple[Driver, list[str]]:
-        choice = choose(self.workers.python, folders, needs, python)
-        environment = environment_with(variables, self.workers.shell)
-        driver = self.worker or self.workers.driver(project, choice.interpreter, environment, fresh=fresh)
+        choice = choose(self.workers.python, folders, needs, python, self._here)
+        environment = (
+            environment_with({HASH_SEED: _HASH_SEED, **variables}, self.workers.shell) | self._as_recorded()
+        )
+        replaying = self.replaying if self._is_as_recorded else None
+        if replaying:  # modules keep what they read as they were imported
+            project += f" {replaying.offline} {replaying.surroundings.at_import}"
+        driver = self.worker or self.workers.driver(
+            project, choice.interpreter, environment, self._here, fresh=fresh
+        )
         self.starting(driver)
+        if replaying:
+            driver.ask(replaying)
         return driver, list(choice.notes)
+
+
+def _usual(shell: Mapping[str, str]) -> dict[str, str]:
+    return {"TZ": shell.get("TZ") or zone_of_the_machine(), HASH_SEED: shell.get(HASH_SEED) or _HASH_SEED}
 
 
 def _for_a_run(command: LoadGraph, config: Mapping[str, Any], context: Any, thread_id: str) -> LoadGraph:

@@ -34,6 +34,7 @@ class Target:
     python: str = ""  # for the copy of a program's run: the program's interpreter
     folder: Path | None = None  # what it was named from, if that is not the working folder
     stand_ins: tuple[str, ...] = ()  # the missing keys that its worker has stand-ins for
+    is_as_recorded: bool = False  # its worker has the zone, or the readings at import, of a recorded run
     _users: set[str] = field(default_factory=set)
     _closed: bool = False
     _last_look: list[str] = field(default_factory=list)
@@ -54,7 +55,9 @@ class Target:
     def is_current(self) -> bool:
         """Whether a new run can use it: its source is as it was, and it was not built for another run."""
         is_spent = self.graph.from_factory and (self._closed or self.thread_id is None)
-        return self.graph.driver.is_alive and not (is_spent or self.stand_ins or self.changed_files())
+        return self.graph.driver.is_alive and not (
+            is_spent or self.stand_ins or self.is_as_recorded or self.changed_files()
+        )
 
     @property
     def has_own_code(self) -> bool:

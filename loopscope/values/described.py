@@ -22,3 +22,7 @@ class Member:
         self.class_name = class_name
         self.value = value
         self.edited = edited
+
+
+def short_name(class_name: str) -> str:
+    return class_name.replace(":", ".").rpartition(".")[2]

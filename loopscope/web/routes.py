@@ -111,7 +111,7 @@ def _export(session: Session, ending: str, body: Any) -> bytes:
     if ending in ("html", "json"):
         return (run_html if ending == "html" else run_json)(session, private=options.private)
     if ending == "zip":
-        return regression_test(session, options.step or "", options.name).zipped()
+        return regression_test(session, options.step or "", options.name, options.expect).zipped()
     if ending not in FORMATS:
         raise LoopscopeError(f"There is no export format {ending!r}. Choose one from the Export menu.")
     session.catch_up()

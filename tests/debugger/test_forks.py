@@ -197,24 +197,26 @@ def test_an_edit_inside_an_agent_in_a_tool_is_used(engine, questions, debug):
         assert sorted(texts(d.run())[2:-1]) == [*["It is 42"] * (len(questions) - 1), "It is 6"]
 
 
-def test_an_edit_in_a_subgraph_that_has_returned_is_refused(debug):
+def test_an_edit_in_a_subgraph_that_has_returned_is_made_once_it_has_run_again(debug):
     with debug(nested) as d:
         d.start({"value": 1})
         inside = run_to(d, "y")
         d.run()
         d.goto(inside.checkpoint_id)
-        with pytest.raises(LoopscopeError, match="restart the whole subgraph in sub"):
-            d.edit_state({"value": 10})
+        edited = d.edit_state({"value": 10})
+        assert (edited.path, edited.next, edited.values) == (("sub",), ("y",), {"value": 10, "inner": ["x"]})
+        assert d.run().values["value"] == 20
 
 
-def test_an_edit_in_the_first_of_two_calls_is_refused_once_the_second_has_begun(debug):
+def test_each_of_two_calls_of_a_subgraph_can_be_edited_once_the_second_has_begun(debug):
     with debug(graph_of, "subgraph_called_twice", []) as d:
         d.start({"log": []})
         first = run_to(d, "c")
-        second = run_to(d, "a")
+        run_to(d, "a")
         d.goto(first.checkpoint_id)
-        with pytest.raises(LoopscopeError, match="restart the whole subgraph in twice"):
-            d.edit_state({"log": ["dropped"]})
+        d.edit_state({"log": ["first"]})
+        second = run_to(d, "a")
+        assert second.values["log"] == ["first", "c"]
         d.goto(second.checkpoint_id)
         d.edit_state({"log": ["used"]})
         assert d.run().values["log"] == ["used", "a", "b", "c"]

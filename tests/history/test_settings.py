@@ -58,9 +58,10 @@ def test_a_class_that_cannot_be_found_again_is_named(tmp_path):
     class Local:
         tier: int
 
+    Local.__qualname__ = "Gone"  # by which it is stored
     context, note = reopened(tmp_path / "runs.sqlite", {"user": Local(1)})
     assert context == {"user": {"tier": 1}}
-    assert "Local could not be rebuilt" in note
+    assert "Gone could not be rebuilt" in note
 
 
 @pytest.mark.parametrize(

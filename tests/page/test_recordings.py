@@ -48,7 +48,7 @@ def test_the_tour_leads_to_a_saved_test_that_opens_as_a_run(start, visit, tmp_pa
     page.keyboard.press("Enter")
     expect(check).to_contain_text("Step 1, model (model_input)")
     expect(check.locator("mark")).to_have_text(["Keep the customer happy", FIX[:-1]])
-    screen.at(0, "Paused before model")
+    screen.at(0, "Stopped at a difference")
     screen.click("Go on live from here")
     screen.at(3, "Finished")
     screen.shows("cannot be refunded")

@@ -273,12 +273,13 @@ PATCHED = """
     from agent import graph
     graph.invoke({"n": 0})
     import pdb
+    FAMILIES = ("BaseStore", "Embeddings", "BaseRetriever", "BaseLanguageModel")
     found = [one for module in list(sys.modules.values()) for one in list(vars(module).values())]
     for kind in {one for one in found if issubclass(type(one), type)}:
         for name, method in list(vars(kind).items()):
             is_ours = inspect.isfunction(method) and "/loopscope/" in method.__code__.co_filename
             if is_ours and not kind.__module__.startswith("loopscope"):
-                base = [one for one in kind.__mro__ if one.__name__ in ("BaseStore", "Embeddings")]
+                base = [one for one in kind.__mro__ if one.__name__ in FAMILIES]
                 print(base[0].__name__ if base else f"{kind.__name__}.{name}")
 """
 

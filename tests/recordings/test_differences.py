@@ -16,7 +16,6 @@ from support.small_graphs import PATIENCE, agent
 
 import loopscope
 from loopscope.analysis.traces.excerpts import sides
-from loopscope.analysis.traces.likeness import Likeness
 
 MODEL = scripted("Hello")
 TODAY = date.today()  # read once, because the suite may run over midnight
@@ -196,40 +195,22 @@ def test_a_connection_to_another_host_is_refused_and_blamed_on_its_node(node, tm
     assert (place, f"{ELSEWHERE}:443" in got) == ([1, "work", "error"], True)
 
 
-def test_this_machine_can_be_reached_but_not_through_a_proxy_on_it(tmp_path, monkeypatch):
+@pytest.mark.parametrize("live_tools", [False, True])
+def test_this_machine_is_reached_only_with_live_tools_and_never_a_proxy_on_it(
+    live_tools, tmp_path, monkeypatch
+):
     with closing(socket.create_server(("127.0.0.1", 0))) as server:
         kept_open = socket.create_connection(server.getsockname())
-        nodes = [
+        for work in (
             lambda _: socket.create_connection(server.getsockname()).close(),
             lambda _: kept_open.sendall(b"x"),
-        ]
-        assert [found(tmp_path, node, node) for node in nodes] == [None, None]
-        monkeypatch.setenv("https_proxy", f"http://localhost:{server.getsockname()[1]}")
-        assert ["the proxy at" in found(tmp_path, node, node)[-1] for node in nodes] == [True, True]
+        ):
+            monkeypatch.delenv("https_proxy", raising=False)
+            path = recorded(graph := chain(work=work), tmp_path / "run.json", ask())
+            assert (difference(path, graph, live_tools) is None) == live_tools
+            monkeypatch.setenv("https_proxy", f"http://localhost:{server.getsockname()[1]}")
+            assert "the proxy at" in difference(path, graph, live_tools).got
         kept_open.close()
-
-
-JUNE, DECEMBER = 1_780_315_200, 1_798_372_800  # 2026-06-01 and 2026-12-27, at noon in UTC
-
-
-@pytest.mark.parametrize(
-    ("expected", "got", "is_the_same"),
-    [
-        ("Today is 2026-06-01.", "Today is 2026-12-27.", True),
-        ("Monday, June 1, 2026", "Sunday, December 27, 2026", True),
-        ("2026-06-01 14:00:01", "2026-12-27 04:00:02", True),  # on a machine in another time zone
-        ("14:00:01", "23:30:02", True),
-        ("Due 2026-07-01", "Due 2027-01-26", True),
-        (JUNE * 1000 + 5, DECEMBER * 1000 + 900, True),
-        ("Due 2026-07-01", "Due 2027-01-20", False),
-        ("Born 1990-01-01", "Born 1990-01-02", False),
-        ("2026-06-01T12:00:01Z", "2026-12-27T13:00:01Z", False),
-        (1_500_000_000, 1_500_000_001, False),
-    ],
-)
-def test_a_time_counts_unless_it_follows_the_clock(expected, got, is_the_same):
-    likeness = Likeness(((JUNE, JUNE + 3), (DECEMBER, DECEMBER + 3)))
-    assert (likeness.mismatch(expected, got) is None) == is_the_same
 
 
 @pytest.mark.parametrize("end", [lambda: interrupt("Sure?"), lambda: fails(OSError("no"))])

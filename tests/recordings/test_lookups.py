@@ -6,7 +6,7 @@ import pytest
 from langgraph.graph import START, MessagesState, StateGraph
 from support.replays import difference, recorded
 
-from loopscope.runtime.replay import network
+from loopscope.runtime.outside import unrecordable
 
 ELSEWHERE = "provider.invalid"  # a name that is reserved, and is refused before it is looked up
 
@@ -38,11 +38,11 @@ def test_it_is_refused_and_blamed_on_its_node(reach, named, tmp_path):
 
 def test_a_message_to_a_peer_on_this_machine_passes():
     one, other = socket.socketpair()
-    with one, other, network.refusing_on_this_thread():
+    with one, other, unrecordable.refusing_on_this_thread():
         one.sendmsg([b"x"])
         assert other.recv(1) == b"x"
 
 
 def test_this_machines_own_names_are_not_elsewhere(monkeypatch):
     monkeypatch.setenv("no_proxy", "localhost")
-    assert [network._elsewhere(name, None) for name in ("localhost", socket.gethostname())] == ["", ""]
+    assert [unrecordable._elsewhere(name, None) for name in ("localhost", socket.gethostname())] == ["", ""]

@@ -2,12 +2,10 @@
 
 import json
 import operator
-import time
-import uuid
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 from support.fake_model import FakeModel, ask
@@ -142,21 +140,6 @@ def test_a_fault_that_the_recording_has_is_not_new_and_hides_no_other(tmp_path):
     assert (first.step, first.what) == (ODD_ROUND, "changed_in_place")
 
 
-def test_ids_that_do_not_count_may_still_make_a_fault(tmp_path):
-    def calling(id_of_the_result):
-        def odd(state, update):
-            call = {"name": "look", "args": {}, "id": str(uuid.uuid4())}
-            result = ToolMessage("Seen.", tool_call_id=id_of_the_result(call["id"]))
-            return {**update, "messages": [AIMessage("", tool_calls=[call]), result]}
-
-        return loop(odd)
-
-    path = recorded(calling(lambda id: id), tmp_path / "run.json", start())
-    assert difference(path, calling(lambda id: id)) is None
-    first = difference(path, calling(lambda id: str(uuid.uuid4())))
-    assert (first.step, first.kind) == (ODD_ROUND, "finding")
-
-
 def exchange(stamp):
     """Two speakers say the same in each round. Only what `stamp` gives may differ between rounds."""
     turns = iter(range(1, 2 * ROUNDS))
@@ -169,18 +152,3 @@ def exchange(stamp):
     )
     builder.add_conditional_edges("other", lambda state: "one" if next(turns) < ROUNDS else END)
     return builder.add_edge(START, "one").compile()
-
-
-def test_an_id_that_was_new_in_each_round_and_is_now_the_same_makes_a_cycle(tmp_path):
-    path, only = (
-        recorded(exchange(lambda n: str(uuid.uuid4())), tmp_path / "run.json", start()),
-        str(uuid.uuid4()),
-    )
-    assert difference(path, exchange(lambda n: str(uuid.uuid4()))) is None
-    first = difference(path, exchange(lambda n: only))
-    assert (first.step, first.what) == (6, "cycle_without_progress")
-
-
-def test_a_clock_that_stands_still_in_a_quick_replay_makes_no_cycle(tmp_path):
-    path, now = recorded(exchange(lambda n: time.time()), tmp_path / "run.json", start()), time.time()
-    assert difference(path, exchange(lambda n: now)) is None

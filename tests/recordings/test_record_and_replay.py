@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from support.outside_graphs import everything
 from support.programs import EXEC
 from support.replays import finish
 from support.running import cli, write_files
@@ -156,16 +157,23 @@ def test_an_import_cannot_reach_another_host(shop):
         loopscope.replay("run.json")
 
 
-def test_format_1_still_replays_and_is_written_as_it_was():
-    assert writer.FORMAT_VERSION == 1, "add a fixture"
+def test_format_1_still_replays_and_is_whole_when_it_is_written_again(tmp_path):
     loopscope.replay(FIXTURE)
-    assert writer.file_of(reader.load(FIXTURE), FIXTURE) == FIXTURE.read_bytes()
+    writer.save(old := reader.load(FIXTURE), path := tmp_path / "again.json")
+    assert vars(reader.load(path)) == vars(old)
+
+
+def test_format_2_replays_and_is_written_as_it_was():
+    assert writer.FORMAT_VERSION == 2, "add a fixture"
+    path = FIXTURE.with_name("recording-v2.json")
+    loopscope.replay(path, everything())
+    assert writer.file_of(reader.load(path), path) == path.read_bytes()
 
 
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ('"format": 1,\n', '"format": 2,\n', "from a newer Loopscope"),
+        ('"format": 1,\n', '"format": 3,\n', "from a newer Loopscope"),
         ('"kind": "recording"', '"kind": "other"', "is not a recording"),
         ('"$message": 2', '"$message": 99', "refers to message 99"),
         ('"$messages": "1"', '"$messages": "1-99999999999"', "refers to message"),

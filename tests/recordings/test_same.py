@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import operator
 import random
-import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -39,11 +38,6 @@ class State(MessagesState):
 
 def one_node(work, **options):
     return StateGraph(State).add_node("work", work, **options).add_edge(START, "work").compile()
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "run.json"
 
 
 @pytest.fixture
@@ -300,7 +294,7 @@ def test_live_tools_really_run_and_models_are_still_served(model, made, path):
     assert made == ["search"]
 
 
-def test_ids_and_clock_readings_do_not_count_and_a_reply_gets_the_new_id(made, path):
+def test_ids_and_the_clock_are_served(made, path):
     model = FakeModel(respond=lambda messages: made.append(1) or messages[0].text.split()[0])
 
     def work(state):
@@ -360,19 +354,6 @@ def test_an_edit_inside_a_subgraph_is_played_again(path):
         assert debugger.run().values["messages"][-1].text == "10"
         saved(debugger, path)
     assert difference(path, graph) is None
-
-
-def test_a_thread_beside_the_replay_calls_its_model_as_usual(model, path):
-    inside, done, replies = threading.Event(), threading.Event(), []
-    graph = one_node(lambda state: (inside.set(), done.wait(5), {})[-1])
-    done.set()
-    recorded(graph, path, ask())
-    inside.clear(), done.clear()
-    beside = threading.Thread(
-        target=lambda: (inside.wait(5), replies.append(model.invoke("q").text), done.set())
-    )
-    beside.start()
-    assert (difference(path, graph), replies) == (None, ["reply 0"])
 
 
 @pytest.mark.parametrize("runtime", ["oldest", "newest"])

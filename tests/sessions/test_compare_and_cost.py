@@ -25,6 +25,7 @@ from loopscope.debugger.breakpoints import Breakpoint
 from loopscope.debugger.commands import Advance, Fork, SetBreakpoint
 from loopscope.model.edits import ChangeMessage
 from loopscope.runtime.instruments import recorder, spans
+from loopscope.sessions import second_run
 from loopscope.sessions.second_run import history_of, run_both, variants
 
 
@@ -244,3 +245,28 @@ def test_the_calls_of_a_failed_turn_count_after_the_thread_has_gone_on():
         debugger.run()
         found = Side(debugger._run.history, debugger._run.here).totals()
     assert (found["model calls"], found["input tokens"], found["cost"]) == ("2", "2,000", "0.0070 USD")
+
+
+def compared(tmp_path, work, *contexts):
+    graph = StateGraph(MessagesState).add_node("work", work).add_edge(START, "work").compile()
+    both = []
+    for number, context in enumerate(contexts):
+        with Debugger(graph, tmp_path / f"{number}.sqlite") as debugger:
+            debugger.start(ask(), context=context)
+            debugger.run()
+            both.append(second_run.side_of(debugger._run.history, debugger._run.here))
+    return compare(*both)
+
+
+def test_only_ids_that_a_run_generated_may_differ(tmp_path):
+    def work(state, runtime):
+        return {"messages": [f"{runtime.context['account']} {uuid.uuid4()} {datetime.now().isoformat()}"]}
+
+    ann, bob = ({"account": str(uuid.uuid4())} for _ in range(2))
+    same, other = compared(tmp_path, work, ann, ann), compared(tmp_path, work, ann, bob)
+    assert (same.parting, [(one.what, differs) for one, differs in same.settings]) == (
+        None,
+        [("context", False)],
+    )
+    assert other.parting.difference.what == "messages[1].content in the state"
+    assert [(one.expected, one.got, differs) for one, differs in other.settings] == [(ann, bob, True)]

@@ -13,7 +13,8 @@ from support.small_graphs import PATIENCE
 from support.tab import Tab
 
 from loopscope.debugger.commands import Advance, Release
-from loopscope.debugger.server import rerun_warnings
+from loopscope.debugger.repeats import reply_warnings
+from loopscope.debugger.repetition import TriedReply
 from loopscope.history.history import History
 from loopscope.model.spans import ModelSpan, ToolSpan
 
@@ -139,5 +140,6 @@ def test_a_tried_reply_names_the_calls_after_it_and_not_those_that_are_served(be
     session = begin(side_by_side(work=work), ask())
     history, first = session.history, session.here
     session.run.do(Advance("continue"))
-    [warning] = rerun_warnings(history, first, *history.journal.of(first.id, ModelSpan))
+    [call] = history.journal.of(first.id, ModelSpan)
+    [warning] = reply_warnings(history, first, call, TriedReply(history, first, call, "{}"))
     assert warning.startswith(MAIL)

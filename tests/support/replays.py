@@ -1,9 +1,11 @@
 """Records a debugger's run in a file, and replays that on a graph."""
 
+import inspect
 import operator
 from typing import Annotated, Any
 
 from langgraph.graph import START, MessagesState, StateGraph
+from support.outside_graphs import EFFECTS
 
 from loopscope import Debugger
 from loopscope.recordings import reader, writer
@@ -58,3 +60,25 @@ class State(MessagesState):
 def chain(**nodes):
     """A graph of these nodes, one after another."""
     return StateGraph(State).add_sequence(list(nodes.items())).add_edge(START, next(iter(nodes))).compile()
+
+
+def giving(work):
+    """A graph whose one node stores what a function gives, which may be a coroutine's."""
+
+    async def in_a_coroutine(state):
+        return {"x": await work()}
+
+    return chain(work=in_a_coroutine if inspect.iscoroutinefunction(work) else lambda state: {"x": work()})
+
+
+def without_effects(path, graph, **options):
+    """The first difference. Nothing real has run."""
+    EFFECTS.clear()
+    found = difference(path, graph, **options)
+    assert EFFECTS == []
+    return found
+
+
+def changing(path, before, after=None):
+    """The difference between two functions of a node."""
+    return without_effects(recorded(giving(before), path, {"messages": []}), giving(after or before))

@@ -64,6 +64,6 @@ def debugger_in(runtime, workers, build, *arguments, db=None, **options):
     if runtime == "in-process":
         return Debugger(build(*arguments, **options), db)
     interpreter = own_interpreter() if runtime == "worker" else named_interpreter(str(venv_of(runtime)))
-    driver = workers.driver("tests", interpreter, {"PATH": os.defpath}, fresh=False)
+    driver = workers.driver("tests", interpreter, {"PATH": os.defpath}, Path.cwd(), fresh=False)
     config = {"configurable": {"call": [build.__module__, build.__name__, arguments, options]}}
     return WorkerDebugger(driver.load(LoadGraph("support.rebuilt:graph", "graph", _TESTS, config=config)), db)

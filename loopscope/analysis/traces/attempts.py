@@ -5,7 +5,10 @@ from collections import defaultdict
 from loopscope.history.journal import Journal
 from loopscope.model.journal import Asked, Failure
 from loopscope.model.namespaces import Namespace
-from loopscope.model.spans import Call, NodeSpan
+from loopscope.model.readings import Readings
+from loopscope.model.spans import NodeSpan, Servable
+
+Call = Servable | Readings  # an attempt leaves its readings too
 
 
 class Attempts:
@@ -43,7 +46,7 @@ class Attempts:
         records = self._journal.records[self._read :]
         self._read += len(records)
         for record in records:
-            if isinstance(record, Call):
+            if isinstance(record, Servable) or (isinstance(record, Readings) and record.task):
                 self._open[Namespace(record.task).task_id].append(record)
             elif isinstance(record, NodeSpan):
                 self._end(record)

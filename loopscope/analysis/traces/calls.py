@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from loopscope.analysis.traces.attempts import Attempts
 from loopscope.analysis.traces.forms import Forms
-from loopscope.analysis.traces.trace import TracedCall
+from loopscope.analysis.traces.trace import TracedCall, TracedReadings
 from loopscope.history.journal import Journal
 from loopscope.model import spans
 from loopscope.model.outcomes import NOT_MADE
+from loopscope.model.readings import Readings
 from loopscope.values.secret_settings import is_secret
 
 # The options that shape a reply. The others say where to send a request, and how patiently.
@@ -48,28 +49,52 @@ class CallReader:
         self._messages: dict[str, Any] = {}
 
     def from_step(self, checkpoint_id: str) -> list[TracedCall]:
+        return list(self.by_span(checkpoint_id).values())
+
+    def by_span(self, checkpoint_id: str) -> dict[int, TracedCall]:
         """By their places, so that the order is the same whichever thread came first."""
         journal, attempts = self._journal, self._attempts
-        made: list[spans.Call] = [
-            *journal.of(checkpoint_id, spans.ModelSpan),
-            *journal.of(checkpoint_id, spans.ToolSpan),
-        ]
-        made = sorted(filter(attempts.counts, made), key=lambda call: (call.place[:1], call.started))
-        calls = list(map(self.read, made))
-        for call, record in zip(calls, made):
-            if _is_inside_another(record, made):
+        kinds: Any = spans.Servable
+        made = sorted(filter(attempts.counts, journal.of(checkpoint_id, kinds)), key=_order)
+        own = [one for one in made if isinstance(one, spans.Call)]
+        around = [
+            one for one in made if one.kind != "http"
+        ]  # its caller may work on while a reply streams in
+        calls = {}
+        for record in made:
+            if isinstance(record, spans.OutsideSpan) and (record.is_inner or _is_inside_a_tool(record, own)):
+                continue
+            call = calls[record.id] = self.read(record)
+            if isinstance(record, spans.Call) and _is_inside_another(record, around):
                 call.optional = "inside a call"
             elif attempts.came_before_an_answer(record):
                 call.optional = "before an answer"
         return calls
 
-    def read(self, record: spans.Call) -> TracedCall:
+    def readings(self, checkpoint_id: str) -> list[TracedReadings]:
+        counted = filter(self._attempts.counts, self._journal.of(checkpoint_id, Readings))
+        return [
+            TracedReadings(one.taken, "/".join(one.place), self._attempts.came_before_an_answer(one))
+            for one in sorted(counted, key=lambda one: one.place)
+            if one.taken
+        ]
+
+    def unrecorded(self, checkpoint_id: str) -> dict[str, list[str]]:
+        by_node: dict[str, list[str]] = {}
+        for one in self._journal.of(checkpoint_id, Readings):
+            for what in one.unrecorded:
+                known = by_node.setdefault(one.node or "(a reducer)", [])
+                known += [what] * (what not in known)
+        return by_node
+
+    def read(self, record: spans.Servable) -> TracedCall:
         call = TracedCall(record.node, place="/".join(record.place), ms=round(record.seconds * 1000, 1))
         call.raised, call.was_refused = self._item(record.raised), record.error == NOT_MADE
         if isinstance(record, spans.ModelSpan):
             call.model, call.tools = record.name, self._item(record.tools)
             call.input = list(map(self._message, self._journal.refs_of_input(record)))
             call.result = None if record.output is None else self._message(record.output)
+            call.chunks = self._item(record.chunks)
             if request := self._item(record.request):
                 given = {**request["settings"], **request["options"]}
                 call.options = {name: given[name] for name in sorted(_OPTIONS.intersection(given))}
@@ -77,11 +102,15 @@ class CallReader:
             if record.error and not (call.raised or call.was_refused):  # an older run kept only this
                 kind, _, message = record.error.partition(": ")
                 call.raised = {"class": f":{kind}", "message": message}
+        elif isinstance(record, spans.OutsideSpan):
+            call.outside, call.name = cast(spans.OutsideKind, record.kind), record.name
+            call.input, call.result = self._item(record.input), self._item(record.output)
         else:
             call.tool, call.id, call.input = record.name, record.call_id, self._item(record.input)
             call.result = None if record.output is None else self._result(record.output)
             call.asked = [] if record.asked is None else [self._item(record.asked)]
             call.runs_a_graph = record.ran_a_graph
+            call.effects = None if record.ran_a_graph else self._item(record.effects)
         return call
 
     def _item(self, ref: str | None) -> Any:
@@ -118,7 +147,17 @@ def _is_for_sending(name: str, value: Any) -> bool:
     return bool(is_an_address or _ABOUT_SENDING.search(name)) or is_secret(name, value)
 
 
-def _is_inside_another(call: spans.Call, beside: Sequence[spans.Call]) -> bool:
+def _order(call: spans.Servable) -> tuple[list[str], float]:
+    return call.place[:1], call.started
+
+
+def _is_inside_a_tool(call: spans.OutsideSpan, beside: Sequence[spans.Call]) -> bool:
+    """A replay serves that tool as a whole, or else lets it do all that it does."""
+    tools = (one for one in beside if isinstance(one, spans.ToolSpan) and not one.ran_a_graph)
+    return any(tool.place == call.place[: len(tool.place)] for tool in tools)
+
+
+def _is_inside_another(call: spans.Call, beside: Sequence[spans.Servable]) -> bool:
     """A tool may call a model, and one model may wrap another. Served, the outer makes no call."""
     return any(
         outer.started <= call.started <= call.started + call.seconds <= outer.started + outer.seconds

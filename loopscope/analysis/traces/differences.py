@@ -9,7 +9,7 @@ from loopscope.analysis.traces.likeness import ABSENT, Likeness, Mismatch
 from loopscope.analysis.traces.trace import Failed, Subgraph, TracedCall, TraceStep
 from loopscope.model.channels import END, START
 
-Kind = Literal["state", "route", "model_input", "tool_input", "error", "finding"]
+Kind = Literal["state", "route", "model_input", "tool_input", "request", "error", "finding", "expectation"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Difference:
 
 
 def request_of(call: TracedCall) -> dict[str, Any]:
+    if call.outside:  # the name of a request only repeats its method and its URL
+        return {"request": call.input} | ({} if call.outside == "http" else {"name": call.name})
     if call.tool:
         return {"tool": call.tool, "arguments": call.input}
     known = {} if call.options is None else {"options": call.options}
@@ -47,7 +49,9 @@ class Comparer:
     likeness: Likeness
     job_of: Callable[[str], str] = str  # for graphs whose nodes do the same under other names
     skipped_keys: frozenset[str] = frozenset()
+    sees_outside_calls: bool = True  # both runs have them recorded
     unknown: set[str] = field(default_factory=set)  # what it could not compare
+    _alike_tools: dict[tuple[int, int], Any] = field(default_factory=dict, init=False)
 
     def first(self, expected: TraceStep, got: TraceStep, path: tuple[str, ...] = ()) -> Difference | None:
         self.unknown.update(expected.unknown, got.unknown)
@@ -55,17 +59,20 @@ class Comparer:
 
     def first_finding(self, expected: TraceStep, got: TraceStep) -> Difference | None:
         """For steps of the root graph that are alike in all else."""
-        unreal = ["cycle_without_progress"] * self.likeness.has_a_still_clock
+        unreal = ["cycle_without_progress"] * self.likeness.has_loose_times
         return _at(
             got, (), next((one for one in self._findings(expected, got) if one.what not in unreal), None)
         )
 
     def call_mismatch(self, expected: TracedCall, got: TracedCall) -> Mismatch | None:
         ours, theirs = request_of(expected), request_of(got)
-        for part in filter(theirs.__contains__, ours):  # one by one, so that no pattern leaves a part out
-            if found := self.likeness.mismatch(ours[part], theirs[part]):
-                return found.inside(part)
-        return None
+        if (tools := (id(expected.tools), id(got.tools))) in self._alike_tools:  # most calls repeat them
+            ours.pop("tools", None)
+        parts = [part for part in ours if part in theirs]  # as a list, so that no pattern leaves one out
+        found = self.likeness.mismatch([ours[part] for part in parts], [theirs[part] for part in parts])
+        if not found:
+            self._alike_tools[tools] = expected.tools, got.tools
+        return found and replace(found, where=(parts[int(found.where[0])], *found.where[1:]))
 
     def _all(self, expected: TraceStep, got: TraceStep, path: tuple[str, ...]) -> Iterator[Difference]:
         changed, missing = self._calls(expected, got)
@@ -97,8 +104,9 @@ class Comparer:
         unknown = {*expected.unknown, *got.unknown}
 
         def counted(calls: list[TracedCall]) -> list[TracedCall]:
+            seen = [one for one in calls if self.sees_outside_calls or not one.outside]
             return [
-                one for one in calls if "calls" not in unknown and not (one.tool and "tool calls" in unknown)
+                one for one in seen if "calls" not in unknown and not (one.tool and "tool calls" in unknown)
             ]
 
         left, new = counted(expected.calls), []
@@ -119,9 +127,9 @@ class Comparer:
     def _rivals(self, call: TracedCall, calls: list[TracedCall]) -> list[TracedCall]:
         """Those that it may stand for, the likeliest first."""
         job = self.job_of(call.node)
-        rivals = (one for one in calls if bool(one.tool) == bool(call.tool) and self.job_of(one.node) == job)
+        rivals = (one for one in calls if one.sort == call.sort and self.job_of(one.node) == job)
         return sorted(
-            rivals, key=lambda one: (bool(one.optional), one.place != call.place, one.tool != call.tool)
+            rivals, key=lambda one: (bool(one.optional), one.place != call.place, one.label != call.label)
         )
 
     def _graphs(self, expected: TraceStep, got: TraceStep, path: tuple[str, ...]) -> Iterator[Difference]:
@@ -173,8 +181,15 @@ class Comparer:
                 yield _placed("state", (now or before).node, "the question that it asked", found)
 
     def _state(self, expected: TraceStep, got: TraceStep) -> Iterator[Difference]:
+        unknown = {
+            key
+            for a, b in ((expected, got), (got, expected))
+            for key in a.unwritten
+            if key not in (b.state or {})
+        }
+        skipped = self.skipped_keys | unknown
         ours, theirs = (
-            {key: value for key, value in (step.state or {}).items() if key not in self.skipped_keys}
+            {key: value for key, value in (step.state or {}).items() if key not in skipped}
             for step in (expected, got)
         )
         if not (found := self.likeness.mismatch(ours, theirs)):
@@ -255,6 +270,10 @@ def _nodes_of(graph: Subgraph) -> list[str]:
 
 
 def _about(call: TracedCall, found: Mismatch) -> Difference:
+    if call.outside:
+        inside = replace(found, where=found.where[found.where[:1] == ("request",) :])
+        what = f"the request {call.label}" if call.outside == "http" else f"the call of {call.label}"
+        return _placed("request", call.node, what, inside)
     if call.tool:
         return _placed("tool_input", call.node, f"the call of {call.tool}", found)
     return _placed("model_input", call.node, "the request to the model", found)

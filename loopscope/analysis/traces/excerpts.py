@@ -10,6 +10,7 @@ from loopscope.analysis.traces.forms import Message, without_classes
 from loopscope.analysis.traces.likeness import ABSENT
 from loopscope.privacy.names import secrecy_of
 from loopscope.privacy.policy import Under, hide
+from loopscope.values.described import short_name
 from loopscope.values.exact import KIND, is_bytes
 
 NOTHING = "(nothing)"
@@ -21,6 +22,8 @@ def headline(difference: Difference) -> str:
 
 
 def _headline(difference: Difference) -> str:
+    if difference.kind == "expectation":
+        return f"At the end (expectation): {difference.what} does not hold"
     node = " › ".join((*difference.path, difference.node))
     change = (
         "is new" if difference.expected is ABSENT else "is gone" if difference.got is ABSENT else "differs"
@@ -40,7 +43,7 @@ def sides(difference: Difference, longest: int = _LONGEST) -> tuple[str, str]:
 def shown_sides(difference: Difference) -> list[Any]:
     """What was expected and what came, as plain JSON without secrets. What is absent is None."""
     name = max(re.findall(r"[\w-]+", difference.what), key=secrecy_of, default="")  # as in "the key password"
-    both = [Under(name, _plain(one)) for one in (difference.expected, difference.got)]
+    both = [Under(name, _with_its_class(one)) for one in (difference.expected, difference.got)]
     return hide([*both, difference.beside])[:2]
 
 
@@ -54,6 +57,12 @@ def around_the_difference(one: str, other: str, longest: int) -> tuple[str, str]
         return "…" * bool(start) + text[start : start + longest] + "…" * (len(text) > start + longest)
 
     return cut(one), cut(other)
+
+
+def _with_its_class(data: Any) -> Any:
+    """It may be all that differs."""
+    is_an_object = type(data) is dict and data.get(KIND) == "object"
+    return {short_name(data["class"]): _plain(data)} if is_an_object else _plain(data)
 
 
 def _plain(data: Any) -> Any:

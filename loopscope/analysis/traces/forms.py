@@ -18,7 +18,7 @@ from loopscope.values.results import whole_message
 
 MESSAGE, MESSAGES = "$message", "$messages"  # these refer to a file's table
 UUID = r"[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}"
-_IS_MADE_UP = re.compile(f"(lc_)?{UUID}").fullmatch
+is_made_up = re.compile(f"(lc_)?{UUID}").fullmatch
 _MESSAGE_CLASSES = "langchain_core.messages."
 _ALWAYS_KEPT = ("type", "content")
 
@@ -32,7 +32,7 @@ class Forms(Writer):
 
     def __init__(self) -> None:
         self._by_text: dict[str, Message] = {}
-        self._by_id: dict[str, Message] = {}
+        self.by_id: dict[str, Message] = {}
         self._by_object: dict[int, tuple[BaseMessage, Message]] = {}
 
     def write(self, value: Any, depth: int = 0) -> Any:
@@ -58,8 +58,8 @@ class Forms(Writer):
     def message(self, fields: Mapping[str, Any]) -> Message:
         """An id that LangGraph made up is left out: a message has none until it is in the state."""
         id = str(fields.get("id"))
-        if fields.get("type") == "remove" and id in self._by_id and _IS_MADE_UP(id):
-            fields = {**fields, "id": stand_in_id(value_of(self._by_id[id]))}
+        if fields.get("type") == "remove" and id in self.by_id and is_made_up(id):
+            fields = {**fields, "id": stand_in_id(value_of(self.by_id[id]))}
         kept = {
             name: self.write(value, 1)
             for name, value in whole_message(dict(fields)).items()
@@ -71,13 +71,13 @@ class Forms(Writer):
         text = json.dumps(without_classes(message), sort_keys=True) if KIND in text else text
         message = self._by_text.setdefault(text, message)
         if message.get("type") != "remove":
-            self._by_id[id] = message
+            self.by_id[id] = message
         return message
 
 
 def _goes_without_saying(name: str, value: Any) -> bool:
     if type(value) is str:
-        return (name, value) == ("status", "success") or (name == "id" and bool(_IS_MADE_UP(value)))
+        return (name, value) == ("status", "success") or (name == "id" and bool(is_made_up(value)))
     return value is None or (type(value) in (dict, list) and not value and name != "artifact")
 
 

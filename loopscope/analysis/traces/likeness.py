@@ -1,40 +1,32 @@
-"""Whether two values are the same, apart from what differs between any two runs."""
+"""Whether two values are the same. Only what each run made up by itself may differ, one for one."""
 
 import base64
 import json
 import re
-import time
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from enum import Enum
 from itertools import chain, zip_longest
 from typing import Any
 
-from loopscope.analysis.traces.forms import UUID, Message
+from loopscope.analysis.traces.forms import Message
+from loopscope.analysis.traces.generated import ID, TIME, Generated, Period, seconds_in
 from loopscope.analysis.traces.secrets import hidden_alike, may_stand_for
 from loopscope.privacy.marks import STAND_IN
+from loopscope.values.described import short_name
 from loopscope.values.exact import KIND, LEAVES, is_bytes
 
-Period = tuple[float, float]  # when a run began and ended, as `time.time()` has it
-
-ID = re.compile(
-    rf"{UUID}|(?<![0-9A-Za-z])[0-9a-f]{{12}}[1-8][0-9a-f]{{3}}[89ab][0-9a-f]{{15}}(?![0-9A-Za-z])"
-    r"|\b(?:call|toolu|msg|resp|rs|fc|req|chatcmpl)[-_](?=[A-Za-z]*\d)[0-9A-Za-z]{16,}"
-    r"|(?<= at )0x[0-9a-f]{6,}"
-    r"|, id='[0-9a-f]{32}'"  # in the text of a caught interrupt
-)
-_CLOCK = (
-    r"(?<!\d)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
-    r"|(?<![\d.])[12]\d{9}(?:\d{3}|\d{9}|\.\d+)?(?!\d)|(?<![\d:])\d\d:\d\d:\d\d(?:\.\d+)?"
-    r"|(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day,? )?[A-Z][a-z]{2,8} \d\d?, \d{4}"
-)
-_CHANGING = re.compile(f"({ID.pattern}|{_CLOCK})")
-_DAY, _ZONE_STEP, _FURTHEST_ZONE = 86_400, 900, 14 * 3600
-_IMPORT, _UPTIME = 600, 7 * _DAY  # how long before a replay, and before any run, a module may read the clock
+# A memory address, and the id in the text of a caught interrupt.
+_INCIDENTAL = re.compile(r"(?<= at )0x[0-9a-f]{6,}|, id='[0-9a-f]{32}'")
+_CHANGING = re.compile(f"({_INCIDENTAL.pattern}|{ID.pattern}|{TIME.pattern})")
 _METADATA = "response_metadata"  # it has the stop reason
 _NOT_SAID = ("id", _METADATA, "usage_metadata")  # of a message
 _MESSAGE_PARTS = ("type", "content", "text", "tool_calls", "name", "args")  # no pattern leaves these out
 _CALL_IDS = ("id", "tool_call_id", "call_id", "tool_use_id")
+
+
+_Within = Enum(
+    "_Within", "NOTHING MESSAGE USERS_PART"
+)  # the last is of a message too, such as a call's arguments
 
 
 class _Absent:
@@ -59,27 +51,35 @@ class Mismatch:
 class Likeness:
     """Owns what it has learnt: which messages are alike, and which ids stand for which."""
 
-    spans: tuple[Period, Period]  # of the run that was expected, and of the other
-    # Finds the ids of the expected run. If one of them comes, it is not new.
-    known_ids: Callable[[], frozenset[str]] = frozenset
+    ours: Generated  # by the run that was expected
+    theirs: Generated
     ignored: list[re.Pattern[str]] = field(default_factory=list)
     call_ids_count: bool = True  # a replay is served them. Two live runs each have their own
-    is_running: bool = False  # the other run goes on, so its span ends now
-    given_ids: frozenset[str] = frozenset()  # those that the user gave the expected run. They must come again
+    # When the expected run ran, if its clock was not recorded and the other was given about the same.
+    unrecorded_clock: Period | None = None
+    has_loose_times: bool = False  # that has let a time differ
     new_ids: dict[str, str] = field(default_factory=dict)
     new_call_ids: dict[str, str] = field(default_factory=dict)  # may be short, so only a whole text is one
-    has_a_still_clock: bool = False  # two readings have become one, since a replay is quick
-    _old_readings: dict[str, str] = field(default_factory=dict)
+    _old_ids: dict[str, str] = field(default_factory=dict)
     _alike: dict[tuple[int, int], tuple[Any, Any]] = field(default_factory=dict)
 
-    def mismatch(self, expected: Any, got: Any, *, in_a_message: bool = False) -> Mismatch | None:
+    def mismatch(self, expected: Any, got: Any) -> Mismatch | None:
+        """Ids are paired for good only by values that are alike as a whole."""
+        paired = len(self.new_ids)
+        found = self._mismatch(expected, got, _Within.NOTHING)
+        while found and len(self.new_ids) > paired:
+            del self._old_ids[self.new_ids.popitem()[1]]
+            self._alike.clear()
+        return found
+
+    def _mismatch(self, expected: Any, got: Any, within: _Within) -> Mismatch | None:
         if expected is got or (id(expected), id(got)) in self._alike:
             return None
         if type(expected) in LEAVES and type(expected) is type(got) and expected == got:
             return None
         if isinstance(expected, Message) and isinstance(got, Message):
             is_the_same = expected == got and repr(expected) == repr(got)  # `==` alone takes 1 for True
-            found = None if is_the_same else self._of_entries(_said(expected), _said(got), True)
+            found = None if is_the_same else self._of_entries(_said(expected), _said(got), _Within.MESSAGE)
             if not found:
                 self._alike[id(expected), id(got)] = expected, got
             return found
@@ -87,17 +87,19 @@ class Likeness:
             return None
         if is_bytes(expected) and is_bytes(got) and expected[KIND] == got[KIND]:
             return None if self._are_alike(_as_text(expected), _as_text(got)) else Mismatch((), expected, got)
+        if (
+            _class_of(expected) != _class_of(got) and within is _Within.NOTHING
+        ):  # a checkpoint loses them in there
+            return Mismatch((), expected, got)
         expected, got = _contents(expected), _contents(got)
         if isinstance(expected, dict) and isinstance(got, dict) and expected.get(KIND) == got.get(KIND):
-            found = self._of_entries(expected, got, in_a_message)
-            if not (found or in_a_message):  # every call repeats the same schemas of tools
-                self._alike[id(expected), id(got)] = expected, got
+            found = self._of_entries(expected, got, within)
             return Mismatch((), expected, got) if found and KIND in expected else found
         if isinstance(expected, list) and isinstance(got, list):
             for position, (ours, theirs) in enumerate(zip_longest(expected, got, fillvalue=ABSENT)):
                 if (id(ours), id(theirs)) in self._alike:  # most of a conversation
                     continue
-                if found := self.mismatch(ours, theirs, in_a_message=in_a_message):
+                if found := self._mismatch(ours, theirs, within):
                     return found.inside(position)
             return None
         return None if self._are_alike(expected, got) else Mismatch((), expected, got)
@@ -117,24 +119,21 @@ class Likeness:
             )
         return data if changed == data else changed
 
-    def _of_entries(
-        self, expected: dict[str, Any], got: dict[str, Any], in_a_message: bool
-    ) -> Mismatch | None:
+    def _of_entries(self, expected: dict[str, Any], got: dict[str, Any], within: _Within) -> Mismatch | None:
         if expected.keys() != got.keys():
             got = self._under_expected_keys(expected, got)
         for key in {**expected, **got}:
-            if in_a_message and key in _CALL_IDS and not self.call_ids_count:
+            if within is _Within.MESSAGE and key in _CALL_IDS and not self.call_ids_count:
                 continue
-            if self._is_ignored(key) and not (in_a_message and key in _MESSAGE_PARTS):
+            if self._is_ignored(key) and not (within is _Within.MESSAGE and key in _MESSAGE_PARTS):
                 continue
-            # What is under these is the user's own, where an id counts.
-            is_still = in_a_message and key not in ("args", "input", "artifact")
-            if found := self.mismatch(expected.get(key, ABSENT), got.get(key, ABSENT), in_a_message=is_still):
+            pair = expected.get(key, ABSENT), got.get(key, ABSENT)
+            if found := self._mismatch(*pair, _within(within, key)):
                 return found.inside(key)
         return None
 
     def _under_expected_keys(self, expected: dict[str, Any], got: dict[str, Any]) -> dict[str, Any]:
-        """A key may itself be an id or a clock's reading. Of several, one with the same value is meant."""
+        """A key may itself be an id or a time. Of several, one with the same value is meant."""
         lost, renamed = [key for key in expected if key not in got], {}
         for key in (key for key in got if key not in expected and not self._is_ignored(key)):
             fitting = (old for old in lost if not self.mismatch(expected[old], got[key]))
@@ -160,23 +159,39 @@ class Likeness:
         for pattern in self.ignored:
             texts = [pattern.sub("", text) for text in texts]
         ours, theirs = map(_CHANGING.split, texts)
-        pairs = list(zip(ours[1::2], theirs[1::2]))
-        if ours[::2] != theirs[::2] or not all(self._may_differ(*pair) for pair in pairs):
+        pairs = zip(ours[1::2], theirs[1::2])
+        return ours[::2] == theirs[::2] and all(
+            old == new or self._may_differ(old, new) for old, new in pairs
+        )
+
+    def _may_differ(self, old: str, new: str) -> bool:
+        if ID.fullmatch(old) and ID.fullmatch(new):
+            return self._pair(old, new)
+        if TIME.fullmatch(old) and TIME.fullmatch(new):
+            return self._are_the_same_time(old, new)
+        return any(old.startswith(start) and new.startswith(start) for start in ("0x", ", id="))
+
+    def _pair(self, old: str, new: str) -> bool:
+        if old in self.new_ids or new in self._old_ids:
+            return self.new_ids.get(old) == new
+        are_generated = self.ours.may_have(old) and self.theirs.may_have(new)
+        if not are_generated or self.ours.has(new) or self.theirs.has(old):
             return False
-        renamed = [(old, new) for old, new in pairs if old != new and ID.fullmatch(old)]
-        self.new_ids.update(renamed)
-        for old, new in set(pairs).difference(renamed):
-            self.has_a_still_clock |= self._old_readings.setdefault(new, old) != old
+        self.new_ids[old], self._old_ids[new] = new, old
         return True
 
-    def _may_differ(self, expected: str, got: str) -> bool:
-        if expected == got:
-            return True
-        if ID.fullmatch(expected) or expected.startswith("0x"):
-            is_new = got not in self.known_ids() and bool(ID.fullmatch(got) or got.startswith("0x"))
-            return is_new and expected not in self.given_ids
-        theirs = (self.spans[1][0], time.time()) if self.is_running else self.spans[1]
-        return _are_clock_readings((expected, got), (self.spans[0], theirs))
+    def _are_the_same_time(self, old: str, new: str) -> bool:
+        if self.unrecorded_clock is None:
+            return not self.ours.zones_of(old).isdisjoint(self.theirs.zones_of(new))
+        (before, grain), (after, _), (start, end) = seconds_in(old), seconds_in(new), self.unrecorded_clock
+        took = end - start if grain < 1 else (end // grain - start // grain) * grain
+        is_near = len(old.partition(".")[0]) == len(new.partition(".")[0]) and abs(after - before) <= took
+        self.has_loose_times |= is_near
+        return is_near
+
+
+def _within(outer: _Within, key: str) -> _Within:
+    return _Within.USERS_PART if outer is _Within.MESSAGE and key in ("args", "input", "artifact") else outer
 
 
 def _said(message: Message) -> dict[str, Any]:
@@ -186,8 +201,13 @@ def _said(message: Message) -> dict[str, Any]:
     return said
 
 
+def _class_of(data: Any) -> str | None:
+    """A class that was only moved keeps its name."""
+    return short_name(data["class"]) if type(data) is dict and data.get(KIND) == "object" else None
+
+
 def _contents(data: Any) -> Any:
-    """A class may be renamed or moved, and a checkpoint keeps a tuple as a list."""
+    """A checkpoint keeps a tuple as a list."""
     while type(data) is dict and data.get(KIND) in ("object", "tuple"):
         data = data["value"]
     return data
@@ -195,49 +215,3 @@ def _contents(data: Any) -> Any:
 
 def _as_text(stored_bytes: dict[str, Any]) -> str:
     return base64.b64decode(stored_bytes["value"]).decode(errors="surrogateescape")
-
-
-def _are_clock_readings(texts: Iterable[str], spans: tuple[Period, Period]) -> bool:
-    """Each is the time of its own run in some time zone, or both lie equally far from that time."""
-    readings = list(map(_reading, texts))
-    if readings[0] is None or readings[1] is None:
-        return False
-    (before, grain, has_zone), (after, _, _) = readings[0], readings[1]
-    (start, end), (later_start, later_end) = spans
-    if grain == _DAY and abs(later_start - start) < 3600 and _local_day(start) == _local_day(later_end):
-        return False  # they ran at about the same time, so a date has had no reason to change
-    if later_start - end - grain < after - before < later_end - start + grain:
-        return True
-    zones = (0, 0 if has_zone else time.localtime(later_start).tm_gmtoff)
-    is_from_import = any(later_start - _IMPORT - grain <= after - zone <= later_end + 1 for zone in zones)
-    if is_from_import and start - _UPTIME <= before <= end + _FURTHEST_ZONE:
-        return True
-    return all(_is_now(*pair, grain, has_zone) for pair in ((before, spans[0]), (after, spans[1])))
-
-
-def _local_day(moment: float) -> object:
-    return datetime.fromtimestamp(moment).date()
-
-
-def _is_now(reading: float, span: Period, grain: float, has_zone: bool) -> bool:
-    reach = 0 if has_zone else _FURTHEST_ZONE
-    if reading < _DAY:  # a time of day, which may be of the day before or after
-        reading, reach = reading + span[0] // _DAY * _DAY, reach + _DAY
-    zones = range(-reach, reach + 1, _ZONE_STEP)
-    return any(span[0] - grain <= reading - zone <= span[1] + 1 for zone in zones)
-
-
-def _reading(text: str) -> tuple[float, float, bool] | None:
-    """Seconds since 1970, how coarse it is, and whether it says its time zone."""
-    try:
-        if text.replace(".", "").isdigit():
-            return float(text) / 10 ** (len(text.partition(".")[0]) - 10), 1, True
-        if text[0].isalpha():
-            words = text.replace(",", "").split()[-3:]
-            moment = datetime.strptime(f"{words[0][:3]} {words[1]} {words[2]}", "%b %d %Y")
-        else:
-            moment = datetime.fromisoformat(text if text[4] == "-" else f"1970-01-01T{text}")
-    except ValueError:
-        return None
-    grain = {0: _DAY, 1: 60}.get(re.sub(r"[+-]\d\d:\d\d$", "", text).count(":"), 1)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), grain, moment.tzinfo is not None

@@ -3,11 +3,13 @@
 Values are JSON data as `forms.py` writes it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from pydantic import ConfigDict
+
+from loopscope.model.spans import OutsideKind
 
 
 class _Strict:
@@ -16,11 +18,13 @@ class _Strict:
 
 @dataclass
 class TracedCall(_Strict):
-    """Of a model, or of a tool."""
+    """Of a model, of a tool, or of something else outside the graph."""
 
     node: str
     model: str | None = None
     tool: str | None = None
+    outside: OutsideKind | None = None
+    name: str | None = None  # of that
     id: str | None = None  # of a tool call
     input: Any = None  # a model's messages, or a tool's arguments
     tools: Any = None
@@ -28,6 +32,8 @@ class TracedCall(_Strict):
     provider_options: dict[str, Any] | None = None  # None in a recording that did not keep them
     result: Any = None
     raised: dict[str, Any] | None = None
+    effects: list[dict[str, Any]] | None = None  # see `runtime.instruments.effects`
+    chunks: list[dict[str, Any]] | None = None  # see `values.chunks`
     asked: list[Any] = field(default_factory=list)  # the question with which a tool ended, if it did
     runs_a_graph: bool = False
     # Why a run may lack it: another call made it, or its task was to run again after a question.
@@ -35,6 +41,27 @@ class TracedCall(_Strict):
     was_refused: bool = False
     place: str = ""
     ms: float = 0
+
+    @property
+    def sort(self) -> str:
+        return self.outside or ("tool" if self.tool else "model")
+
+    @property
+    def label(self) -> str:
+        return (
+            f"the store's {self.name}"
+            if self.outside == "store"
+            else str(self.name or self.tool or self.model)
+        )
+
+
+@dataclass
+class TracedReadings(_Strict):
+    """Of one attempt at a task. Those of the root graph's reducers and schemas have no place."""
+
+    taken: dict[str, list[str | int | float]]
+    place: str = ""
+    before_an_answer: bool = False
 
 
 @dataclass
@@ -81,6 +108,8 @@ class TraceStep(_Strict):
     input: Any = None
     ran: list[str] = field(default_factory=list)
     calls: list[TracedCall] = field(default_factory=list)
+    readings: list[TracedReadings] = field(default_factory=list)
+    unrecorded: dict[str, list[str]] = field(default_factory=dict)  # by node: what no replay can serve
     graphs: list[Subgraph] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     error: Failed | None = None
@@ -92,6 +121,8 @@ class TraceStep(_Strict):
     findings: list[Found] = field(default_factory=list)  # those that are new, in subgraphs too
     unknown: list[Literal["state", "calls", "tool calls"]] = field(default_factory=list)
     checkpoint_id: str = ""  # of its state, or else of the one before. It is not in a file
+    # Nor is this: the keys of the state that nothing has written, whose values only the graph knows.
+    unwritten: list[str] = field(default_factory=list)
 
 
 def walk(step: TraceStep, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], TraceStep]]:
@@ -100,3 +131,15 @@ def walk(step: TraceStep, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[st
     for graph in step.graphs:
         for inner in graph.steps:
             yield from walk(inner, (*path, graph.node))
+
+
+def all_steps(steps: Iterable[TraceStep]) -> list[TraceStep]:
+    return [inner for step in steps for _, inner in walk(step)]
+
+
+def calls_in(steps: Iterable[TraceStep]) -> list[TracedCall]:
+    return [call for step in all_steps(steps) for call in step.calls]
+
+
+def readings_in(steps: Iterable[TraceStep]) -> list[TracedReadings]:
+    return [readings for step in all_steps(steps) for readings in step.readings]

@@ -10,7 +10,7 @@ from loopscope.analysis.finding import Finding, faults_among
 from loopscope.analysis.findings import Findings
 from loopscope.analysis.traces.calls import CallReader
 from loopscope.analysis.traces.forms import Forms, value_of
-from loopscope.analysis.traces.likeness import Period
+from loopscope.analysis.traces.generated import Period
 from loopscope.analysis.traces.trace import Failed, Found, Question, Subgraph, TraceStep, Write
 from loopscope.history import questions
 from loopscope.history.history import History
@@ -71,12 +71,13 @@ class Tracer:
             given = self.forms.write(self._snapshot(parent).values.get(START))
             traced = TraceStep(step.number, "input", given)
             if not step.namespace:  # of the start's router. A subgraph's count as those of the node around it
-                traced.calls = self.calls.from_step(parent.id)
+                self._add_calls(traced, parent)
         else:
             traced = self._work(parent)
         state = self._snapshot(step)
         traced.step, traced.checkpoint_id, traced.next = step.number, step.id, list(state.next)
         traced.state = {key: self.forms.write(value) for key, value in state.values.items() if key != START}
+        traced.unwritten = [key for key in traced.state if key not in state.versions]
         traced.sent = [self.forms.write(send.arg) for send in state.sends]
         if traced.by == "input" and type(traced.input) is dict:
             traced.input = {
@@ -120,7 +121,8 @@ class Tracer:
     def _work(self, step: Step, *, is_finished: bool = True) -> TraceStep:
         history = self._history
         traced = TraceStep(step.number + 1, ran=list(history.next(step)), checkpoint_id=step.id)
-        traced.calls, traced.unknown = self.calls.from_step(step.id), [*unknown_calls(history, step)]
+        traced.unknown = [*unknown_calls(history, step)]
+        self._add_calls(traced, step)
         tasks = history.tasks(step)
         heads = sorted(history.child_heads(step), key=lambda head: _position_of_host(head, tasks))
         traced.graphs = [Subgraph(head.path[len(step.path)], self.branch(head)) for head in heads]
@@ -131,6 +133,10 @@ class Tracer:
             for task in tasks:
                 traced.routes.setdefault(task.node, []).extend(one.target for one in task.triggers)
         return traced
+
+    def _add_calls(self, traced: TraceStep, made_from: Step) -> None:
+        traced.calls, traced.readings = self.calls.from_step(made_from.id), self.calls.readings(made_from.id)
+        traced.unrecorded = self.calls.unrecorded(made_from.id)
 
     def questions_of(self, step: Step) -> list[tuple[questions.Question, Question]]:
         """Those of the step's own tasks."""

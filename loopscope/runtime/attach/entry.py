@@ -30,7 +30,7 @@ _is_hooked = False
 _lock = threading.RLock()
 
 
-def hook_into_langgraph() -> None:
+def hook_into_langgraph(*, saw_imports: bool = False) -> None:
     global _is_hooked, _attach
     if _is_hooked:
         return
@@ -46,8 +46,12 @@ def hook_into_langgraph() -> None:
             return
         from loopscope.compat import loops
         from loopscope.runtime.attach.attachment import Attachment
+        from loopscope.runtime.outside import hooks
+        from loopscope.runtime.outside.readings import PROCESS
 
         loops.hear_of_loops(_loop_made)
+        hooks.listen()  # now, for what the program reads as it is imported
+        PROCESS.notes_imports, PROCESS.saw_imports = True, saw_imports
         _attach = Attachment
         with patches.ability("A graph is listed only once it is called, so its first call cannot be held."):
             loops.hear_of_graphs(_compiled)

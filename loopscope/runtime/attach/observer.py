@@ -75,9 +75,7 @@ class GraphObserver:
         self._entered = time.time()
         name = view.config.get("metadata", {}).get("lc_agent_name")
         self._named = {"lc_agent_name": name} if isinstance(name, str) else {}
-        view.listen(
-            call.recorder, lambda write: write if isinstance(write, CustomWriter) else CustomWriter(write)
-        )
+        view.listen(call.recorder, CustomWriter.around)
         self._key = call.graph.key if is_root else key_of(view.graph)
         call.entered(self._key)
         call.values.untracked.update(view.untracked)
@@ -91,6 +89,8 @@ class GraphObserver:
 
     @_harmless
     def before_entering(self) -> Wait:
+        if self._is_root:
+            self.call.recorder.notebooks.begin()
         if self._is_root and self._view.saver and self._thread_id is not None:
             saver, began = self._view.saver, (self.call.graph.number, self._entered, self._thread_id)
             self.call.send(CallIsLoading(*began, type(saver).__name__, encrypts(saver)))
@@ -187,6 +187,8 @@ class GraphObserver:
             return None
         view, latch = self._view, next(_latches)
         self._latch, (ids, nodes) = latch, view.tasks()
+        if self._is_root:
+            self.call.recorder.notebooks.at_checkpoint(view.checkpoint_id)
         self.call.send(
             events.Announced(latch, view.namespace, view.checkpoint_id, nodes, ids, (), math.inf, None)
         )
@@ -207,6 +209,7 @@ class GraphObserver:
         try:
             if self._is_root:
                 self._begin()
+                self.call.recorder.notebooks.end()
                 self._note_result(error)
                 ending = self._ending(error)
             elif self._latch:

@@ -1,14 +1,14 @@
-"""Records the calls of models, tools and retrievers from LangChain's callbacks."""
+"""Records the calls of models and tools from LangChain's callbacks."""
 
 import time
 from collections.abc import Callable, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGenerationChunk, GenerationChunk, LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
@@ -17,8 +17,9 @@ from loopscope.model.outcomes import STREAMED
 from loopscope.model.spans import TOKEN_KINDS, Call, ModelSpan, Ref, ToolSpan, tokens_in
 from loopscope.runtime.instruments.requests import TOOL_OPTIONS, raised_of, request_of
 from loopscope.runtime.instruments.scopes import Scope, scope_in_its_lane
-from loopscope.runtime.instruments.spans import Inside, Spans
-from loopscope.values.results import result_data
+from loopscope.runtime.instruments.spans import Spans
+from loopscope.values.chunks import grouped
+from loopscope.values.exact import is_data
 
 
 @dataclass
@@ -27,7 +28,7 @@ class OpenCall:
     scope: Scope | None  # a tool has one of its own
     arguments: Container[str] = ()  # the names of those that a tool's caller gave
     was_asked: bool = False  # for its outcome, in a served stream
-    has_streamed: bool = False
+    chunks: list[BaseMessage] = field(default_factory=list)
 
     @property
     def namespace(self) -> str:
@@ -46,14 +47,15 @@ class CallRecorder(BaseCallbackHandler):
         self.calls: dict[UUID, OpenCall] = {}
         self.spans = spans
         self.values = spans.values
-        self._retrievals: dict[UUID, Inside] = {}
+        self.outcomes: Any = None  # of a served stream
+        self.retriever_names: dict[UUID, str] = {}  # of those that run
         self._emit = emit
 
     @cached_property
     def for_calls_alone(self) -> "CallRecorder":
         """Shares this one's calls. It is given to a model or tool that has other callbacks than its node."""
         other = _CallsAlone(self._emit, self.spans)
-        other.calls = self.calls
+        other.calls, other.retriever_names = self.calls, self.retriever_names
         return other
 
     def __deepcopy__(self, memo: Any) -> "CallRecorder":
@@ -74,7 +76,7 @@ class CallRecorder(BaseCallbackHandler):
 
     def _fail(self, call: OpenCall, error: BaseException, streamed: BaseMessage | None = None) -> None:
         if isinstance(error, GraphBubbleUp):
-            return self.spans.end(call.span, status="error" if call.span.error else "cut_off")
+            return self.spans.end_unwound(call.span)
         raised = raised_of(error)
         if streamed is not None:
             raised["fields"][STREAMED] = streamed
@@ -106,12 +108,14 @@ class CallRecorder(BaseCallbackHandler):
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **details: Any) -> None:
         chunk = getattr(details.get("chunk"), "message", None)
-        if (call := self.calls.get(run_id)) and chunk is not None:
+        if (call := self.calls.get(run_id)) and chunk is None and isinstance(token, str):
+            chunk = AIMessageChunk(content=token)
+        if call and chunk is not None:
             pieces = getattr(chunk, "tool_call_chunks", ())
             calls = "".join(
                 (f"\n{piece['name']} " if piece["name"] else "") + (piece["args"] or "") for piece in pieces
             )
-            call.has_streamed = True
+            call.chunks.append(chunk)
             self._emit(Token(str(run_id), call.span.node, chunk.text + calls))
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **details: Any) -> None:
@@ -139,7 +143,7 @@ class CallRecorder(BaseCallbackHandler):
         self.spans.end(
             call.span,
             output=self.values.message(reply),
-            tokens=dict.fromkeys(TOKEN_KINDS, 0) if is_cached else tokens_in(usage),
+            tokens=dict.fromkeys(TOKEN_KINDS, 0) if is_cached or call.span.served else tokens_in(usage),
             answered_as=str(said.get("model_name") or said.get("model") or ""),
             served=is_cached or call.span.served,
             note="from LangChain's cache" if is_cached else call.span.note,
@@ -147,7 +151,8 @@ class CallRecorder(BaseCallbackHandler):
 
     def _model_call_ended(self, run_id: UUID) -> OpenCall | None:
         call = self.calls.pop(run_id, None)
-        if call and call.has_streamed:
+        if call and call.chunks:
+            call.span = call.span.changed(chunks=self.values.exact(grouped(call.chunks)))
             self._emit(CallEnded(str(run_id)))
         return call
 
@@ -169,9 +174,12 @@ class CallRecorder(BaseCallbackHandler):
             return
         if type(output) is ToolMessage:  # one that handles its own errors gives them back as its result
             status = "error" if output.status == "error" else "ok"
-            self.spans.end(call.span, output=self.values.message(output), status=status)
+            if is_data(output.artifact):
+                self.spans.end(call.span, output=self.values.message(output), status=status)
+            else:
+                self.spans.end(call.span, output=self._result(call, dict(output)), status=status)
         else:
-            self.spans.end(call.span, output=self._result(output))
+            self.spans.end(call.span, output=self._result(call, {"returned": output}))
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         if not (call := self._tool_call_ended(run_id)):
@@ -179,37 +187,32 @@ class CallRecorder(BaseCallbackHandler):
         if isinstance(error, GraphInterrupt) and error.args[0]:
             self.spans.end(call.span, error, asked=self.values.exact(error.args[0][0].value))
         elif isinstance(error, ParentCommand):
-            self.spans.end(call.span, output=self._result(error.args[0]))
+            self.spans.end(call.span, output=self._result(call, {"returned": error.args[0]}))
         else:
             self._fail(call, error)
 
-    def _result(self, output: Any) -> Ref:
-        return self.values.exact(result_data(output))
+    def _result(self, call: OpenCall, result: dict[str, Any]) -> Ref:
+        return self.values.result(result, call.scope.note_unrecorded if call.scope else lambda what: None)
 
     def _tool_call_ended(self, run_id: UUID) -> OpenCall | None:
         self.spans.of_runs.pop(run_id, None)
         call = self.calls.pop(run_id, None)
-        if call and call.scope:
-            call.scope.ended, call.span = True, call.span.changed(ran_a_graph=call.scope.ran_a_graph)
+        if call and (scope := call.scope):
+            scope.end()
+            effects = self.values.of_data(scope.effects) if scope.effects else None
+            call.span = call.span.changed(ran_a_graph=scope.ran_a_graph, effects=effects)
         return call
 
-    # Retrievers
+    # Retrievers. Their spans are made by `outside.methods`, which is not told the names of their runs.
 
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **details: Any) -> None:
-        name, parent = str(details.get("name") or "retriever"), details.get("parent_run_id")
-        inside = self._retrievals[run_id] = self.spans.enter("retriever", name, {"query": query}, parent)
-        self.spans.of_runs[run_id] = inside.span.id
+        self.retriever_names[run_id] = str(details.get("name") or "")
 
     def on_retriever_end(self, documents: Any, *, run_id: UUID, **details: Any) -> None:
-        self._retrieved(run_id, documents, None)
+        self.retriever_names.pop(run_id, None)
 
     def on_retriever_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
-        self._retrieved(run_id, None, error)
-
-    def _retrieved(self, run_id: UUID, documents: Any, error: BaseException | None) -> None:
-        self.spans.of_runs.pop(run_id, None)
-        if inside := self._retrievals.pop(run_id, None):
-            self.spans.leave(inside, documents, error)
+        self.retriever_names.pop(run_id, None)
 
 
 class _CallsAlone(CallRecorder):

@@ -17,15 +17,19 @@ from loopscope.compat.patches import ability
 from loopscope.model.channels import START, is_state_key
 from loopscope.model.events import StreamEvent
 from loopscope.model.namespaces import Namespace
+from loopscope.model.outcomes import STRAY_CALL
 from loopscope.model.spans import NodeSpan, Span
-from loopscope.runtime.instruments import arguments, interrupts, methods, middleware, taps
+from loopscope.runtime.instruments import arguments, effects, interrupts, middleware, taps
 from loopscope.runtime.instruments.calls import CallRecorder
 from loopscope.runtime.instruments.output import StreamOutput, TaskOutput
-from loopscope.runtime.instruments.scopes import Scope, current_scope, follow_work, scope_in_its_lane
+from loopscope.runtime.instruments.scopes import Scope, current_scope, scope_in_its_lane
 from loopscope.runtime.instruments.spans import Inside, Spans
+from loopscope.runtime.instruments.threads import follow_work
 from loopscope.runtime.instruments.updates import entries_of, handed_back, update_of
 from loopscope.runtime.instruments.values import StreamValues
 from loopscope.runtime.instruments.watcher import Watch, Watcher
+from loopscope.runtime.outside import hooks
+from loopscope.runtime.outside.notebooks import Notebooks
 
 _NAMELESS = "RunnableCallable"  # what the graph calls a lambda. In an async run, callbacks are told None
 
@@ -71,20 +75,27 @@ class Recorder(CallRecorder):
         super().__init__(emit, Spans(emit, values))
         self._watcher = watcher
         self.tasks: dict[UUID, OpenTask] = {}
+        self.notebooks = Notebooks(emit)
         self._output = StreamOutput(emit)
         self._chains: dict[UUID | None, _Chain] = {}
         self._others: dict[UUID, Span] = {}  # of subgraphs, and of the calls of @task functions
-        self._routers: dict[UUID, tuple[OpenTask | None, Inside]] = {}
+        self._routers: dict[UUID, tuple[OpenTask | None, str, Inside]] = {}
         self._scopes: dict[UUID, Scope] = {}  # of those calls, and of the graph's start
         self._starts: dict[UUID | None, TaskOutput | None] = {}
         follow_work(CallRecorder)
-        for module in (arguments, interrupts, methods, middleware):
+        for module in (arguments, effects, hooks, interrupts, middleware):
             module.listen()
         _listen_for_cache_hits()
 
     def restart(self, run_id: UUID) -> None:
         if task := self.tasks.get(run_id):
             task.span = task.span.changed(started=time.time())
+
+    def note_a_stray_call(self) -> None:
+        """It is not known which of the running tasks it was made for."""
+        for task in list(self.tasks.values()):
+            if notebook := task.scope.notebook:
+                notebook.unrecorded[STRAY_CALL, task.scope.innermost_tool()] = None
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
         name, tags, parent = details.get("name"), details.get("tags"), details["parent_run_id"]
@@ -100,7 +111,7 @@ class Recorder(CallRecorder):
         if namespace:
             self._start_task(run_id, parent, namespace, str(name), inputs, metadata)
             return
-        scope = scope_in_its_lane()
+        scope = current_scope() if is_a_start else scope_in_its_lane()
         if is_a_start:
             self._start_graph(run_id, metadata["langgraph_checkpoint_ns"], scope)
         elif scope and _is_a_task_function(name, metadata):
@@ -122,14 +133,14 @@ class Recorder(CallRecorder):
         """The start's router may make calls, and print. In a subgraph, that is the outer task's work."""
         self._starts[run_id] = None
         if not (scope and scope.recorder is self):
-            self._scopes[run_id] = Scope(None, START, self, namespace, START)
+            self.notebooks.begin_task(own := Scope(None, START, self, namespace, START))
+            self._scopes[run_id] = own
             self._starts[run_id] = self._listen_to(namespace, START)
 
     def _start_router(self, run_id: UUID, parent: UUID, name: str, state: Any) -> None:
         task = self.tasks.get(parent)
         inside = self.spans.enter("router", "(lambda)" if name == _NAMELESS else name, state, parent)
-        self._routers[run_id] = task, inside
-        inside.subject = name
+        self._routers[run_id] = task, name, inside
         if task and task.watch:
             task.watch.router_begins(name, state)
 
@@ -142,6 +153,7 @@ class Recorder(CallRecorder):
         span = self.spans.begin(NodeSpan, node, parent, input=self.values.shown(state), **known)
         scope = Scope(current_scope(), _label(node, metadata), self, namespace, node)
         scope.note_a_graph()
+        self.notebooks.begin_task(scope)
         scope.span = self.spans.of_runs[run_id] = span.id
         watch = self._watcher.watch(Namespace(namespace).task_id, state) if self._watcher else None
         self.tasks[run_id] = OpenTask(span, self._listen_to(namespace, node), scope, state, given, watch)
@@ -171,7 +183,7 @@ class Recorder(CallRecorder):
         if self._chains.pop(run_id, None):
             return
         if scope := self._scopes.pop(run_id, None):
-            scope.ended = True
+            scope.end()
         if start := self._starts.pop(run_id, None):
             start.end()
         if task := self.tasks.pop(run_id, None):
@@ -179,9 +191,9 @@ class Recorder(CallRecorder):
         elif span := self._others.pop(run_id, None):
             self.spans.end(span, error, output=self._shown(output, error))
         elif run_id in self._routers:
-            (task, inside), targets = self._routers.pop(run_id), [] if error else _targets(output)
+            (task, name, inside), targets = self._routers.pop(run_id), [] if error else _targets(output)
             if task and not error:
-                task.choices[str(inside.subject)] = targets
+                task.choices[name] = targets
             self.spans.leave(inside, output, error, note=", ".join(targets))
 
     def _shown(self, output: Any, error: BaseException | None) -> str | None:
@@ -189,7 +201,7 @@ class Recorder(CallRecorder):
 
     def _end_task(self, task: OpenTask, output: Any, error: BaseException | None) -> None:
         task.output.end()
-        task.scope.ended = True
+        task.scope.end()
         from_child, update = isinstance(error, ParentCommand), update_of(output)
         parts = output if isinstance(output, list | tuple) else [output]
         routed = [

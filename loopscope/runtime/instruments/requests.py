@@ -9,6 +9,7 @@ from loopscope.model.errors import text_of
 from loopscope.privacy.marks import STAND_IN
 from loopscope.privacy.policy import hide
 from loopscope.values.exact import Writer, is_data, read
+from loopscope.values.http import response_data
 from loopscope.values.secret_settings import has_secret, is_secret
 
 TOOL_OPTIONS = ("tools", "functions")
@@ -77,8 +78,8 @@ def _is_a_schema(value: Any) -> bool:
     return isinstance(value, dict) and not value.keys().isdisjoint(("properties", "json_schema", "format"))
 
 
-def raised_of(error: BaseException) -> dict[str, Any]:
-    """Enough to raise it again, for code that catches it by its class or reads its status."""
+def raised_of(error: BaseException, depth: int = 0) -> dict[str, Any]:
+    """Enough to raise it again, for code that catches it by its class or reads its response."""
     fields = {name: value for name, value in vars(error).items() if not name.startswith("_")}
     status = getattr(fields.get("response"), "status_code", None)
     said = {
@@ -86,10 +87,15 @@ def raised_of(error: BaseException) -> dict[str, Any]:
         "args": [one if is_data(one) else text_of(one) for one in error.args],
         "fields": {name: one for name, one in fields.items() if is_data(one)},
     }
+    inner = {name: one for name, one in fields.items() if isinstance(one, BaseException) and depth < 3}
+    more = {
+        "status": status if isinstance(status, int) else None,
+        "response": response_data(fields.get("response")),
+        "errors": {name: raised_of(one, depth + 1) for name, one in inner.items()},
+    }
     return {
         "class": f"{type(error).__module__}:{type(error).__qualname__}",
-        **read(
-            hide(Writer().write(said), STAND_IN), with_classes=True
-        ),  # it may quote the key that it refused
-        **({"status": status} if isinstance(status, int) else {}),
+        # It may quote the key that it refused.
+        **read(hide(Writer().write(said), STAND_IN), with_classes=True),
+        **{name: part for name, part in more.items() if part},
     }

@@ -7,16 +7,11 @@ apart equal requests that are made at once.
 
 import asyncio
 import itertools
-from collections.abc import Callable, Iterator, Sized
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from functools import cache, partial, wraps
 from typing import Any
 
-from langchain_core.runnables import config as runnable_config
-from langchain_core.tracers import context as tracer_context
-
-from loopscope.compat.patches import ability, method_of
+from loopscope.runtime.outside.notebook import Notebook
 
 _current: ContextVar["Scope | None"] = ContextVar("loopscope_scope", default=None)
 
@@ -24,23 +19,43 @@ _current: ContextVar["Scope | None"] = ContextVar("loopscope_scope", default=Non
 class Scope:
     """Holds one part of a place. It becomes the current scope as it is made."""
 
-    def __init__(self, outer: "Scope | None", label: str, recorder: Any, task: str, node: str) -> None:
-        self.outer = outer if outer and outer.recorder is recorder else None
-        self.place: list[str] = [*self.outer.place, label] if self.outer else [label]
+    def __init__(self, outer: "Scope | None", label: str | None, recorder: Any, task: str, node: str) -> None:
+        """One without a label is the inside of a call that is served as a whole, such as a retriever's."""
+        self.outer = outer = outer if outer and outer.recorder is recorder else None
+        self.place: list[str] = [*(outer.place if outer else ()), *([] if label is None else [label])]
         self.recorder: Any = recorder
         self.task = task  # the namespace of the innermost task
         self.node = node
-        self.span: int = self.outer.span if self.outer else 0  # of the innermost task or tool
+        self.span: int = outer.span if outer else 0  # of the innermost task or call
+        self.notebook: Notebook | None = outer.notebook if outer else None  # of that task, as is the next
+        self.task_depth: int = outer.task_depth if outer else 0  # how long its place is
+        self.is_in_a_call: bool = label is None or bool(outer and outer.is_in_a_call)
+        self.subject: object = None  # of a scope without a label: the store or the like that was called
         self.ended = self.ran_a_graph = False
+        self.online = 0  # in a served stream: how many real calls are being made here
         self.tool: tuple[str, str | None] | None = None  # of a tool's scope: its name and its call's id
-        self.run_id: Any = None  # of a tool's scope too
-        self.interrupts: list[Any] = []  # of a task's scope: see `recording.interrupts`
+        self.run_id: Any = None  # of a tool's scope too, as is the next
+        self.effects: list[Any] = []
+        self.interrupts: list[Any] = []  # of a task's scope: see `instruments.interrupts`
         self.lanes = itertools.count()
         self.coroutine = _running_coroutine()
+        self._at_the_end: list[Callable[[], object]] = []
         _current.set(self)
 
-    def enter(self, label: str) -> "Scope":
+    def enter(self, label: str | None) -> "Scope":
         return Scope(self, label, self.recorder, self.task, self.node)
+
+    def begin_a_task(self, notebook: Notebook) -> None:
+        self.notebook, self.task_depth, self.is_in_a_call = notebook, len(self.place), False
+
+    def end(self) -> None:
+        while self._at_the_end:
+            self._at_the_end.pop()()  # the newest first, so that a task sends its notebook last
+        self.ended = True
+
+    def when_ended(self, then: Callable[[], object]) -> None:
+        """Once the innermost tool or task has."""
+        (self.innermost_tool() or list(self.within_its_task())[-1])._at_the_end.append(then)
 
     def note_a_graph(self) -> None:
         """A task has begun here, so each tool around it runs a graph."""
@@ -53,6 +68,17 @@ class Scope:
         while scope:
             yield scope
             scope = scope.outer
+
+    def within_its_task(self) -> Iterator["Scope"]:
+        return itertools.takewhile(lambda scope: scope.notebook is self.notebook, self.chain())
+
+    def note_unrecorded(self, what: str) -> None:
+        """Something that a replay cannot serve, although it serves this tool."""
+        if self.notebook and self.tool and self.outer:
+            self.notebook.unrecorded[f"{what} of {self.tool[0]}", self.outer.innermost_tool()] = None
+
+    def innermost_tool(self) -> "Scope | None":
+        return next((scope for scope in self.within_its_task() if scope.tool), None)
 
 
 def current_scope() -> Scope | None:
@@ -74,61 +100,10 @@ def _running_coroutine() -> int | None:
     return id(asyncio.current_task()) if asyncio._get_running_loop() else None
 
 
-class _CurrentRecorder:
-    def get(self) -> Any:
-        scope = current_scope()
-        return scope and scope.recorder.for_calls_alone
-
-
-@cache
-def follow_work(recorder_class: Any) -> None:
-    """From now on, a call is heard of even if it has callbacks of its own, or is made in a thread pool."""
-    with ability("A model or tool that is given callbacks of its own is not recorded."):
-        tracer_context.register_configure_hook(_CurrentRecorder(), False, recorder_class)  # type: ignore[arg-type]
-    with ability("A model or tool that is called in a thread pool may not be recorded."):
-        # This one runs work in a copy of the context, so the lane goes inside.
-        copying: Any = runnable_config.ContextThreadPoolExecutor
-        plain: Any = ThreadPoolExecutor
-        submits = [
-            _with_lanes(method_of(kind, "submit"), copying, kind is copying) for kind in (copying, plain)
-        ]
-        copying.map = _mapping_in_lanes(method_of(copying, "map"))
-        copying.submit, plain.submit = submits
-
-
-def _mapping_in_lanes(map_: Any) -> Any:
-    @wraps(map_)
-    def map_in_lanes(self: Any, /, *given: Any, **named: Any) -> Any:
-        has_several = len(given) > 1 and isinstance(given[1], Sized) and len(given[1]) > 1
-        if not (has_several and (scope := current_scope())):
-            return map_(self, *given, **named)
-        work, *lists = given
-        lanes = [next(scope.lanes) for _ in range(len(lists[0]))]
-        return map_(self, partial(_in_lane, scope), lanes, itertools.repeat(work), *lists, **named)
-
-    return map_in_lanes
-
-
-def _with_lanes(submit: Any, copying: type, copies_the_context: bool) -> Any:
-    @wraps(submit)
-    def submit_in_a_lane(self: Any, /, *given: Any, **named: Any) -> Any:
-        is_its_turn = given and isinstance(self, copying) is copies_the_context
-        if is_its_turn and _runs_work_as_it_is(type(self)) and (scope := current_scope()):
-            return submit(self, _in_lane, scope, next(scope.lanes), *given, **named)
-        return submit(self, *given, **named)
-
-    return submit_in_a_lane
-
-
-def _runs_work_as_it_is(pool: type) -> bool:
-    """From Python 3.14 a pool may hand its work on, as InterpreterPoolExecutor does. No scope can follow."""
-    before_the_base = pool.__mro__[: pool.__mro__.index(ThreadPoolExecutor)]
-    return not any("prepare_context" in vars(kind) for kind in before_the_base)
-
-
-def _in_lane(scope: Scope, lane: int, work: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+def run_in(scope: Scope, label: str | None, work: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+    """On a thread that may go on to work for others."""
     before = _current.set(None)
-    scope.enter(f"#{lane}")
+    scope.enter(label)
     try:
         return work(*given, **named)
     finally:

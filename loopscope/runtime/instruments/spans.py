@@ -27,7 +27,6 @@ class Inside:
 
     spans: "Spans"
     span: Span
-    subject: object  # the store or the like whose method it is
     outer: "Inside | None"
     ended: bool = False
 
@@ -89,10 +88,14 @@ class Spans:
         ending = {"seconds": time.time() - span.started, **_ending(error), **fields}
         self._emit(span.changed(**ending))
 
-    def enter(self, kind: str, name: str, given: Any, run: UUID | None = None, of: object = None) -> Inside:
+    def end_unwound(self, span: Span) -> None:
+        """One that was refused has its error already."""
+        self.end(span, status="error" if span.error else "cut_off")
+
+    def enter(self, kind: str, name: str, given: Any, run: UUID | None = None) -> Inside:
         """Until it is left, it is the parent of what this code calls."""
         span = self.begin(Span, name, run, kind=kind, input=self.values.shown(given))
-        _innermost.set(inside := Inside(self, span, of, innermost()))
+        _innermost.set(inside := Inside(self, span, innermost()))
         return inside
 
     def leave(self, inside: Inside, result: Any, error: BaseException | None = None, **fields: Any) -> None:

@@ -14,13 +14,17 @@ from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from typing import Any
 
+from loopscope.compat.patches import ability
+from loopscope.compat.task_writes import wrap_stream_writers
 from loopscope.files.event_loops import is_on_a_loop
 from loopscope.files.sources import short_path
 from loopscope.model.errors import summary_of
 from loopscope.model.journal import OutputKind
 from loopscope.runtime.imports import after_import
+from loopscope.runtime.instruments import effects
 from loopscope.runtime.instruments.descriptions import describe_value
 from loopscope.runtime.instruments.output import TaskOutput, current_task
+from loopscope.runtime.instruments.scopes import current_scope
 
 _FORMATTER = logging.Formatter()
 _thread = threading.local()
@@ -91,8 +95,13 @@ class CustomWriter:
     def __init__(self, write: Callable[..., Any] = lambda event: None) -> None:
         self._write = write
 
+    @classmethod
+    def around(cls, write: Callable[..., Any]) -> "CustomWriter":
+        return write if isinstance(write, cls) else cls(write)
+
     def __call__(self, event: Any, *more: Any, **options: Any) -> Any:
         written = self._write(event, *more, **options)
+        effects.note("streamed", event)
         if task := _listening():
             with suppress(Exception):
                 task.add("custom", event if type(event) is str else describe_value(event))
@@ -115,6 +124,8 @@ def _listen_once() -> None:
 
     logging.Logger.callHandlers = noting  # type: ignore[method-assign, assignment]
     after_import("pdb", _report_prompts)
+    with ability("The custom events of a subgraph that its node streams are not recorded."):
+        wrap_stream_writers(lambda write: CustomWriter.around(write) if current_scope() else write)
 
 
 def _log_text(record: logging.LogRecord) -> str:

@@ -14,6 +14,7 @@ from loopscope.runtime.instruments.known_keys import may_hold_a_key, without_key
 from loopscope.runtime.instruments.messages import copied, equal
 from loopscope.runtime.instruments.packer import Packer
 from loopscope.values.exact import Writer
+from loopscope.values.results import ResultWriter
 from loopscope.values.tree import Splitter, ref_of
 
 
@@ -45,6 +46,17 @@ class StreamValues:
     def exact(self, value: Any) -> Ref:
         return ref_of(self._exact(value))
 
+    def result(self, value: Any, unrecorded: Callable[[str], object]) -> Ref:
+        """An exact value that keeps its types. See `values.results`."""
+        return self.of_data(self.written(value, unrecorded))
+
+    def written(self, value: Any, unrecorded: Callable[[str], object]) -> Any:
+        """As it is now. It may be put inside other data."""
+        return ResultWriter(unrecorded).write(value)
+
+    def of_data(self, data: Any) -> Ref:
+        return ref_of(self._of_data(data))
+
     def message(self, message: BaseMessage) -> Ref:
         return ref_of(self.splitter.link(self._linked(self.packer.messages.link(message))))
 
@@ -65,7 +77,9 @@ class StreamValues:
         return one if type(one) is Ext else self._exact({**vars(one), **(one.model_extra or {})})
 
     def _exact(self, value: Any) -> Ext:
-        data = Writer().write(value)
+        return self._of_data(Writer().write(value))
+
+    def _of_data(self, data: Any) -> Ext:
         if self._is_a_programs and may_hold_a_key(json.dumps(data)):
             data = without_keys(data)
         return self.splitter.of_json(data)

@@ -10,23 +10,38 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
+from langchain_core.messages import AIMessageChunk
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
 from loopscope.compat.calls import intercept
 from loopscope.compat.interrupts import answers_given
 from loopscope.model.listener import Listener
-from loopscope.model.outcomes import NOT_MADE, AskOutcome, MakeIt, Outcome, Served, WasRefused
+from loopscope.model.outcomes import (
+    NOT_MADE,
+    STRAY_CALL,
+    AskOutcome,
+    MakeIt,
+    MayReach,
+    Outcome,
+    Reach,
+    Served,
+)
 from loopscope.model.spans import ToolSpan
-from loopscope.runtime.instruments import interrupts
-from loopscope.runtime.instruments.calls import CallRecorder, OpenCall
+from loopscope.runtime.instruments import effects, interrupts
+from loopscope.runtime.instruments.calls import OpenCall
+from loopscope.runtime.instruments.recorder import Recorder
 from loopscope.runtime.instruments.scopes import Scope, current_scope
-from loopscope.runtime.replay import network
+from loopscope.runtime.outside import hooks
+from loopscope.runtime.outside.callers import is_a_trial
+from loopscope.runtime.outside.calls import OutsideCall
+from loopscope.runtime.outside.unrecordable import Offline, guards
 from loopscope.runtime.replay.errors import error_from
 from loopscope.runtime.replay.ids import restore_ids
+from loopscope.values.chunks import chunks_from
 from loopscope.values.exact import from_text
 from loopscope.values.objects import built
-from loopscope.values.results import result_from
+from loopscope.values.results import result_from, with_its_types
 
 _CANCELLED_WITHIN = 60.0  # seconds
 _open: list["StreamOutcomes | NoCalls"] = []
@@ -40,12 +55,17 @@ class _Known:
     served: Served
     arguments: Sequence[Any]  # of a tool
 
+    def chunks(self) -> list[AIMessageChunk] | None:
+        return None if self.served.chunks is None else chunks_from(built(_value(self.served.chunks)))
+
     def get(self) -> Any:
         if self.served.by_answers:
             self._ask_beside_others()
         else:
             for question in self.served.questions:
                 interrupt(built(_value(question)))
+        if self.served.effects is not None:
+            effects.have_again(with_its_types(_value(self.served.effects)))
         if self.served.raised is not None:
             raise error_from(_value(self.served.raised))
         if self.served.result is None:
@@ -82,37 +102,36 @@ class StreamOutcomes:
     """Owns which parts of one stream may use the network, from when it is made until it is closed."""
 
     def __init__(
-        self, recorder: CallRecorder, host: Listener, unwind: Callable[[str], None], *, offline: bool
+        self, recorder: Recorder, host: Listener, unwind: Callable[[str], None], *, offline: bool
     ) -> None:
         """`unwind` ends the run, by raising inside the task that it is given."""
         self.recorder = recorder
         self._host = host
         self._unwind = unwind
         self._offline = offline
-        self._online: list[Scope] = []
-        self._older_threads = set(threading.enumerate())
+        recorder.outcomes, recorder.notebooks.host = self, host
         _intercept_once()
         _open.append(self)
         if offline:
-            network.watch_sockets()
-            network.guards.append(self._refuses)
+            guards.append(self._refuses)
 
     def close(self) -> None:
         _open.remove(self)
         if self._offline:
-            network.guards.remove(self._refuses)
+            guards.remove(self._refuses)
 
     def covers_this_code(self) -> bool:
-        """A thread that a node starts by itself has no scope. One that is new is taken to be such."""
+        """Code in no scope may be doing a task's work, as an older thread does that takes it from a queue."""
         if scope := current_scope():
             return scope.recorder is self.recorder
-        return self._offline and threading.current_thread() not in self._older_threads
+        return self._offline and not is_a_trial.get()
 
     def of(self, run_id: UUID | None, arguments: Sequence[Any] = ()) -> _Known | None:
         call = self.recorder.calls.get(run_id) if run_id else self._newest()
         if call is None:
-            self._refuses("a model or a tool, from a thread that was not given the node's config")
-            raise network.Offline("This call is not in the recording: its thread is unknown to LangChain.")
+            if self._offline and self._refuses(STRAY_CALL, "remote"):
+                raise Offline("This call is not in the recording: it is not known which task it belongs to.")
+            return None
         call.was_asked = True
         outcome: Outcome = self._host.serve(AskOutcome(call.so_far()))
         if isinstance(outcome, Served):
@@ -122,8 +141,28 @@ class StreamOutcomes:
             call.span = call.span.changed(error=NOT_MADE)
             self._unwind(call.namespace)
         elif isinstance(call.span, ToolSpan) and call.scope and not outcome.offline:
-            self._online.append(call.scope)
+            call.scope.online += 1
         return None
+
+    def of_an_outside_call(self, call: OutsideCall) -> None:
+        if _is_online(call.scope):
+            return
+        outcome: Outcome = self._host.serve(AskOutcome(call.span))
+        if isinstance(outcome, Served):
+            call.span, call.known = call.span.changed(served=True), _Known(outcome, ())
+        elif isinstance(outcome, MakeIt):
+            call.is_online = not outcome.offline
+        else:
+            call.span = call.span.changed(error=NOT_MADE)
+            self._unwind(call.span.task)
+
+    def is_live(self, scope: Scope) -> bool:
+        """A real tool that a fork calls needs the real time, and ids that are new."""
+        return not self._offline and _is_online(scope)
+
+    def may_count_tokens(self, scope: Scope) -> bool:
+        """With a request to the model's provider."""
+        return bool(self._host.serve(MayReach(scope.task, "a token counter", "model")))
 
     def _newest(self) -> OpenCall | None:
         scope = current_scope()
@@ -132,20 +171,23 @@ class StreamOutcomes:
 
     @contextmanager
     def making(self) -> Iterator[None]:
-        scopes = list(filter(None, [current_scope()]))
-        self._online += scopes
+        if scope := current_scope():
+            scope.online += 1
         try:
             yield
         finally:
-            for scope in scopes:
-                self._online.remove(scope)
+            if scope:
+                scope.online -= 1
 
-    def _refuses(self, address: str) -> bool:
+    def _refuses(self, what: str, reach: Reach) -> bool:
         scope = current_scope()
-        if not self.covers_this_code() or (scope and any(map(self._online.__contains__, scope.chain()))):
+        if not self.covers_this_code() or (scope and _is_online(scope)):
             return False
-        self._host.serve(WasRefused(scope.task if scope else "", address))
-        return True
+        return not self._host.serve(MayReach(scope.task if scope else "", what, reach))
+
+
+def _is_online(scope: Scope) -> bool:
+    return any(around.online for around in scope.chain())
 
 
 class NoCalls:
@@ -159,9 +201,13 @@ class NoCalls:
         is_on_its_own_thread = not current_scope() and threading.current_thread() not in self._older_threads
         return _no_calls.get() is self or is_on_its_own_thread
 
+    def refuses(self) -> bool:
+        self.were_refused |= (is_covered := self.covers_this_code())
+        return is_covered
+
     def of(self, run_id: UUID | None, arguments: Sequence[Any] = ()) -> None:
         self.were_refused = True
-        raise network.Offline("This call is not in the recording.")
+        raise Offline("This call is not in the recording.")
 
     def making(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -169,16 +215,16 @@ class NoCalls:
 
 @contextmanager
 def making_no_calls() -> Iterator[NoCalls]:
-    """Connections to other hosts are refused too."""
+    """Whatever else is real is refused too."""
     _intercept_once()
-    network.watch_sockets()
+    hooks.listen()
     before = _no_calls.set(calls := NoCalls())
     _open.insert(0, calls)
-    network.guards.append(guard := lambda address: calls.covers_this_code())
+    guards.append(guard := lambda what, reach: calls.refuses())
     try:
         yield calls
     finally:
-        network.guards.remove(guard)
+        guards.remove(guard)
         _open.remove(calls)
         _no_calls.reset(before)
 

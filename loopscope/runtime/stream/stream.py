@@ -35,8 +35,8 @@ from loopscope.runtime.exits import without_secrets
 from loopscope.runtime.instruments import middleware
 from loopscope.runtime.instruments.failures import NotedError
 from loopscope.runtime.instruments.recorder import Recorder
-from loopscope.runtime.instruments.spans import Spans
 from loopscope.runtime.instruments.taps import CustomWriter
+from loopscope.runtime.instruments.threads import on_a_stray_call
 from loopscope.runtime.instruments.turns import begin_turn
 from loopscope.runtime.instruments.values import StreamValues
 from loopscope.runtime.instruments.watcher import Watcher
@@ -95,7 +95,7 @@ class HeldStream:
         self._task: asyncio.Task[None] | None = None
         self._outcomes: StreamOutcomes | None = None
         self._saver: StreamSaver
-        self._spans: Spans
+        self._recorder: Recorder
         channels = (pair for shape in graph.shape.family for pair in shape.channels.items())
         self._computed = {
             key for key, channel in channels if channel.computed and channel.kind != "untracked"
@@ -116,8 +116,7 @@ class HeldStream:
             graph.cache = self._memories.caches[launch.cache]
         config, context = run_config(graph, launch.config, launch.start.address), built(launch.context)
         remember_keys_in(launch.config, launch.context)
-        recorder = Recorder(self._send, values, self._watcher)
-        self._spans = recorder.spans
+        recorder = self._recorder = Recorder(self._send, values, self._watcher)
         middleware.follow(self.graph.compiled)
         gate = Gate(self, recorder, self._thread_id, is_async=is_async)
         config = merge_configs(config, {"callbacks": [recorder, gate]})
@@ -135,7 +134,9 @@ class HeldStream:
         if launch.served:
             self._outcomes = StreamOutcomes(recorder, self._host, self._refuse, offline=launch.offline)
         self._send(events.HasKeys(KEYS.variable_names()))
-        begin_turn(self._spans, graph, input, self.graph.compiled.checkpointer, self._thread_id, launch.loads)
+        begin_turn(
+            recorder.spans, graph, input, self.graph.compiled.checkpointer, self._thread_id, launch.loads
+        )
         if is_async:
             event_loop.submit(self._pull_async(graph.astream(input, config, **options)))
         else:
@@ -171,7 +172,7 @@ class HeldStream:
         self._close_latches()
 
     def _refuse(self, namespace: str) -> None:
-        self._send(events.Closed())
+        self._send(events.Closed(at_a_difference=True))
         self.let_nothing_start()
         self.unwind(namespace)
 
@@ -206,12 +207,15 @@ class HeldStream:
     @contextlib.contextmanager
     def _reporting_the_end(self) -> Iterator[None]:
         error: BaseException | None = None
+        self._recorder.notebooks.begin()
+        on_a_stray_call.append(self._recorder.note_a_stray_call)
         try:
             # A project's .env often switches on LangSmith, and a debugger must not upload runs unasked.
             with langsmith.tracing_context(enabled=False):
                 yield
         except BaseException as raised:  # a node's sys.exit() too
             error = raised
+        on_a_stray_call.remove(self._recorder.note_a_stray_call)
         error, self._task = self._save_error or error, None
         self.let_nothing_start()  # a sync node of an async graph outlives the stream
         unwound = isinstance(error, Abandoned | asyncio.CancelledError)
@@ -221,7 +225,8 @@ class HeldStream:
         self._memories.check_store(self.graph.store)
         if self._outcomes:
             self._outcomes.close()
-        self._spans.note_result({"state": self._values})
+        self._recorder.notebooks.end()
+        self._recorder.spans.note_result({"state": self._values})
         self._send(events.StreamEnded(unwound, failure, error, self._values))
         del open_streams[self._launch.stream]
 
@@ -270,6 +275,7 @@ class HeldStream:
             before.after = boundary
         if not namespace:
             self._root = boundary
+            self._recorder.notebooks.at_checkpoint(boundary.checkpoint_id)
             untracked = untracked_values(self.graph.compiled, event["values"])
             self._memories.keep_untracked(self._thread_id, boundary.checkpoint_id, untracked)
         self._memories.check_store(self.graph.store)

@@ -14,6 +14,7 @@ from loopscope.runtime import event_loop
 from loopscope.runtime.instruments.requests import TOOL_OPTIONS
 from loopscope.runtime.loader.graphs import LiveGraph
 from loopscope.runtime.loader.user_code import user_code
+from loopscope.runtime.outside.callers import is_a_trial
 from loopscope.runtime.shapes.reach import is_a
 from loopscope.runtime.trials.keys import remember_keys_of
 from loopscope.runtime.trials.models import Found, find_model
@@ -37,10 +38,13 @@ def describe_model(call: RecordedCall, graph: LiveGraph) -> FoundModel:
 def sample(command: SampleModel, graph: LiveGraph) -> Sampled:
     found = _edited(_found(command.call, graph), command)
     messages, started = list(map(as_message, command.messages)), time.monotonic()
+    before = is_a_trial.set(True)  # a check may be running beside it, which refuses any other call
     try:
         reply = _call(found, messages)
     except (Exception, SystemExit) as error:
         return Sampled(time.monotonic() - started, error=hide(summary_of(error)))
+    finally:
+        is_a_trial.reset(before)
     fields = to_text({**vars(reply), **(reply.model_extra or {})})
     return Sampled(time.monotonic() - started, fields, note=" ".join(found.notes))
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from loopscope.model import journal, spans
+from loopscope.model import journal, readings, spans
 from loopscope.model.errors import StorageError
 from loopscope.model.spans import Ref
 from loopscope.privacy.keys import KEYS
@@ -60,6 +60,9 @@ _KINDS: dict[str, Any] = {
     "node": spans.NodeSpan,
     "model": spans.ModelSpan,
     "tool": spans.ToolSpan,
+    "outside": spans.OutsideSpan,
+    "readings": readings.Readings,
+    "surroundings": readings.Surroundings,
     "ended": journal.Ended,
     "asked": journal.Asked,
     "output": journal.Output,

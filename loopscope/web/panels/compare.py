@@ -11,7 +11,7 @@ from loopscope.analysis.traces.excerpts import around_the_difference, headline, 
 from loopscope.designs.spec import LoopSpec, real_models
 from loopscope.designs.support import unsupported
 from loopscope.history.branches import branch_ends
-from loopscope.sessions.second_run import history_of, run_both, variants
+from loopscope.sessions.second_run import history_of, run_both, side_of, variants
 from loopscope.sources.summary import label_of
 from loopscope.values.messages import one_line, role_of
 from loopscope.values.plain import counted
@@ -63,11 +63,11 @@ def panel(space: Workspace) -> None:
     if other is None:
         return
     with left:
-        a = Side(session.history, pick_branch(session.history, "a"))
+        a = side_of(session.history, pick_branch(session.history, "a"))
     with right:
         same = other == session.info.thread_id
         history = session.history if same else history_of(space.registry, other)
-        b = Side(history, pick_branch(history, "b", 0 if same else -1))
+        b = side_of(history, pick_branch(history, "b", 0 if same else -1))
     _show(compare(a, b), a, b)
 
 
@@ -102,6 +102,7 @@ def _show(found: Comparison, a: Side, b: Side) -> None:
     if found.parting and (first := found.parting.difference):
         rows.append(_row("first difference", *sides(first, _LONGEST)))
     rows += [_row(name, ours[name], theirs[name]) for name in ours]
+    rows += [(*_row(one.what, *sides(one, _LONGEST))[:3], differs) for one, differs in found.settings]
     if found.only_left is None or found.only_right is None:
         rows.append(("graph", "One graph's code is not loaded.", "", False))
     else:
@@ -133,13 +134,17 @@ def _say_where_they_part(found: Comparison, ending: str) -> None:
         st.warning(text.plain_text(f"{where} A {parting.left}; B {parting.right}.{unknown}"))
         return
     extent = "at every step" if ending == "stops" else f"as far as they have run (each now {ending})"
-    if unknown:
+    if other := " and ".join(one.what for one, differs in found.settings if differs):
+        st.warning(
+            text.plain_text(f"They were given another {other}. Their steps are alike {extent}.{unknown}")
+        )
+    elif unknown:
         st.info(text.plain_text(f"What is known of them agrees {extent}.{unknown}"))
     else:
         compared = "in state, requests to models and tools, errors and next nodes"
         st.success(
             text.plain_text(
-                f"They agree {extent}, {compared}. Generated ids and clock readings do not count."
+                f"They agree {extent}, {compared}. Ids and exact times that each run generated do not count."
             )
         )
 

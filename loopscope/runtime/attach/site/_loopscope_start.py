@@ -35,7 +35,7 @@ def _attach(module: object) -> None:
             _definitions("boot")["register_package"]()
         from loopscope.runtime.attach import entry
 
-        entry.hook_into_langgraph()
+        entry.hook_into_langgraph(saw_imports=True)
     except Exception as error:
         why = "A process of Python " + sys.version.split()[0] + " is not recorded: " + repr(error) + "\n"
         _note("notes", why)

@@ -1,0 +1,56 @@
+"""Gets back to a step inside a subgraph that has returned, so that it can be edited.
+
+LangGraph would drop an edit there. So the step of the root graph starts over with every call served, until
+the subgraph stands at a twin of the step: one with the same state.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from loopscope.debugger.drive import Drive
+from loopscope.debugger.goals import ANY_STEP
+from loopscope.debugger.position import Position
+from loopscope.debugger.repetition import SERVED, repetition_for
+from loopscope.debugger.ways import Way, restart_warnings
+from loopscope.history.history import History
+from loopscope.model.edits import ChangeMessage, DropMessage, Edit
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.steps import Step
+
+
+def return_warnings(history: History, step: Step) -> list[str]:
+    return [*restart_warnings(history, history.root_of(step)), SERVED]
+
+
+def return_to(history: History, drive: Drive, position: Position, step: Step) -> Step:
+    """Gives the twin, at which the run is then held. No model and no tool is called on the way."""
+    root = history.root_of(step)
+    served = repetition_for(history, way := Way(root, afresh=True), step)
+    assert served
+    served.is_strict, wanted = True, served.state_at(step)
+    served.likeness.ours.ids.update(served.tracer.forms.by_id)
+    drive.close()
+    try:
+        stop = drive.resume(way, ANY_STEP, root, repetition=served)
+        while stop.path and stop.reason in ("step", "breakpoint") and not (drive.pausing or drive.cancelling):
+            here = history.step(stop.checkpoint_id or "")
+            if (here.path, here.number) == (step.path, step.number) and served.is_at(wanted, here):
+                return here
+            stop = drive.go_on(ANY_STEP, here)
+    finally:
+        served.is_strict = False
+    position.arrive(stop)
+    raise LoopscopeError(
+        f"Nothing was edited. The subgraph in {step.path[0]} had returned, and when it was run again it "
+        "did not come back to this step without a new call or an answer. Step into it, and edit while it is "
+        "paused."
+    )
+
+
+def edit_for(history: History, edit: Edit, step: Step, twin: Step) -> Edit:
+    """The twin's messages may have other ids."""
+    if not isinstance(edit, ChangeMessage | DropMessage):
+        return edit
+    old, new = ([message.id for message in history.snapshot(one).messages] for one in (step, twin))
+    ids: dict[Any, Any] = dict(zip(old, new))
+    return replace(edit, message=ids.get(edit.message, edit.message))

@@ -1,0 +1,72 @@
+"""One HTTP request of a task, until its caller has read the reply. It reads nothing ahead of the caller."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType
+from typing import Any
+
+from loopscope.runtime.outside.calls import MOST_BYTES, OutsideCall, place_of_a_call
+from loopscope.runtime.outside.unrecordable import check_a_request, guards
+from loopscope.values.http import Headers, reply_data, request_data
+
+Request = tuple[str, str, Headers, bytes | None]  # its method, URL, headers and body
+Reply = tuple[int, str | None, Headers, bytes]  # its status, reason, headers and body
+
+
+class Exchange:
+    """Owns the bytes that have come so far."""
+
+    def __init__(self, call: OutsideCall) -> None:
+        self.call = call
+        self._pieces: list[bytes] = []
+        self._size = 0
+        self._last = 0.0
+        self._reply_of: Callable[[bytes], Reply] | None = None
+
+    @classmethod
+    def begin(cls, caller: FrameType, request: Callable[[], Request]) -> "Exchange | None":
+        """None for a request that is part of a model's call or the like, or of no task."""
+        scope, is_inner = place_of_a_call(caller)
+        if scope is None or is_inner:
+            if guards:
+                check_a_request(request()[1], caller)
+            return None
+        try:
+            method, url, headers, body = request()
+            is_unread = body is None or len(body) > MOST_BYTES
+            asked = request_data(method, url, headers, None if is_unread else body)
+        except Exception:  # the client says what is wrong with it
+            return None
+        call = OutsideCall(scope, None, asked, kind="http", name=f"{asked['method']} {asked['url']}")
+        if is_unread:
+            call.note_unrecorded("the body")
+        return cls(call)
+
+    def served(self, reply: dict[str, Any]) -> dict[str, Any]:
+        self._end(reply)
+        return reply
+
+    def listen(self, reply_of: Callable[[bytes], Reply]) -> None:
+        """If its client does not say when the reply has ended, that is done with its tool or task."""
+        self._reply_of, self._last = reply_of, time.time()
+        self.call.scope.when_ended(self.finish)
+
+    def add(self, piece: bytes) -> bytes:
+        self._size, self._last = self._size + len(piece), time.time()
+        if self._size <= MOST_BYTES:
+            self._pieces.append(bytes(piece))
+        return piece
+
+    def finish(self) -> None:
+        (reply_of, self._reply_of), (pieces, self._pieces) = (self._reply_of, None), (self._pieces, [])
+        if reply_of is None:
+            return
+        with suppress(Exception):  # a fault in recording must not fail the request
+            status, reason, headers, body = reply_of(b"".join(pieces))
+            if is_too_long := self._size > MOST_BYTES:
+                self.call.note_unrecorded(f"more than {MOST_BYTES // 10**6} MB in the reply")
+            self._end(reply_data(status, reason, headers, None if is_too_long else body))
+
+    def _end(self, reply: dict[str, Any]) -> None:
+        self.call.end(reply, self._last or None, note=str(reply["status"]))

@@ -1,0 +1,105 @@
+"""A fork inside one sub-agent pays neither for those beside it nor for its own earlier calls."""
+
+import json
+import uuid
+from datetime import datetime
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from langgraph.store.memory import InMemoryStore
+from support.fake_model import FakeModel, ask
+from support.outside_graphs import EFFECTS, State, really, write_file
+
+import loopscope
+from loopscope.analysis.cost import cost_table
+from loopscope.debugger import commands
+from loopscope.model.spans import ModelSpan, ToolSpan
+
+
+def researcher(messages):
+    name = messages[1].text
+    really(f"{name} {len(messages) // 2}")
+    return [("write_file", {"name": name})] if len(messages) == 2 else f"{name}: {messages[-1].text}"
+
+
+@tool
+def delegate(name: str) -> str:
+    """Has a sub-agent write a file."""
+    prompt = f"It is {datetime.now()}. Ticket {uuid.uuid4()}."
+    told = {"messages": [("system", prompt), ("user", name)]}
+    result = SUB_AGENT.invoke(told)
+    return f"{result['messages'][-1].text} {list(result['files'])}"
+
+
+SUB_AGENT = create_agent(FakeModel(respond=researcher), [write_file], state_schema=State)
+
+
+@pytest.fixture
+def debugger():
+    def lead(messages):
+        calls = [("delegate", {"name": name}) for name in ("east", "west")]
+        return calls if len(messages) == 1 else " | ".join(one.text for one in messages[2:])
+
+    with loopscope.Debugger(create_agent(FakeModel(respond=lead), [delegate], store=InMemoryStore())) as one:
+        one.start(ask())
+        assert (
+            one.run().values["messages"][-1].text == "east: Wrote east ['east'] | west: Wrote west ['west']"
+        )
+        EFFECTS.clear()
+        yield one
+
+
+def before_the_last_call_of_west(debugger):
+    history = debugger._run.history
+    steps = (step for step in history.order if step.namespace and history.next(step) == ("model",))
+    return [step for step in steps if history.snapshot(step).messages[1].text == "west"][-1]
+
+
+def test_a_rerun_makes_only_the_calls_from_its_step_on(debugger):
+    step, run = before_the_last_call_of_west(debugger), debugger._run
+    assert not any("finished already" in one for one in run.do(commands.Preview(None, step.id)).warnings)
+    run.do(commands.Rerun(step.id))
+    assert (
+        debugger.run().values["messages"][-1].text == "east: Wrote east ['east'] | west: Wrote west ['west']"
+    )
+    assert EFFECTS == ["west 2"]
+    table = cost_table(run.history, run.here)
+    served = table[table["served"]]
+    assert (sorted(served["kind"]), served["usd"].sum()) == (["model call"] * 3 + ["tool call"] * 2, 0)
+
+
+def test_an_edit_inside_a_sub_agent_that_has_returned(debugger):
+    result = debugger.goto(before_the_last_call_of_west(debugger).id).values["messages"][-1]
+    debugger.edit_message(result.id, "Edited")
+    assert EFFECTS == []
+    assert debugger.run().values["messages"][-1].text == "east: Wrote east ['east'] | west: Edited ['west']"
+    assert EFFECTS == ["west 2"]
+
+
+def test_an_edit_calls_nothing_if_the_sub_agent_does_not_come_back(debugger, monkeypatch):
+    result = debugger.goto(before_the_last_call_of_west(debugger).id).values["messages"][-1]
+    monkeypatch.setattr(uuid, "uuid4", uuid.uuid1)
+    with pytest.raises(loopscope.LoopscopeError, match="Nothing was edited"):
+        debugger.edit_message(result.id, "Edited")
+    assert EFFECTS == []
+
+
+def test_a_tried_reply_keeps_the_files_of_the_calls_that_are_served(debugger):
+    reply = json.dumps({"type": "ai", "content": "Tried"})
+    debugger._run.do(
+        commands.UseReply(before_the_last_call_of_west(debugger).id, 0, reply, "{}", confirmed=True)
+    )
+    assert debugger.run().values["messages"][-1].text == "east: Wrote east ['east'] | Tried ['west']"
+    assert EFFECTS == []
+
+
+def test_nothing_is_served_after_the_step_of_the_fork(debugger):
+    run = debugger._run
+    run.do(commands.Rerun(before_the_last_call_of_west(debugger).id))
+    debugger.run()
+    known = max(run.history.journal.spans)
+    debugger.send(ask("Again"))
+    debugger.run()
+    later = [span for id, span in run.history.journal.spans.items() if id > known]
+    assert [span.served for span in later if isinstance(span, ModelSpan | ToolSpan)] == [False]
