@@ -27,7 +27,8 @@ export function notices(app) {
 
   function update() {
     const { state, place } = app;
-    const note = !(state.busy && app.following) && (place?.note ?? "");
+    const isExplained = state.check?.status === "differs" && standsAsChecked(app);
+    const note = !(state.busy && app.following) && !isExplained && (place?.note ?? "");
     const loading = state.loading && state.loading[1] - state.loading[0] > 10 && !state.busy && state.loading;
     const [run, other] = state.other_run ?? ["", ""];
     const tried = app.step ? app.run.tried(app.step) : [];

@@ -106,6 +106,8 @@ class Drive:
         self._check_may_go_on(self._history.root_of(way.step), answers)
         self.mark_stepped()
         self.repetition = repetition or self.repetition_for(way, seen)
+        if self.repetition:
+            self.repetition.hosts_run_again()
         if way.afresh and seen.owner and not way.step.namespace:  # its subgraph starts over, under a new name
             goal = Goal(depth=min(goal.depth, seen.depth))
         if needs_a_copy(self._history, way):

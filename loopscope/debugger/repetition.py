@@ -37,6 +37,8 @@ class Repetition(Server):
         self._history = history
         self.tracer = tracer = Tracer(history)
         self.calls = {span: call for step in steps for span, call in _servable(history, tracer, step)}
+        hosts = [step for step in steps if history.children(step)]
+        self._of_hosts = {span for step in hosts for span in tracer.calls.by_span(step.id)}
         self._readings = [one for step in steps for one in tracer.calls.readings(step.id)]
         ours = Generated(made_by_langgraph(history, tracer.forms))
         self.likeness = Likeness(ours, generated_so_far(history, tracer.forms))
@@ -49,6 +51,10 @@ class Repetition(Server):
         place = "/".join(call.place)
         tools = (one for one in self.calls.values() if one.tool and not one.runs_a_graph)
         return call.id in self.calls or any(place.startswith(f"{one.place}/") for one in tools)
+
+    def hosts_run_again(self) -> None:
+        """On a new stream, a node that had begun a subgraph starts over to get back into it."""
+        self._record.tasks_run_again()
 
     def state_at(self, step: Step) -> Any:
         with self._record.lock:
@@ -65,7 +71,10 @@ class Repetition(Server):
                 return MakeIt()
             asked = self.tracer.calls.read(call)
             here = at_place(self.calls.values(), asked.place)
-            if (found := self._record.take(asked, here, again=False)) and not found.runs_a_graph:
+            of_hosts = (one for span, one in self.calls.items() if span in self._of_hosts)
+            found = self._record.take(asked, here, again=False)
+            found = found or self._record.take(asked, at_place(of_hosts, asked.place))
+            if found and not found.runs_a_graph:
                 return self._record.outcome(found, [found], asked.id)
             if found:
                 return MakeIt(offline=True)  # which leaves it to us what is made inside

@@ -6,10 +6,11 @@ from datetime import datetime
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import dynamic_prompt
 from langchain_core.tools import tool
 from langgraph.store.memory import InMemoryStore
 from support.fake_model import FakeModel, ask
-from support.outside_graphs import EFFECTS, State, really, write_file
+from support.outside_graphs import EFFECTS, State, count_words, really, write_file
 
 import loopscope
 from loopscope.analysis.cost import cost_table
@@ -18,7 +19,7 @@ from loopscope.model.spans import ModelSpan, ToolSpan
 
 
 def researcher(messages):
-    name = messages[1].text
+    name = messages[1].text.split()[0]
     really(f"{name} {len(messages) // 2}")
     return [("write_file", {"name": name})] if len(messages) == 2 else f"{name}: {messages[-1].text}"
 
@@ -26,13 +27,18 @@ def researcher(messages):
 @tool
 def delegate(name: str) -> str:
     """Has a sub-agent write a file."""
-    prompt = f"It is {datetime.now()}. Ticket {uuid.uuid4()}."
-    told = {"messages": [("system", prompt), ("user", name)]}
-    result = SUB_AGENT.invoke(told)
+    result = SUB_AGENT.invoke({"messages": [f"{name} {uuid.uuid4()} {count_words.invoke(name)}"]})
     return f"{result['messages'][-1].text} {list(result['files'])}"
 
 
-SUB_AGENT = create_agent(FakeModel(respond=researcher), [write_file], state_schema=State)
+@dynamic_prompt
+def with_the_time(request):
+    return f"It is {datetime.now()}."
+
+
+SUB_AGENT = create_agent(
+    FakeModel(respond=researcher), [write_file], middleware=[with_the_time], state_schema=State
+)
 
 
 @pytest.fixture
@@ -53,7 +59,7 @@ def debugger():
 def before_the_last_call_of_west(debugger):
     history = debugger._run.history
     steps = (step for step in history.order if step.namespace and history.next(step) == ("model",))
-    return [step for step in steps if history.snapshot(step).messages[1].text == "west"][-1]
+    return [step for step in steps if history.snapshot(step).messages[0].text.startswith("west")][-1]
 
 
 def test_a_rerun_makes_only_the_calls_from_its_step_on(debugger):
@@ -66,7 +72,7 @@ def test_a_rerun_makes_only_the_calls_from_its_step_on(debugger):
     assert EFFECTS == ["west 2"]
     table = cost_table(run.history, run.here)
     served = table[table["served"]]
-    assert (sorted(served["kind"]), served["usd"].sum()) == (["model call"] * 3 + ["tool call"] * 2, 0)
+    assert (sorted(served["kind"]), served["usd"].sum()) == (["model call"] * 3 + ["tool call"] * 4, 0)
 
 
 def test_an_edit_inside_a_sub_agent_that_has_returned(debugger):
@@ -75,6 +81,18 @@ def test_an_edit_inside_a_sub_agent_that_has_returned(debugger):
     assert EFFECTS == []
     assert debugger.run().values["messages"][-1].text == "east: Wrote east ['east'] | west: Edited ['west']"
     assert EFFECTS == ["west 2"]
+
+
+def test_the_sub_agents_beside_an_early_edit_are_served_to_their_end(debugger):
+    history = debugger._run.history
+    first = next(
+        one
+        for one in history.branch(before_the_last_call_of_west(debugger))
+        if one.number == 0 and one.namespace
+    )
+    debugger.edit_message(debugger.goto(first.id).values["messages"][0].id, "north")
+    assert debugger.run().values["messages"][-1].text.endswith("| north: Wrote north ['north']")
+    assert EFFECTS == ["north 1", "write", "north 2"]
 
 
 def test_an_edit_calls_nothing_if_the_sub_agent_does_not_come_back(debugger, monkeypatch):

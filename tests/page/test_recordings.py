@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import subprocess
 import zipfile
 
 import pytest
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 from support.running import cli, write_files
 
 from loopscope.files.paths import EXAMPLES
+from loopscope.recordings import reader
 
 FIX = "Read the policy before a refund."
 
@@ -58,8 +60,14 @@ def test_the_tour_leads_to_a_saved_test_that_opens_as_a_run(start, visit, tmp_pa
     page.keyboard.type("../x")
     expect(dialog.get_by_role("alert")).to_contain_text("digits and underscores")
     page.get_by_label("Test name").fill("final_sale")
+    page.get_by_label("Expect of the final state").fill("len(messages) > 99")
+    expect(dialog).to_contain_text("len(messages) > 99 does not hold")
+    page.get_by_label("Expect of the final state").fill('"cannot" in messages[-1].text')
+    page.get_by_label("Test name").focus()
     page.keyboard.press("Enter")
     screen.shows("Saved.")
+    command = dialog.get_by_role("status").locator("code").inner_text()
+    assert subprocess.check_output(command, shell=True, text=True).startswith("same")
     screen.click("Save in the project", "Replace")
     screen.shows("Saved.")
     zipped = zipfile.ZipFile(io.BytesIO(screen.download("Download")))
@@ -70,6 +78,7 @@ def test_the_tour_leads_to_a_saved_test_that_opens_as_a_run(start, visit, tmp_pa
     expect(page.get_by_label("Shown branch").locator("option:checked")).to_have_text("original")
 
     recording = graphs / "tests" / "recordings" / "final_sale.json"
+    assert reader.load(recording).expect == ['"cannot" in messages[-1].text']
     assert "is a recording" in cli("run", str(recording)).err
     screen.tab("Runs")
     page.get_by_text("Open a recording").click()

@@ -1,10 +1,14 @@
 """An update keeps all that still holds, or else refuses."""
 
+import uuid
+
 import pytest
+from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import interrupt
 from support.fake_model import FakeModel, ask, scripted
+from support.outside_graphs import EFFECTS, count_words
 from support.replays import State, chain, difference, recorded, update
 
 from loopscope.model.errors import LoopscopeError
@@ -102,3 +106,22 @@ def test_the_calls_inside_tools_are_kept_once(path):
 
     recorded(graph(0), path, ask())
     assert [len(update(path, graph(version))[1].steps[-1].calls) for version in (1, 2)] == [4, 4]
+
+
+def test_a_call_is_served_that_quotes_the_new_id_of_an_earlier_one(path):
+    def graph(prompt):
+        def work(state):
+            first = FakeModel(respond=asks_to_count).invoke(prompt).tool_calls[0]
+            count_words.invoke(first)
+            return {"x": next(iter(count_words.invoke({"text": f"/results/{first['id']}"})))}
+
+        return chain(work=work)
+
+    def asks_to_count(messages):
+        call = {"name": "count_words", "args": {"text": "a"}, "id": f"call_0{uuid.uuid4().hex[:23]}"}
+        return AIMessage("", tool_calls=[call])
+
+    recorded(graph("Count."), path, {"messages": []})
+    EFFECTS.clear()
+    new = update(path, graph("Please count."))[1].steps[-1]
+    assert (new.state["x"], EFFECTS) == (f"/results/{new.calls[1].id}", [])

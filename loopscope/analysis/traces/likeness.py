@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from collections import ChainMap
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import chain, zip_longest
@@ -59,7 +60,7 @@ class Likeness:
     unrecorded_clock: Period | None = None
     has_loose_times: bool = False  # that has let a time differ
     new_ids: dict[str, str] = field(default_factory=dict)
-    new_call_ids: dict[str, str] = field(default_factory=dict)  # may be short, so only a whole text is one
+    new_call_ids: dict[str, str] = field(default_factory=dict)  # a short one counts only as a whole text
     _old_ids: dict[str, str] = field(default_factory=dict)
     _alike: dict[tuple[int, int], tuple[Any, Any]] = field(default_factory=dict)
 
@@ -110,7 +111,8 @@ class Likeness:
             return data
         changed = data
         if isinstance(data, str):
-            changed = self.new_call_ids.get(data) or ID.sub(lambda id: self.new_ids.get(id[0], id[0]), data)
+            known = ChainMap(self.new_call_ids, self.new_ids)
+            changed = self.new_call_ids.get(data) or ID.sub(lambda id: known.get(id[0], id[0]), data)
         elif isinstance(data, list):
             changed = list(map(self.with_new_ids, data))
         elif isinstance(data, dict):
@@ -172,6 +174,8 @@ class Likeness:
         return any(old.startswith(start) and new.startswith(start) for start in ("0x", ", id="))
 
     def _pair(self, old: str, new: str) -> bool:
+        if old in self.new_call_ids:  # a new reply has asked for the same call
+            return self.new_call_ids[old] == new
         if old in self.new_ids or new in self._old_ids:
             return self.new_ids.get(old) == new
         are_generated = self.ours.may_have(old) and self.theirs.may_have(new)
