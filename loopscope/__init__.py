@@ -47,11 +47,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    """`dir` does not list these. freezegun reads all that it lists, and would import them on a fake clock."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     return value
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})

@@ -5,6 +5,7 @@ The calls of the tasks beside it, and its own before the fork, get the outcomes 
 a node that starts over to get back into a subgraph. Any call that is new, or asks something else, is made.
 """
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,7 @@ from loopscope.model.namespaces import Namespace
 from loopscope.model.outcomes import MakeIt, MayReach, Outcome, Refused, Served, ServedReadings
 from loopscope.model.spans import ModelSpan, NodeSpan, Servable
 from loopscope.model.steps import Step
+from loopscope.privacy.marks import STAND_IN
 
 SERVED = "Calls beside this subgraph, and its own before this step, get the outcomes that they had."
 _FORKS = ("update", "fork")
@@ -146,12 +148,16 @@ def _steps_before(history: History, step: Step, *, with_its_subgraphs: bool = Fa
 
 
 def _servable(history: History, tracer: Tracer, step: Step) -> Iterator[tuple[int, TracedCall]]:
-    """A tool that asked may get another answer. A failure that ended the step is worth another try."""
+    """A tool that asked may get another answer. A failure that ended the step is worth another try.
+
+    And no live run is given a stand-in for a secret.
+    """
     calls = tracer.calls.by_span(step.id)
     asking = {call.place for call in calls.values() if call.asked}
     failed = {task.node for task in history.tasks(step) if task.raised and not task.handled}
     for span, call in calls.items():
-        if call.place not in asking and not (call.raised and call.node in failed):
+        is_whole = STAND_IN not in json.dumps([call.result, call.effects])
+        if is_whole and call.place not in asking and not (call.raised and call.node in failed):
             yield span, call
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 from collections.abc import Iterable
 from functools import lru_cache
@@ -86,6 +87,8 @@ class KnownKeys:
 def spellings_of(key: str) -> frozenset[str]:
     """Also as JSON or a repr spells it, and as JSON spells those."""
     once = [key, as_in_json(key), json.dumps(key, ensure_ascii=False)[1:-1], repr(key)[1:-1]]
+    if re.fullmatch("[0-9a-f]{32}", key):  # it may have been made as a UUID, which is recorded with dashes
+        once.append("-".join([key[:8], key[8:12], key[12:16], key[16:20], key[20:]]))
     return frozenset([*once, *map(as_in_json, once)])
 
 

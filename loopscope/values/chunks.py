@@ -4,11 +4,14 @@ Chunks in a row that differ only in their texts are one group. `like` is such a 
 `lengths` has, for each of those texts in order, how long each chunk's piece of it was.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, repeat
 from typing import Any
 
 from langchain_core.messages import AIMessageChunk, BaseMessage
+
+from loopscope.privacy.policy import hide
 
 _TEXTS = frozenset(
     ["content", "text", "thinking", "reasoning", "reasoning_content", "partial_json", "args", "arguments"]
@@ -67,3 +70,19 @@ def _pieces(text: str, lengths: str) -> list[str]:
     """The last takes all that is left, since a text has another length once a secret is hidden in it."""
     starts = [0, *accumulate(map(int, lengths.split()[:-1]))]
     return [text[start:end] for start, end in zip(starts, [*starts[1:], len(text)])]
+
+
+def splits_a_secret(pieces: list[Any]) -> bool:
+    """Whether their texts make one only once they are joined. It could not be hidden in them."""
+    by_name: dict[str, list[str]] = defaultdict(list)
+
+    def gather(data: Any, name: str) -> None:
+        if isinstance(data, str):
+            by_name[name].append(data)
+        elif isinstance(data, dict | list):
+            for key, item in data.items() if isinstance(data, dict) else zip(repeat(name), data):
+                gather(item, key)
+
+    gather(pieces, "")
+    several = [texts for texts in by_name.values() if texts[1:]]
+    return any(hide("".join(texts)) != "".join(hide(texts)) for texts in several)

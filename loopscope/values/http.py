@@ -1,33 +1,34 @@
 """An HTTP request and its reply as data, the same for every client. No key is in it."""
 
 import base64
-import gzip
 import json
 import re
 import sys
-import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from http import HTTPStatus
 from http.client import HTTPResponse
 from io import BytesIO
 from types import SimpleNamespace
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from loopscope.privacy.marks import STAND_IN
 from loopscope.privacy.names import ends_in_key, secrecy_of
 from loopscope.privacy.policy import hide
+from loopscope.values.encodings import packed, unpacked
 
 Headers = Iterable[tuple[Any, Any]]
 UNREAD = "(sent as a stream, which is not recorded)"
 # These say how a request is sent, or by what, and not what it asks.
 _ABOUT_SENDING = re.compile(
     r"accept-encoding|baggage|connection|content-length|date|expect|host|transfer-encoding|user-agent"
-    r"|.*(idempotency|request-id|trace|stainless|x-amz-|amz-sdk|x-goog-api|datadog|langsmith).*"
+    r"|.*(idempotency|request-id|trace|stainless|amz-sdk|x-goog-api|datadog|langsmith).*"
+    r"|x-amz-(date|content-sha256|user-agent)"
 )
-_SIGNED = re.compile(r"sig|.*signature|code|code_verifier|assertion", re.IGNORECASE)
-_PACKERS: dict[str, Any] = {"gzip": gzip.compress, "deflate": zlib.compress}
+_SIGNED = re.compile(r"sig|.*signature|code_verifier|assertion", re.IGNORECASE)
+_RANDOM = re.compile(r"(?=[A-Za-z]*\d)[0-9A-Za-z]{16}")  # a key has such a stretch. A path or a name has none
+MOST_BYTES = 5_000_000  # of a body, or of one call's vectors
 
 
 def request_data(method: str, url: str, headers: Headers, body: bytes | None) -> dict[str, Any]:
@@ -60,18 +61,38 @@ def _as_asked(body: bytes, kind: str) -> dict[str, Any]:
 def _form(text: str, *, strict: bool = False) -> dict[str, Any]:
     entries: dict[str, list[str]] = {}
     for name, value in parse_qsl(text, keep_blank_values=True, strict_parsing=strict):
-        is_a_key = len(value) >= 16 and (name.lower() in ("key", "appid") or _SIGNED.fullmatch(name))
+        is_signed = _SIGNED.fullmatch(name) and len(value) >= 16
+        is_a_key = is_signed or (name.lower() in ("key", "appid", "code") and _RANDOM.search(value))
         entries.setdefault(name, []).append(STAND_IN if is_a_key else value)
     return {name: values[0] if len(values) == 1 else values for name, values in entries.items()}
 
 
 def _fields(headers: Headers) -> dict[str, str]:
     fields: dict[str, str] = {}
-    for pair in headers:
-        name, value = (one.decode("latin-1") if isinstance(one, bytes) else str(one) for one in pair)
-        if not (secrecy_of(name := name.lower()) or ends_in_key(name) or _SIGNED.fullmatch(name)):
+    for name, value in _as_text(headers):
+        if name in ("location", "content-location", "referer"):
+            value = _without_keys(value)
+        if not (secrecy_of(name) or ends_in_key(name) or _SIGNED.fullmatch(name)):
             fields[name] = f"{fields[name]}, {value}" if name in fields else value
     return fields
+
+
+def _as_text(headers: Headers) -> Iterator[tuple[str, str]]:
+    for pair in headers:
+        name, value = (one.decode("latin-1") if isinstance(one, bytes) else str(one) for one in pair)
+        yield name.lower(), value
+
+
+def _without_keys(url: str) -> str:
+    start, _, query = url.partition("?")
+    entries = _form(query)
+    return f"{start}?{urlencode(entries, doseq=True, safe='<>')}" if STAND_IN in entries.values() else url
+
+
+def _cookies(headers: Headers) -> dict[str, str]:
+    """Those whose names begin with an underscore are of proxies and trackers, unless they say otherwise."""
+    names = (value.partition("=")[0].strip() for name, value in _as_text(headers) if name == "set-cookie")
+    return {name: STAND_IN for name in names if not re.match(r"_(?!_Host-|_Secure-)", name)}
 
 
 def _body(body: bytes) -> dict[str, str]:
@@ -83,37 +104,38 @@ def _body(body: bytes) -> dict[str, str]:
 
 def reply_data(status: int, reason: str | None, headers: Headers, body: bytes | None) -> dict[str, Any]:
     """`body` is as much as the caller read, packed or not. It is None if that was too much to keep."""
-    fields = _fields(headers)
-    if body and fields.get("content-encoding") in _PACKERS:
-        with suppress(zlib.error):  # its client has unpacked it
-            body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body)
+    fields, cookies = _fields(headers := list(headers)), _cookies(headers)
+    if body and "content-encoding" in fields:
+        body = unpacked(body, fields["content-encoding"], MOST_BYTES)
     said = {} if reason in (None, _usual_reason(status)) else {"reason": reason}
-    contents = {"is_too_long": True} if body is None else _body(body)
-    return hide({"status": status, **said, "headers": fields, **contents}, STAND_IN)
+    contents = {"is_unrecorded": True} if body is None else _body(body)
+    reply = hide({"status": status, **said, "headers": fields, **contents}, STAND_IN)
+    return reply | ({"sets": cookies} if cookies else {})
 
 
 def _usual_reason(status: int) -> str:
     return next((one.phrase for one in HTTPStatus if one == status), "")
 
 
-def parts_of(reply: dict[str, Any], method: str = "GET") -> tuple[str, dict[str, str], bytes]:
+def parts_of(reply: dict[str, Any], method: str = "GET") -> tuple[str, list[tuple[str, str]], bytes]:
     """Its reason, headers and body, as a server would send them."""
-    if reply.get("is_too_long"):
-        raise ConnectionError("The reply to this request was too long to be recorded.")
+    if reply.get("is_unrecorded"):
+        raise ConnectionError("The reply to this request could not be recorded.")
     body = base64.b64decode(reply["base64"]) if "base64" in reply else reply["body"].encode(errors="replace")
     headers = dict(reply["headers"])
-    if pack := _PACKERS.get(headers.get("content-encoding", "")):
-        body = pack(body)
+    if body and "content-encoding" in headers:
+        body = packed(body, headers["content-encoding"])
     if "content-length" in headers and method != "HEAD":
         headers["content-length"] = str(len(body))
-    return reply.get("reason", _usual_reason(reply["status"])), headers, body
+    cookies = [("set-cookie", f"{name}={value}; Path=/") for name, value in reply.get("sets", {}).items()]
+    return reply.get("reason", _usual_reason(reply["status"])), [*headers.items(), *cookies], body
 
 
 def as_sent(reply: dict[str, Any], method: str) -> bytes:
     reason, headers, body = parts_of(reply, method)
-    if "chunked" in headers.get("transfer-encoding", ""):
+    if "chunked" in reply["headers"].get("transfer-encoding", ""):
         body = b"%x\r\n%b\r\n" % (len(body), body) * bool(body) + b"0\r\n\r\n"
-    lines = [f"HTTP/1.1 {reply['status']} {reason}", *(f"{name}: {one}" for name, one in headers.items())]
+    lines = [f"HTTP/1.1 {reply['status']} {reason}", *(f"{name}: {one}" for name, one in headers)]
     return "\r\n".join([*lines, "", ""]).encode("latin-1", "replace") + body
 
 
@@ -130,9 +152,8 @@ def response_data(response: Any) -> dict[str, Any] | None:
     if client not in ("httpx", "httpx2", "requests"):
         return None
     body = getattr(response, "_content", None) or b""
-    reply = reply_data(response.status_code, None, response.headers.items(), body)
-    if reply["headers"].get("content-encoding") not in _PACKERS:  # it is unpacked, and cannot be packed again
-        reply["headers"].pop("content-encoding", None)
+    headers = [pair for pair in response.headers.items() if pair[0].lower() != "content-encoding"]
+    reply = reply_data(response.status_code, None, headers, body[:MOST_BYTES])  # its client has unpacked it
     with suppress(RuntimeError, AttributeError):  # it was made by hand, without one
         asked = request_data(response.request.method, str(response.request.url), (), b"")
         reply |= {"method": asked["method"], "url": asked["url"]}
@@ -154,7 +175,7 @@ def response_from(data: dict[str, Any]) -> Any:
     response.status_code, response.reason, response.url = data["status"], reason, url
     response.request, response.raw = (
         client.Request(method, url).prepare(),
-        BytesIO(parts_of({**data, "headers": {}})[2]),
+        BytesIO(body),
     )
     response.headers.update(headers)
     return response

@@ -2,15 +2,18 @@
 
 import json
 import uuid
+from contextlib import closing
 from datetime import datetime
 
+import httpx
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import dynamic_prompt
 from langchain_core.tools import tool
 from langgraph.store.memory import InMemoryStore
 from support.fake_model import FakeModel, ask
-from support.outside_graphs import EFFECTS, State, count_words, really, write_file
+from support.outside_graphs import EFFECTS, TOKEN, Server, State, count_words, really, write_file
+from support.replays import chain
 
 import loopscope
 from loopscope.analysis.cost import cost_table
@@ -121,3 +124,18 @@ def test_nothing_is_served_after_the_step_of_the_fork(debugger):
     debugger.run()
     later = [span for id, span in run.history.journal.spans.items() if id > known]
     assert [span.served for span in later if isinstance(span, ModelSpan | ToolSpan)] == [False]
+
+
+def test_a_reply_whose_secret_was_not_kept_is_asked_for_again():
+    with closing(Server()) as server:
+        inner = chain(
+            login=lambda state: {"x": httpx.get(f"{server.url}/login").json()["access_token"]},
+            use=lambda state: {"out": [state["x"]]},
+        )
+        with loopscope.Debugger(chain(work=inner)) as debugger:
+            debugger.start(ask())
+            debugger.step_into()
+            before_use = debugger.step()
+            debugger.run()
+            debugger._run.do(commands.Rerun(before_use.checkpoint_id))
+            assert debugger.run().values["out"] == [TOKEN]

@@ -5,6 +5,7 @@ import itertools
 import json
 import operator
 import os
+import pickle
 import random
 import sys
 import threading
@@ -264,3 +265,21 @@ def test_a_thread_outside_the_graph_keeps_the_real_clock(path):
     beside.start()
     assert difference(path, giving(lambda: (inside.set(), beside.join(), time.time())[-1])) is None
     assert seen[0] > began
+
+
+def test_what_is_patched_can_still_be_pickled(path):
+    recorded(giving(time.time), path, ask())
+    functions = [time.time, datetime.now, random.random, random.Random().random, uuid.uuid1]
+    assert [type(pickle.loads(pickle.dumps(one))()) for one in functions] == [
+        float,
+        datetime,
+        float,
+        float,
+        uuid.UUID,
+    ]
+
+
+def test_an_id_that_is_used_as_a_key_is_not_kept(path):
+    made = []
+    assert changing(path, lambda: made.append(uuid.uuid4()) or {"api_key": made[-1].hex}) is None
+    assert str(made[0])[:8] not in path.read_text()

@@ -1,7 +1,9 @@
 """Requests, retrievers, embeddings, token counts and the store are served, unless they have changed."""
 
+import http.client
 import json
 import urllib.request
+from types import SimpleNamespace
 
 import aiohttp
 import httpx
@@ -16,7 +18,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.config import get_store
 from langgraph.store.memory import InMemoryStore
 from support.fake_model import ask
-from support.outside_graphs import EFFECTS, Shelf, Vectors
+from support.outside_graphs import EFFECTS, TOKEN, Shelf, Vectors
 from support.replays import changing, giving, recorded, update, without_effects
 from support.running import cli
 
@@ -71,7 +73,7 @@ def asking(client, url, body):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_request_is_served_and_no_key_is_kept(client, page, url, path):
     assert changing(path, asking(client, f"{url}/{page}", {"n": 1})) is None
-    assert (KEY in path.read_text(), "0123456789abcdef0123" in path.read_text()) == (False, False)
+    assert KEY not in path.read_text()
     assert reader.load(path).unrecorded() == []
 
 
@@ -79,6 +81,48 @@ def test_a_request_is_served_and_no_key_is_kept(client, page, url, path):
 def test_a_request_that_changed_is_a_difference_and_is_not_sent(client, url, path):
     found = changing(path, *(asking(client, f"{url}/pay", {"amount": amount}) for amount in (5, 50)))
     assert (found.kind, found.node, f"the request POST {url}/pay" in found.what) == ("request", "work", True)
+
+
+@pytest.mark.parametrize("page", ["login", "login/packed", "login/zstd"])
+def test_no_secret_of_a_reply_is_kept(page, url, path):
+    def work():
+        reply = httpx.get(f"{url}/{page}")
+        return [reply.json()["n"], bool(reply.cookies["session"])]
+
+    assert changing(path, work) is None
+    reply = reader.load(path).steps[-1].calls[0].result["returned"]
+    assert "body" in reply
+    assert [one for one in (TOKEN, TOKEN[::-1], TOKEN.upper()) if one in path.read_text()] == []
+
+
+@pytest.mark.parametrize(
+    "both",
+    [
+        [{"headers": {"X-Amz-Target": name}} for name in ("GetItem", "DeleteItem")],
+        [{"params": {"key": f"reports/{name}/2026.csv"}} for name in ("ann", "bob")],
+    ],
+)
+def test_a_header_or_a_parameter_that_is_no_key_counts(both, url, path):
+    assert (
+        changing(path, *(lambda given=given: httpx.get(url, **given).json() for given in both)).kind
+        == "request"
+    )
+
+
+def test_a_response_that_a_mock_has_made_is_handed_on(path):
+    class Mocked(http.client.HTTPConnection):
+        def request(self, *given, **named):
+            pass
+
+        def getresponse(self):
+            return SimpleNamespace(reason="OK", code=200, info=dict, said="Hi")
+
+    def work():
+        (request := urllib.request.Request("http://127.0.0.1:9/")).timeout = 1
+        return urllib.request.HTTPHandler().do_open(Mocked, request).said
+
+    made = reader.load(recorded(giving(work), path, ask()))
+    assert (made.steps[-1].state["x"], "used the reply of GET" in made.unrecorded()[0]) == ("Hi", True)
 
 
 def test_a_request_that_is_new_or_gone_is_a_difference(url, path):

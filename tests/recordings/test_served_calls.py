@@ -18,6 +18,7 @@ from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
+from langgraph.config import get_stream_writer
 from langgraph.store.memory import InMemoryStore
 from support.fake_model import FakeModel, ask
 from support.outside_graphs import count_words, really, writer
@@ -229,3 +230,39 @@ def test_the_command_that_records_names_the_node(project):
         "greet used a subprocess (echo)"
         in cli("run", "app.py:graph", "--input", "x", "--record", "a.json").err
     )
+
+
+SECRET = "sk-proj-0123456789abcdefghij"
+
+
+class CountsAsItGoes(FakeModel):
+    def _stream(self, *given, **named):
+        for at in range(0, len(SECRET), 7):
+            yield ChatGenerationChunk(
+                message=AIMessageChunk(SECRET[at : at + 7], response_metadata={"at": at})
+            )
+
+
+@tool
+def tells():
+    """Streams a key."""
+    for at in range(0, len(SECRET), 7):
+        get_stream_writer()({"piece": SECRET[at : at + 7]})
+
+
+@pytest.mark.parametrize(
+    "work", [lambda: bool(list(CountsAsItGoes(respond=str).stream("q"))), lambda: tells.invoke({})]
+)
+def test_a_secret_is_not_kept_in_pieces(work, path):
+    assert changing(path, work) is None
+    assert SECRET[7:14] not in path.read_text()
+
+
+def test_a_read_of_sqlite_is_named_and_made_again(path, tmp_path):
+    def work():
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+            database.set_trace_callback((heard := []).append)
+            return [database.execute("WITH one AS (SELECT 1) SELECT * FROM one").fetchall(), len(heard)]
+
+    assert changing(path, work) is None
+    assert (reader.load(path).steps[-1].state["x"], len(reader.load(path).unrecorded())) == ([[[1]], 1], 1)

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Annotated, Any
 
+import zstandard
 from langchain.agents import create_agent
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
@@ -23,6 +24,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from support.fake_model import FakeModel, scripted
 
+TOKEN = "t0k3n0123456789abcdefgh"
 EFFECTS = []  # each thing that really ran
 _numbers = itertools.count()
 
@@ -52,12 +54,15 @@ class _Handler(BaseHTTPRequestHandler):
         number = really(self.path)
         message = {"role": "assistant", "content": f"reply {number}"}
         reply = {"n": number, "input_tokens": number, "choices": [{"index": 0, "message": message}]}
-        body = json.dumps(reply).encode()
+        body = json.dumps(reply | ({"access_token": TOKEN} if "login" in self.path else {})).encode()
         self.send_response(429 if "busy" in self.path else 302 if "moved" in self.path else 200)
         headers = {"Content-Type": "application/json", "Retry-After": 7, "Location": "/there"}
-        headers["Set-Cookie"] = "session=0123456789abcdef0123"
+        if "login" in self.path:
+            headers |= {"Set-Cookie": f"session={TOKEN[::-1]}", "Location": f"/there?sig={TOKEN.upper()}"}
         if "packed" in self.path:
             body, headers["Content-Encoding"] = gzip.compress(body), "gzip"
+        if "zstd" in self.path:
+            body, headers["Content-Encoding"] = zstandard.compress(body), "zstd"
         if "pieces" in self.path:
             pieces = [body[:9], body[9:], b""]
             body = b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in pieces)

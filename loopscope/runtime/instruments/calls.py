@@ -18,7 +18,7 @@ from loopscope.model.spans import TOKEN_KINDS, Call, ModelSpan, Ref, ToolSpan, t
 from loopscope.runtime.instruments.requests import TOOL_OPTIONS, raised_of, request_of
 from loopscope.runtime.instruments.scopes import Scope, scope_in_its_lane
 from loopscope.runtime.instruments.spans import Spans
-from loopscope.values.chunks import grouped
+from loopscope.values.chunks import grouped, splits_a_secret
 from loopscope.values.exact import is_data
 
 
@@ -152,7 +152,8 @@ class CallRecorder(BaseCallbackHandler):
     def _model_call_ended(self, run_id: UUID) -> OpenCall | None:
         call = self.calls.pop(run_id, None)
         if call and call.chunks:
-            call.span = call.span.changed(chunks=self.values.exact(grouped(call.chunks)))
+            if not splits_a_secret(groups := grouped(call.chunks)):  # or else it is served as one chunk
+                call.span = call.span.changed(chunks=self.values.exact(groups))
             self._emit(CallEnded(str(run_id)))
         return call
 
@@ -199,6 +200,9 @@ class CallRecorder(BaseCallbackHandler):
         call = self.calls.pop(run_id, None)
         if call and (scope := call.scope):
             scope.end()
+            if splits_a_secret([one["streamed"] for one in scope.effects if "streamed" in one]):
+                scope.effects = [one for one in scope.effects if "streamed" not in one]
+                scope.note_unrecorded("a secret in the events")
             effects = self.values.of_data(scope.effects) if scope.effects else None
             call.span = call.span.changed(ran_a_graph=scope.ran_a_graph, effects=effects)
         return call

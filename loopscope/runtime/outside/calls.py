@@ -12,8 +12,6 @@ from loopscope.runtime.instruments.requests import raised_of
 from loopscope.runtime.instruments.scopes import Scope, current_scope, scope_in_its_lane
 from loopscope.runtime.outside.callers import Origin, origin_of
 
-MOST_BYTES = 5_000_000  # of one reply, or of one call's vectors
-
 
 class OutsideCall:
     """Owns one span. While it is entered, the real thing is called, and what that calls is inside it."""

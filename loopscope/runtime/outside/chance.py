@@ -85,10 +85,7 @@ def _hooks_of(generator: random.Random) -> dict[str, Hook]:
             return int(reading(kind, caller, partial(real_bits, k)))
         return int(reading(kind, caller, lambda: hex(real_bits(k))), 16)
 
-    hooks = {"random": Hook(real_float, draw_a_float), "getrandbits": Hook(real_bits, draw_bits)}
-    for hook in hooks.values():
-        hook.__module__ = "random"  # where pickle is to find it
-    return hooks
+    return {"random": Hook(real_float, draw_a_float), "getrandbits": Hook(real_bits, draw_bits)}
 
 
 def _seed() -> str:

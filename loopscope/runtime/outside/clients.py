@@ -4,6 +4,7 @@ import asyncio
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from functools import partial, wraps
 from http.client import IncompleteRead
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from loopscope.compat.patches import ability, method_of
 from loopscope.runtime.imports import after_import
 from loopscope.runtime.outside.exchange import Exchange, Reply, Request
-from loopscope.values.http import as_sent, parsed, parts_of
+from loopscope.values.http import MOST_BYTES, as_sent, parsed, parts_of
 
 _IN_CHUNKS = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"
 
@@ -69,7 +70,7 @@ def _follow_httpx(httpx: Any) -> None:
 
     def asked(request: Any) -> Request:
         can_be_read_twice = type(request.stream).__name__ in ("ByteStream", "MultipartStream")
-        is_plain = can_be_read_twice and "content-length" in request.headers
+        is_plain = can_be_read_twice and int(request.headers.get("content-length", MOST_BYTES)) < MOST_BYTES
         body = b"".join(request.stream) if is_plain or isinstance(request.stream, httpx.ByteStream) else None
         return request.method, str(request.url), request.headers.raw, body
 
@@ -81,9 +82,14 @@ def _follow_httpx(httpx: Any) -> None:
         )
 
     def tapped(exchange: Exchange, response: Any) -> Any:
-        head = response.status_code, response.reason_phrase, response.headers.raw
-        exchange.listen(lambda body: (*head, body))
-        response.stream = Tapped(response.stream, exchange)
+        with exchange.guarded():
+            head = response.status_code, response.reason_phrase, response.headers.raw
+            exchange.listen(lambda body: (*head, body))
+            if response.is_closed:  # a mock has made it, with all its content
+                exchange.add(response.content)
+                exchange.finish()
+            else:
+                response.stream = Tapped(response.stream, exchange)
         return response
 
     send = method_of(httpx.HTTPTransport, "handle_request")
@@ -144,13 +150,14 @@ def _follow_urllib3(urllib3: Any) -> None:
 
 
 def _tapped_by_urllib3(exchange: Exchange, response: Any) -> Any:
-    head, loaded = (response.status, response.reason, list(response.headers.items())), response._body
-    exchange.listen(lambda body: (*head, body))
-    if loaded is None:
-        _tap(exchange, response._fp)
-    else:
-        exchange.add(loaded)
-        exchange.finish()
+    with exchange.guarded():
+        head, loaded = (response.status, response.reason, list(response.headers.items())), response._body
+        exchange.listen(lambda body: (*head, body))
+        if loaded is None:
+            _tap(exchange, response._fp)
+        else:
+            exchange.add(loaded)
+            exchange.finish()
     return response
 
 
@@ -201,7 +208,9 @@ def _follow_urllib(urllib: Any) -> None:
                 response: Any = parsed(as_sent(exchange.served(known.get()), method), method)
                 response.url, response.msg = request.full_url, response.reason  # as do_open leaves it
             else:
-                _tap(exchange, response := send(handler, connection, request, **named))
+                response = send(handler, connection, request, **named)
+                with exchange.guarded():
+                    _tap(exchange, response)
             return response
 
     urllib.AbstractHTTPHandler.do_open = sending
@@ -248,18 +257,22 @@ def _follow_aiohttp(aiohttp: Any) -> None:
         return aiohttp.connector.Connection(connector, request.connection_key, protocol, loop)
 
     def tapped(exchange: Exchange, connection: Any, method: str) -> Any:
-        protocol = connection.protocol
+        protocol, transport = connection.protocol, connection.transport
 
         def receive(data: bytes) -> None:
             type(protocol).data_received(protocol, exchange.add(data))
 
         def release() -> None:
             vars(protocol).pop("data_received", None)
+            with suppress(Exception):  # it is closed
+                transport.set_protocol(protocol)
             exchange.finish()
 
-        exchange.listen(lambda sent: _read_so_far(sent, method))
-        protocol.data_received = receive
-        connection.add_callback(release)
+        with exchange.guarded():
+            exchange.listen(lambda sent: _read_so_far(sent, method))
+            protocol.data_received = receive
+            transport.set_protocol(protocol)  # uvloop looks its methods up only then
+            connection.add_callback(release)
         return connection
 
     @wraps(connect)

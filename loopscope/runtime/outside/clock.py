@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime, timezone, tzinfo
 from functools import update_wrapper, wraps
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 from loopscope.compat.patches import ability, set_on_builtin_type
@@ -35,8 +35,9 @@ class Hook:
             return self.real(*given, **named)
         return self._work(caller, *given, **named)
 
-    def __reduce__(self) -> str:
-        return self.__name__
+    def __reduce__(self) -> Any:
+        owner = getattr(self.real, "__self__", None)  # a module, or a generator of random numbers
+        return self.__name__ if isinstance(owner, ModuleType | None) else (getattr, (owner, self.__name__))
 
     def __repr__(self) -> str:
         return repr(self.real)
@@ -44,6 +45,7 @@ class Hook:
 
 def listen() -> list[Hook]:
     hooks = {name: Hook(real, _work_of(name)) for name, real in _REAL.items()}
+    _now.__name__, _utcnow.__name__ = "now", "utcnow"  # by which pickle finds them
     methods = {"now": classmethod(_now), "utcnow": classmethod(_utcnow)}
     _install(hooks, methods)
 

@@ -1,14 +1,14 @@
 """One HTTP request of a task, until its caller has read the reply. It reads nothing ahead of the caller."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from loopscope.runtime.outside.calls import MOST_BYTES, OutsideCall, place_of_a_call
+from loopscope.runtime.outside.calls import OutsideCall, place_of_a_call
 from loopscope.runtime.outside.unrecordable import check_a_request, guards
-from loopscope.values.http import Headers, reply_data, request_data
+from loopscope.values.http import MOST_BYTES, Headers, reply_data, request_data
 
 Request = tuple[str, str, Headers, bytes | None]  # its method, URL, headers and body
 Reply = tuple[int, str | None, Headers, bytes]  # its status, reason, headers and body
@@ -62,11 +62,22 @@ class Exchange:
         (reply_of, self._reply_of), (pieces, self._pieces) = (self._reply_of, None), (self._pieces, [])
         if reply_of is None:
             return
-        with suppress(Exception):  # a fault in recording must not fail the request
+        with self.guarded():
             status, reason, headers, body = reply_of(b"".join(pieces))
-            if is_too_long := self._size > MOST_BYTES:
+            reply = reply_data(status, reason, headers, None if self._size > MOST_BYTES else body)
+            if "is_unrecorded" in reply:
                 self.call.note_unrecorded(f"more than {MOST_BYTES // 10**6} MB in the reply")
-            self._end(reply_data(status, reason, headers, None if is_too_long else body))
+            self._end(reply)
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """A fault in recording must not fail the request. A mock may have made its response, for one."""
+        try:
+            yield
+        except Exception:
+            self._reply_of = None
+            self.call.note_unrecorded("the reply")
+            self._end({"status": 0, "is_unrecorded": True})
 
     def _end(self, reply: dict[str, Any]) -> None:
         self.call.end(reply, self._last or None, note=str(reply["status"]))

@@ -21,9 +21,10 @@ from loopscope.model.readings import TOKENS
 from loopscope.runtime.instruments import effects
 from loopscope.runtime.instruments.requests import kept_settings, model_name
 from loopscope.runtime.instruments.scopes import current_scope
-from loopscope.runtime.outside.calls import MOST_BYTES, OutsideCall, place_of_a_call
+from loopscope.runtime.outside.calls import OutsideCall, place_of_a_call
 from loopscope.runtime.outside.readings import reading
 from loopscope.values.exact import is_data
+from loopscope.values.http import MOST_BYTES
 from loopscope.values.vectors import packed_vectors, vectors_from
 
 _LONGEST_SETTING = 1000  # characters. More is a retriever's contents

@@ -8,6 +8,7 @@ from typing import Any
 
 from loopscope.model.outcomes import ServedReadings
 from loopscope.model.readings import STOPWATCHES, TOKENS, UUID, WALL_CLOCKS, Taken, kind_of, without_lanes
+from loopscope.privacy.marks import STAND_IN
 
 MOST_READINGS = 10_000
 _real_stopwatch = time.perf_counter
@@ -44,7 +45,7 @@ class Notebook:
                 ask, self._ask = self._ask, None
                 self._recorded, self._opened = ask(key), _real_stopwatch()
             value = self._served(key, self._recorded) if self._recorded and not is_live else None
-        if value is None:
+        if value in (None, STAND_IN):
             value = real()  # this may wait for a server, so it holds no lock
             if self._recorded and key.startswith(UUID):
                 self._made_up(value)

@@ -6,6 +6,7 @@ A task that uses one has that noted. In a replay, a guard may refuse it.
 import inspect
 import ipaddress
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -28,7 +29,10 @@ from loopscope.runtime.outside.callers import Origin, is_a_trial, is_only_machin
 from loopscope.runtime.outside.readings import PROCESS, note_unrecorded
 
 guards: list[Callable[[str, Reach], bool]] = []  # each says whether it refuses what the current thread does
-_READING_SQL = ("select", "pragma", "explain", "begin", "commit", "rollback")
+_READING_SQL = re.compile(
+    r"\s*(select|pragma|explain|begin|commit|rollback|with(?!.*\b(insert|update|delete|replace into)\b))",
+    re.IGNORECASE | re.DOTALL,
+)
 _of_clients: set[Any] = set()  # the addresses that HTTP clients have connected to
 
 
@@ -138,20 +142,32 @@ def _watch_a_driver(watch: Callable[[Any], None], module: Any) -> None:
 
 def _watch_sqlite(sqlite: Any) -> None:
     """A read does no harm, and neither does anything in memory."""
-    execute = sqlite.Cursor.execute
+    execute, connect = sqlite.Cursor.execute, sqlite.connect
+    files: dict[int, str] = {}  # by the id of each connection, which can have no weak reference
+
+    @wraps(connect)
+    def connecting(database: Any, *more: Any, **named: Any) -> Any:
+        connection, name = connect(database, *more, **named), os.fsdecode(database)
+        files[id(connection)] = "" if ":memory:" in name or "mode=memory" in name else name.partition("?")[0]
+        return connection
+
+    def file_of(connection: Any) -> str:
+        if id(connection) in files:
+            return files[id(connection)]
+        (cursor := sqlite.Cursor(connection)).row_factory = None
+        return os.fsdecode(execute(cursor, "PRAGMA database_list").fetchall()[0][2])
 
     def runs(caller: FrameType, subject: Any, sql: str, *more: Any, is_a_script: bool = False) -> None:
         if not current_scope() or origin_of(caller) is Origin.ASIDE:
             return
-        cursor = sqlite.Cursor(getattr(subject, "connection", subject))
-        cursor.row_factory = None
-        if file := execute(cursor, "PRAGMA database_list").fetchall()[0][2]:
-            what = f"the SQLite database {PurePath(os.fsdecode(file)).name}"
-            if sql.lstrip().lower().startswith(_READING_SQL) and not is_a_script:
+        if file := file_of(getattr(subject, "connection", subject)):
+            what = f"the SQLite database {PurePath(file).name}"
+            if _READING_SQL.match(sql) and not is_a_script:
                 note_unrecorded(what, caller)
             else:
                 _use(what, "local", caller)
 
+    sqlite.connect = sqlite.dbapi2.connect = connecting
     for kind in (sqlite.Connection, sqlite.Cursor):
         for name in ("execute", "executemany", "executescript"):
             hear = partial(runs, is_a_script=name == "executescript")
