@@ -107,7 +107,10 @@ def _verdict(path: Path, args: Namespace, workers: Workers) -> _Verdict:
         return _live(path, old, play, args.repeat or 1)
     with play() as player:
         new, difference = updated(player, say) if args.update else (old, player.first_difference())
-    if new is not old or (old.ignore, old.expect) != (stored.ignore, stored.expect):
+    is_a_slip = (
+        difference and isinstance(difference.got, str) and difference.what in old.expect[len(stored.expect) :]
+    )
+    if new is not old or ((old.ignore, old.expect) != (stored.ignore, stored.expect) and not is_a_slip):
         writer.save(new, path.resolve())
     if difference is None:
         return _Verdict(0, [f"same     {path} ({counted(len(old.steps), 'step')})"], {"same": True})

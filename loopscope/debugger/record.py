@@ -14,6 +14,7 @@ from loopscope.model.outcomes import Served, ServedReadings
 from loopscope.model.readings import ids_in, kind_of, without_lanes
 from loopscope.values.exact import to_text
 
+_APART_SECONDS = 0.01
 Placed = TypeVar("Placed", TracedCall, TracedReadings)
 
 
@@ -72,7 +73,15 @@ class Record:
             self._comparer.likeness.new_call_ids[call.id] = call_id
         parts = result, call.raised, call.effects, call.chunks
         outcome, raised, effects, chunks = (None if part is None else self._text(part) for part in parts)
-        return Served(outcome, raised, questions, list(map(self._text, by_answers)), effects, chunks)
+        return Served(
+            outcome,
+            raised,
+            questions,
+            list(map(self._text, by_answers)),
+            effects,
+            chunks,
+            _wait(call, beside),
+        )
 
     def unused(self, readings: list[TracedReadings], place: str, first: str) -> list[TracedReadings]:
         """An attempt is passed over if it took readings only in tools that are served."""
@@ -90,6 +99,14 @@ class Record:
     def _text(self, data: Any) -> str:
         """A reply may repeat an id from its prompt, and LangGraph has made a new one this time."""
         return to_text(value_of(self._comparer.likeness.with_new_ids(data)))
+
+
+def _wait(call: TracedCall, beside: list[TracedCall]) -> float:
+    """A node may take its results as they come. LangGraph's own tool node keeps them in order."""
+    around, lane, _ = call.place.rpartition("/#")
+    others = (one for one in beside if lane and not call.id and one.place != call.place)
+    quicker = {one.ms for one in others if one.place.rpartition("/#")[0] == around and one.ms < call.ms}
+    return min(len(quicker) * _APART_SECONDS, call.ms / 1000)
 
 
 def at_place(recorded: Iterable[Placed], place: str) -> list[Placed]:

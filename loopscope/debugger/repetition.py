@@ -41,7 +41,9 @@ class Repetition(Server):
         self.calls = {span: call for step in steps for span, call in _servable(history, tracer, step)}
         hosts = [step for step in steps if history.children(step)]
         self._of_hosts = {span for step in hosts for span in tracer.calls.by_span(step.id)}
-        self._readings = [one for step in steps for one in tracer.calls.readings(step.id)]
+        readings = {step: tracer.calls.readings(step.id) for step in steps}
+        self._readings = [one for step in steps for one in readings[step]]
+        self._readings_of_hosts = [one for step in hosts for one in readings[step]]
         ours = Generated(made_by_langgraph(history, tracer.forms))
         self.likeness = Likeness(ours, generated_so_far(history, tracer.forms))
         now = self.likeness.theirs.more
@@ -84,7 +86,12 @@ class Repetition(Server):
 
     def readings(self, place: str, first: str) -> ServedReadings | None:
         with self._record.lock:
-            left = [] if self.is_over or not place else self._record.unused(self._readings, place, first)
+            if self.is_over or not place:
+                return None
+            left = (
+                self._record.unused(self._readings, place, first)
+                or at_place(self._readings_of_hosts, place)[-1:]
+            )
             return self._record.readings(left[0]) if left and has_key(left[0], first) else None
 
     def note_an_id(self, id: str) -> None:

@@ -64,6 +64,7 @@ class Served:
     by_answers: list[str] = field(default_factory=list)
     effects: str | None = None  # of a tool
     chunks: str | None = None  # of a model
+    wait: float = 0  # seconds, so that the calls that a node makes at once end in the order that they did
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
-"""Readings: what code gets from the clock, from `uuid4` and `random`, and from a model's token counter.
+"""Readings: what code gets from the clock, from `uuid4` and `random`, from a token counter, and
+from the requests of an import.
 
 They are too small and too many to be spans. Each is listed under a key such as `now in billing.refund`: what
 was read, and by which function. Parallel work within a task adds its lane, as in `now in billing.refund/#1`.
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 Taken = dict[str, list[Any]]  # the values of each key, in order
-UUID, TOKENS = "uuid", "tokens"  # these begin the names of kinds
+UUID, TOKENS, REQUEST = "uuid", "tokens", "request"  # these begin the names of kinds
 WALL_CLOCKS = ("time", "now", "time_ns")
 STOPWATCHES = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns")
 HASH_SEED = "PYTHONHASHSEED"  # the variable that decides the order of a set of texts

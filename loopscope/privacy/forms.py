@@ -21,7 +21,7 @@ _PREFIXES += ["sk_live_", "sk_test_", "rk_live_", "rk_test_", "glpat-"]
 _ISSUED = {
     **{prefix: rf"{WORD_START}{prefix}[\w-]{{16,}}" for prefix in _PREFIXES},
     "eyJ": rf"{WORD_START}eyJ[\w-]{{8,2000}}\.[\w-]{{8,8000}}\.[\w-]{{1,2000}}",
-    ":AA": r"(?<!\d)\d{8,10}:AA[\w-]{33}",  # Telegram's, which goes into the path of a URL
+    ":AA": r"(?<!\d)\d{8,10}:AA[\w-]{30,}",  # Telegram's, which goes into the path of a URL
     "hooks.slack.com/": r"(?<=hooks\.slack\.com/services/)T\w{8,12}/B\w{8,12}/\w{24}",
     "-----BEGIN ": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w+/=\s]|\\{1,8}[nr/]){64,}",
 }

@@ -40,7 +40,12 @@ def broken(history: History, last: Step, expressions: Iterable[str]) -> list[Dif
     return found
 
 
+def cause_of(difference: Difference) -> str:
+    """If it could not be worked out."""
+    return f" ({difference.got})" if isinstance(difference.got, str) else ""
+
+
 def why_broken(difference: Difference) -> str:
     """For when the recording is made."""
-    cause = f" ({difference.got})" if isinstance(difference.got, str) else ""
-    return f"{difference.what} does not hold for this run{cause}, so the test fails until a run meets it."
+    said = f"{difference.what} does not hold for this run{cause_of(difference)}"
+    return f"{said}, so the test fails until a run meets it."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from loopscope.analysis.traces.excerpts import headline
 from loopscope.model.spans import ModelSpan
+from loopscope.recordings.expectations import cause_of
 from loopscope.recordings.player import Player
 from loopscope.recordings.update import Unfinished, play_with_changes
 
@@ -20,7 +21,7 @@ def try_live(player: Player, say: Callable[[str], None]) -> Try:
     try:
         play_with_changes(player, say)
         failed = player.broken_expectation()
-        why = f"{headline(failed)}." if failed else ""
+        why = f"{headline(failed)}{cause_of(failed)}." if failed else ""
     except Unfinished as error:
         why = str(error)
     spans = player.run.history.journal.spans.values()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from loopscope.analysis.traces.differences import Comparer, Difference
@@ -28,6 +28,14 @@ from loopscope.recordings.start import store_start
 from loopscope.stores.own.runs import save_run
 
 
+@dataclass(frozen=True)
+class _InnerEdit:
+    path: tuple[str, ...]  # of its subgraph
+    edit: TraceStep
+    before: TraceStep  # the step that it changed
+    is_alone: bool  # no other subgraph has that path
+
+
 class Player:
     """Owns one replay. Nothing runs after the first step that differs."""
 
@@ -40,6 +48,7 @@ class Player:
         self.recording = recording
         self.run = run
         self.is_cancelled = False
+        self.missing_keys: tuple[str, ...] = ()  # the variables that its worker has stand-ins for
         self.tracer = Tracer(run.history, run.findings)
         likeness = recording.likeness(generated_so_far(run.history, self.tracer.forms))
         self.comparer = Comparer(likeness, sees_outside_calls=recording.surroundings is not None)
@@ -166,12 +175,21 @@ class Player:
                 stop = self._do(commands.Answer(answers, confirmed=True, replay=False))
             elif not stop.path or stop.reason in ("interrupt", "error", "cancelled"):
                 break
-            elif edits and (stop.path, stop.step) == (edits[0][0], edits[0][2].step):
-                stop = self._edit(*edits.pop(0)[1:])
+            elif due := next((one for one in edits if self._is_due(one, stop)), None):
+                edits = [one for one in edits if one is not due]
+                stop = self._edit(due.edit, due.before)
                 self.outcomes.tasks_run_again()
             else:
                 stop = self._do(commands.Advance("into" if edits else "out"))
         return stop
+
+    def _is_due(self, inner: _InnerEdit, stop: Stop) -> bool:
+        """Of several subgraphs in one node, it is for the one that has the state that was edited."""
+        if (stop.path, stop.step) != (inner.path, inner.before.step):
+            return False
+        return inner.is_alone or not self.comparer.states_differ(
+            inner.before, self.tracer.step(self.run.here)
+        )
 
     def _edit(self, edit: TraceStep, before: TraceStep | None) -> Stop:
         old, new = (self._today((step and step.state) or {}) for step in (before, edit))
@@ -218,9 +236,9 @@ def _steps_under(run: Run, step: Step) -> Iterator[Step]:
         yield from _steps_under(run, child)
 
 
-def _edits_inside(step: TraceStep) -> Iterator[tuple[tuple[str, ...], TraceStep, TraceStep]]:
-    """The path of each edit in a subgraph, the edit, and the step that it changed."""
-    for path, outer in walk(step):
-        for graph in outer.graphs:
-            pairs = zip(graph.steps[1:], graph.steps)
-            yield from (((*path, graph.node), edit, before) for edit, before in pairs if edit.by == "edit")
+def _edits_inside(step: TraceStep) -> Iterator[_InnerEdit]:
+    graphs = [((*path, graph.node), graph) for path, outer in walk(step) for graph in outer.graphs]
+    for path, graph in graphs:
+        is_alone = sum(other == path for other, _ in graphs) == 1
+        pairs = zip(graph.steps[1:], graph.steps)
+        yield from (_InnerEdit(path, edit, before, is_alone) for edit, before in pairs if edit.by == "edit")

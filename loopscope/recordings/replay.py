@@ -72,6 +72,7 @@ def in_a_worker(
     )
     try:
         with playing(recording, loaded.graph, live_tools=live_tools) as player:
+            player.missing_keys = loaded.stand_ins
             try:
                 yield player
             except KeyboardInterrupt:  # a node may be stuck

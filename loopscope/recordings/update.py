@@ -123,7 +123,9 @@ def _check(player: Player, found: Difference | None) -> None:
     for call in calls_in(player.tracer.branch(player.run.here)[-1:]) if player.run.state.stop.error else ():
         was = _served_for(call, player.outcomes.served)
         if call.model and call.raised and not (was and was.raised):
-            raise Unfinished(f"The call of {call.model} failed: {call.raised['message']}")
+            keys = ", ".join(player.missing_keys)
+            fix = f" If it needs {keys}, set that in the environment or in .env." * bool(keys)
+            raise Unfinished(f"The call of {call.model} failed: {call.raised['message']}{fix}")
 
 
 def _served_for(call: TracedCall, served: list[tuple[TracedCall, TracedCall]]) -> TracedCall | None:

@@ -25,6 +25,7 @@ from loopscope.runtime.outside import hooks
 from loopscope.runtime.outside.readings import PROCESS
 from loopscope.runtime.service import Runtime
 from loopscope.runtime.stream.stream import abandon_all, open_streams
+from loopscope.values.http import MOST_BYTES
 
 QUIT_SECONDS = 2.0  # for factories to close what they opened, and for the program's own exit handlers
 _UNWIND_SECONDS = 0.3  # a stream that is still open after this is stuck in a sync node
@@ -65,6 +66,7 @@ class Worker:
         data_files.watch()
         hooks.listen()
         PROCESS.notes_imports = PROCESS.saw_imports = True
+        PROCESS.room_for_replies = MOST_BYTES
         threading.Thread(target=self._listen, name="loopscope-channel", daemon=True).start()
         while work := self._for_main_thread.get():
             work()

@@ -27,6 +27,7 @@ _ABOUT_SENDING = re.compile(
     r"|x-amz-(date|content-sha256|user-agent)"
 )
 _SIGNED = re.compile(r"sig|.*signature|code_verifier|assertion", re.IGNORECASE)
+_OF_A_SESSION = re.compile("[cx]srf|session")
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)[0-9A-Za-z]{16}")  # a key has such a stretch. A path or a name has none
 MOST_BYTES = 5_000_000  # of a body, or of one call's vectors
 
@@ -72,7 +73,9 @@ def _fields(headers: Headers) -> dict[str, str]:
     for name, value in _as_text(headers):
         if name in ("location", "content-location", "referer"):
             value = _without_keys(value)
-        if not (secrecy_of(name) or ends_in_key(name) or _SIGNED.fullmatch(name)):
+        if not (
+            secrecy_of(name) or ends_in_key(name) or _SIGNED.fullmatch(name) or _OF_A_SESSION.search(name)
+        ):
             fields[name] = f"{fields[name]}, {value}" if name in fields else value
     return fields
 

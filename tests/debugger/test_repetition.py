@@ -13,7 +13,7 @@ from langchain_core.tools import tool
 from langgraph.store.memory import InMemoryStore
 from support.fake_model import FakeModel, ask
 from support.outside_graphs import EFFECTS, TOKEN, Server, State, count_words, really, write_file
-from support.replays import chain
+from support.replays import chain, difference, saved
 
 import loopscope
 from loopscope.analysis.cost import cost_table
@@ -78,12 +78,13 @@ def test_a_rerun_makes_only_the_calls_from_its_step_on(debugger):
     assert (sorted(served["kind"]), served["usd"].sum()) == (["model call"] * 3 + ["tool call"] * 4, 0)
 
 
-def test_an_edit_inside_a_sub_agent_that_has_returned(debugger):
+def test_an_edit_inside_a_sub_agent_that_has_returned(debugger, tmp_path):
     result = debugger.goto(before_the_last_call_of_west(debugger).id).values["messages"][-1]
     debugger.edit_message(result.id, "Edited")
     assert EFFECTS == []
     assert debugger.run().values["messages"][-1].text == "east: Wrote east ['east'] | west: Edited ['west']"
     assert EFFECTS == ["west 2"]
+    assert difference(saved(debugger, tmp_path / "run.json"), debugger) is None
 
 
 def test_the_sub_agents_beside_an_early_edit_are_served_to_their_end(debugger):

@@ -63,7 +63,8 @@ def test_an_update_is_accepted_only_if_it_meets_the_expectations(shop):
     prompt(shop, "Be strict.")
     assert [verdicts(*words)[0] for words in ([], ["--update"], [])] == [1, 0, 0]
     assert verdicts("--expect", "missing > 1")[1][0]["got"].startswith("'missing' is not defined")
-    assert reader.load(shop / "all/a.json").expect == [DECLINES, "missing > 1"]
+    assert verdicts("--expect", "len(messages) == 2")[0] == 0
+    assert reader.load(shop / "all/a.json").expect == [DECLINES, "len(messages) == 2"]
 
 
 def test_a_live_try_gives_the_pass_rate_and_the_cost_and_changes_no_file(shop):

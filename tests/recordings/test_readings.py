@@ -95,6 +95,7 @@ CHANGES = {
     "an id that was fixed": [lambda id=str(uuid.uuid4()): id, lambda: str(uuid.uuid4())],  # noqa: B008
     "one id for two": [lambda: [str(uuid.uuid4()), str(uuid.uuid4())], lambda: [str(uuid.uuid4())] * 2],
     "two ids for one": [lambda: [str(uuid.uuid4())] * 2, lambda: [str(uuid.uuid4()), str(uuid.uuid4())]],
+    "an address": [lambda digit=digit: f"The wallet at 0x{digit * 40}, please" for digit in "12"],
     "a class": [lambda: Approved(order="A"), lambda: Rejected(order="A")],
     "a class for a dict": [lambda: Approved(order="A"), lambda: {"order": "A"}],
     "a seed": [lambda n=seed: [random.seed(n), random.random()] for seed in (1, 2)],

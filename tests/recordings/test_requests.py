@@ -1,8 +1,10 @@
 """Requests, retrievers, embeddings, token counts and the store are served, unless they have changed."""
 
 import http.client
+import io
 import json
 import urllib.request
+from contextlib import closing
 from types import SimpleNamespace
 
 import aiohttp
@@ -19,6 +21,7 @@ from langgraph.config import get_store
 from langgraph.store.memory import InMemoryStore
 from support.fake_model import ask
 from support.outside_graphs import EFFECTS, TOKEN, Shelf, Vectors
+from support.provider_server import ProviderServer
 from support.replays import changing, giving, recorded, update, without_effects
 from support.running import cli
 
@@ -151,6 +154,43 @@ def test_a_providers_own_sdk_is_served(url, path):
         return client.chat.completions.create(model="m", messages=[]).choices[0].message.content
 
     assert changing(path, work) is None
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_the_request_of_a_model_that_streams_is_no_call_of_its_node(provider, path):
+    async def work():
+        kind = ChatOpenAI if provider == "openai" else ChatAnthropic
+        model = kind(model="claude-x", base_url=server.url(provider), api_key=KEY, max_retries=0)
+        return [chunk.content async for chunk in model.astream("Hi")]
+
+    with closing(ProviderServer()) as server:
+        assert changing(path, work) is None
+    assert reader.load(path).unrecorded() == []
+
+
+def test_an_upload_is_compared_or_else_differs(url, path):
+    def sending(make):
+        return lambda: requests.post(url, data=make()).json()
+
+    same, other = (sending(lambda data=data: io.BytesIO(data)) for data in (b"a", b"b"))
+    assert (changing(path, same), changing(path, same, other).got) == (None, "b")
+    assert changing(path, sending(lambda: iter([b"a"]))).expected == "(unknown)"
+
+
+def test_a_request_at_import_is_served_unless_it_has_changed(url, project):
+    source = f"""
+        import httpx
+        from langgraph.graph import START, MessagesState, StateGraph
+        PROMPT = httpx.get("{url}/prompt").text
+        builder = StateGraph(MessagesState).add_node("say", lambda state: {{"messages": [PROMPT]}})
+        graph = builder.add_edge(START, "say").compile()
+    """
+    project({"app.py": source})
+    assert "cannot be recorded" not in cli("run", "app.py:graph", "--input", "x", "--record", "a.json").err
+    EFFECTS.clear()
+    assert cli("replay", "a.json").status == 0
+    project({"app.py": source.replace("/prompt", "/other")})
+    assert ("a request to 127.0.0.1 was refused" in cli("replay", "a.json").err, EFFECTS) == (True, [])
 
 
 def test_a_models_error_has_its_headers_and_body(url, path):

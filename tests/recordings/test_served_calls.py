@@ -1,5 +1,6 @@
 """A call that is served does all that the real one did, and what cannot be served does not run."""
 
+import asyncio
 import os
 import queue
 import sqlite3
@@ -266,3 +267,16 @@ def test_a_read_of_sqlite_is_named_and_made_again(path, tmp_path):
 
     assert changing(path, work) is None
     assert (reader.load(path).steps[-1].state["x"], len(reader.load(path).unrecorded())) == ([[[1]], 1], 1)
+
+
+def test_calls_that_are_taken_as_they_come_end_in_the_same_order(path):
+    @tool
+    async def slow(ms: int) -> int:
+        """Takes its time."""
+        await asyncio.sleep(ms / 1000)
+        return ms
+
+    async def work():
+        return [await one for one in asyncio.as_completed([slow.ainvoke({"ms": ms}) for ms in (150, 1, 75)])]
+
+    assert changing(path, work) is None

@@ -51,6 +51,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.close_connection = "Transfer-Encoding" in self.headers  # its body is left unread
         number = really(self.path)
         message = {"role": "assistant", "content": f"reply {number}"}
         reply = {"n": number, "input_tokens": number, "choices": [{"index": 0, "message": message}]}

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from loopscope.analysis.traces.likeness import ABSENT, Likeness, Mismatch
 from loopscope.analysis.traces.trace import Failed, Subgraph, TracedCall, TraceStep
 from loopscope.model.channels import END, START
+from loopscope.values.http import UNREAD
 
 Kind = Literal["state", "route", "model_input", "tool_input", "request", "error", "finding", "expectation"]
 
@@ -64,8 +65,13 @@ class Comparer:
             got, (), next((one for one in self._findings(expected, got) if one.what not in unreal), None)
         )
 
+    def states_differ(self, expected: TraceStep, got: TraceStep) -> bool:
+        return any(self._state(expected, got))
+
     def call_mismatch(self, expected: TracedCall, got: TracedCall) -> Mismatch | None:
         ours, theirs = request_of(expected), request_of(got)
+        if got.outside == "http" and got.input.get("body") == UNREAD:  # so it may be any
+            return Mismatch(("request", "body"), "(unknown)", UNREAD)
         if (tools := (id(expected.tools), id(got.tools))) in self._alike_tools:  # most calls repeat them
             ours.pop("tools", None)
         parts = [part for part in ours if part in theirs]  # as a list, so that no pattern leaves one out

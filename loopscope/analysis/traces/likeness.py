@@ -16,8 +16,8 @@ from loopscope.privacy.marks import STAND_IN
 from loopscope.values.described import short_name
 from loopscope.values.exact import KIND, LEAVES, is_bytes
 
-# A memory address, and the id in the text of a caught interrupt.
-_INCIDENTAL = re.compile(r"(?<= at )0x[0-9a-f]{6,}|, id='[0-9a-f]{32}'")
+# The memory address in a repr, and the id in the text of a caught interrupt.
+_INCIDENTAL = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}(?=[>,;])|, id='[0-9a-f]{32}'")
 _CHANGING = re.compile(f"({_INCIDENTAL.pattern}|{ID.pattern}|{TIME.pattern})")
 _METADATA = "response_metadata"  # it has the stop reason
 _NOT_SAID = ("id", _METADATA, "usage_metadata")  # of a message

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
 
@@ -18,6 +18,7 @@ from loopscope.model.spans import TOKEN_KINDS, Call, ModelSpan, Ref, ToolSpan, t
 from loopscope.runtime.instruments.requests import TOOL_OPTIONS, raised_of, request_of
 from loopscope.runtime.instruments.scopes import Scope, scope_in_its_lane
 from loopscope.runtime.instruments.spans import Spans
+from loopscope.runtime.outside.callers import is_in_a_model_call
 from loopscope.values.chunks import grouped, splits_a_secret
 from loopscope.values.exact import is_data
 
@@ -89,6 +90,7 @@ class CallRecorder(BaseCallbackHandler):
         tools, values = params.get("tools") or params.get("functions"), self.values
         options = {name: value for name, value in params.items() if name not in TOOL_OPTIONS}
         schema = ((details.get("options") or {}).get("ls_structured_output_format") or {}).get("schema")
+        is_in_a_model_call.set(partial(self.calls.__contains__, run_id))
         self._begin(
             ModelSpan,
             str(metadata.get("ls_model_name") or params.get("_type") or "model"),

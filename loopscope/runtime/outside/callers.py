@@ -3,7 +3,7 @@
 Machinery always gets the real clock, so its timeouts work while a node is served another time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from enum import Enum
 from pathlib import PurePath
@@ -25,9 +25,12 @@ _MACHINERY = """aiohttp anthropic anyio azure backoff botocore ddtrace debugpy g
 # Nothing that happens within these is a task's own work. A replay skips it, or does it for itself.
 _ASIDE = """ctypes debugpy distro langchain_core.callbacks langchain_core.language_models langgraph.checkpoint
     logging loopscope.channel loopscope.cli loopscope.debugger loopscope.drivers loopscope.history
-    loopscope.runtime.trials loopscope.sessions loopscope.stores loopscope.web platform tiktoken"""
+    loopscope.runtime.outside.clients loopscope.runtime.trials loopscope.sessions
+    loopscope.stores loopscope.web platform tiktoken"""
 _CALLS = ("langchain_core.language_models.", "langchain_core.tools.")
 _GRAPH = ("langgraph.pregel", "langgraph._internal")
+# Whether the last call of a model that began in this context is still open.
+is_in_a_model_call: ContextVar[Callable[[], bool]] = ContextVar("loopscope_model_call", default=bool)
 is_a_trial = ContextVar("loopscope_trial", default=False)
 _roles: dict[str, Role] = {}  # by module, as is the next
 _is_aside: dict[str, bool] = {}
@@ -70,8 +73,17 @@ def site_of(frame: FrameType) -> str:
 Origin = Enum("Origin", "GRAPH THREAD IMPORT SCRIPT ASIDE")
 
 
-def origin_of(frame: FrameType | None) -> Origin:
-    """The innermost thing that explains why this frame runs. THREAD if there is none on its stack."""
+def origin_of(frame: FrameType) -> Origin:
+    """The innermost thing that explains why this frame runs. THREAD if there is none."""
+    origin = _origin_on_the_stack(frame)
+    if (
+        origin is Origin.THREAD and is_in_a_model_call.get()()
+    ):  # its client may work in a coroutine of its own
+        return origin if any(role_of(one) is Role.USER for one in frames_from(frame)) else Origin.ASIDE
+    return origin
+
+
+def _origin_on_the_stack(frame: FrameType | None) -> Origin:
     while frame:
         module, function = str(frame.f_globals.get("__name__")), frame.f_code.co_name
         if module.startswith(_GRAPH):

@@ -1,6 +1,7 @@
 """A call of a retriever, of embeddings, of a store or over HTTP, while it runs."""
 
 import time
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
@@ -44,6 +45,9 @@ class OutsideCall:
         if not self._has_ended:
             output = self._spans.values.result({"returned": result}, self.note_unrecorded)
             self._end(None, output=output, seconds=(at or time.time()) - self.span.started, **fields)
+
+    def when_its_task_ends(self, then: Callable[[], object]) -> None:
+        self.scope.when_ended(then)
 
     def _end(self, error: BaseException | None, **fields: Any) -> None:
         self._has_ended = True

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from functools import partial, wraps
 from http.client import IncompleteRead
+from io import BufferedReader, BytesIO
 from typing import Any
 
 from loopscope.compat.patches import ability, method_of
@@ -36,6 +37,10 @@ def listen() -> None:
 def _bytes_of(body: Any) -> bytes | None:
     if isinstance(body, bytes | bytearray | str | None):
         return body.encode() if isinstance(body, str) else bytes(body or b"")
+    if isinstance(body, BytesIO | BufferedReader) and body.seekable():
+        start, data = body.tell(), body.read(MOST_BYTES + 1)
+        body.seek(start)
+        return data
     return None
 
 

@@ -7,6 +7,8 @@ from types import FrameType
 from typing import Any
 
 from loopscope.runtime.outside.calls import OutsideCall, place_of_a_call
+from loopscope.runtime.outside.import_requests import ImportRequest
+from loopscope.runtime.outside.readings import PROCESS, notebook_of
 from loopscope.runtime.outside.unrecordable import check_a_request, guards
 from loopscope.values.http import MOST_BYTES, Headers, reply_data, request_data
 
@@ -17,7 +19,7 @@ Reply = tuple[int, str | None, Headers, bytes]  # its status, reason, headers an
 class Exchange:
     """Owns the bytes that have come so far."""
 
-    def __init__(self, call: OutsideCall) -> None:
+    def __init__(self, call: OutsideCall | ImportRequest) -> None:
         self.call = call
         self._pieces: list[bytes] = []
         self._size = 0
@@ -26,9 +28,10 @@ class Exchange:
 
     @classmethod
     def begin(cls, caller: FrameType, request: Callable[[], Request]) -> "Exchange | None":
-        """None for a request that is part of a model's call or the like, or of no task."""
+        """None for a request that is part of a model's call or the like, or of no task and no import."""
         scope, is_inner = place_of_a_call(caller)
-        if scope is None or is_inner:
+        is_an_imports = scope is None and notebook_of(caller)[0] is PROCESS.imports
+        if is_inner or not (scope or is_an_imports):
             if guards:
                 check_a_request(request()[1], caller)
             return None
@@ -38,7 +41,8 @@ class Exchange:
             asked = request_data(method, url, headers, None if is_unread else body)
         except Exception:  # the client says what is wrong with it
             return None
-        call = OutsideCall(scope, None, asked, kind="http", name=f"{asked['method']} {asked['url']}")
+        name = f"{asked['method']} {asked['url']}"
+        call = OutsideCall(scope, None, asked, kind="http", name=name) if scope else ImportRequest(asked)
         if is_unread:
             call.note_unrecorded("the body")
         return cls(call)
@@ -50,7 +54,7 @@ class Exchange:
     def listen(self, reply_of: Callable[[bytes], Reply]) -> None:
         """If its client does not say when the reply has ended, that is done with its tool or task."""
         self._reply_of, self._last = reply_of, time.time()
-        self.call.scope.when_ended(self.finish)
+        self.call.when_its_task_ends(self.finish)
 
     def add(self, piece: bytes) -> bytes:
         self._size, self._last = self._size + len(piece), time.time()

@@ -7,7 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 from loopscope.model.outcomes import ServedReadings
-from loopscope.model.readings import STOPWATCHES, TOKENS, UUID, WALL_CLOCKS, Taken, kind_of, without_lanes
+from loopscope.model.readings import (
+    REQUEST,
+    STOPWATCHES,
+    TOKENS,
+    UUID,
+    WALL_CLOCKS,
+    Taken,
+    kind_of,
+    without_lanes,
+)
 from loopscope.privacy.marks import STAND_IN
 
 MOST_READINGS = 10_000
@@ -40,28 +49,36 @@ class Notebook:
 
     def read(self, key: str, real: Callable[[], Any], *, is_live: bool = False) -> Any:
         """What is live is noted, and not served."""
+        value = None if is_live else self.recorded(key)
+        if value is None:
+            value = real()  # this may wait for a server, so it holds no lock
+            if self._recorded and key.startswith(UUID):
+                self._made_up(value)
+        self.note(key, value)
+        return value
+
+    def recorded(self, key: str) -> Any:
+        """None if there is none to be served."""
         with self._lock:
             if self._ask:
                 ask, self._ask = self._ask, None
                 self._recorded, self._opened = ask(key), _real_stopwatch()
-            value = self._served(key, self._recorded) if self._recorded and not is_live else None
-        if value in (None, STAND_IN):
-            value = real()  # this may wait for a server, so it holds no lock
-            if self._recorded and key.startswith(UUID):
-                self._made_up(value)
+            value = self._served(key, self._recorded) if self._recorded else None
+        return None if value == STAND_IN else value
+
+    def note(self, key: str, value: Any) -> None:
         self.count += 1
         if self.count <= self._most:
             self.taken.setdefault(key, []).append(value)
         else:
             self.unrecorded[f"more than {self._most:,} readings of the clock or of chance", None] = None
-        return value
 
     def _served(self, key: str, recorded: ServedReadings) -> Any:
         kind, taken = kind_of(key), recorded.taken
         key = self._recorded_key(key, taken)
         if kind in WALL_CLOCKS or kind in STOPWATCHES:
             return self._clock(key, recorded)
-        if kind.startswith(TOKENS):  # its kind says what was counted, so any caller gets the same
+        if kind.startswith((TOKENS, REQUEST)):  # its kind says what was asked, so any caller gets the same
             return next((values[0] for other, values in taken.items() if kind_of(other) == kind), None)
         # A function may have been renamed. No id or draw is given out twice.
         sources = [key] if key in taken else [other for other in taken if kind_of(other) == kind]

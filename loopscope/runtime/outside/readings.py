@@ -30,6 +30,8 @@ class Process:
     def __init__(self) -> None:
         self.imports = Notebook(most=_MOST_AT_IMPORT)
         self.notes_imports = self.saw_imports = False  # not where a Debugger is used among other work
+        self.has_imports_to_serve = False
+        self.room_for_replies = 0  # to the requests of imports. Each run stores them, so a program has none
         self.has_run_a_graph = False  # from then on, a script's own readings are none of its imports'
         self._loaded = time.time()
         seed = os.environ.get(HASH_SEED, "")
@@ -39,6 +41,7 @@ class Process:
     def import_as_in(self, recorded: Surroundings) -> None:
         """A worker that has imported keeps what it was given then."""
         if not self.imports.count:
+            self.has_imports_to_serve = recorded.saw_imports
             self._loaded, served = recorded.loaded, ServedReadings(recorded.at_import, recorded.loaded)
             self.imports = Notebook(lambda key: served, most=_MOST_AT_IMPORT)
 

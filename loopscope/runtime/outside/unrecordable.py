@@ -88,6 +88,14 @@ def check_a_request(url: str, caller: FrameType) -> None:
         _check(f"a request to {host}", "local" if _is_here(host) else "remote")
 
 
+def check_a_request_of_an_import(url: str) -> None:
+    """One that was not recorded. Where none could have been, this machine is let through."""
+    host = urlsplit(url).hostname or ""
+    _check(
+        f"a request to {host}", "local" if _is_here(host) and not PROCESS.has_imports_to_serve else "remote"
+    )
+
+
 def _may_matter() -> bool:
     return bool(guards or current_scope() or not PROCESS.has_run_a_graph)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
@@ -16,6 +17,7 @@ from langgraph.types import interrupt
 
 from loopscope.compat.calls import intercept
 from loopscope.compat.interrupts import answers_given
+from loopscope.files.event_loops import is_on_a_loop
 from loopscope.model.listener import Listener
 from loopscope.model.outcomes import (
     NOT_MADE,
@@ -59,6 +61,8 @@ class _Known:
         return None if self.served.chunks is None else chunks_from(built(_value(self.served.chunks)))
 
     def get(self) -> Any:
+        if self.served.wait and not is_on_a_loop():
+            time.sleep(self.served.wait)
         if self.served.by_answers:
             self._ask_beside_others()
         else:
@@ -85,6 +89,8 @@ class _Known:
                     interrupt(built(_value(question)))
 
     async def aget(self) -> Any:
+        if self.served.wait:
+            await asyncio.sleep(self.served.wait)
         try:
             return self.get()
         except asyncio.CancelledError:  # a timeout or a failure beside it did that, and is to do it again
