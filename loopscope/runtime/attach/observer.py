@@ -33,6 +33,7 @@ from loopscope.runtime.attach.invocation import Ending, Invocation
 from loopscope.runtime.instruments import middleware
 from loopscope.runtime.instruments.failures import NotedError
 from loopscope.runtime.instruments.known_keys import may_hold_a_key, without_keys
+from loopscope.runtime.instruments.scopes import note_a_graph_here
 from loopscope.runtime.instruments.taps import CustomWriter
 from loopscope.runtime.instruments.turns import Streamed, begin_turn
 from loopscope.runtime.stream.prepare import out_of_steps
@@ -107,6 +108,7 @@ class GraphObserver:
         self._last = view.checkpoint_id if "source" in view.metadata else None
         self._begin()
         if not self._is_root:
+            note_a_graph_here()
             _settings(view)  # its node may have given it keys of its own
             self.call.send(SubgraphBegan(view.namespace, self._key))
         if not view.is_async and is_on_a_loop():

@@ -108,3 +108,9 @@ def run_in(scope: Scope, label: str | None, work: Callable[..., Any], /, *given:
         return work(*given, **named)
     finally:
         _current.reset(before)
+
+
+def note_a_graph_here() -> None:
+    """One that is resumed at its end runs no task, and still was run by each tool around it."""
+    if scope := current_scope():
+        scope.note_a_graph()

@@ -35,6 +35,7 @@ from loopscope.runtime.exits import without_secrets
 from loopscope.runtime.instruments import middleware
 from loopscope.runtime.instruments.failures import NotedError
 from loopscope.runtime.instruments.recorder import Recorder
+from loopscope.runtime.instruments.scopes import note_a_graph_here
 from loopscope.runtime.instruments.taps import CustomWriter
 from loopscope.runtime.instruments.threads import on_a_stray_call
 from loopscope.runtime.instruments.turns import begin_turn
@@ -348,6 +349,7 @@ class HeldStream:
 
     def graph_entered(self, config: RunnableConfig) -> None:
         place = config["configurable"]
+        note_a_graph_here()
         if place.get("thread_id") == self._thread_id and internals.is_run_storing_each_step(config):
             default = math.inf if self.graph.shape.is_async else _DEFAULT_THREADS
             self._workers[place.get("checkpoint_ns", "")] = config.get("max_concurrency") or default
