@@ -418,6 +418,7 @@ export class Controller {
   /**
    * @param {string} tip the end of the test's branch
    * @param {string} name
+   * @param {string} expect
    */
   downloadTest(tip, name, expect) {
     return this.#client?.download("zip", { step: tip, name, expect });
