@@ -290,7 +290,8 @@ class Program:
             if not bodies and (origin := graphs.get(loading.graph)):
                 self._loading[call] = SlowLoad(partial(self._show_loading, call, loading, origin))
         if bodies and (slow := self._loading.pop(call, None)) and (stand_in := slow.end()):
-            self._cut_off(call, "It has loaded its thread.")
+            if self.catalog.under_way.pop(call, None):
+                stand_in.give_way()
             self.catalog.discard(stand_in)
         if bodies and isinstance(bodies[0], CallBegan):
             began = bodies.pop(0)

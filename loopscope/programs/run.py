@@ -106,6 +106,10 @@ class AttachedRun(Owner):
         """The call's end will not be heard of. If its process lives, it goes on."""
         self._store(partial(self._cut_off, why))
 
+    def give_way(self) -> None:
+        """Another run takes the call over, so its process must go on reporting it."""
+        self._store(partial(self._end, "It has loaded its thread."))
+
     def _store(self, work: Callable[[], None]) -> None:
         self.inbox.post(partial(self._storing, work), urgent=True)
 

@@ -23,6 +23,8 @@ PROGRAM = """
         reply = model.invoke(state["messages"])
         if state["messages"][-1].text == "fail":
             raise ValueError("refused")
+        if state["messages"][-1].text == "late":
+            time.sleep(0.2)  # so that it hears whatever Loopscope says once its thread has loaded
         if state["messages"][-1].text == "hang":
             time.sleep(0.5)
             os._exit(0)
