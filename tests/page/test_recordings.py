@@ -161,7 +161,7 @@ def test_going_on_live_keeps_the_worker_unless_a_key_is_missing_and_the_user_agr
     expect(dialog).to_contain_text("stand-in for SHOP_API_KEY")
     expect(dialog).to_contain_text("its globals and a store of its own")
     dialog.get_by_role("button", name="Close").click()
-    screen.at(1, "Paused before ask")
+    screen.at(1, "Stopped at a difference")
     screen.click("Go on live from here", "Start a new worker")
     screen.at(2, "Finished")
     screen.shows("has [] and []")
