@@ -13,7 +13,7 @@ from langchain_core.messages import BaseMessage
 from loopscope.analysis.cost import UNKNOWN, cost_table, totals
 from loopscope.analysis.traces.differences import Comparer, Difference
 from loopscope.analysis.traces.forms import value_of
-from loopscope.analysis.traces.generated import ID, Generated, made_by_langgraph, taken_in
+from loopscope.analysis.traces.generated import ID, Generated, made_by_langgraph
 from loopscope.analysis.traces.likeness import ABSENT, Likeness
 from loopscope.analysis.traces.trace import TraceStep, calls_in, readings_in, walk
 from loopscope.analysis.traces.tracer import Tracer
@@ -51,7 +51,7 @@ class Side:
         steps, surroundings = self.steps, self.history.journal.surroundings()
         calls = " ".join([*(call.id for call in calls_in(steps) if call.id), *self._tracer.forms.by_id])
         made = Generated({*made_by_langgraph(self.history, self._tracer.forms), *ID.findall(calls)})
-        made.add([*taken_in(readings_in(steps)), surroundings.at_import if surroundings else {}])
+        made.add([*(one.taken for one in readings_in(steps)), surroundings.at_import if surroundings else {}])
         if surroundings is None:
             given = [self.config, self.context, *(step.input for step in steps)]
             made.given = frozenset(ID.findall(json.dumps(given))) - made.ids

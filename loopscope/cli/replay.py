@@ -136,7 +136,7 @@ def _live(path: Path, recording: Recording, play: Callable[[], Any], times: int)
     tries = []
     for _ in range(times):
         with play() as player:
-            tries.append(try_live(player, lambda note: None))
+            tries.append(try_live(player))
     reasons = [hide(one.why_it_failed) for one in tries if one.why_it_failed]
     lines = [f"{'FAILS' if reasons else 'passes':8} {path}: {_rate_and_cost(tries)}"]
     lines += [f"  {reasons.count(reason)} × {reason}" for reason in dict.fromkeys(reasons)]

@@ -108,7 +108,7 @@ class Drive:
         self.repetition = repetition or self.repetition_for(way, seen)
         if self.repetition:
             self.repetition.hosts_run_again()
-        if way.afresh and seen.owner and not way.step.namespace:  # its subgraph starts over, under a new name
+        if way.starts_subgraphs_over and seen.owner:  # its subgraph gets a new name
             goal = Goal(depth=min(goal.depth, seen.depth))
         if needs_a_copy(self._history, way):
             seen = self.commit(self.plan(way.step, None))
@@ -120,7 +120,7 @@ class Drive:
     def repetition_for(self, way: Way, seen: Step) -> Repetition | None:
         """The one that is under way goes on after a pause, an answer or a further edit within its step."""
         is_within = self.repetition and self.repetition.root_id == self._history.root_of(way.step).id
-        if is_within and not (way.afresh and not way.step.namespace):
+        if is_within and not way.starts_subgraphs_over:
             return self.repetition
         return None if self.server else repetition_for(self._history, way, seen)
 

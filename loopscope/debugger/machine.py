@@ -181,7 +181,7 @@ class Machine:
         if step == start and (own := facts.status(step)) in ("interrupt", "error"):
             return Halt(step, own, FAILED if own == "error" else "")
         # An edit inside a subgraph is how the user gets past its failure.
-        is_a_fix = step == start and step.source in ("update", "fork") and not facts.stuck_beside(step)
+        is_a_fix = step == start and step.is_edit_or_rerun and not facts.stuck_beside(step)
         if status == "finished" or (status != "step" and not is_a_fix):
             return Halt(root, status)
         return Halt(step, note=WOULD_REPEAT) if facts.would_repeat(step) else Go(goal, step, resume=True)

@@ -11,7 +11,7 @@ from loopscope.analysis.traces.trace import TracedCall, TracedReadings
 from loopscope.debugger.parallel_questions import asked_beside_others
 from loopscope.history.history import History
 from loopscope.model.outcomes import Served, ServedReadings
-from loopscope.model.readings import ids_in, kind_of, without_lanes
+from loopscope.model.readings import ids_in, times_in, without_lanes
 from loopscope.values.exact import to_text
 
 _APART_SECONDS = 0.01
@@ -90,11 +90,9 @@ class Record:
 
     def readings(self, recorded: TracedReadings) -> ServedReadings:
         self._used.add(id(recorded))
-        taken: dict[str, list[Any]] = dict(recorded.taken)
-        self._comparer.likeness.theirs.ids.update(ids_in(taken))
-        times = [at for key in taken if kind_of(key) in ("now", "time") for at in taken[key]]
-        self.clock = max(times, default=self.clock)
-        return ServedReadings(taken, self.clock)
+        self._comparer.likeness.theirs.ids.update(ids_in(recorded.taken))
+        self.clock = max(times_in(recorded.taken), default=self.clock)
+        return ServedReadings(recorded.taken, self.clock)
 
     def _text(self, data: Any) -> str:
         """A reply may repeat an id from its prompt, and LangGraph has made a new one this time."""

@@ -25,7 +25,6 @@ from loopscope.model.steps import Step
 from loopscope.privacy.marks import STAND_IN
 
 SERVED = "Calls beside this subgraph, and its own before this step, get the outcomes that they had."
-_FORKS = ("update", "fork")
 
 
 class Repetition(Server):
@@ -38,9 +37,10 @@ class Repetition(Server):
         self.is_strict = False  # nothing is made, since the user has asked for nothing new yet
         self._history = history
         self.tracer = tracer = Tracer(history)
-        self.calls = {span: call for step in steps for span, call in _servable(history, tracer, step)}
+        calls = {step: tracer.calls.by_span(step.id) for step in steps}
+        self.calls = {span: call for step in steps for span, call in _servable(history, step, calls[step])}
         hosts = [step for step in steps if history.children(step)]
-        self._of_hosts = {span for step in hosts for span in tracer.calls.by_span(step.id)}
+        self._of_hosts = {span for step in hosts for span in calls[step]}
         readings = {step: tracer.calls.readings(step.id) for step in steps}
         self._readings = [one for step in steps for one in readings[step]]
         self._readings_of_hosts = [one for step in hosts for one in readings[step]]
@@ -60,12 +60,18 @@ class Repetition(Server):
         """On a new stream, a node that had begun a subgraph starts over to get back into it."""
         self._record.tasks_run_again()
 
-    def state_at(self, step: Step) -> Any:
+    def state_to_return_to(self, step: Step) -> Any:
+        """Its messages get new ids on the way back."""
+        state = self._state_at(step)
+        self.likeness.ours.ids.update(self.tracer.forms.by_id)
+        return state
+
+    def _state_at(self, step: Step) -> Any:
         with self._record.lock:
             return self.tracer.forms.write(self._history.with_classes(step)[0].values)
 
     def is_at(self, state: Any, step: Step) -> bool:
-        found = self.state_at(step)
+        found = self._state_at(step)
         with self._record.lock:
             return not self.likeness.mismatch(state, found)
 
@@ -131,15 +137,15 @@ class TriedReply(Repetition):
 
 def repetition_for(history: History, way: Way, seen: Step) -> Repetition | None:
     """`seen` is the step at which the user has forked. There is none for a step of the root graph."""
-    if not seen.namespace or not (way.afresh or seen.source in _FORKS):
+    if not seen.namespace or not (way.afresh or seen.is_edit_or_rerun):
         return None
-    starts_over = way.afresh and not way.step.namespace
-    return Repetition(history, _steps_before(history, seen) if starts_over else history.enclosing(seen)[1:])
+    steps = _steps_before(history, seen) if way.starts_subgraphs_over else history.enclosing(seen)[1:]
+    return Repetition(history, steps)
 
 
 def _steps_before(history: History, step: Step, *, with_its_subgraphs: bool = False) -> list[Step]:
     """All that ran within its step of the root graph, except itself and what followed in its own graph."""
-    while step.source in _FORKS and step.namespace and (parent := history.parent(step)):
+    while step.is_edit_or_rerun and step.namespace and (parent := history.parent(step)):
         step = parent
     chain = {one.namespace: one for one in history.enclosing(step)}
 
@@ -154,12 +160,11 @@ def _steps_before(history: History, step: Step, *, with_its_subgraphs: bool = Fa
     return [root, *under(root)] if step.namespace else list(under(root))
 
 
-def _servable(history: History, tracer: Tracer, step: Step) -> Iterator[tuple[int, TracedCall]]:
+def _servable(history: History, step: Step, calls: dict[int, TracedCall]) -> Iterator[tuple[int, TracedCall]]:
     """A tool that asked may get another answer. A failure that ended the step is worth another try.
 
     And no live run is given a stand-in for a secret.
     """
-    calls = tracer.calls.by_span(step.id)
     asking = {call.place for call in calls.values() if call.asked}
     failed = {task.node for task in history.tasks(step) if task.raised and not task.handled}
     for span, call in calls.items():

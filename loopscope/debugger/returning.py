@@ -27,8 +27,7 @@ def return_to(history: History, drive: Drive, position: Position, step: Step) ->
     root = history.root_of(step)
     served = repetition_for(history, way := Way(root, afresh=True), step)
     assert served
-    served.is_strict, wanted = True, served.state_at(step)
-    served.likeness.ours.ids.update(served.tracer.forms.by_id)
+    served.is_strict, wanted = True, served.state_to_return_to(step)
     drive.close()
     try:
         stop = drive.resume(way, ANY_STEP, root, repetition=served)

@@ -12,8 +12,6 @@ from loopscope.model.spans import NodeSpan
 from loopscope.model.steps import Step
 from loopscope.model.storage import Address
 
-_BRANCH_SOURCES = ("update", "fork")
-
 
 @dataclass(frozen=True)
 class Way:
@@ -21,6 +19,10 @@ class Way:
 
     step: Step
     afresh: bool = False  # on a new branch, where all of the step's tasks run, finished or not
+
+    @property
+    def starts_subgraphs_over(self) -> bool:
+        return self.afresh and not self.step.namespace
 
     def repeats(self, history: History) -> list[str]:
         return list(restart_warnings(history, self.step)) if self.afresh else []
@@ -35,7 +37,7 @@ def way_on(history: History, step: Step) -> Way:
     if not _can_stay(history, step):
         return way_again(history, step)
     # A subgraph compiled with checkpointer=True is rewound to this branch only by starting afresh.
-    branched = any(one.source in _BRANCH_SOURCES for one in history.order if not one.namespace)
+    branched = any(one.is_edit_or_rerun for one in history.order if not one.namespace)
     return Way(step, branched and not step.namespace and _remembers(history) and not has_begun(history, step))
 
 
@@ -98,7 +100,7 @@ def needs_a_copy(history: History, way: Way) -> bool:
 
 
 def _is_a_new_branch(history: History, step: Step) -> bool:
-    return step.source in _BRANCH_SOURCES and step == history.head() and not has_begun(history, step)
+    return step.is_edit_or_rerun and step == history.head() and not has_begun(history, step)
 
 
 def start_of(history: History, way: Way) -> Start:

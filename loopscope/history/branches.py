@@ -61,7 +61,7 @@ def forks_off(history: History, step: Step) -> bool:
     if parent is None or step.source == "fork":
         return parent is not None
     first = history.followers(parent)[0]
-    if first.source not in ("update", "fork") or not _was_run(history, parent):
+    if not first.is_edit_or_rerun or not _was_run(history, parent):
         return step != first
     return step != history.led_to(parent) or bool(history.journal.of(step.id, BranchName))
 

@@ -52,7 +52,7 @@ def routes_into(history: History, step: Step) -> list[Route]:
 
 def last_run_step(history: History, step: Step) -> Step:
     """The step itself, or the one that it is an edit or a rerun of."""
-    return next((s for s in history.ancestors(step) if s.source not in ("update", "fork")), step)
+    return next((s for s in history.ancestors(step) if not s.is_edit_or_rerun), step)
 
 
 def _routes(task: Task, shape: GraphShape | None, record: NodeSpan | None) -> list[Route]:

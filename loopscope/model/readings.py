@@ -11,7 +11,8 @@ from typing import Any, ClassVar
 
 Taken = dict[str, list[Any]]  # the values of each key, in order
 UUID, TOKENS, REQUEST = "uuid", "tokens", "request"  # these begin the names of kinds
-WALL_CLOCKS = ("time", "now", "time_ns")
+IN_SECONDS = ("time", "now")  # the wall clock, as `time.time()` has it
+WALL_CLOCKS = (*IN_SECONDS, "time_ns")
 STOPWATCHES = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns")
 HASH_SEED = "PYTHONHASHSEED"  # the variable that decides the order of a set of texts
 _LANE = re.compile(r"/#[\d.]+")
@@ -28,6 +29,10 @@ def without_lanes(place_or_key: str) -> str:
 
 def ids_in(taken: Taken) -> list[str]:
     return [id for key, ids in taken.items() if key.startswith(UUID) for id in ids]
+
+
+def times_in(taken: Taken) -> list[float]:
+    return [at for key, times in taken.items() if kind_of(key) in IN_SECONDS for at in times]
 
 
 @dataclass

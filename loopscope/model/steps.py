@@ -45,6 +45,10 @@ class Step:
         )
 
     @property
+    def is_edit_or_rerun(self) -> bool:
+        return self.source in ("update", "fork")
+
+    @property
     def depth(self) -> int:
         return len(self.enclosing)
 

@@ -15,7 +15,7 @@ from loopscope.model.errors import LoopscopeError
 from loopscope.recordings import reader
 from loopscope.recordings.player import Player
 from loopscope.recordings.recording import Recording
-from loopscope.recordings.replay import NO_KEY, NO_TARGET, in_a_worker, playing, report
+from loopscope.recordings.replay import NO_TARGET, in_a_worker, key_stand_ins, playing, report
 
 
 def replay(path: str | os.PathLike[str], graph: Pregel | None = None, tools: str = "recorded") -> None:
@@ -54,6 +54,6 @@ def _player(recording: Recording, graph: Pregel | None, *, live_tools: bool) -> 
 
 def _variables(recording: Recording) -> dict[str, str | None]:
     """The recorded time zone, and a stand-in for each of the recorded keys that this process lacks."""
-    keys = {name: NO_KEY for name in recording.keys if name.isidentifier() and not value_before_loans(name)}
+    keys = {name: one for name, one in key_stand_ins(recording).items() if not value_before_loans(name)}
     own, zone = value_before_loans("TZ"), recording.surroundings and recording.surroundings.zone
     return {**keys, "TZ": zone if zone and zone != (own or zone_of_the_machine()) else own}

@@ -1,6 +1,5 @@
 """Tries today's code with the real model wherever its request has changed, and judges by the expectations."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from loopscope.analysis.traces.excerpts import headline
@@ -17,9 +16,9 @@ class Try:
     cost: float | None  # in US dollars
 
 
-def try_live(player: Player, say: Callable[[str], None]) -> Try:
+def try_live(player: Player) -> Try:
     try:
-        play_with_changes(player, say)
+        play_with_changes(player, lambda note: None)
         failed = player.broken_expectation()
         why = f"{headline(failed)}{cause_of(failed)}." if failed else ""
     except Unfinished as error:

@@ -41,7 +41,7 @@ class Recording:
 
     @property
     def ids_read(self) -> set[str]:
-        return {id for one in readings_in(self.steps) for id in ids_in(dict(one.taken))}
+        return {id for one in readings_in(self.steps) for id in ids_in(one.taken)}
 
     def hands_over_stand_ins(self, *, with_tool_results: bool = True) -> bool:
         """Whether a replay gives the graph a stand-in, where the run had a secret."""

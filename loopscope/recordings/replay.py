@@ -44,8 +44,13 @@ def run_info(recording: Recording, **details: Any) -> RunInfo:
 def loader_for(recording: Recording, loader: Loader, *, offline: bool) -> Loader:
     """Its workers are like the recorded run's process. A client may refuse to be built without a key."""
     surroundings = recording.surroundings or Surroundings(loaded=recording.span[0])
-    keys = {name: NO_KEY for name in recording.keys if name.isidentifier()}
-    return replace(loader, stand_ins=keys, replaying=ImportAsRecorded(surroundings, offline))
+    return replace(
+        loader, stand_ins=key_stand_ins(recording), replaying=ImportAsRecorded(surroundings, offline)
+    )
+
+
+def key_stand_ins(recording: Recording) -> dict[str, str]:
+    return {name: NO_KEY for name in recording.keys if name.isidentifier()}
 
 
 def load_target(recording: Recording, loader: Loader) -> Target:

@@ -192,10 +192,12 @@ class Loader:
         """Whether a worker is then otherwise than a new run is to find it."""
         return bool(
             self.replaying
-            and (self.replaying.offline or self.replaying.surroundings.at_import or self._as_recorded())
+            and (
+                self.replaying.offline or self.replaying.surroundings.at_import or self._recorded_variables()
+            )
         )
 
-    def _as_recorded(self) -> dict[str, str]:
+    def _recorded_variables(self) -> dict[str, str]:
         """The variables that a worker would otherwise have other values of."""
         recorded, usual = (
             self.replaying.surroundings if self.replaying else Surroundings(),
@@ -222,7 +224,8 @@ class Loader:
     ) -> tuple[Driver, list[str]]:
         choice = choose(self.workers.python, folders, needs, python, self._here)
         environment = (
-            environment_with({HASH_SEED: _HASH_SEED, **variables}, self.workers.shell) | self._as_recorded()
+            environment_with({HASH_SEED: _HASH_SEED, **variables}, self.workers.shell)
+            | self._recorded_variables()
         )
         replaying = self.replaying if self._is_as_recorded else None
         if replaying:  # modules keep what they read as they were imported

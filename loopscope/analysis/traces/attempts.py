@@ -8,7 +8,7 @@ from loopscope.model.namespaces import Namespace
 from loopscope.model.readings import Readings
 from loopscope.model.spans import NodeSpan, Servable
 
-Call = Servable | Readings  # an attempt leaves its readings too
+Left = Servable | Readings  # what an attempt leaves behind
 
 
 class Attempts:
@@ -21,15 +21,15 @@ class Attempts:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._read = 0
-        self._open: dict[str, list[Call]] = defaultdict(list)  # by task id, as are the next three
-        self._superseded: dict[str, list[Call]] = defaultdict(list)  # if the task runs again
-        self._failed: dict[str, list[Call]] = defaultdict(list)
-        self._asked: dict[str, list[list[Call]]] = defaultdict(list)
+        self._open: dict[str, list[Left]] = defaultdict(list)  # by task id, as are the next three
+        self._superseded: dict[str, list[Left]] = defaultdict(list)  # if the task runs again
+        self._failed: dict[str, list[Left]] = defaultdict(list)
+        self._asked: dict[str, list[list[Left]]] = defaultdict(list)
         self._positions: dict[str, list[int]] = defaultdict(list)  # of the question that each of those asked
         self._replaced: set[int] = set()
         self._before_an_answer: set[int] = set()
 
-    def counts(self, call: Call) -> bool:
+    def counts(self, call: Left) -> bool:
         self._catch_up()
         if id(call) not in self._before_an_answer:
             return id(call) not in self._replaced
@@ -39,7 +39,7 @@ class Attempts:
         number = next(number for number, calls in enumerate(attempts) if any(one is call for one in calls))
         return not (number + 1 < len(positions) and positions[number] == positions[number + 1])
 
-    def came_before_an_answer(self, call: Call) -> bool:
+    def came_before_an_answer(self, call: Left) -> bool:
         return id(call) in self._before_an_answer
 
     def _catch_up(self) -> None:

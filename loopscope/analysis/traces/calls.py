@@ -57,9 +57,8 @@ class CallReader:
         kinds: Any = spans.Servable
         made = sorted(filter(attempts.counts, journal.of(checkpoint_id, kinds)), key=_order)
         own = [one for one in made if isinstance(one, spans.Call)]
-        around = [
-            one for one in made if one.kind != "http"
-        ]  # its caller may work on while a reply streams in
+        # The caller of a request may work on while its reply streams in.
+        around = [one for one in made if one.kind != "http"]
         calls = {}
         for record in made:
             if isinstance(record, spans.OutsideSpan) and (record.is_inner or _is_inside_a_tool(record, own)):

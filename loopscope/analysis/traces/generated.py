@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from loopscope.analysis.traces.forms import UUID, Forms, is_made_up
-from loopscope.analysis.traces.trace import TracedReadings
 from loopscope.history.history import History
-from loopscope.model.readings import Taken, ids_in, kind_of
+from loopscope.model.readings import Taken, ids_in, times_in
 
 Period = tuple[float, float]  # when a run began and ended, as `time.time()` has it
 
@@ -39,7 +38,7 @@ class Generated:
     def add(self, taken: Iterable[Taken]) -> None:
         for one in taken:
             self.ids.update(ids_in(one))
-            self.times += [float(at) for key in one if kind_of(key) in ("now", "time") for at in one[key]]
+            self.times += map(float, times_in(one))
         self.times.sort()
 
     def has(self, id: str) -> bool:
@@ -69,10 +68,6 @@ def seconds_in(text: str) -> tuple[float, float]:
     except ValueError:
         return float("nan"), 1
     return moment.replace(tzinfo=UTC).timestamp(), 0 if point else 1 if text.count(":") > 1 else 60
-
-
-def taken_in(readings: Iterable[TracedReadings]) -> list[Taken]:
-    return [dict(one.taken) for one in readings]
 
 
 def made_by_langgraph(history: History, forms: Forms) -> set[str]:

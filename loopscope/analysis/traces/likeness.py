@@ -25,9 +25,8 @@ _MESSAGE_PARTS = ("type", "content", "text", "tool_calls", "name", "args")  # no
 _CALL_IDS = ("id", "tool_call_id", "call_id", "tool_use_id")
 
 
-_Within = Enum(
-    "_Within", "NOTHING MESSAGE USERS_PART"
-)  # the last is of a message too, such as a call's arguments
+# The last is of a message too, such as a call's arguments.
+_Within = Enum("_Within", "NOTHING MESSAGE USERS_PART")
 
 
 class _Absent:
@@ -88,9 +87,8 @@ class Likeness:
             return None
         if is_bytes(expected) and is_bytes(got) and expected[KIND] == got[KIND]:
             return None if self._are_alike(_as_text(expected), _as_text(got)) else Mismatch((), expected, got)
-        if (
-            _class_of(expected) != _class_of(got) and within is _Within.NOTHING
-        ):  # a checkpoint loses them in there
+        # A checkpoint loses the classes that are within a message.
+        if _class_of(expected) != _class_of(got) and within is _Within.NOTHING:
             return Mismatch((), expected, got)
         expected, got = _contents(expected), _contents(got)
         if isinstance(expected, dict) and isinstance(got, dict) and expected.get(KIND) == got.get(KIND):

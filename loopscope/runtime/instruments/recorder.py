@@ -95,7 +95,7 @@ class Recorder(CallRecorder):
         """It is not known which of the running tasks it was made for."""
         for task in list(self.tasks.values()):
             if notebook := task.scope.notebook:
-                notebook.unrecorded[STRAY_CALL, task.scope.innermost_tool()] = None
+                notebook.note_unrecorded(STRAY_CALL, task.scope.innermost_tool())
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
         name, tags, parent = details.get("name"), details.get("tags"), details["parent_run_id"]

@@ -75,7 +75,7 @@ class Scope:
     def note_unrecorded(self, what: str) -> None:
         """Something that a replay cannot serve, although it serves this tool."""
         if self.notebook and self.tool and self.outer:
-            self.notebook.unrecorded[f"{what} of {self.tool[0]}", self.outer.innermost_tool()] = None
+            self.notebook.note_unrecorded(f"{what} of {self.tool[0]}", self.outer.innermost_tool())
 
     def innermost_tool(self) -> "Scope | None":
         return next((scope for scope in self.within_its_task() if scope.tool), None)

@@ -87,9 +87,8 @@ def _with_lanes(submit: Any, copying: type, copies_the_context: bool) -> Any:
             return submit(self, *given, **named)
         # A served model does none of the real one's work, so that must not use up a lane.
         enter = partial(run_in, scope, None if origin_of(caller) is Origin.ASIDE else _lane(scope))
-        if (
-            type(work) is partial and type(getattr(work.func, "__self__", None)) is Context
-        ):  # as to_thread has it
+        # As to_thread has it.
+        if type(work) is partial and type(getattr(work.func, "__self__", None)) is Context:
             return submit(self, partial(work.func, enter, *work.args, **work.keywords), *arguments, **named)
         return submit(self, enter, *given, **named)
 

@@ -76,9 +76,8 @@ Origin = Enum("Origin", "GRAPH THREAD IMPORT SCRIPT ASIDE")
 def origin_of(frame: FrameType) -> Origin:
     """The innermost thing that explains why this frame runs. THREAD if there is none."""
     origin = _origin_on_the_stack(frame)
-    if (
-        origin is Origin.THREAD and is_in_a_model_call.get()()
-    ):  # its client may work in a coroutine of its own
+    # A model's client may work in a coroutine of its own.
+    if origin is Origin.THREAD and is_in_a_model_call.get()():
         return origin if any(role_of(one) is Role.USER for one in frames_from(frame)) else Origin.ASIDE
     return origin
 

@@ -55,7 +55,7 @@ class OutsideCall:
 
     def note_unrecorded(self, what: str) -> None:
         if self.scope.notebook and not self.span.is_inner:
-            self.scope.notebook.unrecorded[f"{what} of {self.span.name}", self.scope.innermost_tool()] = None
+            self.scope.notebook.note_unrecorded(f"{what} of {self.span.name}", self.scope.innermost_tool())
 
 
 def place_of_a_call(caller: FrameType) -> tuple[Scope | None, bool]:

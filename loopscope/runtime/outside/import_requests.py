@@ -46,4 +46,4 @@ class ImportRequest:
             PROCESS.imports.note(self._key, reply)
 
     def note_unrecorded(self, what: str) -> None:
-        PROCESS.imports.unrecorded[f"{what} of {self._name}", None] = None
+        PROCESS.imports.note_unrecorded(f"{what} of {self._name}")

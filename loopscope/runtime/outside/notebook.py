@@ -8,6 +8,7 @@ from typing import Any
 
 from loopscope.model.outcomes import ServedReadings
 from loopscope.model.readings import (
+    IN_SECONDS,
     REQUEST,
     STOPWATCHES,
     TOKENS,
@@ -71,7 +72,11 @@ class Notebook:
         if self.count <= self._most:
             self.taken.setdefault(key, []).append(value)
         else:
-            self.unrecorded[f"more than {self._most:,} readings of the clock or of chance", None] = None
+            self.note_unrecorded(f"more than {self._most:,} readings of the clock or of chance")
+
+    def note_unrecorded(self, what: str, tool: Any = None) -> None:
+        """`tool` is the scope of the tool in which it was used."""
+        self.unrecorded[what, tool] = None
 
     def _served(self, key: str, recorded: ServedReadings) -> Any:
         kind, taken = kind_of(key), recorded.taken
@@ -98,7 +103,7 @@ class Notebook:
     def _clock(self, key: str, recorded: ServedReadings) -> Any:
         """Past its last recorded reading a clock runs on, so that a loop that waits for a time ends."""
         kind, taken, now = kind_of(key), recorded.taken, _real_stopwatch()
-        alike = ("time", "now") if kind in ("time", "now") else (kind,)
+        alike = IN_SECONDS if kind in IN_SECONDS else (kind,)
         others = (
             one for wanted in (kind, *alike) for other, one in taken.items() if kind_of(other) == wanted
         )

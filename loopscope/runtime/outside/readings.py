@@ -96,5 +96,5 @@ def note_unrecorded(what: str, caller: FrameType, *, also_at_import: bool = Fals
     notebook, scope = notebook_of(caller)[0], current_scope()
     is_an_imports = notebook is PROCESS.imports
     if notebook and (also_at_import or not is_an_imports):
-        notebook.unrecorded[what, scope and scope.innermost_tool()] = None
+        notebook.note_unrecorded(what, scope and scope.innermost_tool())
     return notebook is not None and not is_an_imports
