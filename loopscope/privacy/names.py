@@ -37,7 +37,7 @@ _OTHER_TOKENS = re.compile(
     r"(page|next|continuation|cursor|sync|resume|eos|bos|pad|stop)_?token$", re.IGNORECASE
 )
 _ENDS_IN_KEY = re.compile(
-    r"(?<!sort_)(?<!cache_)(?<!partition_)(?<!idempotency_)(?<!routing_)keys?$", re.IGNORECASE
+    r"(?<!sort_)(?<!cache_)(?<!partition_)(?<!idempotency[_-])(?<!routing_)keys?$", re.IGNORECASE
 )
 
 # Hiding these would garble ordinary text: SORT_KEY=timestamp and POSTGRES_PASSWORD=postgres are common.

@@ -53,7 +53,7 @@ class Recording:
             *(step.input for step in self.steps),
             *(step.state for step in steps if step.by in ("edit", "start")),
             *(question.answer for step in steps for question in step.questions),
-            *((call.result, call.raised, call.effects) for call in calls if call.outside != "http"),
+            *((call.result, call.raised, call.effects) for call in calls),
         ]
         return STAND_IN in json.dumps(given)
 

@@ -23,9 +23,10 @@ UNREAD = "(sent as a stream, which is not recorded)"
 # These say how a request is sent, or by what, and not what it asks.
 _ABOUT_SENDING = re.compile(
     r"accept-encoding|baggage|connection|content-length|date|expect|host|transfer-encoding|user-agent"
-    r"|.*(idempotency|request-id|trace|stainless|amz-sdk|x-goog-api|datadog|langsmith).*"
+    r"|.*(request-id|trace|stainless|amz-sdk|x-goog-api|datadog|langsmith).*"
     r"|x-amz-(date|content-sha256|user-agent)"
 )
+_MADE_BY_A_CLIENT = re.compile(r"(stainless\D*-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SIGNED = re.compile(r"sig|.*signature|code_verifier|assertion", re.IGNORECASE)
 _OF_A_SESSION = re.compile("[cx]srf|session")
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)[0-9A-Za-z]{16}")  # a key has such a stretch. A path or a name has none
@@ -43,11 +44,18 @@ def request_data(method: str, url: str, headers: Headers, body: bytes | None) ->
         fields["content-type"], body = kind, body and body.replace(boundary.encode(), b"boundary")
     asked = {
         "query": _form(parts.query),
-        "headers": {name: one for name, one in sorted(fields.items()) if not _ABOUT_SENDING.fullmatch(name)},
+        "headers": {name: one for name, one in sorted(fields.items()) if _is_asked(name, one)},
         **({"body": UNREAD} if body is None else _as_asked(body, kind)),
     }
     said = {"method": method.upper(), "url": f"{parts.scheme}://{host}{parts.path or '/'}"}
     return hide(said | {name: part for name, part in asked.items() if part not in ({}, "")}, STAND_IN)
+
+
+def _is_asked(name: str, value: str) -> bool:
+    """A client makes up an idempotency key where it is given none, and not always with `uuid4`."""
+    if "idempotency" in name:
+        return not _MADE_BY_A_CLIENT.fullmatch(value)
+    return not _ABOUT_SENDING.fullmatch(name)
 
 
 def _as_asked(body: bytes, kind: str) -> dict[str, Any]:

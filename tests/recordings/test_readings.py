@@ -243,6 +243,30 @@ def test_the_zone_the_hash_seed_and_readings_at_import_are_served(is_attached, p
     assert dict(os.environ) == before
 
 
+@pytest.mark.parametrize("is_attached", [False, True])
+def test_a_changed_seed_at_import_is_a_difference(is_attached, project):
+    source = """
+        import random
+        from langgraph.graph import START, MessagesState, StateGraph
+        random.seed(1)
+        builder = StateGraph(MessagesState).add_node("say", lambda _: {"messages": [str(random.random())]})
+        graph = builder.add_edge(START, "say").compile()
+        if __name__ == "__main__":
+            graph.invoke({"messages": []})
+            graph.invoke({"messages": []})  # its draw is not the seed's first
+    """
+    project({"app.py": source})
+    if is_attached:
+        under_exec("runs.sqlite", sys.executable, "app.py")
+    else:
+        cli("run", "app.py:graph", "--input", "x", "--db", "runs.sqlite")
+    cli("record", "last", "--db", "runs.sqlite", "-o", "run.json")
+    assert cli("replay", "run.json", "run.json").status == 0
+    project({"app.py": source.replace("seed(1)", "seed(22)")})
+    assert cli("replay", "run.json").status == 1
+    assert [cli("replay", "run.json", *words).status for words in (["--update"], [])] == [0, 0]
+
+
 def test_graphs_of_other_zones_replay_side_by_side_in_one_process(tmp_path, monkeypatch):
     graph, paths, failures = giving(lambda: [time.sleep(0.02), time.strftime("%z")][1]), [], []
     for number, zone in enumerate(["AAA-3", "BBB+4"] * 2):

@@ -3,7 +3,9 @@
 import http.client
 import io
 import json
+import os
 import urllib.request
+import uuid
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -102,6 +104,8 @@ def test_no_secret_of_a_reply_is_kept(page, url, path):
     "both",
     [
         [{"headers": {"X-Amz-Target": name}} for name in ("GetItem", "DeleteItem")],
+        [{"headers": {"Idempotency-Key": name}} for name in ("refund-A7", "refund-A7-try2")],
+        [{"headers": {"Idempotency-Key": name}} for name in ("refund-A7", str(uuid.uuid4()))],
         [{"params": {"key": f"reports/{name}/2026.csv"}} for name in ("ann", "bob")],
     ],
 )
@@ -110,6 +114,19 @@ def test_a_header_or_a_parameter_that_is_no_key_counts(both, url, path):
         changing(path, *(lambda given=given: httpx.get(url, **given).json() for given in both)).kind
         == "request"
     )
+
+
+def test_an_idempotency_key_that_a_client_makes_up_does_not_count(url, path):
+    def work():
+        return httpx.post(url, headers={"Idempotency-Key": str(uuid.UUID(bytes=os.urandom(16)))}).json()
+
+    assert changing(path, work) is None
+
+
+def test_no_real_tool_is_given_a_stand_in_from_a_reply(url, path):
+    graph = giving(lambda: httpx.get(f"{url}/login").json()["n"])
+    with pytest.raises(LoopscopeError, match="no real tool is given that"):
+        without_effects(recorded(graph, path, ask()), graph, live_tools=True)
 
 
 def test_a_response_that_a_mock_has_made_is_handed_on(path):

@@ -4,6 +4,7 @@ import os
 import random
 import sys
 import uuid
+from collections.abc import Callable
 from functools import partial, wraps
 from types import FrameType
 from typing import Any
@@ -12,7 +13,7 @@ from loopscope.model.readings import UUID
 from loopscope.runtime.instruments.scopes import current_scope
 from loopscope.runtime.outside.callers import Role, past_helpers, role_of
 from loopscope.runtime.outside.clock import Hook
-from loopscope.runtime.outside.readings import note_unrecorded, reading
+from loopscope.runtime.outside.readings import PROCESS, note_unrecorded, notebook_of, reading
 
 _DRAWS = ("random", "getrandbits")  # every other method of a generator is made of these
 _MOST_BITS = 53  # that JSON is sure to keep in a number
@@ -48,8 +49,7 @@ def listen() -> list[Hook]:
         for name in _DRAWS:
             vars(generator).pop(name, None)
         if generator is shared:
-            if (scope := current_scope()) and scope.notebook:
-                scope.notebook.seed = "" if a is None else f" from the seed {a!r:.40}".replace(" in ", " ")
+            _note_a_seed(a, sys._getframe(1))
             vars(generator).update(hooks)
         elif a is None and type(generator) is random.Random:
             vars(generator).update(_hooks_of(generator))
@@ -76,16 +76,27 @@ def _timed_id(real: Any) -> Hook:
 def _hooks_of(generator: random.Random) -> dict[str, Hook]:
     real_float, real_bits = (getattr(random.Random, name).__get__(generator) for name in _DRAWS)
 
+    def draw(kind: str, caller: FrameType, real: Callable[[], Any]) -> Any:
+        is_live = PROCESS.has_another_seed and generator is vars(random)["_inst"]
+        return reading(f"{kind}{_seed()}", caller, real, is_live=is_live)
+
     def draw_a_float(caller: FrameType) -> float:
-        return float(reading(f"random{_seed()}", caller, real_float))
+        return float(draw("random", caller, real_float))
 
     def draw_bits(caller: FrameType, k: int) -> int:
-        kind = f"{k} random bits{_seed()}"
+        kind = f"{k} random bits"
         if k <= _MOST_BITS:
-            return int(reading(kind, caller, partial(real_bits, k)))
-        return int(reading(kind, caller, lambda: hex(real_bits(k))), 16)
+            return int(draw(kind, caller, partial(real_bits, k)))
+        return int(draw(kind, caller, lambda: hex(real_bits(k))), 16)
 
     return {"random": Hook(real_float, draw_a_float), "getrandbits": Hook(real_bits, draw_bits)}
+
+
+def _note_a_seed(seed: Any, caller: FrameType) -> None:
+    if (scope := current_scope()) and scope.notebook:
+        scope.notebook.seed = "" if seed is None else f" from the seed {seed!r:.40}".replace(" in ", " ")
+    elif role_of(caller) is Role.USER and notebook_of(caller)[0] is PROCESS.imports:
+        PROCESS.note_a_seed(f"{seed!r:.40}", caller)
 
 
 def _seed() -> str:

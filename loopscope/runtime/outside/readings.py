@@ -31,6 +31,7 @@ class Process:
         self.imports = Notebook(most=_MOST_AT_IMPORT)
         self.notes_imports = self.saw_imports = False  # not where a Debugger is used among other work
         self.has_imports_to_serve = False
+        self.has_another_seed = False  # its imports seed `random` otherwise than the recorded run's did
         self.room_for_replies = 0  # to the requests of imports. Each run stores them, so a program has none
         self.has_run_a_graph = False  # from then on, a script's own readings are none of its imports'
         self._loaded = time.time()
@@ -45,6 +46,11 @@ class Process:
             self._loaded, served = recorded.loaded, ServedReadings(recorded.at_import, recorded.loaded)
             self.imports = Notebook(lambda key: served, most=_MOST_AT_IMPORT)
 
+    def note_a_seed(self, seed: str, caller: FrameType) -> None:
+        key = f"seed in {site_of(caller)}"
+        self.has_another_seed = self.imports.recorded(key) not in (None, seed)
+        self.imports.note(key, seed)
+
     def surroundings(self) -> Surroundings:
         taken = {key: list(values) for key, values in list(self.imports.taken.items())}
         unrecorded = [what for what, _ in list(self.imports.unrecorded)]
@@ -56,7 +62,7 @@ class Process:
 PROCESS = Process()
 
 
-def reading(kind: str, caller: FrameType, real: Callable[[], Any]) -> Any:
+def reading(kind: str, caller: FrameType, real: Callable[[], Any], *, is_live: bool = False) -> Any:
     """What the caller is to get. It is JSON data, and never None."""
     role = role_of(caller)
     if role is Role.HELPER:
@@ -68,7 +74,7 @@ def reading(kind: str, caller: FrameType, real: Callable[[], Any]) -> Any:
     if notebook is None or (notebook is PROCESS.imports and kind.startswith(TOKENS)):
         return real()
     scope = current_scope()
-    is_live = bool(scope and scope.recorder.outcomes and scope.recorder.outcomes.is_live(scope))
+    is_live |= bool(scope and scope.recorder.outcomes and scope.recorder.outcomes.is_live(scope))
     return notebook.read(f"{kind} in {site_of(caller)}{lane}", real, is_live=is_live)
 
 
