@@ -14,10 +14,13 @@ from loopscope.analysis.traces.generated import Generated, made_by_langgraph
 from loopscope.analysis.traces.likeness import Likeness
 from loopscope.analysis.traces.trace import TracedCall
 from loopscope.analysis.traces.tracer import Tracer
+from loopscope.debugger.again import edit_again
 from loopscope.debugger.record import Record, at_place, generated_so_far, has_key
 from loopscope.debugger.server import Server
 from loopscope.debugger.ways import Way
 from loopscope.history.history import History
+from loopscope.model.commands import RecordedRoute
+from loopscope.model.edits import SetValues
 from loopscope.model.namespaces import Namespace
 from loopscope.model.outcomes import MakeIt, MayReach, Outcome, Refused, Served, ServedReadings
 from loopscope.model.spans import ModelSpan, NodeSpan, Servable
@@ -65,6 +68,12 @@ class Repetition(Server):
         state = self._state_at(step)
         self.likeness.ours.ids.update(self.tracer.forms.by_id)
         return state
+
+    def edit_again(self, edit: Step, before: Step, twin: Step) -> tuple[SetValues, RecordedRoute]:
+        """`twin` stands where `before` stood when it was edited."""
+        with self._record.lock:
+            now = self._history.snapshot(twin).values
+            return edit_again(self.tracer.step(edit), self.tracer.step(before), now, self.likeness)
 
     def _state_at(self, step: Step) -> Any:
         with self._record.lock:

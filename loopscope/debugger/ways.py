@@ -1,7 +1,7 @@
 """The rules for going on from a stored step, and what each way of doing so runs again."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from loopscope.history.history import History
@@ -115,8 +115,20 @@ def start_of(history: History, way: Way) -> Start:
     return Start(address, {"": step.parent} if step.parent else {}, step.number)
 
 
-def restart_warnings(history: History, step: Step) -> Iterator[str]:
-    """What going on from a step on a new branch will do over."""
+def edits_up_to(history: History, tip: Step) -> list[Step]:
+    """In its own run of a subgraph."""
+    return [one for one in history.branch(tip) if one.owner == tip.owner and one.source == "update"]
+
+
+def _edits_under(history: History, step: Step) -> Iterator[Step]:
+    for head in history.child_heads(step):
+        yield from edits_up_to(history, head)
+        for inner in (one for one in history.branch(head) if one.owner == head.owner):
+            yield from _edits_under(history, inner)
+
+
+def restart_warnings(history: History, step: Step, kept: Collection[Step] = ()) -> Iterator[str]:
+    """What going on from a step on a new branch will do over. `kept` has the edits that are made again."""
     if history.shape and not history.shape.rewinds and _remembers(history):
         yield (
             "This release of LangGraph does not rewind a subgraph that has checkpointer=True. It will go on "
@@ -124,6 +136,11 @@ def restart_warnings(history: History, step: Step) -> Iterator[str]:
         )
     if children := sorted({child.path[len(step.path)] for child in history.child_heads(step)}):
         yield f"LangGraph will restart the whole subgraph in {', '.join(children)} from its first node."
+    for edit in (one for one in _edits_under(history, step) if one not in kept):
+        yield (
+            f"Your edit inside {' › '.join(edit.path)} (step {edit.number}) stays on the old branch. That "
+            "subgraph runs without it, and may make new calls."
+        )
     done = [task.node for task in history.tasks(step) if task.finished]
     if done and not history.led_to(step):
         yield finished_warning(done)

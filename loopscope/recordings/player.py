@@ -11,16 +11,15 @@ from loopscope.analysis.traces.likeness import ABSENT
 from loopscope.analysis.traces.trace import Question, TraceStep, walk
 from loopscope.analysis.traces.tracer import Tracer
 from loopscope.debugger import commands
+from loopscope.debugger.again import edit_again, input_again
 from loopscope.debugger.record import generated_so_far
 from loopscope.debugger.run import Run
 from loopscope.debugger.stop import Stop
 from loopscope.model.channels import START
-from loopscope.model.commands import RecordedRoute
 from loopscope.model.errors import LoopscopeError, StorageError, summary_of
 from loopscope.model.namespaces import Namespace
 from loopscope.model.readings import Surroundings
 from loopscope.model.steps import Step
-from loopscope.recordings.edits import edit_between, input_again
 from loopscope.recordings.expectations import broken
 from loopscope.recordings.outcomes import RecordedOutcomes
 from loopscope.recordings.recording import Recording
@@ -192,9 +191,8 @@ class Player:
         )
 
     def _edit(self, edit: TraceStep, before: TraceStep | None) -> Stop:
-        old, new = (self._today((step and step.state) or {}) for step in (before, edit))
-        route = RecordedRoute(edit.next, value_of(self._today(edit.sent)))
-        return self._do(commands.Fork(edit_between(old, new, self._values()), recorded=route))
+        change, route = edit_again(edit, before, self._values(), self.comparer.likeness)
+        return self._do(commands.Fork(change, recorded=route))
 
     def _values(self) -> dict[str, Any]:
         return self.run.history.snapshot(self.run.here).values

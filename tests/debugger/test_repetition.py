@@ -18,6 +18,7 @@ from support.replays import chain, difference, saved
 import loopscope
 from loopscope.analysis.cost import cost_table
 from loopscope.debugger import commands
+from loopscope.model.edits import ChangeMessage, SetValues
 from loopscope.model.spans import ModelSpan, ToolSpan
 
 
@@ -59,14 +60,14 @@ def debugger():
         yield one
 
 
-def before_the_last_call_of_west(debugger):
+def before_the_last_call(debugger, name="west"):
     history = debugger._run.history
     steps = (step for step in history.order if step.namespace and history.next(step) == ("model",))
-    return [step for step in steps if history.snapshot(step).messages[0].text.startswith("west")][-1]
+    return [step for step in steps if history.snapshot(step).messages[0].text.startswith(name)][-1]
 
 
 def test_a_rerun_makes_only_the_calls_from_its_step_on(debugger):
-    step, run = before_the_last_call_of_west(debugger), debugger._run
+    step, run = before_the_last_call(debugger), debugger._run
     assert not any("finished already" in one for one in run.do(commands.Preview(None, step.id)).warnings)
     run.do(commands.Rerun(step.id))
     assert (
@@ -79,7 +80,7 @@ def test_a_rerun_makes_only_the_calls_from_its_step_on(debugger):
 
 
 def test_an_edit_inside_a_sub_agent_that_has_returned(debugger, tmp_path):
-    result = debugger.goto(before_the_last_call_of_west(debugger).id).values["messages"][-1]
+    result = debugger.goto(before_the_last_call(debugger).id).values["messages"][-1]
     debugger.edit_message(result.id, "Edited")
     assert EFFECTS == []
     assert debugger.run().values["messages"][-1].text == "east: Wrote east ['east'] | west: Edited ['west']"
@@ -87,12 +88,45 @@ def test_an_edit_inside_a_sub_agent_that_has_returned(debugger, tmp_path):
     assert difference(saved(debugger, tmp_path / "run.json"), debugger) is None
 
 
+def test_a_sub_agent_that_has_returned_is_edited_again_and_again(debugger, tmp_path):
+    first = next(
+        one
+        for one in debugger._run.history.branch(before_the_last_call(debugger))
+        if one.number == 0 and one.namespace
+    )
+    debugger.edit_message(debugger.goto(first.id).values["messages"][0].id, "north")
+    debugger.run()
+    for text in ("Once", "Twice", "Thrice"):
+        EFFECTS.clear()
+        result = debugger.goto(before_the_last_call(debugger, "north").id).values["messages"][-1]
+        debugger.edit_message(result.id, text)
+        assert (
+            debugger.run().values["messages"][-1].text
+            == f"east: Wrote east ['east'] | north: {text} ['north']"
+        )
+        assert EFFECTS == ["north 2"]
+    assert difference(saved(debugger, tmp_path / "run.json"), debugger) is None
+
+
+def test_an_edit_that_a_fork_leaves_behind_is_named(debugger):
+    debugger.edit_message(
+        debugger.goto(before_the_last_call(debugger).id).values["messages"][-1].id, "Edited"
+    )
+    debugger.run()
+
+    def left_behind(edit, name):
+        plan = debugger._run.do(commands.Preview(edit, before_the_last_call(debugger, name).id))
+        return sum("stays on the old branch" in one for one in plan.warnings)
+
+    edit = ChangeMessage(debugger.goto(before_the_last_call(debugger).id).values["messages"][0].id, "Other")
+    assert (left_behind(edit, "west"), left_behind(None, "west")) == (0, 1)
+    assert left_behind(SetValues({"files": {}}), "east") == 1
+
+
 def test_the_sub_agents_beside_an_early_edit_are_served_to_their_end(debugger):
     history = debugger._run.history
     first = next(
-        one
-        for one in history.branch(before_the_last_call_of_west(debugger))
-        if one.number == 0 and one.namespace
+        one for one in history.branch(before_the_last_call(debugger)) if one.number == 0 and one.namespace
     )
     debugger.edit_message(debugger.goto(first.id).values["messages"][0].id, "north")
     assert debugger.run().values["messages"][-1].text.endswith("| north: Wrote north ['north']")
@@ -100,7 +134,7 @@ def test_the_sub_agents_beside_an_early_edit_are_served_to_their_end(debugger):
 
 
 def test_an_edit_calls_nothing_if_the_sub_agent_does_not_come_back(debugger, monkeypatch):
-    result = debugger.goto(before_the_last_call_of_west(debugger).id).values["messages"][-1]
+    result = debugger.goto(before_the_last_call(debugger).id).values["messages"][-1]
     monkeypatch.setattr(uuid, "uuid4", uuid.uuid1)
     with pytest.raises(loopscope.LoopscopeError, match="Nothing was edited"):
         debugger.edit_message(result.id, "Edited")
@@ -109,16 +143,14 @@ def test_an_edit_calls_nothing_if_the_sub_agent_does_not_come_back(debugger, mon
 
 def test_a_tried_reply_keeps_the_files_of_the_calls_that_are_served(debugger):
     reply = json.dumps({"type": "ai", "content": "Tried"})
-    debugger._run.do(
-        commands.UseReply(before_the_last_call_of_west(debugger).id, 0, reply, "{}", confirmed=True)
-    )
+    debugger._run.do(commands.UseReply(before_the_last_call(debugger).id, 0, reply, "{}", confirmed=True))
     assert debugger.run().values["messages"][-1].text == "east: Wrote east ['east'] | Tried ['west']"
     assert EFFECTS == []
 
 
 def test_nothing_is_served_after_the_step_of_the_fork(debugger):
     run = debugger._run
-    run.do(commands.Rerun(before_the_last_call_of_west(debugger).id))
+    run.do(commands.Rerun(before_the_last_call(debugger).id))
     debugger.run()
     known = max(run.history.journal.spans)
     debugger.send(ask("Again"))

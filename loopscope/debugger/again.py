@@ -8,12 +8,24 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.traces.forms import Message, value_of
+from loopscope.analysis.traces.likeness import Likeness
+from loopscope.analysis.traces.trace import TraceStep
+from loopscope.model.commands import RecordedRoute
 from loopscope.model.edits import SetValues
 from loopscope.runtime.replay.ids import ids_by_stand_in
 from loopscope.values.described import Described
 
 
-def edit_between(before: dict[str, Any], after: dict[str, Any], now: dict[str, Any]) -> SetValues:
+def edit_again(
+    edit: TraceStep, before: TraceStep | None, now: dict[str, Any], likeness: Likeness
+) -> tuple[SetValues, RecordedRoute]:
+    """What the user gave may repeat an id that the code had made, and it has made another this time."""
+    old, new = (likeness.with_new_ids((step and step.state) or {}) for step in (before, edit))
+    route = RecordedRoute(edit.next, value_of(likeness.with_new_ids(edit.sent)))
+    return _edit_between(old, new, now), route
+
+
+def _edit_between(before: dict[str, Any], after: dict[str, Any], now: dict[str, Any]) -> SetValues:
     """From the recorded states around it. `now` is the replay's, which has ids of its own."""
     changed = [key for key in after if key not in before or after[key] != before[key]]
     keys = changed or list(after)[:1]  # a fork that changed nothing is a step all the same
