@@ -108,16 +108,22 @@ def totals(history: History, tip: Step, table: "pd.DataFrame") -> dict[str, str]
         return UNKNOWN if known in ("0", "0.0 ms", _DOLLARS.format(0)) else f"{known} + {UNKNOWN}"
 
     measured = {
-        "model calls": f"{len(models):,}",
+        "model calls": _count(models),
         "input tokens": total_of(models["input_tokens"]),
         "output tokens": total_of(models["output_tokens"]),
         "cost": total_of(models["usd"], _DOLLARS),
-        "tool calls": f"{len(tools):,}",
+        "tool calls": _count(tools),
         "time": f"{(table['start_ms'] + table['ms']).max() if len(table) else 0:,.1f} ms",
     }
     return {
         name: with_the_rest(one, not unknown.isdisjoint(("calls", name))) for name, one in measured.items()
     }
+
+
+def _count(calls: "pd.DataFrame") -> str:
+    """Served calls add no tokens and no cost, which would otherwise look like a saving."""
+    served = int(calls["served"].sum())
+    return f"{len(calls):,}" + f" ({served:,} served)" * bool(served)
 
 
 def by_node(table: "pd.DataFrame") -> "pd.DataFrame":

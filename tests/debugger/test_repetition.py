@@ -16,7 +16,7 @@ from support.outside_graphs import EFFECTS, TOKEN, Server, State, count_words, r
 from support.replays import chain, difference, saved
 
 import loopscope
-from loopscope.analysis.cost import cost_table
+from loopscope.analysis.cost import cost_table, totals
 from loopscope.debugger import commands
 from loopscope.model.edits import ChangeMessage, SetValues
 from loopscope.model.spans import ModelSpan, ToolSpan
@@ -77,6 +77,7 @@ def test_a_rerun_makes_only_the_calls_from_its_step_on(debugger):
     table = cost_table(run.history, run.here)
     served = table[table["served"]]
     assert (sorted(served["kind"]), served["usd"].sum()) == (["model call"] * 3 + ["tool call"] * 4, 0)
+    assert totals(run.history, run.here, table)["model calls"] == "6 (3 served)"
 
 
 def test_an_edit_inside_a_sub_agent_that_has_returned(debugger, tmp_path):
