@@ -18,16 +18,15 @@ from loopscope.debugger.breakpoints import Breakpoint, Breakpoints
 from loopscope.debugger.events import Event, RunState
 from loopscope.debugger.owner import Owner
 from loopscope.debugger.run import Page, Run
-from loopscope.designs.designs import Design, real_models
+from loopscope.designs.designs import Design
 from loopscope.designs.graph.spec import GraphSpec
 from loopscope.diagram.topology import Topology, topology
 from loopscope.drivers.driver import Driver, LoadedGraph
-from loopscope.drivers.handover import hand_over_untracked, losses_text
 from loopscope.history.budget import recursion_limit
 from loopscope.history.history import History
 from loopscope.model.channels import START
 from loopscope.model.commands import AdmitEditor
-from loopscope.model.errors import LoopscopeError, NeedsNewWorker, StorageError
+from loopscope.model.errors import LoopscopeError, StorageError
 from loopscope.model.shape import GraphShape
 from loopscope.model.steps import Step
 from loopscope.privacy.marks import HIDDEN
@@ -35,6 +34,7 @@ from loopscope.recordings.findings import findings_of
 from loopscope.sessions.feed import Feed, News
 from loopscope.sessions.log import Log
 from loopscope.sessions.protocol import Place, RunsIn, State
+from loopscope.sessions.reloader import Reloader
 from loopscope.sessions.results import in_background
 from loopscope.sessions.states import live_state, model_label, place_of, waiting_view
 from loopscope.stores.database import Database
@@ -46,8 +46,6 @@ from loopscope.targets.loader import Loader
 from loopscope.targets.target import Target
 from loopscope.values.plain import to_json
 
-_SLOW_LOAD_SECONDS = 5.0
-_KEPT_IN_MEMORY = "what your code kept in memory, such as its globals and a store of its own"
 READ_ONLY = "This thread is open for reading. Copy it to your runs, with its graph, to go on."
 
 
@@ -67,7 +65,7 @@ def run_info_for(target: Target, config: Mapping[str, Any], context: Any, **deta
 
 
 class Session:
-    """Owns a run's target, its log and its feed. Without a target, the history can only be read."""
+    """Owns a run's reloader, its log and its feed. Without a target, the history can only be read."""
 
     why_unchangeable = READ_ONLY
 
@@ -82,23 +80,18 @@ class Session:
     ) -> None:
         """`owner` is for a run that has no target."""
         self.id = uuid.uuid4().hex
-        self.target = target
+        self._reloader = Reloader(target, loader, self.id, self._say) if target else None
         self.preferences = replace(preferences)
         self.notice = ""
-        self.handover = ""  # what the user must know of the last change of worker
         self.last_change = time.monotonic()
         self.feed = Feed()
         self.reading = threading.RLock()  # guards the log
         self.replies: dict[str, commands.UseReply] = {}  # those that were sampled, by id
         self._reviving = threading.Lock()
-        self._may_replace_worker = False  # the user has agreed to what is lost with it
-        self._loader = replace(loader, starting=self._note_loading)
-        self._loading: tuple[Driver, float] | None = None  # the worker that is importing code, and since when
         self._revision = 0
-        self._replaced: list[Target] = []
         self.run: Run | None = None
         if target:
-            page = Page(self._hear, self._before_retry, self._revive, self._needs_a_new_worker)
+            page = Page(self._hear, self._before_retry, self._revive, self._code.needs_a_new_worker)
             self.run = Run(target.graph, database, info, preferences.breakpoints, page)
             self.run.send(commands.StreamTokens(preferences.stream_tokens))
             target.acquire(self.id)
@@ -125,10 +118,22 @@ class Session:
         return self.run
 
     @property
-    def loaded(self) -> Target:
-        if self.target is None:
+    def _code(self) -> Reloader:
+        if self._reloader is None:
             raise LoopscopeError(self.why_unchangeable)
-        return self.target
+        return self._reloader
+
+    @property
+    def target(self) -> Target | None:
+        return self._reloader.target if self._reloader else None
+
+    @property
+    def loaded(self) -> Target:
+        return self._code.target
+
+    @property
+    def handover(self) -> str:
+        return self._reloader.handover if self._reloader else ""
 
     @property
     def shape(self) -> GraphShape:
@@ -213,11 +218,11 @@ class Session:
 
     def reload(self, revision: int) -> Future[None]:
         """Go on with the code as it is on disk, in a new worker."""
-        return self.driven.send(commands.Reload(lambda: self._load(self.info, fresh=True)), revision)
+        return self.driven.send(commands.Reload(lambda: self._code.load(self.info, fresh=True)), revision)
 
     def use_design(self, design: Design) -> Future[None]:
         """Go on with a design that compiles to the same nodes. The steps so far are kept."""
-        load = partial(self._load, self.info, design)
+        load = partial(self._code.load, self.info, design)
         return self.driven.send(commands.Reload(load, lambda info: replace(info, origin=self.loaded.origin)))
 
     def use_settings(self, config: Mapping[str, Any], context: Any) -> Future[None]:
@@ -229,24 +234,25 @@ class Session:
             return replace(info, config=config, context=context, withheld=(), unbuilt=())
 
         def load() -> LoadedGraph:  # a factory may build another graph for them
-            self.handover = ""
-            return self._load(revise(self.info)) if self.loaded.graph.from_factory else self.loaded.graph
+            self._code.handover = ""
+            return self._code.load(revise(self.info)) if self.loaded.graph.from_factory else self.loaded.graph
 
         return self.driven.send(commands.Reload(load, revise))
 
     def living_graph(self) -> LoadedGraph:
         """Waits for a new worker, if the last one has ended or cannot make live calls."""
         with self._reviving:
-            if not self.loaded.graph.driver.is_alive or self._needs_a_new_worker():
+            if not self.loaded.graph.driver.is_alive or self._code.needs_a_new_worker():
                 self.driven.do(commands.Reload(self._revive))
         return self.loaded.graph
 
     def agree_to_a_new_worker(self) -> None:
-        self._may_replace_worker = True
+        if self._reloader:
+            self._reloader.may_replace_worker = True
 
     def end_worker(self) -> Future[None]:
         """Not through the run's owner, which may be waiting for that very worker."""
-        driver = loading[0] if (loading := self._loading) else self.loaded.graph.driver
+        driver = self._code.newest_driver
         if not driver.is_a_worker:
             raise LoopscopeError("This graph runs in Loopscope's own process, so it has no worker to end.")
         return in_background(driver.end)
@@ -262,42 +268,15 @@ class Session:
         packages = self.target.graph.driver.interpreter.packages if self.target else ""
         return [packages or sysconfig.get_path("purelib")]
 
-    def _load(self, info: RunInfo, design: Design | None = None, *, fresh: bool = False) -> LoadedGraph:
-        """A worker that holds the user's code is left only when that is asked for, or agreed to."""
-        old, changed = self.loaded, ", ".join(self.loaded.changed_files())
-        agreed, self._may_replace_worker = self._may_replace_worker, False
-        stays = old.has_own_code and old.graph.driver.is_alive and not (fresh or agreed)
-        load = self._loader.in_its_worker if stays else partial(self._loader.again, fresh=fresh)
-        try:
-            new = load(old, info.config, info.context, design, info.thread_id)
-        except LoopscopeError as error:
-            if old.stand_ins and not stays:
-                raise _needing_keys(error, old) from None
-            raise
-        finally:
-            self._loading = None
-        lost = losses_text([*new.lost, *hand_over_untracked(old.graph, new.graph, info.thread_id)])
-        unasked = f"The new code of {changed} runs from here on." if changed and not (fresh or stays) else ""
-        self.handover = f"{unasked} {lost}".strip()
-        self.target = new
-        new.acquire(self.id)
-        self._replaced.append(old)  # its stream may still be open
-        return new.graph
-
     def close(self, *, keep: bool = False) -> None:
         """Let go of everything. A run that was never stepped is deleted, unless `keep` is set."""
         if self.run and self.target:
             self.run.release()
-            self._replaced.append(self.target)
-            self._release_replaced()
+            self._code.release()
             if not (keep or self.info.stepped):
                 discard_if_unstepped(self.history.database, self.info.thread_id)
         elif not self.history.database.shared:
             self.history.database.release()
-
-    def _release_replaced(self) -> None:
-        while self._replaced:
-            self._replaced.pop().release(self.id)
 
     # Called on the thread of the run's owner
 
@@ -305,39 +284,20 @@ class Session:
         self.feed.hear(event)
         if isinstance(event, RunState):
             self.preferences.breakpoints = event.breakpoints
-            if not event.busy:
-                self._release_replaced()
+            if self._reloader and not event.busy:
+                self._reloader.release_replaced()
             if event.revision != self._revision:
                 self._revision, self.last_change = event.revision, time.monotonic()
                 self.feed.wake()
 
-    def _note_loading(self, driver: Driver) -> None:
-        self._loading = driver, time.monotonic()
-
     def _revive(self) -> LoadedGraph:
-        old, graph = self.loaded, self._load(self.info)
-        if old.graph.driver is not graph.driver and (old.has_own_code or self.handover):
-            gone = f"It starts without {_KEPT_IN_MEMORY}. " * old.has_own_code
-            self.notice = f"The run has a new worker. {gone}{self.handover}".strip()
-        return graph
-
-    def _needs_a_new_worker(self) -> bool:
-        """No live call is made with the stand-in that a check had for a key."""
-        if names := ", ".join(self.loaded.stand_ins):
-            self._ask_first(f"The check had a stand-in for {names}, so going on live needs a new worker.")
-        return bool(names)
-
-    def _ask_first(self, why: str) -> None:
-        if self.loaded.has_own_code and not self._may_replace_worker:
-            raise NeedsNewWorker(f"{why} That loses {_KEPT_IN_MEMORY}. The run's steps are kept.")
+        return self._code.revive(self.info)
 
     def _before_retry(self) -> LoadedGraph | None:
-        """The user may have added a key or a package since a real model failed."""
-        if not (self.design and real_models(self.design)):
-            return None
-        if changed := ", ".join(self.loaded.changed_files()):
-            self._ask_first(f"{changed} changed, so this retry needs a new worker.")
-        return self._revive()
+        return self._code.before_retry(self.info)
+
+    def _say(self, notice: str) -> None:
+        self.notice = notice
 
     # What the page shows
 
@@ -365,18 +325,9 @@ class Session:
         )
 
     def _runs_in(self, driver: Driver) -> RunsIn:
-        used, loading = driver.interpreter, self._loading
-        is_slow = loading is not None and time.monotonic() - loading[1] > _SLOW_LOAD_SECONDS
+        used, is_slow = driver.interpreter, self._code.is_slow
         return RunsIn(used.name, used.python, used.langgraph, driver.is_a_worker, is_slow)
 
     def _place(self) -> Place:
         assert self._news.state
         return place_of(self._news.state.stop)
-
-
-def _needing_keys(error: LoopscopeError, target: Target) -> LoopscopeError:
-    """Why code that a check loaded with stand-ins does not load for a live run."""
-    return LoopscopeError(
-        f"Going on live needs a key. The check had a stand-in for {', '.join(target.stand_ins)}. "
-        f"Put the key into the project's .env, and try again.\n{error}"
-    )

@@ -266,7 +266,7 @@ def test_a_worker_that_cannot_start_says_what_it_printed_but_no_key(project, loa
 
 
 def test_a_reload_whose_import_hangs_can_be_given_up(project, open_tab, monkeypatch):
-    monkeypatch.setattr("loopscope.sessions.session._SLOW_LOAD_SECONDS", 0)
+    monkeypatch.setattr("loopscope.sessions.reloader._SLOW_LOAD_SECONDS", 0)
     project(risky_project())
     tab = open_tab()
     tab.press("step")
