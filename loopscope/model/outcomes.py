@@ -80,3 +80,8 @@ class Refused:
 
 
 Outcome = Served | MakeIt | Refused
+
+
+def cut_off() -> Served:
+    """For a call that a cancelled task did not get as far as making."""
+    return Served(raised='{"class": "asyncio.exceptions:CancelledError", "message": ""}')

@@ -1,6 +1,5 @@
 """Gives each call of a replay the outcome that it had in the recording, and each task its readings."""
 
-import json
 import time
 import uuid
 from collections.abc import Callable
@@ -8,14 +7,20 @@ from collections.abc import Callable
 from loopscope.analysis.traces.calls import CallReader
 from loopscope.analysis.traces.differences import Comparer
 from loopscope.analysis.traces.generated import ID
-from loopscope.analysis.traces.trace import TracedCall, TracedReadings, TraceStep, calls_in, readings_in
+from loopscope.analysis.traces.trace import (
+    TracedCall,
+    TracedReadings,
+    TraceStep,
+    calls_in,
+    cut_off_in,
+    readings_in,
+)
 from loopscope.debugger.record import Record, at_place
 from loopscope.debugger.server import Server
-from loopscope.model.outcomes import MakeIt, MayReach, Outcome, Refused, Served, ServedReadings
+from loopscope.model.outcomes import MakeIt, MayReach, Outcome, Refused, ServedReadings, cut_off
 from loopscope.model.spans import OutsideSpan, Servable
 from loopscope.recordings.recording import Recording
 
-_CANCELLED = json.dumps({"class": "asyncio.exceptions:CancelledError", "message": ""})
 _READS = ("get", "search", "list_namespaces")  # of a store
 
 
@@ -39,7 +44,7 @@ class RecordedOutcomes(Server):
         self._began = time.monotonic()
         self._calls: list[TracedCall] = []
         self._readings: list[TracedReadings] = []
-        self._failed: str | None = None
+        self._cut_off: set[tuple[str, ...]] = set()  # see `cut_off_in`
         self._has_all_answers = False
         # The rest is for an update or a live try. See `allow_changes`.
         self._before_calling: Callable[[TracedCall], None] | None = None
@@ -58,7 +63,7 @@ class RecordedOutcomes(Server):
         with self._record.lock:
             steps = [step] if step else []
             self._calls, self._readings = calls_in(steps), readings_in(steps)
-            self._failed = step.error.node if step and step.error else None
+            self._cut_off = cut_off_in(step) if step else set()
         self.tasks_run_again()
 
     def tasks_run_again(self, *, with_all_answers: bool = False) -> None:
@@ -84,7 +89,7 @@ class RecordedOutcomes(Server):
             if self._before_calling and (made := self._changed(call, asked, self._before_calling)):
                 return made
             if self._never_began(asked):
-                return Served(raised=_CANCELLED)
+                return cut_off()
             self.refused.append(asked)
             return Refused()
 
@@ -107,9 +112,8 @@ class RecordedOutcomes(Server):
 
     def _never_began(self, asked: TracedCall) -> bool:
         """A failure cancels the async tasks beside it, which may have got further this time."""
-        is_beside = self._failed is not None and asked.place.split("/")[0].split("[")[0] != self._failed
-        was_cut_off = all(map(self._record.is_used, (one for one in self._calls if one.place == asked.place)))
-        return is_beside and was_cut_off and "/#" in asked.place and not self._before_calling
+        has_no_more = all(map(self._record.is_used, (one for one in self._calls if one.place == asked.place)))
+        return asked.is_in(self._cut_off) and has_no_more and not self._before_calling
 
     def readings(self, place: str, first: str) -> ServedReadings:
         """A task may run fewer times than it did, since a replay answers parallel questions at once."""

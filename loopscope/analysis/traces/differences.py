@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from loopscope.analysis.traces.likeness import ABSENT, Likeness, Mismatch
-from loopscope.analysis.traces.trace import Failed, Subgraph, TracedCall, TraceStep
+from loopscope.analysis.traces.trace import Failed, Subgraph, TracedCall, TraceStep, cut_off_in
 from loopscope.model.channels import END, START
 from loopscope.values.http import UNREAD
 
@@ -53,9 +53,12 @@ class Comparer:
     sees_outside_calls: bool = True  # both runs have them recorded
     unknown: set[str] = field(default_factory=set)  # what it could not compare
     _alike_tools: dict[tuple[int, int], Any] = field(default_factory=dict, init=False)
+    _cut_off: set[tuple[str, ...]] = field(default_factory=set, init=False)  # in the root's step
 
     def first(self, expected: TraceStep, got: TraceStep, path: tuple[str, ...] = ()) -> Difference | None:
         self.unknown.update(expected.unknown, got.unknown)
+        if not path:
+            self._cut_off = cut_off_in(expected)
         return _at(got, path, next(self._all(expected, got, path), None))
 
     def first_finding(self, expected: TraceStep, got: TraceStep) -> Difference | None:
@@ -82,6 +85,7 @@ class Comparer:
 
     def _all(self, expected: TraceStep, got: TraceStep, path: tuple[str, ...]) -> Iterator[Difference]:
         changed, missing = self._calls(expected, got)
+        changed = [(one, call) for one, call in changed if not self._only_got_further(one, call)]
         yield from (one for one, call in changed if one.kind == "tool_input" and not call.was_refused)
         yield from self._graphs(expected, got, path)
         yield from (one for one, _ in changed)
@@ -97,6 +101,10 @@ class Comparer:
             yield from self._state(expected, got)
             yield from self._routes(expected, got)
         yield from self._findings(expected, got)
+
+    def _only_got_further(self, found: Difference, call: TracedCall) -> bool:
+        """How far a task gets before a failure beside it cancels it is a matter of timing."""
+        return call.is_in(self._cut_off) and found == _new(call) and not call.was_refused
 
     def _findings(self, expected: TraceStep, got: TraceStep) -> Iterator[Difference]:
         known = [(one.code, self.job_of(one.node or "")) for one in expected.findings]
@@ -127,7 +135,7 @@ class Comparer:
             rivals = ((one, self.call_mismatch(one, call)) for one in self._rivals(call, left))
             before, mismatch = next(((one, found) for one, found in rivals if found), (None, None))
             left = [one for one in left if one is not before]
-            changed.append((_about(call, mismatch or Mismatch((), ABSENT, request_of(call))), call))
+            changed.append((_about(call, mismatch) if mismatch else _new(call), call))
         return changed, [one for one in left if not one.optional]
 
     def _rivals(self, call: TracedCall, calls: list[TracedCall]) -> list[TracedCall]:
@@ -261,6 +269,10 @@ def _ended_alike(expected: TraceStep, got: TraceStep) -> set[str]:
         return {node for node in nodes if step.ran.count(node) == 1}
 
     return ended(expected) & ended(got) if len(expected.questions) == len(got.questions) else set()
+
+
+def _new(call: TracedCall) -> Difference:
+    return _about(call, Mismatch((), ABSENT, request_of(call)))
 
 
 def _lost(call: TracedCall) -> Difference:

@@ -3,6 +3,8 @@
 Values are JSON data as `forms.py` writes it.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
@@ -45,6 +47,11 @@ class TracedCall(_Strict):
     @property
     def sort(self) -> str:
         return self.outside or ("tool" if self.tool else "model")
+
+    def is_in(self, paths: Iterable[tuple[str, ...]]) -> bool:
+        """Whether it was made in one of these nodes, at any depth. A path has the outermost node first."""
+        nodes = tuple(part.split("[")[0] for part in self.place.split("/") if not re.search(r"^#|\)$", part))
+        return any(nodes[: len(path)] == path for path in paths)
 
     @property
     def label(self) -> str:
@@ -131,6 +138,19 @@ def walk(step: TraceStep, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[st
     for graph in step.graphs:
         for inner in graph.steps:
             yield from walk(inner, (*path, graph.node))
+
+
+def cut_off_in(step: TraceStep) -> set[tuple[str, ...]]:
+    """The nodes that a failure beside them may have stopped at any point, each with the nodes around it."""
+    found = set()
+    for path, inner in walk(step):
+        if inner.error:
+            ended = Counter[str]()  # as far as their writes tell
+            for (node, _), writers in Counter((one.node, one.key) for one in inner.wrote).items():
+                ended[node] = max(ended[node], writers)
+            ended[inner.error.node] += 1
+            found |= {(*path, node) for node in Counter(inner.ran) - ended}
+    return found
 
 
 def all_steps(steps: Iterable[TraceStep]) -> list[TraceStep]:

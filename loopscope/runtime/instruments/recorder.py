@@ -1,5 +1,7 @@
 """Records tasks, routers and subgraphs from LangChain's callbacks."""
 
+import asyncio
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -200,6 +202,8 @@ class Recorder(CallRecorder):
         return None if error and output is None else self.values.shown(output)
 
     def _end_task(self, task: OpenTask, output: Any, error: BaseException | None) -> None:
+        if isinstance(error, asyncio.CancelledError):
+            task.scope.cancelled_on = threading.get_ident()
         task.output.end()
         task.scope.end()
         from_child, update = isinstance(error, ParentCommand), update_of(output)

@@ -7,6 +7,7 @@ apart equal requests that are made at once.
 
 import asyncio
 import itertools
+import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
@@ -32,6 +33,7 @@ class Scope:
         self.is_in_a_call: bool = label is None or bool(outer and outer.is_in_a_call)
         self.subject: object = None  # of a scope without a label: the store or the like that was called
         self.ended = self.ran_a_graph = False
+        self.cancelled_on: int | None = None  # of a task that was cancelled: the thread of its event loop
         self.online = 0  # in a served stream: how many real calls are being made here
         self.tool: tuple[str, str | None] | None = None  # of a tool's scope: its name and its call's id
         self.run_id: Any = None  # of a tool's scope too, as is the next
@@ -82,9 +84,14 @@ class Scope:
 
 
 def current_scope() -> Scope | None:
-    """Work may begin in its caller's context and end in a copy of it, so the variable cannot be reset."""
+    """Work may begin in its caller's context and end in a copy of it, so the variable cannot be reset.
+
+    Cancelling a task does not stop a thread that works for it, and what that thread does is still the task's.
+    """
     found = scope = _current.get()
     while scope:
+        if scope.cancelled_on and scope.cancelled_on != threading.get_ident():
+            break
         found, scope = scope.outer if scope.ended else found, scope.outer
     return found
 

@@ -77,8 +77,13 @@ def _is_a_strays(caller: FrameType) -> bool:
 
 
 def _check(what: str, reach: Reach) -> None:
-    if not is_a_trial.get() and any(guard(what, reach) for guard in list(guards)):
+    if not is_a_trial.get() and (any(guard(what, reach) for guard in list(guards)) or _outlives_a_replay()):
         raise Offline(f"A replay runs nothing real, so {what} was refused")
+
+
+def _outlives_a_replay() -> bool:
+    scope = current_scope()
+    return bool(scope and scope.recorder.outcomes and scope.recorder.outcomes.is_over_for(scope))
 
 
 def check_a_request(url: str, caller: FrameType) -> None:

@@ -28,8 +28,9 @@ from loopscope.model.outcomes import (
     Outcome,
     Reach,
     Served,
+    cut_off,
 )
-from loopscope.model.spans import ToolSpan
+from loopscope.model.spans import Servable, ToolSpan
 from loopscope.runtime.instruments import effects, interrupts
 from loopscope.runtime.instruments.calls import OpenCall
 from loopscope.runtime.instruments.recorder import Recorder
@@ -115,6 +116,7 @@ class StreamOutcomes:
         self._host = host
         self._unwind = unwind
         self._offline = offline
+        self._is_closed = False
         recorder.outcomes, recorder.notebooks.host = self, host
         _intercept_once()
         _open.append(self)
@@ -122,9 +124,20 @@ class StreamOutcomes:
             guards.append(self._refuses)
 
     def close(self) -> None:
+        self._is_closed, self.recorder.notebooks.host = True, None
         _open.remove(self)
         if self._offline:
             guards.remove(self._refuses)
+
+    def is_over_for(self, scope: Scope) -> bool:
+        """The thread of a cancelled task may outlive a replay, and must still run nothing real."""
+        return self._is_closed and self._offline and not _is_online(scope)
+
+    def _outcome(self, call: Servable) -> Outcome:
+        if self._is_closed:
+            return cut_off() if self._offline else MakeIt()
+        outcome: Outcome = self._host.serve(AskOutcome(call))
+        return outcome
 
     def covers_this_code(self) -> bool:
         """Code in no scope may be doing a task's work, as an older thread does that takes it from a queue."""
@@ -139,7 +152,7 @@ class StreamOutcomes:
                 raise Offline("This call is not in the recording: it is not known which task it belongs to.")
             return None
         call.was_asked = True
-        outcome: Outcome = self._host.serve(AskOutcome(call.so_far()))
+        outcome = self._outcome(call.so_far())
         if isinstance(outcome, Served):
             call.span = call.span.changed(served=True)
             return _Known(outcome, arguments)
@@ -153,7 +166,7 @@ class StreamOutcomes:
     def of_an_outside_call(self, call: OutsideCall) -> None:
         if _is_online(call.scope):
             return
-        outcome: Outcome = self._host.serve(AskOutcome(call.span))
+        outcome = self._outcome(call.span)
         if isinstance(outcome, Served):
             call.span, call.known = call.span.changed(served=True), _Known(outcome, ())
         elif isinstance(outcome, MakeIt):
@@ -168,6 +181,8 @@ class StreamOutcomes:
 
     def may_count_tokens(self, scope: Scope) -> bool:
         """With a request to the model's provider."""
+        if self._is_closed:
+            return not self._offline
         return bool(self._host.serve(MayReach(scope.task, "a token counter", "model")))
 
     def _newest(self) -> OpenCall | None:
@@ -189,7 +204,7 @@ class StreamOutcomes:
         scope = current_scope()
         if not self.covers_this_code() or (scope and _is_online(scope)):
             return False
-        return not self._host.serve(MayReach(scope.task if scope else "", what, reach))
+        return self._is_closed or not self._host.serve(MayReach(scope.task if scope else "", what, reach))
 
 
 def _is_online(scope: Scope) -> bool:
@@ -237,4 +252,10 @@ def making_no_calls() -> Iterator[NoCalls]:
 
 @cache
 def _intercept_once() -> None:
-    intercept(lambda: next((one for one in list(_open) if one.covers_this_code()), None))
+    intercept(_outcomes_here)
+
+
+def _outcomes_here() -> "StreamOutcomes | NoCalls | None":
+    scope = current_scope()
+    own = scope.recorder.outcomes if scope else None  # which may be closed by now
+    return next((one for one in list(_open) if one.covers_this_code()), own)
