@@ -1,6 +1,7 @@
 // Beside the timeline: which branch is shown, and its name.
 
-import { button, fill, h, refill, set } from "./dom.js";
+import { button, fill, h, set } from "./dom.js";
+import { reusing } from "./views.js";
 
 /** @import { Controller } from "./controller.js" */
 /** @import { Step } from "./cursor.js" */
@@ -15,6 +16,11 @@ export function branchPicker(app) {
   const rename = button("Rename", () => renameDialog(app, app.run.steps.get(list.value)), { class: "link" });
   const element = h("div.branches", list, rename);
 
+  const options = reusing(
+    () => h("option"),
+    (option, /** @type {string[]} */ [value, name]) => fill(set(option, { value }), name),
+  );
+
   function update() {
     const { run, step } = app;
     const root = step && run.enclosing(step).at(-1);
@@ -24,9 +30,7 @@ export function branchPicker(app) {
     // A run that has never forked has nothing to choose.
     set(element, { hidden: tips.length < 2 && ["original", "", undefined].includes(names[0]) });
     if (element.hidden) return;
-    refill(list, [names, tips.map((tip) => tip.id)], () =>
-      tips.map((tip, at) => h("option", { value: tip.id }, names[at] || `branch ${at + 1}`)),
-    );
+    fill(list, options(tips.map((tip, at) => [tip.id, names[at] || `branch ${at + 1}`])));
     list.value = (step === root ? app.branch.at(-1) : run.tip(root)).id;
     set(list, { title: list.selectedOptions[0]?.text });
     set(rename, { hidden: !app.drivable, "aria-label": "Rename the branch" });

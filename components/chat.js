@@ -1,6 +1,7 @@
 // The chat box. After the run has ended it adds a turn. Before that, only its button starts a new run.
 
-import { button, fill, h, refill, set } from "./dom.js";
+import { button, fill, h, set, view } from "./dom.js";
+import { seen } from "./views.js";
 
 /** @import { Controller } from "./controller.js" */
 
@@ -11,7 +12,6 @@ export function chatBox(app) {
   const input = h("textarea", { rows: 1, "aria-label": "Message" });
   const submit = h("button");
   const error = h("p.bad", { role: "alert" });
-  const waiting = h("p.row.waiting", { role: "status" });
   let sending = false;
   let sentTo = app.host.base && sessionStorage.getItem(SENT_TO); // the step that the last message made
 
@@ -38,7 +38,7 @@ export function chatBox(app) {
       fill(error, /** @type {Error} */ (problem).message);
     }
     sending = false;
-    update();
+    app.host.redraw();
   }
 
   /** @param {KeyboardEvent} event */
@@ -57,6 +57,14 @@ export function chatBox(app) {
     event.preventDefault();
     send();
   };
+  const waiting = view(h("p.row.waiting", { role: "status" }), () => {
+    const kept = app.state.busy ? null : app.state.waiting_input;
+    const after = kept && app.run.steps.get(kept.after);
+    if (after) return offer(`“${kept?.summary}” waits after step ${after.number}.`, after);
+    const waits = () =>
+      here() === sentTo && (kept || (app.step?.status === "step" && !app.later && !app.state.busy));
+    return seen(() => Boolean(waits())) && offer("Sent. It waits until you step or continue.");
+  });
   const element = h("form.chat", { onsubmit }, waiting, error, h("div.row", input, submit));
 
   function placeholder() {
@@ -70,21 +78,12 @@ export function chatBox(app) {
   let shown = "";
   function update() {
     const { step } = app;
-    const waits = Boolean(
-      step && step.id === sentTo && step.status === "step" && !app.later && !app.state.busy,
-    );
     if (shown !== (step?.id ?? "")) fill(error);
     shown = step?.id ?? "";
     set(element, { hidden: !app.drivable });
     set(input, { placeholder: placeholder() });
     const sends = app.state.waiting_input ? "Replace" : "Send";
     set(fill(submit, addsTurn() ? sends : "New run"), { disabled: app.state.busy });
-    const kept = app.state.busy ? null : app.state.waiting_input;
-    const after = kept && app.run.steps.get(kept.after);
-    refill(waiting, [waits, kept, here() === sentTo], () => {
-      if (after) return offer(`“${kept?.summary}” waits after step ${after.number}.`, after);
-      return (waits || (kept && here() === sentTo)) && offer("Sent. It waits until you step or continue.");
-    });
   }
 
   /**

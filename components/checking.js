@@ -1,6 +1,7 @@
 // Check against this run: the dialog that starts a check, and the panel that says what it found.
 
-import { button, counted, fill, h, refill, set } from "./dom.js";
+import { button, counted, fill, h, set, view } from "./dom.js";
+import { seen, unseen } from "./views.js";
 
 /** @import { Controller } from "./controller.js" */
 /** @import { CheckView } from "./protocol.js" */
@@ -120,15 +121,22 @@ export function checkPanel(app) {
       // Not within this redraw, which showing a step would enter again.
       if (standsAsChecked(app) && step?.id !== check.at) queueMicrotask(() => showDifference(check));
     }
-    const [stands, away] = [standsAsChecked(app), run.steps.has(check.at) && step?.id !== check.at];
-    const end = run.steps.get(check.end);
-    const live = stands && app.drivable && !state.busy && end?.status === "step";
-    const now = { fresh: stands || !away, live, away };
     set(element, { class: `check ${KINDS[check.status]}` });
     set(progress, { max: check.total, value: check.same });
     fill(count, `${check.same} of ${counted(check.total, "step")}`);
-    refill(element, [run.session, check.status, now], () => content(check, now));
   }
+
+  view(element, () => {
+    const { state, run } = app;
+    // While it runs only its count changes, and drawing it anew would swallow a click on Stop.
+    const isRunning = seen(() => state.check?.status === "running");
+    const check = isRunning ? unseen(() => state.check) : state.check;
+    if (!check || isRunning) return check && content(check, { fresh: true, live: false, away: false });
+    const stands = seen(() => standsAsChecked(app));
+    const away = seen(() => run.steps.has(check.at) && app.step?.id !== check.at);
+    const live = stands && app.drivable && !state.busy && run.steps.get(check.end)?.status === "step";
+    return content(check, { fresh: stands || !away, live, away });
+  });
 
   return { element, update };
 }

@@ -6,7 +6,17 @@ const IDLE_MS = 1500; // less than a server takes to start, so that the page not
 const SOON_MS = 100;
 const PROGRAM_MS = 400; // a program may call its graph at any time
 const RETRY_MS = 1000;
-const BESIDE_THE_RUN = ["watch", "trial", "sample", "plan test", "save test"];
+const BESIDE_THE_RUN = [
+  "watch",
+  "trial",
+  "sample",
+  "plan test",
+  "save test",
+  "unfold",
+  "cost",
+  "store",
+  "stacks",
+];
 // Not kept in sessionStorage, which a duplicated tab would inherit.
 const TAB = crypto.getRandomValues(new Uint32Array(2)).join("-");
 let numbered = 0;

@@ -8,8 +8,10 @@ import { Cursor } from "./cursor.js";
 import { noteFocus } from "./keys.js";
 import { NO_STATE } from "./protocol.js";
 import { hostNode, Run } from "./run.js";
+import { Focus } from "./tree/focus.js";
+import { Observed, observed, unseen } from "./views.js";
 
-/** @import { Answer, Check, PageCommand, Control, Drawing, Moving, OpenRun, Place, Restart, Reply, Results, Retry, UseSample, Verb } from "./protocol.js" */
+/** @import { Answer, Check, PageCommand, Control, Drawing, Moving, OpenRun, Place, Restart, Reply, Results, Retry, State, UseSample, Verb } from "./protocol.js" */
 /** @import { Remembered, Step } from "./cursor.js" */
 /**
  * @template {Moving} C
@@ -25,9 +27,12 @@ import { hostNode, Run } from "./run.js";
  * @property {(times: number) => void} [gone]
  */
 
-export class Controller {
+const MOST_UNFOLDED = 4_000_000; // characters in one request
+
+export class Controller extends Observed {
   run = new Run(undefined);
-  state = NO_STATE;
+  state = observed({ ...NO_STATE });
+  focus = new Focus(this);
   /** @type {Drawing | null} */
   drawing = null;
   /** @type {Set<string>} */
@@ -45,9 +50,12 @@ export class Controller {
   #clicks = new Clicks();
   #cursor = new Cursor(this);
   #offline = "";
+  /** @type {{session: string, span?: number, text?: string} | null} */
+  #wanted = null;
 
   /** @param {Host} host */
   constructor(host) {
+    super();
     this.host = host;
   }
 
@@ -94,6 +102,25 @@ export class Controller {
     });
   }
 
+  /**
+   * Once a session has been read, select a span of it, or search it for a text.
+   * @param {string} session
+   * @param {number} [span]
+   * @param {string} [text]
+   */
+  openAt(session, span, text) {
+    this.#wanted = span || text ? { session, span, text } : null;
+    this.#goWhereWanted();
+  }
+
+  #goWhereWanted() {
+    if (!this.#wanted || this.#wanted.session !== this.run.session || this.state.loading) return;
+    const [{ span, text }, { focus }] = [this.#wanted, this];
+    this.#wanted = null;
+    if (text) focus.find(text, !span);
+    if (span) focus.select(span);
+  }
+
   disconnect() {
     this.#client?.close();
     this.#client = null;
@@ -105,16 +132,18 @@ export class Controller {
     this.disconnect();
     this.run = new Run(undefined);
     this.#cursor = new Cursor(this);
+    this.focus = new Focus(this);
     this.#offline = "";
-    this.#change(() => Object.assign(this, { drawing, state: NO_STATE, error: "" }));
+    this.#takeState(NO_STATE);
+    this.#change(() => Object.assign(this, { drawing, error: "" }));
   }
 
   /** @param {any} shared an exported run */
   load(shared) {
     this.run.absorb(shared);
-    this.run.whole = new Map(Object.entries(shared.whole).map(([number, item]) => [Number(number), item]));
+    for (const [number, item] of Object.entries(shared.whole)) this.run.whole.set(Number(number), item);
     const { at, model, notice } = shared;
-    this.state = { ...NO_STATE, place: { ...NO_STATE.place, at }, model, notice };
+    this.#takeState({ ...NO_STATE, place: { ...NO_STATE.place, at }, model, notice });
     this.drawing = shared.drawing;
     this.host.redraw();
   }
@@ -127,6 +156,7 @@ export class Controller {
     this.run = new Run(this.session);
     this.run.absorb(reply);
     this.#cursor = new Cursor(this, remembered);
+    this.focus = new Focus(this);
     this.error = "";
   }
 
@@ -135,18 +165,33 @@ export class Controller {
    * @param {false | (() => void)} reset for a session's first reply
    */
   #absorb(reply, reset) {
-    const news = reply.entries.length || reply.markup.length || reply.drawing || this.#offline || reset;
-    const before = JSON.stringify(this.state);
+    const lists = [reply.entries, reply.spans, reply.markup];
+    const news = lists.some((list) => list.length) || reply.drawing || this.#offline || reset;
     if (reset) reset();
     else this.run.absorb(reply);
-    const moved = reply.state.revision !== this.state.revision;
+    const changed = this.#takeState(reply.state);
+    const moved = changed.includes("revision");
     if (moved) this.error = "";
-    this.state = reply.state;
     this.drawing = reply.drawing ?? this.drawing;
     this.#offline = "";
     this.#cursor.heardState(moved);
-    if (news || before !== JSON.stringify(this.state)) this.#change();
+    if (news || changed.length) this.#change();
     else this.host.redrawControls();
+    this.#goWhereWanted();
+  }
+
+  /**
+   * A field that says the same as before stays the same object, so that its views are left alone.
+   * @param {State} state
+   * @returns {string[]} the fields that have changed
+   */
+  #takeState(state) {
+    const before = /** @type {Record<string, unknown>} */ (this.state);
+    const changed = Object.entries(state).filter(
+      ([key, value]) => JSON.stringify(value) !== JSON.stringify(before[key]),
+    );
+    Object.assign(this.state, Object.fromEntries(changed));
+    return changed.map(([key]) => key);
   }
 
   /** @param {() => void} [action] */
@@ -171,6 +216,16 @@ export class Controller {
   /** Whether this tab can set breakpoints, and step what they hold. */
   get holds() {
     return this.live && this.state.holds && !this.state.elsewhere;
+  }
+
+  /** Whether anything has run that Calls could show. */
+  get hasCalls() {
+    return this.run.spans.all.some(({ kind }) => kind !== "turn") || this.run.steps.size > 2;
+  }
+  /** The pane of what was selected last, if it is still there. */
+  get selection() {
+    const isACall = this.focus.selected !== null && (this.pane !== "Node" || !this.node);
+    return isACall ? "Call" : this.node && "Node";
   }
 
   /** Whether Step would give the graph an input that has been waiting for it. */
@@ -328,7 +383,8 @@ export class Controller {
    */
   #send(command) {
     if (!this.#client) return Promise.reject(new Error("This page is not connected to Loopscope."));
-    const sent = this.#client.send(command);
+    const client = this.#client;
+    const sent = unseen(() => client.send(command)); // a view may ask, and does not depend on what is sent
     // After the callers that wait for the same promise, which may send the next click.
     const redraw = () => setTimeout(this.host.redrawControls);
     sent.then(redraw, redraw);
@@ -379,11 +435,55 @@ export class Controller {
     return this.#clicks.track(started);
   }
 
+  /**
+   * Fetch those of these items that are folded.
+   * @param {number[]} numbers
+   */
+  async fetchWhole(numbers) {
+    const { run } = this;
+    const folded = numbers.filter((number) => run.items[number].folded && !run.whole.has(number));
+    const missing = folded.filter((number) => !run.fetching.has(number));
+    for (let last = Promise.resolve(); missing.length;) {
+      let room = MOST_UNFOLDED;
+      const end = missing.findIndex((number) => (room -= run.items[number].folded) < 0);
+      const items = missing.splice(0, end < 0 ? missing.length : end + 1);
+      last = last
+        .then(() => this.#fetch(run, items))
+        .finally(() => items.forEach((one) => run.fetching.delete(one)));
+      for (const number of items) run.fetching.set(number, last);
+    }
+    await Promise.all(folded.map((number) => run.fetching.get(number)));
+  }
+
+  /**
+   * @param {Run} run
+   * @param {number[]} items
+   */
+  async #fetch(run, items) {
+    if (run.session !== this.session) return;
+    const fetched = await this.ask({ do: "unfold", items });
+    this.#change(() => items.forEach((number, index) => run.whole.set(number, fetched[index])));
+  }
+
+  /**
+   * For a view, which is drawn again once they are here.
+   * @param {number[]} numbers
+   */
+  needWhole(numbers) {
+    return this.fetchWhole(numbers).catch((error) => this.report(error.message));
+  }
+
   /** @param {number} number */
   async unfold(number) {
-    if (!this.run.whole.has(number))
-      this.run.whole.set(number, await this.ask({ do: "unfold", item: number }));
-    return this.run.item(number);
+    const { run } = this;
+    await this.fetchWhole([number]);
+    return run.item(number);
+  }
+
+  /** @param {number[]} numbers of items that are to be shown whole */
+  showWhole(numbers) {
+    this.#change(() => numbers.forEach((number) => this.run.opened.set(number, true)));
+    return this.needWhole(numbers);
   }
 
   /** @param {string} id */
@@ -413,6 +513,11 @@ export class Controller {
       private: withPrivate,
       expanded: [...this.expanded],
     });
+  }
+
+  /** The tasks and calls of the shown branch, as CSV. */
+  downloadCalls() {
+    return this.#client?.download("csv", { step: this.tip?.id });
   }
 
   /**

@@ -1,6 +1,8 @@
 // @ts-nocheck
 // Builds elements. Text always goes in as text nodes, so nothing from a run can become markup.
 
+import { watch } from "./views.js";
+
 export const isObject = (value) => Boolean(value) && Object.getPrototypeOf(value) === Object.prototype;
 
 /** `h("div.a.b", {title: "x", onclick}, ...children)`. The attributes are optional. */
@@ -43,7 +45,18 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** Rebuild an element only when `key` has changed, so that typed text and open folds survive a redraw. */
+/**
+ * An element whose children are built again whenever something that `build` read has changed.
+ * @param {string | HTMLElement} selector
+ * @param {() => unknown} build
+ * @returns {HTMLElement}
+ */
+export function view(selector, build) {
+  const element = typeof selector === "string" ? h(selector) : selector;
+  return watch(element, () => fill(element, build()));
+}
+
+/** For a form, which keeps what was typed in it until `key` names another form. All else is a `view`. */
 export function refill(element, key, build) {
   const text = JSON.stringify(key);
   if (element.builtFor !== text) {
@@ -59,6 +72,14 @@ export const badge = (text, kind = "plain") => h(`span.badge.${kind}`, text);
 export const empty = (text) => h("p.empty", text);
 export const json = (value, indent = 2) => JSON.stringify(value, null, indent) ?? "null";
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const size = (characters) =>
+  characters > 1e6
+    ? `${(characters / 1e6).toFixed(1)} MB`
+    : characters >= 1e3
+      ? `${Math.round(characters / 1e3)} kB`
+      : `${characters} B`;
+export const link = (label, onclick, attributes = {}) =>
+  button(label, onclick, { class: "link", ...attributes });
 export const nodeName = (name) => name.replace(/^__(start|end)__$/, "$1");
 
 /** "tools ×2, audit" */
@@ -71,8 +92,7 @@ export function nodeList(names) {
 /** A fold whose content is built when it is first opened. */
 export function fold(summary, build, open = false) {
   const details = h("details", { open }, h("summary", summary));
-  const load = () =>
-    details.open && details.children.length === 1 && fill(details, details.firstChild, build());
+  const load = () => details.open && details.children.length === 1 && details.append(view("div", build));
   details.addEventListener("toggle", load);
   load();
   return details;
@@ -80,10 +100,10 @@ export function fold(summary, build, open = false) {
 
 /** Hand a file to the browser, as a download. */
 export function saveFile(blob, name) {
-  const link = h("a", { download: name });
-  link.href = URL.createObjectURL(blob);
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  const anchor = h("a", { download: name });
+  anchor.href = URL.createObjectURL(blob);
+  anchor.click();
+  setTimeout(() => URL.revokeObjectURL(anchor.href), 60_000);
 }
 
 export function sourceCode(source) {

@@ -2,42 +2,50 @@
 // Under the tabs: what is running, why the run goes where it goes, what stopped it, and the chat box.
 
 import { chatBox } from "./chat.js";
-import { button, counted, fill, fold, h, nodeName, refill, set, sourceCode } from "./dom.js";
+import { button, counted, fold, h, nodeName, refill, set, sourceCode, view } from "./dom.js";
 import { rerun } from "./fork_dialog.js";
 import { interruptForm } from "./interrupts.js";
-import { sourceLink } from "./sources.js";
+import { frameView, sourceLink } from "./sources.js";
+import { seen } from "./views.js";
 import { watchList } from "./watches.js";
 
 const MOST_RUNNING = 6;
 
 export function footer(app) {
-  const [live, failures, questions, why] = [h("div.live"), h("div"), h("div"), h("div.why")];
+  const isRunning = () => app.state.busy && app.following;
+  const isSettled = () => Boolean(app.step?.values) && !isRunning();
+  const live = view("div.live", () => (isRunning() || !app.state.busy) && progress(app.state));
+  // Apart from the progress, which is drawn anew many times a second and would swallow a click.
+  const stuck = view("div", () => {
+    const { state } = app;
+    if (state.runs_in?.slow_to_load) return endWorker(app, "Gives up loading the code. The run is kept.");
+    return seen(() => state.cancelling && state.running.length > 0) && stuckNode(app);
+  });
+  const failures = view("div", () => {
+    const { step } = app;
+    return [
+      step?.problem ? h("div.box.failure", step.problem) : step?.status === "error" && failure(app, step),
+      Boolean(step?.unknown_next) && h("p.box", step.unknown_next),
+    ];
+  });
+  const why = view("div.why", () => {
+    if (!seen(isSettled)) return [];
+    const isPast = seen(() => app.drivable && Boolean(app.later) && app.step.next.length > 0);
+    return [reasons(app, app.step), isPast && button("Rerun from here", () => rerun(app))];
+  });
+  const questions = h("div");
   const stop = h("div", failures, questions);
-  const stuck = h("div");
   const chat = chatBox(app);
   const watches = watchList(app);
   const element = h("div.footer", h("div.scroll", stop, live, stuck, watches.element, why), chat.element);
 
   function update() {
     const { step, state } = app;
-    const running = state.busy && app.following;
-    const settled = Boolean(step?.values) && !running;
-    fill(live, (running || !state.busy) && progress(state));
-    // Apart from the progress, which is drawn anew many times a second and would swallow a click.
-    const outlasting = state.cancelling && state.running.length > 0;
-    const slow = state.runs_in?.slow_to_load;
-    refill(stuck, [outlasting, slow, state.runs_in?.worker], () =>
-      slow ? endWorker(app, "Gives up loading the code. The run is kept.") : outlasting && stuckNode(app),
-    );
-    set(stop, { hidden: !settled });
+    set(stop, { hidden: !isSettled() });
     const failed = step?.status === "error";
     const asking = step?.questions?.length > 0 && (failed || step.status === "interrupt");
     const resumed = asking && state.attached && state.paused.includes(step.id);
     const asks = asking && !resumed;
-    refill(failures, [step?.id, step?.failure, step?.problem, step?.unknown_next, app.drivable], () => [
-      step?.problem ? h("div.box.failure", step.problem) : failed && failure(app, step),
-      Boolean(step?.unknown_next) && h("p.box", step.unknown_next),
-    ]);
     // Not by the items' numbers, which change with the server, while what was typed must stay.
     const asked = asks && step.questions.map(({ key, waiting }) => [key, waiting]);
     refill(questions, [step?.id, asked, resumed], () => [
@@ -48,12 +56,6 @@ export function footer(app) {
       asks && interruptForm(app, step),
     ]);
     if (asks) set(questions.querySelector("fieldset"), { disabled: !app.drivable });
-    const past = settled && app.drivable && Boolean(app.later) && step.next.length > 0;
-    refill(
-      why,
-      [settled && step.id, past],
-      () => settled && [reasons(app, step), past && button("Rerun from here", () => rerun(app))],
-    );
     watches.update();
     chat.update();
   }
@@ -113,12 +115,7 @@ function failure(app, step) {
   const own = frames.filter((one) => one.user);
   const variables = Number.isInteger(step.locals) ? app.run.value(step.locals) : [];
   const frame = (one) =>
-    h(
-      "div.frame",
-      h("span.muted", sourceLink(app, one), ` in ${one.function}`),
-      h("code", one.code),
-      locals(Object.entries(variables[frames.indexOf(one)] ?? {}), one === own.at(-1)),
-    );
+    frameView(app, one, locals(Object.entries(variables[frames.indexOf(one)] ?? {}), one === own.at(-1)));
   return h(
     "div.box.failure",
     { role: "alert" },

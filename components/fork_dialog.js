@@ -2,7 +2,7 @@
 // The dialog for a fork. It says what will run next before anything is stored, and keeps what was typed.
 
 import { button, fill, h, json, nodeList, set } from "./dom.js";
-import { wholeValue } from "./values.js";
+import { wholeValue } from "./content/stored.js";
 
 const PLAN_DELAY_MS = 250;
 

@@ -1,7 +1,7 @@
 // @ts-nocheck
 // The diagram. The server lays it out once; this marks the shown step on it, and pans and zooms.
 
-import { button, empty, fill, h, nodeName, refill, set, svg } from "./dom.js";
+import { button, empty, fill, h, nodeName, set, svg } from "./dom.js";
 import { hostNode } from "./run.js";
 
 const LARGEST_FIT = 1.7;
@@ -9,7 +9,7 @@ const SMALLEST_FIT = 0.6; // below this the labels are too small, so the view fo
 const READABLE = 0.9;
 const MOST_TASKS = 4;
 
-export function graphPane(app) {
+export function graphPane(app, closer) {
   const canvas = h("div.canvas");
   const viewport = h("div.viewport", canvas);
   const legend = h("div.legend");
@@ -20,6 +20,7 @@ export function graphPane(app) {
     button("−", zoomBy(0.8), { "aria-label": "Zoom out" }),
     button("+", zoomBy(1.25), { "aria-label": "Zoom in" }),
     button("Fit", () => fit(true)),
+    closer,
   );
   const element = h("section.graph", { "aria-label": "Graph" }, viewport, zooms, legend, runsIn);
   let drawn = { nodes: [], edges: [] };
@@ -132,10 +133,7 @@ export function graphPane(app) {
 
   function update() {
     const where = interpreterText(app.state.runs_in);
-    set(
-      refill(runsIn, where, () => where),
-      { title: where },
-    );
+    if (where !== runsIn.title) set(fill(runsIn, where), { title: where });
     if (!app.drawing) return;
     if (app.drawing.key !== drawn.key) build(app.drawing);
     const { run, step, state } = app;

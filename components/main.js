@@ -1,97 +1,61 @@
 // @ts-nocheck
 // Lays the debugger out, and mounts it in Streamlit or in an exported file.
 
-import { breakpointsPane } from "./breakpoints.js";
-import { callsPane } from "./calls.js";
 import { checkPanel } from "./checking.js";
 import { Controller } from "./controller.js";
-import { button, fill, h, refill, set } from "./dom.js";
-import { findingsPane } from "./findings.js";
+import { fill, h, set } from "./dom.js";
 import { footer } from "./footer.js";
 import { graphPane } from "./graph.js";
+import { inspector } from "./inspector.js";
 import { ignoreDoubleClicks, listenForKeys } from "./keys.js";
-import { messagesPane } from "./messages.js";
-import { nodePane } from "./node.js";
+import { layout } from "./layout.js";
 import { notices } from "./notices.js";
-import { outputPane, stepsWithOutput } from "./output.js";
-import { unpack } from "./run.js";
-import { statePane } from "./state.js";
 import { timeline } from "./timeline.js";
 import { toolbar } from "./toolbar.js";
+import { highlighter } from "./tree/highlight.js";
+import { callsPanel } from "./tree/panel.js";
 import { holdsKey, reportClicksTo } from "./typing.js";
+import { refresh } from "./views.js";
 
-const PANES = {
-  Messages: messagesPane,
-  State: statePane,
-  "Model input": callsPane,
-  Output: outputPane,
-  Findings: findingsPane,
-  Node: nodePane,
-  Breakpoints: breakpointsPane,
-};
+const HAS_ARROWS = "[role=tree], [role=separator], [role=application]";
 const REMEMBERED = "loopscope-shown";
 
 function create(parent, host) {
   const element = h("div.loopscope");
-  const app = new Controller({ ...host, element, redraw, redrawControls: () => parts.toolbar.update() });
+  const redrawControls = () => (parts.toolbar.update(), refresh(parts.toolbar.element));
+  const app = new Controller({ ...host, element, redraw, redrawControls });
+  const panels = layout(app);
+  // These draw on a canvas or hold forms, and bring themselves up to date. All the rest is views.
   const parts = {
     toolbar: toolbar(app),
     timeline: timeline(app),
-    graph: graphPane(app),
+    graph: graphPane(app, panels.closer("Graph")),
     footer: footer(app),
-    notices: notices(app),
     check: checkPanel(app),
   };
-  const panes = Object.fromEntries(Object.entries(PANES).map(([name, make]) => [name, make(app)]));
-  const tabs = Object.keys(PANES).map((name) => [name, button(name, () => app.open(name), { role: "tab" })]);
-  const holder = h("div.holder", { role: "tabpanel" });
-  const side = h(
-    "section.inspector",
-    h(
-      "div.tabs",
-      { role: "tablist" },
-      tabs.map(([, tab]) => tab),
-    ),
-    holder,
-    parts.footer.element,
-  );
+  const calls = callsPanel(app, panels.closer("Calls"));
+  const side = inspector(app, parts.footer.element, panels.closer("Inspector"));
+  const split = panels.arrange({ Graph: parts.graph.element, Calls: calls.element, Inspector: side });
+  const highlight = highlighter(side);
   parent.append(
-    fill(
-      element,
-      parts.toolbar.element,
-      parts.timeline.element,
-      parts.notices.element,
-      parts.check.element,
-      h("div.split", parts.graph.element, side),
-    ),
+    fill(element, parts.toolbar.element, parts.timeline.element, notices(app), parts.check.element, split),
   );
 
   function redraw() {
-    const counts = {
-      Output: stepsWithOutput(app).flatMap((step) => unpack(step.output)).length,
-      Findings: app.run.faults(app.step).length,
-      Breakpoints: app.state.breakpoints.filter((point) => point.enabled).length,
-    };
-    for (const [name, tab] of tabs) {
-      const hidden = (name === "Breakpoints" && !app.state.holds) || (name === "Node" && !app.live);
-      refill(tab, counts[name] ?? 0, () => (counts[name] ? `${name} (${counts[name]})` : name));
-      set(tab, {
-        "aria-selected": String(name === app.pane),
-        hidden,
-        class: name === "Findings" && counts[name] > 0 && "bad",
-      });
-    }
-    if (!panes[app.pane] || (app.pane === "Breakpoints" && !app.state.holds)) app.pane = "Messages";
     set(element, { "data-session": app.run.session });
     Object.values(parts).forEach((part) => part.update());
-    const arriving = !holder.contains(panes[app.pane].element);
-    fill(holder, panes[app.pane].element);
-    panes[app.pane].update(arriving);
+    refresh(element);
+    highlight(app.focus.match);
     host.moved?.(app);
   }
 
-  // Arrow keys belong to whichever of Streamlit's widgets has the focus.
-  const press = (event, inside) => parts.toolbar.press(event) || (inside && parts.timeline.press(event.key));
+  const search = ({ key }) =>
+    key === "/" && app.hasCalls && (panels.open("Calls"), calls.field.select(), true);
+  // Arrow keys belong to whichever of Streamlit's widgets has the focus, or to the call tree.
+  const press = (event, inside) =>
+    parts.toolbar.press(event) ||
+    search(event) ||
+    (inside && !event.composedPath()[0]?.matches?.(HAS_ARROWS) && parts.timeline.press(event.key));
   const stopListening = listenForKeys(
     element,
     (event, inside) =>
@@ -166,7 +130,9 @@ export function showRun(data) {
   mounted.given = data;
   if (!data.session) return app.showDraft(data.builder.draft ?? null);
   // After Restart the component is ahead of Streamlit, whose data still names an earlier session.
-  if (last?.opened !== data.opened) app.connect(data.session, remembered(mounted.run), data.first);
+  if (last?.opened === data.opened) return;
+  app.connect(data.session, remembered(mounted.run), data.first);
+  app.openAt(data.session, data.at, data.find);
 }
 
 /** A restarted server has forgotten this page, but the address names its run. */

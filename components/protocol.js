@@ -9,13 +9,21 @@
  * @typedef {SetKey | EditMessage | DeleteMessage | Repair} Change
  * @typedef {Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload} Moving
  * @typedef {Preview | Restart | Pause | Cancel | Detach | OpenRun | AgreeToNewWorker | EndWorker | TakeOver
- *   | SetBreakpoint | DescribeNode | ListTools | Unfold | Watch | Locate | AdmitEditor | NameBranch |
- *   OpenTrial | Sample | PlanTest | SaveTest | Check} Still
+ *   | SetBreakpoint | DescribeNode | ListTools | Unfold | AddUpCost | ReadStore | ReadStacks | Watch |
+ *   Locate | AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest | SaveTest | Check} Still
  * @typedef {Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload | Preview | Restart | Pause
  *   | Cancel | Detach | OpenRun | AgreeToNewWorker | EndWorker | TakeOver | SetBreakpoint | DescribeNode |
- *   ListTools | Unfold | Watch | Locate | AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest |
- *   SaveTest | Check} PageCommand
+ *   ListTools | Unfold | AddUpCost | ReadStore | ReadStacks | Watch | Locate | AdmitEditor | NameBranch |
+ *   OpenTrial | Sample | PlanTest | SaveTest | Check} PageCommand
  * @typedef {{next: string[], warnings: string[]}} Plan
+ * @typedef {{name: string, frames: Record<string, any>[]}} Stack
+ * @typedef {{kind: string, items: Record<string, any>[], has_more: boolean}} StoreContents
+ * @typedef {{total: Total, served: number, is_partial: boolean, models: Total[], agents: Total[], tools:
+ *   Total[], turns: Total[], requests: RequestSize[]}} Costs
+ * @typedef {{name: string, calls: number[], seconds: number, tokens: Record<string, number | null> | null,
+ *   cost: number | null, span: number | null, resent: number | null}} Total
+ * @typedef {{span: number, agent: number | null, parts: (["system" | "tools" | "history" | "results" |
+ *   "media", string, number])[], cached: number | null}} RequestSize
  * @typedef {{kind: "state", key: string, text: string}} SetKey
  * @typedef {{kind: "message", index: number, content?: string | null, blocks?: string | null, args?:
  *   Record<string, string>, tools?: Record<string, string>}} EditMessage
@@ -46,7 +54,10 @@
  *   enabled?: boolean, remove?: boolean, anyway?: boolean}} SetBreakpoint
  * @typedef {{do: "node", scope: string, name: string}} DescribeNode
  * @typedef {{do: "tools"}} ListTools
- * @typedef {{do: "unfold", item: number}} Unfold
+ * @typedef {{do: "unfold", items: number[]}} Unfold
+ * @typedef {{do: "cost"}} AddUpCost
+ * @typedef {{do: "store", skip?: number}} ReadStore
+ * @typedef {{do: "stacks", span: number}} ReadStacks
  * @typedef {{do: "watch", steps: string[], expressions: string[]}} Watch
  * @typedef {{do: "locate", file: string, line: number}} Locate
  * @typedef {{do: "admit editor"}} AdmitEditor
@@ -58,8 +69,8 @@
  * @typedef {{do: "check", at: string | null}} Check
  * @typedef {{number: number, command: Record<string, any>}} Numbered
  * @typedef {{tab: string, commands?: Numbered[], received?: number[], idle?: boolean, items?: number,
- *   markup?: number, entries?: number, drawing?: string | null, shown?: string | null, expanded?:
- *   string[]}} Request
+ *   markup?: number, entries?: number, spans?: number, drawing?: string | null, shown?: string | null,
+ *   expanded?: string[]}} Request
  * @typedef {{step?: string | null, expanded?: string[], private?: boolean, name?: string, expect?: string}}
  *   ExportOptions
  * @typedef {{at: string | null, reason: StopReason, note: string, after: string}} Place
@@ -80,12 +91,20 @@
  *   string, paused: string[], running: Running[], tokens: Streaming[], breakpoints: BreakpointView[], chat:
  *   boolean, model: string | null, runs_in: RunsIn | null, notice: string, changed: string[], loading:
  *   [number, number] | null, problem: string | null, elsewhere: boolean, recording: string, check:
- *   CheckView | null, waiting_input: WaitingView | null}} State
+ *   CheckView | null, waiting_input: WaitingView | null, clock: number | null}} State
  * @typedef {{key: string, label: string, text: string}} Part
  * @typedef {{parts: Part[], notes: string[]}} Trial
  * @typedef {{seconds: number, id: string | null, message: Record<string, any> | null, markup: (string |
  *   null)[], input_tokens: number | null, output_tokens: number | null, error: string | null, note:
  *   string}} SampleView
+ * @typedef {{item?: number, list?: Ranges, message?: number, messages?: Ranges, fields?: number}} Stored
+ * @typedef {{id: number, parent?: number | null, kind?: "turn" | "node" | "router" | "graph" | "middleware"
+ *   | "model" | "tool" | "retriever" | "embedding" | "store" | "http", name?: string, at?: string, step?:
+ *   number | null, status?: "ok" | "error" | "waiting" | "running" | "cut_off", error?: string | null,
+ *   note?: string, folded?: boolean, served?: boolean, started?: number | null, seconds?: number | null,
+ *   tokens?: Record<string, number | null> | null, cost?: number | null, call_id?: string | null,
+ *   position?: number | null, input?: Stored | null, output?: Stored | null, received?: Stored | null,
+ *   question?: Stored | null}} SpanEntry
  * @typedef {{key: string, node: string, path: string[], value: number | null, answer: number | null,
  *   schema: number | null, waiting: boolean}} QuestionView
  * @typedef {{part: string, recorded: string, tried: string}} TriedChange
@@ -93,34 +112,34 @@
  * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],
  *   number: number, source: string, forks: boolean}} Position
  * @typedef {{scope?: string, agent?: string | null, ran?: string[], next?: string[], sends?: string[],
- *   edges?: [string, string][], values?: Record<string, Record<string, any>>, conversation?: string | null,
- *   wrote?: Record<string, string[]>, in_place?: Record<string, string>, problem?: string | null, why?:
- *   number[], calls?: Record<string, any>[], findings?: Ranges, remaining?: number | null, status?:
- *   StopReason, unknown_next?: string, questions?: QuestionView[], interrupts?: Record<string, any>[],
- *   answers?: number[], failure?: number | null, locals?: number | null, output?: Ranges, attempts?:
- *   Record<string, any>[], unrecorded?: boolean, done?: string[], branch?: string, tried?: Tried[]}}
- *   Details
+ *   edges?: [string, string][], values?: Record<string, Stored>, conversation?: string | null, exchanged?:
+ *   Ranges | null, tools?: string[], idle?: boolean, wrote?: Record<string, string[]>, in_place?:
+ *   Record<string, string>, problem?: string | null, why?: number[], calls?: Record<string, any>[],
+ *   findings?: Ranges, remaining?: number | null, status?: StopReason, unknown_next?: string, questions?:
+ *   QuestionView[], interrupts?: Record<string, any>[], answers?: number[], failure?: number | null,
+ *   locals?: number | null, output?: Ranges, attempts?: Record<string, any>[], unrecorded?: boolean, done?:
+ *   string[], branch?: string, tried?: Tried[]}} Details
  * @typedef {{id: string, parent: string | null, owner: string | null, namespace: string, path: string[],
  *   number: number, source: string, forks: boolean, scope?: string, agent?: string | null, ran?: string[],
- *   next?: string[], sends?: string[], edges?: [string, string][], values?: Record<string, Record<string,
- *   any>>, conversation?: string | null, wrote?: Record<string, string[]>, in_place?: Record<string,
- *   string>, problem?: string | null, why?: number[], calls?: Record<string, any>[], findings?: Ranges,
- *   remaining?: number | null, status?: StopReason, unknown_next?: string, questions?: QuestionView[],
- *   interrupts?: Record<string, any>[], answers?: number[], failure?: number | null, locals?: number |
- *   null, output?: Ranges, attempts?: Record<string, any>[], unrecorded?: boolean, done?: string[],
- *   branch?: string, tried?: Tried[]}} Entry
+ *   next?: string[], sends?: string[], edges?: [string, string][], values?: Record<string, Stored>,
+ *   conversation?: string | null, exchanged?: Ranges | null, tools?: string[], idle?: boolean, wrote?:
+ *   Record<string, string[]>, in_place?: Record<string, string>, problem?: string | null, why?: number[],
+ *   calls?: Record<string, any>[], findings?: Ranges, remaining?: number | null, status?: StopReason,
+ *   unknown_next?: string, questions?: QuestionView[], interrupts?: Record<string, any>[], answers?:
+ *   number[], failure?: number | null, locals?: number | null, output?: Ranges, attempts?: Record<string,
+ *   any>[], unrecorded?: boolean, done?: string[], branch?: string, tried?: Tried[]}} Entry
  * @typedef {{key: string, svg: string, problem: string | null, nodes: Record<string, any>[], edges:
  *   Record<string, any>[], notes?: Record<string, any>[]}} Drawing
  * @typedef {{value?: any, error?: string, code?: string}} Result
  * @typedef {{items: Record<string, any>[], markup: ([number, (string | null)[]])[], entries: Entry[],
- *   drawing: Drawing | null, results: Record<number, Result>, state: State}} Reply
+ *   spans: SpanEntry[], drawing: Drawing | null, results: Record<number, Result>, state: State}} Reply
  * @typedef {{"control": Place | Plan, "retry": Place | Plan, "rerun": Place, "answer": Place | Plan,
  *   "send": Place, "fork": Place, "use reply": Place | Plan, "reload": null, "preview": Plan, "restart":
  *   string, "pause": null, "cancel": boolean, "detach": null, "open": string, "agree to new worker": null,
  *   "end worker": null, "take over": boolean, "breakpoint": null, "node": Record<string, any>, "tools":
- *   string[], "unfold": Record<string, any>, "watch": Result[][], "locate": string, "admit editor": number,
- *   "name branch": null, "trial": Trial, "sample": SampleView, "plan test": SavedTest, "save test": null,
- *   "check": string}} Results
+ *   string[], "unfold": Record<string, any>[], "cost": Costs, "store": StoreContents, "stacks": Stack[],
+ *   "watch": Result[][], "locate": string, "admit editor": number, "name branch": null, "trial": Trial,
+ *   "sample": SampleView, "plan test": SavedTest, "save test": null, "check": string}} Results
  */
 
 /**
@@ -158,5 +177,6 @@ export const NO_STATE = {
   "elsewhere": false,
   "recording": "",
   "check": null,
-  "waiting_input": null
+  "waiting_input": null,
+  "clock": null
 };

@@ -1,5 +1,8 @@
 // @ts-nocheck
-// The browser's copy of a run: its steps, and the numbered messages and values that they refer to.
+// The browser's copy of a run: its steps, its spans, and the numbered messages and values that they refer to.
+
+import { Spans } from "./tree/spans.js";
+import { Observed, observed, ObservedMap, seen } from "./views.js";
 
 export const unpack = (ranges = []) =>
   ranges.flatMap(([from, to]) => Array.from({ length: to - from }, (_, i) => from + i));
@@ -7,32 +10,49 @@ export const unpack = (ranges = []) =>
 /** The id of the diagram's node that runs a step's subgraph. Empty at the root. */
 export const hostNode = (step) => step.scope?.replace(/\|[^|]*$/, "");
 
-export class Run {
-  steps = new Map();
+/** These lists only grow. */
+function listed(lists, key) {
+  const list = lists.get(key) ?? [];
+  seen(() => list.length);
+  return list;
+}
+
+export class Run extends Observed {
+  steps = new ObservedMap();
+  spans = new Spans();
   items = [];
-  markup = new Map();
-  whole = new Map();
+  markup = new ObservedMap();
+  whole = new ObservedMap(); // of the folded items, those that have been fetched
+  opened = new ObservedMap(); // and those that are to be shown whole
+  fetching = new Map();
   entries = 0;
-  #followers = new Map();
-  #owned = new Map();
+  #followers = new ObservedMap();
+  #owned = new ObservedMap();
 
   constructor(session) {
+    super();
     this.session = session;
   }
 
   /** How much of each of the server's lists is here. */
   get has() {
-    return { items: this.items.length, markup: this.markup.size, entries: this.entries };
+    return {
+      items: this.items.length,
+      markup: this.markup.size,
+      entries: this.entries,
+      spans: this.spans.entries,
+    };
   }
 
-  absorb({ items, markup, entries }) {
+  absorb({ items, markup, entries, spans }) {
     for (const item of items) this.items.push(item);
     for (const [number, html] of markup) this.markup.set(number, html);
     this.entries += entries.length;
     for (const entry of entries) {
       if (this.steps.has(entry.id)) Object.assign(this.steps.get(entry.id), entry);
-      else this.#add({ ...entry });
+      else this.#add(observed({ ...entry }));
     }
+    this.spans.absorb(spans);
   }
 
   #add(step) {
@@ -51,17 +71,20 @@ export class Run {
   value = (number) => this.item(number).value;
   parent = (step) => this.steps.get(step.parent);
   owner = (step) => this.steps.get(step.owner);
-  followers = (step) => this.#followers.get(step.id) ?? [];
+  followers = (step) => listed(this.#followers, step.id);
+
+  /** An item as far as the user has asked to see it. */
+  shown = (number) => (this.opened.has(number) ? this.item(number) : this.items[number]);
 
   /** The step that running this one's nodes led to. */
   ledTo = (step) => this.followers(step).find((later) => later.source === "loop");
 
   /** The steps of the same graph run: at the root, the whole thread. */
-  level = (step) => this.#owned.get(step.owner).filter((other) => other.namespace === step.namespace);
+  level = (step) => listed(this.#owned, step.owner).filter((other) => other.namespace === step.namespace);
 
   /** For each subgraph run that started at a step, its steps in order. */
   children(step) {
-    return [...Map.groupBy(this.#owned.get(step.id) ?? [], (child) => child.namespace).values()];
+    return [...Map.groupBy(listed(this.#owned, step.id), (child) => child.namespace).values()];
   }
 
   /** The step and those before it, newest first. */
@@ -114,7 +137,7 @@ export class Run {
   }
 
   messages(step, key = step?.conversation) {
-    return unpack(step?.values?.[key]?.messages);
+    return unpack(step?.exchanged?.length ? step.exchanged : step?.values?.[key]?.messages);
   }
 
   /** The tasks that are still to run: after a failure or a question, some may have finished. */

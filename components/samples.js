@@ -1,7 +1,7 @@
 // A variant's replies, under a tally of what they chose.
 
 import { button, counted, fold, h } from "./dom.js";
-import { messageBody } from "./message.js";
+import { messageBody } from "./content/message.js";
 
 /** @import { SampleView } from "./protocol.js" */
 /** @import { Round } from "./trial.js" */

@@ -42,3 +42,17 @@ export function editorAttaching(app) {
     said,
   ];
 }
+
+/**
+ * One frame of a traceback or a stack.
+ * @param {Controller} app
+ * @param {Record<string, any>} frame
+ * @param {unknown} [below]
+ */
+export const frameView = (app, frame, below) =>
+  h(
+    "div.frame",
+    h("span.muted", sourceLink(app, { file: frame.file, line: frame.line }), ` in ${frame.function}`),
+    h("code", frame.code),
+    below,
+  );

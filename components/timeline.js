@@ -2,17 +2,19 @@
 // The steps of a run as a line to scrub along, with a lane for each branch, and the way into subgraphs.
 
 import { branchPicker } from "./branches.js";
-import { button, fill, h, nodeList, refill, set, svg } from "./dom.js";
+import { button, fill, h, nodeList, set, svg, view } from "./dom.js";
+import { taskOf } from "./tree/words.js";
 
 const LANE = 27;
 const TOP = 24;
 const EDGE = 30;
 const WIDEST = 96;
+const IDLE = 0.25; // of a column, for a step in which middleware changed nothing
 
 export function timeline(app) {
   const picture = svg("svg", { "aria-hidden": "true" });
   const track = h("div.track", { role: "slider", tabindex: 0, "aria-label": "Timeline" }, picture);
-  const crumbs = h("nav.crumbs", { "aria-label": "Subgraphs" });
+  const crumbs = view(h("nav.crumbs", { "aria-label": "Subgraphs" }), () => crumbsOf(app));
   const picker = branchPicker(app);
   const element = h("div.timeline", crumbs, h("div.lanes", track, picker.element));
   let places = new Map();
@@ -68,17 +70,18 @@ export function timeline(app) {
   function update() {
     const { step, run, branch } = app;
     const steps = step ? run.level(step) : [];
-    const gap = Math.min(WIDEST, (width - 2 * EDGE) / Math.max(...steps.map((one) => one.column), 1));
-    places = layOut(run, steps, gap);
+    places = layOut(run, steps);
+    const columns = [...places.values()].reduce((most, { column }) => Math.max(most, column), 1);
+    const gap = Math.min(WIDEST, (width - 2 * EDGE) / columns);
+    for (const place of places.values()) place.x = EDGE + place.column * gap;
     const bottom = Math.max(...[...places.values()].map((place) => place.y), TOP);
     set(picture, { width: Math.max(width, 0), height: bottom + 10 });
-    fill(picture, step && width > 0 && draw(app, places, new Set(branch), gap));
+    fill(picture, step && width > 0 && draw(app, places, new Set(branch), gap, width));
     set(track, {
       "aria-valuemin": branch[0]?.number ?? 0,
       "aria-valuemax": branch.at(-1)?.number ?? 0,
       "aria-valuenow": step?.number ?? 0,
     });
-    drawCrumbs(app, crumbs);
     picker.update();
     if (step && width > 0 && revealed !== step.id) reveal(step);
   }
@@ -94,18 +97,22 @@ export function timeline(app) {
   return { element, update, press };
 }
 
-function layOut(run, steps, gap) {
+function layOut(run, steps) {
   const places = new Map();
   let lanes = 0;
   for (const step of steps) {
     const parent = run.parent(step);
-    const lane = parent && !step.forks ? places.get(parent).lane : lanes++;
-    places.set(step, { lane, x: EDGE + step.column * gap, y: TOP + lane * LANE });
+    const from = places.get(parent);
+    const lane = from && !step.forks ? from.lane : lanes++;
+    // Captions are centred, so an idle step takes its room from the column between its two neighbours.
+    const columns = step.idle ? IDLE : parent?.idle ? 1 - IDLE : 1;
+    const column = from ? from.column + (step.column - parent.column) * columns : 0;
+    places.set(step, { lane, column, y: TOP + lane * LANE });
   }
   return places;
 }
 
-function draw(app, places, branch, gap) {
+function draw(app, places, branch, gap, width) {
   const { run, step: shown } = app;
   const lines = { on: "", off: "" };
   const marks = [];
@@ -131,16 +138,18 @@ function draw(app, places, branch, gap) {
         {},
         `step ${step.number}: ${caption}${sign === "!" ? " (has a fault)" : ""}`,
       );
-      marks.push(svg("circle", { class: kind, cx: x, cy: y, r: sign ? 6.5 : 3.5 }, title));
+      marks.push(svg("circle", { class: kind, cx: x, cy: y, r: sign ? 6.5 : step.idle ? 2 : 3.5 }, title));
       if (sign) marks.push(svg("text", { class: "sign", x, y: y + 3.5 }, sign));
     }
     const room = Math.floor(gap / 6);
-    if (on === "on" && (room >= 5 || (step.turn > 1 && step.source === "input" && gap >= 4))) {
+    if (on === "on" && !step.idle && (room >= 5 || (step.turn > 1 && step.source === "input" && gap >= 4))) {
       const text =
         caption.length > Math.max(room, 7) ? `${caption.slice(0, Math.max(room, 7) - 1)}…` : caption;
       const beside = step.source === "fork" ? 19 : 0; // of the line that comes straight down to it
       const kind = step === shown ? "caption shown" : "caption";
-      marks.push(svg("text", { class: kind, x: x + beside, y: y - 12 }, text));
+      const half = text.length * 3; // no caption may be cut off at an edge
+      const middle = Math.max(Math.min(x + beside, width - half), half);
+      marks.push(svg("text", { class: kind, x: middle, y: y - 12 }, text));
     }
   }
   marks.push(laneNames(run, places, branch, gap));
@@ -177,36 +186,36 @@ function enclosingIds(run, id) {
 function captionOf(step) {
   if (step.source === "input") return step.turn > 1 ? `turn ${step.turn}` : "input";
   if (step.tried?.length) return "tried";
-  return { update: "edit", fork: "rerun" }[step.source] ?? (nodeList(step.ran ?? []) || String(step.number));
+  // "tools" says nothing. The name of the user's own node says more than the tools that it called.
+  const ran = step.tools?.length && step.ran.every((node) => node === "tools") ? step.tools : step.ran;
+  return { update: "edit", fork: "rerun" }[step.source] ?? (nodeList(ran ?? []) || String(step.number));
 }
 
 /** The graphs around the shown step, the runs beside it, and those that start from it. */
-function drawCrumbs(app, crumbs) {
+function crumbsOf(app) {
   const { run, step, state } = app;
   const around = step ? run.enclosing(step).reverse() : [];
-  const groups = around.map(run.children.bind(run));
-  const key = [
-    around.map((one) => one.id),
-    groups.map((runs) => runs.map((steps) => steps.length)),
-    state.paused,
-  ];
-  refill(crumbs, key, () => {
-    if (!groups[0]?.length) return [];
-    const link = (label, to, current) =>
-      button(label, () => app.show(to), { "aria-current": current && "true" });
-    const levels = groups.map((runs, level) =>
-      runs.map((steps, index) => {
-        const inside = around[level + 1];
-        const here = inside?.namespace === steps[0].namespace;
-        const paused = state.paused.includes(steps.at(-1).id);
-        const name = [...new Set([steps[0].path.at(-1), steps[0].agent].filter(Boolean))].join(": ");
-        const label = `${name}${runs.length > 1 ? ` #${index + 1}` : ""}${paused && !here ? " (paused)" : ""}`;
-        return link(label, here ? inside : paused ? steps.at(-1) : steps[0], here && inside === step);
-      }),
-    );
-    return [
-      link("root", around[0], around[0] === step),
-      levels.map((links) => links.length > 0 && [h("span.muted", "›"), links]),
-    ];
+  const groups = around.map((one) => run.children(one));
+  if (!groups[0]?.length) return [];
+  const link = (label, to, current) =>
+    button(label, () => app.show(to), { "aria-current": current && "true", title: label });
+  const levels = groups.map((runs, level) => {
+    const tasks = runs.map((steps) => (runs.length > 1 ? taskOf(run, steps) : ""));
+    const areToldApart = tasks.every(Boolean) && new Set(tasks).size === runs.length;
+    return runs.map((steps, index) => {
+      const inside = around[level + 1];
+      const here = inside?.namespace === steps[0].namespace;
+      const paused = state.paused.includes(steps.at(-1).id);
+      const { path, agent } = steps[0];
+      const name =
+        areToldApart && agent ? agent : [...new Set([path.at(-1), agent].filter(Boolean))].join(": ");
+      const which = areToldApart ? `: ${tasks[index]}` : runs.length > 1 ? ` #${index + 1}` : "";
+      const label = `${name}${which}${paused && !here ? " (paused)" : ""}`;
+      return link(label, here ? inside : paused ? steps.at(-1) : steps[0], here && inside === step);
+    });
   });
+  return [
+    link("root", around[0], around[0] === step),
+    levels.map((links) => links.length > 0 && [h("span.muted", "›"), links]),
+  ];
 }

@@ -2,7 +2,7 @@
 // The controls, their keys, and the line that says where the run is.
 
 import { checkDialog, standsAsChecked } from "./checking.js";
-import { badge, button, fill, h, nodeList, refill, saveFile, set } from "./dom.js";
+import { badge, button, fill, h, nodeList, saveFile, set, view } from "./dom.js";
 import { saveTestDialog } from "./saving.js";
 
 const DIAGRAMS = { svg: "SVG", png: "PNG", pdf: "PDF", dot: "DOT", mmd: "Mermaid", txt: "ASCII" };
@@ -42,7 +42,7 @@ export function toolbar(app) {
     return { label, key, act, enabled, element: button(label, (event) => act(event.detail > 1), attributes) };
   });
   controls[0].element.classList.add("primary");
-  const status = h("div.status", { role: "status" });
+  const status = view(h("div.status", { role: "status" }), () => statusLine(app));
   const menu = exportMenu(app);
   // Not only when a change is seen: the code may have read a database, or a file from outside Python.
   const reload = button(
@@ -75,24 +75,6 @@ export function toolbar(app) {
     });
     const { step } = app;
     set(status, { "data-step": step?.number, "data-status": app.working ? "running" : step?.status });
-    const [text, kind] = describe(app);
-    const [names, rest] = [text].flat();
-    refill(
-      status,
-      [text, kind, step?.id, Boolean(app.later), app.state.busy, app.state.model, app.state.attached],
-      () => [
-        h(
-          `strong.${kind}`,
-          { title: names + (rest ?? "") },
-          h(names.length > 12 ? "span.cut.lengthy" : "span.cut", h("span", names)),
-          rest && h("span", rest),
-        ),
-        step && h("span.muted", `step ${step.number}${step.turn > 1 ? `, turn ${step.turn}` : ""}`),
-        app.later && !app.state.busy && badge("earlier step"),
-        app.state.model && badge(app.state.model),
-        step && app.state.attached && badge(app.state.attached),
-      ],
-    );
   }
 
   function press({ key, repeat }) {
@@ -106,6 +88,24 @@ export function toolbar(app) {
   }
 
   return { element, update, press };
+}
+
+function statusLine(app) {
+  const { step, state } = app;
+  const [text, kind] = describe(app);
+  const [names, rest] = [text].flat();
+  return [
+    h(
+      `strong.${kind}`,
+      { title: names + (rest ?? "") },
+      h(names.length > 12 ? "span.cut.lengthy" : "span.cut", h("span", names)),
+      rest && h("span", rest),
+    ),
+    step && h("span.muted", `step ${step.number}${step.turn > 1 ? `, turn ${step.turn}` : ""}`),
+    app.later && !state.busy && badge("earlier step"),
+    state.model && badge(state.model),
+    step && state.attached && badge(state.attached),
+  ];
 }
 
 /** Only for greying out the buttons: the server decides what each one does. */
@@ -186,7 +186,7 @@ function exportMenu(app) {
     h("h4", "Share this run"),
     h("div.grid", Object.entries({ html: "HTML", json: "JSON" }).map(choice)),
     h("label", withPrivate, "Include output and local variables"),
-    h("p.muted", "The HTML file steps offline. Both hold every message and state value."),
+    h("p.muted", "The HTML file steps offline. Both hold every message, state value and call."),
   );
   const menu = h("div.export", opener, list);
   menu.addEventListener("keydown", (event) => event.key === "Escape" && toggle(false));

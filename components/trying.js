@@ -112,7 +112,7 @@ function form(trial, recorded, use) {
     fill(submit, isValid ? `Sample: ${calls}` : "Sample");
     set(stop, { hidden: !trial.waiting });
     const text = isValid ? progress(trial) : `Choose 1 to ${MOST_SAMPLES} samples.`;
-    refill(status, text, () => text);
+    if (status.textContent !== text) fill(status, text);
   }
 
   return { element, update, focusOn };

@@ -1,6 +1,6 @@
 // Watch expressions. The browser keeps the list, and the server works out their values at a step.
 
-import { badge, button, fill, fold, h, refill, set } from "./dom.js";
+import { badge, button, fill, fold, h, set } from "./dom.js";
 
 /** @import { Controller } from "./controller.js" */
 /** @import { Step } from "./cursor.js" */
@@ -123,7 +123,7 @@ export function watchList(app) {
             expressions.map(() => ({ error: message })),
           ])
         : [];
-    refill(element, key, () => now && expressions.map((one, index) => row(one, now[index], before?.[index])));
+    fill(element, now && expressions.map((one, index) => row(one, now[index], before?.[index])));
     [asking, answered] = [false, key];
     update();
   }

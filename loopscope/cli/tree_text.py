@@ -1,7 +1,6 @@
 """Runs, call trees and spans as text for a terminal."""
 
 import json
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -14,7 +13,6 @@ from loopscope.queries.span import result_of
 from loopscope.queries.tree import SpanRow
 
 _WIDTH = 70  # characters of one value in a line of the tree
-_CHANGED_THE_REQUEST = re.compile(r"changed (?!.*(reply|;))").match
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
 _STATUS_WORDS = {"error": "FAILED", "cut_off": "CUT OFF", "waiting": "WAITING", "running": "RUNNING"}
 
@@ -43,19 +41,12 @@ def tree_lines(
     yield summary_line(run)
     yield ""
     depths: dict[int | None, int] = {None: -1}
-    graphs: dict[int | None, int] = {}  # the turn or the subgraph that each span is in
-    told: set[tuple[int, str, str]] = set()
     width, turns, left_out = len(str(max(tree.spans, default=0))), 0, 0
-    for row, following in zip(rows, [*rows[1:], None]):
+    for row in rows:
         span = row.span
-        graphs[span.id] = span.id if span.kind in ("turn", "graph") else graphs.get(span.parent, 0)
-        if span.kind == "middleware" and not whole and _only_passes_on(row, following):
-            change = graphs[span.id], span.name, span.note
-            if not span.note or change in told:
-                depths[span.id], left_out = depths.get(span.parent, -1), left_out + 1
-                continue
-            if _CHANGED_THE_REQUEST(span.note):
-                told.add(change)
+        if row.is_folded and not whole:
+            depths[span.id], left_out = depths.get(span.parent, -1), left_out + 1
+            continue
         depths[span.id] = depths.get(span.parent, -1) + 1
         turns += span.kind == "turn" and not span.note
         title = f"turn {max(turns, 1)}" if span.kind == "turn" else _title(row)
@@ -68,14 +59,6 @@ def tree_lines(
             "request as before. --full has them."
         )
     yield "--span ID shows a span's input and output." + " No findings." * (not tree.findings)
-
-
-def _only_passes_on(row: SpanRow, following: SpanRow | None) -> bool:
-    """It has ended well, or as the call inside it did."""
-    inner = following if following and following.span.parent == row.span.id else None
-    return row.status == "ok" or bool(
-        inner and (inner.status, inner.span.error) == (row.status, row.span.error)
-    )
 
 
 def _title(row: SpanRow) -> str:

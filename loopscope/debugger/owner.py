@@ -18,6 +18,7 @@ from loopscope.debugger.machine import Go, Halt, Machine
 from loopscope.debugger.position import Position
 from loopscope.debugger.stop import Stop
 from loopscope.debugger.stop_builder import StopBuilder
+from loopscope.drivers.driver import Driver
 from loopscope.history.history import History
 from loopscope.history.status import position_of
 from loopscope.model.errors import LoopscopeError
@@ -57,6 +58,15 @@ class Owner:
         self.state = Owner._state(self)
 
     # From any thread
+
+    @property
+    def driver(self) -> Driver | None:
+        """The way to the runtime that its code is running in, if any is."""
+        return None
+
+    def clock_reading(self) -> float | None:
+        """What the run's clock says now, if it is running here."""
+        return None
 
     def send(self, command: RunCommand, meant_for: int | None = None) -> Future[Any]:
         """Its result comes after the events that it caused. `meant_for` is a revision of the run."""

@@ -1,5 +1,6 @@
 """A run whose stream Loopscope holds, as the Debugger, the command line and the page have it."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from loopscope.debugger.position import STALE
 from loopscope.debugger.repeats import tool_warnings
 from loopscope.debugger.stop import AT_A_DIFFERENCE, Stop
 from loopscope.debugger.ways import has_begun, resume_warnings, way_on
-from loopscope.drivers.driver import LoadedGraph
+from loopscope.drivers.driver import Driver, LoadedGraph
 from loopscope.history.history import History
 from loopscope.history.status import position_of
 from loopscope.model.errors import LoopscopeError, StorageError
@@ -77,6 +78,13 @@ class Run(Owner):
         self._emit(self.state)
 
     # From any thread
+
+    @property
+    def driver(self) -> Driver:
+        return self._drive.graph.driver
+
+    def clock_reading(self) -> float:
+        return self._drive.timings.clock.at(time.time())
 
     @property
     def here(self) -> Step:

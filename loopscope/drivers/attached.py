@@ -1,9 +1,10 @@
-"""The runtime in a process of the user's own program. It runs by itself, and takes only signals."""
+"""The runtime in a process of the user's own program. It runs by itself, and takes no commands."""
 
 import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Client, Connection
 from typing import Any
@@ -13,7 +14,7 @@ from loopscope.drivers.driver import Driver
 from loopscope.drivers.interpreters import Interpreter
 from loopscope.drivers.process import private_listener
 from loopscope.model import events, spans
-from loopscope.model.commands import Command, Signal
+from loopscope.model.commands import Command, FindStacks, Signal, Stack
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.listener import Listener
 from loopscope.model.program_messages import (
@@ -22,6 +23,7 @@ from loopscope.model.program_messages import (
     CheckpointLoaded,
     Joined,
     Meeting,
+    StacksFound,
     SubgraphBegan,
 )
 from loopscope.model.storage import PutCheckpoint, PutWrites
@@ -32,6 +34,7 @@ NEVER_CHANGED = (
     "This run is your program's, and is never changed from here. "
     "Copy it to your runs to edit, fork or answer."
 )
+_NO_ANSWER = "Your program does not answer. It may be stopped, or in code that lets no other thread run."
 _LONGEST_GREETING = 65_536  # bytes
 _POLL_SECONDS, _GATHERING_SECONDS = 0.2, 0.25
 _LAST_WORDS_SECONDS = 2.0  # for a process that outlives the command, and goes on sending
@@ -65,10 +68,21 @@ class AttachedDriver(Driver):
         self.folder = joined.folder
         self._connection = connection
         self._sending = threading.Lock()
+        self._asking = threading.Lock()
+        self._stacks: Future[list[Stack]] = Future()
         self._deadline: float | None = None
 
     def ask(self, command: Command, listener: Listener | None = None, seconds: float | None = None) -> Any:
-        raise LoopscopeError(NEVER_CHANGED)
+        """A program answers only this one question, which changes nothing in it."""
+        if not isinstance(command, FindStacks):
+            raise LoopscopeError(NEVER_CHANGED)
+        with self._asking:
+            self._stacks = Future()
+            self.tell(command)
+            try:
+                return self._stacks.result(seconds)
+            except TimeoutError:
+                raise LoopscopeError(_NO_ANSWER) from None
 
     def signal(self, signal: Signal) -> None:
         self.tell(signal)
@@ -92,7 +106,7 @@ class AttachedDriver(Driver):
         try:
             while self._deadline is None or (time.monotonic() < self._deadline and self._connection.poll()):
                 if self._connection.poll(_POLL_SECONDS):
-                    yield (batch := self._gathered())
+                    yield (batch := self._without_answers(self._gathered()))
                     if any(body is None for _, body in batch):
                         return
         except (EOFError, OSError):
@@ -100,6 +114,12 @@ class AttachedDriver(Driver):
         finally:
             with self._sending:
                 self._connection.close()
+
+    def _without_answers(self, batch: batches.Batch) -> batches.Batch:
+        for _, body in batch:
+            if type(body) is StacksFound and not self._stacks.done():
+                self._stacks.set_result(body.stacks)
+        return [message for message in batch if type(message[1]) is not StacksFound]
 
     def _gathered(self) -> batches.Batch:
         """The next batch, with those that soon follow it if none of them is urgent.

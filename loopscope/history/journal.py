@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from langchain_core.messages import BaseMessage, ChatMessage
+from langchain_core.messages import BaseMessage
 
 from loopscope.model import journal
 from loopscope.model.journal import Ended, Failure, Record, RecordingText, SpanTable
@@ -17,7 +17,7 @@ from loopscope.stores.own.thread import OwnThread
 from loopscope.stores.thread import StoredThread
 from loopscope.values.exact import Writer, read
 from loopscope.values.joiner import Joiner, Lists
-from loopscope.values.messages import as_message
+from loopscope.values.messages import message_of
 from loopscope.values.tree import blob_of, ref_of
 
 R = TypeVar("R", bound=Record)
@@ -88,8 +88,7 @@ class Journal:
 
     def use_spans(self, spans: list[Span]) -> None:
         """In place of those that it has, which are among them."""
-        self.spans.clear()
-        self.spans.update((span.id, span) for span in spans)
+        self.spans.replace(spans)
         self.turns = [span.id for span in spans if span.kind == "turn"]
         self.last_span = max(self.spans, default=0)
 
@@ -151,14 +150,7 @@ class Journal:
 
     def message(self, ref: Ref) -> BaseMessage:
         if ref not in self._messages:
-            data = self.item(ref)
-            kind = str(data.get("type")).removesuffix("MessageChunk").lower()
-            try:
-                self._messages[ref] = as_message({**data, "type": kind})
-            except ValueError:  # a message class of the user's own
-                self._messages[ref] = ChatMessage(
-                    role=kind, content=data.get("content", ""), id=data.get("id")
-                )
+            self._messages[ref] = message_of(self.item(ref))
         return self._messages[ref]
 
     def load(self, ref: Ref) -> None:

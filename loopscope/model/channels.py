@@ -8,6 +8,7 @@ END = "__end__"
 TO_NODE = "branch:to:"
 JOIN = "join:"
 SENDS = "__pregel_tasks"
+PREVIOUS = "__previous__"  # what an @entrypoint keeps for its next turn
 ROOT = "__root__"
 ERROR = "__error__"
 HANDLED_ERROR = "__error_source_node__"
@@ -35,6 +36,11 @@ _BOOKKEEPING = (
 
 def is_state_key(channel: str) -> bool:
     return channel != START and not channel.startswith(_BOOKKEEPING)
+
+
+def is_a_hook(node: str) -> bool:
+    """`create_agent` makes a node of each such hook of a middleware."""
+    return node.endswith((".before_agent", ".before_model", ".after_model", ".after_agent"))
 
 
 @lru_cache

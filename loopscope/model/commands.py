@@ -327,6 +327,35 @@ class GiveUntracked:
 
 
 @dataclass(frozen=True)
+class ListStore:
+    """Gives StoreContents. It changes nothing in the store, not even the time that an item has to live."""
+
+    graph: int
+    skip: int
+
+
+@dataclass(frozen=True)
+class StoreContents:
+    kind: str  # the store's class
+    items: list[dict[str, Any]]  # each with its namespace, key, value and updated_at
+    has_more: bool
+
+
+@dataclass(frozen=True)
+class FindStacks:
+    """Gives the Stack of each thread and coroutine that works for a task, or for one tool call in it."""
+
+    task: str  # its namespace. If empty: all that are inside LangGraph
+    tool: tuple[str, str | None] | None  # its name, and the id of the call
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str  # of its thread or coroutine
+    frames: list[dict[str, Any]]  # outermost first, as those of a Failure
+
+
+@dataclass(frozen=True)
 class AdmitEditor:
     """For a worker: let an editor attach with debugpy. Gives the port."""
 
@@ -349,6 +378,8 @@ Question = (
     | ShowValue
     | FindModel
     | SampleModel
+    | ListStore
+    | FindStacks
 )
 ForAWorker = AdmitEditor | ImportAsRecorded
 Command = Loading | Question | CloseGraph | OpenStream | PlanFork | TakeMemory | GiveUntracked | ForAWorker

@@ -24,12 +24,19 @@ class SpanTable(dict[int, Span]):
     def __init__(self) -> None:
         super().__init__()
         self.open: dict[int, Span] = {}
+        self.changes: list[int] = []  # the id of each span as it came or changed, for a reader that follows
+
+    def replace(self, spans: list[Span]) -> None:
+        self.clear()
+        self.update((span.id, span) for span in spans)
+        self.changes += self
 
     def take(self, record: Span | Ended) -> None:
         if isinstance(record, Span):
             self[record.id] = self.open[record.id] = record
             if record.status != "running":
                 del self.open[record.id]
+            self.changes.append(record.id)
             return
         left, self.open = self.open, {}
         for id, span in left.items():
@@ -39,6 +46,7 @@ class SpanTable(dict[int, Span]):
                 seconds=max(record.at - span.started, 0),
                 error=record.why or None if is_the_turn else None,
             )
+        self.changes += left
 
 
 @dataclass(frozen=True)

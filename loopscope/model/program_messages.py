@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from loopscope.model.commands import Stack
 from loopscope.model.shape import GraphShape
 from loopscope.model.storage import PutCheckpoint, PutWrites
 
@@ -141,6 +142,13 @@ class SetPause:
 @dataclass(frozen=True)
 class PolicyHeard:
     number: int
+
+
+@dataclass(frozen=True)
+class StacksFound:
+    """The answer to FindStacks."""
+
+    stacks: list[Stack]
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class CallStream:
     ) -> None:
         self._history = history
         self._machine = machine
-        self._process = process
+        self.process = process
         self._timings = Timings(history.journal)
         self._ids_before = self._timings.ids_so_far()
         self.clock = self._timings.clock
@@ -89,4 +89,4 @@ class CallStream:
 
     def hold(self, *, on: bool) -> None:
         """Whether the call waits at each step even if its graph has no breakpoint."""
-        self._process.tell(Hold(self.pilot.stream.number, on))
+        self.process.tell(Hold(self.pilot.stream.number, on))

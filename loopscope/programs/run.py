@@ -1,5 +1,6 @@
 """A run that a program makes. It is stored as it goes, and can be held and stepped, but never changed."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -95,6 +96,13 @@ class AttachedRun(Owner):
         return self._call is not None
 
     # From any thread
+
+    @property
+    def driver(self) -> AttachedDriver | None:
+        return call.process if (call := self._call) else None
+
+    def clock_reading(self) -> float | None:
+        return call.clock.at(time.time()) if (call := self._call) else None
 
     def begin(self, process: AttachedDriver, number: int, began: CallBegan, origin: Origin) -> None:
         self._store(partial(self._begin, process, number, began, origin))

@@ -1,12 +1,16 @@
 """One span with its input and its output."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from loopscope.model.call_tree import CallTree
+from loopscope.model.channels import START, is_state_key
 from loopscope.model.errors import LoopscopeError
+from loopscope.model.namespaces import Namespace
 from loopscope.model.spans import ModelSpan, OutsideSpan, Ref, Span, ToolSpan
+from loopscope.model.steps import Step
 from loopscope.queries.runs import FoundRun
 from loopscope.queries.tree import SpanRow, rows_of
 
@@ -29,7 +33,13 @@ def span_detail(run: FoundRun, span_id: str) -> SpanDetail:
     row = next((row for row in rows_of(tree) if str(row.span.id) == span_id.strip().lstrip("#")), None)
     if row is None:
         raise LoopscopeError(f"This run has no span {span_id!r}. `loopscope show {run.id}` lists their ids.")
-    return _Reader(run, tree).detail(row)
+    return SpanReader(tree, cache(partial(run.source.history, run.id)), _as_data).detail(row)
+
+
+def _as_data(value: Any) -> Any:
+    from loopscope.values.plain import plain  # it imports Pydantic, which most spans can do without
+
+    return plain(value)
 
 
 def result_of(value: Any) -> Any:
@@ -38,9 +48,10 @@ def result_of(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class _Reader:
-    run: FoundRun
+class SpanReader:
     tree: CallTree
+    history: Callable[[], "History"]  # for what a span was not recorded with
+    as_data: Callable[[Any], Any]  # is given each value that comes from there
 
     def detail(self, row: SpanRow) -> SpanDetail:
         span = row.span
@@ -62,7 +73,7 @@ class _Reader:
         if isinstance(span, OutsideSpan):
             return SpanDetail(row, given, result_of(made), {})
         if span.input is None:
-            given, made = self._from_steps(span)
+            given, made = map(self.as_data, _from_steps(self.history(), span))
         if span.kind == "turn" and isinstance(given, dict):
             given = {**given, "loaded": self._state_at(span.checkpoint_id)}
         return SpanDetail(row, given, made, {})
@@ -70,21 +81,38 @@ class _Reader:
     def _value(self, ref: Ref | None) -> Any:
         return self.tree.value(ref) if ref else None
 
-    @cached_property
-    def _history(self) -> "History":
-        return self.run.source.history(self.run.id)
-
     def _state_at(self, checkpoint_id: str) -> Any:
         if checkpoint_id not in self.tree.steps:
             return None
-        from loopscope.queries.step import StepView
+        return self.as_data(_state(self.history(), self.history().step(checkpoint_id)))
 
-        return StepView(self._history, self._history.step(checkpoint_id)).plain_state
 
-    def _from_steps(self, span: Span) -> tuple[Any, Any]:
-        from loopscope.queries.step import around_a_span
+def _state(history: "History", step: Step) -> dict[str, Any]:
+    return {key: value for key, value in history.snapshot(step).values.items() if key != START}
 
-        return around_a_span(self._history, span)
+
+def _from_steps(history: "History", span: Span) -> tuple[Any, Any]:
+    """The input and output of a span that was not recorded with them, as far as the steps tell."""
+    if span.kind == "node":
+        step, task_id = history.step(span.checkpoint_id), Namespace(span.task).task_id
+        writes = {
+            key: value for id, key, value in history.writes(step) if id == task_id and is_state_key(key)
+        }
+        return {"state": _state(history, step)}, writes or None
+    if span.kind == "graph":
+        inside = history.children(history.step(span.checkpoint_id))
+        steps = [one for one in inside if one.namespace == span.task]
+    else:
+        steps = [
+            one for one in history.order if not one.namespace and (one.parent or "") == span.checkpoint_id
+        ]
+        steps = [one for one in steps if one.source == "input"][:1] or steps[:1]
+    if not steps:
+        return None, None
+    last = steps[0]
+    while after := history.led_to(last):
+        last = after
+    return {"input": history.snapshot(steps[0]).values.get(START)}, {"state": _state(history, last)}
 
 
 def cut(value: Any) -> Any:

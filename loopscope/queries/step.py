@@ -11,13 +11,12 @@ from langchain_core.messages import BaseMessage
 from loopscope.analysis.why import Explanation, reasons
 from loopscope.history.history import History
 from loopscope.history.status import added_messages
-from loopscope.model.channels import START, is_state_key
+from loopscope.model.channels import END, PREVIOUS, START, is_a_hook
 from loopscope.model.journal import Output
-from loopscope.model.namespaces import Namespace
-from loopscope.model.spans import ModelSpan, NodeSpan, Span
+from loopscope.model.spans import ModelSpan, NodeSpan, ToolSpan
 from loopscope.model.steps import Step
-from loopscope.values.messages import signature
-from loopscope.values.plain import plain, same
+from loopscope.values.messages import messages_within, signature
+from loopscope.values.plain import same
 from loopscope.values.snapshots import Snapshot
 
 
@@ -29,10 +28,6 @@ class StepView:
     @cached_property
     def state(self) -> Snapshot:
         return self.history.snapshot(self.step)
-
-    @property
-    def plain_state(self) -> Any:
-        return plain({key: value for key, value in self.state.values.items() if key != START})
 
     @cached_property
     def ran(self) -> tuple[str, ...]:
@@ -79,6 +74,31 @@ class StepView:
         return {key: value for key, value in others if key not in before or not same(before[key], value)}
 
     @property
+    def entrypoint_messages(self) -> list[BaseMessage]:
+        """An @entrypoint has no key for its conversation. It is in what goes in, is kept and comes out."""
+        values = self.state.values
+        kept = messages_within(values.get(PREVIOUS)) or messages_within(values.get(END))
+        if START in values and self.state.next:
+            return kept + messages_within(values[START])
+        has_the_question = any(message.type == "human" for message in kept)
+        return kept if has_the_question else messages_within(self._before.values.get(START)) + kept
+
+    @property
+    def tools(self) -> list[str]:
+        """The names of those that were called. Where calls were not recorded, their results tell."""
+        journal = self.history.journal
+        if self.ran_from is None or journal.has_all_calls_from(self.ran_from.id):
+            return [call.name for call in journal.of(self.ran_from.id, ToolSpan)] if self.ran_from else []
+        return [message.name for message in self.added if message.type == "tool" and message.name]
+
+    @property
+    def is_idle(self) -> bool:
+        """Only hooks of middleware ran, and they changed nothing."""
+        if not (self.ran and all(map(is_a_hook, self.ran))) or self.state.problem:
+            return False
+        return not self.changed and self.state.messages == self._before.messages
+
+    @property
     def wrote(self) -> dict[str, list[str]]:
         """The nodes that wrote each key."""
         writers = defaultdict(list)
@@ -104,30 +124,3 @@ def output_from(history: History, *steps: Step | None) -> Iterator[tuple[Output,
             restarts[record.task_id] += 1
         else:
             yield record, restarts[record.task_id] + 1
-
-
-def around_a_span(history: History, span: Span) -> tuple[Any, Any]:
-    """The input and output of one that was not recorded with them, as far as the steps tell."""
-    if span.kind == "node":
-        step, task_id = history.step(span.checkpoint_id), Namespace(span.task).task_id
-        writes = [
-            (key, value) for id, key, value in history.writes(step) if id == task_id and is_state_key(key)
-        ]
-        return {"state": StepView(history, step).plain_state}, plain(dict(writes)) if writes else None
-    if span.kind == "graph":
-        steps = [
-            one for one in history.children(history.step(span.checkpoint_id)) if one.namespace == span.task
-        ]
-    else:
-        steps = [
-            one for one in history.order if not one.namespace and (one.parent or "") == span.checkpoint_id
-        ]
-        steps = [one for one in steps if one.source == "input"][:1] or steps[:1]
-    if not steps:
-        return None, None
-    last = steps[0]
-    while after := history.led_to(last):
-        last = after
-    return {"input": plain(history.snapshot(steps[0]).values.get(START))}, {
-        "state": StepView(history, last).plain_state
-    }

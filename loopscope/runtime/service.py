@@ -12,8 +12,10 @@ from loopscope.model.listener import Listener
 from loopscope.runtime.debugpy_server import admit_editor
 from loopscope.runtime.expressions import holds, shown_value
 from loopscope.runtime.forks.forks import ForkPlanner, HoldingBack
+from loopscope.runtime.instruments.stacks import stacks_of
 from loopscope.runtime.loader.designs import build_design
 from loopscope.runtime.loader.graphs import LiveGraph, load_graph
+from loopscope.runtime.loader.stores import contents_of
 from loopscope.runtime.loader.user_code import user_code
 from loopscope.runtime.memory import Memories
 from loopscope.runtime.outside.readings import PROCESS
@@ -95,6 +97,11 @@ class Runtime:
                 return describe_model(call, self.graphs[call.graph])
             case commands.SampleModel(call):
                 return sample(command, self.graphs[call.graph])
+            case commands.ListStore(graph, skip):
+                with user_code("Reading the store"):
+                    return contents_of(self.graphs[graph].compiled.store, skip)
+            case commands.FindStacks(task, tool):
+                return stacks_of(task, tool)
             case commands.AdmitEditor():
                 return admit_editor()
             case commands.PlanFork(step):

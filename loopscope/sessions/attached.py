@@ -71,6 +71,7 @@ class AttachedSession(Session):
             attached=origin.label or "a graph",
             other_run=self._other_run() if is_over else None,
             holds=self.program is not None,
+            clock=self.clock(),
             runs_in=RunsIn("your program", origin.python, origin.langgraph, False, False),
             notice=origin.unfinished if is_over else "",
         )

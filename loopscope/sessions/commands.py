@@ -15,7 +15,10 @@ from loopscope.history.branches import branch_of, checked_name
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
 from loopscope.model import edits
+from loopscope.model.commands import FindStacks, ListStore, Stack, StoreContents
 from loopscope.model.errors import LoopscopeError
+from loopscope.model.spans import ToolSpan
+from loopscope.queries.cost import Costs, costs_of
 from loopscope.sessions import protocol
 from loopscope.sessions.check_session import check
 from loopscope.sessions.drawing import node_details
@@ -29,6 +32,7 @@ from loopscope.sessions.trials import open_trial, reply_to_use, take_sample
 from loopscope.targets.answers import check_answer, typed_answer
 from loopscope.targets.inputs import parse_input, parse_turn
 
+_ASKING_SECONDS = 10
 _TAKEN = "Another tab is driving this run. Choose Take over to drive it from here."
 
 
@@ -39,8 +43,14 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return node_details(session.history.shape, session.design, scope, name)
         case protocol.ListTools():
             return sorted(session.shape.tool_names)
-        case protocol.Unfold(item=item):
-            return session.log.pool.unfolded(item)
+        case protocol.Unfold(items=items):
+            return session.log.pool.unfolded(items)
+        case protocol.AddUpCost():
+            return in_background(partial(_costs, session))
+        case protocol.ReadStore(skip=skip):
+            return in_background(partial(_store, session, skip))
+        case protocol.ReadStacks(span=span):
+            return in_background(partial(_stacks, session, span))
         case protocol.OpenRun(run=run):
             return registry.open(run, session.preferences).id
         case protocol.Watch():
@@ -131,6 +141,28 @@ def _watch(session: Session, command: protocol.Watch) -> list[list[protocol.Resu
         [result_of(partial(watched_value, history, step, expression)) for expression in command.expressions]
         for step in map(history.step, command.steps)
     ]
+
+
+def _costs(session: Session) -> Costs:
+    with session.reading:  # the spans of another program's thread are worked out under this lock
+        return costs_of(session.history)
+
+
+def _store(session: Session, skip: int) -> StoreContents:
+    if session.target is None:
+        raise LoopscopeError("The store cannot be reached from here, because this run's graph is not loaded.")
+    graph = session.target.graph
+    contents: StoreContents = graph.driver.ask(ListStore(graph.number, skip), seconds=_ASKING_SECONDS)
+    return contents
+
+
+def _stacks(session: Session, id: int) -> list[Stack]:
+    span, driver = session.history.journal.spans.open.get(id), session.owner.driver
+    if span is None or driver is None:
+        raise LoopscopeError("That call is not running now, so it has no stack.")
+    tool = (span.name, span.call_id) if isinstance(span, ToolSpan) else None
+    stacks: list[Stack] = driver.ask(FindStacks(span.task, tool), seconds=_ASKING_SECONDS)
+    return stacks
 
 
 def _name_branch(session: Session, command: protocol.NameBranch) -> Future[None]:

@@ -7,10 +7,12 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from markdown_it import MarkdownIt
 
+from loopscope.sessions.pictures import embedded_picture
 from loopscope.values.messages import role_of
 from loopscope.values.plain import plain, to_json
 
 PREVIEW = 1200
+PICTURE = "picture"  # the kind of a block whose text is a data: address
 _LONGEST_MARKDOWN = 50_000
 # Raw HTML stays text, an image is never fetched, and the parser refuses javascript: links.
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
@@ -52,12 +54,16 @@ def folded_item(item: dict[str, Any], size: int) -> dict[str, Any]:
 
 
 def _folded_message(view: dict[str, Any]) -> dict[str, Any]:
-    text = "\n".join(block["text"][:PREVIEW] for block in view["blocks"])[:PREVIEW]
+    text = "\n".join(block["text"][:PREVIEW] for block in view["blocks"] if block["kind"] != PICTURE)[
+        :PREVIEW
+    ]
     calls = [
         {**call, "args": call["args"] if len(to_json(call["args"])) < PREVIEW else "…"}
         for call in view["calls"]
     ]
-    return {**view, "blocks": [{"kind": "text", "text": text}], "calls": calls, "raw": None}
+    blocks = [{"kind": "text", "text": text}] * bool(text)
+    blocks += [{"kind": PICTURE, "text": ""} for block in view["blocks"] if block["kind"] == PICTURE]
+    return {**view, "blocks": blocks, "calls": calls, "raw": None}
 
 
 def markup_of(view: dict[str, Any]) -> list[str | None]:
@@ -81,6 +87,8 @@ def _blocks(message: BaseMessage) -> Iterator[dict[str, str]]:
                 yield {"kind": "text", "text": text}
         elif kind in ("reasoning", "thinking") and (thought := _thought(data)):
             yield {"kind": "reasoning", "text": thought}
+        elif address := embedded_picture(data):
+            yield {"kind": PICTURE, "text": address}
         elif kind not in _CALL_BLOCKS or not getattr(message, "tool_calls", None):
             yield {"kind": kind, "text": to_json(data, 2)}
 

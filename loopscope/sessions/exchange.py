@@ -56,6 +56,7 @@ def exchange(registry: Registry, viewers: Viewers, request: Request) -> Reply:
             log.pool.items[request.items :],
             log.pool.markup[request.markup :],
             log.entries[request.entries :],
+            log.spans.entries[request.spans :],
             None if drawing["key"] == request.drawing else with_notes(drawing, session.history.shape),
             finished,
             state,

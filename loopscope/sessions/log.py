@@ -20,6 +20,7 @@ from loopscope.history.budget import steps_left
 from loopscope.history.history import History
 from loopscope.history.questions import NOT_RECORDED, Question, questions_at
 from loopscope.history.status import status_of
+from loopscope.model.channels import END, PREVIOUS, START
 from loopscope.model.journal import Failure, Tried
 from loopscope.model.outcomes import NOT_MADE
 from loopscope.model.ranges import Ranges, pack
@@ -27,7 +28,9 @@ from loopscope.model.spans import ModelSpan
 from loopscope.model.steps import Step
 from loopscope.queries.step import StepView, output_from
 from loopscope.sessions.pool import Pool
-from loopscope.sessions.protocol import Details, Entry, QuestionView
+from loopscope.sessions.protocol import Details, Entry, QuestionView, Stored
+from loopscope.sessions.span_log import SpanLog
+from loopscope.stores.own.runs import RunInfo
 from loopscope.values.messages import call_text
 from loopscope.values.plain import shorten, to_json
 
@@ -35,10 +38,11 @@ from loopscope.values.plain import shorten, to_json
 class Log:
     """A later entry for a step adds to an earlier one: first its place in the tree, then its details."""
 
-    def __init__(self, history: History, findings: Findings, limit: int | None) -> None:
+    def __init__(self, history: History, findings: Findings, info: RunInfo, limit: int | None) -> None:
         self.history = history
         self.pool = Pool()
         self.entries: list[Entry] = []
+        self.spans = SpanLog(history, info, self.pool)
         self.observed: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
         self.waiting: dict[str, Step] = {}  # placed, with details still to come
         self._findings = findings
@@ -54,9 +58,8 @@ class Log:
     @property
     def progress(self) -> tuple[int, int] | None:
         """How many steps are described and how many there are, while there is work left."""
-        return (
-            (self._placed - len(self.waiting), self._placed) if self.waiting or self.pool.unrendered else None
-        )
+        has_work = self.waiting or self.pool.unrendered or self.spans.is_behind
+        return (self._placed - len(self.waiting), self._placed) if has_work else None
 
     def take(self, events: Iterable[StepSettled | StepChanged]) -> None:
         for event in events:
@@ -90,6 +93,8 @@ class Log:
                 break
             self._describe(step, whole=True)
             del self.waiting[step.id]
+        if not self.waiting:
+            self.spans.describe(deadline)
         self.pool.render(deadline)
 
     def _shown_parent(self, step: Step) -> Step | None:
@@ -130,14 +135,13 @@ class Log:
         history, pool, view = self.history, self.pool, StepView(self.history, step)
         state, scope, edges = view.state, scope_of(history, step), transitions(history, step)
         self.observed[scope].update(dict.fromkeys(edges))
-        values: dict[str, Any] = {}
-        for key, value in state.values.items():
-            if key in state.message_lists:
-                values[key] = {"messages": pool.messages(state.message_lists[key])}
-            elif isinstance(value, list):  # lists mostly grow, so each element is sent once
-                values[key] = {"list": pack(map(pool.value, value))}
-            else:
-                values[key] = {"item": pool.value(value)}
+        values: dict[str, Stored] = {
+            key: {"messages": pool.messages(state.message_lists[key])}
+            if key in state.message_lists
+            else pool.stored(value, key)
+            for key, value in state.values.items()
+        }
+        is_an_entrypoint = state.values.keys() <= {START, END, PREVIOUS}
         return {
             "scope": scope,
             "agent": step.agent_name,
@@ -147,6 +151,9 @@ class Log:
             "edges": edges,
             "values": values,
             "conversation": state.messages_key,
+            "exchanged": pool.messages(view.entrypoint_messages) if is_an_entrypoint else None,
+            "tools": view.tools,
+            "idle": view.is_idle,
             "wrote": view.wrote,
             "in_place": keys_changed_in_place(history, step),
             "problem": state.problem,

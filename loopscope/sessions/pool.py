@@ -9,12 +9,18 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.ranges import Ranges, pack
+from loopscope.privacy.names import secrecy_of
 from loopscope.sessions.content import folded_item, markup_of, message_view
-from loopscope.values.plain import plain
+from loopscope.sessions.forms import has_a_long_text, holds_content, is_files
+from loopscope.sessions.protocol import Stored
+from loopscope.values.messages import as_messages, message_of
+from loopscope.values.plain import plain, shown_keys
+from loopscope.values.shown import MessageFields
 
 FOLD_ABOVE = 24_000  # characters of JSON
 _OBJECTS_KEPT = 50_000
 _FIRST_SCREEN = 60
+Message = BaseMessage | MessageFields
 
 
 class Pool:
@@ -28,7 +34,7 @@ class Pool:
         self.private: set[int] = set()  # output and locals, which a shared run has only if it is asked to
         self._numbers: dict[str, int] = {}
         # Decoded messages are shared between steps, so most are recognised without serialising them.
-        self._objects: dict[int, tuple[BaseMessage, int]] = {}
+        self._objects: dict[int, tuple[Message, int]] = {}
 
     def value(self, value: Any) -> int:
         data = plain(value)
@@ -40,23 +46,48 @@ class Pool:
         self.items.append({"value": data})
         return len(self.items) - 1
 
-    def messages(self, messages: Sequence[BaseMessage]) -> Ranges:
+    def stored(self, value: Any, name: str = "", depth: int = 0) -> Stored:
+        """A value as the items that it is made of. Most of them are then shared with other values."""
+        if isinstance(value, Message):
+            return {"message": self.message(value)}
+        if messages := _messages_in(value):
+            return {"messages": self.messages(messages)}
+        if not secrecy_of(name) and (fields := self._fields(value, depth)):  # a secret stays in one piece
+            return {"fields": self._add("fields", fields, lambda: fields)}
+        if isinstance(value, list):  # lists mostly grow, so each element is sent once
+            return {"list": pack(map(self.value, value))}
+        return {"item": self.value(value)}
+
+    def _fields(self, value: Any, depth: int) -> dict[str, Any] | None:
+        if is_files(value):
+            files = [{"label": path, "item": self.value(file)} for path, file in value.items()]
+            return {"form": "files", "fields": files}
+        if not (holds_content(value, depth) or (depth == 0 and has_a_long_text(value))):
+            return None
+        if isinstance(value, list):
+            return {"form": "list", "fields": [self.stored(one, "", depth + 1) for one in value]}
+        named = ((label, value[key]) for label, key in shown_keys(value).items())
+        fields = [{"label": label, **self.stored(one, label, depth + 1)} for label, one in named]
+        return {"form": "dict", "fields": fields}
+
+    def messages(self, messages: Sequence[Message]) -> Ranges:
         return pack(map(self.message, messages))
 
-    def message(self, message: BaseMessage) -> int:
-        if known := self._objects.get(id(message)):
+    def message(self, given: Message) -> int:
+        if known := self._objects.get(id(given)):
             return known[1]
         if len(self._objects) > _OBJECTS_KEPT:
             self._objects.clear()
+        message = given if isinstance(given, BaseMessage) else message_of(given)
         raw = plain(message)
         number = self._add("message", raw, lambda: message_view(message, raw))
-        self._objects[id(message)] = (message, number)
+        self._objects[id(given)] = (given, number)
         return number
 
-    def unfolded(self, number: int) -> dict[str, Any]:
-        if number not in self.whole:
+    def unfolded(self, numbers: list[int]) -> list[dict[str, Any]]:
+        if not self.whole.keys() >= set(numbers):
             raise LoopscopeError("That value is not folded. Reload the page.")
-        return self.whole[number]
+        return [self.whole[number] for number in numbers]
 
     def render(self, deadline: float) -> None:
         """Markdown is the slow part of opening a long thread, so the newest messages go first."""
@@ -71,9 +102,15 @@ class Pool:
         if key not in self._numbers:
             number = self._numbers[key] = len(self.items)
             item = view()
-            if len(key) > FOLD_ABOVE:
+            if len(key) > FOLD_ABOVE and kind != "fields":
                 self.whole[number] = item
                 item = folded_item(item, len(key))
             self.items.append(item)
             self.unrendered += [number] * (kind == "message")
         return self._numbers[key]
+
+
+def _messages_in(value: Any) -> Sequence[Message] | None:
+    if isinstance(value, list) and set(map(type, value)) == {MessageFields}:
+        return value
+    return as_messages(value)

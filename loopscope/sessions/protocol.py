@@ -5,7 +5,7 @@ that was shown. If the run has changed since, it runs nothing.
 """
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, NotRequired, TypedDict, TypeVar
+from typing import Annotated, Any, Literal, NotRequired, Required, TypedDict, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError
 
@@ -13,8 +13,11 @@ from loopscope.debugger.breakpoints import Kind
 from loopscope.debugger.commands import Plan
 from loopscope.debugger.goals import Verb
 from loopscope.debugger.stop import StopReason
+from loopscope.model.commands import Stack, StoreContents
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.ranges import Ranges
+from loopscope.model.spans import SpanKind, Status, Tokens
+from loopscope.queries.cost import Costs
 
 T = TypeVar("T")
 
@@ -189,7 +192,25 @@ class ListTools(_Record):
 
 class Unfold(_Record):
     do: Literal["unfold"]
-    item: NonNegativeInt
+    items: list[NonNegativeInt]
+
+
+class AddUpCost(_Record):
+    do: Literal["cost"]
+
+
+class ReadStore(_Record):
+    """Gives a page of what the graph's store holds now."""
+
+    do: Literal["store"]
+    skip: NonNegativeInt = 0
+
+
+class ReadStacks(_Record):
+    """Gives where the code of a span that has not ended is now."""
+
+    do: Literal["stacks"]
+    span: int
 
 
 class Watch(_Record):
@@ -272,6 +293,9 @@ Still = (
     | DescribeNode
     | ListTools
     | Unfold
+    | AddUpCost
+    | ReadStore
+    | ReadStacks
     | Watch
     | Locate
     | AdmitEditor
@@ -301,6 +325,7 @@ class Request(_Record):
     items: NonNegativeInt = 0
     markup: NonNegativeInt = 0
     entries: NonNegativeInt = 0
+    spans: NonNegativeInt = 0
     drawing: str | None = None
     shown: str | None = None
     expanded: list[str] = []
@@ -442,6 +467,7 @@ class State:
     recording: str = ""  # the file that its steps come from
     check: CheckView | None = None
     waiting_input: WaitingView | None = None
+    clock: float | None = None  # the seconds that the run has spent running, while it runs
 
 
 @dataclass(frozen=True)
@@ -471,6 +497,42 @@ class SampleView:
     output_tokens: int | None = None
     error: str | None = None
     note: str = ""
+
+
+class Stored(TypedDict, total=False):
+    """A value, by the numbers of the items that it is made of. It has one of these."""
+
+    item: int
+    list: Ranges
+    message: int
+    messages: Ranges
+    fields: int  # an item with a `form` (dict, list or files) and `fields`: more of these, with labels
+
+
+class SpanEntry(TypedDict, total=False):
+    """A row of the call tree. A field that is left out is empty, or as the last entry for its id had it."""
+
+    id: Required[int]
+    parent: int | None
+    kind: SpanKind
+    name: str
+    at: str  # the step that its task ran from
+    step: int | None
+    status: Status
+    error: str | None
+    note: str
+    folded: bool
+    served: bool
+    started: float | None  # on the run's clock
+    seconds: float | None
+    tokens: Tokens | None
+    cost: float | None
+    call_id: str | None
+    position: int | None  # of a model call that has ended, among those of its step
+    input: Stored | None
+    output: Stored | None
+    received: Stored | None  # by a tool's function, if that is not just its arguments
+    question: Stored | None
 
 
 class QuestionView(TypedDict):
@@ -519,8 +581,11 @@ class Details(TypedDict, total=False):
     next: tuple[str, ...]
     sends: list[str]
     edges: list[tuple[str, str]]
-    values: dict[str, dict[str, Any]]
+    values: dict[str, Stored]
     conversation: str | None
+    exchanged: Ranges | None  # the messages of an @entrypoint, which has no key for them
+    tools: list[str]  # that were called
+    idle: bool  # only middleware ran, and changed nothing
     wrote: dict[str, list[str]]
     in_place: dict[str, str]  # who changed each key that no write accounts for
     problem: str | None
@@ -571,6 +636,7 @@ class Reply:
     items: list[dict[str, Any]]
     markup: list[tuple[int, list[str | None]]]
     entries: list[Entry]
+    spans: list[SpanEntry]
     drawing: Drawing | None  # None if the page has it
     results: dict[int, Result]
     state: State
@@ -585,7 +651,11 @@ RESULTS: dict[type[_Record], Any] = {
     ),
     **dict.fromkeys([Restart, OpenRun, Locate, Check], str),
     **dict.fromkeys([Cancel, TakeOver], bool),
-    **dict.fromkeys([DescribeNode, Unfold], dict[str, Any]),
+    DescribeNode: dict[str, Any],
+    Unfold: list[dict[str, Any]],
+    AddUpCost: Costs,
+    ReadStore: StoreContents,
+    ReadStacks: list[Stack],
     Preview: Plan,
     ListTools: list[str],
     Watch: list[list[Result]],

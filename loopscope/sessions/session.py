@@ -98,7 +98,7 @@ class Session:
         self.owner = self.run or owner or self.owner_to_read(History(database, info.thread_id), info)
         self.history = self.owner.history
         limit = recursion_limit(info.config, target.graph.shape) if target else None
-        self.log = Log(self.history, self.owner.findings, limit)
+        self.log = Log(self.history, self.owner.findings, info, limit)
         if self.run is None:
             self.owner.listen(self._hear)
         self._news = News([], self.owner.state, [])
@@ -321,8 +321,13 @@ class Session:
             runs_in=self._runs_in(target.graph.driver),
             notice=self.notice,
             changed=target.changed_lately(),
+            clock=self.clock(),
             waiting_input=waiting_view(run.info.waiting) if run.info.waiting else None,
         )
+
+    def clock(self) -> float | None:
+        """The run's clock, while something is running."""
+        return self.owner.clock_reading() if self.is_moving else None
 
     def _runs_in(self, driver: Driver) -> RunsIn:
         used, is_slow = driver.interpreter, self._code.is_slow

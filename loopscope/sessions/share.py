@@ -2,22 +2,25 @@
 
 import base64
 import json
+import posixpath
 import re
+from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
 
 from loopscope.diagram.topology import owner_of
 from loopscope.files.paths import COMPONENTS
 from loopscope.model.ranges import unpack
-from loopscope.privacy.names import secrecy_of
+from loopscope.privacy.names import lists_secrets, secrecy_of
 from loopscope.privacy.policy import Under, hide
 from loopscope.sessions.content import folded_item, markup_of
 from loopscope.sessions.drawing import drawing_of
 from loopscope.sessions.session import Session
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _BY_KEY = {"values", "wrote"}  # the parts of an entry that are by state key, and hold no value
-_POLICY = "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'"
+_IMPORT = re.compile(r'from "(\.[^"]+)";')
+_POLICY = "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; img-src data:"
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -41,11 +44,9 @@ def run_data(session: Session, *, private: bool = False) -> dict[str, Any]:
     with session.reading:
         session.catch_up()
         log, state = session.log, session.state()
-        steps: dict[str, dict[str, Any]] = {}
-        for entry in log.entries:
-            steps.setdefault(entry["id"], {}).update(entry)
+        steps, spans = _merged(log.entries), _merged(log.spans.entries)
         left_out = set() if private else log.pool.private
-        for step in () if private else steps.values():
+        for step in () if private else steps:
             step.pop("output", None)
             step.pop("locals", None)
         items = [log.pool.whole.get(number, item) for number, item in enumerate(log.pool.items)]
@@ -55,26 +56,40 @@ def run_data(session: Session, *, private: bool = False) -> dict[str, Any]:
             "model": state.model,
             "at": state.place.at,
             "notice": session.why_unfinished,
-            "entries": list(steps.values()),
+            "entries": steps,
+            "spans": spans,
             "items": [{"value": None} if n in left_out else item for n, item in enumerate(items)],
             "drawing": drawing_of(session.topology({owner_of(scope) for scope in log.observed})),
         }
         folded = {number: log.pool.items[number]["folded"] for number in log.pool.whole}
-    return _with_views(hide(_with_names(run)), folded)
+    return _with_views(_hidden(run), folded)
 
 
-def _with_names(run: dict[str, Any]) -> dict[str, Any]:
-    """Entries name the state's keys and items hold their values. A secret is told by the two together."""
-    names: dict[int, str] = {}
+def _merged(entries: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    merged: dict[Any, dict[str, Any]] = {}
+    for entry in entries:
+        merged.setdefault(entry["id"], {}).update(entry)
+    return list(merged.values())
+
+
+def _hidden(run: dict[str, Any]) -> dict[str, Any]:
+    """A secret is told by its name and its value together, so such an item is put under its name first."""
+    items, names = run["items"], dict[int, str]()
+    places = [place for entry in run["entries"] for place in entry.get("values", {}).items()]
+    places += [(one.get("label", ""), one) for item in items for one in item.get("fields", ())]
+    for name, place in places:
+        for number in [place["item"]] if "item" in place else unpack(place.get("list", [])):
+            value = items[number]["value"]
+            if secrecy_of(name) or (isinstance(value, dict) and lists_secrets(name, value)):
+                names[number] = name
     for entry in run["entries"]:
-        for key, place in entry.get("values", {}).items():
-            if secrecy_of(key):
-                numbers = [place["item"]] if "item" in place else unpack(place.get("list", []))
-                names |= dict.fromkeys(numbers, key)
         for part in entry.keys() & _BY_KEY:
             entry[part] = {key: Under("", one) for key, one in entry[part].items()}
-    for number, key in names.items():
-        run["items"][number] = {"value": Under(key, run["items"][number]["value"])}
+    for number, name in names.items():
+        items[number] = {name: items[number]["value"]}
+    run = hide(run)
+    for number in names:
+        run["items"][number] = {"value": next(iter(run["items"][number].values()))}
     return run
 
 
@@ -96,13 +111,8 @@ def run_json(session: Session, *, private: bool = False) -> bytes:
 
 
 def run_html(session: Session, *, private: bool = False) -> bytes:
-    run, modules = run_data(session, private=private), {}
-    for file in sorted(COMPONENTS.glob("*.js")):
-        # A module in a data: URL cannot import by a relative path.
-        source = re.sub(r'from "\./', 'from "loopscope/', file.read_text(encoding="utf-8"))
-        modules[f"loopscope/{file.name}"] = (
-            "data:text/javascript;base64," + base64.b64encode(source.encode()).decode()
-        )
+    run = run_data(session, private=private)
+    modules = {f"loopscope/{name}": address for name, address in _modules("main.js", {}).items()}
     page = _PAGE.format(
         policy=_POLICY,
         title=escape(run["title"]),
@@ -111,6 +121,21 @@ def run_html(session: Session, *, private: bool = False) -> bytes:
         run=json.dumps(run).replace("<", "\\u003c"),
     )
     return page.encode(errors="replace")
+
+
+def _modules(name: str, found: dict[str, str]) -> dict[str, str]:
+    """A module and all that it imports, as data: addresses. One of those cannot import by a relative path."""
+
+    def by_its_name(relative: re.Match[str]) -> str:
+        imported = posixpath.normpath(posixpath.join(posixpath.dirname(name), relative[1]))
+        _modules(imported, found)
+        return f'from "loopscope/{imported}";'
+
+    if name not in found:
+        found[name] = ""
+        source = _IMPORT.sub(by_its_name, (COMPONENTS / name).read_text(encoding="utf-8"))
+        found[name] = "data:text/javascript;base64," + base64.b64encode(source.encode()).decode()
+    return found
 
 
 def stylesheet() -> str:

@@ -47,6 +47,15 @@ def as_message(item: Any) -> BaseMessage:
         raise ValueError(_fault(item, error)) from error
 
 
+def message_of(fields: Mapping[str, Any]) -> BaseMessage:
+    """From the fields that a message was stored with, whatever its class was."""
+    kind = str(fields.get("type")).removesuffix("MessageChunk").lower()
+    try:
+        return as_message({**fields, "type": kind})
+    except ValueError:  # a message class of the user's own
+        return ChatMessage(role=kind, content=fields.get("content", ""), id=fields.get("id"))
+
+
 def _fault(item: Any, error: Exception) -> str:
     if isinstance(item, dict) and not item.keys() & {"role", "type"}:
         return "it has no 'role'"
@@ -84,6 +93,13 @@ def message_lists(values: Mapping[str, Any]) -> dict[str, list[BaseMessage]]:
     """Every key that holds messages, the conversation first."""
     keys = sorted(values, key=lambda key: (key != "messages", key == MODEL_INPUT_KEY))
     return {key: found for key in keys if (found := as_messages(values[key]))}
+
+
+def messages_within(value: Any) -> list[BaseMessage]:
+    """Of a value that is a message, a list of them, or a dict with such a list."""
+    if isinstance(value, Mapping):
+        return next(iter(message_lists(value).values()), [])
+    return [value] if isinstance(value, BaseMessage) else as_messages(value) or []
 
 
 def signature(message: BaseMessage) -> str:

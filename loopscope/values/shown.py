@@ -14,6 +14,12 @@ from loopscope.values.tree import SNAPSHOT
 _ARRAY = 6  # LangGraph's code for one of NumPy's
 
 
+class MessageFields(dict[str, Any]):
+    """A message as JSON data. Every value that holds the message shares this one object."""
+
+    content = property(lambda self: self["content"])  # by this the joiner knows to keep it
+
+
 class _AsFields:
     def build(self, code: int, content: Any, packed: Callable[[], bytes]) -> Any:
         if code == SNAPSHOT:
@@ -26,6 +32,8 @@ class _AsFields:
         module, name, fields = content[:3]
         if (module, name) == ("langgraph.types", "Send"):
             return {"node": fields[0], "arg": fields[1]}
+        if module.startswith("langchain_core.messages") and name != "RemoveMessage":
+            return MessageFields(_as_json(fields))
         if module.startswith("pathlib"):
             return "/".join(fields).replace("//", "/", 1)
         return HIDDEN if name.startswith("Secret") else str(UUID(fields)) if module == "uuid" else fields

@@ -12,13 +12,12 @@ from loopscope.web import state, text
 from loopscope.web.address import workspace_at
 from loopscope.web.debugger import debugger
 from loopscope.web.launch import Launch
-from loopscope.web.panels import check, code, compare, cost, databases, runs
+from loopscope.web.panels import check, code, compare, databases, runs
 from loopscope.web.sidebar import consent, sidebar
 from loopscope.web.workspace import Workspace
 
 _PANELS = {
     "Code": code.panel,
-    "Cost": cost.panel,
     "Compare": compare.panel,
     "Runs": runs.panel,
     "Databases": databases.panel,

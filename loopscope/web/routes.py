@@ -15,6 +15,7 @@ from starlette.responses import FileResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from loopscope.analysis.cost import cost_table, to_csv
 from loopscope.builder.edits import EDIT
 from loopscope.diagram.formats import FORMATS
 from loopscope.diagram.trail import trail_to
@@ -112,6 +113,8 @@ def _export(session: Session, ending: str, body: Any) -> bytes:
         return (run_html if ending == "html" else run_json)(session, private=options.private)
     if ending == "zip":
         return regression_test(session, options.step or "", options.name, options.expect).zipped()
+    if ending == "csv":
+        return to_csv(cost_table(session.history, session.history.step(options.step or "")))
     if ending not in FORMATS:
         raise LoopscopeError(f"There is no export format {ending!r}. Choose one from the Export menu.")
     session.catch_up()

@@ -70,10 +70,21 @@ def _lines(text):
     return [line.replace("\0", " ") for line in lines]
 
 
+def _note_records(kind, records):
+    """With those that it refers to, which other modules may define."""
+    if _is_a_record(kind) and kind is not BaseModel and kind.__name__ not in records:
+        records[kind.__name__] = kind
+        hints = {} if issubclass(kind, BaseModel) else get_type_hints(kind)
+        for hint in hints.values():
+            _note_records(hint, records)
+    for part in get_args(kind):
+        _note_records(part, records)
+
+
 def source():
-    records = {
-        name: one for name, one in vars(protocol).items() if _is_a_record(one) and one is not BaseModel
-    }
+    records = {}
+    for one in vars(protocol).values():
+        _note_records(one, records)
     names = {
         command: get_args(command.model_fields["do"].annotation)[0]
         for command in get_args(protocol.PageCommand)

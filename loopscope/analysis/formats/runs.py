@@ -9,7 +9,7 @@ from loopscope.model.errors import LoopscopeError
 from loopscope.model.ranges import Ranges, unpack
 from loopscope.values.messages import message_lists
 
-_NEWEST_FORMAT = 1
+_NEWEST_FORMAT = 2
 MOST_MESSAGES = 500_000
 
 

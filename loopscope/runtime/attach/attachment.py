@@ -10,14 +10,15 @@ from langgraph.pregel import Pregel
 
 from loopscope.compat import loops
 from loopscope.compat.patches import cause_of
-from loopscope.model.commands import Abandon, Decide
-from loopscope.model.program_messages import GraphSeen, Hold, Meeting
+from loopscope.model.commands import Abandon, Decide, FindStacks
+from loopscope.model.program_messages import GraphSeen, Hold, Meeting, StacksFound
 from loopscope.runtime.attach.graphs import KnownGraph, global_graphs, key_of, reference_to
 from loopscope.runtime.attach.invocation import Invocation
 from loopscope.runtime.attach.link import Link
 from loopscope.runtime.attach.notes import Notes
 from loopscope.runtime.attach.observer import GraphObserver
 from loopscope.runtime.instruments.scopes import current_scope
+from loopscope.runtime.instruments.stacks import stacks_of
 from loopscope.runtime.saver import HostSaver
 from loopscope.runtime.shapes.reader import read_shapes
 
@@ -92,10 +93,13 @@ class Attachment:
                 self._notes.explain(f"A graph cannot be read, so it is not recorded. {cause_of(error)}")
             return None
 
-    def _hear(self, message: Hold | Decide | Abandon | None) -> None:
+    def _hear(self, message: Hold | Decide | Abandon | FindStacks | None) -> None:
         if message is None:
             for call in list(self._calls.values()):
                 call.let_go()
+        elif isinstance(message, FindStacks):
+            self.link.send(0, StacksFound(stacks_of(message.task, message.tool)))
+            self.link.flush(0)
         elif addressed := self._calls.get(message.stream):
             match message:
                 case Hold(on=on):

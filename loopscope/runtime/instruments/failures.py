@@ -72,7 +72,13 @@ def _down_to_its_first_member(error: BaseException) -> Iterator[BaseException]:
         yield error
 
 
-def _frame(live: FrameType, line: int) -> dict[str, Any]:
+def frames_of_running_code(places: list[tuple[FrameType, int]]) -> list[dict[str, Any]]:
+    """Without their variables, which the code may be changing."""
+    theirs = [place for place in places if not place[0].f_code.co_filename.startswith(str(PACKAGE))]
+    return [_with_its_code(_frame(live, line, with_locals=False)) for live, line in theirs[-_MOST_FRAMES:]]
+
+
+def _frame(live: FrameType, line: int, *, with_locals: bool = True) -> dict[str, Any]:
     file = live.f_code.co_filename
     is_the_users = not is_library_file(file)
     linecache.lazycache(file, live.f_globals)  # for a module in a zip
@@ -82,7 +88,7 @@ def _frame(live: FrameType, line: int) -> dict[str, Any]:
         "function": live.f_code.co_name,
         "code": "",
         "user": is_the_users,
-        **({"locals": describe_variables(live.f_locals)} if is_the_users else {}),
+        **({"locals": describe_variables(live.f_locals)} if is_the_users and with_locals else {}),
     }
 
 

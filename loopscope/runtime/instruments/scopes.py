@@ -9,7 +9,7 @@ import asyncio
 import itertools
 import threading
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from typing import Any
 
 from loopscope.runtime.outside.notebook import Notebook
@@ -81,6 +81,12 @@ class Scope:
 
     def innermost_tool(self) -> "Scope | None":
         return next((scope for scope in self.within_its_task() if scope.tool), None)
+
+
+def scope_in(context: Context) -> Scope | None:
+    """For another thread than the one that runs in that context."""
+    scope = context.get(_current)
+    return next((one for one in scope.chain() if not one.ended), None) if scope else None
 
 
 def current_scope() -> Scope | None:

@@ -1,14 +1,18 @@
-"""The store that a graph gets if it has none, as it would on a LangGraph server."""
+"""A graph's store: the one that it gets if it has none, as on a LangGraph server, and what it holds."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from loopscope.model.commands import LoadGraph
+from loopscope.model.commands import LoadGraph, StoreContents
 from loopscope.model.errors import LoopscopeError
 from loopscope.runtime.loader.user_code import import_object, user_code
+from loopscope.values.plain import plain
+
+_PAGE = 100  # items
 
 
 def project_store(project: LoadGraph) -> tuple[InMemoryStore, list[str]]:
@@ -39,3 +43,14 @@ def _embeddings(name: str, project: LoadGraph) -> Any:
     )
 
     return init_embeddings(name)
+
+
+def contents_of(store: BaseStore | None, skip: int) -> StoreContents:
+    if store is None:
+        raise LoopscopeError("This graph has no store.")
+    found = store.search((), limit=_PAGE + 1, offset=skip, refresh_ttl=False)
+    items = [
+        plain({name: getattr(item, name) for name in ("namespace", "key", "value", "updated_at")})
+        for item in found[:_PAGE]
+    ]
+    return StoreContents(type(store).__name__, items, len(found) > _PAGE)

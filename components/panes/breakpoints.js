@@ -1,8 +1,9 @@
 // @ts-nocheck
 // The list of breakpoints, and the form for one.
 
-import { badge, button, empty, fill, h, refill, set } from "./dom.js";
-import { applying } from "./typing.js";
+import { badge, button, empty, fill, h, set, view } from "../dom.js";
+import { applying } from "../typing.js";
+import { seen, unseen, watch } from "../views.js";
 
 /** A checkbox and a condition for the breakpoint at `place`: its kind, target and path. */
 export function breakpointRow(app, label, place, removable = false) {
@@ -11,10 +12,12 @@ export function breakpointRow(app, label, place, removable = false) {
     point.target === place.target &&
     point.path.join(":") === place.path.join(":");
   const current = () => app.state.breakpoints.find(same);
-  const on = h("input", { type: "checkbox", checked: Boolean(current()?.enabled), disabled: !app.holds });
+  const on = h("input", { type: "checkbox", disabled: !app.holds });
+  watch(on, () => (on.checked = Boolean(current()?.enabled)));
+  const isCompiled = seen(() => current()?.compiled);
   const when = h("input.condition", {
     type: "text",
-    value: current()?.when ?? "",
+    value: unseen(() => current()?.when ?? ""),
     placeholder: "condition, e.g. len(messages) > 6",
     "aria-label": `Condition: ${label}`,
     spellcheck: "false",
@@ -36,21 +39,21 @@ export function breakpointRow(app, label, place, removable = false) {
     save();
   });
   const remove =
-    removable && !current()?.compiled && button("Remove", () => save({ remove: true }), { class: "link" });
-  const row = h(
+    removable && !isCompiled && button("Remove", () => save({ remove: true }), { class: "link" });
+  return h(
     "div.breakpoint",
-    h("div.row", h("label", on, label), current()?.compiled && badge("compiled in"), when, remove),
+    h("div.row", h("label", on, label), isCompiled && badge("compiled in"), when, remove),
     error,
   );
-  row.refresh = () => (on.checked = Boolean(current()?.enabled));
-  return row;
 }
 
 export function breakpointsPane(app) {
-  const element = h("div.pane");
-  const update = () => {
-    const points = app.state.breakpoints.filter((point) => point.target);
-    refill(element, [points.map((point) => point.label), app.holds, app.session], () => [
+  return view("div.pane", () => {
+    // A row is a form, which stays as it is while its own breakpoint is switched or given a condition.
+    const places = () => app.state.breakpoints.filter((point) => point.target);
+    seen(() => places().map((point) => point.label));
+    const points = unseen(places);
+    return [
       app.state.attached && h("p.muted", "These hold every call of this graph in your program."),
       points.map(({ kind, target, path, label }) =>
         breakpointRow(app, `Break ${label}`, { kind, target, path }, true),
@@ -60,10 +63,8 @@ export function breakpointsPane(app) {
       breakpointRow(app, "Break on an error result", { kind: "tool_error", target: "", path: [] }),
       breakpointRow(app, "Break on any fault", { kind: "finding", target: "", path: [] }),
       toolForm(app),
-    ]);
-    element.querySelectorAll(".breakpoint").forEach((row) => row.refresh());
-  };
-  return { element, update };
+    ];
+  });
 }
 
 function toolForm(app) {

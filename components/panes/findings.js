@@ -1,16 +1,16 @@
 // What is wrong on the shown branch, up to the shown step. Faults come first, then notes.
 
 import { breakpointRow } from "./breakpoints.js";
-import { badge, button, empty, h, refill } from "./dom.js";
-import { repair } from "./fork_dialog.js";
-import { sourceLink } from "./sources.js";
+import { badge, button, empty, h, view } from "../dom.js";
+import { repair } from "../fork_dialog.js";
+import { sourceLink } from "../sources.js";
 
-/** @import { Controller } from "./controller.js" */
+/** @import { Controller } from "../controller.js" */
 
 /**
  * @typedef {{code: string, level: "fault" | "note", message: string, fix: string, step: number | null,
  *   node: string | null, path: string[], checkpoint_id: string | null, where: string,
- *   message_id: string | null, file: string | null, line: number | null}} Finding
+ *   message_id: string | null, message_index: number | null, file: string | null, line: number | null}} Finding
  */
 
 /** @type {Record<string, string>} */
@@ -19,24 +19,19 @@ const ABOUT_KEYS = ["dropped_key", "changed_in_place", "repeated_by_reducer", "c
 
 /** @param {Controller} app */
 export function findingsPane(app) {
-  const element = h("div.pane");
-  const update = () => {
+  return view("div.pane", () => {
     const { run, step } = app;
-    refill(element, [step?.id, step?.findings, app.drivable, app.holds, !step && app.drawing?.notes], () => {
-      if (step && !step.findings) return empty("Still reading the earlier steps…");
-      /** @type {Finding[]} */
-      const found = step ? run.findings(step) : (app.drawing?.notes ?? []);
-      const notes = found.filter((finding) => finding.level === "note");
-      const faults = found.filter((finding) => finding.level !== "note");
-      if (!found.length) return empty("No findings up to this step.");
-      return [
-        !faults.length && step && empty("No faults up to this step."),
-        [...faults, ...notes].map((finding) => card(app, finding)),
-      ];
-    });
-    element.querySelectorAll(".breakpoint").forEach((/** @type {any} */ row) => row.refresh());
-  };
-  return { element, update };
+    if (step && !step.findings) return empty("Still reading the earlier steps…");
+    /** @type {Finding[]} */
+    const found = step ? run.findings(step) : (app.drawing?.notes ?? []);
+    const notes = found.filter((finding) => finding.level === "note");
+    const faults = found.filter((finding) => finding.level !== "note");
+    if (!found.length) return empty("No findings up to this step.");
+    return [
+      !faults.length && step && empty("No faults up to this step."),
+      [...faults, ...notes].map((finding) => card(app, finding)),
+    ];
+  });
 }
 
 /** @param {Finding} finding */

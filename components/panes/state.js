@@ -1,33 +1,24 @@
 // @ts-nocheck
 // Every key of the state at the shown step: its value, what changed, and who last wrote it.
 
-import { badge, button, counted, empty, fold, h, json, nodeList, nodeName, refill, set } from "./dom.js";
-import { editKey, setKey } from "./fork_dialog.js";
-import { messageCard, size } from "./message.js";
-import { numbersIn, valueOf, wholeValue } from "./values.js";
-import { watchForm } from "./watches.js";
-
-const MOST_LINES = 400;
+import { outline, numbersIn, wholeValue } from "../content/stored.js";
+import { changeView, valueView } from "../content/value.js";
+import { badge, button, counted, empty, fold, h, json, nodeList, nodeName, set, view } from "../dom.js";
+import { editKey, setKey } from "../fork_dialog.js";
+import { unseen, watch } from "../views.js";
+import { watchForm } from "../watches.js";
 
 export function statePane(app) {
-  const [form, rows] = [watchForm(app), h("div")];
-  const element = h("div.pane", form, rows);
-  const update = () => {
+  const form = watchForm(app);
+  const rows = view("div", () => {
     const { step } = app;
-    const key = [
-      step?.id,
-      Boolean(step?.values),
-      step?.remaining,
-      step?.done,
-      app.drivable,
-      Boolean(app.state.loading),
-    ];
-    set(form, { hidden: !app.live });
-    refill(rows, key, () =>
-      step?.values ? [stateRows(app), tasks(step), rawJson(app, step)] : empty("No state yet."),
-    );
-  };
-  return { element, update };
+    return step?.values ? [stateRows(app), tasks(step), rawJson(app, step)] : empty("No state yet.");
+  });
+  return h(
+    "div.pane",
+    watch(form, () => set(form, { hidden: !app.live })),
+    rows,
+  );
 }
 
 export function stateRows(app) {
@@ -76,46 +67,13 @@ function lastWriter(run, step, key) {
 }
 
 function shownValue(app, step, key, stored, old) {
-  const { run } = app;
-  const numbers = numbersIn(stored);
+  const value = outline(app.run, stored);
   if (stored.messages) {
-    const count = counted(numbers.length, "message");
+    const count = counted(value.length, "message");
     if (key === step.conversation) return h("p.muted", `${count}: see Messages`);
-    return fold(count, () => numbers.map((number) => messageCard(app, number, { role: false })));
+    return fold(count, () => valueView(app, value), Boolean(app.focus.soughtIn(numbersIn(value))));
   }
-  const text = (value) => (typeof value === "string" && value.includes("\n") ? value : json(value));
-  const view = h(
-    "pre",
-    old && !old.messages
-      ? lineDiff(text(valueOf(run, old)), text(valueOf(run, stored)))
-      : text(valueOf(run, stored)),
-  );
-  const folded = numbers.reduce((sum, number) => sum + (run.items[number].folded ?? 0), 0);
-  // Taken at once: after the click is handled, its target is the element that holds the whole debugger.
-  const unfold = async ({ target }) => {
-    view.replaceChildren(text(await wholeValue(app, stored)));
-    target.remove();
-  };
-  return [view, folded > 0 && button(`Show all (${size(folded)})`, unfold, { class: "link" })];
-}
-
-/** Everything between the common start and the common end counts as replaced. */
-function lineDiff(before, after) {
-  const [a, b] = [before.split("\n"), after.split("\n")];
-  const same = (one, other) => one !== undefined && one.replace(/,$/, "") === other?.replace(/,$/, "");
-  let [head, tail] = [0, 0];
-  while (same(a[head], b[head])) head++;
-  while (tail < Math.min(a.length, b.length) - head && same(a.at(-1 - tail), b.at(-1 - tail))) tail++;
-  const lines = (tag, sign, list) =>
-    list.length > 0 && h(tag, list.map((line) => `${sign} ${line}\n`).join(""));
-  const skipped = Math.max(head - MOST_LINES, 0);
-  return [
-    skipped > 0 && h("span.muted", `  … ${counted(skipped, "unchanged line")}\n`),
-    lines("span", " ", b.slice(skipped, head)),
-    lines("del", "−", a.slice(head, a.length - tail)),
-    lines("ins", "+", b.slice(head, b.length - tail)),
-    lines("span", " ", b.slice(b.length - tail)),
-  ];
+  return old ? changeView(app, outline(app.run, old), value) : valueView(app, value);
 }
 
 function tasks(step) {
@@ -152,12 +110,12 @@ function tasks(step) {
 
 function rawJson(app, step) {
   return fold("Raw JSON", () => {
-    const view = h("pre.raw", "Loading…");
+    const text = h("pre.raw", "Loading…");
     const entries = Object.entries(step.values).map(async ([key, stored]) => [
       key,
-      await wholeValue(app, stored),
+      await unseen(() => wholeValue(app, stored)),
     ]);
-    Promise.all(entries).then((pairs) => view.replaceChildren(json(Object.fromEntries(pairs))));
-    return [h("p.muted", "checkpoint ", h("code", step.id)), view];
+    Promise.all(entries).then((pairs) => text.replaceChildren(json(Object.fromEntries(pairs))));
+    return [h("p.muted", "checkpoint ", h("code", step.id)), text];
   });
 }

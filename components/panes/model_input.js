@@ -1,11 +1,14 @@
 // @ts-nocheck
 // What the model saw: each call's exact input, set against the stored messages, and its raw reply.
 
-import { badge, button, counted, empty, fold, h, json, refill } from "./dom.js";
-import { callsAnswered, messageCard } from "./message.js";
-import { unpack } from "./run.js";
-import { trialOf } from "./trial.js";
-import { tryIt } from "./trying.js";
+import { callsAnswered, messageCard } from "../content/message.js";
+import { outline, Piece } from "../content/stored.js";
+import { valueView } from "../content/value.js";
+import { badge, button, counted, empty, fold, h, view } from "../dom.js";
+import { unpack } from "../run.js";
+import { trialOf } from "../trial.js";
+import { tryIt } from "../trying.js";
+import { seen } from "../views.js";
 
 const MOST_SHOWN = 60;
 const NO_CALL = {
@@ -21,31 +24,18 @@ const LATER_GAP = {
     "A later reply came from no recorded call. A node wrote it, or got it without a LangChain model class.",
 };
 
-export function callsPane(app) {
-  const element = h("div.pane");
-  const update = () => {
-    const { run, step } = app;
-    const found = step && latestCalls(run, step);
-    refill(
-      element,
-      [run.session, step?.id, found?.calls, found?.gap, step?.findings, step && run.tried(step).length],
-      () => {
-        if (!found?.calls) return empty(NO_CALL[found?.gap ?? "none"]);
-        return [
-          found.gap && h("p.warn", LATER_GAP[found.gap]),
-          found.calls.map((call, position) => modelCall(app, call, position, found)),
-        ];
-      },
-    );
-    element.querySelectorAll("[data-sampling]").forEach((note, position) => {
-      const { underway, waiting } = trialOf(app, found.before.id, position);
-      note.textContent = underway ? `sampling, ${underway + waiting} to come` : "";
-    });
-  };
-  return { element, update };
+export function modelInputPane(app) {
+  return view("div.pane", () => {
+    const found = app.step && latestCalls(app.run, app.step);
+    if (!found?.calls) return empty(NO_CALL[found?.gap ?? "none"]);
+    return [
+      found.gap && h("p.warn", LATER_GAP[found.gap]),
+      found.calls.map((call, position) => modelCall(app, call, position, found)),
+    ];
+  });
 }
 
-function tryButton(app, call, trial) {
+export function tryButton(app, call, trial) {
   const open = async () => {
     const { run } = app;
     const folded = call.reply !== null && run.items[call.reply].folded;
@@ -59,7 +49,9 @@ function tryButton(app, call, trial) {
   };
   const title = "Edit this request, and sample the model's replies";
   return [
-    h("span.muted.apart", { "data-sampling": true }),
+    view(h("span.muted.apart", { "data-sampling": true }), () => {
+      return seen(() => (trial.underway ? `sampling, ${trial.underway + trial.waiting} to come` : ""));
+    }),
     button("Try it", () => app.attempt(open()), { title }),
   ];
 }
@@ -123,7 +115,6 @@ function modelCall(app, call, position, { before, after }) {
   const card = ({ number, kind, index }) => {
     const findings = faults.filter((finding) => finding.message_index === index);
     const element = messageCard(app, number, {
-      role: false,
       call: answered[index],
       findings,
       notes: [kind && badge(kind, kind === "not sent" ? "removed" : "changed")],
@@ -191,12 +182,7 @@ function toolSchemas(app, number) {
   const names = Array.isArray(tools)
     ? tools.map((tool) => tool.function?.name ?? tool.name ?? tool.type).join(", ")
     : "";
-  return fold(`Tool schemas: ${names || "large"}`, () => {
-    const view = h("pre", json(tools));
-    if (app.run.items[number].folded)
-      app.unfold(number).then((item) => view.replaceChildren(json(item.value)));
-    return view;
-  });
+  return fold(`Tool schemas: ${names || "large"}`, () => valueView(app, new Piece(number)));
 }
 
 function reply(app, call, before, after) {
@@ -222,19 +208,19 @@ function reply(app, call, before, after) {
     h("h4", "Raw reply", h("span.muted", fate)),
     run.tried(before).some((tried) => tried.reply === raw.id) &&
       h("p.warn", "The request above was not sent. This reply came from Try it."),
-    messageCard(app, call.reply, { role: false }),
+    messageCard(app, call.reply),
     replaced && [
       h("h4", "Stored in its place"),
-      messageCard(app, kept, { role: false, notes: [badge("replaced", "changed")] }),
+      messageCard(app, kept, { notes: [badge("replaced", "changed")] }),
     ],
-    structured?.item !== undefined &&
-      run.value(structured.item) !== null && [
+    structured &&
+      run.items[structured.item]?.value !== null && [
         h("h4", "Structured response"),
-        h("pre", json(run.value(structured.item))),
+        valueView(app, outline(run, structured)),
         spoken !== undefined &&
           spoken === run.messages(before).at(-1) && [
             h("h4", "The text answer that it was made from"),
-            messageCard(app, spoken, { role: false }),
+            messageCard(app, spoken),
           ],
       ],
   ];

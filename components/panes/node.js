@@ -2,21 +2,17 @@
 // The node that was clicked in the diagram: what it does, its breakpoints, its options and its source.
 
 import { breakpointRow } from "./breakpoints.js";
-import { button, empty, fill, fold, h, json, refill, sourceCode } from "./dom.js";
-import { editorAttaching, sourceLink } from "./sources.js";
+import { button, empty, fill, fold, h, json, sourceCode, view } from "../dom.js";
+import { editorAttaching, sourceLink } from "../sources.js";
+import { seen } from "../views.js";
 
 export function nodePane(app) {
-  const element = h("div.pane");
-  const update = () => {
+  return view("div.pane", () => {
     const node = app.drawing?.nodes.find((one) => one.id === app.node?.id);
-    refill(element, [node, app.session, app.holds, app.state.notice, app.state.changed], () =>
-      node
-        ? describe(app, node)
-        : empty("Click a node in the diagram to see what it does, and to set breakpoints."),
-    );
-    element.querySelectorAll(".breakpoint").forEach((row) => row.refresh());
-  };
-  return { element, update };
+    return node
+      ? describe(app, node)
+      : empty("Click a node in the diagram to see what it does, and to set breakpoints.");
+  });
 }
 
 function describe(app, node) {
@@ -25,7 +21,8 @@ function describe(app, node) {
     app.live &&
     node.expandable &&
     button(node.expanded ? "Collapse" : "Expand", () => app.toggleExpanded(node.id));
-  if (app.live) {
+  // The source comes from the server, and may be new with another run, after a reload or as a file changes.
+  if (app.live && seen(() => [app.session, app.state.notice, app.state.changed])) {
     app.ask({ do: "node", scope: node.scope, name: node.name }).then(
       (found) => {
         const options = Object.entries(found.options ?? {});

@@ -1,10 +1,11 @@
 // What the tasks printed, logged and streamed on the way to the shown step, each attempt at a task apart.
 
-import { badge, counted, empty, fill, h, nodeName, refill } from "./dom.js";
-import { unpack } from "./run.js";
+import { badge, counted, empty, fill, h, nodeName, set } from "../dom.js";
+import { unpack } from "../run.js";
+import { reusing, watch } from "../views.js";
 
-/** @import { Controller } from "./controller.js" */
-/** @import { Step } from "./cursor.js" */
+/** @import { Controller } from "../controller.js" */
+/** @import { Step } from "../cursor.js" */
 /** @typedef {{task: string, node: string, kind: string, text: string, attempt: number}} Piece */
 
 const MOST_STEPS = 200;
@@ -33,34 +34,36 @@ export function stepsWithOutput({ run, step }) {
   return steps.filter((one) => one.output?.length);
 }
 
-/** @param {Controller} app */
+/**
+ * It is made anew for each run.
+ * @param {Controller} app
+ */
 export function outputPane(app) {
   const element = h("div.pane.output");
-  /** @type {WeakMap<Step, HTMLElement>} */
-  const drawn = new WeakMap();
-
-  /** @param {Step} step */
-  function section(step) {
-    if (!drawn.has(step)) drawn.set(step, h("div"));
-    return refill(drawn.get(step), step.output, () => tasks(step, unpack(step.output).map(app.run.value)));
-  }
-
+  const sections = reusing(
+    () => h("div"),
+    (section, /** @type {string} */ id) => {
+      const step = app.run.steps.get(id);
+      fill(section, tasks(step, unpack(step.output).map(app.run.value)));
+      set(section, { "data-sought": Boolean(app.focus.soughtIn(unpack(step.output))) });
+    },
+  );
+  const toTheEnd = () => !app.focus.match && (element.scrollTop = element.scrollHeight);
+  new ResizeObserver(toTheEnd).observe(element);
   let shown = "";
-  /** @param {boolean} arriving */
-  function update(arriving) {
+  return watch(element, () => {
     const steps = stepsWithOutput(app);
     const atTheEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 30;
     const earlier = steps.length - MOST_STEPS;
     fill(
       element,
       earlier > 0 && h("p.muted", `Go back to see the output of ${counted(earlier, "earlier step")}.`),
-      steps.slice(-MOST_STEPS).map(section),
+      sections(steps.slice(-MOST_STEPS).map((step) => step.id)),
       !steps.length && empty(nothing(app)),
     );
-    if (arriving || atTheEnd || shown !== (app.step?.id ?? "")) element.scrollTop = element.scrollHeight;
+    if (atTheEnd || shown !== (app.step?.id ?? "")) queueMicrotask(toTheEnd);
     shown = app.step?.id ?? "";
-  }
-  return { element, update };
+  });
 }
 
 /** @param {Controller} app */
