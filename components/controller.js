@@ -50,6 +50,8 @@ export class Controller extends Observed {
   #clicks = new Clicks();
   #cursor = new Cursor(this);
   #offline = "";
+  /** @type {Set<string>} of the expanded nodes, those that are so only while the shown step is inside them */
+  #entered = new Set();
   /** @type {{session: string, span?: number, text?: string} | null} */
   #wanted = null;
 
@@ -198,9 +200,13 @@ export class Controller extends Observed {
   #change(action) {
     action?.();
     const around = this.step ? this.run.enclosing(this.step) : [];
-    const closed = around.map(hostNode).filter((/** @type {string} */ id) => id && !this.expanded.has(id));
-    for (const id of closed) this.expanded.add(id);
-    if (closed.length || (this.step && !this.step.values)) this.#client?.sync();
+    /** @type {string[]} */
+    const hosts = around.map(hostNode);
+    const entered = hosts.filter((id) => id && !this.expanded.has(id));
+    const left = [...this.#entered].filter((id) => !hosts.includes(id));
+    for (const id of entered) for (const ids of [this.expanded, this.#entered]) ids.add(id);
+    for (const id of left) for (const ids of [this.expanded, this.#entered]) ids.delete(id);
+    if (entered.length || left.length || (this.step && !this.step.values)) this.#client?.sync();
     this.host.redraw();
   }
 
@@ -489,6 +495,7 @@ export class Controller extends Observed {
   /** @param {string} id */
   toggleExpanded(id) {
     const isOutside = (/** @type {Step} */ step) => !step.scope?.startsWith(`${id}|`);
+    this.#entered.delete(id);
     if (this.expanded.delete(id)) this.show(this.step && this.run.enclosing(this.step).find(isOutside));
     else this.expanded.add(id);
     this.#client?.sync();

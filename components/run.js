@@ -76,6 +76,10 @@ export class Run extends Observed {
   /** An item as far as the user has asked to see it. */
   shown = (number) => (this.opened.has(number) ? this.item(number) : this.items[number]);
 
+  get hasSubgraphs() {
+    return this.#owned.size > 1;
+  }
+
   /** The step that running this one's nodes led to. */
   ledTo = (step) => this.followers(step).find((later) => later.source === "loop");
 

@@ -196,7 +196,8 @@ function crumbsOf(app) {
   const { run, step, state } = app;
   const around = step ? run.enclosing(step).reverse() : [];
   const groups = around.map((one) => run.children(one));
-  if (!groups[0]?.length) return [];
+  // The line keeps its room, or else the call tree would move under the pointer as a sub-agent is selected.
+  if (!groups[0]?.length) return run.hasSubgraphs && h("span");
   const link = (label, to, current) =>
     button(label, () => app.show(to), { "aria-current": current && "true", title: label });
   const levels = groups.map((runs, level) => {

@@ -59,6 +59,16 @@ function linesOf({ focus }, turns) {
 }
 
 /**
+ * The shown step, or the last one before it in which anything happened.
+ * @param {Controller} app
+ */
+function withARow({ run, step, focus }) {
+  let at = step;
+  while (at?.idle && !focus.whole) at = run.parent(at);
+  return at;
+}
+
+/**
  * It is made anew for each run.
  * @param {Controller} app
  */
@@ -146,7 +156,7 @@ export function callTree(app) {
     const isRunning = app.state.busy && app.following;
     if (!isNew && revealed[1] === step && !isRunning) return;
     const isHere = (/** @type {Line} */ { row, level }) =>
-      level > 1 && run.spans.stepOf(run, row.span) === step;
+      level > 1 && run.spans.stepOf(run, row.span) === withARow(app);
     const index = unseen(() =>
       isNew && focus.selected !== null ? lineOf(focus.selected) : lines.findLastIndex(isHere),
     );
@@ -238,7 +248,7 @@ function drawRow(app, element, { id, level, isOpen, position, failures, isSelect
     timeBar(app, id),
   );
   watch(element.firstElementChild ?? element, () =>
-    set(element, { "data-here": level > 1 && seen(() => run.spans.stepOf(run, span) === app.step) }),
+    set(element, { "data-here": level > 1 && seen(() => run.spans.stepOf(run, span) === withARow(app)) }),
   );
 }
 

@@ -8,7 +8,7 @@
  * @property {Row[]} inside
  * @property {Span[]} folded the other spans that it stands for
  * @property {Span} [node] that did nothing but make this call
- * @property {Span} [agent] the graph that it did nothing but run
+ * @property {Span} [agent] the one graph that it ran
  */
 
 const CALLS = ["model", "tool", "middleware", "retriever"];
@@ -43,8 +43,11 @@ export function rowsOf(run, whole) {
       if (only && isAWrapper) only.node = span;
       return inside;
     }
-    if (only?.span.kind === "graph" && span.kind !== "turn" && only.span.status === span.status)
-      return [{ span, inside: only.inside, folded: [only.span], agent: only.span }];
+    const [graph, another] = inside.filter((row) => row.span.kind === "graph");
+    if (graph && !another && span.kind !== "turn" && graph.span.status === span.status) {
+      const together = inside.flatMap((row) => (row === graph ? graph.inside : [row]));
+      return [{ span, inside: together, folded: [graph.span], agent: graph.span }];
+    }
     return [{ span, inside, folded: [] }];
   }
 

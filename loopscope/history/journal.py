@@ -88,7 +88,8 @@ class Journal:
 
     def use_spans(self, spans: list[Span]) -> None:
         """In place of those that it has, which are among them."""
-        self.spans.replace(spans)
+        self.spans.clear()
+        self.spans.update((span.id, span) for span in spans)
         self.turns = [span.id for span in spans if span.kind == "turn"]
         self.last_span = max(self.spans, default=0)
 

@@ -26,11 +26,6 @@ class SpanTable(dict[int, Span]):
         self.open: dict[int, Span] = {}
         self.changes: list[int] = []  # the id of each span as it came or changed, for a reader that follows
 
-    def replace(self, spans: list[Span]) -> None:
-        self.clear()
-        self.update((span.id, span) for span in spans)
-        self.changes += self
-
     def take(self, record: Span | Ended) -> None:
         if isinstance(record, Span):
             self[record.id] = self.open[record.id] = record

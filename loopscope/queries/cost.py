@@ -13,6 +13,8 @@ from loopscope.model.spans import ModelSpan, Span, Tokens, ToolSpan
 from loopscope.model.usage import Usage
 from loopscope.queries.tree import graph_around, spans_around
 
+_UNNAMED = "LangGraph"  # the name of a graph that was given none
+
 
 @dataclass(frozen=True)
 class Total:
@@ -59,7 +61,8 @@ def costs_of(history: History) -> Costs:
         for tool in {span.name for span in around if span.kind == "tool"}:
             in_tools[tool].append(call)
     requests = [_size(history, call, agent) for agent, own in agents.items() for call in own]
-    root = spans[min(turns)].name if turns else "graph"
+    root = spans[min(turns)].name if turns else _UNNAMED
+    root = "the root graph" if root == _UNNAMED else root
     return Costs(
         _total("", calls),
         sum(call.served for call in calls),

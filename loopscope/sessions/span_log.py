@@ -43,10 +43,7 @@ class SpanLog:
         return has_news or bool(self._waiting)
 
     def describe(self, deadline: float) -> None:
-        self._take_steps()
-        changes = self._spans.changes[self._taken :]
-        self._taken += len(changes)
-        changed = {id for new in sorted(set(changes)) for id in self._rows.take(self._spans[new])}
+        changed = {id for new in self._news() for id in self._rows.take(self._spans[new])}
         self._waiting.update(dict.fromkeys(sorted(changed)))
         for done, id in enumerate(list(self._waiting)):
             if done >= _AT_LEAST and time.monotonic() > deadline:
@@ -54,13 +51,18 @@ class SpanLog:
             self._describe(self._rows.row(id))
             del self._waiting[id]
 
-    def _take_steps(self) -> None:
-        steps = self._history.order[self._steps_seen :]
-        self._steps_seen += len(steps)
+    def _news(self) -> list[int]:
+        """The ids of the spans that have come or changed."""
+        steps, changes = self._history.order[self._steps_seen :], self._spans.changes[self._taken :]
+        self._steps_seen, self._taken = self._steps_seen + len(steps), self._taken + len(changes)
         self._tree.steps.update((step.id, step.number) for step in steps)
-        if steps and not isinstance(self._history.stored, OwnThread):  # it has stored no call tree
-            complete(self._history, self._info)
-            self._rows = Rows(self._tree)
+        if isinstance(self._history.stored, OwnThread):
+            return sorted(set(changes))
+        if not steps:
+            return []
+        complete(self._history, self._info)  # it has stored no call tree, so that is worked out anew
+        self._rows = Rows(self._tree)
+        return sorted(self._spans)
 
     def _describe(self, row: SpanRow) -> None:
         span, known = row.span, self._sent.setdefault(row.span.id, {})

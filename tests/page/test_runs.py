@@ -143,7 +143,7 @@ def test_a_shared_run_steps_offline(visit, tmp_path):
     screen = visit(graph="Example: fault_handoff")
     screen.click("Continue")
     screen.says("Finished")
-    assert json.loads(screen.download("Export", "JSON"))["format"] == 1
+    assert json.loads(screen.download("Export", "JSON"))["format"] == 2
     (tmp_path / "run.html").write_bytes(screen.download("Export", "HTML"))
     shared = visit((tmp_path / "run.html").as_uri())
     shared.at(2, "Finished")

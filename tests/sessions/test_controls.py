@@ -125,7 +125,7 @@ def test_a_command_for_a_state_that_has_passed_does_nothing(open_tab, do):
         ({"do": "control", "verb": "step"}, "revision"),
         ({"do": "control", "verb": "step", "revision": 1, "at": "nope"}, "no checkpoint"),
         ({"do": "pause", "now": True}, "now"),
-        ({"do": "unfold", "item": 99}, "not folded"),
+        ({"do": "unfold", "items": [99]}, "not folded"),
     ],
 )
 def test_a_bad_command_is_refused_alone(open_tab, command, complaint):

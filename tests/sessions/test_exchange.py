@@ -5,12 +5,14 @@ from datetime import date
 from pathlib import Path
 from typing import TypedDict
 
+import pytest
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from support.fake_model import scripted
 from support.small_graphs import PATIENCE, wired
 from support.tab import Tab
 
+from loopscope.analysis.formats.runs import shared as conversations_in
 from loopscope.debugger.commands import Advance
 from loopscope.debugger.timings import Timings
 from loopscope.sessions import registry as registry_module
@@ -76,7 +78,7 @@ def test_a_huge_message_is_folded_until_it_is_asked_for(registry, begin):
     tab.press("step")
     assert tab.size < 20_000
     folded = next(number for number, item in enumerate(tab.items) if item.get("folded"))
-    assert len(tab.send("unfold", item=folded)["value"]["raw"]["content"]) == 1_000_000
+    assert len(tab.send("unfold", items=[folded])["value"][0]["raw"]["content"]) == 1_000_000
 
 
 def test_an_edit_leaves_untouched_values_exactly_as_they_were(registry, begin):
@@ -126,12 +128,16 @@ def test_an_unwatched_run_is_kept_only_if_it_was_stepped(registry, begin, monkey
     assert find_run(registry.runs.database, untouched.info.thread_id) is None
 
 
-def test_a_shared_run_keeps_every_field_of_format_1(begin):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_shared_run_keeps_every_field_of_each_format(begin, version):
     session = begin()
     session.run.do(Advance("continue"))
     now = json.loads(run_json(session))
-    released = json.loads((Path(__file__).parents[1] / "fixtures" / "shared-run-v1.json").read_text())
-    assert now["format"] == released["format"]
+    released = json.loads(
+        (Path(__file__).parents[1] / "fixtures" / f"shared-run-v{version}.json").read_text()
+    )
+    assert (released["format"], now["format"]) == (version, 2)
+    assert conversations_in(released, "the file") and len(now["spans"]) >= len(released.get("spans", ()))
     assert set(now) >= set(released)
     assert all(set(new) >= set(old) for new, old in zip(now["entries"], released["entries"], strict=True))
     assert [item["role"] for item in now["items"] if "role" in item][:2] == ["human", "ai"]

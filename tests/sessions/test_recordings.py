@@ -170,7 +170,7 @@ def seen(tab):
     def value(one):
         if "messages" in one:
             return len(messages(one["messages"]))
-        return items(one["list"]) if "list" in one else tab.value(one["item"])
+        return tab.whole(one)
 
     def step(one):
         failure = one["failure"] and tab.value(one["failure"])

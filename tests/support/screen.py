@@ -17,6 +17,8 @@ class Screen:
         page.on("request", lambda request: self.requests.append(request))
         self.status = page.locator("[data-step]")
         self.timeline = page.get_by_role("slider", name="Timeline")
+        self.tree = page.get_by_role("tree", name="Calls")
+        self.search = page.get_by_label("Search this run")
         self.sidebar = page.get_by_test_id("stSidebar")
 
     def button(self, name):
@@ -45,6 +47,15 @@ class Screen:
 
     def messages(self, role):
         return self.page.locator(f'[data-role="{role}"]')
+
+    def rows(self, kind="", text=""):
+        """Of the call tree."""
+        rows = self.tree.get_by_role("treeitem").filter(has_text=text)
+        return rows.and_(self.page.locator(f'[data-kind="{kind}"]')) if kind else rows
+
+    def part(self, name):
+        """Of the selected call."""
+        return self.page.get_by_role("region", name=name, exact=True)
 
     def changing(self, action):
         """Do something in the sidebar, and wait until the page shows the new run."""

@@ -6,8 +6,11 @@ import uuid
 
 from support.small_graphs import PATIENCE
 
+from loopscope.model.ranges import unpack
 from loopscope.sessions import protocol
 from loopscope.sessions.exchange import as_json, exchange
+
+LISTS = ("items", "markup", "entries", "spans")
 
 
 class Tab:
@@ -17,10 +20,10 @@ class Tab:
             registry.viewers_of(session.id),
             name or uuid.uuid4().hex,
         )
-        self.steps, self.items, self.results = {}, [], {}
+        self.steps, self.spans, self.items, self.results = {}, {}, [], {}
         self.shown = None  # the step that was moved to; otherwise it follows the run
         self.size = 0  # of what has come since the last command
-        self._has, self._number = {"items": 0, "markup": 0, "entries": 0}, 0
+        self._has, self._number = dict.fromkeys(LISTS, 0), 0
         self.settle() if settled else self.exchange()
 
     @property
@@ -30,15 +33,37 @@ class Tab:
     def value(self, item):
         return self.items[item]["value"]
 
+    def whole(self, stored):
+        """The value that is made of these items. A message is given by its content."""
+        if "fields" in stored:
+            item = self.items[stored["fields"]]
+            parts = list(map(self.whole, item["fields"]))
+            return (
+                parts
+                if item["form"] == "list"
+                else dict(zip((one["label"] for one in item["fields"]), parts))
+            )
+        numbers = unpack(stored.get("list", stored.get("messages", [])))
+        if "item" not in stored and "message" not in stored:
+            return [self.whole({"item": number}) for number in numbers]
+        item = self.items[number := stored.get("item", stored.get("message"))]
+        item = self.send("unfold", items=[number])["value"][0] if item.get("folded") else item
+        return item["raw"]["content"] if "role" in item else item["value"]
+
+    def spans_of(self, kind):
+        return [span for _, span in sorted(self.spans.items()) if span["kind"] == kind]
+
     def exchange(self, commands=(), idle=False):
         request = {"tab": self.name, "commands": list(commands), "received": list(self.results), "idle": idle}
         parsed = protocol.parse(protocol.REQUEST, request | self._has)
         reply = json.loads(as_json(exchange(self.registry, self.viewers, parsed)))
-        self.size += len(json.dumps([reply[key] for key in ("items", "markup", "entries", "drawing")]))
+        self.size += len(json.dumps([reply[key] for key in (*LISTS, "drawing")]))
         self.items += reply["items"]
         for entry in reply["entries"]:
             self.steps.setdefault(entry["id"], {}).update(entry)
-        self._has |= {key: self._has[key] + len(reply[key]) for key in ("items", "markup", "entries")}
+        for entry in reply["spans"]:
+            self.spans.setdefault(entry["id"], {}).update(entry)
+        self._has |= {key: self._has[key] + len(reply[key]) for key in LISTS}
         self._has |= {"drawing": reply["drawing"]["key"]} if reply["drawing"] else {}
         self.results |= {int(number): outcome for number, outcome in reply["results"].items()}
         self.state = reply["state"]
