@@ -2,13 +2,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import attaching, page, replaying, stepping, storage, worker
+from benchmarks import attaching, calls, page, replaying, stepping, storage, worker
 
 GROUPS = {
     one.__name__: one
     for one in (
         page.clicking,
         page.editing,
+        calls.reading_calls,
         stepping.stepping,
         attaching.attaching,
         replaying.replaying,

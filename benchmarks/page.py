@@ -4,16 +4,17 @@ import json
 import shutil
 import statistics
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import count
 from pathlib import Path
 
 from langgraph_sdk import get_sync_client
-from playwright.sync_api import Locator, Page, sync_playwright
+from playwright.sync_api import Page
 
 from benchmarks.agent import asking_for, graph
+from benchmarks.browser import CLICKS, beside_an_empty_button, click, opened, serving_page
 from benchmarks.drawn import design_of
 from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.servers import megabytes, serving
@@ -22,43 +23,14 @@ from benchmarks.talker import conversation
 
 HERE = Path(__file__).parent
 _FRAME_MS = 1000 / 60
-_CLICKS = 20
-# From the click until the frame that shows its result has been painted.
-_CLICK_TO_PAINT = """async (control, [watched, attribute]) => {
-    const read = () => (attribute ? watched.getAttribute(attribute) : watched.textContent);
-    await new Promise((resolve) => setTimeout(resolve, 60 + Math.random() * 17));
-    const [before, start] = [read(), performance.now()];
-    await new Promise((resolve) => {
-        const observer = new MutationObserver(() => read() !== before && resolve(observer.disconnect()));
-        observer.observe(watched, { attributes: true, childList: true, characterData: true, subtree: true });
-        control.click();
-    });
-    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
-    return performance.now() - start;
-}"""
-
-
-def _click(control: Locator, watched: Locator, attribute: str | None) -> float:
-    return float(control.evaluate(_CLICK_TO_PAINT, [watched.element_handle(), attribute]))
 
 
 def _press(page: Page, name: str = "Step") -> float:
-    return _click(page.get_by_role("button", name=name, exact=True), page.locator("[data-step]"), "data-step")
+    return click(page.get_by_role("button", name=name, exact=True), page.locator("[data-step]"), "data-step")
 
 
 def _toggle(page: Page, label: str = "Pre-model hook") -> float:
-    return _click(page.get_by_label(label, exact=True), page.locator(".loopscope"), "data-session")
-
-
-@contextmanager
-def _opened(url: str) -> Iterator[Page]:
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium") or shutil.which("chromium-headless-shell")
-        )
-        page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
-        page.goto(url)
-        yield page
+    return click(page.get_by_label(label, exact=True), page.locator(".loopscope"), "data-session")
 
 
 def _loopscope(folder: Path, messages: int | None) -> AbstractContextManager[tuple[str, int]]:
@@ -66,35 +38,16 @@ def _loopscope(folder: Path, messages: int | None) -> AbstractContextManager[tup
     if messages:
         (folder / "input.json").write_text(json.dumps(conversation(messages)))
         target = [f"{HERE / 'talker.py'}:graph", "--input", "@input.json"]
-    return _serving_page(folder, *target)
-
-
-def _serving_page(folder: Path, *target: str) -> AbstractContextManager[tuple[str, int]]:
-    command = [sys.executable, "-m", "loopscope", *target, "--db", "page.sqlite", "--no-browser", "--port"]
-    return serving(command, folder)
-
-
-@contextmanager
-def _beside_an_empty_button() -> Iterator[tuple[Page, Callable[[], float]]]:
-    """Gives a page to measure in, and the click to compare with."""
-    # Started in the repository, so that it has the same Streamlit settings.
-    streamlit = [sys.executable, "-m", "streamlit", "run", HERE / "empty_button.py", "--server.port"]
-    with serving(streamlit, HERE.parent) as (empty, _), _opened(empty) as floor:
-        baseline = partial(
-            _click, floor.get_by_role("button", name="Click"), floor.get_by_test_id("stText"), None
-        )
-        # In a window of its own: a tab in the background gets few frames, which would flatter every ratio.
-        assert floor.context.browser
-        yield floor.context.browser.new_page(viewport=floor.viewport_size), baseline
+    return serving_page(folder, *target)
 
 
 def clicking(folder: Path) -> Iterator[Figure]:
-    with _beside_an_empty_button() as (page, baseline):
+    with beside_an_empty_button() as (page, baseline):
         sizes = []
         for messages in (10, 1000):
             with _loopscope(folder, messages) as (url, _):
                 page.goto(url)
-                step, empty_click = alternating_medians(partial(_press, page), baseline, _CLICKS)
+                step, empty_click = alternating_medians(partial(_press, page), baseline, CLICKS)
                 with page.expect_response("**/sessions/*") as reply:
                     _press(page)
                 sizes.append(len(reply.value.body()))
@@ -112,7 +65,7 @@ def clicking(folder: Path) -> Iterator[Figure]:
                 yield Figure(what, step, empty_click, "ms", 4)
                 yield Figure("Bytes sent for that step, against 20 messages", sizes[1], sizes[0], "B", 1.1)
                 page.context.set_offline(True)
-                back = statistics.median(_press(page, "Back") for _ in range(_CLICKS))
+                back = statistics.median(_press(page, "Back") for _ in range(CLICKS))
                 page.context.set_offline(False)
                 yield Figure(
                     "Scrub at 1,000 messages with the network off, against a frame", back, _FRAME_MS, "ms", 2
@@ -120,18 +73,18 @@ def clicking(folder: Path) -> Iterator[Figure]:
         with _loopscope(folder, None) as (url, _):
             page.goto(url)
             page.locator("[data-step]").wait_for()
-            times = alternating_medians(partial(_toggle, page), baseline, _CLICKS)
+            times = alternating_medians(partial(_toggle, page), baseline, CLICKS)
             yield Figure("Toggle to redrawn graph, against an empty button", *times, "ms", 4)
 
 
 def editing(folder: Path) -> Iterator[Figure]:
-    with _beside_an_empty_button() as (page, baseline):
+    with beside_an_empty_button() as (page, baseline):
         for nodes, most in ((10, 6), (60, 20)):
             (folder / "design.json").write_text(json.dumps(design_of(nodes)))
-            with _serving_page(folder, "design.json") as (url, _):
+            with serving_page(folder, "design.json") as (url, _):
                 page.goto(url)
                 page.locator('[data-id="plan_0"]').click()
-                times = alternating_medians(partial(_edit, page, count()), baseline, _CLICKS)
+                times = alternating_medians(partial(_edit, page, count()), baseline, CLICKS)
             what = f"Add a node to a design of {nodes}, compiled and redrawn, against an empty button"
             yield Figure(what, *times, "ms", most)
 
@@ -143,8 +96,8 @@ def _edit(page: Page, numbers: Iterator[int]) -> float:
     name.fill(f"first_{next(numbers)}")
     name.press("Enter")
     page.locator(f'[data-node="{name.input_value()}"]').wait_for()
-    taken = _click(press(name="Add Model"), whole, "data-session")
-    _click(press(name="Undo"), whole, "data-session")
+    taken = click(press(name="Add Model"), whole, "data-session")
+    click(press(name="Undo"), whole, "data-session")
     return taken
 
 
@@ -179,7 +132,7 @@ def _against_langgraph_dev(folder: Path, ours: float) -> Iterator[Figure]:
 
 def memory(folder: Path) -> Iterator[Figure]:
     used = []
-    with _loopscope(folder, None) as (url, process), _opened(url) as page:
+    with _loopscope(folder, None) as (url, process), opened(url) as page:
         page.locator("[data-step]").wait_for()
         for rounds in (50, 450):  # a toggle and three steps each
             for number in range(rounds):
@@ -197,7 +150,7 @@ def painting(folder: Path) -> Iterator[Figure]:
         steps: [step_through(graph, asking_for(steps), folder / "page.sqlite") for _ in range(times + 1)]
         for steps in (1000, 20)
     }
-    with _serving_page(folder) as (url, _), _opened(url) as page:
+    with serving_page(folder) as (url, _), opened(url) as page:
         page.locator("[data-step]").wait_for()
 
         def paint(steps: int) -> float:
