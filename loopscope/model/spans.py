@@ -85,6 +85,7 @@ class ModelSpan(Span):
     request: Ref | None = None  # the model's class, its settings and the call's options
     schema: Ref | None = None  # the JSON Schema that `with_structured_output` asked for
     chunks: Ref | None = None  # if its reply was streamed. See `values.chunks`
+    nostream: bool | None = None  # whether it has that tag, which keeps its reply from the caller's stream
     provider: str = ""
     answered_as: str = ""  # the model that the reply names, which may be a dated version
     tokens: Tokens | None = None

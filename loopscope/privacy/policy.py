@@ -139,6 +139,17 @@ def _names_in(data: Any, is_naming: bool = False) -> Iterator[str]:
         yield data
 
 
+def secrecy_of_entry(entries: dict[Any, Any], name: Any) -> Secrecy:
+    """A `value` is judged by the `name` beside it."""
+    label = entries.get("name", name) if name == "value" else name
+    return secrecy_of(label if isinstance(label, str) else "")
+
+
+def may_be_a_header(items: list[Any] | tuple[Any, ...]) -> bool:
+    """One that holds a secret, or else just two names."""
+    return len(items) == 2 and isinstance(items[0], str) and bool(secrecy_of(items[0]))
+
+
 Change = Callable[[Any, Secrecy | None], Any]
 
 
@@ -149,8 +160,8 @@ def _changed(data: Any, secrecy: Secrecy | None, change: Change) -> Any:
             _changed_tagged(data, secrecy, change) if TAG in data else _changed_entries(data, secrecy, change)
         )
     if isinstance(data, list | tuple):
-        if secrecy is Secrecy.NONE and len(data) == 2 and isinstance(data[0], str) and secrecy_of(data[0]):
-            secrecy = Secrecy.MAYBE  # a header, or else just two names
+        if secrecy is Secrecy.NONE and may_be_a_header(data):
+            secrecy = Secrecy.MAYBE
         return [_changed(item, secrecy, change) for item in data]
     if isinstance(data, Under):
         return _changed(data.value, secrecy_of(data.name), change)
@@ -162,8 +173,7 @@ def _changed_entries(data: dict[Any, Any], secrecy: Secrecy | None, change: Chan
     for name, value in data.items():
         inner = secrecy
         if secrecy is not None:
-            label = data.get("name", name) if name == "value" else name
-            inner = max(secrecy_of(label if isinstance(label, str) else ""), min(secrecy, Secrecy.MAYBE))
+            inner = max(secrecy_of_entry(data, name), min(secrecy, Secrecy.MAYBE))
             if isinstance(value, dict) and TAG not in value and lists_secrets(name, value):
                 value = {key: Under(name, one) if isinstance(one, str) else one for key, one in value.items()}
         shown = change(name, None) if isinstance(name, str) and not reads_as_a_name(name) else name

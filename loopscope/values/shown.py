@@ -14,7 +14,7 @@ from loopscope.values.tree import SNAPSHOT
 _ARRAY = 6  # LangGraph's code for one of NumPy's
 
 
-class _AsFields:
+class AsFields:
     def build(self, code: int, content: Any, packed: Callable[[], bytes]) -> Any:
         if code == SNAPSHOT:
             return content
@@ -35,7 +35,7 @@ class _AsFields:
 
 
 def shown_values(parts: Parts) -> Callable[[Ref], Any]:
-    joiner = Joiner(parts, _AsFields())
+    joiner = Joiner(parts, AsFields())
     return lambda ref: _as_json(joiner.value(ref))
 
 

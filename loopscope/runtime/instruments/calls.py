@@ -10,6 +10,7 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGenerationChunk, GenerationChunk, LLMResult
+from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from loopscope.model.events import CallEnded, StreamEvent, Token
@@ -97,6 +98,7 @@ class CallRecorder(BaseCallbackHandler):
             run_id,
             scope_in_its_lane(),
             details,
+            nostream=TAG_NOSTREAM in (details.get("tags") or ()),
             provider=str(metadata.get("ls_provider") or ""),
             input=values.messages(messages[0]),
             tools=values.repeated("tools", tools) if tools else None,

@@ -17,7 +17,7 @@ from loopscope.stores.own.log import CheckpointEntry, ResultsForgotten, RunLog, 
 from loopscope.stores.own.parts import Parts, parts_used_by, storable
 from loopscope.stores.thread import READ_WITH_A_ROW, StoredThread, WriteRow
 from loopscope.values.joiner import Joiner, joined
-from loopscope.values.tree import blob_of, ref_of
+from loopscope.values.tree import blob_of, ref_of, unpack
 
 Write = tuple[str, str, Ref]  # a task's path, a channel and a value
 
@@ -162,6 +162,16 @@ class OwnThread(StoredThread):
     def whole_values(self, step: Step, saver: BaseCheckpointSaver[str]) -> dict[str, Any]:
         known = self._whole.get(step.id, {})
         return {key: saver.serde.loads_typed((TREE, blob_of(ref).data)) for key, ref in known.items()}
+
+    def channel_refs(self, step: Step) -> dict[str, Ref] | None:
+        """The value of each channel, unread. None if the checkpoint is not stored as a link for each."""
+        stored = unpack(blob_in(self.checkpoints[step.id]).data)
+        if type(stored) is not dict:
+            return None
+        refs = {key: ref_of(link) for key, link in stored["channel_values"].items()}
+        refs |= self._whole.get(step.id, {})
+        written = (key for key in step.delta_keys if key in stored["channel_versions"])
+        return refs if all(key in refs for key in written) else None
 
     def whole_journal(self) -> tuple[list[Any], list[bytes]]:
         entries = RunLog(self.database, self.id).new_entries()

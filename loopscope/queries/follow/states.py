@@ -1,0 +1,242 @@
+"""Where the state gained or lost the text: at an input, a node, a reducer or an edit."""
+
+from collections import Counter, defaultdict
+
+from loopscope.model.channels import RESUME, START
+from loopscope.model.namespaces import Namespace
+from loopscope.model.spans import Span
+from loopscope.model.steps import Step
+from loopscope.queries.follow.contents import Content, Holder, Text, items_of, part_of
+from loopscope.queries.follow.trail import OF_ITS_OWN, Trail, Visit, listed, origin_unless
+
+_Write = tuple[Visit | None, Content | None]
+
+
+def is_stepped(task: Span, at: Step | None) -> bool:
+    """Not so in a subgraph that keeps no checkpoints, whose work is filed under a step of its caller."""
+    return at is not None and len(Namespace(task.task).path) <= len(at.path) + 1
+
+
+class States:
+    """Owns which steps have been compared with their parents, and the tasks that ran from each."""
+
+    def __init__(self, trail: Trail, tasks_from: Counter[str]) -> None:
+        self._trail = trail
+        self._matches = trail.matches
+        self._unvisited = tasks_from  # by checkpoint
+        self._tasks: dict[str, dict[str, Visit]] = defaultdict(dict)  # the last attempts, by checkpoint
+        self._done: set[str] = set()
+
+    def reach(self, step: Step | None, graph: Visit | None) -> None:
+        """Compare each step up to this one with the one before it."""
+        new = []
+        while step and step.id not in self._done and step.id in self._trail.index.steps:
+            self._done.add(step.id)
+            new.append(step)
+            step = self._trail.history.parent(step)
+        for one in reversed(new):
+            self._compare(one, graph)
+        if graph and new:
+            graph.ends_at = new[0]
+
+    def begin_task(self, task: Visit) -> None:
+        trail, given = self._trail, self._trail.index.values(task.span).get("input")
+        if is_stepped(task.span, task.at):
+            self.reach(task.at, task.outer)
+            task.given = bool(trail.keys_at(task.at))
+        if given in self._matches and not task.given:
+            task.given = True
+            if not trail.moments:
+                more = "It may be a default of the state's schema, or come from a key that is not stored."
+                trail.note("origin", task, "input", given, f"{task.title} was given it", more)
+            elif is_stepped(task.span, task.at):
+                clause = f"{task.title} was given it outside the state, as by a Send"
+                trail.note("carried", task, "input", given, clause)
+        for key, answer in self._writes_of(task):
+            if key == RESUME and answer in self._matches and not task.given:
+                task.given = True
+                if not task.turn.given:
+                    trail.note("origin", task, "answer", answer, f"the user's answer to {task.title} had it")
+
+    def end_task(self, task: Visit) -> Content | None:
+        """Gives what it returned or wrote, if that has the text."""
+        trail, values = self._trail, self._trail.index.values(task.span)
+        writes = [write for write in self._writes_of(task) if write[0] != RESUME and task.span.status == "ok"]
+        written = next((content for _, content in writes if content in self._matches), None)
+        made = next((one for one in (written, values.get("output")) if one in self._matches), None)
+        if task.span.status == "waiting" and made:
+            event = origin_unless(task.has)
+            trail.note(event, task, "question", made, f"{task.title} asked a question with it")
+        elif made and not task.has:
+            self._note_its_origin(task, made)
+        if task.span.status == "ok" and not is_stepped(task.span, task.at) and made and not task.given:
+            trail.note("carried", task, "update", made, f"{task.title} returned it")
+        elif task.span.status == "ok" and made and not (written or task.given):
+            self._note_unwritten(task, made)
+        elif task.got and not (made or task.given) and all(content for _, content in writes):
+            self._note_unkept(task)
+        return made
+
+    def leave_task(self, task: Visit) -> None:
+        if not (task.at and is_stepped(task.span, task.at)):
+            return
+        self._tasks[task.at.id][Namespace(task.span.task).task_id] = task
+        self._unvisited[task.at.id] -= 1
+        if not self._unvisited[task.at.id]:
+            for later in self._trail.history.followers(task.at):
+                self.reach(later if later.source == "loop" else None, task.outer)
+
+    def _writes_of(self, task: Visit) -> list[tuple[str, Content | None]]:
+        known = self._trail.index.steps.get(task.at.id) if task.at else None
+        return known.writes.get(Namespace(task.span.task).task_id, []) if known else []
+
+    def _note_its_origin(self, task: Visit, made: Content | None) -> None:
+        """Without its calls, the kind of message is all that tells whose it is."""
+        trail, message = self._trail, self._matches.message(made)
+        clause, more = f"{task.title} wrote it", trail.failure_in(task) or OF_ITS_OWN
+        if task.at and not trail.history.journal.has_all_calls_from(trail.history.root_of(task.at).id):
+            more = "Its calls are not recorded, so it may be from its code, a model or a tool."
+            if message and message.role == "tool":
+                clause, more = f"{task.title} wrote it in a result of the tool {message.name}".strip(), ""
+            elif message and message.role == "ai":
+                clause += " in a model's reply"
+                more = "The request is not recorded. The model may have been sent it, or have worked it out."
+        trail.note("origin", task, "update", made, clause, more)
+
+    def _note_unwritten(self, task: Visit, made: Content) -> None:
+        keys = [key for key, _ in self._matches.entries(_update_in(made)) if key]
+        if keys:  # otherwise it is in a Send, or in a Command for the parent graph
+            clause = f"{task.title} returned it under {listed(keys)}, which the state did not take"
+            self._trail.note("lost", task, "update", made, clause, "Is that key in the state's schema?")
+
+    def _note_unkept(self, task: Visit) -> None:
+        assert task.got_from
+        if task.span.status in ("ok", "error") and task.got_from.span.status == "ok" and not task.subgraph:
+            task.dropped = True
+            ending = "did not write it to the state" if task.span.status == "ok" else "then failed"
+            clause = f"{task.title} got it from {task.got_from.title}, and {ending}"
+            self._trail.note("lost", task, "update", task.got, clause)
+
+    def _compare(self, step: Step, graph: Visit | None) -> None:
+        trail, parent = self._trail, self._trail.history.parent(step)
+        if any(one and trail.index.steps[one.id].problem for one in (step, parent)):
+            return
+        before, now = trail.keys_at(parent), trail.keys_at(step)
+        if now == [START] and not (step.namespace or before or (graph and graph.given)):
+            given = trail.state_at(step, START)
+            trail.note("origin", graph, "input", given, "the user's input had it", shown_by=step)
+        writes = self._writes_to(step, parent)
+        for key in now:
+            if key not in before and key != START:
+                self._note_gain(step, key, writes.get(key, []), graph, is_known=bool(before) or START in now)
+        for key in dict.fromkeys([*before, *writes]):
+            if key not in now and key != START:
+                self._note_loss(step, key, writes.get(key, []), graph, was_there=key in before)
+        if before == [START] and not now and not any(self._having(one) for one in writes.values()):
+            clause = "the input had it under a key that the graph does not take"
+            trail.note("lost", graph, "input", trail.state_at(parent, START), clause, shown_by=step)
+
+    def _writes_to(self, step: Step, parent: Step | None) -> dict[str, list[_Write]]:
+        """By key. The input's have no task."""
+        writes: dict[str, list[_Write]] = defaultdict(list)
+        if parent and step.source == "loop":
+            for task_id, own in self._trail.index.steps[parent.id].writes.items():
+                for key, content in own:
+                    if key != RESUME:
+                        writes[key].append((self._tasks[parent.id].get(task_id), content))
+        return writes
+
+    def _having(self, writes: list[_Write]) -> list[_Write]:
+        return [write for write in writes if write[1] in self._matches]
+
+    def _note_gain(
+        self, step: Step, key: str, writes: list[_Write], graph: Visit | None, *, is_known: bool
+    ) -> None:
+        trail, content, place = self._trail, self._trail.state_at(step, key), f"state.{key}"
+        unknown = [task for task, written in writes if task and written is None]
+        writers = [task for task, _ in self._having(writes)] or [task for task in unknown if task.has]
+        if not writers and len(unknown) == 1:
+            self._note_its_origin(unknown[0], content)
+            unknown[0].given, writers = True, [unknown[0]]
+        if writers and writers[0]:
+            clause = f"{writers[0].title} wrote it to `{key}`"
+            trail.note("carried", writers[0], place, content, clause, shown_by=step)
+        elif step.source == "update":
+            event = origin_unless(is_known)
+            trail.note(event, graph, place, content, f"an edit put it into `{key}`", shown_by=step)
+        elif writers or (graph and graph.given) or (is_known and not writes):
+            trail.note("carried", graph, place, content, f"the input put it into `{key}`", shown_by=step)
+        elif trail.history.parent(step) is None:
+            clause = f"`{key}` had it where the record begins"
+            trail.note("origin", graph, place, content, clause, "What came before is unknown.", step)
+        else:
+            task = next((task for task, _ in writes if task), None)
+            if unknown:
+                more = "It is not recorded which of the tasks of that step wrote it."
+            else:
+                more = "No write has it. Its reducer may have made it, or a node changed the state in place."
+            event = origin_unless(is_known)
+            trail.note(event, task or graph, place, content, f"it appeared in `{key}`", more, step)
+
+    def _note_loss(
+        self, step: Step, key: str, writes: list[_Write], graph: Visit | None, *, was_there: bool
+    ) -> None:
+        trail, more = self._trail, ""
+        content = trail.state_at(trail.history.parent(step), key)
+        if having := self._having(writes):
+            task, content = having[-1]
+            clause = f"{task.title if task else 'the input'} wrote it to `{key}`, but {self._why(step, key)}"
+        elif not was_there:
+            return
+        elif step.source == "update":
+            task, clause = None, f"an edit took it out of `{key}`"
+        elif writes:
+            task, written = next((one for one in writes if _removes(one[1])), writes[-1])
+            clause = f"{task.title if task else 'the input'} {self._how(step, key, written)}"
+            instead = _first_text(written)
+            more = f"{trail.failure_in(task)} " + f"It wrote: {trail.said(instead)}" * bool(instead)
+        else:
+            task, clause = None, f"`{key}` no longer had it, though no node wrote there"
+        trail.note("lost", task or graph, f"state.{key}", content, clause, more, step)
+
+    def _reducer(self, step: Step, key: str) -> str | None:
+        """Its name. Empty if the key has none, and None if that is unknown."""
+        shape = self._trail.history.shape_of(step)
+        channel = shape.channels.get(key) if shape else None
+        if channel is None or channel.kind not in ("last", "reducer"):
+            return None
+        return channel.reducer and channel.reducer.rpartition(".")[2].lstrip("_")
+
+    def _why(self, step: Step, key: str) -> str:
+        name = self._reducer(step, key)
+        return f"its reducer {name} did not keep it" if name else "the key did not keep it"
+
+    def _how(self, step: Step, key: str, written: Content | None) -> str:
+        if _removes(written):
+            return f"removed it from `{key}`"
+        if name := self._reducer(step, key):
+            return f"wrote to `{key}`, and its reducer {name} did not keep it"
+        return f"left `{key}` without it" if name is None else f"replaced `{key}` with a value that lacks it"
+
+
+def _update_in(returned: Content) -> Content | None:
+    """Of a dict or a Command. One for the parent graph has none for this graph."""
+    if part_of(returned, "goto") is None:
+        return returned
+    return None if part_of(returned, "graph") else part_of(returned, "update")
+
+
+def _messages_in(written: Content | None) -> list[Holder]:
+    items = [written, *(one for _, one in items_of(written))]
+    return [one for one in items if isinstance(one, Holder) and one.role]
+
+
+def _removes(written: Content | None) -> bool:
+    return any(message.role == "remove" for message in _messages_in(written))
+
+
+def _first_text(written: Content | None) -> str:
+    """Of the first message that takes the place of others, or of a plain value."""
+    contents = (part_of(message, "content") for message in _messages_in(written))
+    text = next((one for one in (written, *contents) if isinstance(one, Text)), None)
+    return text.text if text else ""
