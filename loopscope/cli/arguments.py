@@ -21,6 +21,9 @@ _OTHERS = """other commands:
   exec -- COMMAND...      run your own program, and show the graph runs that it makes
   inspect [DB]            list and search your runs, or the threads of any LangGraph database
   show RUN                print a run's call tree and findings, or one span
+  follow RUN TEXT         tell where a text came from, where it went and where it was lost
+  try RUN SPAN            send a recorded model call again, with another prompt or model
+  mcp                     serve your runs to a coding agent, for reading
   delete RUN...           delete runs, and give the space back
   record RUN -o FILE      write a recording of a stored run, or LangGraph's own tables
   replay FILE...          run today's code on recordings, offline, and report the first difference
@@ -161,6 +164,40 @@ def _show(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 
+def _follow(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Tell where a text came from, where it was carried and where it was lost. No model is called.\n"
+        "Case, spacing, JSON's escapes and the spelling of a number do not matter.\n"
+        "The exit status is 1 if the text is nowhere."
+    )
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("text", metavar="TEXT", help="a word, a number or a phrase")
+    parser.add_argument("--db", help=_READ)
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each event")
+
+
+def _try(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Send a recorded model call again, and print the replies.\n"
+        "This imports your graph, and spends tokens. No node or tool runs, and the run stays as it is."
+    )
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("span", metavar="SPAN", help="the id of a model call, from `show` or `follow`")
+    parser.add_argument("--system", metavar="TEXT", help="the whole system prompt, as text or @file")
+    parser.add_argument("--model", metavar="NAME", help="another at the same address, or provider:name")
+    parser.add_argument("--samples", type=_count, default=1, metavar="N", help="default: %(default)s")
+    parser.add_argument("--db", help=_READ)
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each sample")
+
+
+def _mcp(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Serve list_runs, show_run, show_span, follow and compare to an MCP client, over stdio.\n"
+        "It only reads. It needs the extra: pip install 'loopscope[mcp]'"
+    )
+    parser.add_argument("--db", help=_READ)
+
+
 def _delete(parser: argparse.ArgumentParser) -> None:
     parser.description = "Delete runs of your own, and give the space back."
     parser.add_argument("runs", nargs="*", metavar="RUN", help=_RUN)
@@ -184,15 +221,21 @@ _COMMANDS = {
     "export": _export,
     "inspect": _inspect,
     "show": _show,
+    "follow": _follow,
+    "try": _try,
+    "mcp": _mcp,
     "delete": _delete,
     "check": _check,
 }
 _COMMANDS_IN = {  # the rest are in commands.py
-    "": ("commands", "serve"),
-    "exec": ("exec", "execute"),
-    "record": ("recordings", "record"),
-    "replay": ("replay", "replay"),
-    **{name: ("runs", name) for name in ("inspect", "show", "delete")},
+    "": ("cli.commands", "serve"),
+    "exec": ("cli.exec", "execute"),
+    "record": ("cli.recordings", "record"),
+    "replay": ("cli.replay", "replay"),
+    "follow": ("cli.follow", "follow"),
+    "try": ("cli.trial", "try_call"),
+    "mcp": ("mcp.command", "serve"),
+    **{name: ("cli.runs", name) for name in ("inspect", "show", "delete")},
 }
 
 
@@ -221,8 +264,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             commands_hint = "" if name else f". The commands are: {', '.join(filter(None, _COMMANDS))}"
             parser.error(f"unrecognized arguments: {' '.join(extra)}{commands_hint}")
         # LangGraph is slow to import, and --help does not need it.
-        module, function = _COMMANDS_IN.get(name, ("commands", name))
-        status: int = getattr(import_for_good(f"loopscope.cli.{module}"), function)(arguments)
+        module, function = _COMMANDS_IN.get(name, ("cli.commands", name))
+        status: int = getattr(import_for_good(f"loopscope.{module}"), function)(arguments)
         return status
     except LoopscopeError as error:
         print(f"loopscope: {error}", file=sys.stderr)

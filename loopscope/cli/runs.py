@@ -12,8 +12,9 @@ from loopscope.cli.tree_text import detail_lines, summary_line, tree_lines
 from loopscope.files.data import default_database
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.summary import RunSummary
+from loopscope.privacy.policy import Hider
 from loopscope.queries.runs import FoundRun, Runs, runs_at
-from loopscope.queries.span import cut, span_detail
+from loopscope.queries.span import SpanDetail, cut, span_detail
 from loopscope.queries.tree import rows_of
 from loopscope.sources.own_runs import open_runs
 from loopscope.stores.own.deletion import RunInUse, delete_run, give_room_back, total_size
@@ -66,16 +67,19 @@ def _row(run: RunSummary) -> dict[str, Any]:
     }
 
 
+def values_of(detail: SpanDetail, hider: Hider, *, whole: bool) -> dict[str, Any]:
+    """They are cut only once they are hidden, since a part of a secret is not known as one."""
+    values = hider.hide({**detail.more, "input": detail.input, "output": detail.output})
+    return values if whole else dict(cut(values))
+
+
 def show(args: Namespace) -> int:
     output = Output(args.json)
     with runs_at(args.db) as runs:
         run = found_run(runs, args.run)
         if args.span is not None:
             detail = span_detail(run, args.span)
-            values = output.hider.hide({**detail.more, "input": detail.input, "output": detail.output})
-            values = (
-                values if args.full else cut(values)
-            )  # only now, since a part of a secret is not known as one
+            values = values_of(detail, output.hider, whole=args.full)
             output.emit(
                 {**detail.row.data(), **values}, [] if args.json else detail_lines(detail.row, values)
             )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from loopscope.queries.follow.leads import leads_of
 from loopscope.queries.follow.story import Event
 from loopscope.queries.follow.trail import Moment, Trail
 
@@ -53,4 +54,5 @@ def _event(trail: Trail, moments: list[Moment], branch: str | None) -> Event:
         count=len(moments),
         spans=tuple(dict.fromkeys(one.visit.span.id for one in moments if one.visit)),
         last_step=moments[-1].step,
+        leads=leads_of(trail, first),
     )

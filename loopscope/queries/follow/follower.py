@@ -10,7 +10,6 @@ from loopscope.model.errors import LoopscopeError
 from loopscope.model.steps import Step
 from loopscope.queries.follow.chain import chain_of
 from loopscope.queries.follow.index import Index
-from loopscope.queries.follow.leads import leads_of
 from loopscope.queries.follow.matches import Matches
 from loopscope.queries.follow.needle import LONGEST, Needle
 from loopscope.queries.follow.story import Story
@@ -34,6 +33,7 @@ class Follower:
         self._history = history
         self._info = info
         self._index = Index(history)
+        self._inferred: tuple[int, int] | None = None  # its size when its call tree was worked out
         self._lock = threading.Lock()
 
     def follow(self, text: str, at: str | None = None) -> Story:
@@ -46,15 +46,19 @@ class Follower:
             Walk(trail, rows_of(tree), steps).run()
             names = self._branch_names(steps)
             verdict = verdict_of(trail, self._tip(steps, at), names)
-            return Story(verdict, chain_of(trail, names), leads_of(trail), tuple(self._notes(needle, steps)))
+            return Story(verdict, chain_of(trail, names), tuple(self._notes(needle, steps)))
 
     def _catch_up(self) -> tuple[list[Step], CallTree]:
         history = self._history
-        if not isinstance(history.stored, OwnThread):
+        if not isinstance(history.stored, OwnThread) and self._inferred != self._size():
             complete(history, self._info)
+            self._inferred = self._size()
         spans, steps = dict(history.journal.spans), list(history.order)
         self._index.catch_up(steps, spans)
         return steps, CallTree(spans, {step.id: step.number for step in steps}, [], history.journal.data)
+
+    def _size(self) -> tuple[int, int]:
+        return len(self._history.order), len(self._history.journal.spans)
 
     def _tip(self, steps: list[Step], at: str | None) -> Step | None:
         history = self._history

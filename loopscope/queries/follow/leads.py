@@ -5,17 +5,16 @@ from itertools import islice
 
 from loopscope.queries.follow.contents import Content, Holder, Text, items_of, part_of
 from loopscope.queries.follow.needle import numbers_in
-from loopscope.queries.follow.trail import Trail
+from loopscope.queries.follow.trail import Moment, Trail
 
 _MOST = 8
 _MOST_TEXTS = 40  # of its request, from the newest back
 
 
-def leads_of(trail: Trail) -> tuple[str, ...]:
+def leads_of(trail: Trail, origin: Moment) -> tuple[str, ...]:
     """Newest first. For a number with a fraction, only those that have one too, if any do."""
     number = trail.matches.needle.number
-    origin = next((one for one in trail.moments if one.event == "origin"), None)
-    if not (number and origin and origin.visit and origin.visit.span.kind == "model"):
+    if not (number and origin.event == "origin" and origin.place == "reply" and origin.visit):
         return ()
     messages = [one for _, one in items_of(trail.index.values(origin.visit.span).get("input"))]
     texts = (text for message in reversed(messages) for text in _texts_in(part_of(message, "content")))

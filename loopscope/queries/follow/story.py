@@ -27,6 +27,7 @@ class Event:
     count: int  # how often it happened
     spans: tuple[int, ...]  # of each time
     last_step: int | None
+    leads: tuple[str, ...]  # of a number that a model may have computed: those that it was sent
 
     @property
     def where(self) -> str:
@@ -40,6 +41,7 @@ class Event:
             **{name: getattr(self, name) for name in names},
             "last_step": self.last_step,
             "graphs": list(self.graphs),
+            "leads": list(self.leads),
         }
 
 
@@ -47,8 +49,12 @@ class Event:
 class Story:
     verdict: str
     events: tuple[Event, ...]  # in order. Empty if the text is nowhere
-    leads: tuple[str, ...] = ()  # of a number that a model may have computed: those that it was sent
-    notes: tuple[str, ...] = ()  # what the record cannot tell
+    notes: tuple[str, ...]  # what the record cannot tell
+
+    @property
+    def leads(self) -> tuple[str, ...]:
+        """What to follow next."""
+        return next((event.leads for event in self.events if event.leads), ())
 
 
 def where(step: int | None, graphs: tuple[str, ...]) -> str:

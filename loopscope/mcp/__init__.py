@@ -1,0 +1,1 @@
+"""Serves the queries to a coding agent, by the Model Context Protocol. It only reads."""
