@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from loopscope.history.history import History
-from loopscope.model.channels import RESUME, START, is_state_key
+from loopscope.model.channels import RESUME, RETURN, START, is_state_key
 from loopscope.model.journal import Output
 from loopscope.model.spans import Span
 from loopscope.model.steps import Step
@@ -91,4 +91,4 @@ def _is_shown(channel: str) -> bool:
 
 
 def _is_written(channel: str) -> bool:
-    return channel == RESUME or is_state_key(channel)
+    return channel == RESUME or (is_state_key(channel) and channel != RETURN)

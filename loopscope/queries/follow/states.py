@@ -52,11 +52,20 @@ class States:
             elif is_stepped(task.span, task.at):
                 clause = f"{task.title} was given it outside the state, as by a Send"
                 trail.note("carried", task, "input", given, clause)
-        for key, answer in self._writes_of(task):
-            if key == RESUME and answer in self._matches and not task.given:
-                task.given = True
-                if not task.turn.given:
-                    trail.note("origin", task, "answer", answer, f"the user's answer to {task.title} had it")
+        answers = (one for key, one in self._writes_of(task) if key == RESUME and one in self._matches)
+        if not task.given and (answer := next(answers, None)):
+            self._note_an_answer(task, answer)
+
+    def _note_an_answer(self, task: Visit, answer: Content) -> None:
+        """All attempts of a task share its writes, so the one that asked seems to have its answer too."""
+        assert task.at
+        earlier = self._tasks[task.at.id].get(Namespace(task.span.task).task_id)
+        has_asked = task.span.is_timed and task.span.status == "waiting"
+        if task.turn.given or (earlier and earlier.given):
+            task.given = True
+        elif not has_asked:
+            task.given, clause = True, f"the user's answer to {task.title} had it"
+            self._trail.note("origin", task, "answer", answer, clause)
 
     def end_task(self, task: Visit) -> Content | None:
         """Gives what it returned or wrote, if that has the text."""
@@ -170,7 +179,7 @@ class States:
             clause = f"`{key}` had it where the record begins"
             trail.note("origin", graph, place, content, clause, "What came before is unknown.", step)
         else:
-            task = next((task for task, _ in writes if task), None)
+            task = next((task for task, _ in writes if task and not unknown), None)
             if unknown:
                 more = "It is not recorded which of the tasks of that step wrote it."
             else:

@@ -166,5 +166,5 @@ def origin_unless(had_it: object) -> EventKind:
 
 def listed(names: list[str]) -> str:
     """Such as `a`, `b` and `c`."""
-    *first, last = (f"`{name}`" for name in names)
+    *first, last = (f"`{name}`" for name in sorted(names))
     return f"{', '.join(first)} and {last}" if first else last

@@ -6,7 +6,7 @@ from loopscope.model.channels import START
 from loopscope.model.steps import Step
 from loopscope.queries.follow.chain import sentence_of
 from loopscope.queries.follow.story import where
-from loopscope.queries.follow.trail import Moment, Request, Trail, listed
+from loopscope.queries.follow.trail import OF_ITS_OWN, Moment, Request, Trail, listed
 
 # It is the same for a secret and for a wrong guess at one, and never quotes the text.
 NOWHERE = (
@@ -43,8 +43,7 @@ class _Verdict:
             return
         origins = [one for one in self._moments if one.event == "origin"]
         first = origins[0] if origins else self._moments[0]
-        is_telling = first.place == "reply" or (first.visit and first.visit.failed)
-        yield _told(first, first.more if is_telling else "")
+        yield _told(first, first.more.removesuffix(OF_ITS_OWN))
         sources = {(one.visit.span.kind, one.visit.span.name) if one.visit else None for one in origins}
         if (others := len(sources) - 1) > 0:
             yield f"It has {others} other origin{'s' * (others > 1)}."

@@ -1,0 +1,151 @@
+"""What holds for any run: growth, long texts, secrets, and stored runs of earlier releases."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import asdict
+from typing import Any, TypedDict
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from pydantic import SecretStr
+from support.fake_model import ask, scripted
+from support.follow_graphs import Followed, line, links
+from support.server import ROOT
+from support.small_graphs import delegating
+
+from loopscope import Debugger, LoopscopeError
+from loopscope.queries.follow import Follower
+from loopscope.queries.follow.verdict import NOWHERE
+from loopscope.queries.runs import runs_at
+
+
+class Box(TypedDict, total=False):
+    value: Any
+    password: str
+
+
+def holding(tmp_path, value, kind="stepped", **more):
+    graph = line(Box, a=lambda state: {"value": value, **more}).compile()
+    return Followed(tmp_path, graph, {"value": None}, kind=kind)
+
+
+def test_one_follower_keeps_up_with_a_growing_run_and_reads_no_database(monkeypatch):
+    with Debugger(delegating()) as debugger:
+        stop, counts = debugger.start(ask()), []
+        history = debugger._run.history
+        follower = Follower(history)
+        while stop.reason != "finished":
+            stop = debugger.step_into()
+            with monkeypatch.context() as patch:
+                patch.setattr(history.database, "query_among", None)
+                patch.setattr(history.database, "query", None)
+                story = follower.follow("42")
+            assert story == Follower(history).follow("42")
+            assert links(story, "lost") == []
+            counts.append(len(story.events))
+        assert counts == sorted(counts) and counts[0] == 0
+        assert links(story, "origin") == ["origin multiply result"]
+        with pytest.raises(LoopscopeError, match="no checkpoint 'nope'"):
+            follower.follow("42", "nope")
+
+
+def test_the_index_grows_with_what_is_new_and_not_with_each_state():
+    @tool
+    def page(number: int) -> str:
+        """Read a page."""
+        return f"Page {number}. " * 40
+
+    def size(rounds):
+        model = scripted(*([("page", {"number": n})] for n in range(rounds)), "Done.")
+        with Debugger(create_agent(model, [page])) as debugger:
+            debugger.start(ask())
+            debugger.run()
+            follower = Follower(debugger._run.history)
+            assert f"carried fake request.messages x{rounds}" in links(follower.follow("Page 0"))
+            return sum(len(text.holders) for text in follower._index.contents.texts)
+
+    assert size(24) < 2.3 * size(12)
+
+
+def test_a_long_text_is_searched_across_its_stored_pieces(tmp_path):
+    """They begin every 8,000 characters, and overlap by 200."""
+    phrase = " ".join(f"word{n}" for n in range(100))
+    text = (
+        f"{'a' * 7800} {phrase} ".ljust(15998, "b") + " 148.75 ".ljust(8197, "c") + " 961.25 " + "d" * 20000
+    )
+    follow = holding(tmp_path, text)
+    assert [bool(follow(one).events) for one in (phrase, "148.75", "961.25")] == [True] * 3
+    assert [follow(one).events for one in ("48.75", "961.2", "961")] == [()] * 3
+    whole = follow(text[7801:12000])
+    assert whole.events and whole.notes == ("Only the first 2,000 characters were followed.",)
+
+
+def test_a_short_word_is_not_found_in_a_picture(tmp_path):
+    follow = holding(tmp_path, "iVBORw0KGgo" + "Q2F0cat9" * 100)
+    assert follow("cat").events == () and follow("iVBORw0KGgoQ2F0").events
+
+
+KEY = "sk-proj-Zq81mVx07LkdP3nWt5Yc"
+PEM = (
+    "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkq\n" * 60 + "Tail0fTheKey9Xy\n-----END PRIVATE KEY-----"
+)
+SECRETS = {
+    "Zq81mV": f"the key is {KEY}, they said",
+    "Lk29xq": {"api_key": "Lk29xqPw77", "log": ["tried Lk29xqPw77 twice"]},
+    "8642": {"db": {"password": "8642"}},
+    "975310": {"password": 975310},
+    "Hv73": [{"name": "access_token", "value": "Hv73kkQ0z"}],
+    "Jd55": [["Authorization", "Bearer Jd55aa01bb02cc03dd04"]],
+    "Uy64": "postgresql://ines:Uy64pp0@db/shop",
+    "Rt19": '{\\"password\\": \\"Rt19zz88\\"}',
+    "Env7": "the environment has Env7aa81bb92cc03",
+    "Tail0f": "z " * 3900 + PEM + " y" * 9000,
+    "Wn38": {"passwords": {"x" * 300: "Wn38hh61"}},
+}
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("kind", ["stepped", "recording", "checkpoints"])
+def test_no_part_of_a_secret_can_be_found(kind, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "Env7aa81bb92cc03")
+    values = [*SECRETS.values(), *[SecretStr("Sx42mm77")] * (kind == "checkpoints")]
+    follow = holding(tmp_path, values, kind, password="Gb51")
+    with runs_at(follow.db) as runs:
+        follow = Follower(runs.history("last")).follow
+        guesses = [*SECRETS, "Gb51", "Sx42", KEY, "sk-proj-Z…", "key is sk", "a wrong guess"]
+        assert [guess for guess in guesses if follow(guess).verdict != NOWHERE] == []
+        beside = [follow(text) for text in ("they said", "twice", "db/shop", "environment has")]
+    assert [story.events[0].excerpt for story in beside] == [
+        "the key is ***, they said",
+        "tried *** twice",
+        "postgresql://ines:***@db/shop",
+        "the environment has ***",
+    ]
+    assert [guess for guess in SECRETS if guess in str(list(map(asdict, beside)))] == []
+
+
+def test_a_secret_is_hidden_in_what_a_sentence_quotes_and_among_the_leads(tmp_path):
+    graph = line(Box, a=lambda state: {"value": "amber"}, b=lambda state: {"value": f"{'x' * 85} {KEY}"})
+    assert "sk-" not in str(Followed(tmp_path, graph.compile(), {"value": None})("amber"))
+    agent = create_agent(scripted("It is 12."), [])
+    assert Followed(tmp_path, agent, ask('Add 5 and 7. {"password": "864201"}'))("12").leads == ("5", "7")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fixture", sorted(path.name for path in (ROOT / "tests/fixtures").glob("r*-v*")))
+def test_the_first_input_of_each_released_format_is_followed_from_the_user(fixture, tmp_path):
+    location = tmp_path / fixture
+    if fixture.endswith(".sql"):
+        with closing(sqlite3.connect(location)) as connection:
+            connection.executescript((ROOT / "tests/fixtures" / fixture).read_text("utf-8"))
+    else:
+        shutil.copy(ROOT / "tests/fixtures" / fixture, location)
+    with runs_at(str(location)) as runs:
+        listed = [run for run in runs.listed() if run.outcome.first_input]
+        stories = [
+            Follower(runs.history(run.thread_id)).follow(run.outcome.first_input[:20]) for run in listed
+        ]
+    firsts = [(story.events[0].event, story.events[0].place) for story in stories if story.events]
+    assert firsts and set(firsts) == {("origin", "input")}
