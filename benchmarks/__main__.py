@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import attaching, page, replaying, stepping, storage, worker
+from benchmarks import attaching, following, page, replaying, stepping, storage, worker
 
 GROUPS = {
     one.__name__: one
@@ -18,6 +18,7 @@ GROUPS = {
         storage.listing,
         storage.searching,
         storage.showing,
+        following.following,
         page.painting,
         page.memory,
     )

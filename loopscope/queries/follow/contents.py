@@ -24,24 +24,21 @@ KEY = "\0"  # the entry under which a dict holds the text of one of its keys
 _GROUP = 16  # items of a long list
 _LONGEST_ENTRY = 200  # characters of a value that is searched together with its key
 _MOST_MESSAGES_KEPT = 20_000
-# The fields of messages, tool calls and Commands are everywhere, so their names alone are not found.
-_FIELDS = {"type", "name", "id", "args", "content", "text", "role", "graph", "update", "resume", "goto"}
-_FIELDS |= {"messages", "returned", "system_prompt", "input", "data"}
 _SENT = ("content", "tool_calls", "invalid_tool_calls", "tool_call_id")
 _UNSENT = ("artifact", "additional_kwargs", "id")  # a message has them, and a model does not get them
-_OF_A_MESSAGE = {*_SENT, *_UNSENT, "type", "name", "status", "response_metadata", "usage_metadata"}
-_ROLES = {"human", "ai", "tool", "system", "chat", "function", "remove", "AIMessageChunk"}
+_OF_A_MESSAGE = {*_SENT, *_UNSENT, "type", "role", "name", "status", "response_metadata", "usage_metadata"}
+_ROLES = {role: role for role in ("human", "ai", "tool", "system", "chat", "function", "remove")}
+_ROLES |= {"user": "human", "assistant": "ai", "AIMessageChunk": "ai"}
 
 
 class Text:
     """A text or a number. A piece of a long text has the pieces on both sides of it, for what lies across."""
 
-    __slots__ = ("after", "before", "folded", "holders", "key_ends", "text", "value")
+    __slots__ = ("after", "before", "folded", "holders", "key", "text", "value")
 
     def __init__(self, value: Any, key: str, before: str, after: str) -> None:
-        self.value, self.before, self.after = value, before, after
-        self.text = f"{key}: {_spelled(value)}" if key else _spelled(value)
-        self.key_ends = len(key) if key in _FIELDS else 0
+        self.value, self.key, self.before, self.after = value, key, before, after
+        self.text = ": ".join(filter(None, [key, _spelled(value)]))
         self.folded = "\n".join(forms_of(self.text)).casefold()
         self.holders: list[Holder] = []
 
@@ -203,8 +200,7 @@ class Contents:
                 entries.append((key, self._text(value, key)))
             elif value is not None:
                 entries.append((key, self.of(value)))
-                if key not in _FIELDS:  # a key is data too where it is a file's path or a customer's name
-                    entries.append((KEY, self._text(key)))
+                entries.append((KEY, self._text("", key)))  # it may be a file's path or a customer's name
         return self._holder("dict", entries)
 
     def _without_secrets(self, fields: dict[Any, Any]) -> dict[Any, Any]:
@@ -234,10 +230,10 @@ class Contents:
 
 def _role_of(fields: dict[Any, Any]) -> str:
     """If they are a message's. A recording leaves out those that are empty."""
-    role = fields.get("type")
+    role = fields.get("type", fields.get("role"))
     if type(role) is not str or role not in _ROLES or "content" not in fields:
         return ""
-    return role if "additional_kwargs" in fields or fields.keys() <= _OF_A_MESSAGE else ""
+    return _ROLES[role] if "additional_kwargs" in fields or fields.keys() <= _OF_A_MESSAGE else ""
 
 
 def _as_data(value: Any) -> Any:

@@ -42,7 +42,7 @@ class Follower:
         needle = Needle(text)
         with self._lock:
             steps, tree = self._catch_up()
-            trail = Trail(self._index, Matches(self._index.contents, needle))
+            trail = Trail(self._index, Matches(self._index.contents, needle, self._index.keys))
             Walk(trail, rows_of(tree), steps).run()
             names = self._branch_names(steps)
             verdict = verdict_of(trail, self._tip(steps, at), names)

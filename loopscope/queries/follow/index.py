@@ -28,6 +28,7 @@ class Index:
         self.history = history
         self.contents = Contents(history.stored.parts)
         self.steps: dict[str, StepContents] = {}
+        self.keys: set[str] = set()  # of the states of all its graphs
         self.printed: dict[str, list[tuple[str, Content]]] = defaultdict(list)  # kind and text, by task
         self._spans: dict[int, tuple[Span, dict[str, Content]]] = {}
         self._settled: set[str] = set()
@@ -66,6 +67,7 @@ class Index:
         else:
             snapshot = self.history.snapshot(step)
             state, problem = {key: contents.of(one) for key, one in snapshot.values.items()}, snapshot.problem
+        self.keys.update(state)
         named = {key: contents.named(key, content) for key, content in state.items() if content}
         return StepContents(named, self._writes(step), problem)
 
@@ -75,9 +77,12 @@ class Index:
         if isinstance(thread, OwnThread):
             rows = thread.writes_at(step.id)
             known = [(task, key, contents.stored(ref)) for _, task, key, ref in rows if _is_written(key)]
-        else:
+        else:  # before LangGraph 0.5, a node also wrote to a channel of its own name
+            keys = {task.id: (*task.keys, RESUME) for task in history.tasks(step)}
             known = [
-                (task, key, contents.of(one)) for task, key, one in history.writes(step) if _is_written(key)
+                (task, key, contents.of(value))
+                for task, key, value in history.writes(step)
+                if _is_written(key) and key in keys.get(task, [key])
             ]
         if not history.has_checkpoints:
             known += [(task.id, key, None) for task in history.tasks(step) for key in task.keys]

@@ -9,6 +9,10 @@ from loopscope.values.tree import LONGEST_SEARCH
 
 _SHORTEST_IN_BASE64 = 12  # a picture has any shorter word somewhere, by chance
 _BASE64 = re.compile(r"(data:[^,]{0,100},)?(?=.{0,200}[A-Z])(?=.{0,200}[0-9+/])[A-Za-z0-9+/=]{400,}")
+# These keys are those of messages, calls and our own records. Like the state's, they count only with a value.
+_FIELDS = {"type", "role", "name", "id", "args", "content", "text", "messages", "system_prompt", "tools"}
+_FIELDS |= {"graph", "update", "resume", "goto", "node", "arg", "question", "namespace", "key", "value"}
+_FIELDS |= {"input", "state", "data", "result", "returned", "wrote", "stored", "streamed", "tool_call"}
 _MARGIN = 2 * LONGEST  # half a piece
 _OF_A_NUMBER = "0123456789.,"
 
@@ -16,8 +20,9 @@ _OF_A_NUMBER = "0123456789.,"
 class Matches:
     """It looks only at texts whose secrets are hidden. So no guess at a part of one is ever confirmed."""
 
-    def __init__(self, contents: Contents, needle: Needle) -> None:
+    def __init__(self, contents: Contents, needle: Needle, state_keys: set[str]) -> None:
         self.needle = needle
+        self._fields = _FIELDS | state_keys
         self._hider = contents.hider
         self._excerpts: dict[Text, str] = {}
         long_texts: set[Holder] = set()  # one piece of each is enough
@@ -75,10 +80,11 @@ class Matches:
     def _excerpt_of(self, text: Text) -> str | None:
         if self.needle.size < _SHORTEST_IN_BASE64 and _BASE64.fullmatch(text.text):
             return None
-        if not self.needle.excerpt(_with_its_sides(text), text.key_ends):  # hiding takes far longer
+        key_ends = len(text.key) if text.key in self._fields else 0
+        if not self.needle.excerpt(_with_its_sides(text), key_ends):  # hiding takes far longer
             return None
-        found = self.needle.excerpt(self.shown(text), text.key_ends)
-        return found and (found.removeprefix(text.text[: text.key_ends + 2]) if text.key_ends else found)
+        found = self.needle.excerpt(self.shown(text), key_ends)
+        return found.removeprefix(f"{text.key}: ") if found and key_ends else found
 
     def _holders(self, *, as_sent: bool) -> set[Content]:
         found: set[Content] = set(self._excerpts)

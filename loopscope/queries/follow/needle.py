@@ -20,7 +20,9 @@ _NUMBER = re.compile(
     rf"|[1-9][0-9]{{0,2}}(?:{_SEPARATOR}[0-9]{{3}})+(?![0-9])(?:\.[0-9]+)?"
     r"|[0-9]+(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+"
 )
-_TOKEN = re.compile(rf"(?P<number>{_NUMBER.pattern})|[^\W0-9]+|[^{_IGNORED}]")
+# The digits of an id are no numbers, so any start of one is found.
+_ID = r"(?<![\w-])[a-z0-9_-]*[0-9][a-z]+[0-9][a-z0-9_-]*"
+_TOKEN = re.compile(rf"{_ID}|(?P<number>{_NUMBER.pattern})|[^\W0-9]+|[^{_IGNORED}]")
 _RUN_OF_NUMBERS = re.compile(rf"(?:[0-9.]|{_SEPARATOR})*\Z")
 _IN_AN_ID = re.compile(r"[0-9][a-z]+\0|\0[a-z]+[0-9]|[a-z]\0[a-z]")  # NUL stands for the number
 _ESCAPE = re.compile(

@@ -14,18 +14,21 @@ _PARTS = {
 }
 _Parts = dict[str, Content]  # of a request: those that have the text
 
+# The last request of each caller, and how many moments came before it. A node may call several models.
+_Last = dict[tuple[str, str, int], tuple[_Parts, int]]
+
 
 def place_of(part: str) -> str:
     return "arguments" if part == "tool_call" else f"request.{part}"
 
 
 class Requests:
-    """Owns what the last request of each node had, along each branch."""
+    """Owns what the last request of each caller had, along each branch."""
 
     def __init__(self, trail: Trail) -> None:
         self._trail = trail
         self._matches = trail.matches
-        self._last: dict[str, dict[str, tuple[_Parts, int]]] = {}  # by checkpoint and node, with its moment
+        self._last: dict[str, _Last] = {}  # by checkpoint
         # By graph: the first request that lacked what the messages have. None once any request has had it.
         self._unsent: dict[str, Moment | None] = {}
 
@@ -38,16 +41,17 @@ class Requests:
         for part, content in parts.items():
             clause = f"{call.title} was sent it in {_PARTS[part]}"
             trail.note("carried", call, place_of(part), content, clause)
-        if call.at is None:
+        if call.at is None or call.outer is None:
             return
         last = self._last_at(call.at)
+        caller = call.span.node, call.outer.span.name, call.outer.calls["model"]
         if parts:
             if moment := self._unsent.get(call.at.namespace):  # that was a call on the side
                 moment.is_withdrawn = True
             self._unsent[call.at.namespace] = None
         elif not any(one.dropped for one in call.around()):
-            self._note_its_absence(call, *last.get(call.span.node, ({}, 0)))
-        self._last[call.at.id] = {**last, call.span.node: (parts, len(trail.moments))}
+            self._note_its_absence(call, *last.get(caller, ({}, 0)))
+        self._last[call.at.id] = {**last, caller: (parts, len(trail.moments))}
 
     def end_model(self, call: Visit) -> Content | None:
         trail, reply = self._trail, self._trail.index.values(call.span).get("output")
@@ -90,7 +94,7 @@ class Requests:
         others = {"tools": values.get("tools"), "response_format": values.get("schema")}
         return parts | {part: one for part, one in others.items() if one and one in self._matches}
 
-    def _last_at(self, step: Step) -> dict[str, tuple[_Parts, int]]:
+    def _last_at(self, step: Step) -> _Last:
         passed = []
         for earlier in self._trail.history.ancestors(step):
             if earlier.id in self._last:
@@ -122,13 +126,8 @@ class Requests:
             )
 
     def _note_their_origin(self, inner: Visit, parts: _Parts) -> None:
-        """A prompt is first seen in a request, and belongs to the code that made the request."""
-        maker = inner.outer
-        if parts and maker and not self._trail.is_at_hand(maker, inner.at):
-            part, content = next(iter(parts.items()))
-            clause = f"{maker.title} put it into {_PARTS[part]}"
-            self._trail.note("origin", maker, place_of(part), content, clause, OF_ITS_OWN)
-            maker.given_by_itself = True
+        for part, content in parts.items():
+            self._trail.note_its_giver(inner, place_of(part), content, f"put it into {_PARTS[part]}")
 
     # Middleware
 
@@ -146,8 +145,8 @@ class Requests:
         trail, values, changes = self._trail, self._trail.index.values(hook.span), self.changes_by(hook)
         if not changes:
             return
-        change = changes[min(hook.calls, len(changes) - 1)]
-        hook.calls += 1
+        change = changes[min(hook.passes, len(changes) - 1)]
+        hook.passes += 1
         before, changed = self._having(values.get("input")), {part for part, _ in items_of(change)}
         after = {part: one for part, one in before.items() if part not in changed} | self._having(change)
         hook.dropped = bool(before) and not after
@@ -169,7 +168,6 @@ class Requests:
         if returned not in self._matches:
             if received in self._matches:
                 trail.note("lost", hook, "result", received, f"{hook.title} took it out of the result")
-                hook.dropped = True
             return None
         if hook.got is None:
             event = origin_unless(trail.is_at_hand(hook, hook.at))

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from loopscope.model.channels import RESUME, START
 from loopscope.model.namespaces import Namespace
-from loopscope.model.spans import Span
+from loopscope.model.spans import NodeSpan, Span
 from loopscope.model.steps import Step
 from loopscope.queries.follow.contents import Content, Holder, Text, items_of, part_of
 from loopscope.queries.follow.trail import OF_ITS_OWN, Trail, Visit, listed, origin_unless
@@ -12,9 +12,9 @@ from loopscope.queries.follow.trail import OF_ITS_OWN, Trail, Visit, listed, ori
 _Write = tuple[Visit | None, Content | None]
 
 
-def is_stepped(task: Span, at: Step | None) -> bool:
+def is_stepped(task: Span, graph: Span) -> bool:
     """Not so in a subgraph that keeps no checkpoints, whose work is filed under a step of its caller."""
-    return at is not None and len(Namespace(task.task).path) <= len(at.path) + 1
+    return graph.kind == "turn" or task.checkpoint_id != graph.checkpoint_id
 
 
 class States:
@@ -41,7 +41,7 @@ class States:
 
     def begin_task(self, task: Visit) -> None:
         trail, given = self._trail, self._trail.index.values(task.span).get("input")
-        if is_stepped(task.span, task.at):
+        if _has_steps(task):
             self.reach(task.at, task.outer)
             task.given = bool(trail.keys_at(task.at))
         if given in self._matches and not task.given:
@@ -49,7 +49,7 @@ class States:
             if not trail.moments:
                 more = "It may be a default of the state's schema, or come from a key that is not stored."
                 trail.note("origin", task, "input", given, f"{task.title} was given it", more)
-            elif is_stepped(task.span, task.at):
+            elif _has_steps(task):
                 clause = f"{task.title} was given it outside the state, as by a Send"
                 trail.note("carried", task, "input", given, clause)
         answers = (one for key, one in self._writes_of(task) if key == RESUME and one in self._matches)
@@ -78,7 +78,7 @@ class States:
             trail.note(event, task, "question", made, f"{task.title} asked a question with it")
         elif made and not task.has:
             self._note_its_origin(task, made)
-        if task.span.status == "ok" and not is_stepped(task.span, task.at) and made and not task.given:
+        if task.span.status == "ok" and not _has_steps(task) and made and not task.given:
             trail.note("carried", task, "update", made, f"{task.title} returned it")
         elif task.span.status == "ok" and made and not (written or task.given):
             self._note_unwritten(task, made)
@@ -87,7 +87,7 @@ class States:
         return made
 
     def leave_task(self, task: Visit) -> None:
-        if not (task.at and is_stepped(task.span, task.at)):
+        if not (task.at and _has_steps(task)):
             return
         self._tasks[task.at.id][Namespace(task.span.task).task_id] = task
         self._unvisited[task.at.id] -= 1
@@ -162,6 +162,7 @@ class States:
         self, step: Step, key: str, writes: list[_Write], graph: Visit | None, *, is_known: bool
     ) -> None:
         trail, content, place = self._trail, self._trail.state_at(step, key), f"state.{key}"
+        parent = trail.history.parent(step)
         unknown = [task for task, written in writes if task and written is None]
         writers = [task for task, _ in self._having(writes)] or [task for task in unknown if task.has]
         if not writers and len(unknown) == 1:
@@ -173,19 +174,24 @@ class States:
         elif step.source == "update":
             event = origin_unless(is_known)
             trail.note(event, graph, place, content, f"an edit put it into `{key}`", shown_by=step)
-        elif writers or (graph and graph.given) or (is_known and not writes):
-            trail.note("carried", graph, place, content, f"the input put it into `{key}`", shown_by=step)
-        elif trail.history.parent(step) is None:
+        elif changer := self._changed_in_place(parent, key):
+            clause = f"{changer.title} put it into `{key}` by changing that in place"
+            trail.note(origin_unless(changer.has), changer, place, content, clause, shown_by=step)
+        elif parent is None and not (graph and graph.given):
             clause = f"`{key}` had it where the record begins"
             trail.note("origin", graph, place, content, clause, "What came before is unknown.", step)
+        elif parent is None or (parent.source == "input" and not self._tasks[parent.id]):
+            event = origin_unless(is_known or (graph and graph.given))
+            trail.note(event, graph, place, content, f"the input put it into `{key}`", shown_by=step)
         else:
-            task = next((task for task, _ in writes if task and not unknown), None)
-            if unknown:
-                more = "It is not recorded which of the tasks of that step wrote it."
+            task = next((task for task, _ in writes if task and not (unknown or writers)), None)
+            is_a_gap = parent.number + 1 != step.number or not trail.index.steps[parent.id].writes
+            if unknown or writers or (is_a_gap and not self._tasks[parent.id]):
+                more = "It is not recorded which task wrote it."
             else:
                 more = "No write has it. Its reducer may have made it, or a node changed the state in place."
-            event = origin_unless(is_known)
-            trail.note(event, task or graph, place, content, f"it appeared in `{key}`", more, step)
+            clause = f"it appeared in `{key}`"
+            trail.note(origin_unless(is_known), task or graph, place, content, clause, more, step)
 
     def _note_loss(
         self, step: Step, key: str, writes: list[_Write], graph: Visit | None, *, was_there: bool
@@ -199,6 +205,8 @@ class States:
             return
         elif step.source == "update":
             task, clause = None, f"an edit took it out of `{key}`"
+        elif task := self._changed_in_place(trail.history.parent(step), key):
+            clause = f"{task.title} took it out of `{key}` by changing that in place"
         elif writes:
             task, written = next((one for one in writes if _removes(one[1])), writes[-1])
             clause = f"{task.title if task else 'the input'} {self._how(step, key, written)}"
@@ -207,6 +215,14 @@ class States:
         else:
             task, clause = None, f"`{key}` no longer had it, though no node wrote there"
         trail.note("lost", task or graph, f"state.{key}", content, clause, more, step)
+
+    def _changed_in_place(self, step: Step | None, key: str) -> Visit | None:
+        """Of the tasks that ran from it. Only a stepped run knows."""
+        for task in self._tasks[step.id].values() if step else ():
+            changes = task.span.changes if isinstance(task.span, NodeSpan) else []
+            if any(change["key"] == key and change["leaks"] for change in changes):
+                return task
+        return None
 
     def _reducer(self, step: Step, key: str) -> str | None:
         """Its name. Empty if the key has none, and None if that is unknown."""
@@ -226,6 +242,10 @@ class States:
         if name := self._reducer(step, key):
             return f"wrote to `{key}`, and its reducer {name} did not keep it"
         return f"left `{key}` without it" if name is None else f"replaced `{key}` with a value that lacks it"
+
+
+def _has_steps(task: Visit) -> bool:
+    return bool(task.at and task.outer and is_stepped(task.span, task.outer.span))
 
 
 def _update_in(returned: Content) -> Content | None:

@@ -6,7 +6,7 @@ from loopscope.model.channels import START
 from loopscope.model.program_messages import PLACEHOLDER
 from loopscope.model.spans import ToolSpan
 from loopscope.queries.follow.contents import Content, Holder, Text, data_of, items_of, part_of
-from loopscope.queries.follow.trail import OF_ITS_OWN, Trail, Visit, origin_unless
+from loopscope.queries.follow.trail import Trail, Visit, origin_unless
 
 _SHORTEST_NAME = 3  # of what an argument may name, such as a file
 _DEEPEST_ITEM = 3  # a batch's results are lists of items
@@ -35,12 +35,8 @@ class Tools:
             clause = f"{call.title} received it, though its call did not have it"
             trail.note(event, call, "arguments", values["received"], clause)
             return
-        if call.outer and not trail.is_at_hand(call.outer, call.at):
-            clause = (
-                f"{call.outer.title} gave it to {'the store' if call.span.kind == 'store' else call.title}"
-            )
-            trail.note("origin", call.outer, "arguments", arguments, clause, OF_ITS_OWN)
-            call.outer.given_by_itself = True
+        taker = "the store" if call.span.kind == "store" else call.title
+        trail.note_its_giver(call, "arguments", arguments, f"gave it to {taker}")
         if call.span.kind != "store":
             trail.note("carried", call, "arguments", arguments, f"{call.title} was given it")
 
@@ -60,7 +56,6 @@ class Tools:
         elif call.got_from and call.got_from.span.kind != "graph" and call.span.status == "ok" and not place:
             clause = f"{call.title} got it from {call.got_from.title}, and did not return it"
             trail.note("lost", call, "result", call.got, clause)
-            call.dropped = True
         if call.given and call.span.kind == "tool":
             others = (one for _, one in items_of(values.get("input")) if one not in self._matches)
             self._given_with.update(dict.fromkeys(_names_among(others), call.span.name))
@@ -74,7 +69,7 @@ class Tools:
             return ", as it was given it"
         if not isinstance(call.span, ToolSpan):
             return None
-        if call.span.ran_a_graph and not call.calls:  # a recording has that graph beside it
+        if call.span.ran_a_graph and not call.calls["graph"]:  # a recording has that graph beside it
             return " from the subgraph that it ran"
         trail, names = self._trail, set(_names_among(one for _, one in items_of(values.get("input"))))
         for key in trail.keys_at(call.at):

@@ -1,5 +1,6 @@
 """All that a walk through a run has seen of a text, before its repeats are folded."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from loopscope.history.history import History
@@ -28,10 +29,11 @@ class Visit:
     given_by_itself: bool = False  # its code is an origin, which has been noted
     got: Content | None = None  # what a call of its own gave it, with the text
     got_from: "Visit | None" = None
-    dropped: bool = False  # it has been named as where the text was lost
+    dropped: bool = False  # a middleware took it out of the request, or a task did not keep what it got
     subgraph: "tuple[Visit, Content] | None" = None  # one that it ran, and what had the text at its end
     failed: Span | None = None  # a call of its own
-    calls: int = 0  # that it has made so far
+    passes: int = 0  # of a middleware: how often it has passed its request on
+    calls: Counter[str] = field(default_factory=Counter)  # that it has made, by kind
     replies: dict[str, "Visit"] = field(default_factory=dict)  # of a turn: those with the text, by node
     ends_at: Step | None = None  # of a graph: the newest of its steps
 
@@ -51,7 +53,7 @@ class Visit:
     @property
     def title(self) -> str:
         kind, name = self.span.kind, self.span.name
-        titles = {"turn": "the input", "graph": f"the subgraph {name}", "store": f"the store's {name}"}
+        titles = {"turn": "the turn", "graph": f"the subgraph {name}", "store": f"the store's {name}"}
         return titles.get(kind) or f"the {'HTTP request' if kind == 'http' else kind} {name}"
 
     def around(self) -> list["Visit"]:
@@ -128,6 +130,12 @@ class Trail:
         moment = Moment(event, visit, place, content, clause, more.strip(), *when)
         self.moments.append(moment)
         return moment
+
+    def note_its_giver(self, inner: Visit, place: str, content: Content | None, did: str) -> None:
+        """A text that is first seen in what a span was given is from the code that called it."""
+        if (giver := inner.outer) and not self.is_at_hand(giver, inner.at):
+            self.note("origin", giver, place, content, f"{giver.title} {did}", OF_ITS_OWN)
+            giver.given_by_itself = True
 
     def root_after(self, step: Step | None) -> Step | None:
         """The step of the root graph that the work from this one led to, or is to lead to."""

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from loopscope.model.channels import START
 from loopscope.model.namespaces import Namespace
-from loopscope.model.spans import OutsideSpan, Span
+from loopscope.model.spans import OutsideSpan, Span, ToolSpan
 from loopscope.model.steps import Step
 from loopscope.queries.follow.contents import Content, data_of, part_of
 from loopscope.queries.follow.requests import Requests
@@ -45,9 +45,11 @@ class Walk:
         self._trail.moments = [moment for moment in self._trail.moments if not moment.is_withdrawn]
 
     def _tasks_by_checkpoint(self, rows: list[SpanRow]) -> Counter[str]:
-        graphs = (row.span.id for row in rows if row.span.kind in ("turn", "graph"))
-        tasks = (row.span for id in graphs for row in self._inner[id] if row.span.kind == "node")
-        return Counter(task.checkpoint_id for task in tasks if is_stepped(task, self._step_of(task)))
+        graphs = (row.span for row in rows if row.span.kind in ("turn", "graph"))
+        inner = ((row.span, graph) for graph in graphs for row in self._inner[graph.id])
+        return Counter(
+            one.checkpoint_id for one, graph in inner if one.kind == "node" and is_stepped(one, graph)
+        )
 
     def _step_of(self, span: Span) -> Step | None:
         is_known = span.checkpoint_id in self._trail.index.steps
@@ -58,7 +60,7 @@ class Walk:
         graphs = (*outer.graphs, *[outer.span.name] * (outer.span.kind == "graph")) if outer else ()
         visit = Visit(span, row.step, outer, graphs, self._step_of(span))
         self._begin(visit)
-        inner = self._inner.get(span.id, [])
+        inner = sorted(self._inner.get(span.id, []), key=self._lacks_its_graph)
         wrapped = self._wrapped(visit, inner)
         for one in inner:
             # A retriever's own search is how it finds its documents, and no source of its own.
@@ -66,8 +68,7 @@ class Walk:
                 continue
             if one.span.id in wrapped:
                 self._requests.pass_on(visit)
-            elif span.kind == "tool":
-                visit.calls += 1
+            visit.calls[one.span.kind] += 1
             if one.span.kind != "router":
                 self._visit(one, visit)
         self._leave(visit, self._end(visit))
@@ -76,6 +77,10 @@ class Walk:
                 self._visit(one, visit)
         if visit.is_a_task:
             self._states.leave_task(visit)
+
+    def _lacks_its_graph(self, row: SpanRow) -> bool:
+        """A recording may have a tool's subgraph beside the tool, whose result then comes after it."""
+        return isinstance(row.span, ToolSpan) and row.span.ran_a_graph and not self._inner.get(row.span.id)
 
     def _wrapped(self, visit: Visit, inner: list[SpanRow]) -> set[int]:
         """The calls that a middleware passed its request on to. Others are its own, such as for a summary."""
@@ -95,7 +100,7 @@ class Walk:
             case "node" if visit.is_a_task:
                 self._states.begin_task(visit)
             case "node" | "router":
-                visit.given = self._trail.index.values(visit.span).get("input") in self._matches
+                self._begin_function(visit)
             case "middleware":
                 self._requests.begin_middleware(visit)
             case "model":
@@ -123,7 +128,7 @@ class Walk:
 
     def _leave(self, visit: Visit, made: Content | None) -> None:
         trail, outer, error = self._trail, visit.outer, self._trail.index.values(visit.span).get("error")
-        is_passed_up = visit.got is error or visit.span.kind in ("turn", "graph")
+        is_passed_up = visit.got is error or (visit.got and visit.span.kind in ("turn", "graph"))
         if error in self._matches and not is_passed_up:
             trail.note(origin_unless(visit.has), visit, "error", error, f"{visit.title} failed with it")
         made = made or (error if error in self._matches else None)
@@ -177,19 +182,18 @@ class Walk:
         trail.note("carried", call or turn, "stream", sent, clause, more, None if call else turn.ends_at)
 
     def _begin_graph(self, graph: Visit) -> None:
-        trail, outer = self._trail, graph.outer
+        trail = self._trail
         first = next((self._step_of(row.span) for row in self._inner[graph.span.id]), None)
         starts = None
         for step in trail.history.ancestors(first if first and first is not graph.at else None):
             if starts := step if step.source == "input" else None:
                 break
-        given = trail.index.values(graph.span).get("input") or trail.state_at(starts, START)
+        recorded, taken = trail.index.values(graph.span).get("input"), trail.state_at(starts, START)
+        given = taken if taken in self._matches else recorded or taken
         graph.given = given in self._matches
         if graph.given:
             self._handed_on_at.add(graph.at)
-        if outer and graph.given and not trail.is_at_hand(outer, graph.at):
-            trail.note("origin", outer, "input", given, f"{outer.title} gave it to {graph.title}", OF_ITS_OWN)
-            outer.given_by_itself = True
+            trail.note_its_giver(graph, "input", given, f"gave it to {graph.title}")
         elif given and not (graph.given or trail.keys_at(first)) and (keys := trail.keys_at(graph.at)):
             clause, more = f"{graph.title} was started without it", f"Its caller has it in {listed(keys)}."
             held = trail.state_at(graph.at, keys[0])
@@ -217,8 +221,14 @@ class Walk:
             self._requests.note_a_possible_leak(task)
         return made
 
-    def _end_function(self, visit: Visit) -> Content | None:
+    def _begin_function(self, visit: Visit) -> None:
         """A router, or the call of a @task function."""
+        given = self._trail.index.values(visit.span).get("input")
+        visit.given = given in self._matches
+        if visit.given and visit.span.kind == "node":
+            self._trail.note_its_giver(visit, "input", given, f"gave it to {visit.title}")
+
+    def _end_function(self, visit: Visit) -> Content | None:
         trail, output = self._trail, self._trail.index.values(visit.span).get("output")
         if output not in self._matches:
             return None

@@ -12,6 +12,8 @@ from langchain_core.tools import tool
 from pydantic import SecretStr
 from support.fake_model import ask, scripted
 from support.follow_graphs import Followed, line, links
+from support.foreign import is_postgres, restore_dump
+from support.parity_cases import CASES
 from support.server import ROOT
 from support.small_graphs import delegating
 
@@ -133,19 +135,45 @@ def test_a_secret_is_hidden_in_what_a_sentence_quotes_and_among_the_leads(tmp_pa
     assert Followed(tmp_path, agent, ask('Add 5 and 7. {"password": "864201"}'))("12").leads == ("5", "7")
 
 
+def stories_with_an_origin(location):
+    """Follows the texts that the runs have, and counts them. Each must begin with its origin."""
+    stories = []
+    with runs_at(str(location)) as runs:
+        for run in list(runs.listed()):
+            follower = Follower(runs.history(run.thread_id))
+            assert follower.follow("not in any run").verdict == NOWHERE
+            texts = dict.fromkeys(str(one.value)[:40] for one in follower._index.contents.texts)
+            stories += [follower.follow(text) for text in list(texts)[:40] if any(map(str.isalnum, text))]
+    stories = [story for story in stories if story.events]
+    assert [story.verdict for story in stories if story.events[0].event != "origin"] == []
+    assert [event for story in stories for event in story.events if not event.excerpt] == []
+    return len(stories)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("fixture", sorted(path.name for path in (ROOT / "tests/fixtures").glob("r*-v*")))
-def test_the_first_input_of_each_released_format_is_followed_from_the_user(fixture, tmp_path):
+def test_each_released_format_is_followed(fixture, tmp_path):
     location = tmp_path / fixture
     if fixture.endswith(".sql"):
         with closing(sqlite3.connect(location)) as connection:
             connection.executescript((ROOT / "tests/fixtures" / fixture).read_text("utf-8"))
     else:
         shutil.copy(ROOT / "tests/fixtures" / fixture, location)
-    with runs_at(str(location)) as runs:
-        listed = [run for run in runs.listed() if run.outcome.first_input]
-        stories = [
-            Follower(runs.history(run.thread_id)).follow(run.outcome.first_input[:20]) for run in listed
-        ]
-    firsts = [(story.events[0].event, story.events[0].place) for story in stories if story.events]
-    assert firsts and set(firsts) == {("origin", "input")}
+    assert stories_with_an_origin(location)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["0.2.14", "0.2.76", "0.4.10", "js-1.7.5"])
+def test_threads_of_other_releases_of_langgraph_are_followed(release, db):
+    dump = f"{release}-{'postgres' if is_postgres(db) else 'sqlite'}"
+    assert stories_with_an_origin(restore_dump(dump, db))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in CASES if not name.endswith("_async")])
+def test_every_kind_of_graph_is_followed(name, tmp_path):
+    case, location = CASES[name]([]), str(tmp_path / "runs.sqlite")
+    with Debugger(case.graph, location) as debugger:
+        debugger.start(case.input, case.config, case.context)
+        debugger.run()
+    assert stories_with_an_origin(location)

@@ -73,6 +73,15 @@ def test_a_reducer_drops_what_is_old_and_what_it_is_given():
         )
 
 
+def test_a_node_that_changes_the_state_in_place_is_named(run):
+    def swap(state):
+        state["log"][0] = "teal"
+
+    follow = run(line(Notes, a=writes(), swap=swap, b=writes()).compile(), {"log": ["amber"]})
+    assert loss(follow("amber")) == "The node swap took it out of `log` by changing that in place."
+    assert links(follow("teal")) == ["origin swap state.log"]
+
+
 def test_a_key_that_the_schema_lacks_is_named(run):
     follow = run(line(Notes, a=writes(notes="amber")).compile(), {"log": [], "topic": "teal"})
     assert loss(follow("amber")).startswith(
@@ -89,6 +98,11 @@ def test_a_value_is_found_with_its_key_and_a_key_by_itself(run):
     follow = run(line(Orders, a=writes(**update)).compile(), {"orders": {}})
     excerpts = [follow(text).events[0].excerpt for text in ("1,234.50", '"paid": false', "ines", "0.00001")]
     assert excerpts == ["total: 1234.5", "paid: false", "Ines", "rate: 1e-05 (0.00001)"]
+
+
+def test_the_name_of_a_state_key_is_not_its_value(run):
+    follow = run(line(Notes, a=writes(note="amber"), b=writes(log=["Take note."])).compile(), ask())
+    assert links(follow("note")) == ["origin b update", "carried b state.log"]
 
 
 def test_a_default_of_the_schema_is_an_origin(run):
@@ -128,6 +142,15 @@ def test_an_error_is_followed_from_the_call_that_raised_it(run):
     assert links(run(create_agent(scripted([("pay", {})]), [pay]), ask())("declined")) == ["origin pay error"]
 
 
+def test_an_error_of_the_turn_itself_is_found(tmp_path):
+    with Debugger(
+        line(Notes, a=writes()).add_edge("a", "a").compile(), str(tmp_path / "runs.sqlite")
+    ) as debugger:
+        debugger.start({"log": []}, {"recursion_limit": 3})
+        debugger.run()
+    assert Followed(tmp_path, None)("recursion limit").verdict.startswith("The turn failed with it.")
+
+
 def test_the_functional_api_is_followed_through_its_tasks(run):
     @task
     def colour(thing):
@@ -148,7 +171,7 @@ def test_of_parallel_tasks_only_the_one_that_got_it_is_named(run, kind):
     builder = StateGraph(Notes).add_node("a", writes(log=["teal"])).add_node("b", writes(log=["amber"]))
     story = run(builder.add_edge(START, "a").add_edge(START, "b").compile(), {"log": []}, kind=kind)("amber")
     if kind == "recording":
-        assert "It is not recorded which of the tasks" in story.verdict
+        assert "It is not recorded which task wrote it" in story.verdict
         assert [one.name for one in story.events if one.kind == "node"] == []
     else:
         assert links(story) == ["origin b update", "carried b state.log"]
@@ -169,7 +192,11 @@ def test_a_call_on_the_side_that_lacks_it_is_no_loss(run):
     def classify(state):
         scripted("urgent").invoke("Say a word.")
 
-    graph = line(MessagesState, classify=classify, chat=chatting(scripted("Fine."))).compile()
+    def chat(state):
+        classify(state)
+        return chatting(scripted("Fine."))(state)
+
+    graph = line(MessagesState, classify=classify, chat=chat).compile()
     assert links(run(graph, ask("I am in Porto"), ask("Where?"))("porto"), "lost") == []
 
 
