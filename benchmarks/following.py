@@ -1,11 +1,13 @@
 """Following a text through a run, whose every request has that text."""
 
+import gc
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from benchmarks.agent import asking_for, graph
-from benchmarks.figures import Figure, alternating_medians, milliseconds
+from benchmarks.figures import Figure, alternating_medians
 from loopscope import Debugger
 from loopscope.history.history import History
 from loopscope.queries.follow import Follower
@@ -28,13 +30,24 @@ def following(folder: Path) -> Iterator[Figure]:
             yield Figure(title, measured, baseline, "ms", 1.3 * _LONG / _SHORT)
 
 
+def _processor_time(work: Callable[[], object]) -> float:
+    """In milliseconds. A short piece of work may get a shared core to itself, and a long one never does."""
+    gc.collect()
+    gc.freeze()  # as Loopscope's own processes do with what they have imported
+    start = time.process_time()
+    work()
+    taken = time.process_time() - start
+    gc.unfreeze()
+    return taken * 1000
+
+
 def _first(history: History) -> Callable[[], float]:
     text = _of_the_first_result(history)
-    return partial(milliseconds, lambda: Follower(history).follow(text))
+    return partial(_processor_time, lambda: Follower(history).follow(text))
 
 
 def _further(history: History) -> Callable[[], float]:
-    return partial(milliseconds, partial(Follower(history).follow, _of_the_first_result(history)))
+    return partial(_processor_time, partial(Follower(history).follow, _of_the_first_result(history)))
 
 
 def _of_the_first_result(history: History) -> str:

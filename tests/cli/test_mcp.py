@@ -109,7 +109,7 @@ def test_runs_that_are_made_meanwhile_are_listed_in_pages_and_compared(tmp_path)
         assert first in older and "page=3" not in older
         assert "No runs found" in await call("list_runs", faulty=True)
         compared = await call("compare", run=first, other="last")
-        assert "They part after 1 step" in compared and "sk-proj" not in compared
+        assert "They part after 2 steps" in compared and "sk-proj" not in compared
         assert "message 3 differs:\n  A: tool: Rent is 900.\n  B: tool: Rent is 950. ***" in compared
 
     talk(db, conversation)

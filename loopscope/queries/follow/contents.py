@@ -110,6 +110,7 @@ class Contents:
         self._known: dict[Any, Any] = {}  # each text and holder, by what it is made of
         self._read: dict[bytes, Any] = {}  # by the name of a part
         self._messages: dict[int, tuple[BaseMessage, Content]] = {}  # by the id of the object
+        self._joins: dict[Holder, Holder] = {}
         self._scanned = 0
 
     def stored(self, ref: Ref | None) -> Content | None:
@@ -162,12 +163,21 @@ class Contents:
             return self._holder("pieces", [("", self._text(one, "", *around)) for one, *around in sides])
         content = tree.unpack(data, self._extension)
         if code in (tree.LIST, tree.DICT):
-            return self._holder("groups", [("", group) for _, group in items_of(self.of(content))])
+            return self._joined(self.of(content))
         if code == tree.WHOLE:
             return json.loads(content[1]) if content[0] is None else self._fields.loads_typed(content)
         if code == tree.OBJECT:
             code, content = content
         return self._fields.build(code, content, lambda: data)
+
+    def _joined(self, groups: Content) -> Holder:
+        """A list of groups as one. If that list is long, its own groups are kept, since they are shared."""
+        assert isinstance(groups, Holder)
+        if groups not in self._joins:
+            is_long = groups.form == "groups"
+            entries = [("", self._joined(one) if is_long else one) for _, one in groups.entries]
+            self._joins[groups] = self._holder("groups", entries)
+        return self._joins[groups]
 
     def _of_a_message(self, message: BaseMessage) -> Content:
         """Another program's steps each have all earlier messages, as the same objects."""

@@ -84,6 +84,13 @@ def test_a_long_text_is_searched_across_its_stored_pieces(tmp_path):
     assert whole.events and whole.notes == ("Only the first 2,000 characters were followed.",)
 
 
+def test_an_item_is_found_at_any_depth_of_a_long_list_or_dict(tmp_path):
+    rows = {f"row {n}": [f"cell {n}"] for n in range(300)}
+    follow = holding(tmp_path, [rows, [f"item {n}" for n in range(5000)], list(range(9000))])
+    texts = ["row 299", "cell 17", "item 4999", "8,999"]
+    assert [follow(text).events[0].excerpt for text in texts] == [*texts[:3], "8999"]
+
+
 def test_a_short_word_is_not_found_in_a_picture(tmp_path):
     follow = holding(tmp_path, "iVBORw0KGgo" + "Q2F0cat9" * 100)
     assert follow("cat").events == () and follow("iVBORw0KGgoQ2F0").events
