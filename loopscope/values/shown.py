@@ -20,7 +20,7 @@ class MessageFields(dict[str, Any]):
     content = property(lambda self: self["content"])  # by this the joiner knows to keep it
 
 
-class _AsFields:
+class AsFields:
     def build(self, code: int, content: Any, packed: Callable[[], bytes]) -> Any:
         if code == SNAPSHOT:
             return content
@@ -43,7 +43,7 @@ class _AsFields:
 
 
 def shown_values(parts: Parts) -> Callable[[Ref], Any]:
-    joiner = Joiner(parts, _AsFields())
+    joiner = Joiner(parts, AsFields())
     return lambda ref: _as_json(joiner.value(ref))
 
 
