@@ -46,7 +46,7 @@ class Journal:
         self._lock = threading.RLock()
         self._by_checkpoint: dict[str, list[Record]] = defaultdict(list)
         self._exact = Joiner(stored.parts, _AsExact())
-        self._lists = Lists(stored.parts)
+        self.lists = Lists(stored.parts)
         self._messages: dict[Ref, BaseMessage] = {}
         self._elapsed = 0.0
 
@@ -161,9 +161,13 @@ class Journal:
                 )
         return self._messages[ref]
 
+    def load(self, ref: Ref) -> None:
+        """Fetch a value's parts in a few queries, before `lists` reads them one by one."""
+        self._stored.parts.load(blob_of(ref).data)
+
     def refs_of_input(self, call: ModelSpan) -> list[Ref]:
-        self._stored.parts.load(blob_of(call.input).data)
-        return self._lists.items(call.input)
+        self.load(call.input)
+        return self.lists.items(call.input)
 
     def input_of(self, call: ModelSpan) -> list[BaseMessage]:
         known = self._messages

@@ -117,6 +117,14 @@ class Lists:
             self._groups[ref] = items
         return items
 
+    def groups(self, ref: Ref) -> list[Ref]:
+        """The shorter lists that a long one is joined from, which it shares with its earlier forms."""
+        part = self._parts[bytes.fromhex(ref)]
+        if not part.startswith(_EXTENSIONS):
+            return []
+        groups: list[Ref] = unpack(part, lambda code, data: unpack(data, self._extension))
+        return groups
+
     def _extension(self, code: int, data: bytes) -> Any:
         if code == tree.REF:
             return data.hex()
