@@ -1,7 +1,7 @@
 """Says why the nodes of a step were scheduled, or why the run stopped. It never guesses."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from loopscope.analysis.chat import last_reply, open_calls
@@ -16,6 +16,7 @@ from loopscope.values.plain import counted
 # Routers of the agent loops, whose rules are known: theirs can be given as a concrete reason.
 _LOOP_MODULES = (*AGENT_MODULES, DESIGN_MODULE)
 _HEED_JUMPS = ("jump_edge", "model_to_tools", "model_to_model")
+_HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")
 _NOTHING_LEFT = "no node is left to run"
 
 
@@ -39,6 +40,8 @@ def reasons(history: History, step: Step) -> list[Explanation]:
             Explanation(node, "edit", "routed again after the state was edited") for node in upcoming or [END]
         ]
     routes = routes_into(history, origin)
+    if not upcoming and (earlier := _before_the_middleware(history, origin, routes)):
+        return [earlier]
     found = []
     for node, tasks in (upcoming or {END: 1}).items():
         leading = [route for route in routes if route.target == node]
@@ -49,6 +52,38 @@ def reasons(history: History, step: Step) -> list[Explanation]:
         found = [one for one in found if one.text != _NOTHING_LEFT]
         found += [_reason(history, origin, route, 1) for route in astray]
     return list(dict.fromkeys(found))
+
+
+def _before_the_middleware(history: History, step: Step, routes: list[Route]) -> Explanation | None:
+    """Why an agent stopped, if only middleware that decided nothing has run since that was settled."""
+    last = step
+    while _only_passed_on(history, step, routes) and (parent := history.parent(step)):
+        step, hook = last_run_step(history, parent), routes[0].source
+        routes = [route for route in routes_into(history, step) if route.target == hook]
+    if step == last or len(routes) != 1:
+        return None
+    route, (reply, results) = routes[0], last_reply(history.snapshot(step).messages)
+    if route.kind not in ("edge", "unknown"):
+        return replace(_reason(history, step, route, 1), node=END)
+    if route.kind == "unknown":
+        text = f"only middleware ran after {route.source}"
+        ending = ", and the last message has no tool calls" * bool(
+            reply and not (reply.tool_calls or results)
+        )
+        return Explanation(END, "unknown", text + ending)
+    if reply and not reply.tool_calls:
+        return Explanation(END, "end", "the last message has no tool calls, and the agent has no tools")
+    return Explanation(END, "end", f"{route.source} leads only to middleware, and then to the end")
+
+
+def _only_passed_on(history: History, step: Step, routes: list[Route]) -> bool:
+    """A middleware's node did not jump, and the loop's own router does not follow it."""
+    if len(routes) != 1 or not routes[0].source.endswith(_HOOKS):
+        return False
+    route, jump = routes[0], history.snapshot(step).values.get("jump_to")
+    if route.kind == "router":  # a jump to the tools is ignored if no call is open
+        return bool(route.router and route.router.function == "jump_edge" and jump in (None, "tools"))
+    return route.kind in ("edge", "end") or (route.kind == "unknown" and not jump)
 
 
 def _is_no_node(history: History, step: Step, route: Route) -> bool:

@@ -1,7 +1,7 @@
 """Why each node was scheduled, and why a run stopped."""
 
 import pytest
-from langchain.agents.middleware import after_model, before_model
+from langchain.agents.middleware import after_agent, after_model, before_model
 from langgraph.graph import END
 from langgraph.types import Command
 from support.fake_model import LOOKUP, SIX_SEVENS, ask, lookup, multiply, scripted
@@ -200,6 +200,39 @@ def test_the_loops_router_after_a_middleware_gives_the_jump_or_else_its_own_reas
     graph = agent("create_agent", middleware=[guard])
     assert why(graph, ask("Stop"))[2] == [(END, "router", "guard.after_model set jump_to to 'end'")]
     assert why(graph, ask())[2][0][2].startswith("1 tool call in the last message")
+
+
+def idle(hook, name, **options):
+    return hook(name=name, **options)(lambda state, runtime: None)
+
+
+@pytest.mark.parametrize("options", [{}, {"can_jump_to": ["end"]}])
+@pytest.mark.parametrize(
+    ("replies", "tools", "text"),
+    [
+        ([[SIX_SEVENS], "done"], [multiply], "the last message has no tool calls"),
+        ([[LOOKUP]], [lookup], "lookup is return_direct"),
+        (["done"], [], "the last message has no tool calls, and the agent has no tools"),
+    ],
+)
+def test_middleware_that_changed_nothing_is_never_why_a_run_stopped(replies, tools, text, options):
+    hooks = [idle(after_model, "a", **options), *(idle(after_agent, name, **options) for name in "bc")]
+    ((node, _, said),) = why(agent("create_agent", scripted(*replies), tools, middleware=hooks), ask())[-1]
+    assert (node, said) == (END, text)
+
+
+def test_a_jump_is_still_why_a_run_stopped_after_other_middleware_has_run():
+    guard = before_model(name="guard", can_jump_to=["end"])(lambda state, runtime: {"jump_to": "end"})
+    steps = why(agent("create_agent", middleware=[guard, idle(after_agent, "log")]), ask())
+    assert steps[-1] == [(END, "router", "guard.before_model set jump_to to 'end'")]
+
+
+def test_without_the_graph_middleware_is_not_why_a_run_stopped(tmp_path):
+    graph = agent("create_agent", middleware=[idle(after_agent, "log")])
+    record(path := str(tmp_path / "theirs.sqlite"), graph, ask())
+    assert explained(read(path))[-1] == [
+        (END, "unknown", "only middleware ran after model, and the last message has no tool calls")
+    ]
 
 
 def test_a_decorated_hook_is_shown_with_the_users_own_code():
