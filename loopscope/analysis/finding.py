@@ -32,6 +32,9 @@ class Finding:
     own_fix: str | None = None  # these two take the place of its kind's
     own_level: Level | None = None
     subject: str | None = None  # findings with the same code and subject are one, however often it happens
+    # Not if it follows from the inputs, replies and requests that a replay serves or compares anyway. With
+    # those unchanged, it can be new only because the recording is older than its check.
+    fails_a_replay: bool = True
 
     @property
     def fix(self) -> str:
@@ -58,7 +61,13 @@ def faults_among(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.level == "fault"]
 
 
+def without_outgrown_notes(findings: list[Finding]) -> list[Finding]:
+    """A note of one turn may have become a fault in a later one."""
+    faults = {(one.code, one.subject) for one in faults_among(findings) if one.subject is not None}
+    return [one for one in findings if one.level == "fault" or (one.code, one.subject) not in faults]
+
+
 def finding_data(finding: Finding) -> dict[str, Any]:
     data = asdict(finding)
-    del data["own_fix"], data["own_level"], data["subject"]
+    del data["own_fix"], data["own_level"], data["subject"], data["fails_a_replay"]
     return {**data, "level": finding.level, "fix": finding.fix}

@@ -36,6 +36,18 @@ def _offer(body: str) -> Offer:
     return Offer(named, all("name" in tool and "tools" not in tool for tool in tools))
 
 
+def declarations(journal: Journal, call: ModelSpan) -> dict[str, Any]:
+    """Each tool that it offers, whole and in order, by its name."""
+    listed = journal.data(call.tools) if call.tools else []
+    tools = listed if isinstance(listed, list) else [listed]
+    return {name: one for tool in tools for name, one in declared(tool).items()}
+
+
+def declared(tool: Any) -> dict[str, Any]:
+    """One that a provider runs may have only a type, or only a key such as `google_search`."""
+    return {str(one.get("name") or one.get("type") or next(iter(one), "")): one for one in _declared(tool)}
+
+
 def _declared(tool: Any) -> list[dict[str, Any]]:
     if not isinstance(tool, dict):
         return [{}]

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
@@ -48,8 +48,16 @@ def request_parts(journal: Journal, call: ModelSpan) -> list[RequestPart]:
         sizes += measured.of_messages(journal, call.input)
     if call.tools:
         sizes += measured.of_tools(journal, call.tools)
-    parts = (RequestPart(kind, tool, size) for (kind, tool), size in sizes.items())
+    return in_order(RequestPart(kind, tool, size) for (kind, tool), size in sizes.items())
+
+
+def in_order(parts: Iterable[RequestPart]) -> list[RequestPart]:
     return sorted(parts, key=lambda part: (list(_LABELS).index(part.kind), part.tool))
+
+
+def schemas_text(journal: Journal, call: ModelSpan) -> str:
+    """Of the tools that it offers."""
+    return as_text(journal.data(call.tools)) if call.tools else ""
 
 
 def pieces_of(message: BaseMessage) -> Iterator[tuple[bool, str]]:

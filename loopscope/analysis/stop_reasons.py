@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from langchain_core.messages import AIMessage
 
-Cause = Literal["limit", "context", "time", "filter", "malformed", "other"]
+Cause = Literal["limit", "context", "time", "filter", "malformed", "schema", "signature", "failed", "other"]
 
 _REASONS: dict[Cause, tuple[str, ...]] = {
     "limit": ("length", "max_tokens", "max_output_tokens", "max_messages"),
@@ -15,17 +15,21 @@ _REASONS: dict[Cause, tuple[str, ...]] = {
         *("content_filter", "refusal"),  # OpenAI and Anthropic
         *("guardrail_intervened", "content_filtered"),  # Bedrock
         *("safety", "recitation", "language", "blocklist", "prohibited_content", "spii", "model_armor"),
-        *("image_safety", "image_prohibited_content", "image_recitation"),  # Gemini, as is the line above
+        *("image_safety", "image_prohibited_content", "image_recitation"),  # Gemini, as are the lines beside
+        *("escalation", "pup_limited_disabled"),
     ),
     "malformed": (
         *("malformed_function_call", "malformed_response", "unexpected_tool_call", "too_many_tool_calls"),
         *("malformed_model_output", "malformed_tool_use"),  # Bedrock
     ),
+    "schema": ("schema_enforcement_failed",),  # Anthropic
+    "signature": ("missing_thought_signature",),  # Gemini
+    "failed": ("failed", "cancelled", "incomplete", "error", "other", "image_other", "no_image"),
 }
 _CAUSES = {reason: cause for cause, reasons in _REASONS.items() for reason in reasons}
 # Anthropic, Bedrock Converse, Ollama, and the rest. Newer packages copy each into the last.
 _FIELDS = ("stop_reason", "stopReason", "done_reason", "finish_reason")
-_PAUSES = ("pause_turn", "compaction", "continuation", "steered")
+_PAUSES = ("pause_turn", "compaction", "continuation", "steered", "queued", "in_progress")
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from loopscope.analysis.chat import last_reply, open_calls
+from loopscope.analysis.router_inputs import what_the_router_got
 from loopscope.history.history import History
 from loopscope.history.routes import Route, last_run_step, routes_into
 from loopscope.history.writes import was_ignored
@@ -137,6 +138,8 @@ def _reason(history: History, step: Step, route: Route, tasks: int) -> Explanati
     )
     if route.router.module.startswith(_LOOP_MODULES) and not is_drawn:
         text = (concrete + sent) if (concrete := _in_a_loop(history, step, route)) else text
+    elif got := what_the_router_got(history, step, route):
+        text += f". {got}"
     return Explanation(route.target, kind, text, route.router.source)
 
 

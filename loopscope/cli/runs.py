@@ -11,6 +11,7 @@ from loopscope.cli.output import Output, finding_line, say
 from loopscope.cli.tree_text import detail_lines, summary_line, tree_lines
 from loopscope.files.data import default_database
 from loopscope.model.errors import LoopscopeError
+from loopscope.model.spans import ModelSpan, Span
 from loopscope.model.summary import RunSummary
 from loopscope.queries.runs import FoundRun, Runs, runs_at
 from loopscope.queries.span import cut, span_detail
@@ -72,7 +73,8 @@ def show(args: Namespace) -> int:
         run = found_run(runs, args.run)
         if args.span is not None:
             detail = span_detail(run, args.span)
-            values = output.hider.hide({**detail.more, "input": detail.input, "output": detail.output})
+            more = {**detail.more, **_difference(run, detail.row.span)}
+            values = output.hider.hide({**more, "input": detail.input, "output": detail.output})
             values = (
                 values if args.full else cut(values)
             )  # only now, since a part of a secret is not known as one
@@ -90,6 +92,15 @@ def show(args: Namespace) -> int:
             lines = tree_lines(run.summary, tree, rows, output.hider, whole=args.full)
             output.emit(ending, [*lines, *map(finding_line, tree.findings)])
     return 0
+
+
+def _difference(run: FoundRun, span: Span) -> dict[str, Any]:
+    if not isinstance(span, ModelSpan):
+        return {}
+    from loopscope.queries.request_difference import stored_difference  # it imports LangGraph
+
+    found = stored_difference(run, span.id)
+    return {"difference": found.sentences} if found else {}
 
 
 def delete(args: Namespace) -> int:

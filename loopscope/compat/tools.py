@@ -18,15 +18,21 @@ def hear_of_arguments(hear: Callable[[BaseTool, tuple[Any, ...], dict[str, Any]]
     @wraps(parse)
     def parsing(tool: BaseTool, /, *given: Any, **named: Any) -> Any:
         by_position, by_name = result = parse(tool, *given, **named)
-        hear(tool, by_position, {name: one for name, one in by_name.items() if not _is_taken(tool, name)})
+        hear(tool, by_position, {name: one for name, one in by_name.items() if not is_taken(tool, name)})
         return result
 
     BaseTool._to_args_and_kwargs = parsing  # type: ignore[method-assign, assignment]
 
 
-def _is_taken(tool: BaseTool, name: str) -> bool:
+def is_taken(tool: BaseTool, name: str) -> bool:
     """LangChain puts its own value in place of such an argument, and the function never gets the model's."""
-    return name in ("config", "run_manager") and name in inspect.signature(tool._run).parameters
+    if name not in ("config", "run_manager", "callbacks"):
+        return False
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+    if name == "callbacks":
+        return function is not None and name in inspect.signature(function).parameters
+    parameter = inspect.signature(tool._run).parameters.get(name)
+    return parameter is not None and (name != "config" or "RunnableConfig" in str(parameter.annotation))
 
 
 def injected_key(tool: BaseTool, name: str) -> str | None:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from loopscope.analysis.overflow import why_too_long
+from loopscope.analysis.router_inputs import what_it_lacked
 from loopscope.debugger.live_stream import LiveStream
 from loopscope.debugger.stop import Stop
 from loopscope.history.history import History
@@ -10,6 +12,7 @@ from loopscope.model.errors import LoopscopeError, StorageError, summary_of
 from loopscope.model.events import StreamEnded, WorkerEnded
 from loopscope.model.journal import Failure
 from loopscope.model.namespaces import Namespace
+from loopscope.model.spans import ModelSpan, ToolSpan
 from loopscope.model.steps import Step
 
 _CRASH_HINT = (
@@ -57,7 +60,24 @@ def error_of(stream: LiveStream, failure: Failure) -> BaseException:
 
 def placed(failure: Failure, history: History, step: Step) -> Failure:
     failed = [task.node for task in history.tasks(step) if task.raised and not task.handled]
-    return replace(failure, checkpoint_id=step.id, nodes=list(dict.fromkeys(failed or failure.nodes)))
+    nodes, hint = list(dict.fromkeys(failed or failure.nodes)), _told_by_its_span(failure, history)
+    return replace(failure, checkpoint_id=step.id, nodes=nodes, hint=f"{hint} {failure.hint}".strip())
+
+
+def _told_by_its_span(failure: Failure, history: History) -> str:
+    """What is known of the call or the router that raised, and that its error does not say."""
+    journal = history.journal
+    for id in range(journal.last_span, journal.turns[-1] if journal.turns else 0, -1):
+        span = journal.spans.get(id)
+        if span is None or not (span.error or "").startswith(failure.kind):
+            continue
+        if isinstance(span, ModelSpan):
+            return why_too_long(journal, span)
+        if isinstance(span, ToolSpan):
+            return f"Of the tool {span.name}: {span.note}." * bool(span.note)
+        if span.kind == "router":
+            return what_it_lacked(history, span)
+    return ""
 
 
 def forget_failed_attempts(history: History, step: Step, resumed: Sequence[Step] = ()) -> list[Step]:

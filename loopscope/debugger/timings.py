@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Mapping
 from operator import itemgetter
 
+from loopscope.analysis.overflow import why_too_long
 from loopscope.analysis.prices import cost_of
 from loopscope.history.journal import Journal
 from loopscope.model.journal import Ended
@@ -87,6 +88,7 @@ class Timings:
                 span.checkpoint_id = checkpoint_of(span.task, checkpoints, fallback)
             if isinstance(span, ModelSpan) and span.status != "running":
                 span.cost = cost_of(span)
+                span.note = why_too_long(self._journal, span) or span.note
             self._journal.add(span)
 
     def end_turn(self, status: Status, why: str = "") -> None:

@@ -26,6 +26,7 @@ from loopscope.model.channels import (
 from loopscope.model.commands import Command, ComputeChannels, StepRef
 from loopscope.model.errors import LoopscopeError, StorageError
 from loopscope.model.shape import GraphShape
+from loopscope.model.spans import Ref
 from loopscope.model.steps import Step
 from loopscope.model.storage import Address
 from loopscope.stores.database import Database
@@ -34,6 +35,7 @@ from loopscope.stores.lookup import thread_in
 from loopscope.stores.own.service import StoreService
 from loopscope.stores.own.thread import OwnThread
 from loopscope.stores.thread import StoredThread, WriteRow
+from loopscope.values.joiner import Joiner
 from loopscope.values.snapshots import Snapshot
 
 _SNAPSHOTS_KEPT = 16
@@ -259,6 +261,14 @@ class History:
             sends=tuple(send for n, send in enumerate(snapshot.sends) if n not in ignored),
             ignored=ignored,
         )
+
+    def shown(self, ref: Ref) -> Any:
+        """What a span was given or gave back, in the form of a snapshot's values. It is shared too."""
+        return self._shown.value(ref)
+
+    @cached_property
+    def _shown(self) -> Joiner:
+        return Joiner(self.stored.parts, DisplayDecoder())
 
     def with_classes(self, step: Step) -> tuple[Snapshot, list[tuple[str, str, Any]]]:
         """The state, in which the user's types are stand-ins, and the task, key and value of each write."""

@@ -11,6 +11,7 @@ from langchain_core.messages import BaseMessage, ChatMessage
 
 from loopscope.model import journal
 from loopscope.model.journal import Ended, Failure, Record, RecordingText, SpanTable
+from loopscope.model.namespaces import Namespace
 from loopscope.model.readings import Surroundings
 from loopscope.model.spans import ModelSpan, NodeSpan, Ref, Servable, Span, Work
 from loopscope.stores.own.thread import OwnThread
@@ -45,6 +46,8 @@ class Journal:
         self._stored = stored
         self._lock = threading.RLock()
         self._by_checkpoint: dict[str, list[Record]] = defaultdict(list)
+        self._turns_from: dict[str, list[int]] = defaultdict(list)  # by the checkpoint that each loaded
+        self._routers: dict[tuple[str, str], list[int]] = defaultdict(list)  # by checkpoint and task id
         self._exact = Joiner(stored.parts, _AsExact())
         self.lists = Lists(stored.parts)
         self._messages: dict[Ref, BaseMessage] = {}
@@ -71,6 +74,9 @@ class Journal:
         if isinstance(record, Span):
             if record.kind == "turn" and record.id not in self.spans:
                 self.turns.append(record.id)
+                self._turns_from[record.checkpoint_id].append(record.id)
+            elif record.kind == "router" and record.status != "running":
+                self._routers[record.checkpoint_id, Namespace(record.task).task_id].append(record.id)
             self.spans.take(record)
             self.last_span = max(self.last_span, record.id)
             self._elapsed = max(self._elapsed, record.started + record.seconds)
@@ -89,6 +95,8 @@ class Journal:
     def use_spans(self, spans: list[Span]) -> None:
         """In place of those that it has, which are among them."""
         self.spans.clear()
+        self._turns_from.clear()
+        self._routers.clear()
         self.spans.update((span.id, span) for span in spans)
         self.turns = [span.id for span in spans if span.kind == "turn"]
         self.last_span = max(self.spans, default=0)
@@ -132,6 +140,13 @@ class Journal:
         return [
             record for record in self._by_checkpoint.get(checkpoint_id or "", ()) if isinstance(record, kind)
         ]
+
+    def turns_from(self, checkpoint_id: str) -> list[Span]:
+        """Those that a runtime told of, and that loaded this checkpoint. The empty id stands for none."""
+        return [self.spans[id] for id in self._turns_from.get(checkpoint_id, ())]
+
+    def routers_of(self, checkpoint_id: str, task_id: str) -> list[Span]:
+        return [self.spans[id] for id in self._routers.get((checkpoint_id, task_id), ())]
 
     def last_failure(self, checkpoint_id: str) -> Failure | None:
         """The failure at a checkpoint, unless something has run from there since."""

@@ -32,6 +32,7 @@ class LoadGraph:
     context: Any = None
     store: str = ""  # names the store that is supplied. Graphs that are loaded with one name share it
     stored: Any = None  # what that store held in an earlier worker
+    is_listed: bool = False  # by a langgraph.json, though it was named by its file
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,10 @@ from loopscope.model.shape import GraphShape
 from loopscope.model.storage import PutCheckpoint, PutWrites
 
 CHANNEL_VARIABLE = "LOOPSCOPE_ATTACH"  # holds a `Meeting`, as text
+LOCK_IS_HELD = (
+    ", whose lock is held elsewhere. An iterator from its list() or alist() holds that until it is read "
+    "to its end or closed"
+)
 PLACEHOLDER = "<not stored: "  # begins the text that stands for a value that cannot be serialised
 
 
@@ -92,6 +96,7 @@ class CallIsLoading:
     thread_id: str
     checkpointer: str  # the name of its class
     is_encrypted: bool
+    is_locked: bool  # something else had the checkpointer's lock when the call began
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,9 @@ class Span:
     node: str = ""
     served: bool = False  # its outcome came from a recording, a tried reply or LangChain's cache
     note: str = ""  # what a line of the call tree should say of it, such as "changed messages"
+    forgets: bool = (
+        False  # of a turn: it is not the first of its thread, and nothing of the user's keeps those
+    )
 
     def changed(self: S, **changes: Any) -> S:
         """`dataclasses.replace` takes ten times as long, and this is done several times for each span."""

@@ -156,6 +156,7 @@ class Catalog:
 
     def _begun(self, run: AttachedRun, began: CallBegan, key: str) -> AttachedRun:
         self._called.add(key)
+        run.has_a_known_thread = (key, began.thread_id) in self._by_thread
         self._by_thread[key, began.thread_id] = run.history.thread_id
         if began.thread_id is not None and run not in self._recent:
             self._recent.append(run)

@@ -18,6 +18,7 @@ from loopscope.model.commands import Abandon
 from loopscope.model.errors import LoopscopeError, StorageError
 from loopscope.model.events import StreamEnded
 from loopscope.model.program_messages import (
+    LOCK_IS_HELD,
     CallBegan,
     CallIsLoading,
     GaveUp,
@@ -275,7 +276,8 @@ class Program:
         self._begin(call, replace(began, is_encrypted=loading.is_encrypted), origin)
         if run := self.catalog.under_way.get(call):
             note = f"waits for {loading.checkpointer} to load the thread"
-            run.take([Span(id=1, kind="turn", name=origin.shape.name, started=loading.time, note=note)])
+            told = note + LOCK_IS_HELD * loading.is_locked
+            run.take([Span(id=1, kind="turn", name=origin.shape.name, started=loading.time, note=told)])
             run.post(partial(run.name, f"({note})"))
         return run
 

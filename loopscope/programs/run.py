@@ -25,7 +25,7 @@ from loopscope.model.errors import StorageError, summary_of
 from loopscope.model.events import StreamEnded
 from loopscope.model.namespaces import Namespace
 from loopscope.model.program_messages import BlocksALoop, CallBegan, CheckpointLoaded, GaveUp, SubgraphBegan
-from loopscope.model.spans import Status
+from loopscope.model.spans import Span, Status
 from loopscope.model.steps import Step
 from loopscope.model.summary import RunOutcome
 from loopscope.privacy.policy import LOG, hide
@@ -82,6 +82,7 @@ class AttachedRun(Owner):
         super().__init__(history, Findings(history), info, self.held_by, NEVER_CHANGED)
         self.origin = origin
         self.outcome = RunOutcome()
+        self.has_a_known_thread = False  # an earlier call of its graph had the thread id of its latest
         self._keeper = keeper
         self._bytes_told = 0
         self._call: CallStream | None = None
@@ -219,6 +220,8 @@ class AttachedRun(Owner):
                 self.held_by.inner.add((Namespace(namespace).path, key))
             case BlocksALoop():
                 self._blocks_a_loop = True
+            case Span(forgets=True) if not self.has_a_known_thread:
+                call.take(message.changed(forgets=False))
             case StreamEnded(failure=failure, unwound=unwound):
                 call.take(message)
                 if failure and call.pilot.last_root is None:

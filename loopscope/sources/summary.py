@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from loopscope.analysis.finding import Finding, finding_data
+from loopscope.analysis.finding import Finding, finding_data, without_outgrown_notes
 from loopscope.analysis.findings import Findings
 from loopscope.files.sources import short_path
 from loopscope.history.history import History
@@ -98,7 +98,7 @@ class SummaryKeeper:
             if not history.led_to(step)
         }
         every = (self._findings.at(step) if found is None else found for step, found in self._ends.items())
-        return list(dict.fromkeys(one for found in every for one in found))
+        return without_outgrown_notes(list(dict.fromkeys(one for found in every for one in found)))
 
     def _head(self) -> Step | None:
         return next((step for step in reversed(self._history.order) if not step.namespace), None)

@@ -121,3 +121,23 @@ def read_project(file: Path) -> Project:
         if root.is_dir()
     ]
     return Project(file, graphs, tuple(dict.fromkeys(roots)), env, index, tuple(notes))
+
+
+def is_in_a_project(file: Path, module: str, name: str) -> bool:
+    """Whether the nearest langgraph.json lists a graph. `file` is where `module` would be, were it a path."""
+    configs = (folder / CONFIG_NAME for folder in file.parents)
+    try:
+        project = read_project(next(config for config in configs if config.is_file()))
+    except (StopIteration, OSError, LoopscopeError):  # the user did not ask for that file
+        return False
+    for entry in project.entries.values():
+        where, _, listed = str(entry.get("path") if isinstance(entry, dict) else entry).rpartition(":")
+        as_a_module = where.removesuffix(".py").replace("/", ".")
+        as_files = [
+            project.folder / where,
+            *(root / f"{where.replace('.', '/')}.py" for root in project.roots),
+        ]
+        is_the_file = any(os.path.normpath(one) == str(file) for one in as_files)
+        if listed == name and (is_the_file or f".{as_a_module}".endswith(f".{module}")):
+            return True
+    return False

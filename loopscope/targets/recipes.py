@@ -11,7 +11,7 @@ from loopscope.files.reader import parse_object, read_file
 from loopscope.files.sources import short_path
 from loopscope.model.commands import LoadGraph
 from loopscope.model.errors import LoopscopeError
-from loopscope.targets.project import CONFIG_NAME, Project, read_project
+from loopscope.targets.project import CONFIG_NAME, Project, is_in_a_project, read_project
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _of_a_module(where: str, name: str, here: Path) -> Recipe:
     file, variables = (here / typed_path(where)).resolve(), read_env_file(env_file)
     label, folders = f"{short_path(where)}:{name}", (file.parent, here) if file.is_file() else (here,)
     reference = f"{file if file.is_file() else where}:{name}"
-    command = LoadGraph(f"{where}:{name}", label, str(here))
+    command = LoadGraph(f"{where}:{name}", label, str(here), is_listed=is_in_a_project(file, where, name))
     return Recipe(label, reference, command, folders, env_file.resolve(), variables, LOCAL_ENV.name, [])
 
 

@@ -22,6 +22,11 @@ KINDS = {
 }
 # The most steps that a built loop holds in reserve when it gives up on a tool round.
 _RESERVE = 8
+_ROUNDS_WITH_IDS = 10  # before that, a model may have been asked for a few things of one kind
+_FIX_FOR_CALLS = (
+    "Make the tool's result say that the work is done, or that it had been done before. "
+    "Or limit the number of tool rounds."
+)
 _FIX_FOR_REPLIES = (
     "Have the one who hands over see the answer and end the turn, or count the rounds in the state and stop."
 )
@@ -44,8 +49,10 @@ def replaced_reply(history: History, step: Step) -> Iterator[Finding]:
                 "raised no error. "
                 f"The reply was: {shorten(one_line(raw), 200)}"
             )
-            fix = _instead_of_a_higher_limit(cycle_at(history, history.step(call.checkpoint_id)))
+            fix = _instead_of_a_higher_limit(cycle := cycle_at(history, history.step(call.checkpoint_id)))
             yield Finding("out_of_steps", text, node=call.node, message_id=stored.id, own_fix=fix)
+            if cycle and cycle.differs_by_ids:
+                yield _cycle_finding(history, step, cycle, is_a_fault=True)
 
 
 def limit_reached(history: History, step: Step, failure: Failure) -> Iterator[Finding]:
@@ -74,9 +81,11 @@ def _instead_of_a_higher_limit(cycle: Cycle | None) -> str | None:
 def going_round(history: History, step: Step) -> Iterator[Finding]:
     """A loop may wait for something outside the state and say so. Only an equal exchange is a fault yet."""
     cycle = cycle_at(history, step)
-    if not (cycle and cycle.rounds == ROUNDS and history.next(step)):
+    if not (cycle and cycle.rounds in (ROUNDS, _ROUNDS_WITH_IDS) and history.next(step)):
         return
-    if (cycle.is_idle or cycle.replies) and not cycle.is_one_call_repeated:
+    if cycle.differs_by_ids and cycle.replies:
+        yield _cycle_finding(history, step, cycle, is_a_fault=cycle.rounds == _ROUNDS_WITH_IDS)
+    elif cycle.rounds == ROUNDS and (cycle.is_idle or cycle.replies) and not cycle.is_one_call_repeated:
         yield _cycle_finding(history, step, cycle, is_a_fault=len(cycle.replies) > 1)
 
 
@@ -90,6 +99,8 @@ def _cycle_finding(history: History, step: Step, cycle: Cycle, *, is_a_fault: bo
         if cycle.is_idle
         else "with the same writes"
     )
+    but = ", apart from an id or a time that is new in each round" * cycle.differs_by_ids
+    fix = _FIX_FOR_REPLIES if cycle.replies and others else None
     shape = history.shape_of(step)
     routers = [
         one for node in cycle.nodes if shape and node in shape.parts for one in shape.parts[node].routers
@@ -97,11 +108,12 @@ def _cycle_finding(history: History, step: Step, cycle: Cycle, *, is_a_fault: bo
     source = next((one.source for one in routers if one.source and not one.source.in_library), None)
     return Finding(
         "cycle_without_progress",
-        f"{who} gone round {cycle.rounds} times {how}.",
+        f"{who} gone round {cycle.rounds} times {how}{but}.",
         node=", ".join(cycle.nodes),
-        own_fix=_FIX_FOR_REPLIES if cycle.replies and others else None,
+        own_fix=_FIX_FOR_CALLS if cycle.differs_by_ids and cycle.replies and all(cycle.replies) else fix,
         own_level=None if is_a_fault else "note",
         subject=repr((step.path, sorted(cycle.nodes))),
+        fails_a_replay=not cycle.differs_by_ids,
     ).located(source)
 
 

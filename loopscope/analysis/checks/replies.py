@@ -11,6 +11,7 @@ from loopscope.analysis.chat import last_reply
 from loopscope.analysis.finding import Finding, Kind
 from loopscope.analysis.mentions import nearest
 from loopscope.analysis.offers import offer_to
+from loopscope.analysis.overflow import largest_parts
 from loopscope.analysis.stop_reasons import Cause, StopReason, stop_reason
 from loopscope.analysis.work import Work
 from loopscope.model.spans import ModelSpan
@@ -29,6 +30,9 @@ _ENDINGS: dict[Cause, str] = {
     "context": "filled the context window",
     "time": "ran out of time",
     "filter": "was stopped by the provider's filter",
+    "malformed": "was stopped because the provider could not use what the model wrote",
+    "signature": "was stopped because the request lacks a thought signature",
+    "failed": "was not finished by the provider",
 }
 _FIXES: dict[Cause, str] = {
     "context": "Trim or summarise the messages, so that the reply has room.",
@@ -38,7 +42,14 @@ _FIXES: dict[Cause, str] = {
         "The provider dropped what the model wrote. Call the model again on this stop reason, "
         "and simplify the tools' schemas if it keeps coming."
     ),
+    "signature": (
+        "Send the model's earlier replies back whole, with their additional_kwargs and content blocks. "
+        "Do not make them anew from their text and calls."
+    ),
+    "failed": "Check the stop reason before you use the reply, and call the model again.",
+    "schema": "Discard such a reply, run none of its calls, and send the request again.",
 }
+_RAN_OUT = ("limit", "context", "time")  # an empty reply is then cut off, and not merely empty
 _THOUGHTS = ("reasoning", "thinking", "redacted_thinking", "reasoning_content")
 _OTHER_ANSWERS = ("function_call", "tool_calls", "audio", "parsed", "tool_outputs")
 # What ToolNode answers, which is all that another program's database shows of the tools.
@@ -52,7 +63,7 @@ def faulty_replies(work: Work) -> Iterator[Finding]:
         if reply := work.reply_to(call):
             recorded.add(reply.id)
             for found in _of_a_reply(reply):
-                yield _as_handled(work, call, replace(found, node=call.node))
+                yield _as_handled(work, call, replace(_with_its_request(work, call, found), node=call.node))
         elif (call.error or "").startswith("LengthFinishReasonError"):  # OpenAI's client raises this itself
             text = "The reply hit the token limit (finish_reason=length), so it could not be parsed."
             yield _as_handled(work, call, Finding("reply_cut_off", text, node=call.node))
@@ -60,6 +71,12 @@ def faulty_replies(work: Work) -> Iterator[Finding]:
         # One that a node wrote itself has no metadata, and may well be empty.
         if isinstance(message, AIMessage) and message.response_metadata and message.id not in recorded:
             yield from _of_a_reply(message)
+
+
+def _with_its_request(work: Work, call: ModelSpan, found: Finding) -> Finding:
+    if found.own_fix != _FIXES["context"]:
+        return found
+    return replace(found, message=f"{found.message} {largest_parts(work.history.journal, call)}")
 
 
 def _as_handled(work: Work, call: ModelSpan, found: Finding) -> Finding:
@@ -82,8 +99,12 @@ def _of_a_reply(reply: AIMessage) -> Iterator[Finding]:
     reason, is_empty = stop_reason(reply), _is_empty(reply)
     cause: Cause = reason.cause if reason else "other"
     about: dict[str, Any] = {"message_id": reply.id, "subject": reply.id, "own_fix": _FIXES.get(cause)}
-    if reason and cause in _ENDINGS and not (is_empty and cause == "filter"):
-        yield replace(_cut_off(reply, reason, is_empty=is_empty), **{k: v for k, v in about.items() if v})
+    if reason and cause == "schema":
+        text = f"The provider says that the reply does not fit its schema ({reason}), though it may parse."
+        yield Finding("invalid_structured_output", text, fails_a_replay=False, **about)
+    elif reason and cause in _ENDINGS and (cause in _RAN_OUT or not is_empty):
+        cut = replace(_cut_off(reply, reason, is_empty=is_empty), fails_a_replay=False)
+        yield replace(cut, **{k: v for k, v in about.items() if v})
     elif is_empty and not (reason and reason.is_a_pause):
         text = f"The reply has no text and no tool calls. The provider gave {reason or 'no stop reason'}."
         if refusal := _refusal(reply):

@@ -20,7 +20,7 @@ from loopscope.model.channels import PUSH_PATH, ROOT, START, is_state_key
 from loopscope.model.journal import Failure
 from loopscope.model.shape import Source
 from loopscope.model.steps import Step
-from loopscope.values.messages import as_messages, signature
+from loopscope.values.messages import as_messages, role_of, signature
 from loopscope.values.plain import counted
 
 KINDS = {
@@ -33,6 +33,10 @@ KINDS = {
 _FIX_FOR_A_SUBGRAPH = (
     "A subgraph returns the whole of each key that it shares. Leave {0!r} out of its input_schema or its "
     "output_schema, or use a reducer that skips what it has, as add_messages does."
+)
+_FIX_FOR_AN_INPUT = (
+    "Send only what is new: the checkpointer has the rest. Or send each message with the id that it got, "
+    "so that add_messages knows it."
 )
 
 
@@ -62,6 +66,7 @@ def write_findings(history: History, step: Step) -> Iterator[Finding]:
         for task in work.tasks:
             if task.node == START:
                 yield from _dropped_from_the_input(work, task)
+                yield from _sent_again(work, task)
             else:
                 yield from _dropped_keys(work, task)
                 yield from _repeats(work, task)
@@ -124,6 +129,53 @@ def _dropped_from_the_input(work: Superstep, task: Task) -> Iterator[Finding]:
             own_level=None if near else "note",
             subject=work.subject(START, key),
         )
+
+
+def _sent_again(work: Superstep, task: Task) -> Iterator[Finding]:
+    """The caller keeps the conversation, though the thread does too."""
+    for key in task.keys:
+        old: Any = work.before.values.get(key)
+        new: Any = work.after.values.get(key)
+        channel = work.channel(key)
+        if (channel and channel.kind == "last") or not (isinstance(old, list) and isinstance(new, list)):
+            continue
+        written = [write.value for write in work.writes_of(task, key) if isinstance(write.value, list)]
+        # What takes the place of the list, or of its messages, leaves it no longer than itself.
+        if not (old and len(new) > max(len(old), *map(len, written), 0) and _begins_with(new, old[:1])):
+            continue
+        had, added = work.before.message_lists.get(key), new[len(old) :]
+        if had and (messages := as_messages(added)):
+            count, noun = _said_before(had, messages), "message"
+        else:
+            is_all = (
+                _begins_with(added, old) and _is_varied(old) and (added != old or _was_built_up(work, key))
+            )
+            count, noun = len(old) * is_all, "item"
+        if count:
+            yield Finding(
+                "repeated_by_reducer",
+                f"The input has {counted(count, noun)} that {key!r} had already, and the reducer added "
+                f"{'them' if count > 1 else 'it'} again.",
+                node=START,
+                own_fix=_FIX_FOR_AN_INPUT,
+                subject=work.subject(START, key),
+                fails_a_replay=False,
+            )
+
+
+def _said_before(had: list[BaseMessage], added: list[BaseMessage]) -> int:
+    """A user may well say "yes" twice. So it takes a reply that comes back, or all that the user has said.
+
+    A caller's own log often has only texts, and may have only the last few.
+    """
+    if len(added) < 2:
+        return 0
+    old, new = ([(role_of(one), one.text.strip()) for one in some] for some in (had, added))
+    known = {said for said in old if said[1]}
+    again = [said for said in new[:-1] if said in known]
+    asked, asks = ([said for said in some if said[0] == "human"] for some in (old, new))
+    has_all_asked = 0 < len(asked) < len(asks) and asks[: len(asked)] == asked
+    return len(again) if has_all_asked or any(role == "ai" for role, _ in again) else 0
 
 
 def _repeats(work: Superstep, task: Task) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from loopscope.analysis.traces.likeness import ABSENT, Likeness, Mismatch
-from loopscope.analysis.traces.trace import Failed, Subgraph, TracedCall, TraceStep, cut_off_in
+from loopscope.analysis.traces.trace import Failed, OnlyListed, Subgraph, TracedCall, TraceStep, cut_off_in
 from loopscope.model.channels import END, START
 from loopscope.values.http import UNREAD
 
@@ -108,7 +108,8 @@ class Comparer:
 
     def _findings(self, expected: TraceStep, got: TraceStep) -> Iterator[Difference]:
         known = [(one.code, self.job_of(one.node or "")) for one in expected.findings]
-        for new in (one for one in got.findings if (one.code, self.job_of(one.node or "")) not in known):
+        compared = (one for one in got.findings if not isinstance(one, OnlyListed))
+        for new in (one for one in compared if (one.code, self.job_of(one.node or "")) not in known):
             yield Difference("finding", new.node or _author(got), new.code, ABSENT, new.message)
 
     def _calls(

@@ -100,6 +100,10 @@ class Found(_Strict):
     node: str | None = None
 
 
+class OnlyListed(Found):
+    """One that is never a difference: see `Finding.fails_a_replay`. A file has it as any other."""
+
+
 @dataclass
 class Subgraph(_Strict):
     node: str

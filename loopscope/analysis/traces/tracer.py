@@ -11,7 +11,7 @@ from loopscope.analysis.findings import Findings
 from loopscope.analysis.traces.calls import CallReader
 from loopscope.analysis.traces.forms import Forms, value_of
 from loopscope.analysis.traces.generated import Period
-from loopscope.analysis.traces.trace import Failed, Found, Question, Subgraph, TraceStep, Write
+from loopscope.analysis.traces.trace import Failed, Found, OnlyListed, Question, Subgraph, TraceStep, Write
 from loopscope.history import questions
 from loopscope.history.history import History
 from loopscope.history.status import status_of
@@ -176,7 +176,8 @@ class Tracer:
 
 
 def _faults(findings: list[Finding]) -> list[Found]:
-    return [Found(one.code, one.message, one.node) for one in faults_among(findings)]
+    faults = faults_among(findings)
+    return [(Found if one.fails_a_replay else OnlyListed)(one.code, one.message, one.node) for one in faults]
 
 
 def _position_of_host(head: Step, tasks: list[Task]) -> int:

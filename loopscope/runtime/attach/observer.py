@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import math
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from loopscope.files.event_loops import is_on_a_loop
 from loopscope.model import events
 from loopscope.model.channels import START
 from loopscope.model.program_messages import (
+    LOCK_IS_HELD,
     BlocksALoop,
     CallBegan,
     CallIsLoading,
@@ -42,6 +44,7 @@ from loopscope.values.settings import stored_settings
 
 T = TypeVar("T")
 _UNWOUND = partial(events.StreamEnded, unwound=True)
+_LOCKS = (asyncio.Lock, type(threading.Lock()))
 _latches = itertools.count(1)
 # These begin the names in a config that are not the user's.
 _LIBRARY_KEYS = ("__", "checkpoint_", "thread_id", "ls_", "lc_")
@@ -94,7 +97,7 @@ class GraphObserver:
             self.call.recorder.notebooks.begin()
         if self._is_root and self._view.saver and self._thread_id is not None:
             saver, began = self._view.saver, (self.call.graph.number, self._entered, self._thread_id)
-            self.call.send(CallIsLoading(*began, type(saver).__name__, encrypts(saver)))
+            self.call.send(CallIsLoading(*began, type(saver).__name__, encrypts(saver), _is_locked(saver)))
         return None if self.call.policy_is_known.done() else self.call.policy_is_known
 
     @property
@@ -134,8 +137,12 @@ class GraphObserver:
         self.call.send(events.HasKeys(KEYS.variable_names()))
         if self.call.is_recorded:
             fields: dict[str, Any] = {"started": self._entered}
+            # The host knows whether the thread id has come before, perhaps to another process.
+            has_no_saver = view.saver is None and view.graph.checkpointer is None
+            fields["forgets"] = has_no_saver and self._thread_id is not None
             if view.saver and not self._seen:
-                fields["note"] = f"never got its thread from {type(view.saver).__name__}"
+                cause = LOCK_IS_HELD * _is_locked(view.saver)
+                fields["note"] = f"never got its thread from {type(view.saver).__name__}{cause}"
             begin_turn(
                 self.call.recorder.spans,
                 view.graph,
@@ -238,6 +245,12 @@ class GraphObserver:
             return events.StreamEnded
         noted, graph = NotedError(error), self.call.graph
         return lambda: events.StreamEnded(failure=noted.failure(linked(graph.shapes), stepped=False))
+
+
+def _is_locked(saver: Any) -> bool:
+    """LangGraph's SQL savers hold their lock from the first row of `list` until its last is read."""
+    lock = getattr(saver, "__dict__", {}).get("lock")
+    return isinstance(lock, _LOCKS) and lock.locked()
 
 
 def _settings(view: LoopView) -> tuple[Any, list[str]]:

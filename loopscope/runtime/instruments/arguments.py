@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.tools import BaseTool
 
 from loopscope.compat.patches import ability
-from loopscope.compat.tools import hear_of_arguments, injected_key
+from loopscope.compat.tools import hear_of_arguments, injected_key, is_taken
 from loopscope.model.program_messages import PLACEHOLDER
 from loopscope.privacy.marks import STAND_IN
 from loopscope.privacy.policy import hide
@@ -33,6 +33,26 @@ def _note(tool: BaseTool, by_position: tuple[Any, ...], by_name: dict[str, Any])
             named |= {name: UNTRACKED for name in added if injected_key(tool, name) in untracked}
         received = [*by_position, *[named] * bool(named)] if by_position else named
         call.span = call.span.changed(received=scope.recorder.values.shown(received))
+        if not by_position and (lost := [name for name in call.arguments if name not in by_name]):
+            call.span = call.span.changed(note=_why_lost(tool, sorted(lost)))
+
+
+def _why_lost(tool: BaseTool, names: list[str]) -> str:
+    """Of arguments of the call that the function does not get. One of the schema's may have an alias."""
+    taken = [name for name in names if is_taken(tool, name) and name in tool.args]
+    unknown = [name for name in names if name not in tool.args and name not in _aliases(tool)]
+    notes = {
+        "LangChain keeps that name for itself, so rename the parameter": taken,
+        "its schema has no such argument": unknown,
+    }
+    return "; ".join(
+        f"its function never got {', '.join(map(repr, lost))}: {why}" for why, lost in notes.items() if lost
+    )
+
+
+def _aliases(tool: BaseTool) -> list[Any]:
+    fields = getattr(tool.args_schema, "model_fields", {}).values()
+    return [alias for field in fields for alias in (field.alias, field.validation_alias)]
 
 
 def _added(name: str, value: Any) -> Any:

@@ -1,7 +1,7 @@
 """Records the calls of models and tools from LangChain's callbacks."""
 
 import time
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -15,6 +15,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from loopscope.model.events import CallEnded, StreamEvent, Token
 from loopscope.model.outcomes import STREAMED
 from loopscope.model.spans import TOKEN_KINDS, Call, ModelSpan, Ref, ToolSpan, tokens_in
+from loopscope.runtime.instruments.attempts import Attempts
 from loopscope.runtime.instruments.requests import TOOL_OPTIONS, raised_of, request_of
 from loopscope.runtime.instruments.scopes import Scope, scope_in_its_lane
 from loopscope.runtime.instruments.spans import Spans
@@ -27,7 +28,7 @@ from loopscope.values.exact import is_data
 class OpenCall:
     span: Call
     scope: Scope | None  # a tool has one of its own
-    arguments: Container[str] = ()  # the names of those that a tool's caller gave
+    arguments: Collection[str] = ()  # the names of those that a tool's caller gave
     was_asked: bool = False  # for its outcome, in a served stream
     chunks: list[BaseMessage] = field(default_factory=list)
 
@@ -50,6 +51,7 @@ class CallRecorder(BaseCallbackHandler):
         self.values = spans.values
         self.outcomes: Any = None  # of a served stream
         self.retriever_names: dict[UUID, str] = {}  # of those that run
+        self.attempts = Attempts()
         self._emit = emit
 
     @cached_property
@@ -57,6 +59,7 @@ class CallRecorder(BaseCallbackHandler):
         """Shares this one's calls. It is given to a model or tool that has other callbacks than its node."""
         other = _CallsAlone(self._emit, self.spans)
         other.calls, other.retriever_names = self.calls, self.retriever_names
+        other.attempts = self.attempts
         return other
 
     def __deepcopy__(self, memo: Any) -> "CallRecorder":
@@ -173,10 +176,11 @@ class CallRecorder(BaseCallbackHandler):
             scope.span = span.id if scope.recorder.spans is self.spans else scope.span
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
-        if not (call := self._tool_call_ended(run_id)):
+        is_an_error = type(output) is ToolMessage and output.status == "error"
+        if not (call := self._tool_call_ended(run_id, has_failed=is_an_error)):
             return
         if type(output) is ToolMessage:  # one that handles its own errors gives them back as its result
-            status = "error" if output.status == "error" else "ok"
+            status = "error" if is_an_error else "ok"
             if is_data(output.artifact):
                 self.spans.end(call.span, output=self.values.message(output), status=status)
             else:
@@ -185,7 +189,7 @@ class CallRecorder(BaseCallbackHandler):
             self.spans.end(call.span, output=self._result(call, {"returned": output}))
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
-        if not (call := self._tool_call_ended(run_id)):
+        if not (call := self._tool_call_ended(run_id, has_failed=not isinstance(error, ParentCommand))):
             return
         if isinstance(error, GraphInterrupt) and error.args[0]:
             self.spans.end(call.span, error, asked=self.values.exact(error.args[0][0].value))
@@ -197,9 +201,12 @@ class CallRecorder(BaseCallbackHandler):
     def _result(self, call: OpenCall, result: dict[str, Any]) -> Ref:
         return self.values.result(result, call.scope.note_unrecorded if call.scope else lambda what: None)
 
-    def _tool_call_ended(self, run_id: UUID) -> OpenCall | None:
+    def _tool_call_ended(self, run_id: UUID, *, has_failed: bool) -> OpenCall | None:
         self.spans.of_runs.pop(run_id, None)
         call = self.calls.pop(run_id, None)
+        if call and not call.span.served:
+            notes = self.attempts.ended(call.span, has_failed=has_failed), call.span.note
+            call.span = call.span.changed(note="; ".join(filter(None, notes)))
         if call and (scope := call.scope):
             scope.end()
             if splits_a_secret([one["streamed"] for one in scope.effects if "streamed" in one]):

@@ -206,6 +206,7 @@ class Recorder(CallRecorder):
             task.scope.cancelled_on = threading.get_ident()
         task.output.end()
         task.scope.end()
+        self.attempts.task_ended(task.span.task, has_failed=not isinstance(error, GraphBubbleUp | None))
         from_child, update = isinstance(error, ParentCommand), update_of(output)
         parts = output if isinstance(output, list | tuple) else [output]
         routed = [

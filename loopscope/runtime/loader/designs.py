@@ -17,7 +17,7 @@ from loopscope.compat.agents import why_lacking
 from loopscope.model.commands import BuildDesign
 from loopscope.model.errors import LoopscopeError, OptionError
 from loopscope.model.shape import DESIGN_MODULE
-from loopscope.runtime.loader.graphs import LiveGraph
+from loopscope.runtime.loader.graphs import LiveGraph, expect_a_checkpointer
 from loopscope.runtime.loader.models import chat_model
 from loopscope.runtime.loader.user_code import import_object, user_code
 from loopscope.runtime.memory import Memories
@@ -41,6 +41,7 @@ def build_design(command: BuildDesign, memories: Memories) -> LiveGraph:
     store = [memories.store(command.store, InMemoryStore(), command.stored)] if command.store else []
     with user_code("Building the design"):
         graph = _module(command.source).build_graph(command.model, command.tools, *store)
+    expect_a_checkpointer(graph)
     return LiveGraph(graph, command.store)
 
 

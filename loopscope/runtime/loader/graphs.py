@@ -4,6 +4,7 @@ import copy
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from weakref import WeakSet
 
 from langchain_core.runnables.config import merge_configs
 from langgraph.pregel import Pregel
@@ -17,6 +18,10 @@ from loopscope.runtime.loader.user_code import graphs_in, import_module, import_
 from loopscope.runtime.memory import Memories
 from loopscope.runtime.shapes.reader import read_shapes
 from loopscope.values.objects import built
+
+_given_a_checkpointer: WeakSet[Pregel] = (
+    WeakSet()
+)  # not on a LiveGraph, since `load` hands out the bare graph
 
 
 @dataclass
@@ -32,6 +37,16 @@ class LiveGraph:
     def __post_init__(self) -> None:
         self.graphs, shapes = read_shapes(self.compiled)  # by the numbers of their shapes
         self.shape: GraphShape = linked(shapes)
+
+    @property
+    def forgets(self) -> bool:
+        """Outside Loopscope, it would begin each turn empty."""
+        return self.compiled.checkpointer is None and self.compiled not in _given_a_checkpointer
+
+
+def expect_a_checkpointer(graph: Pregel) -> None:
+    """A server gives a project's graph one, and a design's code is given one by whoever builds it."""
+    _given_a_checkpointer.add(graph)
 
 
 def load_graph(command: LoadGraph, memories: Memories) -> LiveGraph:
@@ -51,6 +66,8 @@ def load_graph(command: LoadGraph, memories: Memories) -> LiveGraph:
         graph.store = graph.store or store  # a server gives every graph one, and projects rely on it
         if identity:
             graph.config = merge_configs({"configurable": identity, "metadata": identity}, graph.config)
+        if identity or command.is_listed:
+            expect_a_checkpointer(graph)
         loaded = LiveGraph(graph, command.store, is_factory(named), notes)
         loaded.resources = resources.pop_all()
         return loaded

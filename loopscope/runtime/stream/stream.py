@@ -135,9 +135,8 @@ class HeldStream:
         if launch.served:
             self._outcomes = StreamOutcomes(recorder, self._host, self._refuse, offline=launch.offline)
         self._send(events.HasKeys(KEYS.variable_names()))
-        begin_turn(
-            recorder.spans, graph, input, self.graph.compiled.checkpointer, self._thread_id, launch.loads
-        )
+        own_saver, forgets = self.graph.compiled.checkpointer, self.graph.forgets and bool(launch.loads)
+        begin_turn(recorder.spans, graph, input, own_saver, self._thread_id, launch.loads, forgets=forgets)
         if is_async:
             event_loop.submit(self._pull_async(graph.astream(input, config, **options)))
         else:
