@@ -16,7 +16,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from loopscope.analysis.finding import Finding
-from loopscope.analysis.result_ids import without_ids
+from loopscope.analysis.result_ids import differ_only_by_ids
 from loopscope.values.messages import call_text
 from loopscope.values.plain import plain, shorten
 
@@ -159,7 +159,7 @@ def repeated_calls(messages: Sequence[BaseMessage]) -> Iterator[Finding]:
         )
         is_the_same = earlier[0].result_of(identity) == earlier[1].result_of(identity)
         change = "Other results of those rounds differ." if is_the_same else "Its results differ."
-        if not is_the_same and len({without_ids(one.result_of(identity)) for one in earlier[:2]}) == 1:
+        if not is_the_same and differ_only_by_ids(*(one.result_of(identity) for one in earlier[:2])):
             change = "Its results differ only by an id or a time."
         yield Finding(
             "repeated_tool_call",

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from loopscope.analysis.result_ids import without_ids
+from loopscope.analysis.result_ids import differ_only_by_ids
 from loopscope.analysis.superstep import Superstep, superstep_into
 from loopscope.analysis.traces.generated import ID
 from loopscope.history.history import History
@@ -24,9 +24,13 @@ class _Move(NamedTuple):
 
     nodes: tuple[str, ...]
     changes: int  # a hash
-    gist: int  # a hash of those without the ids that its tools gave, or that its code generated
+    gist: int  # a hash of those without the ids that its code generated, and without what is `said`
+    said: tuple[Any, ...]  # the contents of its messages
     is_idle: bool
     replies: tuple[bool, ...]  # for each reply that it added, whether that calls a tool
+
+    def is_near(self, other: "_Move") -> bool:
+        return self.gist == other.gist and all(map(differ_only_by_ids, self.said, other.said))
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ def _extended(trace: _Trace, work: Superstep | None) -> _Trace:
         return _Trace(depth=trace.depth + 1)
     move = _move(work)
     repeats = _counted_on(trace.repeats, [one.changes == move.changes for one in trace.moves])
-    near = _counted_on(trace.near_repeats, [one.gist == move.gist for one in trace.moves])
+    near = _counted_on(trace.near_repeats, list(map(move.is_near, trace.moves)))
     return _Trace((move, *trace.moves[: _LONGEST_ROUND - 1]), repeats, near, trace.depth + 1)
 
 
@@ -91,6 +95,7 @@ def _counted_on(repeats: tuple[int, ...], fits: list[bool]) -> tuple[int, ...]:
 def _move(work: Superstep) -> _Move:
     changes: list[Any] = []
     gists: list[Any] = []
+    said: list[Any] = []
     replies: list[bool] = []
     for key, value in work.after.values.items():
         old = work.before.values.get(key)
@@ -101,6 +106,7 @@ def _move(work: Superstep) -> _Move:
         gist = _entries_beyond(old, new) if isinstance(old, dict) and isinstance(new, dict) else new
         if isinstance(new, list):
             gist = [_gist_of(item) if isinstance(item, BaseMessage) else item for item in new]
+            said += [item.content for item in new if isinstance(item, BaseMessage)]
             replies += [bool(item.tool_calls) for item in new if isinstance(item, AIMessage)]
             new = [signature(item) if isinstance(item, BaseMessage) else item for item in new]
         changes.append((key, grew, new))
@@ -110,13 +116,13 @@ def _move(work: Superstep) -> _Move:
     sent = [] if replies or is_calling else [send.arg for send in work.after.sends]
     nodes = work.before.next
     exact, gist = repr((nodes, changes, sent)), _without_own_ids(work, repr((nodes, gists, sent)))
-    return _Move(nodes, hash(exact), hash(gist), not changes, tuple(replies))
+    return _Move(nodes, hash(exact), hash(gist), tuple(said), not changes, tuple(replies))
 
 
 def _gist_of(message: BaseMessage) -> Any:
     """The ids in a call stay: a model that deletes one record after another is getting somewhere."""
     calls = [(call["name"], to_json(call["args"])) for call in getattr(message, "tool_calls", ())]
-    return role_of(message), without_ids(message.content), calls
+    return role_of(message), calls
 
 
 def _entries_beyond(old: dict[Any, Any], new: dict[Any, Any]) -> Any:

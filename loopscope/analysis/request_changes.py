@@ -9,9 +9,11 @@ from typing import Literal
 from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.request_parts import pieces_of
+from loopscope.analysis.text_changes import text_change
 from loopscope.values.messages import role_of
 
 ChangeKind = Literal["added", "removed", "repeated", "rewritten", "moved"]
+_LEAST_SHARED = 20  # characters. Two short questions may well begin alike
 
 
 @dataclass(frozen=True)
@@ -55,21 +57,10 @@ def message_changes(old: Sequence[BaseMessage], new: Sequence[BaseMessage]) -> l
             gone |= dict.fromkeys(range(shared + old_start, shared + old_end), stretch)
             come |= dict.fromkeys(range(shared + new_start, shared + new_end), stretch)
 
-    def role_in_place(message: BaseMessage, stretch: int) -> Hashable:
-        """A prompt that is made anew has no id that lasts."""
-        is_a_prompt = role_of(message) == "system" or not (message.id or call_ids(message))
-        return (role_of(message), stretch) if is_a_prompt else None
-
     changes = _paired("moved", gone, come, was.__getitem__, now.__getitem__)
     changes += _paired("rewritten", gone, come, lambda n: old[n].id, lambda n: new[n].id)
     changes += _paired("rewritten", gone, come, lambda n: _call_key(old[n]), lambda n: _call_key(new[n]))
-    changes += _paired(
-        "rewritten",
-        gone,
-        come,
-        lambda n: role_in_place(old[n], gone[n]),
-        lambda n: role_in_place(new[n], come[n]),
-    )
+    changes += _made_anew(old, new, gone, come)
     said = {key for n, key in enumerate(now) if n not in come}
     for n in come:
         changes.append(MessageChange("repeated" if now[n] in said else "added", None, n))
@@ -78,6 +69,29 @@ def message_changes(old: Sequence[BaseMessage], new: Sequence[BaseMessage]) -> l
         *(MessageChange("removed", n, None) for n in gone),
         *sorted(changes, key=lambda one: one.new or 0),
     ]
+
+
+def _made_anew(
+    old: Sequence[BaseMessage], new: Sequence[BaseMessage], gone: dict[int, int], come: dict[int, int]
+) -> list[MessageChange]:
+    """A prompt has no id that lasts. It is known by its place and role, and by most of its text."""
+    waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+    for n, stretch in gone.items():
+        waiting[role_of(old[n]), stretch].append(n)
+    pairs = []
+    for n, stretch in list(come.items()):
+        if (rivals := waiting[role_of(new[n]), stretch]) and _is_the_same_prompt(old[rivals[0]], new[n]):
+            pairs.append(MessageChange("rewritten", earlier := rivals.popleft(), n))
+            del gone[earlier], come[n]
+    return pairs
+
+
+def _is_the_same_prompt(old: BaseMessage, new: BaseMessage) -> bool:
+    if call_ids(old) or call_ids(new):
+        return False
+    change = text_change(was := sent_text(old), now := sent_text(new))
+    shared = change.start + change.fixed
+    return role_of(new) == "system" or (shared >= _LEAST_SHARED and 2 * shared >= min(len(was), len(now)))
 
 
 def _call_key(message: BaseMessage) -> Hashable:

@@ -11,7 +11,7 @@ from loopscope.cli.output import Output, finding_line, say
 from loopscope.cli.tree_text import detail_lines, summary_line, tree_lines
 from loopscope.files.data import default_database
 from loopscope.model.errors import LoopscopeError
-from loopscope.model.spans import ModelSpan, Span
+from loopscope.model.spans import Span
 from loopscope.model.summary import RunSummary
 from loopscope.queries.runs import FoundRun, Runs, runs_at
 from loopscope.queries.span import cut, span_detail
@@ -95,9 +95,11 @@ def show(args: Namespace) -> int:
 
 
 def _difference(run: FoundRun, span: Span) -> dict[str, Any]:
-    if not isinstance(span, ModelSpan):
+    """This imports LangGraph, so it is done only for a model call that may have a previous one."""
+    spans = run.source.call_tree(run.id).spans.values() if span.kind == "model" else ()
+    if not any(one.kind == "model" and one.node == span.node and one.id < span.id for one in spans):
         return {}
-    from loopscope.queries.request_difference import stored_difference  # it imports LangGraph
+    from loopscope.queries.request_difference import stored_difference
 
     found = stored_difference(run, span.id)
     return {"difference": found.sentences} if found else {}

@@ -9,7 +9,7 @@ from langchain_core.tools import tool
 from support.chat_faults import alone, confirm, loop
 from support.fake_model import FakeModel, ask, multiply
 from support.foreign import read, their_saver, thread
-from support.small_graphs import ENGINES, agent
+from support.small_graphs import ENGINES, agent, remembering
 
 from loopscope import Debugger
 from loopscope.analysis.findings import Findings
@@ -26,7 +26,7 @@ def calling_on_request(name):
 
 
 def after_two_turns(graph):
-    with Debugger(graph) as d:
+    with Debugger(remembering(graph)) as d:
         d.start(ask("call"))
         d.run()
         assert d.findings() == []
@@ -78,7 +78,7 @@ def test_a_reused_id_is_no_fault_while_each_use_is_answered(tmp_path):
 def test_a_reused_id_is_blamed_on_the_use_that_got_no_result(tmp_path):
     """The router after a post_model_hook takes a call as answered if any result has its id."""
     graph = agent("v2", FakeModel(respond=one_id), post_model_hook=lambda state: None)
-    with Debugger(graph) as d:
+    with Debugger(remembering(graph)) as d:
         d.start(ask())
         d.run()
         assert d.findings() == []

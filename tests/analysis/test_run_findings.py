@@ -16,7 +16,7 @@ from support.fake_model import LOOKUP, SIX_SEVENS, FakeModel, ask, lookup, multi
 from support.foreign import read, record
 from support.loaded import shape_of
 from support.parity_cases import CASES
-from support.small_graphs import ENGINES, agent, chain, texts, walk, wired
+from support.small_graphs import ENGINES, agent, chain, remembering, texts, walk, wired
 
 from loopscope import Debugger
 from loopscope.analysis.chat import check_messages
@@ -35,7 +35,7 @@ class Answer(BaseModel):
 
 
 def found(graph, *inputs, config=None):
-    with Debugger(graph) as d:
+    with Debugger(remembering(graph)) as d:
         d.start(inputs[0] if inputs else ask(), config)
         d.run()
         for input in inputs[1:]:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.prebuilt import create_react_agent
 from support.fake_model import SIX_SEVENS, ask, multiply, scripted
@@ -80,6 +81,11 @@ def agent(engine: str = "v2", model: Any = None, tools: Any = (multiply,), **opt
 
         return create_agent(model, list(tools), **options)
     return create_react_agent(model, list(tools), version=engine, **options)
+
+
+def remembering(graph: Any) -> Any:
+    """For a conversation, which would otherwise get the note `no_checkpointer`."""
+    return graph.copy({"checkpointer": InMemorySaver()})
 
 
 def delegating(engine: str = "v2", questions: tuple[str, ...] = ("one",), is_async: bool = False) -> Any:
