@@ -1,10 +1,12 @@
 """Says why the nodes of a step were scheduled, or why the run stopped. It never guesses."""
 
+from loopscope.model.channels import is_a_hook
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from loopscope.analysis.chat import last_reply, open_calls
+from loopscope.analysis.router_inputs import what_the_router_got
 from loopscope.history.history import History
 from loopscope.history.routes import Route, last_run_step, routes_into
 from loopscope.history.writes import was_ignored
@@ -16,7 +18,6 @@ from loopscope.values.plain import counted
 # Routers of the agent loops, whose rules are known: theirs can be given as a concrete reason.
 _LOOP_MODULES = (*AGENT_MODULES, DESIGN_MODULE)
 _HEED_JUMPS = ("jump_edge", "model_to_tools", "model_to_model")
-_HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")
 _NOTHING_LEFT = "no node is left to run"
 
 
@@ -78,7 +79,7 @@ def _before_the_middleware(history: History, step: Step, routes: list[Route]) ->
 
 def _only_passed_on(history: History, step: Step, routes: list[Route]) -> bool:
     """A middleware's node did not jump, and the loop's own router does not follow it."""
-    if len(routes) != 1 or not routes[0].source.endswith(_HOOKS):
+    if len(routes) != 1 or not is_a_hook(routes[0].source):
         return False
     route, jump = routes[0], history.snapshot(step).values.get("jump_to")
     if route.kind == "router":  # a jump to the tools is ignored if no call is open
@@ -137,6 +138,8 @@ def _reason(history: History, step: Step, route: Route, tasks: int) -> Explanati
     )
     if route.router.module.startswith(_LOOP_MODULES) and not is_drawn:
         text = (concrete + sent) if (concrete := _in_a_loop(history, step, route)) else text
+    elif got := what_the_router_got(history, step, route):
+        text += f". {got}"
     return Explanation(route.target, kind, text, route.router.source)
 
 

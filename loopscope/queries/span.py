@@ -1,7 +1,7 @@
 """One span with its input and its output."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +33,19 @@ def span_detail(run: FoundRun, span_id: str) -> SpanDetail:
     row = next((row for row in rows_of(tree) if str(row.span.id) == span_id.strip().lstrip("#")), None)
     if row is None:
         raise LoopscopeError(f"This run has no span {span_id!r}. `loopscope show {run.id}` lists their ids.")
-    return SpanReader(tree, cache(partial(run.source.history, run.id)), _as_data).detail(row)
+    detail = SpanReader(tree, cache(partial(run.source.history, run.id)), _as_data).detail(row)
+    return replace(detail, more=detail.more | _difference(run, tree, row.span))
+
+
+def _difference(run: FoundRun, tree: CallTree, span: Span) -> dict[str, Any]:
+    """This imports LangGraph, so it is done only for a model call that may have a previous one."""
+    spans = tree.spans.values() if span.kind == "model" else ()
+    if not any(one.kind == "model" and one.node == span.node and one.id < span.id for one in spans):
+        return {}
+    from loopscope.queries.request_difference import stored_difference
+
+    found = stored_difference(run, span.id)
+    return {"difference": found.sentences} if found else {}
 
 
 def _as_data(value: Any) -> Any:
