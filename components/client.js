@@ -16,6 +16,8 @@ const BESIDE_THE_RUN = [
   "cost",
   "store",
   "stacks",
+  "follow",
+  "compare request",
 ];
 // Not kept in sessionStorage, which a duplicated tab would inherit.
 const TAB = crypto.getRandomValues(new Uint32Array(2)).join("-");

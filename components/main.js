@@ -14,6 +14,7 @@ import { timeline } from "./timeline.js";
 import { toolbar } from "./toolbar.js";
 import { highlighter } from "./tree/highlight.js";
 import { callsPanel } from "./tree/panel.js";
+import { followButton } from "./tree/story.js";
 import { holdsKey, reportClicksTo } from "./typing.js";
 import { refresh } from "./views.js";
 
@@ -36,9 +37,18 @@ function create(parent, host) {
   const calls = callsPanel(app, panels.closer("Calls"));
   const side = inspector(app, parts.footer.element, panels.closer("Inspector"));
   const split = panels.arrange({ Graph: parts.graph.element, Calls: calls.element, Inspector: side });
+  const selection = followButton(app, () => panels.open("Calls"));
   const highlight = highlighter(side);
   parent.append(
-    fill(element, parts.toolbar.element, parts.timeline.element, notices(app), parts.check.element, split),
+    fill(
+      element,
+      parts.toolbar.element,
+      parts.timeline.element,
+      notices(app),
+      parts.check.element,
+      split,
+      selection.element,
+    ),
   );
 
   function redraw() {
@@ -55,6 +65,7 @@ function create(parent, host) {
   const press = (event, inside) =>
     parts.toolbar.press(event) ||
     search(event) ||
+    (event.key.toLowerCase() === "f" && selection.follow()) ||
     (inside && !event.composedPath()[0]?.matches?.(HAS_ARROWS) && parts.timeline.press(event.key));
   const stopListening = listenForKeys(
     element,

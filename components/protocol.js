@@ -9,12 +9,13 @@
  * @typedef {SetKey | EditMessage | DeleteMessage | Repair} Change
  * @typedef {Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload} Moving
  * @typedef {Preview | Restart | Pause | Cancel | Detach | OpenRun | AgreeToNewWorker | EndWorker | TakeOver
- *   | SetBreakpoint | DescribeNode | ListTools | Unfold | AddUpCost | ReadStore | ReadStacks | Watch |
- *   Locate | AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest | SaveTest | Check} Still
+ *   | SetBreakpoint | DescribeNode | ListTools | Unfold | AddUpCost | Follow | CompareRequest | ReadStore |
+ *   ReadStacks | Watch | Locate | AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest | SaveTest |
+ *   Check} Still
  * @typedef {Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload | Preview | Restart | Pause
  *   | Cancel | Detach | OpenRun | AgreeToNewWorker | EndWorker | TakeOver | SetBreakpoint | DescribeNode |
- *   ListTools | Unfold | AddUpCost | ReadStore | ReadStacks | Watch | Locate | AdmitEditor | NameBranch |
- *   OpenTrial | Sample | PlanTest | SaveTest | Check} PageCommand
+ *   ListTools | Unfold | AddUpCost | Follow | CompareRequest | ReadStore | ReadStacks | Watch | Locate |
+ *   AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest | SaveTest | Check} PageCommand
  * @typedef {{next: string[], warnings: string[]}} Plan
  * @typedef {{name: string, frames: Record<string, any>[]}} Stack
  * @typedef {{kind: string, items: Record<string, any>[], has_more: boolean}} StoreContents
@@ -24,6 +25,22 @@
  *   cost: number | null, span: number | null, resent: number | null}} Total
  * @typedef {{span: number, agent: number | null, parts: (["system" | "tools" | "history" | "results" |
  *   "media", string, number])[], cached: number | null}} RequestSize
+ * @typedef {{verdict: string, events: Event[], notes: string[]}} Story
+ * @typedef {{event: "origin" | "carried" | "lost", span: number | null, kind: "turn" | "node" | "router" |
+ *   "graph" | "middleware" | "model" | "tool" | "retriever" | "embedding" | "store" | "http" | null, name:
+ *   string | null, node: string | null, step: number | null, place: string, excerpt: string, sentence:
+ *   string, graphs: string[], branch: string | null, checkpoint_id: string | null, count: number, spans:
+ *   number[], last_step: number | null, leads: string[]}} Event
+ * @typedef {{span: number, previous: number | null, summary: string, size: number, parts: PartSize[],
+ *   too_long: string, changes: RequestChange[], prefix: SharedPrefix | null}} RequestDifference
+ * @typedef {{kind: "system" | "tools" | "history" | "results" | "media", label: string, size: number,
+ *   previous: number | null}} PartSize
+ * @typedef {{kind: "added" | "removed" | "repeated" | "rewritten" | "moved", part: "messages" | "tools" |
+ *   "settings", text: string, by: Author[], before: string, after: string, old_positions: number[],
+ *   positions: number[], growth: number}} RequestChange
+ * @typedef {{kind: "middleware" | "node" | "input" | "edit", name: string, span: number | null}} Author
+ * @typedef {{size: number, messages: number, ends_in: "tools" | "message" | "end", offset: number, text:
+ *   string}} SharedPrefix
  * @typedef {{kind: "state", key: string, text: string}} SetKey
  * @typedef {{kind: "message", index: number, content?: string | null, blocks?: string | null, args?:
  *   Record<string, string>, tools?: Record<string, string>}} EditMessage
@@ -56,6 +73,8 @@
  * @typedef {{do: "tools"}} ListTools
  * @typedef {{do: "unfold", items: number[]}} Unfold
  * @typedef {{do: "cost"}} AddUpCost
+ * @typedef {{do: "follow", text: string, at: string | null}} Follow
+ * @typedef {{do: "compare request", span: number}} CompareRequest
  * @typedef {{do: "store", skip?: number}} ReadStore
  * @typedef {{do: "stacks", span: number}} ReadStacks
  * @typedef {{do: "watch", steps: string[], expressions: string[]}} Watch
@@ -137,9 +156,10 @@
  *   "send": Place, "fork": Place, "use reply": Place | Plan, "reload": null, "preview": Plan, "restart":
  *   string, "pause": null, "cancel": boolean, "detach": null, "open": string, "agree to new worker": null,
  *   "end worker": null, "take over": boolean, "breakpoint": null, "node": Record<string, any>, "tools":
- *   string[], "unfold": Record<string, any>[], "cost": Costs, "store": StoreContents, "stacks": Stack[],
- *   "watch": Result[][], "locate": string, "admit editor": number, "name branch": null, "trial": Trial,
- *   "sample": SampleView, "plan test": SavedTest, "save test": null, "check": string}} Results
+ *   string[], "unfold": Record<string, any>[], "cost": Costs, "follow": Story, "compare request":
+ *   RequestDifference | null, "store": StoreContents, "stacks": Stack[], "watch": Result[][], "locate":
+ *   string, "admit editor": number, "name branch": null, "trial": Trial, "sample": SampleView, "plan test":
+ *   SavedTest, "save test": null, "check": string}} Results
  */
 
 /**

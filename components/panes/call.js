@@ -9,6 +9,7 @@ import { trialOf } from "../trial.js";
 import { seen, watch } from "../views.js";
 import { breakpointRow } from "./breakpoints.js";
 import { tryButton } from "./model_input.js";
+import { requestDifference } from "./request_difference.js";
 
 /** @import { Controller } from "../controller.js" */
 /** @import { Stack, Stored } from "../protocol.js" */
@@ -42,7 +43,7 @@ export function callPane(app) {
 }
 
 /** @type {(keyof Span)[]} */
-const VALUES = ["kind", "status", "error", "input", "output", "received", "question"];
+const VALUES = ["id", "kind", "status", "error", "input", "output", "received", "question"];
 
 /**
  * @param {Controller} app
@@ -143,7 +144,7 @@ function breakpoints(app, kind, target, at) {
  * @param {Controller} app
  * @param {Span} span
  */
-function valuesOf(app, { kind, status, error, input, output, received, question }) {
+function valuesOf(app, { id, kind, status, error, input, output, received, question }) {
   const { run } = app;
   /** @type {(title: string, stored: Stored | null | undefined, missing?: string) => unknown} */
   const section = (title, stored, missing) =>
@@ -162,8 +163,9 @@ function valuesOf(app, { kind, status, error, input, output, received, question 
   ];
   const made = [failure, section("Question", question), section("Output", output, nothing)];
   if (kind === "middleware" && input && output) return [changes(app, input, output), made, given];
-  // What a model, a node or a graph is given is mostly the long conversation so far.
-  return ["model", "node", "router", "graph"].includes(kind) ? [made, given] : [given, made];
+  // What a model, a node or a graph is given is mostly the long conversation so far, so that comes last.
+  if (kind === "model") return [made, requestDifference(app, () => id), given];
+  return ["node", "router", "graph"].includes(kind) ? [made, given] : [given, made];
 }
 
 /**

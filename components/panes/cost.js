@@ -1,15 +1,15 @@
 // Where the money went. The server adds it up, and each figure here leads to its calls.
 
+import { answerTo } from "../answers.js";
 import { counted, empty, fill, h, link, saveFile, set, size } from "../dom.js";
 import { dollars, duration, givenTo, nameOf, titleOf, tokensText } from "../tree/words.js";
-import { observed, unseen, watch } from "../views.js";
+import { unseen, watch } from "../views.js";
 import { requestChart } from "./cost_chart.js";
 
 /** @import { Controller } from "../controller.js" */
 /** @import { Costs, Total } from "../protocol.js" */
 
 const [MOST_ROWS, MOST_CALLS] = [12, 20];
-const PAUSE_MS = 400; // between two sums of a run that is going on
 /** @type {Record<string, string>} */
 const COUNTS = { input: "In", cache_read: "Cached", output: "Out", reasoning: "Reasoning" };
 
@@ -19,28 +19,12 @@ const COUNTS = { input: "In", cache_read: "Cached", output: "Out", reasoning: "R
  */
 export function costPane(app) {
   const element = h("div.pane.costs");
-  const known = observed({ costs: /** @type {Costs | null} */ (null), error: "", upTo: -1, isAsking: false });
+  const answer = answerTo(app, element, () => ({ do: "cost" }));
   /** @type {Set<string>} the groups and tables that the user has opened, which stay so as the sums change */
   const opened = new Set();
 
-  async function ask() {
-    const learn = (/** @type {Partial<typeof known>} */ news) => (
-      Object.assign(known, news),
-      app.host.redraw()
-    );
-    Object.assign(known, { isAsking: true, upTo: app.run.spans.entries });
-    await app.ask({ do: "cost" }).then(
-      (costs) => learn({ costs, error: "" }),
-      (error) => learn({ error: error.message }),
-    );
-    setTimeout(learn, app.state.busy ? PAUSE_MS : 0, { isAsking: false });
-  }
-
-  watch(element, () => {
-    if (!known.isAsking && known.upTo !== app.run.spans.entries && !app.state.loading) unseen(ask);
-  });
   return watch(element, () => {
-    const { costs, error } = known;
+    const { value: costs, error } = answer;
     fill(
       element,
       error

@@ -9,6 +9,7 @@ import { unpack } from "../run.js";
 import { trialOf } from "../trial.js";
 import { tryIt } from "../trying.js";
 import { seen } from "../views.js";
+import { requestDifference } from "./request_difference.js";
 
 const MOST_SHOWN = 60;
 const NO_CALL = {
@@ -138,6 +139,7 @@ function modelCall(app, call, position, { before, after }) {
       h("span.muted", `${(call.seconds * 1000).toFixed(0)} ms, ${tokens}`),
       app.live && tryButton(app, call, trialOf(app, before.id, position)),
     ),
+    requestDifference(app, () => run.spans.modelCall(before.id, position)?.id),
     h(
       "h4",
       `Sent ${counted(sent.length, "message")}`,

@@ -1,7 +1,8 @@
 // What the user is looking at in a run: the selected span, the open rows, and the match of a search.
 
+import { numbersIn, outline } from "../content/stored.js";
 import { Observed, ObservedMap, seen } from "../views.js";
-import { foldedItems, search } from "./search.js";
+import { foldedItems, hasText, search } from "./search.js";
 
 /** @import { Controller } from "../controller.js" */
 /** @import { Found } from "./search.js" */
@@ -14,6 +15,10 @@ export class Focus extends Observed {
   /** Whether middleware and wrappers get rows too. */
   whole = false;
   query = "";
+  /** The text whose story is shown, in place of the results of the search. */
+  followed = "";
+  /** @type {string[]} those from whose stories the user came to it */
+  followedBefore = [];
   /** @type {{item: number | null, text: string, nth: number, result: string} | null} */
   match = null;
   #app;
@@ -63,8 +68,49 @@ export class Focus extends Observed {
 
   /** @param {string} query */
   search(query) {
-    Object.assign(this, { query, match: null });
+    Object.assign(this, { query, match: null, followed: "", followedBefore: [] });
     this.#app.host.redraw();
+  }
+
+  /** @param {string} text */
+  follow(text) {
+    const isAStepOn = this.followed && this.followed !== text;
+    this.#tell(text, isAStepOn ? [...this.followedBefore, this.followed] : this.followedBefore);
+  }
+
+  followAgain() {
+    this.#tell(this.followedBefore.at(-1) ?? "", this.followedBefore.slice(0, -1));
+  }
+
+  /**
+   * @param {string} followed
+   * @param {string[]} followedBefore
+   */
+  #tell(followed, followedBefore) {
+    // A field of one line drops line breaks, which would join the words around them.
+    Object.assign(this, { query: followed.replace(/\s+/g, " "), match: null, followed, followedBefore });
+    this.#app.host.redraw();
+  }
+
+  /**
+   * Select the span of a link of the story, and mark the text in its values if it is spelled the same there.
+   * @param {import("../protocol.js").Event} event
+   * @param {string} key
+   */
+  async goToEvent({ span: id, checkpoint_id: step, place, event }, key) {
+    const [{ run }, text] = [this.#app, this.followed.toLowerCase()];
+    const match = { item: null, text, nth: 0, result: key };
+    const span = run.spans.get(id);
+    if (span) this.select(span.id, match);
+    else return ((this.match = match), this.#show("State", run.steps.get(step)));
+    const isGiven = /^(input|request|arguments|answer)/.test(place);
+    const sides = isGiven ? [span.input, span.output] : [span.output, span.input];
+    const numbers = sides.flatMap((stored) => (stored ? numbersIn(outline(run, stored)) : []));
+    await this.#app.needWhole(numbers);
+    const item = numbers.find((number) => hasText(run, number, text));
+    if (item === undefined || this.match !== match || event === "lost") return;
+    run.opened.set(item, true);
+    this.select(span.id, { ...match, item });
   }
 
   /**

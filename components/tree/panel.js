@@ -1,9 +1,10 @@
-// Calls: the whole run as a tree, or what a search finds in it.
+// Calls: the whole run as a tree, or what a search finds in it, or the story of a text.
 
-import { h, set, view } from "../dom.js";
+import { button, h, set, view } from "../dom.js";
 import { seen, watch } from "../views.js";
 import { callTree } from "./list.js";
 import { resultList, searchField } from "./results.js";
+import { storyList } from "./story.js";
 
 /** @import { Controller } from "../controller.js" */
 
@@ -19,12 +20,20 @@ export function callsPanel(app, closer) {
   const option = h("label", { title }, whole, "Every span");
   const body = view("div.body-of-calls", () => {
     void app.run; // each run has lists of its own
-    const [tree, results] = [callTree(app), resultList(app)];
-    return watch(h("div.lists", tree, results), () => {
+    const [tree, results, story] = [callTree(app), resultList(app), storyList(app)];
+    const found = view("div", () => seen(() => (app.focus.followed ? story : app.focus.query && results)));
+    return watch(h("div.lists", tree, found), () => {
       const isSearching = seen(() => Boolean(app.focus.query));
       set(tree, { "data-away": isSearching, inert: isSearching });
-      set(results, { hidden: !isSearching });
     });
+  });
+  const follow = button("Follow", () => app.focus.follow(app.focus.query), {
+    title: "Where this text came from, where it was carried and where it was lost (Alt+Enter)",
+  });
+  const canFollow = () => seen(() => app.live && Boolean(app.focus.query.trim()) && !app.focus.followed);
+  watch(follow, () => set(follow, { hidden: !canFollow() }));
+  field.addEventListener("keydown", (/** @type {KeyboardEvent} */ event) => {
+    if (event.key === "Enter" && event.altKey && canFollow()) follow.click();
   });
   watch(option, () => {
     whole.checked = app.focus.whole;
@@ -33,7 +42,7 @@ export function callsPanel(app, closer) {
   const element = h(
     "section.calls",
     { "aria-label": "Calls" },
-    h("div.bar", h("b", "Calls"), field, option, closer),
+    h("div.bar", h("b", "Calls"), field, follow, option, closer),
     body,
   );
   return { element, field };

@@ -14,14 +14,15 @@ const PAGE = 40;
 export function searchField(app) {
   const field = h("input", {
     type: "search",
-    placeholder: "Search this run",
+    placeholder: "Search this run, or follow a text",
     "aria-label": "Search this run",
     "aria-keyshortcuts": "/",
     spellcheck: "false",
     onfocus: () => app.needWhole(foldedItems(app.run)),
     oninput: () => app.focus.search(field.value),
     onkeydown: (/** @type {KeyboardEvent} */ event) => {
-      if (event.key === "Enter" && !event.isComposing) app.focus.next(event.shiftKey ? -1 : 1);
+      if (event.key === "Enter" && !(event.isComposing || event.altKey || app.focus.followed))
+        app.focus.next(event.shiftKey ? -1 : 1);
       if (event.key === "Escape" && !field.value) field.blur();
     },
   });

@@ -199,3 +199,10 @@ export function search(run, query) {
  */
 export const foldedItems = ({ items, whole }) =>
   items.flatMap((item, number) => (item.folded && !whole.has(number) ? [number] : []));
+
+/**
+ * @param {Run} run
+ * @param {number} number
+ * @param {string} sought in lower case
+ */
+export const hasText = (run, number, sought) => textOf(run.item(number)).lower.includes(sought);

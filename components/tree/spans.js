@@ -61,6 +61,14 @@ export class Spans extends Observed {
   }
 
   /**
+   * @param {string} step that it ran from
+   * @param {number} position among that step's
+   */
+  modelCall(step, position) {
+    return this.all.findLast((span) => span.at === step && span.position === position);
+  }
+
+  /**
    * The step to show for a span: the one that its work made, or else the one that it ran from.
    * @param {Run} run
    * @param {Span} span

@@ -1,6 +1,5 @@
 """Says why the nodes of a step were scheduled, or why the run stopped. It never guesses."""
 
-from loopscope.model.channels import is_a_hook
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -10,7 +9,7 @@ from loopscope.analysis.router_inputs import what_the_router_got
 from loopscope.history.history import History
 from loopscope.history.routes import Route, last_run_step, routes_into
 from loopscope.history.writes import was_ignored
-from loopscope.model.channels import END, START
+from loopscope.model.channels import END, START, is_a_hook
 from loopscope.model.shape import AGENT_MODULES, DESIGN_MODULE, DRAWN_ROUTER, Source
 from loopscope.model.steps import Step
 from loopscope.values.plain import counted

@@ -11,7 +11,6 @@ from loopscope.cli.output import Output, finding_line, say
 from loopscope.cli.tree_text import detail_lines, summary_line, tree_lines
 from loopscope.files.data import default_database
 from loopscope.model.errors import LoopscopeError
-from loopscope.model.spans import Span
 from loopscope.model.summary import RunSummary
 from loopscope.privacy.policy import Hider
 from loopscope.queries.runs import FoundRun, Runs, runs_at

@@ -25,7 +25,7 @@ from loopscope.analysis.text_changes import beginning, common_start, excerpts
 from loopscope.history.history import History
 from loopscope.model.spans import ModelSpan
 from loopscope.queries.runs import FoundRun
-from loopscope.sources.histories import complete
+from loopscope.sources.histories import keep_complete
 from loopscope.values.messages import role_of
 from loopscope.values.plain import counted
 
@@ -34,7 +34,7 @@ _SETTINGS = ("model", "model_settings", "tool_choice", "response_format")  # as 
 
 
 @dataclass(frozen=True)
-class Change:
+class RequestChange:
     """Of one tool or setting, or of messages in a row that met the same fate at the same hands."""
 
     kind: ChangeKind
@@ -75,7 +75,7 @@ class RequestDifference:
     size: int  # in characters
     parts: tuple[PartSize, ...]
     too_long: str  # its largest parts, if the model refused it for its length
-    changes: tuple[Change, ...] = ()
+    changes: tuple[RequestChange, ...] = ()
     prefix: SharedPrefix | None = None
 
     @property
@@ -117,8 +117,7 @@ def request_difference(history: History, span_id: int) -> RequestDifference | No
 def stored_difference(run: FoundRun, span_id: int) -> RequestDifference | None:
     """For an id of the run's call tree."""
     history = run.source.history(run.id)
-    if not history.journal.turns:  # a recording's spans get those ids only now
-        complete(history, None)
+    keep_complete(history, None)  # a recording's spans get those ids only now
     return request_difference(history, span_id)
 
 
@@ -140,7 +139,7 @@ class _Pair:
     def new(self) -> list[BaseMessage]:
         return self.history.journal.input_of(self.call)
 
-    def of_settings(self) -> Iterator[Change]:
+    def of_settings(self) -> Iterator[RequestChange]:
         old, new = map(self._settings_of, (self.previous, self.call))
         for name in dict.fromkeys([*new, *old]):
             if old.get(name) != new.get(name):
@@ -154,7 +153,7 @@ class _Pair:
         own = {name: one for name, one in given.items() if one != call.name and not name.startswith("_")}
         return {**own, "model": call.name, **({"schema": journal.data(call.schema)} if call.schema else {})}
 
-    def of_tools(self) -> Iterator[Change]:
+    def of_tools(self) -> Iterator[RequestChange]:
         old, new = (declarations(self.history.journal, call) for call in (self.previous, self.call))
         for name in dict.fromkeys([*new, *old]):
             if old.get(name) != new.get(name):
@@ -164,15 +163,17 @@ class _Pair:
         if was != now:
             by = self.authors.of_parts("tools")
             text = _sentence([by], "put the tools in another order")
-            yield Change("moved", "tools", text, (by,), *excerpts(", ".join(was), ", ".join(now)))
+            yield RequestChange("moved", "tools", text, (by,), *excerpts(", ".join(was), ", ".join(now)))
 
-    def of_messages(self) -> Iterator[Change]:
+    def of_messages(self) -> Iterator[RequestChange]:
         changes = message_changes(self.old, self.new)
         groups = groupby(changes, key=lambda one: (one.kind, tuple(self.authors.of_a_message(one))))
         for (kind, by), group in groups:
             yield self._of_a_group(kind, by, list(group))
 
-    def _of_a_group(self, kind: ChangeKind, by: tuple[Author, ...], group: list[MessageChange]) -> Change:
+    def _of_a_group(
+        self, kind: ChangeKind, by: tuple[Author, ...], group: list[MessageChange]
+    ) -> RequestChange:
         were = tuple(one.old for one in group if one.old is not None)
         are = tuple(one.new for one in group if one.new is not None)
         old, new = [sent_text(self.old[n]) for n in were], [sent_text(self.new[n]) for n in are]
@@ -183,7 +184,7 @@ class _Pair:
             before, after = excerpts(old[0], new[0])
         else:
             before, after = (beginning(texts[0]) if texts else "" for texts in (old, new))
-        return Change(kind, "messages", text, by, before, after, were, are, growth)
+        return RequestChange(kind, "messages", text, by, before, after, were, are, growth)
 
     def prefix(self, whole: int) -> SharedPrefix:
         journal = self.history.journal
@@ -213,15 +214,17 @@ class _Pair:
         return text
 
 
-def _of_an_entry(part: Literal["tools", "settings"], what: str, old: Any, new: Any, by: Author) -> Change:
+def _of_an_entry(
+    part: Literal["tools", "settings"], what: str, old: Any, new: Any, by: Author
+) -> RequestChange:
     before, after = ("" if one is None else as_text(one) for one in (old, new))
     growth = len(after) - len(before) if part == "tools" else 0
     if old is not None and new is not None:
         text = _sentence([by], f"changed {what}", growth)
-        return Change("rewritten", part, text, (by,), *excerpts(before, after), growth=growth)
+        return RequestChange("rewritten", part, text, (by,), *excerpts(before, after), growth=growth)
     kind: ChangeKind = "added" if old is None else "removed"
     text = _sentence([by], f"{kind} {what}", growth)
-    return Change(kind, part, text, (by,), beginning(before), beginning(after), growth=growth)
+    return RequestChange(kind, part, text, (by,), beginning(before), beginning(after), growth=growth)
 
 
 def _sentence(by: Sequence[Author], deed: str, growth: int = 0) -> str:

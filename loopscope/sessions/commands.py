@@ -19,6 +19,7 @@ from loopscope.model.commands import FindStacks, ListStore, Stack, StoreContents
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.spans import ToolSpan
 from loopscope.queries.cost import Costs, costs_of
+from loopscope.queries.request_difference import request_difference
 from loopscope.sessions import protocol
 from loopscope.sessions.check_session import check
 from loopscope.sessions.drawing import node_details
@@ -47,6 +48,10 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return session.log.pool.unfolded(items)
         case protocol.AddUpCost():
             return in_background(partial(_costs, session))
+        case protocol.Follow(text=text, at=at):
+            return in_background(partial(session.follower.follow, text, at))
+        case protocol.CompareRequest(span=span):
+            return in_background(partial(request_difference, session.history, span))
         case protocol.ReadStore(skip=skip):
             return in_background(partial(_store, session, skip))
         case protocol.ReadStacks(span=span):

@@ -18,6 +18,8 @@ from loopscope.model.errors import LoopscopeError
 from loopscope.model.ranges import Ranges
 from loopscope.model.spans import SpanKind, Status, Tokens
 from loopscope.queries.cost import Costs
+from loopscope.queries.follow import Story
+from loopscope.queries.request_difference import RequestDifference
 
 T = TypeVar("T")
 
@@ -199,6 +201,19 @@ class AddUpCost(_Record):
     do: Literal["cost"]
 
 
+class Follow(_Record):
+    do: Literal["follow"]
+    text: str
+    at: str | None  # a step of the branch that the verdict is to be of
+
+
+class CompareRequest(_Record):
+    """Gives what changed since the same agent's previous request."""
+
+    do: Literal["compare request"]
+    span: int
+
+
 class ReadStore(_Record):
     """Gives a page of what the graph's store holds now."""
 
@@ -294,6 +309,8 @@ Still = (
     | ListTools
     | Unfold
     | AddUpCost
+    | Follow
+    | CompareRequest
     | ReadStore
     | ReadStacks
     | Watch
@@ -654,6 +671,8 @@ RESULTS: dict[type[_Record], Any] = {
     DescribeNode: dict[str, Any],
     Unfold: list[dict[str, Any]],
     AddUpCost: Costs,
+    Follow: Story,
+    CompareRequest: RequestDifference | None,
     ReadStore: StoreContents,
     ReadStacks: list[Stack],
     Preview: Plan,

@@ -30,6 +30,7 @@ from loopscope.model.errors import LoopscopeError, StorageError
 from loopscope.model.shape import GraphShape
 from loopscope.model.steps import Step
 from loopscope.privacy.marks import HIDDEN
+from loopscope.queries.follow import Follower
 from loopscope.recordings.findings import findings_of
 from loopscope.sessions.feed import Feed, News
 from loopscope.sessions.log import Log
@@ -99,6 +100,7 @@ class Session:
         self.history = self.owner.history
         limit = recursion_limit(info.config, target.graph.shape) if target else None
         self.log = Log(self.history, self.owner.findings, info, limit)
+        self.follower = Follower(self.history, info)
         if self.run is None:
             self.owner.listen(self._hear)
         self._news = News([], self.owner.state, [])

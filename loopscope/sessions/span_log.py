@@ -10,7 +10,7 @@ from loopscope.queries.span import SpanReader
 from loopscope.queries.tree import Rows, SpanRow
 from loopscope.sessions.pool import Pool
 from loopscope.sessions.protocol import SpanEntry, Stored
-from loopscope.sources.histories import complete
+from loopscope.sources.histories import keep_complete
 from loopscope.stores.own.runs import RunInfo
 from loopscope.stores.own.thread import OwnThread
 from loopscope.values.shown import shown_values
@@ -60,7 +60,7 @@ class SpanLog:
             return sorted(set(changes))
         if not steps:
             return []
-        complete(self._history, self._info)  # it has stored no call tree, so that is worked out anew
+        keep_complete(self._history, self._info)
         self._rows = Rows(self._tree)
         return sorted(self._spans)
 

@@ -1,6 +1,7 @@
 """The summary and the call tree of a run that has neither stored, worked out from its history."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from loopscope.analysis.finding import finding_data
 from loopscope.analysis.findings import Findings
@@ -16,7 +17,10 @@ from loopscope.stores.checkpoints.catalog import time_of
 from loopscope.stores.database import Database
 from loopscope.stores.lookup import run_in
 from loopscope.stores.own.runs import RunInfo
+from loopscope.stores.own.thread import OwnThread
 from loopscope.values.shown import shown_values
+
+_COMPLETED: WeakKeyDictionary[History, tuple[int, int]] = WeakKeyDictionary()  # steps and spans
 
 
 def read_history(database: Database, thread_id: str) -> History:
@@ -54,6 +58,14 @@ def call_tree_of(history: History, info: RunInfo | None, findings: Findings) -> 
     found = list(map(finding_data, SummaryKeeper(history, findings).findings()))
     steps = {step.id: step.number for step in history.order}
     return CallTree(history.journal.spans, steps, found, shown_values(history.stored.parts))
+
+
+def keep_complete(history: History, info: RunInfo | None) -> None:
+    """For a history that stays open. One of our runs stores its call tree, and any other's is worked out."""
+    size = len(history.order), len(history.journal.spans)
+    if not isinstance(history.stored, OwnThread) and _COMPLETED.get(history) != size:
+        complete(history, info)
+        _COMPLETED[history] = size[0], len(history.journal.spans)
 
 
 def complete(history: History, info: RunInfo | None, *, turns_only: bool = False) -> list[Span]:

@@ -44,7 +44,11 @@ class _SharingMessages(AsFields):
     def build(self, code: int, content: Any, packed: Callable[[], bytes]) -> Any:
         built = super().build(code, content, packed)
         is_an_object = code not in (SNAPSHOT, _ARRAY)
-        if is_an_object and content[0].startswith("langchain_core.messages") and content[1] != "RemoveMessage":
+        if (
+            is_an_object
+            and content[0].startswith("langchain_core.messages")
+            and content[1] != "RemoveMessage"
+        ):
             return MessageFields(_as_json(built))
         return built
 

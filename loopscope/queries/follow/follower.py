@@ -17,9 +17,8 @@ from loopscope.queries.follow.trail import Trail
 from loopscope.queries.follow.verdict import verdict_of
 from loopscope.queries.follow.walk import Walk
 from loopscope.queries.tree import rows_of
-from loopscope.sources.histories import complete
+from loopscope.sources.histories import keep_complete
 from loopscope.stores.own.runs import RunInfo
-from loopscope.stores.own.thread import OwnThread
 
 
 class Follower:
@@ -33,7 +32,6 @@ class Follower:
         self._history = history
         self._info = info
         self._index = Index(history)
-        self._inferred: tuple[int, int] | None = None  # its size when its call tree was worked out
         self._lock = threading.Lock()
 
     def follow(self, text: str, at: str | None = None) -> Story:
@@ -50,15 +48,10 @@ class Follower:
 
     def _catch_up(self) -> tuple[list[Step], CallTree]:
         history = self._history
-        if not isinstance(history.stored, OwnThread) and self._inferred != self._size():
-            complete(history, self._info)
-            self._inferred = self._size()
+        keep_complete(history, self._info)
         spans, steps = dict(history.journal.spans), list(history.order)
         self._index.catch_up(steps, spans)
         return steps, CallTree(spans, {step.id: step.number for step in steps}, [], history.journal.data)
-
-    def _size(self) -> tuple[int, int]:
-        return len(self._history.order), len(self._history.journal.spans)
 
     def _tip(self, steps: list[Step], at: str | None) -> Step | None:
         history = self._history
