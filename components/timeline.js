@@ -83,7 +83,12 @@ export function timeline(app) {
       "aria-valuenow": step?.number ?? 0,
     });
     picker.update();
+    if (step?.owner && revealed !== step.id) queueMicrotask(revealCrumb);
     if (step && width > 0 && revealed !== step.id) reveal(step);
+  }
+
+  function revealCrumb() {
+    crumbs.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   /** The lanes scroll once there are more than fit. */
@@ -143,8 +148,8 @@ function draw(app, places, branch, gap, width) {
     }
     const room = Math.floor(gap / 6);
     if (on === "on" && !step.idle && (room >= 5 || (step.turn > 1 && step.source === "input" && gap >= 4))) {
-      const text =
-        caption.length > Math.max(room, 7) ? `${caption.slice(0, Math.max(room, 7) - 1)}…` : caption;
+      const longest = step.source === "input" ? Math.max(room, 8) : room;
+      const text = caption.length > longest ? `${caption.slice(0, longest - 1)}…` : caption;
       const beside = step.source === "fork" ? 19 : 0; // of the line that comes straight down to it
       const kind = step === shown ? "caption shown" : "caption";
       const half = text.length * 3; // no caption may be cut off at an edge

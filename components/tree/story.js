@@ -11,6 +11,10 @@ import { titleOf } from "./words.js";
 /** @type {Record<string, string>} */
 const TONES = { origin: "new", lost: "removed" };
 
+/** @param {string} sentence in which the keys of the state stand between backticks */
+const withCode = (sentence) =>
+  sentence.split(/`([^`\s]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+
 /** @param {Controller} app */
 export function storyList(app) {
   const element = h("section.story", { "aria-label": "Follow" });
@@ -36,7 +40,7 @@ function told(app, { verdict, events, notes }) {
     button(lead, () => app.focus.follow(lead), { title: `Follow ${lead}` });
   const before = app.focus.followedBefore.at(-1);
   return [
-    h("p.verdict", { role: "status" }, verdict),
+    h("p.verdict", { role: "status" }, withCode(verdict)),
     leads.length > 0 &&
       h("p.row.leads", h("span.muted", "Follow what that model was sent:"), leads.map(follow)),
     before &&
@@ -67,7 +71,7 @@ function eventRow(app, event, key) {
   const row = h(
     "button.result.event",
     { type: "button", "data-event": event.event, onclick: () => focus.goToEvent(event, key) },
-    h("span.said", badge(event.event, TONES[event.event]), " ", event.sentence),
+    h("span.said", badge(event.event, TONES[event.event]), " ", withCode(event.sentence)),
     h("span.muted", where.filter(Boolean).join(" · ")),
     excerpt &&
       h(

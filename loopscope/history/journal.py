@@ -94,10 +94,12 @@ class Journal:
 
     def use_spans(self, spans: list[Span]) -> None:
         """In place of those that it has, which are among them."""
-        self.spans.clear()
         self._turns_from.clear()
         self._routers.clear()
-        self.spans.update((span.id, span) for span in spans)
+        known = {span.id: span for span in spans}
+        self.spans.update(known)  # it is never empty meanwhile, for a thread that is reading it
+        for id in self.spans.keys() - known:
+            del self.spans[id]
         self.turns = [span.id for span in spans if span.kind == "turn"]
         self.last_span = max(self.spans, default=0)
 
