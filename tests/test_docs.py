@@ -19,7 +19,16 @@ def text_of(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["loop-options.md", "projects.md", "findings.md", "reference.md", "graph-designs.md", "runs.md"]
+    "name",
+    [
+        "loop-options.md",
+        "projects.md",
+        "findings.md",
+        "reference.md",
+        "graph-designs.md",
+        "runs.md",
+        pytest.param("following.md", marks=pytest.mark.slow),
+    ],
 )
 def test_a_pages_examples_do_what_it_says(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

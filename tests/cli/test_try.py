@@ -86,6 +86,7 @@ def test_a_design_is_tried_with_its_scripted_model_and_no_other(project):
     assert refused.status == 2 and "only the scripted model" in refused.err and "Making" not in refused.err
 
 
+@pytest.mark.slow
 def test_what_cannot_be_tried_is_refused_with_what_to_do(tmp_path):
     own, theirs, file = (str(tmp_path / name) for name in ("own.sqlite", "theirs.sqlite", "run.json"))
     with Debugger(delegating(), own) as debugger:

@@ -8,7 +8,7 @@ from loopscope.model.channels import RESUME, RETURN, START, is_state_key
 from loopscope.model.journal import Output
 from loopscope.model.spans import Span
 from loopscope.model.steps import Step
-from loopscope.queries.follow.contents import Content, Contents
+from loopscope.queries.follow.contents import Content, Contents, data_of, items_of, part_of
 from loopscope.stores.own.thread import OwnThread
 
 _VALUES = ("input", "output", "tools", "schema", "received", "effects", "asked")
@@ -56,8 +56,17 @@ class Index:
 
     def _values_of(self, span: Span) -> dict[str, Content]:
         stored = {name: self.contents.stored(getattr(span, name, None)) for name in _VALUES}
+        if effects := stored["effects"]:
+            stored["effects"] = self.contents.of([self._effect(one) for _, one in items_of(effects)])
         stored["error"] = self.contents.of(span.error) if span.error else None
         return {name: content for name, content in stored.items() if content}
+
+    def _effect(self, effect: Content) -> Content:
+        """A tool's write is a key and a value, and the key may say that the value is a secret."""
+        match [one for _, one in items_of(part_of(effect, "wrote"))]:
+            case [key, value]:
+                return self.contents.named(data_of(key), value)
+        return effect
 
     def _read(self, step: Step) -> StepContents:
         contents, thread = self.contents, self.history.stored

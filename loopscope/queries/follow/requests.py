@@ -1,5 +1,6 @@
 """The text in the requests of models and in their replies, and what middleware did to both."""
 
+from loopscope.model.namespaces import Namespace
 from loopscope.model.spans import ModelSpan
 from loopscope.model.steps import Step
 from loopscope.queries.follow.contents import Content, Holder, items_of, part_of
@@ -59,7 +60,7 @@ class Requests:
         trail.requests.append(Request(call, trail.root_after(call.at), call.given, has, len(trail.moments)))
         if not has:
             return None
-        call.turn.replies[call.span.node] = call
+        call.turn.replies.setdefault((Namespace(call.span.task).parent, call.span.node), call)
         where = "its reply" if self._matches.is_sent(reply) else "the metadata of its reply"
         if part_of(reply, "content") not in self._matches and part_of(reply, "tool_calls") in self._matches:
             named = [part_of(one, "name") for _, one in self._matches.entries(part_of(reply, "tool_calls"))]

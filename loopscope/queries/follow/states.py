@@ -164,9 +164,10 @@ class States:
         trail, content, place = self._trail, self._trail.state_at(step, key), f"state.{key}"
         parent = trail.history.parent(step)
         unknown = [task for task, written in writes if task and written is None]
-        writers = [task for task, _ in self._having(writes)] or [task for task in unknown if task.has]
+        writers = [task for task, _ in self._having(writes)] or [task for task in unknown if task.got]
         if not writers and len(unknown) == 1:
-            self._note_its_origin(unknown[0], content)
+            if not unknown[0].has:
+                self._note_its_origin(unknown[0], content)
             unknown[0].given, writers = True, [unknown[0]]
         if writers and writers[0]:
             clause = f"{writers[0].title} wrote it to `{key}`"
@@ -200,7 +201,8 @@ class States:
         content = trail.state_at(trail.history.parent(step), key)
         if having := self._having(writes):
             task, content = having[-1]
-            clause = f"{task.title if task else 'the input'} wrote it to `{key}`, but {self._why(step, key)}"
+            why = self._by_its_reducer(step, key, writes) or "the key did not keep it"
+            clause = f"{task.title if task else 'the input'} wrote it to `{key}`, but {why}"
         elif not was_there:
             return
         elif step.source == "update":
@@ -209,7 +211,7 @@ class States:
             clause = f"{task.title} took it out of `{key}` by changing that in place"
         elif writes:
             task, written = next((one for one in writes if _removes(one[1])), writes[-1])
-            clause = f"{task.title if task else 'the input'} {self._how(step, key, written)}"
+            clause = f"{task.title if task else 'the input'} {self._how(step, key, writes, written)}"
             instead = _first_text(written)
             more = f"{trail.failure_in(task)} " + f"It wrote: {trail.said(instead)}" * bool(instead)
         else:
@@ -224,24 +226,25 @@ class States:
                 return task
         return None
 
-    def _reducer(self, step: Step, key: str) -> str | None:
-        """Its name. Empty if the key has none, and None if that is unknown."""
+    def _by_its_reducer(self, step: Step, key: str, writes: list[_Write]) -> str:
+        """As the end of a clause. Empty if the key has just what was written, whatever its channel is."""
+        if any(written is self._trail.state_at(step, key) for _, written in writes):
+            return ""
         shape = self._trail.history.shape_of(step)
         channel = shape.channels.get(key) if shape else None
-        if channel is None or channel.kind not in ("last", "reducer"):
-            return None
-        return channel.reducer and channel.reducer.rpartition(".")[2].lstrip("_")
+        name = channel.reducer.rpartition(".")[2].lstrip("_") if channel else ""
+        is_a_reducers = name or self._trail.state_at(step, key)
+        return " ".join(filter(None, ["its reducer", name, "did not keep it"])) if is_a_reducers else ""
 
-    def _why(self, step: Step, key: str) -> str:
-        name = self._reducer(step, key)
-        return f"its reducer {name} did not keep it" if name else "the key did not keep it"
-
-    def _how(self, step: Step, key: str, written: Content | None) -> str:
+    def _how(self, step: Step, key: str, writes: list[_Write], written: Content | None) -> str:
+        if written is None:
+            return f"left `{key}` without it"
         if _removes(written):
             return f"removed it from `{key}`"
-        if name := self._reducer(step, key):
-            return f"wrote to `{key}`, and its reducer {name} did not keep it"
-        return f"left `{key}` without it" if name is None else f"replaced `{key}` with a value that lacks it"
+        reduced = self._by_its_reducer(step, key, writes)
+        return (
+            f"wrote to `{key}`, and {reduced}" if reduced else f"replaced `{key}` with a value that lacks it"
+        )
 
 
 def _has_steps(task: Visit) -> bool:

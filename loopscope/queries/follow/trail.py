@@ -34,7 +34,8 @@ class Visit:
     failed: Span | None = None  # a call of its own
     passes: int = 0  # of a middleware: how often it has passed its request on
     calls: Counter[str] = field(default_factory=Counter)  # that it has made, by kind
-    replies: dict[str, "Visit"] = field(default_factory=dict)  # of a turn: those with the text, by node
+    # Of a turn: the first model call whose reply had the text, by its graph's namespace and its node.
+    replies: dict[tuple[str, str], "Visit"] = field(default_factory=dict)
     ends_at: Step | None = None  # of a graph: the newest of its steps
 
     @property

@@ -166,20 +166,19 @@ class Walk:
     def _end_turn(self, turn: Visit) -> None:
         streamed = part_of(self._trail.index.values(turn.span).get("output"), "streamed")
         for _, entry in self._matches.entries(streamed):
-            sent = part_of(entry, "data") or part_of(entry, "text")
-            if sent in self._matches:
-                self._note_streamed(
-                    turn, data_of(part_of(entry, "mode")), data_of(part_of(entry, "node")), sent
-                )
+            if (sent := part_of(entry, "data") or part_of(entry, "text")) in self._matches:
+                self._note_streamed(turn, entry, sent)
 
-    def _note_streamed(self, turn: Visit, mode: str, node: str | None, sent: Content | None) -> None:
-        """A reply is streamed by its call, so the event leads there."""
-        trail, message = self._trail, self._matches.message(sent)
-        replies = turn.replies if mode == "messages" and (message is None or message.role == "ai") else {}
-        call = replies.get(node or "")
+    def _note_streamed(self, turn: Visit, entry: Content, sent: Content | None) -> None:
+        """A reply is streamed by its call, so the event leads there. Of the rest, only the turn is known."""
+        mode, node, graph = (data_of(part_of(entry, name)) or "" for name in ("mode", "node", "subgraph"))
+        message = self._matches.message(sent)
+        is_a_reply = mode == "messages" and (message is None or message.role == "ai")
+        call = turn.replies.get((graph, node)) if is_a_reply else None
         clause = f"the caller was sent it in the stream `{mode}`" + f", from {node}" * bool(node)
         more = "That model call has no `nostream` tag." if call and call.around()[-1].dropped else ""
-        trail.note("carried", call or turn, "stream", sent, clause, more, None if call else turn.ends_at)
+        moment = self._trail.note("carried", call or turn, "stream", sent, clause, more)
+        moment.root = moment.root if call else turn.ends_at
 
     def _begin_graph(self, graph: Visit) -> None:
         trail = self._trail

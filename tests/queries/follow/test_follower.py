@@ -7,7 +7,8 @@ from dataclasses import asdict
 from typing import Any, TypedDict
 
 import pytest
-from langchain.agents import create_agent
+from langchain.agents import AgentState, create_agent
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from pydantic import SecretStr
 from support.fake_model import ask, scripted
@@ -53,6 +54,7 @@ def test_one_follower_keeps_up_with_a_growing_run_and_reads_no_database(monkeypa
             follower.follow("42", "nope")
 
 
+@pytest.mark.slow
 def test_the_index_grows_with_what_is_new_and_not_with_each_state():
     @tool
     def page(number: int) -> str:
@@ -133,6 +135,23 @@ def test_no_part_of_a_secret_can_be_found(kind, tmp_path, monkeypatch):
         "the environment has ***",
     ]
     assert [guess for guess in SECRETS if guess in str(list(map(asdict, beside)))] == []
+
+
+def test_what_a_tool_writes_beside_its_result_is_followed_unless_it_is_a_secret(tmp_path):
+    class Account(AgentState):
+        password: str
+        value: str
+
+    @tool
+    def reset(config: RunnableConfig) -> str:
+        """Reset."""
+        config["configurable"]["__pregel_send"]([("password", "8642"), ("value", "amber")])
+        return "Done."
+
+    agent = create_agent(scripted([("reset", {})], "Done."), [reset], state_schema=Account)
+    follow = Followed(tmp_path, agent, ask())
+    assert links(follow("amber")) == ["origin reset update", "carried tools state.value"]
+    assert follow("8642").verdict == NOWHERE
 
 
 def test_a_secret_is_hidden_in_what_a_sentence_quotes_and_among_the_leads(tmp_path):

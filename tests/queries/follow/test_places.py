@@ -20,6 +20,7 @@ from langgraph.types import Send, interrupt
 from pydantic import BaseModel
 from support.fake_model import ask, scripted
 from support.follow_graphs import Followed, chatting, line, links
+from support.small_graphs import delegating
 
 from loopscope import Debugger
 from loopscope.queries.follow import Follower
@@ -55,7 +56,13 @@ def loss(story):
 def test_a_node_replaces_a_key(run):
     story = run(line(Notes, a=writes(note="amber"), b=writes(note="teal")).compile(), {"log": []})("amber")
     assert links(story) == ["origin a update", "carried a state.note", "lost b state.note"]
-    assert "It wrote: teal" in loss(story)
+    assert loss(story) == "The node b replaced `note` with a value that lacks it. It wrote: teal"
+
+
+def test_a_reducer_is_told_by_its_effect_where_the_graph_is_not_at_hand(run):
+    graph = line(Notes, a=writes(recent=["amber", "teal"]), b=writes(recent=["rust"])).compile()
+    story = run(graph, {"log": []}, kind="checkpoints")("amber")
+    assert loss(story) == "The node b wrote to `recent`, and its reducer did not keep it."
 
 
 def test_a_reducer_drops_what_is_old_and_what_it_is_given():
@@ -376,3 +383,17 @@ def test_an_edit_begins_a_text_on_its_own_branch_and_ends_another():
         )
         elsewhere = follow("teal", written.checkpoint_id).verdict
         assert elsewhere.startswith("It is not on this branch, but on `edit at step 1`. At step 2, an edit")
+
+
+def test_an_edit_inside_a_sub_agent_is_followed_out_of_it():
+    with Debugger(delegating()) as debugger:
+        debugger.start(ask())
+        while (stop := debugger.step_into()).values["messages"][-1].text != "42":
+            assert stop.reason == "step"
+        debugger.edit_message(stop.values["messages"][-1].id, content="57")
+        assert debugger.run().values["messages"][-1].text == "Expert: It is 57"
+        follow = Follower(debugger._run.history).follow
+        [origin] = [one for one in follow("57").events if one.event != "carried"]
+        assert (origin.sentence, origin.graphs) == ("An edit put it into `messages`.", ("expert",))
+        assert "carried consult result" in links(follow("57"))
+        assert loss(follow("42")) == "An edit took it out of `messages`."
