@@ -76,6 +76,7 @@ def test_a_call_of_a_programs_run_is_tried_from_any_folder(provider, tmp_path, t
     assert "42" in done.out.splitlines()[1]
 
 
+@pytest.mark.slow
 def test_a_design_is_tried_with_its_scripted_model_and_no_other(project):
     project({"design.json": "{}"})
     cli("run", "design.json", "--db", "runs.sqlite")

@@ -86,6 +86,7 @@ def test_a_long_text_is_searched_across_its_stored_pieces(tmp_path):
     assert whole.events and whole.notes == ("Only the first 2,000 characters were followed.",)
 
 
+@pytest.mark.slow
 def test_an_item_is_found_at_any_depth_of_a_long_list_or_dict(tmp_path):
     rows = {f"row {n}": [f"cell {n}"] for n in range(300)}
     follow = holding(tmp_path, [rows, [f"item {n}" for n in range(5000)], list(range(9000))])
