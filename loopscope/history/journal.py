@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from langchain_core.messages import BaseMessage, ChatMessage
+from langchain_core.messages import BaseMessage
 
 from loopscope.model import journal
 from loopscope.model.journal import Ended, Failure, Record, RecordingText, SpanTable
@@ -17,7 +17,7 @@ from loopscope.stores.own.thread import OwnThread
 from loopscope.stores.thread import StoredThread
 from loopscope.values.exact import Writer, read
 from loopscope.values.joiner import Joiner, Lists
-from loopscope.values.messages import as_message
+from loopscope.values.messages import message_of
 from loopscope.values.tree import blob_of, ref_of
 
 R = TypeVar("R", bound=Record)
@@ -46,7 +46,7 @@ class Journal:
         self._lock = threading.RLock()
         self._by_checkpoint: dict[str, list[Record]] = defaultdict(list)
         self._exact = Joiner(stored.parts, _AsExact())
-        self._lists = Lists(stored.parts)
+        self.lists = Lists(stored.parts)
         self._messages: dict[Ref, BaseMessage] = {}
         self._elapsed = 0.0
 
@@ -151,19 +151,16 @@ class Journal:
 
     def message(self, ref: Ref) -> BaseMessage:
         if ref not in self._messages:
-            data = self.item(ref)
-            kind = str(data.get("type")).removesuffix("MessageChunk").lower()
-            try:
-                self._messages[ref] = as_message({**data, "type": kind})
-            except ValueError:  # a message class of the user's own
-                self._messages[ref] = ChatMessage(
-                    role=kind, content=data.get("content", ""), id=data.get("id")
-                )
+            self._messages[ref] = message_of(self.item(ref))
         return self._messages[ref]
 
+    def load(self, ref: Ref) -> None:
+        """Fetch a value's parts in a few queries, before `lists` reads them one by one."""
+        self._stored.parts.load(blob_of(ref).data)
+
     def refs_of_input(self, call: ModelSpan) -> list[Ref]:
-        self._stored.parts.load(blob_of(call.input).data)
-        return self._lists.items(call.input)
+        self.load(call.input)
+        return self.lists.items(call.input)
 
     def input_of(self, call: ModelSpan) -> list[BaseMessage]:
         known = self._messages
