@@ -24,6 +24,7 @@ KEY = "\0"  # the entry under which a dict holds the text of one of its keys
 _GROUP = 16  # items of a long list
 _LONGEST_ENTRY = 200  # characters of a value that is searched together with its key
 _MOST_MESSAGES_KEPT = 20_000
+_BUILT_FROM_DATA = ("pathlib", "langchain_core.messages")
 _SENT = ("content", "tool_calls", "invalid_tool_calls", "tool_call_id")
 _UNSENT = ("artifact", "additional_kwargs", "id")  # a message has them, and a model does not get them
 _OF_A_MESSAGE = {*_SENT, *_UNSENT, "type", "role", "name", "status", "response_metadata", "usage_metadata"}
@@ -168,6 +169,9 @@ class Contents:
             return json.loads(content[1]) if content[0] is None else self._fields.loads_typed(content)
         if code == tree.OBJECT:
             code, content = content
+            match content:
+                case [str(module), name, Holder() as fields, *_] if module.startswith(_BUILT_FROM_DATA):
+                    content = [module, name, data_of(fields)]  # it has so many that they are in groups
         return self._fields.build(code, content, lambda: data)
 
     def _joined(self, groups: Content) -> Holder:

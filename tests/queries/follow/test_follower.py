@@ -4,10 +4,12 @@ import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, TypedDict
 
 import pytest
 from langchain.agents import AgentState, create_agent
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from pydantic import SecretStr
@@ -92,6 +94,12 @@ def test_an_item_is_found_at_any_depth_of_a_long_list_or_dict(tmp_path):
     follow = holding(tmp_path, [rows, [f"item {n}" for n in range(5000)], list(range(9000))])
     texts = ["row 299", "cell 17", "item 4999", "8,999"]
     assert [follow(text).events[0].excerpt for text in texts] == [*texts[:3], "8999"]
+
+
+def test_a_long_path_and_a_message_with_many_fields_are_searched(tmp_path):
+    path = Path(*(f"a-folder-with-the-number-{n}" for n in range(20)), "amber.txt")
+    follow = holding(tmp_path, [path, AIMessage("teal", **{f"extra_{n}": "x" * 20 for n in range(20)})])
+    assert [follow(text).events[0].place for text in ("19/amber.txt", "teal")] == ["update"] * 2
 
 
 def test_a_short_word_is_not_found_in_a_picture(tmp_path):
