@@ -76,6 +76,7 @@ def test_a_call_of_a_programs_run_is_tried_from_any_folder(provider, tmp_path, t
     assert "42" in done.out.splitlines()[1]
 
 
+@pytest.mark.slow
 def test_a_design_is_tried_with_its_scripted_model_and_no_other(project):
     project({"design.json": "{}"})
     cli("run", "design.json", "--db", "runs.sqlite")
@@ -86,6 +87,7 @@ def test_a_design_is_tried_with_its_scripted_model_and_no_other(project):
     assert refused.status == 2 and "only the scripted model" in refused.err and "Making" not in refused.err
 
 
+@pytest.mark.slow
 def test_what_cannot_be_tried_is_refused_with_what_to_do(tmp_path):
     own, theirs, file = (str(tmp_path / name) for name in ("own.sqlite", "theirs.sqlite", "run.json"))
     with Debugger(delegating(), own) as debugger:

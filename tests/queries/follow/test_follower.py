@@ -4,10 +4,13 @@ import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, TypedDict
 
 import pytest
-from langchain.agents import create_agent
+from langchain.agents import AgentState, create_agent
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from pydantic import SecretStr
 from support.fake_model import ask, scripted
@@ -53,6 +56,7 @@ def test_one_follower_keeps_up_with_a_growing_run_and_reads_no_database(monkeypa
             follower.follow("42", "nope")
 
 
+@pytest.mark.slow
 def test_the_index_grows_with_what_is_new_and_not_with_each_state():
     @tool
     def page(number: int) -> str:
@@ -84,11 +88,18 @@ def test_a_long_text_is_searched_across_its_stored_pieces(tmp_path):
     assert whole.events and whole.notes == ("Only the first 2,000 characters were followed.",)
 
 
+@pytest.mark.slow
 def test_an_item_is_found_at_any_depth_of_a_long_list_or_dict(tmp_path):
     rows = {f"row {n}": [f"cell {n}"] for n in range(300)}
     follow = holding(tmp_path, [rows, [f"item {n}" for n in range(5000)], list(range(9000))])
     texts = ["row 299", "cell 17", "item 4999", "8,999"]
     assert [follow(text).events[0].excerpt for text in texts] == [*texts[:3], "8999"]
+
+
+def test_a_long_path_and_a_message_with_many_fields_are_searched(tmp_path):
+    path = Path(*(f"a-folder-with-the-number-{n}" for n in range(20)), "amber.txt")
+    follow = holding(tmp_path, [path, AIMessage("teal", **{f"extra_{n}": "x" * 20 for n in range(20)})])
+    assert [follow(text).events[0].place for text in ("19/amber.txt", "teal")] == ["update"] * 2
 
 
 def test_a_short_word_is_not_found_in_a_picture(tmp_path):
@@ -133,6 +144,23 @@ def test_no_part_of_a_secret_can_be_found(kind, tmp_path, monkeypatch):
         "the environment has ***",
     ]
     assert [guess for guess in SECRETS if guess in str(list(map(asdict, beside)))] == []
+
+
+def test_what_a_tool_writes_beside_its_result_is_followed_unless_it_is_a_secret(tmp_path):
+    class Account(AgentState):
+        password: str
+        value: str
+
+    @tool
+    def reset(config: RunnableConfig) -> str:
+        """Reset."""
+        config["configurable"]["__pregel_send"]([("password", "8642"), ("value", "amber")])
+        return "Done."
+
+    agent = create_agent(scripted([("reset", {})], "Done."), [reset], state_schema=Account)
+    follow = Followed(tmp_path, agent, ask())
+    assert links(follow("amber")) == ["origin reset update", "carried tools state.value"]
+    assert follow("8642").verdict == NOWHERE
 
 
 def test_a_secret_is_hidden_in_what_a_sentence_quotes_and_among_the_leads(tmp_path):
