@@ -14,8 +14,9 @@ from benchmarks.servers import serving
 HERE = Path(__file__).parent
 CLICKS = 20
 # From an action until the frame that shows its result has been painted.
-_TO_PAINT = """async (control, [watched, attribute, text]) => {
-    const read = () => (attribute ? watched.getAttribute(attribute) : watched.textContent);
+_TO_PAINT = """async (control, [watched, attribute, text, until]) => {
+    const read = () =>
+        until ? watched.querySelector(until) : attribute ? watched.getAttribute(attribute) : watched.textContent;
     await new Promise((resolve) => setTimeout(resolve, 60 + Math.random() * 17));
     const [before, start] = [read(), performance.now()];
     await new Promise((resolve) => {
@@ -32,9 +33,12 @@ def click(control: Locator, watched: Locator, attribute: str | None) -> float:
     return to_paint(control, watched, attribute, "control.click()")
 
 
-def to_paint(control: Locator, watched: Locator, attribute: str | None, action: str, text: str = "") -> float:
+def to_paint(
+    control: Locator, watched: Locator, attribute: str | None, action: str, text: str = "", until: str = ""
+) -> float:
+    """Its result has come when `watched` has an element that matches `until`, or else when it has changed."""
     script = _TO_PAINT.replace("ACTION", action)
-    return float(control.evaluate(script, [watched.element_handle(), attribute, text]))
+    return float(control.evaluate(script, [watched.element_handle(), attribute, text, until]))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
-"""Selecting a row of the call tree, and searching a run, in Chromium."""
+"""Selecting a row of the call tree, searching a run and following a text, in Chromium."""
 
 import os
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import cycle
@@ -15,6 +16,7 @@ from benchmarks.figures import Figure, alternating_medians
 from benchmarks.stepping import step_through
 
 _SPANS = 5000  # a step of the agent has two: its node, and its call
+_THE_PROJECT = "the project"
 _TYPE = "control.value = text; control.dispatchEvent(new Event('input'))"
 
 
@@ -29,6 +31,11 @@ def reading_calls(folder: Path) -> Iterator[Figure]:
             words = cycle(dict.fromkeys([*prose(1, 300).split(), "revenue", "hedge", "41.2", "Item 7"]))
             search = alternating_medians(partial(_search, page, words), baseline, CLICKS)
             yield Figure(f"Search {what}, against an empty button", *search, "ms", 4)
+            if what == _THE_PROJECT:
+                follow = alternating_medians(
+                    partial(_follow, page, cycle(_numbers_in(page))), baseline, CLICKS
+                )
+                yield Figure(f"Follow a number in {what}, against an empty button", *follow, "ms", 4)
 
 
 def _open_each_run(page: Page, folder: Path, long: str) -> Iterator[str]:
@@ -49,7 +56,7 @@ def _open_each_run(page: Page, folder: Path, long: str) -> Iterator[str]:
             page.locator('[data-status="finished"]').wait_for()
             page.locator('[data-kind="agent"]').first.click()  # so that the rows are those of a sub-agent
             page.wait_for_timeout(1000)
-            yield "the project"
+            yield _THE_PROJECT
 
 
 def _select(page: Page, positions: Iterator[int]) -> float:
@@ -59,6 +66,19 @@ def _select(page: Page, positions: Iterator[int]) -> float:
 
 def _search(page: Page, words: Iterator[str]) -> float:
     """From the field's change until its results are painted."""
-    field, found = page.get_by_label("Search this run"), page.locator(".found")
+    field, found = page.get_by_label("Search this run"), page.locator(".lists")
     field.fill("")
     return to_paint(field, found, None, _TYPE, next(words))
+
+
+def _numbers_in(page: Page) -> list[str]:
+    page.get_by_label("Search this run").fill("")
+    rows = " ".join(page.locator(".span .words").all_text_contents())
+    return re.findall(r"\d+\.\d+", rows) or ["1"]
+
+
+def _follow(page: Page, texts: Iterator[str]) -> float:
+    """From the click until the story is painted."""
+    page.get_by_label("Search this run").fill(next(texts))
+    button = page.get_by_role("button", name="Follow", exact=True)
+    return to_paint(button, page.locator(".lists"), None, "control.click()", until=".verdict")

@@ -17,6 +17,7 @@ const BESIDE_THE_RUN = [
   "store",
   "stacks",
   "follow",
+  "prepare to follow",
   "compare request",
 ];
 // Not kept in sessionStorage, which a duplicated tab would inherit.

@@ -9,13 +9,14 @@
  * @typedef {SetKey | EditMessage | DeleteMessage | Repair} Change
  * @typedef {Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload} Moving
  * @typedef {Preview | Restart | Pause | Cancel | Detach | OpenRun | AgreeToNewWorker | EndWorker | TakeOver
- *   | SetBreakpoint | DescribeNode | ListTools | Unfold | AddUpCost | Follow | CompareRequest | ReadStore |
- *   ReadStacks | Watch | Locate | AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest | SaveTest |
- *   Check} Still
+ *   | SetBreakpoint | DescribeNode | ListTools | Unfold | AddUpCost | Follow | PrepareToFollow |
+ *   CompareRequest | ReadStore | ReadStacks | Watch | Locate | AdmitEditor | NameBranch | OpenTrial |
+ *   Sample | PlanTest | SaveTest | Check} Still
  * @typedef {Control | Retry | Rerun | Answer | Send | Fork | UseSample | Reload | Preview | Restart | Pause
  *   | Cancel | Detach | OpenRun | AgreeToNewWorker | EndWorker | TakeOver | SetBreakpoint | DescribeNode |
- *   ListTools | Unfold | AddUpCost | Follow | CompareRequest | ReadStore | ReadStacks | Watch | Locate |
- *   AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest | SaveTest | Check} PageCommand
+ *   ListTools | Unfold | AddUpCost | Follow | PrepareToFollow | CompareRequest | ReadStore | ReadStacks |
+ *   Watch | Locate | AdmitEditor | NameBranch | OpenTrial | Sample | PlanTest | SaveTest | Check}
+ *   PageCommand
  * @typedef {{next: string[], warnings: string[]}} Plan
  * @typedef {{name: string, frames: Record<string, any>[]}} Stack
  * @typedef {{kind: string, items: Record<string, any>[], has_more: boolean}} StoreContents
@@ -74,6 +75,7 @@
  * @typedef {{do: "unfold", items: number[]}} Unfold
  * @typedef {{do: "cost"}} AddUpCost
  * @typedef {{do: "follow", text: string, at: string | null}} Follow
+ * @typedef {{do: "prepare to follow"}} PrepareToFollow
  * @typedef {{do: "compare request", span: number}} CompareRequest
  * @typedef {{do: "store", skip?: number}} ReadStore
  * @typedef {{do: "stacks", span: number}} ReadStacks
@@ -156,10 +158,10 @@
  *   "send": Place, "fork": Place, "use reply": Place | Plan, "reload": null, "preview": Plan, "restart":
  *   string, "pause": null, "cancel": boolean, "detach": null, "open": string, "agree to new worker": null,
  *   "end worker": null, "take over": boolean, "breakpoint": null, "node": Record<string, any>, "tools":
- *   string[], "unfold": Record<string, any>[], "cost": Costs, "follow": Story, "compare request":
- *   RequestDifference | null, "store": StoreContents, "stacks": Stack[], "watch": Result[][], "locate":
- *   string, "admit editor": number, "name branch": null, "trial": Trial, "sample": SampleView, "plan test":
- *   SavedTest, "save test": null, "check": string}} Results
+ *   string[], "unfold": Record<string, any>[], "cost": Costs, "follow": Story, "prepare to follow": null,
+ *   "compare request": RequestDifference | null, "store": StoreContents, "stacks": Stack[], "watch":
+ *   Result[][], "locate": string, "admit editor": number, "name branch": null, "trial": Trial, "sample":
+ *   SampleView, "plan test": SavedTest, "save test": null, "check": string}} Results
  */
 
 /**

@@ -4,7 +4,7 @@ import { button, h, set, view } from "../dom.js";
 import { seen, watch } from "../views.js";
 import { callTree } from "./list.js";
 import { resultList, searchField } from "./results.js";
-import { storyList } from "./story.js";
+import { prepareToFollow, storyList } from "./story.js";
 
 /** @import { Controller } from "../controller.js" */
 
@@ -32,6 +32,7 @@ export function callsPanel(app, closer) {
   });
   const canFollow = () => seen(() => app.live && Boolean(app.focus.query.trim()) && !app.focus.followed);
   watch(follow, () => set(follow, { hidden: !canFollow() }));
+  field.addEventListener("focus", () => prepareToFollow(app));
   field.addEventListener("keydown", (/** @type {KeyboardEvent} */ event) => {
     if (event.key === "Enter" && event.altKey && canFollow()) follow.click();
   });

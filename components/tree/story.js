@@ -15,6 +15,12 @@ const TONES = { origin: "new", lost: "removed" };
 const withCode = (sentence) =>
   sentence.split(/`([^`\s]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
+/**
+ * While the user types or reaches for the button. If this fails, so will the question, which then says why.
+ * @param {Controller} app
+ */
+export const prepareToFollow = (app) => app.live && app.ask({ do: "prepare to follow" }).catch(() => {});
+
 /** @param {Controller} app */
 export function storyList(app) {
   const element = h("section.story", { "aria-label": "Follow" });
@@ -123,6 +129,7 @@ export function followButton(app, open) {
     // A click clears the selection only after this event.
     setTimeout(() => {
       const isOffered = app.live && app.hasCalls && !isInAField && selected();
+      if (isOffered) prepareToFollow(app);
       set(element, { hidden: !isOffered, style: `left: ${left}px; top: ${top}px` });
     });
   }

@@ -50,6 +50,8 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
             return in_background(partial(_costs, session))
         case protocol.Follow(text=text, at=at):
             return in_background(partial(session.follower.follow, text, at))
+        case protocol.PrepareToFollow():
+            return in_background(session.follower.prepare)
         case protocol.CompareRequest(span=span):
             return in_background(partial(request_difference, session.history, span))
         case protocol.ReadStore(skip=skip):

@@ -207,6 +207,12 @@ class Follow(_Record):
     at: str | None  # a step of the branch that the verdict is to be of
 
 
+class PrepareToFollow(_Record):
+    """The user is about to give a text."""
+
+    do: Literal["prepare to follow"]
+
+
 class CompareRequest(_Record):
     """Gives what changed since the same agent's previous request."""
 
@@ -310,6 +316,7 @@ Still = (
     | Unfold
     | AddUpCost
     | Follow
+    | PrepareToFollow
     | CompareRequest
     | ReadStore
     | ReadStacks
@@ -672,6 +679,7 @@ RESULTS: dict[type[_Record], Any] = {
     Unfold: list[dict[str, Any]],
     AddUpCost: Costs,
     Follow: Story,
+    PrepareToFollow: None,
     CompareRequest: RequestDifference | None,
     ReadStore: StoreContents,
     ReadStacks: list[Stack],

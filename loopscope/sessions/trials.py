@@ -9,12 +9,11 @@ from typing import Any
 
 from loopscope.debugger.commands import UseReply
 from loopscope.drivers.driver import LoadedGraph
-from loopscope.history.history import History
 from loopscope.model.commands import FindModel, RecordedCall, Sampled
 from loopscope.model.errors import LoopscopeError
-from loopscope.model.namespaces import Namespace
 from loopscope.model.spans import ModelSpan
 from loopscope.privacy.policy import hide
+from loopscope.queries.recorded_call import recorded_call
 from loopscope.sessions import protocol
 from loopscope.sessions.content import markup_of, message_view
 from loopscope.sessions.session import Session
@@ -89,18 +88,7 @@ def _subject(session: Session, at: str, position: int) -> _Subject:
             "Show the step before it, choose Rerun from here, and try the new call."
         )
     graph, journal = session.living_graph(), history.journal
-    same = call.task, call.request, call.tools
-    earlier = sum((one.task, one.request, one.tools) == same and one.started < call.started for one in calls)
-    items = journal.item(call.request), None if call.tools is None else journal.item(call.tools)
-    recorded = RecordedCall(graph.number, _nodes_around(history, call), call.task, earlier, call.name, *items)
+    recorded = recorded_call(history, call, graph)
     found = graph.driver.ask(FindModel(recorded))
     parts = parts_of(journal.input_of(call), recorded.tools, found.settings)
     return _Subject(graph, call, recorded, parts, found.notes)
-
-
-def _nodes_around(history: History, call: ModelSpan) -> list[tuple[int, str]]:
-    path, nodes = Namespace(call.task).path or (call.node,), []
-    for step in history.enclosing(history.step(call.checkpoint_id)):
-        if shape := history.shape_of(step):
-            nodes.append((shape.number, path[min(len(step.path), len(path) - 1)]))
-    return nodes

@@ -99,6 +99,11 @@ PROJECT = """
     if __name__ == "__main__":
         waiting.invoke({"messages": ["Go"]})
 """
+WIDTH_OF_ITS_TEXT = """(element) => {
+    const range = new Range();
+    range.selectNodeContents(element);
+    return range.getBoundingClientRect().width;
+}"""
 
 
 @pytest.fixture
@@ -296,3 +301,38 @@ def test_the_first_screen_has_no_calls_until_something_has_run(visit):
     expect(screen.page.locator(".inspector").get_by_role("tab")).to_have_count(6)
     screen.click("Step")
     expect(screen.rows("model")).to_have_count(1)
+
+
+def test_a_selected_text_is_followed_to_its_origin_and_each_link_goes_to_its_span(running):
+    screen = running()
+    answer = screen.messages("ai").last.locator("p")
+    answer.dblclick(position={"x": answer.evaluate(WIDTH_OF_ITS_TEXT) - 14, "y": 8})
+    screen.click("Follow the selection")
+    expect(screen.search).to_have_value("48.7")
+    expect(screen.part("Follow").get_by_role("status")).to_contain_text("helper")
+    screen.page.locator('[data-event="origin"]').click()
+    expect(screen.part("Output")).to_contain_text("It was 48.7.")
+    assert shown_match(screen) == "It was 48.7"
+
+    screen.search.fill("LINE  2900 says restated")
+    screen.search.press("Alt+Enter")
+    expect(screen.page.locator('[data-event="origin"]')).to_contain_text("The tool read_filing returned it.")
+    expect(screen.page.locator('[data-event="lost"]')).to_contain_text("helper")
+    screen.search.fill("<b>never said</b>")
+    screen.click("Follow")
+    expect(screen.part("Follow").get_by_role("status")).to_contain_text("nowhere")
+    screen.search.fill("")
+    expect(screen.rows("agent")).to_be_visible()
+
+
+def test_a_request_is_set_against_the_same_agents_last_one(running):
+    screen = running()
+    screen.tab("Model input")
+    difference = screen.part("Since the last request")
+    expect(difference.locator(".change")).to_contain_text(
+        ["model added 1 model message", "tools added a result of delegate"]
+    )
+    expect(difference).to_contain_text("The shared prefix ends at the end of the previous request")
+    screen.click("Show that one")
+    expect(screen.tree.locator('[aria-selected="true"]')).to_contain_text("calls delegate")
+    expect(difference).to_contain_text("This agent's first request")

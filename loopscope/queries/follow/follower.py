@@ -46,6 +46,11 @@ class Follower:
             verdict = verdict_of(trail, self._tip(steps, at), names)
             return Story(verdict, chain_of(trail, names), tuple(self._notes(needle, steps)))
 
+    def prepare(self) -> None:
+        """Read what is new, so that the next question is quick."""
+        with self._lock:
+            self._catch_up()
+
     def _catch_up(self) -> tuple[list[Step], CallTree]:
         history = self._history
         keep_complete(history, self._info)
