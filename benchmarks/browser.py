@@ -15,8 +15,8 @@ HERE = Path(__file__).parent
 CLICKS = 20
 # From an action until the frame that shows its result has been painted.
 _TO_PAINT = """async (control, [watched, attribute, text, until]) => {
-    const read = () =>
-        until ? watched.querySelector(until) : attribute ? watched.getAttribute(attribute) : watched.textContent;
+    const content = () => (attribute ? watched.getAttribute(attribute) : watched.textContent);
+    const read = () => (until ? watched.querySelector(until) : content());
     await new Promise((resolve) => setTimeout(resolve, 60 + Math.random() * 17));
     const [before, start] = [read(), performance.now()];
     await new Promise((resolve) => {

@@ -1,4 +1,4 @@
-"""A shop's agent that refunds what it should not. docs/tour.md finds the cause, and fixes it."""
+"""A shop's agent that refunds what it should not. A prompt that mentions the policy fixes it."""
 
 from typing import Any
 

@@ -9,10 +9,15 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 
+def repeat_the_results(messages: list[BaseMessage]) -> str:
+    return "Here is what I found: " + " ".join(one.text for one in messages[-2:] if one.type == "tool")
+
+
 class ToyModel(BaseChatModel):
-    """Makes the calls that `plan` gives for a question, then repeats their results as its answer."""
+    """Makes the calls that `plan` gives for a question, and then replies with what `answer` gives."""
 
     plan: Callable[[str], list[tuple[str, dict[str, Any]]]] = lambda question: []
+    answer: Callable[[list[BaseMessage]], str] = repeat_the_results
 
     @property
     def _llm_type(self) -> str:
@@ -29,6 +34,5 @@ class ToyModel(BaseChatModel):
             {"name": name, "args": args, "id": f"{name}_{len(messages)}_{index}"}
             for index, (name, args) in enumerate(planned)
         ]
-        results = " ".join(message.text for message in messages[-2:] if message.type == "tool")
-        reply = AIMessage("" if calls else f"Here is what I found: {results}", tool_calls=calls)
+        reply = AIMessage("" if calls else self.answer(messages), tool_calls=calls)
         return ChatResult(generations=[ChatGeneration(message=reply)])

@@ -99,11 +99,6 @@ PROJECT = """
     if __name__ == "__main__":
         waiting.invoke({"messages": ["Go"]})
 """
-WIDTH_OF_ITS_TEXT = """(element) => {
-    const range = new Range();
-    range.selectNodeContents(element);
-    return range.getBoundingClientRect().width;
-}"""
 
 
 @pytest.fixture
@@ -305,8 +300,7 @@ def test_the_first_screen_has_no_calls_until_something_has_run(visit):
 
 def test_a_selected_text_is_followed_to_its_origin_and_each_link_goes_to_its_span(running):
     screen = running()
-    answer = screen.messages("ai").last.locator("p")
-    answer.dblclick(position={"x": answer.evaluate(WIDTH_OF_ITS_TEXT) - 14, "y": 8})
+    screen.select_word(screen.messages("ai").last, "48.7")
     screen.click("Follow the selection")
     expect(screen.search).to_have_value("48.7")
     expect(screen.part("Follow").get_by_role("status")).to_contain_text("helper")

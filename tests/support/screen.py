@@ -7,6 +7,13 @@ from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 expect.set_options(timeout=20_000)
+_PLACE_OF_A_WORD = """({ firstChild: text }, word) => {
+    const range = new Range();
+    range.setStart(text, text.data.indexOf(word));
+    range.setEnd(text, text.data.indexOf(word) + 1);
+    const { x, y } = range.getBoundingClientRect();
+    return [x + 3, y + 5];
+}"""
 
 
 class Screen:
@@ -56,6 +63,11 @@ class Screen:
     def part(self, name):
         """Of the selected call."""
         return self.page.get_by_role("region", name=name, exact=True)
+
+    def select_word(self, within, word):
+        """By a double click on it."""
+        x, y = within.get_by_text(word).first.evaluate(_PLACE_OF_A_WORD, word)
+        self.page.mouse.dblclick(x, y)
 
     def changing(self, action):
         """Do something in the sidebar, and wait until the page shows the new run."""
