@@ -41,6 +41,7 @@ lint: .venv/.dev node_modules/.installed
 # The browser's types, from the Python records.
 types: .venv/.dev
 	$(BIN)/python tests/support/typedefs.py
+	PYTHONPATH=tests $(BIN)/python -m support.list_typedefs
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -126,20 +126,6 @@ def _count(calls: "pd.DataFrame") -> str:
     return f"{len(calls):,}" + f" ({served:,} served)" * bool(served)
 
 
-def by_node(table: "pd.DataFrame") -> "pd.DataFrame":
-    import pandas as pd
-
-    rows = []
-    for node, part in table.groupby("node", sort=False):
-        tasks, calls, tools = (part[part["kind"] == kind] for kind in (NODE, MODEL_CALL, TOOL_CALL))
-        tokens = [total_of(calls[column]) if len(calls) else "" for column in TOKENS]
-        times = [round(work["ms"].sum(), 2) for work in (tasks, tools)]
-        rows.append([node, len(tasks), times[0], len(calls), *tokens, len(tools), times[1]])
-    return pd.DataFrame(
-        rows, columns=["node", "tasks", "ms", "model_calls", *TOKENS, "tool_calls", "tool_ms"]
-    )
-
-
 def readable(table: "pd.DataFrame") -> "pd.DataFrame":
     shown = table.copy()
     for column in (*TOKENS, "usd"):

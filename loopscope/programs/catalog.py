@@ -18,7 +18,7 @@ from loopscope.programs.run import AttachedRun, Keeper
 from loopscope.sources.origin import Origin, origin_of
 from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.database import Database
-from loopscope.stores.own.deletion import delete_run
+from loopscope.stores.own.deletion import RunInUse, delete_run
 from loopscope.stores.own.runs import RunInfo, find_run
 
 CallKey = tuple[AttachedDriver, int]  # a process, and the number that it gave the call
@@ -57,8 +57,9 @@ class Catalog:
         ]
 
     def listed(self) -> list[Row]:
-        """The paused ones first, and then the newest."""
-        return sorted(self.rows.copy().values(), key=lambda row: (row.status != "paused", -row.created))
+        """The paused ones first, in an order that stepping does not change. Then the last active."""
+        rows = self.rows.copy().values()
+        return sorted(rows, key=lambda row: (0, -row.created) if row.status == "paused" else (1, -row.active))
 
     def in_memory(self) -> list[AttachedRun]:
         with self._lock:
@@ -132,7 +133,7 @@ class Catalog:
         """Before a run is deleted."""
         with self._lock:
             if self._is_under_way(thread_id):
-                raise LoopscopeError("Your program is still in this run. Let it end, then delete it.")
+                raise RunInUse("Your program is still in this run. Let it end, then delete it.")
             self._runs.pop(thread_id, None)
             self.rows.pop(thread_id, None)
 

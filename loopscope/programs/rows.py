@@ -1,5 +1,6 @@
-"""A program's run as the list of runs shows it."""
+"""What a program knows of one of its runs, which is more than the stored summary says."""
 
+import time
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,9 +15,8 @@ Status = Literal["running", "paused", "faulty", "waiting", "ended"]
 class Row:
     thread_id: str
     name: str
-    graph: str
-    thread: str  # the program's own id, if it has one
     created: float
+    active: float  # when it last began a turn, paused or ended
     status: Status
     detail: str
     is_incomplete: bool  # the end of its last call was not recorded
@@ -30,9 +30,8 @@ def row_of(run: AttachedRun) -> Row:
     return Row(
         info.thread_id,
         name,
-        run.origin.label,
-        run.origin.thread_id or "",
         info.created,
+        time.time(),
         *_status(run),
         is_incomplete=run.origin.is_incomplete,
         is_in_memory=run.history.database.is_in_memory,

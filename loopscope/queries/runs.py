@@ -1,7 +1,7 @@
 """Lists, searches and finds the runs at one place, whichever sources are there."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from loopscope.files.data import default_database
 from loopscope.files.paths import typed_path
 from loopscope.model.errors import LoopscopeError
-from loopscope.model.summary import RunSummary
+from loopscope.model.summary import EVERY_RUN, RunFilter, RunSummary
 from loopscope.sources.own import OwnSource
 from loopscope.sources.own_runs import OwnRuns
 from loopscope.sources.source import RunSource
@@ -62,17 +62,14 @@ class Runs:
         self, search: str = "", *, faulty: bool = False, skip: int = 0, limit: int | None = None
     ) -> Iterator[RunSummary]:
         """Last active first."""
-        if len(self.sources) == 1:
-            return islice(self.sources[0].runs(search, faulty=faulty, skip=skip), limit)
-        lists = (source.runs(search, faulty=faulty) for source in self.sources)
-        return islice(islice(heapq.merge(*lists, key=_age), skip, None), limit)
+        return (one.summary for one in islice(merged(self.sources, RunFilter(search, faulty), skip), limit))
 
     def find(self, name: str) -> FoundRun:
         """By its id, the thread id that its program gave it, a unique start of its id, or `last`."""
         found = [
             FoundRun(source, run) for source in self.sources for run in (source.named(name) if name else ())
         ]
-        found.sort(key=lambda one: _age(one.summary))
+        found.sort(key=lambda one: EVERY_RUN.rank(one.summary))
         if exact := [one for one in found if one.id == name]:
             return exact[0]
         if own := [one for one in found if one.summary.outcome.program_thread_id == name]:
@@ -96,12 +93,23 @@ class Runs:
         return found.source.history(found.id)
 
     def _last(self) -> FoundRun:
-        newest = [FoundRun(source, run) for source in self.sources for run in islice(source.runs(), 1)]
-        if not newest:
+        if (newest := next(merged(self.sources, EVERY_RUN), None)) is None:
             raise LoopscopeError(
                 f"{self.label} has no runs. Make one with `loopscope run` or `loopscope exec`."
             )
-        return min(newest, key=lambda one: _age(one.summary))
+        return newest
+
+
+def merged(sources: Sequence[RunSource], wanted: RunFilter, skip: int = 0) -> Iterator[FoundRun]:
+    """The runs of all of them as one list. Only those that are taken or skipped are read."""
+    if len(sources) == 1:
+        return _runs_of(sources[0], wanted, skip)
+    lists = (_runs_of(source, wanted, 0) for source in sources)
+    return islice(heapq.merge(*lists, key=lambda one: wanted.rank(one.summary)), skip, None)
+
+
+def _runs_of(source: RunSource, wanted: RunFilter, skip: int) -> Iterator[FoundRun]:
+    return (FoundRun(source, run) for run in source.runs(wanted, skip))
 
 
 @contextmanager
@@ -125,7 +133,3 @@ def _kept_recording(database: Database, thread_id: str) -> RunSource:
     from loopscope.recordings.source import RecordingSource
 
     return RecordingSource.of_run(database, thread_id)
-
-
-def _age(run: RunSummary) -> float:
-    return -(run.active or 0)

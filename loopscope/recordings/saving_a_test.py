@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,13 +91,18 @@ class RegressionTest:
             ) from None
 
     def zipped(self) -> bytes:
-        """To be unpacked in the project's folder."""
-        recording, test = self.paths
-        data = io.BytesIO()
-        with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(recording, writer.file_of(self.recording, self.recording.folder / recording))
-            archive.writestr(test, self.source)
-        return data.getvalue()
+        return zipped([self])
+
+
+def zipped(tests: Iterable[RegressionTest]) -> bytes:
+    """To be unpacked in the project's folder."""
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for one in tests:
+            recording, test = one.paths
+            archive.writestr(recording, writer.file_of(one.recording, one.recording.folder / recording))
+            archive.writestr(test, one.source)
+    return data.getvalue()
 
 
 def _loopscope() -> list[str]:

@@ -10,13 +10,13 @@ from loopscope.files.reader import read_file
 from loopscope.history.history import History
 from loopscope.model.call_tree import CallTree
 from loopscope.model.journal import RecordingText
-from loopscope.model.summary import RunSummary
+from loopscope.model.summary import EVERY_RUN, RunFilter, RunSummary
 from loopscope.recordings import reader
 from loopscope.recordings.findings import RecordedFindings
 from loopscope.recordings.history import RecordedHistory
 from loopscope.recordings.recording import Recording
 from loopscope.sources.histories import call_tree_of, complete, summary_of
-from loopscope.sources.summary import SummaryKeeper
+from loopscope.sources.summary import SummaryKeeper, label_of
 from loopscope.stores.database import Database
 from loopscope.stores.locations import open_database
 from loopscope.stores.own.parts import folded
@@ -44,6 +44,8 @@ def save_file(database: Database, run: RunInfo, file: RecordingFile) -> None:
 
 
 class RecordingSource:
+    limits = ""
+
     def __init__(self, database: Database, info: RunInfo, recording: Recording, text: str) -> None:
         self.info = info
         self.recording = recording
@@ -92,15 +94,17 @@ class RecordingSource:
             stored.commit()
             SummaryKeeper(history, RecordedFindings(history)).save(info)
 
-    def runs(self, search: str = "", *, faulty: bool = False, skip: int = 0) -> Iterator[RunSummary]:
-        history = self.history(self.info.thread_id)
+    def runs(self, wanted: RunFilter = EVERY_RUN, skip: int = 0) -> Iterator[RunSummary]:
+        history, text = self.history(self.info.thread_id), f"{self.info.thread_id}\n{self._text}"
         run = summary_of(history, self.info, RecordedFindings(history))
-        if (
-            not skip
-            and folded(search) in folded(f"{run.thread_id} {self._text}")
-            and (run.outcome.faulty or not faulty)
-        ):
-            yield run
+        if not skip and folded(wanted.search) in folded(text) and wanted.admits(run):
+            yield replace(run, found_in=text) if wanted.search else run
+
+    def count(self, wanted: RunFilter) -> int | None:
+        return len(list(self.runs(wanted)))
+
+    def graphs(self) -> list[str]:
+        return [label_of(self.info)]
 
     def named(self, name: str) -> list[RunSummary]:
         return list(self.runs()) if self.info.thread_id.startswith(name) else []

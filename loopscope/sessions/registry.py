@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,13 @@ from loopscope.sources.origin import origin_of
 from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.database import Database
 from loopscope.stores.lookup import run_in
-from loopscope.stores.own.deletion import delete_run, discard_if_unstepped, give_room_back, total_size
+from loopscope.stores.own.deletion import (
+    RunInUse,
+    delete_run,
+    discard_if_unstepped,
+    give_room_back,
+    total_size,
+)
 from loopscope.stores.own.runs import RunInfo, find_run, rename_run
 from loopscope.targets.inputs import context_warning, run_settings
 from loopscope.targets.loader import Loader
@@ -139,6 +146,17 @@ class Registry:
         with self._opening:  # two pages that come back at once must not each get a session
             return self.showing(thread_id) or self._open_stored(thread_id, preferences)
 
+    @contextmanager
+    def borrowed(self, thread_id: str) -> Iterator[Session]:
+        """One of the user's runs, which is closed again unless a page shows it."""
+        was_open, session = self.showing(thread_id), self.open(thread_id, Preferences())
+        try:
+            yield session
+        finally:
+            viewers = self._viewers.get(session.id)
+            if not (was_open or (viewers and viewers.holders)):
+                self.close(session)
+
     def _open_stored(self, thread_id: str, preferences: Preferences) -> Session:
         preferences = replace(preferences, breakpoints=())  # it has its own
         if self.program and (run := self.program.catalog.run(thread_id)):
@@ -192,17 +210,28 @@ class Registry:
         if self.program:
             self.program.catalog.renamed(thread_id, name.strip())
 
-    def delete(self, thread_id: str) -> None:
+    def delete(self, *thread_ids: str) -> dict[str, str]:
+        """Gives those that are kept, each with the reason."""
+        sizes, kept = {database: total_size(database) for database in self.runs.databases()}, {}
+        for thread_id in thread_ids:
+            try:
+                self._delete(thread_id)
+            except RunInUse as error:
+                kept[thread_id] = str(error)
+        for database, size in sizes.items():
+            if total_size(database) < size:
+                give_room_back(database, size)
+        return kept
+
+    def _delete(self, thread_id: str) -> None:
         session = self.showing(thread_id)
         if session and session.is_moving:
-            raise LoopscopeError("This run is running. Pause it, then delete it.")
+            raise RunInUse("This run is running. Pause it, then delete it.")
         if self.program:
             self.program.catalog.forget(thread_id)
         if session:
             self.close(session)
-        size = total_size(database := self.runs.holding(thread_id))
-        delete_run(database, thread_id)
-        give_room_back(database, size)
+        delete_run(self.runs.holding(thread_id), thread_id)
 
     def listed(self) -> Runs:
         return Runs.of_the_user(self.runs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 from loopscope.analysis.compare import Side, job_of
@@ -29,7 +29,8 @@ from loopscope.values.settings import stored_settings
 @dataclass(frozen=True)
 class SecondRun:
     thread_id: str
-    held_at: list[str]  # the breakpoints at which either run stopped
+    held_at: list[str] = field(default_factory=list)  # the breakpoints at which either run stopped
+    database: Database | None = None  # another program's, if it is none of the user's own runs
 
 
 def variants(design: LoopSpec) -> dict[str, LoopSpec]:
@@ -79,7 +80,10 @@ def _same_breakpoints(points: Iterable[Breakpoint], other: GraphShape) -> tuple[
     return tuple(same)
 
 
-def history_of(registry: Registry, thread_id: str) -> History:
+def history_of(registry: Registry, thread_id: str, database: Database | None = None) -> History:
+    """Of one of the user's runs, or of a thread in that database, whose code is not to be imported."""
+    if database:
+        return Runs.in_database(database).history(thread_id)
     live = registry.showing(thread_id)
     return (
         live.history if live else stored_history(registry.runs.holding(thread_id), thread_id, registry.loader)

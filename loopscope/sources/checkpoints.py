@@ -7,29 +7,44 @@ from loopscope.analysis.findings import Findings
 from loopscope.history.history import History
 from loopscope.model.call_tree import CallTree
 from loopscope.model.errors import DamagedRun
-from loopscope.model.summary import RunOutcome, RunSummary
+from loopscope.model.summary import EVERY_RUN, RunFilter, RunOutcome, RunSummary
 from loopscope.sources.histories import call_tree_of, read_history, summary_of
 from loopscope.stores.checkpoints.catalog import thread_ids
 from loopscope.stores.database import Database
 from loopscope.stores.own.older_runs import older_ids_of_program_thread
 from loopscope.stores.own.runs import older_run
-from loopscope.stores.own.schema import has_own_runs
+from loopscope.stores.own.schema import has_older_runs, has_own_runs
 from loopscope.stores.own.summaries import own_ids
 
 _MOST_NAMED = 20
 
 
 class CheckpointSource:
+    limits = (
+        "In LangGraph's tables only thread ids are searched, and tokens, cost and running time are unknown. "
+        "Findings are looked for when you open a thread or choose Faulty."
+    )
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def runs(self, search: str = "", *, faulty: bool = False, skip: int = 0) -> Iterator[RunSummary]:
-        """Only ids are searched. Findings take a look at every step, so they are looked for only if asked."""
-        ids = self._ids(search)
-        if not faulty:
+    def runs(self, wanted: RunFilter = EVERY_RUN, skip: int = 0) -> Iterator[RunSummary]:
+        """Findings take a look at every step, so they are looked for only if asked."""
+        has_journals = has_older_runs(self._database)  # without one, a thread has no graph and no amounts
+        ids = self._ids(wanted.search) if has_journals or not wanted.graph else []
+        if wanted.order == "active" and wanted.ascending:
+            ids.reverse()
+        is_in_order = wanted.order == "active" or not has_journals
+        if is_in_order and not wanted.looks_at_outcomes:
             return map(self._summary, ids[skip:])
-        runs = (self._summary(id, with_findings=True) for id in ids)
-        return islice((run for run in runs if run.outcome.faulty), skip, None)
+        runs = filter(wanted.admits, (self._summary(id, with_findings=wanted.faulty) for id in ids))
+        return islice(runs if is_in_order else sorted(runs, key=wanted.rank), skip, None)
+
+    def count(self, wanted: RunFilter) -> int | None:
+        return None if wanted.looks_at_outcomes else len(self._ids(wanted.search))
+
+    def graphs(self) -> list[str]:
+        return []
 
     def named(self, name: str) -> list[RunSummary]:
         ids = [id for id in self._ids(name) if id.startswith(name)]

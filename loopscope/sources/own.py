@@ -1,18 +1,19 @@
 """Our own store as a source of runs."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from loopscope.model.call_tree import CallTree
 from loopscope.model.journal import Ended, RecordingText, SpanTable
 from loopscope.model.spans import Span
-from loopscope.model.summary import RunSummary
+from loopscope.model.summary import EVERY_RUN, RunFilter, RunSummary
 from loopscope.stores.database import Database
 from loopscope.stores.own.log import CheckpointEntry, RunLog
 from loopscope.stores.own.parts import Parts, folded, storable
 from loopscope.stores.own.search import Search
-from loopscope.stores.own.summaries import summaries
+from loopscope.stores.own.summaries import count_runs, graphs_of_runs, summaries
 from loopscope.values.shown import shown_values
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ _MOST_NAMED = 20
 
 
 class OwnSource:
+    limits = ""
+
     def __init__(
         self,
         database: Database,
@@ -35,11 +38,21 @@ class OwnSource:
         self._recording = recording
         self._listed = "stepped = 1" if stepped_only else "(stepped = 1 OR checkpoints > 0)"
 
-    def runs(self, search: str = "", *, faulty: bool = False, skip: int = 0) -> Iterator[RunSummary]:
-        rows = summaries(self._database, self._listed + " AND (faulty = 1 OR status = 'running')" * faulty)
-        finder = Search(self._database, search) if search else None
-        found = (run for number, run in rows if not finder or _has(run, finder.text) or finder.is_in(number))
-        return islice((run for run in found if run.outcome.faulty or not faulty), skip, None)
+    def runs(self, wanted: RunFilter = EVERY_RUN, skip: int = 0) -> Iterator[RunSummary]:
+        if wanted.search:
+            return islice(self._matches(Search(self._database, wanted.search), wanted), skip, None)
+        return (run for _, run in summaries(self._database, self._listed, wanted=wanted, skip=skip))
+
+    def _matches(self, search: Search, wanted: RunFilter) -> Iterator[RunSummary]:
+        for number, run in summaries(self._database, self._listed, wanted=wanted):
+            if found := _in_summary(run, search.text) or search.found_in(number):
+                yield replace(run, found_in=found)
+
+    def count(self, wanted: RunFilter) -> int | None:
+        return None if wanted.search else count_runs(self._database, self._listed, wanted)
+
+    def graphs(self) -> list[str]:
+        return graphs_of_runs(self._database, self._listed)
 
     def named(self, name: str) -> list[RunSummary]:
         name = storable(name)
@@ -80,5 +93,8 @@ class OwnSource:
         return CallTree(spans, steps, run.outcome.findings or [], shown_values(Parts(self._database)))
 
 
-def _has(run: RunSummary, text: str) -> bool:
-    return any(text in folded(one or "") for one in (run.thread_id, run.name, run.outcome.program_thread_id))
+def _in_summary(run: RunSummary, text: str) -> str:
+    """The answer comes first, since that is where a match tells the most."""
+    outcome = run.outcome
+    own = outcome.answer, outcome.failure, outcome.last_input, run.name, outcome.program_thread_id
+    return next((one for one in (*own, run.thread_id) if one and text in folded(one)), "")

@@ -10,7 +10,7 @@ from loopscope.analysis.findings import Findings
 from loopscope.files.sources import short_path
 from loopscope.history.history import History
 from loopscope.model.channels import START
-from loopscope.model.spans import ModelSpan, Status
+from loopscope.model.spans import ModelSpan, Span, Status
 from loopscope.model.steps import Step
 from loopscope.model.summary import RunOutcome
 from loopscope.model.usage import Usage
@@ -20,9 +20,11 @@ from loopscope.stores.own.runs import RECORDED, RunInfo
 from loopscope.stores.own.summaries import save_outcome
 from loopscope.values.messages import describe_input
 from loopscope.values.plain import counted, shorten, to_json
+from loopscope.values.shown import shown_values
 from loopscope.values.snapshots import Snapshot
 
 _LONGEST_ANSWER = 500  # characters
+_LONGEST_FAILURE = 200
 
 
 class SummaryKeeper:
@@ -34,6 +36,7 @@ class SummaryKeeper:
         self._usage = Usage()
         self._records = self._steps = 0
         self._first_input: str | None = None
+        self._last_input = 0, ""  # with the id of its turn
         self._ends: dict[Step, list[Finding] | None] = {}  # the root's steps that have led nowhere
         self._found: list[dict[str, Any]] | None = None
 
@@ -70,17 +73,25 @@ class SummaryKeeper:
             self._found = hide([finding_data(one) for one in self.findings()])
         turns = [journal.spans[id] for id in journal.turns]
         program = info and origin_of(info)
-        has_failed = any(turn.status in ("error", "cut_off") for turn in turns)
+        failed, latest = _failed(turns), next((turn for turn in reversed(turns) if not turn.note), None)
+        last_failed = failed[max(failed)] if failed else None
+        # The last reply is then no answer to the latest input.
+        has_no_step_yet = latest and head and latest.is_timed and latest.checkpoint_id == head.id
         order = self._history.order
         knows_calls = self._usage.tokens or not order or journal.has_all_calls_from(order[0].id)
         return RunOutcome(
-            faulty=has_failed or any(one["level"] == "fault" for one in self._found or ()),
+            faulty=bool(failed) or any(one["level"] == "fault" for one in self._found or ()),
             first_input=self._input() or (info.name if info else ""),
-            answer=answer_at(self._history, head) if head else None,
+            last_input=self._input_of(latest),
+            answer=answer_at(self._history, head) if head and not has_no_step_yet else None,
             turns=sum(not turn.note for turn in turns),
             step=head.number if head else None,
             tokens=self._usage.tokens,
             cost=self._usage.cost if knows_calls else None,
+            seconds=journal.elapsed() if turns and all(turn.is_timed for turn in turns) else None,
+            failed_turns=list(failed),
+            failure=shorten(hide(last_failed.error or ""), _LONGEST_FAILURE) if last_failed else "",
+            was_cut_off=last_failed is not None and last_failed.status == "cut_off",
             findings=self._found,
             program_thread_id=program.thread_id if program else None,
             graph=label_of(info) if info else "",
@@ -108,16 +119,38 @@ class SummaryKeeper:
             self._first_input = _input_in(self._history.snapshot(self._history.order[0]))
         return self._first_input or ""
 
+    def _input_of(self, turn: Span | None) -> str:
+        """Of the latest turn. Its span has that even if it failed before its first step."""
+        history = self._history
+        if turn and turn.input:
+            if self._last_input[0] != turn.id:
+                given = shown_values(history.stored.parts)(turn.input)["input"]
+                self._last_input = turn.id, describe_input(given)
+            return self._last_input[1]
+        inputs = (step for step in reversed(history.order) if step.source == "input" and not step.namespace)
+        step = next(inputs, None) or self._head()
+        return _input_in(history.snapshot(step), latest=True) if step else ""
 
-def _input_in(first: Snapshot) -> str:
-    if first.problem:
+
+def _failed(turns: list[Span]) -> dict[int, Span]:
+    """By their numbers. A stream that goes on after a question or a pause belongs to the turn before it."""
+    failed, number = {}, 0
+    for turn in turns:
+        number += not turn.note
+        if turn.status in ("error", "cut_off"):
+            failed[max(number, 1)] = turn
+    return failed
+
+
+def _input_in(state: Snapshot, *, latest: bool = False) -> str:
+    if state.problem:
         return "(unreadable)"
-    if START in first.values:
-        return describe_input(first.values[START])
-    # With durability="exit" the first checkpoint is where a turn ended.
-    asked = (one for messages in first.message_lists.values() for one in messages if one.type == "human")
-    said = next(asked, None)
-    return shorten(hide(said.text if said else f"(input not stored) {to_json(first.values)}"), 80)
+    if START in state.values:
+        return describe_input(state.values[START])
+    # With durability="exit" each checkpoint is where a turn ended.
+    asked = [one for messages in state.message_lists.values() for one in messages if one.type == "human"]
+    said = asked[-1 if latest else 0] if asked else None
+    return shorten(hide(said.text if said else f"(input not stored) {to_json(state.values)}"), 80)
 
 
 def answer_at(history: History, step: Step) -> str | None:

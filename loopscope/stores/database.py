@@ -105,6 +105,10 @@ class Database(ABC):
     def compact(self, tables: Sequence[str], freed: float) -> None:
         """Give back the room of what was deleted, which was about that share of all."""
 
+    @abstractmethod
+    def bytes_used(self, tables: Sequence[str]) -> int:
+        """By these tables and their indexes. A SQLite file counts as a whole."""
+
     # LangGraph's tables. Its two savers name a few things differently.
 
     checkpoint_tables: tuple[str, ...]

@@ -128,6 +128,10 @@ class PostgresDatabase(Database):
         """Only FULL makes the files smaller, but it stops all writers. Without it the room is used again."""
         self.query(f"VACUUM ({'FULL, ' * (freed > 0.25)}SKIP_LOCKED) {', '.join(tables)}")
 
+    def bytes_used(self, tables: Sequence[str]) -> int:
+        sql = "SELECT SUM(pg_total_relation_size(name::regclass)) FROM unnest(?::text[]) AS name"
+        return int(self.query(sql, [list(tables)])[0][0])
+
     def columns(self, table: str) -> set[str]:
         return {name for (name,) in self.query(_COLUMNS, [table])}
 

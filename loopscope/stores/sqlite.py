@@ -186,6 +186,9 @@ class SqliteDatabase(Database):
             )
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def bytes_used(self, tables: Sequence[str]) -> int:
+        return int(self.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0])
+
     def columns(self, table: str) -> set[str]:
         return {name for (name,) in self.query("SELECT name FROM pragma_table_info(?)", [table])}
 

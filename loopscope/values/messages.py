@@ -110,4 +110,12 @@ def call_text(call: Mapping[str, Any]) -> str:
 
 def describe_input(value: object) -> str:
     lists = message_lists(value) if isinstance(value, dict) else {}
-    return shorten(hide(next(iter(lists.values()))[-1].text if lists else to_json(value)), 80)
+    said = next(iter(lists.values()))[-1].text if lists else _bare_text(value)
+    return shorten(hide(to_json(value) if said is None else said), 80)
+
+
+def _bare_text(value: object) -> str | None:
+    """`add_messages` takes a text, alone or in a list, for a message of the user's."""
+    given = value.get("messages") if isinstance(value, dict) else None
+    last = given[-1] if isinstance(given, list) and given else given
+    return last if isinstance(last, str) else None

@@ -90,9 +90,11 @@ def _open_launched(space: Workspace, recording: Path) -> None:
 def _resume_reading(space: Workspace, session_id: str) -> None:
     if viewers := space.registry.viewers_of(session_id):
         space.show(viewers.session)
-        space.database = viewers.session.history.database
+        space.places.add(viewers.session.history.database)
     else:
-        space.warnings.append("The thread that this page showed was closed. Open it on the Databases tab.")
+        space.warnings.append(
+            "The thread that this page showed was closed. Open its database on the Runs tab."
+        )
 
 
 def _choose_launched(space: Workspace, launch: Launch) -> Design | None:

@@ -16,6 +16,7 @@ BUILDERS = (BUILDER, GRAPH_BUILDER)
 PROGRAM = "Your program"
 RECORDING = "A recording"
 EXAMPLE = "Example"
+EXAMPLES = "Examples"  # stands for them all in the list of graphs
 
 
 def builder_of(design: Design) -> str:
@@ -49,5 +50,8 @@ class Choices(dict[str, Choice]):
             self[name := short_path(target.reference)] = Choice(target.reference)
         return name
 
-    def count_own(self) -> int:
-        return sum(not name.startswith(f"{EXAMPLE}: ") for name in self)
+    def examples(self) -> list[str]:
+        return [name for name in self if name.startswith(f"{EXAMPLE}: ")]
+
+    def own(self) -> list[str]:
+        return [name for name in self if name not in self.examples()]

@@ -17,6 +17,8 @@ export default function (component) {
 
 
 @cache
-def component(name: str, stylesheet: Callable[[], str]) -> Any:
+def component(name: str, stylesheet: Callable[[], str] | None = None) -> Any:
     known_as = f"loopscope_{name.replace('/', '_')}"
-    return st.components.v2.component(known_as, js=_LOADER.replace("NAME", name), css=stylesheet())
+    return st.components.v2.component(
+        known_as, js=_LOADER.replace("NAME", name), css=stylesheet and stylesheet()
+    )

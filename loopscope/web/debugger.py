@@ -59,6 +59,10 @@ def debugger_data(space: Workspace, *, with_first_reply: bool = True) -> dict[st
         "link": link_to(space),
         "changes": space.changes,
     }
+    if space.at is not None:
+        data["at"] = space.at
+    if space.find:
+        data["find"] = space.find
     if space.is_building:
         data["builder"] = builder_view(space)
     if space.session is None or not with_first_reply:

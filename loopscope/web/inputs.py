@@ -11,14 +11,31 @@ from loopscope.model.fields import Field
 from loopscope.targets.inputs import checked_input, parse_input
 from loopscope.values.edits import with_edits
 from loopscope.values.plain import fields_of
-from loopscope.web import text
+from loopscope.web import state, text
+from loopscope.web.component import component
 from loopscope.web.fields import field_widgets, json_text
 from loopscope.web.workspace import Workspace
 
 ReadSettings = Callable[[], tuple[dict[str, Any], Any]]
+_FOLD = "input-fold"
 
 
 def input_form(space: Workspace) -> None:
+    """It folds when a run begins. The chat box then takes the next turn."""
+
+    def fold(is_folded: bool) -> None:
+        space.input_is_folded = is_folded
+
+    state.remember(_FOLD, not space.input_is_folded)
+    folding = st.expander("Input and settings", key=_FOLD, on_change=lambda: fold(not state.value(_FOLD)))
+    with folding:
+        _form(space)
+    if space.session and not (space.has_begun or space.input_is_folded):
+        watcher = component("sidebar/begun")
+        watcher(key="begun", data={"workspace": space.id}, on_begun_change=lambda: fold(space.has_begun))
+
+
+def _form(space: Workspace) -> None:
     """Without a target there is still a form, because a factory may have failed for want of a setting."""
     schemas, key = space.target.schemas if space.target else None, f"input-{space.forms}"
     session = space.session if space.session and space.session.run else None

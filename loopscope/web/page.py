@@ -12,18 +12,12 @@ from loopscope.web import state, text
 from loopscope.web.address import workspace_at
 from loopscope.web.debugger import debugger
 from loopscope.web.launch import Launch
-from loopscope.web.panels import check, code, compare, cost, databases, runs
+from loopscope.web.panels import code, compare
+from loopscope.web.runs import panel as runs
 from loopscope.web.sidebar import consent, sidebar
 from loopscope.web.workspace import Workspace
 
-_PANELS = {
-    "Code": code.panel,
-    "Cost": cost.panel,
-    "Compare": compare.panel,
-    "Runs": runs.panel,
-    "Databases": databases.panel,
-    "Check": check.panel,
-}
+_PANELS = {"Runs": runs.panel, "Compare": compare.panel}
 # Streamlit's own margins would push the newest message off a laptop's screen.
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 0.4rem 1.3rem 0; }
@@ -41,9 +35,9 @@ _STYLE = """<style>
 [data-testid="stForm"] textarea { field-sizing: content; height: auto !important; max-height: 16rem; }
 [data-testid="stForm"] textarea { min-height: 2.4rem !important; padding-block: 0.55rem; }
 :has(> .st-key-start) { position: sticky; top: 0; bottom: 0; z-index: 2; }
-[data-testid="stSidebar"] .st-key-program-runs { gap: 0.1rem; }
-.st-key-program-runs button { padding: 0.15rem 0.6rem; text-align: left; }
-.st-key-program-runs button > div { justify-content: start; }
+.st-key-input-fold [data-testid="stExpanderDetails"] { padding: 0.4rem 0 0; border: 0; }
+.st-key-input-fold details { border: 0; overflow: visible !important; }
+.st-key-input-fold summary { padding: 0.2rem 0; background: none; }
 .st-key-start { padding-block: 0.3rem; backdrop-filter: blur(14px); }
 [data-testid="stElementContainer"][data-stale="true"] { opacity: 1; }
 </style>"""
@@ -83,10 +77,13 @@ def _draw(space: Workspace) -> None:
         while space.warnings:
             text.error(space.warnings.pop(0))
         consent(space)
-    debug, *others = st.tabs(["Debug", *_PANELS], key=state.VIEW, on_change="rerun")
+    panels = {**_PANELS, "Code": code.panel} if space.is_building else _PANELS
+    if state.value(state.VIEW) not in (None, *panels):
+        state.switch_view("Debug")
+    debug, *others = st.tabs(["Debug", *panels], key=state.VIEW, on_change="rerun")
     with debug:
         debugger(space)
-    for tab, panel in zip(others, _PANELS.values()):
+    for tab, panel in zip(others, panels.values()):
         if tab.open:
             with tab:
                 try:

@@ -1,6 +1,5 @@
-"""The sidebar for a program's runs: the live list, and what holds them."""
+"""The sidebar for a program's runs: what holds them, and those that are held."""
 
-from datetime import datetime
 from functools import partial
 
 import streamlit as st
@@ -13,14 +12,7 @@ from loopscope.web import state, text
 from loopscope.web.copy_offer import copy_offer
 from loopscope.web.workspace import Workspace
 
-_MOST_ROWS = 25
-_MARKS = {
-    "running": ":blue[▶]",
-    "paused": ":orange[❚❚]",
-    "faulty": ":red[✕]",
-    "waiting": "?",
-    "ended": ":green[✓]",
-}
+_MOST_PAUSED = 5
 
 
 def program_panel(space: Workspace) -> None:
@@ -81,28 +73,26 @@ def _graphs(space: Workspace, program: Program) -> None:
 
 
 def _runs(space: Workspace, rows: list[Row]) -> None:
+    """The Runs tab lists them. Only those for which the program waits are here too."""
     counts = {status: sum(row.status == status for row in rows) for status in ("running", "paused", "faulty")}
-    wanted = st.segmented_control(
-        "Show only", list(counts), key="program-filter", label_visibility="collapsed", width="stretch"
-    )
     said = [counted(len(rows), "run"), *(f"{count} {status}" for status, count in counts.items() if count)]
-    st.caption(" · ".join(said))
-    rows = [row for row in rows if wanted in (None, row.status)]
+    about = "List them on the Runs tab."
+    if st.button(
+        " · ".join(said),
+        key="program-runs",
+        help=about,
+        on_click=state.switch_view,
+        args=("Runs",),
+        width="stretch",
+    ):
+        st.rerun()
     shown = space.session.info.thread_id if space.session else None
-    names_graphs = len({row.graph for row in rows}) > 1
-    with st.container(key="program-runs"):
-        for row in rows[:_MOST_ROWS]:
-            parts = [row.detail, row.graph * names_graphs, row.thread and f"thread {shorten(row.thread, 12)}"]
-            facts = " · ".join([*filter(None, parts), f"{datetime.fromtimestamp(row.created):%H:%M:%S}"])
-            name = text.plain_text(shorten(row.name, 34))
-            label = f"{_MARKS[row.status]} {name}  \n:small[{text.plain_text(facts)}]"
-            if st.button(
-                label,
-                key=f"run-{row.thread_id}",
-                type="secondary" if row.thread_id == shown else "tertiary",
-                width="stretch",
-            ):
-                space.attempt(partial(space.open_run, row.thread_id))
-                st.rerun()
-    if len(rows) > _MOST_ROWS:
-        st.caption(f"The Runs tab has the other {len(rows) - _MOST_ROWS:,}.")
+    for row in [row for row in rows if row.status == "paused" and row.thread_id != shown][:_MOST_PAUSED]:
+        label = (
+            f":orange[❚❚] {text.plain_text(shorten(row.name, 34))}  \n:small[{text.plain_text(row.detail)}]"
+        )
+        if st.button(
+            label, key=f"run-{row.thread_id}", on_click=state.switch_view, args=("Debug",), width="stretch"
+        ):
+            space.attempt(partial(space.open_run, row.thread_id))
+            st.rerun()

@@ -1,11 +1,8 @@
-"""Opens a recording as a run, and is the sidebar while one is shown."""
-
-from pathlib import Path
+"""The sidebar while a recording is shown."""
 
 import streamlit as st
 
 from loopscope.files.paths import typed_path
-from loopscope.files.reader import decode, read_file
 from loopscope.model.errors import LoopscopeError
 from loopscope.sessions.recorded import RecordedSession
 from loopscope.web import state, text
@@ -15,39 +12,6 @@ _FROM_THE_FILE = (
     "A recording has each step's state, calls, questions and errors. It has no output, tracebacks or node "
     "timings. Findings are worked out again, and the faults that it lists are added."
 )
-
-
-def recording_opener(space: Workspace) -> None:
-    path_key, file_key = f"recording-path-{space.opened}", f"recording-file-{space.opened}"
-
-    def show(content: str, path: Path, folder: Path | None) -> None:
-        space.show(space.registry.open_recording(content, path, folder))
-        state.switch_view("Debug")
-
-    def open_path() -> None:
-        if typed := (state.value(path_key) or "").strip():
-            show(read_file(typed_path(typed)), typed_path(typed), None)
-
-    def open_upload() -> None:
-        if file := state.value(file_key):  # it has left its project, which is taken to be the working folder
-            show(decode(file.getvalue(), file.name), Path(file.name), Path.cwd())
-
-    with st.expander("Open a recording"):
-        by_path, by_upload = st.columns(2)
-        state.watched(
-            by_path.text_input,
-            "Path of a recording",
-            key=path_key,
-            placeholder="tests/recordings/refund.json",
-            changed=lambda: space.attempt(open_path),
-        )
-        state.watched(
-            by_upload.file_uploader,
-            "Or upload one",
-            "json",
-            key=file_key,
-            changed=lambda: space.attempt(open_upload),
-        )
 
 
 def recording_panel(space: Workspace) -> None:

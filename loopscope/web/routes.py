@@ -4,7 +4,7 @@ Stepping goes through these and not through a Streamlit rerun, which keeps a ste
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -29,7 +29,8 @@ from loopscope.sessions.saved_tests import regression_test
 from loopscope.sessions.session import Session
 from loopscope.sessions.share import run_html, run_json
 from loopscope.web.builder import edit
-from loopscope.web.workspace import open_workspaces
+from loopscope.web.runs.answers import answer
+from loopscope.web.workspace import Workspace, open_workspaces
 
 
 def routes(registry: Registry) -> list[Route]:
@@ -41,13 +42,14 @@ def routes(registry: Registry) -> list[Route]:
             return await _answer(request, partial(_export, viewers.session, request.path_params["ending"]))
         return await _answer(request, partial(_exchange, registry, viewers))
 
-    async def change(request: Request) -> Response:
-        space = open_workspaces.get(request.path_params["id"])
-        if space is None:
-            return PlainTextResponse("This page was closed.", 410)
-        return await _answer(
-            request, lambda body: json.dumps(edit(space, protocol.parse(EDIT, body))).encode()
-        )
+    def of_a_workspace(work: Callable[[Workspace, Any], bytes]) -> Callable[[Request], Awaitable[Response]]:
+        async def respond(request: Request) -> Response:
+            space = open_workspaces.get(request.path_params["id"])
+            if space is None:
+                return PlainTextResponse("This page was closed.", 410)
+            return await _answer(request, partial(work, space))
+
+        return respond
 
     async def leave(request: Request) -> Response:
         if viewers := registry.viewers_of(request.path_params["id"]):
@@ -65,7 +67,9 @@ def routes(registry: Registry) -> list[Route]:
         Route("/_loopscope/sessions/{id}", session, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/leave", leave, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/export.{ending}", session, methods=["POST"]),
-        Route("/_loopscope/workspaces/{id}/edit", change, methods=["POST"]),
+        Route("/_loopscope/workspaces/{id}/edit", of_a_workspace(_edit), methods=["POST"]),
+        Route("/_loopscope/workspaces/{id}/runs", of_a_workspace(answer), methods=["POST"]),
+        Route("/_loopscope/workspaces/{id}/begun", of_a_workspace(_has_begun), methods=["POST"]),
     ]
 
 
@@ -100,6 +104,14 @@ class UnderBasePath:
                 rest, query = base[path.rindex("/") + 1 :], scope["query_string"].decode("latin-1")
                 app = RedirectResponse(f"./{quote(rest)}" + (query and f"?{query}"))
         await app(scope, receive, send)
+
+
+def _edit(space: Workspace, body: Any) -> bytes:
+    return json.dumps(edit(space, protocol.parse(EDIT, body))).encode()
+
+
+def _has_begun(space: Workspace, body: Any) -> bytes:
+    return json.dumps(space.has_begun).encode()
 
 
 def _exchange(registry: Registry, viewers: Viewers, body: Any) -> bytes:

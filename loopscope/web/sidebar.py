@@ -7,7 +7,7 @@ from loopscope.sources.own_runs import IN_MEMORY_ONLY
 from loopscope.values.plain import counted
 from loopscope.web import state, text
 from loopscope.web.builder import builder
-from loopscope.web.choices import BUILDER, BUILDERS, PROGRAM, RECORDING
+from loopscope.web.choices import BUILDER, BUILDERS, EXAMPLE, EXAMPLES, PROGRAM, RECORDING
 from loopscope.web.copy_offer import copy_form
 from loopscope.web.inputs import input_form
 from loopscope.web.program import program_panel
@@ -17,19 +17,8 @@ from loopscope.web.workspace import Workspace
 
 def sidebar(space: Workspace) -> None:
     st.markdown("### Loopscope")
-    reading = space.is_reading
-    has_program = space.choice == PROGRAM or (space.registry.program is not None and not reading)
-    key, names = f"graph-{space.forms}", [*[PROGRAM] * has_program, *BUILDERS, *space.choices]
-    names = [RECORDING] * (space.choice == RECORDING) + names
-
-    def choose() -> None:
-        space.choose(state.value(key))
-        if reading:  # the thread stays open, so that it can be copied with this graph
-            space.stale = False
-
-    place = names.index(space.choice)
-    state.watched(st.selectbox, "Graph", names, place, key=key, changed=choose, label_visibility="collapsed")
-    if reading:
+    _picker(space)
+    if space.is_reading:
         copy_form(space)
         return
     if space.session and space.session.history.database.is_in_memory:
@@ -40,7 +29,7 @@ def sidebar(space: Workspace) -> None:
     if space.choice == RECORDING:
         recording_panel(space)
         return
-    if space.choice == BUILDER and (own := space.choices.count_own()):
+    if space.choice == BUILDER and (own := len(space.choices.own())):
         st.info(f"This list also has {counted(own, 'graph')} of yours.")
     if space.choice in BUILDERS:
         builder(space)
@@ -67,6 +56,31 @@ def sidebar(space: Workspace) -> None:
     )
     if asks:
         st.caption("`invoke` does not ask models to stream, so replies may differ, as in their token usage.")
+
+
+def _picker(space: Workspace) -> None:
+    """The user's own graphs come first. The examples are one entry, which has a list of its own."""
+    reading, examples = space.is_reading, space.choices.examples()
+    has_program = space.choice == PROGRAM or (space.registry.program is not None and not reading)
+    names = [*[RECORDING] * (space.choice == RECORDING), *[PROGRAM] * has_program, *space.choices.own()]
+    names += [*BUILDERS, *[EXAMPLES] * bool(examples)]
+
+    def select(label: str, options: list[str], chosen: str) -> None:
+        key = f"{label}-{space.forms}"
+
+        def choose() -> None:
+            space.choose(examples[0] if state.value(key) == EXAMPLES else state.value(key))
+            if reading:  # the thread stays open, so that it can be copied with this graph
+                space.stale = False
+
+        place = options.index(chosen)
+        state.watched(
+            st.selectbox, label, options, place, key=key, changed=choose, label_visibility="collapsed"
+        )
+
+    select("Graph", names, EXAMPLES if space.choice in examples else space.choice)
+    if space.choice in examples:
+        select(EXAMPLE, examples, space.choice)
 
 
 def consent(space: Workspace) -> None:

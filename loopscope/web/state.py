@@ -55,5 +55,5 @@ def remember(key: str, value: Any) -> None:
 
 
 def switch_view(name: str) -> None:
-    """From a widget's callback."""
+    """From a callback or a dialog, or before the tabs are drawn."""
     st.session_state[VIEW] = name

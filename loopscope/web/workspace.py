@@ -27,10 +27,11 @@ from loopscope.sessions.registry import NoSuchRun, Registry
 from loopscope.sessions.results import result_of
 from loopscope.sessions.second_run import SecondRun
 from loopscope.sessions.session import Preferences, Session
-from loopscope.stores.database import Database
-from loopscope.targets.inputs import as_typed, parse_input
+from loopscope.targets.inputs import as_typed, context_warning, parse_input
 from loopscope.targets.target import Target
 from loopscope.web.choices import BUILDER, BUILDERS, GRAPH_BUILDER, PROGRAM, RECORDING, Choices, builder_of
+from loopscope.web.runs.places import Places
+from loopscope.web.runs.protocol import Opener
 from loopscope.web.turns import Turns
 
 _MISSING_RUN = (
@@ -59,6 +60,8 @@ class Workspace:
     target: Target | None = None
     session: Session | None = None
     opened: int = 0  # counts the sessions that the page, not the component, has opened
+    at: int | None = None  # the span at which the last of those is to be shown
+    find: str = ""  # the text to look for in it
     changes: int = 0  # counts the changes of a design
     forms: int = 0  # part of each widget's key, so that choosing another graph resets them
     stale: bool = True
@@ -67,8 +70,11 @@ class Workspace:
     design_problems: list[Problem] = field(default_factory=list)  # its causes, where they are in the design
     warnings: list[str] = field(default_factory=list)  # shown once
     left_runs: dict[str, str] = field(default_factory=dict)  # a design's JSON -> its stepped run, for Undo
-    database: Database | None = None  # another program's
-    second_run: SecondRun | None = None  # the run that Compare last made
+    places: Places = field(default_factory=Places)
+    opener: Opener | None = None  # the dialog that is open on Runs
+    last_action: object = None  # the number of the last click on Runs
+    input_is_folded: bool = False
+    second_run: SecondRun | None = None  # the run that Compare last made, or that was selected for it
     run_before_edits: str | None = None  # the last stepped run that an edit replaced, for Compare
     sidebar_is_behind: bool = False  # the component has gone to a run of another kind
     found_no_graph: bool = False  # the program had none yet, when the page last looked
@@ -82,6 +88,10 @@ class Workspace:
     def is_reading(self) -> bool:
         """Another program's thread is open."""
         return self.session is not None and self.session.history.database.read_only
+
+    @property
+    def has_begun(self) -> bool:
+        return self.session is not None and self.session.info.stepped
 
     @property
     def editor(self) -> Builder:
@@ -109,7 +119,7 @@ class Workspace:
     def choose(self, choice: str) -> None:
         self.choice, self.target, self.input, self.config, self.context = choice, None, None, {}, None
         self.preferences = Preferences(stream_tokens=self.preferences.stream_tokens)
-        self.stale = True
+        self.stale, self.input_is_folded = True, False
         self.forms += 1
 
     def _catch_up(self) -> None:
@@ -209,6 +219,7 @@ class Workspace:
                 one.release(self.id)  # closes what a factory opened for a target that no run uses
         self.target, self.input, self.config, self.context = target, input, config, context
         self.show(session)
+        self.input_is_folded = not context_warning(target.schemas, session.info.context)
 
     def use_settings(self, config: dict[str, Any], context: Any) -> None:
         """In the open run, from its next step."""
@@ -323,7 +334,10 @@ class Workspace:
             self.preferences = session.preferences
         self.session, self.problem, self.stale = session, None, False
         self.design_problems = []
-        self.opened += not by_component
+        self.at, self.find = None, ""
+        if not by_component:
+            self.opened += 1
+            self.input_is_folded = session.info.stepped and not session.info.losses
         self.sidebar_is_behind = by_component and self.choice != choice
         self.registry.hold(self.id, session)
 

@@ -54,6 +54,11 @@ def total_size(database: Database) -> int:
     return int(database.query("SELECT COALESCE(SUM(size), 0) FROM loopscope_summaries")[0][0])
 
 
+def room_in_use(database: Database) -> int:
+    """In bytes, with the index, which `total_size` leaves out."""
+    return database.bytes_used((*_TABLES, "loopscope_summaries"))
+
+
 def give_room_back(database: Database, size_before: int) -> None:
     """It also drops the last traces of the deleted texts from the index."""
     database.compact(_TABLES, 1 - total_size(database) / max(size_before, 1))

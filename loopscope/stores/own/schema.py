@@ -10,7 +10,8 @@ _TABLES = (
     " created DOUBLE PRECISION NOT NULL, active DOUBLE PRECISION NOT NULL, stepped INTEGER NOT NULL,"
     " checkpoints INTEGER NOT NULL DEFAULT 0, size BIGINT NOT NULL DEFAULT 0,"
     " status TEXT NOT NULL DEFAULT 'waiting', owner TEXT NOT NULL DEFAULT '',"
-    " faulty INTEGER NOT NULL DEFAULT 0, program_thread_id TEXT, outcome TEXT NOT NULL DEFAULT '{{}}')",
+    " faulty INTEGER NOT NULL DEFAULT 0, program_thread_id TEXT, graph TEXT NOT NULL DEFAULT '',"
+    " tokens BIGINT, cost DOUBLE PRECISION, seconds DOUBLE PRECISION, outcome TEXT NOT NULL DEFAULT '{{}}')",
     "loopscope_settings (run BIGINT PRIMARY KEY, body {bytes} NOT NULL)",
     "loopscope_log (run BIGINT NOT NULL, number INTEGER NOT NULL, body {bytes} NOT NULL,"
     " PRIMARY KEY (run, number))",

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from loopscope.model.errors import LoopscopeError
 from loopscope.stores.database import Database, trigrams_of
-from loopscope.stores.own.parts import folded, indexed_text, part_in
-from loopscope.values.tree import LONGEST_SEARCH
+from loopscope.stores.own.parts import folded, part_in
+from loopscope.values.tree import LONGEST_SEARCH, text_in
 
 _FIRST_TRIED = 4  # one of a run's first candidates is nearly always a match
 
@@ -20,7 +20,7 @@ class Search:
             )
         self.text = folded(text)
         self._database = database
-        self._verdicts: dict[int, bool] = {}
+        self._found: dict[int, str] = {}  # the text of each checked part, or "" if it is no match
         self._candidates: dict[int, list[int]] | None = None  # by run. One or two letters have no trigram
         if trigrams := trigrams_of(self.text):
             matching, words = database.matching(trigrams)
@@ -30,22 +30,24 @@ class Search:
             ):
                 self._candidates[run].append(part)
 
-    def is_in(self, run: int) -> bool:
+    def found_in(self, run: int) -> str:
+        """The text of one of its parts that is a match, or "" if none is."""
         if self._candidates is None:
             rows = self._database.query("SELECT part FROM loopscope_uses WHERE run = ?", [run])
             parts = [part for (part,) in rows]
         else:
             parts = self._candidates.get(run, [])
-        if any(map(self._verdicts.get, parts)):
-            return True
-        unknown = [part for part in parts if part not in self._verdicts]
-        return self._any_has_it(unknown[:_FIRST_TRIED]) or self._any_has_it(unknown[_FIRST_TRIED:])
+        if found := next(filter(None, map(self._found.get, parts)), ""):
+            return found
+        unknown = [part for part in parts if part not in self._found]
+        return self._first_match(unknown[:_FIRST_TRIED]) or self._first_match(unknown[_FIRST_TRIED:])
 
-    def _any_has_it(self, parts: list[int]) -> bool:
+    def _first_match(self, parts: list[int]) -> str:
         for id, body in self._database.query_among(
             "SELECT id, body FROM loopscope_parts WHERE id IN ()", parts
         ):
-            self._verdicts[id] = self.text in indexed_text(part_in(body))
-            if self._verdicts[id]:
-                return True
-        return False
+            text = text_in(part_in(body))
+            self._found[id] = text if self.text in folded(text) else ""
+            if self._found[id]:
+                return text
+        return ""

@@ -12,11 +12,8 @@ _DATA = "data-files"
 
 
 def panel(space: Workspace) -> None:
-    if space.is_editing and space.target is None:
+    if space.target is None:
         st.info("This design has no code until it compiles. The Debug tab shows what it lacks.")
-        return
-    if space.target is None or space.target.design is None:
-        st.info("This tab exports designs from the builders. For this graph's source, click a node on Debug.")
         return
     design, lacking = space.shared_design()
     source, bundle = module_source(design), bundle_of(design, state.value(_DATA) or ())

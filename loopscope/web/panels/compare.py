@@ -1,5 +1,7 @@
 """Two runs or branches, side by side."""
 
+from contextlib import suppress
+from datetime import datetime
 from html import escape
 
 import streamlit as st
@@ -11,15 +13,20 @@ from loopscope.analysis.traces.excerpts import around_the_difference, headline, 
 from loopscope.designs.spec import LoopSpec, real_models
 from loopscope.designs.support import unsupported
 from loopscope.history.branches import branch_ends
+from loopscope.model.errors import LoopscopeError
+from loopscope.model.summary import RunSummary
+from loopscope.queries.runs import Runs
 from loopscope.sessions.second_run import history_of, run_both, side_of, variants
+from loopscope.sessions.session import Session
 from loopscope.sources.summary import label_of
+from loopscope.stores.database import Database
 from loopscope.values.messages import one_line, role_of
-from loopscope.values.plain import counted
+from loopscope.values.plain import counted, shorten
 from loopscope.web import text
 from loopscope.web.panels.branches import pick_branch
-from loopscope.web.panels.runs import run_title
 from loopscope.web.workspace import Workspace
 
+Key = tuple[str, Database | None]  # a run's id, and its database if that is another program's
 _SAME_RUN = "Another branch of the open run"
 _MOST_MESSAGES, _LONGEST = 400, 600
 _STYLE = """<style>
@@ -38,37 +45,60 @@ def panel(space: Workspace) -> None:
         st.info("Step the run first." if session else "Start a run first.")
         return
     _offer_variants(space)
-    runs = space.registry.listed().listed(limit=100)
-    titles = {run.thread_id: run_title(run) for run in runs if run.thread_id != session.info.thread_id}
-    if len(branch_ends(session.history)) > 1:
-        titles = {session.info.thread_id: _SAME_RUN, **titles}
+    titles, itself = _other_runs(space, session), _key_of(session)
     if not titles:
         other_way = "edit the graph and step it again" if space.is_editing else "use a button above"
         st.info(f"There is nothing to compare with yet. Fork this run, step another, or {other_way}.")
         return
-    ids = list(titles)
+    # By their ids, since a run that is active meanwhile moves the others down.
+    keys = {f"{id} {database.label if database else ''}": (id, database) for id, database in titles}
     left, right = st.columns(2)
-    left.selectbox("A", [f"The open run: {session.info.name} ({label_of(session.info)})"], disabled=True)
-    second_run = space.second_run and space.second_run.thread_id
-    likely = (second_run, session.info.thread_id, space.is_editing and space.run_before_edits)
-    first = next((ids.index(id) for id in likely if id in ids), None)
-    other = right.selectbox(
+    made_by = session.history.database.label if space.is_reading else label_of(session.info)
+    left.selectbox("A", [f"The open run: {session.info.name} ({made_by})"], disabled=True)
+    second_run = space.second_run and (space.second_run.thread_id, space.second_run.database)
+    likely = (second_run, itself, space.is_editing and (space.run_before_edits, None))
+    first = next((list(titles).index(key) for key in likely if key in titles), None)
+    chosen = right.selectbox(
         "B",
-        ids,
+        list(keys),
         first,
-        lambda id: f"{ids.index(id) + 1}. {titles[id]}",
-        key=f"b-{second_run}-{first}",
-        placeholder="Choose a run",
+        lambda key: f"{list(keys).index(key) + 1}. {titles[keys[key]]}",
+        key=f"b-{space.opened}-{second_run and second_run[0]}-{first}",
+        placeholder="Choose a run, or select two on the Runs tab",
     )
-    if other is None:
+    if chosen is None:
         return
     with left:
         a = side_of(session.history, pick_branch(session.history, "a"))
     with right:
-        same = other == session.info.thread_id
-        history = session.history if same else history_of(space.registry, other)
+        same = keys[chosen] == itself
+        history = session.history if same else history_of(space.registry, *keys[chosen])
         b = side_of(history, pick_branch(history, "b", 0 if same else -1))
     _show(compare(a, b), a, b)
+
+
+def _key_of(session: Session) -> Key:
+    database = session.history.database
+    return session.info.thread_id, database if database.read_only else None
+
+
+def _other_runs(space: Workspace, session: Session) -> dict[Key, str]:
+    """The user's latest, and the one that was selected, however old it is."""
+    own = space.registry.listed()
+    titles: dict[Key, str] = {(run.thread_id, None): _title(run) for run in own.listed(limit=100)}
+    if second := space.second_run:
+        runs = Runs.in_database(second.database) if second.database else own
+        with suppress(LoopscopeError):  # it was deleted
+            titles[second.thread_id, second.database] = _title(runs.find(second.thread_id).summary)
+    titles.pop(_key_of(session), None)
+    return {_key_of(session): _SAME_RUN, **titles} if len(branch_ends(session.history)) > 1 else titles
+
+
+def _title(run: RunSummary) -> str:
+    thread = run.outcome.program_thread_id
+    when = f"{datetime.fromtimestamp(run.active):%d %b %H:%M:%S}" if run.active else ""
+    facts = filter(None, [thread and f"thread {shorten(thread, 20)}", run.outcome.graph, when])
+    return f"{run.name} ({', '.join(facts)})"
 
 
 def _offer_variants(space: Workspace) -> None:

@@ -5,12 +5,11 @@ import streamlit as st
 from loopscope.analysis.saved import FORMS, all_clear, check_history, not_understood
 from loopscope.files.reader import decode
 from loopscope.web.text import plain_text
-from loopscope.web.workspace import Workspace
 
 _MOST_SHOWN = 100
 
 
-def panel(space: Workspace) -> None:
+def check_form() -> None:
     st.caption(
         f"Find the tool calls and results that a provider would refuse. The file can be in {FORMS} form: "
         "a list of messages, a request body, or JSON Lines. It can also be a run that was exported as JSON."
