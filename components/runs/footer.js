@@ -61,5 +61,5 @@ export function footer(list, parent) {
 function rangeOf({ rows, skipped, total }) {
   if (total === rows.length) return counted(total, "run");
   const [first, last] = [skipped + 1, skipped + rows.length].map((one) => one.toLocaleString("en"));
-  return `${first}–${last} of ${total === null ? "more" : counted(total, "run")}`;
+  return `${first}–${last}${total === null ? " and more" : ` of ${counted(total, "run")}`}`;
 }

@@ -35,6 +35,11 @@ class Clock:
     def halt(self) -> None:
         self._mark(running=False)
 
+    def halt_since(self, moment: float) -> None:
+        """For a run that ended before the host heard of it."""
+        since = max(moment, self._marks[-1][0])
+        self._marks.append((since, self.at(since), False))
+
     def at(self, moment: float) -> float:
         """Its reading at a `time.time()`, which is the one clock that any two processes share."""
         since, reading, running = self._marks[bisect.bisect(self._marks, moment, key=_SINCE) - 1]

@@ -3,7 +3,8 @@
 A latch is a place at which threads wait for the host's word. It is known by its number.
 """
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from loopscope.model.journal import Failure, OutputKind, WholeValues
@@ -87,6 +88,7 @@ class StreamEnded:
     failure: Failure | None = None  # without its checkpoint, which the host knows
     error: Any = live()
     values: Any = live()  # the root graph's last
+    moment: float = field(default_factory=time.time)  # a busy host hears of it much later
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """What a program knows of one of its runs, which is more than the stored summary says."""
 
-import time
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,7 +30,7 @@ def row_of(run: AttachedRun) -> Row:
         info.thread_id,
         name,
         info.created,
-        time.time(),
+        run.active,
         *_status(run),
         is_incomplete=run.origin.is_incomplete,
         is_in_memory=run.history.database.is_in_memory,

@@ -1,5 +1,6 @@
 """A run that a program makes. It is stored as it goes, and can be held and stepped, but never changed."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -34,7 +35,7 @@ from loopscope.programs.guards import Guards, RunBreakpoints
 from loopscope.sources.origin import FAILED_AT_ONCE, GIVEN_UP, Origin
 from loopscope.stores.database import Database
 from loopscope.stores.own.runs import RunInfo, rename_run, save_run
-from loopscope.stores.own.summaries import save_status
+from loopscope.stores.own.summaries import save_last_active, save_status
 from loopscope.values.exact import read
 from loopscope.values.messages import describe_input
 from loopscope.values.shown import shown_values
@@ -87,12 +88,17 @@ class AttachedRun(Owner):
         self._call: CallStream | None = None
         self._halt: Halt | None = None  # at which the call is held
         self._blocks_a_loop = False
+        self._ended: float | None = None  # when its last call did, by the program's word
         self._moving: Future[Stop] | None = None  # of the control that the call is carrying out
         self.state = self._state()
 
     @property
     def is_open(self) -> bool:
         return self._call is not None
+
+    @property
+    def active(self) -> float:
+        return self._ended or time.time()
 
     # From any thread
 
@@ -177,7 +183,7 @@ class AttachedRun(Owner):
 
     def _begin(self, process: AttachedDriver, number: int, began: CallBegan, origin: Origin) -> None:
         self._call = call = CallStream(self.history, self._machine, self._announcer, process, number)
-        self._halt, self._blocks_a_loop = None, False
+        self._halt, self._blocks_a_loop, self._ended = None, False, None
         self._position.revision += 1
         if origin.shapes is not self.origin.shapes:
             self.history.use_shape(origin.shape)
@@ -219,7 +225,9 @@ class AttachedRun(Owner):
                 self.held_by.inner.add((Namespace(namespace).path, key))
             case BlocksALoop():
                 self._blocks_a_loop = True
-            case StreamEnded(failure=failure, unwound=unwound):
+            case StreamEnded(failure=failure, unwound=unwound, moment=moment):
+                call.clock.halt_since(moment)
+                self._ended = moment
                 call.take(message)
                 if failure and call.pilot.last_root is None:
                     self._end(f"{FAILED_AT_ONCE} {failure.summary}", StoredError(failure.summary))
@@ -292,6 +300,8 @@ class AttachedRun(Owner):
                 self._name_after_its_turn()
             self._save(self.origin)
             self._keep_summary(None)
+            # Runs are stored side by side, so under load they finish that in any order.
+            save_last_active(self.history.database, self._info.thread_id, self.active)
         finally:
             self._arrive(stop)
 

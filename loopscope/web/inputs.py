@@ -41,7 +41,10 @@ def _form(space: Workspace) -> None:
     session = space.session if space.session and space.session.run else None
     fields, current = schemas.input if schemas else (), session.first_input() if session else None
     modes = ["Form", "JSON"] if fields else ["JSON"]
-    as_form = st.segmented_control("Input", modes, default=modes[0], required=True, key=key) == "Form"
+    mode = st.segmented_control(
+        "Input", modes, default=modes[0], required=True, key=key, label_visibility="collapsed"
+    )
+    as_form = mode == "Form"
     with st.form(f"{key}-form", border=False, enter_to_submit=False):
         if schemas and as_form:
             given = current if isinstance(current, dict) else {}

@@ -7,7 +7,7 @@ from support.provider_server import ProviderServer
 from support.stored import everything_in
 
 import loopscope
-from loopscope.analysis.cost import by_node, cost_table
+from loopscope.analysis.cost import cost_table, totals
 from loopscope.debugger.commands import Advance, Retry
 from loopscope.designs import providers as real
 from loopscope.designs.code import module_source
@@ -75,8 +75,8 @@ def test_a_real_client_calls_a_tool_and_reports_its_tokens(start, server, provid
     messages = built(go_on(session).values["messages"])
     assert (messages[1].tool_calls[0]["args"], messages[-1].text) == ({"a": 6, "b": 7}, "It is 42.")
     assert [bool(request.get("stream")) for request in server.requests] == [stream] * 2
-    model = by_node(cost_table(session.history, session.here)).iloc[0]
-    assert (model["input_tokens"], model["output_tokens"]) == ("22", "10")
+    spent = totals(session.history, session.here, cost_table(session.history, session.here))
+    assert (spent["input tokens"], spent["output tokens"]) == ("22", "10")
 
 
 @pytest.mark.matrix

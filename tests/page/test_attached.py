@@ -79,10 +79,6 @@ def ended_afterwards(process):
         process.wait(30)
 
 
-def row(screen, text):
-    return screen.sidebar.locator(".st-key-program-runs").get_by_role("button", name=text)
-
-
 def test_one_request_of_a_web_app_is_paused_and_stepped_while_another_completes(start, visit, tmp_path):
     python, port = venv_of("newest") / "bin" / "python", free_port()
     write_files(tmp_path, {"app.py": APP})
@@ -104,8 +100,10 @@ def test_one_request_of_a_web_app_is_paused_and_stepped_while_another_completes(
         slow = threads.submit(eventually, lambda: get(port, "text=slow&thread=1"))
         screen.at(0, "Breakpoint before look_up")
         assert get(port, "text=quick&thread=2") == alone[1]
-        expect(row(screen, "quick")).to_contain_text("finished")
-        expect(row(screen, "slow")).to_contain_text("paused before look_up")
+        screen.click("2 runs · 1 paused")
+        expect(screen.run("quick")).to_contain_text("finished")
+        expect(screen.run("slow")).to_contain_text("Your program is paused before look_up")
+        screen.tab("Debug")
 
         screen.click("Step")
         screen.at(1, "Paused before answer")
@@ -119,7 +117,7 @@ def test_one_request_of_a_web_app_is_paused_and_stepped_while_another_completes(
         get(port, "text=again&thread=1")
         screen.at(6, "turn 2")
         screen.shows("2 runs")
-        row(screen, "quick").click()
+        screen.open_run("quick")
         screen.at(2, "Finished")
         screen.click("Copy to my runs")
         screen.shows("Name the graph to load")
@@ -167,12 +165,13 @@ def test_a_paused_script_is_stepped_copied_and_let_go_and_its_page_outlasts_it(s
     screen.at(3, "Finished")
     screen.tab("State")
     expect(screen.page.locator('[data-key="n"]')).to_contain_text("14")
-    for tab in ("Code", "Compare", "Cost", "Runs"):
+    for tab in ("Compare", "Runs"):
         screen.tab(tab)
     screen.shows("your program: counter")
-    screen.page.get_by_label("Name", exact=True).first.fill("renamed")
-    screen.page.keyboard.press("Enter")
-    expect(row(screen, "renamed")).to_be_visible()
+    screen.select_runs("open now")
+    screen.click("Rename")
+    screen.page.keyboard.type("renamed\n")
+    expect(screen.run("open now")).to_contain_text("renamed")
 
 
 def test_a_breakpoint_holds_from_the_programs_next_start_and_runs_open_without_it(script, start, visit):
@@ -243,7 +242,8 @@ def test_a_run_of_langgraph_dev_is_paused_and_stepped_before_and_after_it_reload
         for times, added in ((1, 1), (2, 100)):
             has_started(times)
             result = threads.submit(run_on_dev_server, port, 4)
-            row(screen, "paused before first").click()
+            if times == 2:  # the first call becomes the run that was waiting for one
+                screen.sidebar.get_by_role("button", name="paused before first").click()
             screen.at(0, "Breakpoint before first")
             screen.click("Step")
             screen.at(1, "Paused before last")
@@ -287,6 +287,6 @@ def test_the_page_says_what_is_kept_in_memory_and_why_a_call_is_not_recorded(sta
         screen.shows("its runs are kept in memory only")
         screen.shows("runs as a subgraph of a call that has ended")
         screen.tab("Runs")
-        screen.shows("kB, in memory only")
+        screen.shows("Kept in memory only")
     assert "Not stored, because the graph encrypts its checkpoints: 1 run." in server.log
     assert b"withhold" not in everything_in(home, "*")

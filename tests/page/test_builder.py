@@ -145,14 +145,11 @@ def test_the_formatting_call_shows_both_outputs_and_a_replaced_reply_is_shown(vi
     )
 
 
-def test_one_click_compares_engines_and_cost_has_a_chart_and_csv(visit):
+def test_one_click_compares_engines(visit):
     screen = visit(scenario="mixed_batch", return_direct=["lookup"])
     screen.tab("Compare")
     screen.click("Run under create_agent")
     screen.shows("A stops; B goes on to model")
-    screen.tab("Cost")
-    expect(screen.page.get_by_test_id("stVegaLiteChart").locator("svg, canvas").first).to_be_visible()
-    assert b'"model call","scripted"' in screen.download("Download CSV")
     screen.tab("Debug")
     screen.says("Finished")
 
@@ -165,10 +162,10 @@ def test_compare_warns_of_tokens_when_the_context_picks_a_real_model(visit):
 
 def test_an_uploaded_history_is_checked(visit):
     screen = visit()
-    screen.tab("Check")
-    upload(screen, "history.json", '[{"role": "tool", "tool_call_id": "c7", "content": ""}]', "stMain")
+    screen.opener("A message history to check")
+    upload(screen, "history.json", '[{"role": "tool", "tool_call_id": "c7", "content": ""}]', "stDialog")
     screen.shows("The result for c7 follows no call")
-    upload(screen, "deep.json", "[" * 100_000, "stMain")
+    upload(screen, "deep.json", "[" * 100_000, "stDialog")
     screen.shows("limit of 100 levels")
 
 

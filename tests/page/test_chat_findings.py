@@ -25,7 +25,7 @@ def test_a_tool_that_an_answer_ran_again_is_named_with_its_source(visit):
 
 def upload(screen, data):
     file = {"name": "history.json", "mimeType": "application/json", "buffer": data}
-    screen.page.get_by_test_id("stMain").locator("input[type=file]").set_input_files(file)
+    screen.page.get_by_test_id("stDialog").locator("input[type=file]").set_input_files(file)
 
 
 def test_model_input_and_check_say_what_they_know_and_what_they_do_not(visit, tmp_path):
@@ -38,7 +38,7 @@ def test_model_input_and_check_say_what_they_know_and_what_they_do_not(visit, tm
     screen.shows("A later reply came from no recorded call")
 
     exported = screen.download("Export", "JSON")
-    screen.tab("Check")
+    screen.opener("A message history to check")
     upload(screen, exported)
     screen.shows("The call track_1_0 to track has no result")
     upload(screen, json.dumps([{"role": "assistant", "content": [{"type": "**new**"}]}]).encode())
@@ -46,9 +46,9 @@ def test_model_input_and_check_say_what_they_know_and_what_they_do_not(visit, tm
     expect(screen.page.get_by_text("No faults in")).to_have_count(0)
 
     record(path := str(tmp_path / "theirs.sqlite"), agent(), ask())
-    screen.tab("Databases")
-    screen.page.get_by_label("Path", exact=True).fill(path)
-    screen.click("Open database", "Open thread")
+    screen.close_opener()
+    screen.open_database(path)
+    screen.runs.click()
     screen.at(3, "Finished")
     screen.tab("Model input")
     screen.shows("Model calls were not recorded for these steps")

@@ -7,12 +7,8 @@ import signal
 import pytest
 from playwright.sync_api import expect
 from support import effect_graphs
-from support.foreign import record
 from support.running import counter_source, write_files
 from support.server import ROOT, Server
-from support.small_graphs import chain
-
-from loopscope import Debugger
 
 SMALL = {"width": 1024, "height": 640}
 
@@ -254,32 +250,6 @@ def test_a_good_reload_clears_the_error_of_a_bad_one(visit, start, tmp_path):
     screen.click("Reload code")
     screen.shows("Steps from here on run the new code")
     expect(screen.page.get_by_text("SyntaxError")).to_have_count(0)
-
-
-def test_the_lists_keep_their_page_and_search(visit, start, home, tmp_path):
-    with Debugger(chain(), home / "runs.sqlite") as d:
-        for number in range(17):
-            d.start({"value": number})
-            d.step()
-            record(str(tmp_path / "theirs.sqlite"), chain(), {}, thread_id=f"user-{number:02}")
-    screen = visit(start())
-    screen.tab("Runs")
-    screen.type("Page", "2")
-    expect(screen.button("Open run")).to_have_count(2)
-    screen.tab("Databases")
-    screen.page.get_by_label("Path", exact=True).fill(str(tmp_path / "theirs.sqlite"))
-    screen.click("Open database")
-    screen.type("Search thread ids", "user")
-    screen.page.wait_for_timeout(500)
-    screen.type("Page", "2")
-    expect(screen.button("Open thread")).to_have_count(2)
-    screen.button("Open thread").first.click()
-    screen.shows("Reading thread user-01")
-    screen.tab("Databases")
-    expect(screen.page.get_by_label("Search thread ids")).to_have_value("user")
-    expect(screen.button("Open thread")).to_have_count(2)
-    screen.tab("Runs")
-    expect(screen.button("Open run")).to_have_count(2)
 
 
 def test_nothing_is_cut_off_on_a_small_laptop(visit):

@@ -1,14 +1,16 @@
-"""Databases of other releases, from the Databases tab."""
+"""Databases of other releases, from the Runs tab."""
+
+import re
 
 from playwright.sync_api import expect
 from support.foreign import execute, restore_dump
 
 
 def open_thread(screen, search):
-    screen.tab("Databases")
-    screen.type("Search thread ids", search)
-    expect(screen.button("Open thread")).to_have_count(1)
-    screen.changing(lambda: screen.click("Open thread"))
+    screen.tab("Runs")
+    screen.search_runs(search)
+    expect(screen.runs).to_have_text([re.compile(search, re.IGNORECASE)])
+    screen.changing(screen.runs.click)
 
 
 def test_an_old_databases_threads_say_what_is_known_of_their_ends(visit, postgres_server, postgres_url):
@@ -18,12 +20,14 @@ def test_an_old_databases_threads_say_what_is_known_of_their_ends(visit, postgre
     name, password = postgres_url.rpartition("/")[2], postgres_server.password
 
     screen = visit()
-    screen.tab("Databases")
+    screen.opener("A database")
     screen.page.get_by_text("Postgres", exact=True).click()
     address = f"host=127.0.0.1 port={postgres_server.port} dbname={name} user=loopscope password='{password}'"
     screen.page.get_by_label("URL", exact=True).fill(address)
     screen.click("Open database")
-    screen.shows("password=***")
+    expect(screen.page.locator("[data-place][aria-pressed=true]")).to_have_attribute(
+        "title", re.compile(r"password=\*\*\*")
+    )
 
     open_thread(screen, "иван")
     screen.at(1, "Failed in right")

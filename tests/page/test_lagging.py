@@ -19,14 +19,14 @@ def test_a_replaced_list_of_graphs_does_not_close_a_recording(lagging, server, t
     recording = str(tmp_path / "run.json")
     cli("run", f"{EXAMPLES}:shop", "--input", "Hello", "--record", recording)
     screen.page.goto(server.url)
-    screen.tab("Runs")
-    screen.page.get_by_text("Open a recording").click()
+    screen.opener("A recording")
     screen.type("Path of a recording", recording)
+    screen.click("Open recording")
     screen.shows("Its graph has not been loaded yet")
     with line.holding():
         line.unseen(lambda: screen.click("Load its graph"))
-        line.unseen(lambda: screen.tab("Cost"))
-    screen.shows("Download CSV")
+        line.unseen(lambda: screen.tab("Runs"))
+    screen.shows("open now · recording run.json")
     screen.shows("The diagram is of today's code")
 
 

@@ -71,15 +71,14 @@ def use_everything(screen, proxy, url):
     screen.click("Continue")
     screen.at(3, "Finished")
     assert b"<svg" in screen.download("Export", "SVG")
-    if not proxy.tls:  # Chromium's downloads do not share a window's trust in a self-signed certificate
-        screen.tab("Cost")
-        assert b"model call" in screen.download("Download CSV")
-    screen.tab("Check")
+    screen.opener("A message history to check")
+    expect(screen.runs.first).to_contain_text("finished")
     history = b'[{"role": "tool", "tool_call_id": "c7", "content": ""}]'
-    screen.page.get_by_test_id("stMain").locator("input[type=file]").set_input_files(
+    screen.page.get_by_test_id("stDialog").locator("input[type=file]").set_input_files(
         {"name": "history.json", "mimeType": "application/json", "buffer": history}
     )
     screen.shows("The result for c7 follows no call")
+    screen.close_opener()
     screen.tab("Debug")
     # The reload has left a session too, but a browser need not deliver what a closing page sends.
     with screen.page.expect_response(re.compile(r"/leave\?")) as left:

@@ -80,9 +80,8 @@ def test_the_tour_leads_to_a_saved_test_that_opens_as_a_run(start, visit, tmp_pa
     recording = graphs / "tests" / "recordings" / "final_sale.json"
     assert reader.load(recording).expect == ['"cannot" in messages[-1].text']
     assert "is a recording" in cli("run", str(recording)).err
-    screen.tab("Runs")
-    page.get_by_text("Open a recording").click()
-    page.get_by_test_id("stMain").locator("input[type=file]").set_input_files(recording)
+    screen.opener("A recording")
+    page.get_by_test_id("stDialog").locator("input[type=file]").set_input_files(recording)
     screen.shows("These steps come from the file final_sale.json")
     screen.shows("Its graph has not been loaded yet")
     screen.type("Project folder", str(graphs))
@@ -92,7 +91,7 @@ def test_the_tour_leads_to_a_saved_test_that_opens_as_a_run(start, visit, tmp_pa
     screen.shows("cannot be refunded")
     screen.click("Check against this run", "Check")
     expect(check).to_contain_text("The same")
-    expect(screen.button("Start a run")).to_be_visible()
+    screen.shows("Input and settings")
 
 
 def test_a_recording_on_the_command_line_is_open_at_once(start, visit, tmp_path, monkeypatch):

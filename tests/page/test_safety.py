@@ -96,8 +96,8 @@ def test_output_loads_and_runs_nothing_and_the_server_contacts_nobody(launched, 
     screen.tab("Compare")
     screen.click("Run under explicit")
     screen.shows("<img src=")
-    screen.tab("Cost")
-    screen.shows("Download CSV")
+    screen.tab("Runs")
+    expect(screen.runs.first).to_contain_text("<img src=")
     assert {urlsplit(request.url.removeprefix("blob:")).netloc for request in screen.requests} == {
         f"127.0.0.1:{launched.port}"
     }
@@ -239,5 +239,5 @@ def test_runs_in_postgres_survive_a_restart_and_the_password_is_not_shown(
     screen.click("Continue")
     screen.at(3, "Finished")
     screen.tab("Runs")
-    screen.shows("Stored in postgresql://")
+    screen.shows("B in postgresql://")
     assert urlsplit(postgres_url).password not in screen.page.content() + server.log

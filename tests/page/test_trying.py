@@ -54,7 +54,7 @@ def test_three_wordings_take_eight_actions_and_a_reply_becomes_a_marked_branch(v
     expect(picker.get_by_role("option")).to_have_text(["original", "kind", "tried reply at step 0 #2"])
 
     (tmp_path / "run.html").write_bytes(screen.download("Export", "HTML"))
-    screen.tab("Cost")
+    screen.tab("Compare")
     screen.pick("Branch", "kind (to step 1, with a tried reply)")
     shared = visit((tmp_path / "run.html").as_uri())
     shared.page.get_by_label("Shown branch").select_option("kind")

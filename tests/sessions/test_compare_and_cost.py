@@ -18,7 +18,7 @@ from support.tab import Tab
 import loopscope
 from loopscope import Debugger
 from loopscope.analysis.compare import Side, compare
-from loopscope.analysis.cost import by_node, cost_table, to_csv
+from loopscope.analysis.cost import NODE, cost_table, to_csv
 from loopscope.analysis.traces.excerpts import sides
 from loopscope.debugger import timings
 from loopscope.debugger.breakpoints import Breakpoint
@@ -68,8 +68,9 @@ def test_branches_part_at_the_edit_and_each_has_its_own_cost(begin):
     run.do(Advance("step"))
     parting = compare(Side(run.history, first), Side(run.history, run.here)).parting
     assert (parting.position, parting.difference.what) == (1, "messages[1].tool_calls[0].args.a in the state")
-    tasks = [list(by_node(cost_table(run.history, tip))["tasks"]) for tip in (first, run.here)]
-    assert tasks == [[2, 1], [1, 1]]
+    tables = [cost_table(run.history, tip) for tip in (first, run.here)]
+    tasks = [list(table[table["kind"] == NODE]["node"]) for table in tables]
+    assert tasks == [["agent", "tools", "agent"], ["agent", "tools"]]
 
 
 def test_time_spent_paused_is_not_counted(begin):

@@ -13,6 +13,8 @@ from support.small_graphs import delegating, wired
 
 from loopscope import Debugger, LoopscopeError
 from loopscope.history.status import status_of
+from loopscope.model.summary import RunFilter
+from loopscope.queries.run_list import failing_span, page_of
 from loopscope.queries.runs import runs_at
 from loopscope.queries.span import span_detail
 from loopscope.queries.step import StepView
@@ -76,6 +78,29 @@ def test_a_run_is_listed_and_found_by_each_of_its_names(opened):
         assert list(runs.listed(faulty=True)) == list(runs.listed(skip=1)) == list(runs.listed(limit=0)) == []
         with pytest.raises(LoopscopeError, match="has no thread or run 'other'"):
             runs.find("other")
+
+
+def test_its_row_in_the_list_has_what_the_source_knows_and_obeys_each_filter(opened, kind):
+    with opened("finished") as runs:
+        [source], [row] = runs.sources, page_of({"here": runs}, RunFilter()).rows
+        assert (row.input, row.answer, row.failure) == ("Six sevens?", "Expert: It is 42", None)
+        assert (row.tokens, row.seconds is None) == (None, kind != "own")
+        assert source.graphs() == [row.graph] * (kind != "checkpoints")
+        for wanted, count in (
+            (RunFilter(status="ok", graph=row.graph, order="cost", ascending=True), 1),
+            (RunFilter(status="error"), 0),
+            (RunFilter(graph="another"), 0),
+        ):
+            assert len(list(source.runs(wanted))) == count
+            assert source.count(wanted) in (None, count)
+
+
+def test_a_failed_turn_leads_to_the_span_that_raised(opened):
+    with opened("failed") as runs:
+        found, [row] = runs.find("last"), page_of({"here": runs}, RunFilter()).rows
+        tree = found.source.call_tree(found.id)
+        assert (row.failure.title, "boom" in row.failure.detail) == ("Turn 1 failed", True)
+        assert tree.spans[failing_span(tree)].name == "b"
 
 
 def test_its_steps_are_those_that_langgraph_took(opened):

@@ -18,6 +18,7 @@ class Screen:
         self.status = page.locator("[data-step]")
         self.timeline = page.get_by_role("slider", name="Timeline")
         self.sidebar = page.get_by_test_id("stSidebar")
+        self.runs = page.locator("[data-run]")
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
@@ -77,6 +78,41 @@ class Screen:
             except PlaywrightTimeout:
                 if not tries_left:
                     raise
+
+    def unfold_input(self):
+        fold = self.sidebar.locator("details", has_text="Input and settings")
+        expect(fold).not_to_have_attribute("open", "")
+        self.section("Input and settings")
+        expect(self.button("Start a run")).to_be_visible()
+
+    def opener(self, choice):
+        """Chooses from the menu Open, on the Runs tab."""
+        self.tab("Runs")
+        self.click("Open", f"{choice}…")
+        expect(self.page.get_by_test_id("stDialog")).to_be_visible()
+
+    def close_opener(self):
+        self.page.get_by_test_id("stDialog").get_by_role("button", name="Close").click()
+
+    def open_database(self, path):
+        self.opener("A database")
+        self.page.get_by_label("Path", exact=True).fill(str(path))
+        self.click("Open database")
+        expect(self.button(Path(path).name)).to_have_attribute("aria-pressed", "true")
+
+    def search_runs(self, text):
+        self.page.get_by_label("Search runs").fill(text)
+
+    def run(self, text):
+        return self.runs.filter(has_text=text)
+
+    def open_run(self, text):
+        self.tab("Runs")
+        self.run(text).locator(".title").click()
+
+    def select_runs(self, *texts):
+        for text in texts:
+            self.run(text).get_by_role("checkbox").check()
 
     def download(self, *buttons):
         with self.page.expect_download() as waiting:

@@ -117,10 +117,10 @@ def _summary(database: Database, row: Row) -> RunSummary:
     if status == "running" and not database.is_locked(owner):
         status = stored_status(database, thread_id)
         if status == "running":
-            failed = sorted({*outcome.failed_turns, outcome.turns or 1})
-            outcome = replace(outcome, faulty=True, failed_turns=failed, was_cut_off=True)
-            status, outcome = (
-                "cut_off",
-                replace(outcome, failure=STOPPED_DURING_IT, incomplete=STOPPED_DURING_IT),
-            )
+            status, outcome = "cut_off", _cut_off(outcome)
     return RunSummary(thread_id, name, status, checkpoints, created, active, size, outcome)
+
+
+def _cut_off(outcome: RunOutcome) -> RunOutcome:
+    failed, why = sorted({*outcome.failed_turns, outcome.turns or 1}), STOPPED_DURING_IT
+    return replace(outcome, faulty=True, failed_turns=failed, failure=why, was_cut_off=True, incomplete=why)
