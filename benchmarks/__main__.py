@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import attaching, page, replaying, stepping, storage, worker
+from benchmarks import attaching, page, replaying, run_list, stepping, storage, worker
 
 GROUPS = {
     one.__name__: one
@@ -17,6 +17,7 @@ GROUPS = {
         storage.opening,
         storage.listing,
         storage.searching,
+        run_list.browsing,
         storage.showing,
         page.painting,
         page.memory,

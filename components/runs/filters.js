@@ -16,9 +16,9 @@ const STATUSES = {
 };
 /** @type {[Opener, string][]} */
 const OPENERS = [
-  ["database", "A database…"],
-  ["recording", "A recording…"],
-  ["messages", "A message history to check…"],
+  ["database", "A database"],
+  ["recording", "A recording"],
+  ["messages", "A message history to check"],
 ];
 
 /** @param {ListState} list @param {() => void} toRows moves the focus there */
@@ -117,10 +117,6 @@ function openMenu(list) {
   }
   const choices = OPENERS.map(([opener, label]) => button(label, () => choose(opener)));
   const menu = h("div.openers", { popover: "auto", id: "openers", onbeforetoggle }, choices);
-  const opening = h(
-    "button.opening",
-    { type: "button", popovertarget: "openers", "aria-label": "Open" },
-    "Open ▾",
-  );
+  const opening = h("button", { type: "button", popovertarget: "openers" }, "Open…");
   return [opening, menu];
 }

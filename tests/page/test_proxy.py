@@ -72,7 +72,7 @@ def use_everything(screen, proxy, url):
     screen.at(3, "Finished")
     assert b"<svg" in screen.download("Export", "SVG")
     screen.opener("A message history to check")
-    expect(screen.runs.first).to_contain_text("finished")
+    screen.run("finished").first.wait_for()
     history = b'[{"role": "tool", "tool_call_id": "c7", "content": ""}]'
     screen.page.get_by_test_id("stDialog").locator("input[type=file]").set_input_files(
         {"name": "history.json", "mimeType": "application/json", "buffer": history}

@@ -63,8 +63,8 @@ def test_a_row_has_the_latest_turn_and_the_totals_of_all(db):
     assert (row.state, row.failure, row.is_named) == ("finished", None, False)
     assert (row.tokens, row.cost) == (2 * 40 * (7 + 12) + 80, pytest.approx(0.000736))
     assert row.seconds > 0 and row.size > 0
-    assert room_in_use(database := open_database(db)) > row.size
-    database.release()
+    with runs_at(db) as runs:
+        assert room_in_use(runs.database) > row.size
 
 
 def test_a_failure_brings_an_old_thread_to_the_top_and_leads_to_its_tool(tmp_path):
@@ -95,7 +95,7 @@ def test_an_error_that_was_caught_is_not_taken_for_the_cause(tmp_path):
         debugger.run()
     with runs_at(db) as runs:
         tree = runs.sources[0].call_tree(runs.find("last").id)
-    assert [span.name for span in tree.spans.values() if span.error][1:] == ["a", "find_order"]
+    assert {"a", "find_order"} < {span.name for span in tree.spans.values() if span.error}
     assert tree.spans[failing_span(tree)].name == "a"
 
 

@@ -1,4 +1,4 @@
-"""A help desk's agent, to fill the list of runs. As a program, it takes lines of a thread's id and a question."""
+"""A help desk's agent, to fill the list of runs. As a program, it reads lines such as `THREAD QUESTION`."""
 
 import sys
 

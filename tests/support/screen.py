@@ -88,7 +88,7 @@ class Screen:
     def opener(self, choice):
         """Chooses from the menu Open, on the Runs tab."""
         self.tab("Runs")
-        self.click("Open", f"{choice}…")
+        self.click("Open…", choice)
         expect(self.page.get_by_test_id("stDialog")).to_be_visible()
 
     def close_opener(self):
@@ -99,6 +99,7 @@ class Screen:
         self.page.get_by_label("Path", exact=True).fill(str(path))
         self.click("Open database")
         expect(self.button(Path(path).name)).to_have_attribute("aria-pressed", "true")
+        expect(self.page.get_by_role("table", name="Runs")).to_have_attribute("aria-busy", "false")
 
     def search_runs(self, text):
         self.page.get_by_label("Search runs").fill(text)

@@ -43,7 +43,7 @@ class Places:
     def database(self, id: str) -> Database | None:
         """None stands for the user's own."""
         if id != OWN and id not in self._databases:
-            raise LoopscopeError("That database has been closed. Choose Open, and then A database.")
+            raise LoopscopeError("That database has been closed. Open it again.")
         return self._databases.get(id)
 
     @contextmanager
