@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import attaching, calls, following, page, replaying, stepping, storage, worker
+from benchmarks import attaching, calls, following, page, replaying, run_list, stepping, storage, worker
 
 GROUPS = {
     one.__name__: one
@@ -18,6 +18,7 @@ GROUPS = {
         storage.opening,
         storage.listing,
         storage.searching,
+        run_list.browsing,
         storage.showing,
         following.following,
         page.painting,

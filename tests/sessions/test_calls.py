@@ -71,7 +71,7 @@ def with_a_sub_agent():
 )
 def test_rows_that_came_step_by_step_are_those_of_the_command_line(registry, begin, make):
     tab = Tab(registry, session := begin(make(), ask()))
-    while tab.step["status"] != "finished":
+    while tab.step["status"] != "finished" or tab.step["owner"]:
         tab.press("into")
     tab.settle()
     rows = rows_of(OwnSource(session.history.database, None).call_tree(session.info.thread_id))

@@ -27,6 +27,7 @@ class Screen:
         self.tree = page.get_by_role("tree", name="Calls")
         self.search = page.get_by_label("Search this run")
         self.sidebar = page.get_by_test_id("stSidebar")
+        self.runs = page.locator("[data-run]")
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
@@ -100,6 +101,42 @@ class Screen:
             except PlaywrightTimeout:
                 if not tries_left:
                     raise
+
+    def unfold_input(self):
+        fold = self.sidebar.locator("details", has_text="Input and settings")
+        expect(fold).not_to_have_attribute("open", "")
+        self.section("Input and settings")
+        expect(self.button("Start a run")).to_be_visible()
+
+    def opener(self, choice):
+        """Chooses from the menu Open, on the Runs tab."""
+        self.tab("Runs")
+        self.click("Open…", choice)
+        expect(self.page.get_by_test_id("stDialog")).to_be_visible()
+
+    def close_opener(self):
+        self.page.get_by_test_id("stDialog").get_by_role("button", name="Close").click()
+
+    def open_database(self, path):
+        self.opener("A database")
+        self.page.get_by_label("Path", exact=True).fill(str(path))
+        self.click("Open database")
+        expect(self.button(Path(path).name)).to_have_attribute("aria-pressed", "true")
+        expect(self.page.get_by_role("table", name="Runs")).to_have_attribute("aria-busy", "false")
+
+    def search_runs(self, text):
+        self.page.get_by_label("Search runs").fill(text)
+
+    def run(self, text):
+        return self.runs.filter(has_text=text)
+
+    def open_run(self, text):
+        self.tab("Runs")
+        self.run(text).locator(".title").click()
+
+    def select_runs(self, *texts):
+        for text in texts:
+            self.run(text).get_by_role("checkbox").check()
 
     def download(self, *buttons):
         with self.page.expect_download() as waiting:
