@@ -73,10 +73,8 @@ class _Calls:
         """Its agent's earlier calls in its own task, and those of the last task before its step."""
         self._catch_up(history)
         step, agent = history.step(call.checkpoint_id), self._agents.get(id(call)) or _agent_of(history, call)
-        if (step.id, agent) not in self._earlier:
-            self._earlier[step.id, agent] = self._search(history, step, agent)
         own = self._of_tasks.get((step.id, call.task, agent), [])
-        return [one for one in own if one.id < call.id], self._earlier[step.id, agent]
+        return [one for one in own if one.id < call.id], self._search(history, step, agent)
 
     def _catch_up(self, history: History) -> None:
         new = history.journal.records[self._records :]
@@ -89,20 +87,21 @@ class _Calls:
             of_its_task.append(call)
             self._of_steps[call.checkpoint_id, agent] = of_its_task
 
-    def _search(self, history: History, step: Step, agent: Agent) -> list[ModelSpan]:
-        while True:
+    def _search(self, history: History, start: Step, agent: Agent) -> list[ModelSpan]:
+        step: Step | None = start
+        passed, found = [], list[ModelSpan]()
+        while step and not found:
+            if (step.id, agent) in self._earlier:
+                found = self._earlier[step.id, agent]
+                break
+            passed.append((step.id, agent))
             parent = history.parent(step)
             # An edit or a rerun does not follow from what ran, and a new input follows only a failure.
-            has_run = step.source == "loop" or (
-                step.source == "input" and parent and not history.led_to(parent)
-            )
-            if parent and has_run and (found := self._made_from(history, parent, agent)):
-                return found
-            if (before := parent or history.owner(step)) is None:
-                return []
-            if (before.id, agent) in self._earlier:
-                return self._earlier[before.id, agent]
-            step = before
+            if parent and (step.source == "loop" or (step.source == "input" and not history.led_to(parent))):
+                found = self._made_from(history, parent, agent)
+            step = parent or history.owner(step)
+        self._earlier.update(dict.fromkeys(passed, found))
+        return found
 
     def _made_from(self, history: History, step: Step, agent: Agent) -> list[ModelSpan]:
         """By the step's own tasks, or in their subgraphs."""

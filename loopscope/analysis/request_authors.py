@@ -68,7 +68,10 @@ class _Way:
     @cached_property
     def node(self) -> Author:
         task = next((span for span in around(self.history.journal, self.call) if span.kind == "node"), None)
-        return Author("node", self.call.node, task.id if task else None)
+        turn = next((span for span in around(self.history.journal, self.call) if span.kind == "turn"), None)
+        # A recording and an older run have no spans of middleware.
+        is_in_doubt = self.call.node == "model" and not (turn and turn.is_timed)
+        return Author("node", self.call.node + " or its middleware" * is_in_doubt, task.id if task else None)
 
     def author(self, stage: int) -> Author:
         return Author("middleware", self.middleware[stage].name, self.middleware[stage].id)

@@ -47,12 +47,18 @@ def reasons(history: History, step: Step) -> list[Explanation]:
     for node, tasks in (upcoming or {END: 1}).items():
         leading = [route for route in routes if route.target == node]
         joined = list(dict.fromkeys(route.source for route in leading if route.kind == "join"))
-        others = [_reason(history, origin, route, tasks) for route in leading if route.kind != "join"]
+        others = [_reason(history, origin, one, tasks) for one in _distinct(leading) if one.kind != "join"]
         found += [*_join(node, joined), *others] or [_earlier(history, origin, node)]
     if astray := [route for route in routes if _is_no_node(history, origin, route)]:
         found = [one for one in found if one.text != _NOTHING_LEFT]
         found += [_reason(history, origin, route, 1) for route in astray]
     return list(dict.fromkeys(found))
+
+
+def _distinct(routes: list[Route]) -> list[Route]:
+    """A thousand Sends, or the tasks that they began, have one reason."""
+    ways = {(r.source, r.kind, r.is_send, r.router and r.router.name, r.choice): r for r in routes}
+    return list(ways.values())
 
 
 def _before_the_middleware(history: History, step: Step, routes: list[Route]) -> Explanation | None:

@@ -15,6 +15,7 @@ from loopscope.model.namespaces import Namespace
 from loopscope.model.spans import ModelSpan, ToolSpan
 from loopscope.model.steps import Step
 
+_COMPARED = 60  # characters of an error. A span and a failure cut it differently
 _CRASH_HINT = (
     "Every step that is shown is kept. Retry starts a new worker and runs the node again from its start, "
     "though part of its work may be done."
@@ -69,7 +70,7 @@ def _told_by_its_span(failure: Failure, history: History) -> str:
     journal = history.journal
     for id in range(journal.last_span, journal.turns[-1] if journal.turns else 0, -1):
         span = journal.spans.get(id)
-        if span is None or not (span.error or "").startswith(failure.kind):
+        if not (span and span.error and failure.summary.startswith(span.error[:_COMPARED])):
             continue
         if isinstance(span, ModelSpan):
             return why_too_long(journal, span)

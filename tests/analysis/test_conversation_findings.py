@@ -68,7 +68,8 @@ PROGRAM = """
     builder = StateGraph(MessagesState).add_node("chat", lambda _: {"messages": [("ai", "Hi")]})
     graph = builder.add_edge(START, "chat").compile()
     def say(graph, thread, *texts):
-        return graph.ainvoke({"messages": [*texts[:-1], ("user", texts[-1])]}, {"configurable": {"thread_id": thread}})
+        messages = [*texts[:-1], ("user", texts[-1])]
+        return graph.ainvoke({"messages": messages}, {"configurable": {"thread_id": thread}})
 
     async def main():
         await say(graph, "a", "first")

@@ -5,6 +5,7 @@ from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.tools import BaseTool, tool
 from langgraph.graph import END
+from langgraph.types import Send
 from pydantic import BaseModel, Field
 from support import puzzling_graphs as graphs
 from support.conversations import failure_of, history_of, spans_of, talked
@@ -74,6 +75,18 @@ def test_an_argument_that_langchain_keeps_for_itself_is_named(debug):
 )
 def test_only_an_argument_that_the_model_gave_can_be_lost(arguments, note):
     assert notes(talked(graphs.setting_up(host="a", **arguments), ask())) == [note]
+
+
+def test_an_argument_named_runtime_is_said_to_be_replaced_and_the_config_in_it_is_not_stored():
+    @tool
+    def deploy(runtime: str) -> str:
+        """Deploy."""
+        return runtime
+
+    debugger = talked(agent("v2", scripted([("deploy", {"runtime": "node"})], "{}"), [deploy]), ask())
+    (span,) = spans_of(debugger, "tool")
+    assert span.note.startswith("LangGraph put its ToolRuntime in place of the argument 'runtime'")
+    assert history_of(debugger).journal.data(span.input) == {"runtime": "<not stored: ToolRuntime>"}
 
 
 def test_an_alias_and_a_config_that_does_arrive_are_not_lost():
@@ -159,3 +172,10 @@ def test_a_request_that_is_too_long_names_its_largest_parts(error):
 def test_another_failure_of_a_model_says_nothing_of_length():
     debugger = refusing(ValueError("max_tokens is too large"))
     assert (failure_of(debugger).hint, notes(debugger, "model")) == ("", ["", ""])
+
+
+def test_the_routers_of_many_sent_tasks_give_one_reason():
+    builder = wired("START>a work z").add_conditional_edges("work", lambda state: "z")
+    builder.add_conditional_edges("a", lambda state: [Send("work", {}) for _ in range(5)])
+    history = history_of(talked(builder.compile(), {"value": 1}))
+    assert len(reasons(history, history.order[3])) == 1

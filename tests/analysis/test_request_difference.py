@@ -234,3 +234,10 @@ def test_show_gives_it_for_a_stored_run_and_for_a_recording(tmp_path):
             "tools added a result of multiply (+2 characters)."
             in (Shown(source).detail("model", position=1)["difference"])
         )
+
+
+def test_a_recording_does_not_say_which_middleware_it_was(tmp_path):
+    counts = wrapping("counts", lambda request: {"system_message": SystemMessage(str(len(request.messages)))})
+    file = replays.recorded(agent("create_agent", middleware=[counts]), tmp_path / "run.json", ask())
+    said = Shown(str(file)).detail("model", position=1)["difference"]
+    assert said[1].startswith("model or its middleware rewrote the system prompt.")

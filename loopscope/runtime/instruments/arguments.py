@@ -22,12 +22,21 @@ def listen() -> None:
         hear_of_arguments(_note)
 
 
+def without_a_runtime(given: Any) -> tuple[Any, str]:
+    """A call's arguments and its note. ToolNode fills any parameter named `runtime`, whatever its type."""
+    if not (isinstance(given, dict) and type(given.get("runtime")).__name__ == "ToolRuntime"):
+        return given, ""
+    note = "LangGraph put its ToolRuntime in place of the argument 'runtime': rename it, or give it that type"
+    return {**given, "runtime": _added("runtime", given["runtime"])}, note
+
+
 def _note(tool: BaseTool, by_position: tuple[Any, ...], by_name: dict[str, Any]) -> None:
     scope = current_scope()
     if not (scope and (call := scope.recorder.calls.get(scope.run_id))):
         return
     with suppress(Exception):  # a fault in recording must not fail the tool
         named = {name: one if name in call.arguments else _added(name, one) for name, one in by_name.items()}
+        named = without_a_runtime(named)[0]
         if untracked := scope.recorder.values.untracked:
             added = (name for name in named if name not in call.arguments)
             named |= {name: UNTRACKED for name in added if injected_key(tool, name) in untracked}

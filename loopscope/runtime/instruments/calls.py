@@ -15,6 +15,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from loopscope.model.events import CallEnded, StreamEvent, Token
 from loopscope.model.outcomes import STREAMED
 from loopscope.model.spans import TOKEN_KINDS, Call, ModelSpan, Ref, ToolSpan, tokens_in
+from loopscope.runtime.instruments.arguments import without_a_runtime
 from loopscope.runtime.instruments.attempts import Attempts
 from loopscope.runtime.instruments.requests import TOOL_OPTIONS, raised_of, request_of
 from loopscope.runtime.instruments.scopes import Scope, scope_in_its_lane
@@ -168,8 +169,11 @@ class CallRecorder(BaseCallbackHandler):
         name, call_id, given = serialized["name"], details.get("tool_call_id"), details.get("inputs")
         outer = scope_in_its_lane()
         scope = outer.enter(f"{name}({call_id or ''})") if outer else None
+        given, note = without_a_runtime(given)
         arguments = self.values.exact(input_str if given is None else given)
-        span = self._begin(ToolSpan, name, run_id, scope, details, call_id=call_id, input=arguments)
+        span = self._begin(
+            ToolSpan, name, run_id, scope, details, call_id=call_id, input=arguments, note=note
+        )
         self.spans.of_runs[run_id], self.calls[run_id].arguments = span.id, set(given or ())
         if scope:
             scope.tool, scope.run_id = (name, call_id), run_id
