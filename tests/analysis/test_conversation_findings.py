@@ -46,6 +46,7 @@ def test_a_graph_with_a_checkpointer_and_a_design_do_not_forget():
         assert levels(talked(graph, ask(), ask())) == []
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("target", "listed_as", "expected"),
     [
@@ -118,6 +119,7 @@ def second_turn(*messages, state=MessagesState):
     return talked(remembering(graph.compile()), first, {"messages": list(messages)})
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("state", [MessagesState, Added])
 @pytest.mark.parametrize(
     "messages",
@@ -169,6 +171,7 @@ def saving(result, *, rounds=99, limit=9, arguments=lambda n: {}):
     return talked(agent("create_agent", model, [save]), ask(), config={"recursion_limit": limit})
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     "result",
     [
@@ -186,6 +189,7 @@ def test_an_endless_loop_whose_results_differ_by_an_id_is_not_told_to_raise_the_
     assert findings["out_of_steps"].fix.startswith("Make the loop end")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("result", "arguments"),
     [
@@ -200,6 +204,7 @@ def test_a_loop_that_gets_somewhere_is_no_cycle(result, arguments):
     assert findings["out_of_steps"].fix.startswith("Raise")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(("rounds", "level"), [(4, "note"), (10, "fault")])
 def test_a_few_new_things_may_have_been_asked_for_but_ten_are_a_fault(rounds, level):
     debugger = saving(lambda n: f"ticket #{n}", rounds=rounds, limit=99)
@@ -257,6 +262,7 @@ def test_text_ahead_of_a_short_prompt_loses_a_long_conversation():
     ]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("pieces", "options"),
     [

@@ -153,6 +153,7 @@ def refusing(error):
     return talked(agent("v2", FakeModel(respond=respond), [wordy]), ask())
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     "error",
     [

@@ -206,6 +206,7 @@ def idle(hook, name, **options):
     return hook(name=name, **options)(lambda state, runtime: None)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("options", [{}, {"can_jump_to": ["end"]}])
 @pytest.mark.parametrize(
     ("replies", "tools", "text"),

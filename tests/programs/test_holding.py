@@ -154,7 +154,8 @@ def test_calls_are_turns_of_one_run_only_where_they_share_a_conversation(attache
         graph.invoke({"n": 300}, on("a"))
         graph.invoke({"n": 400}, on("a"))
     """)
-    attached.rows(5, "ended")
+    attached.rows(3, "ended")
+    attached.rows(2, "faulty")  # the last two have a thread id that came before, and no checkpointer
     runs = stored_runs(attached.db)
     assert [origin_of(run).thread_id for run, _ in runs] == ["a", "b", "a", "a", "a"]
     history = runs[0][1]

@@ -24,6 +24,7 @@ BUILT_IN_FAULTS = {
     ("changed_in_place", "b"),
     ("conflicting_writes", "a, b"),
     ("cycle_without_progress", "spin"),
+    ("no_checkpointer", "__start__"),  # a subgraph with a thread id of its own
     ("repeated_tool_call", "model"),
 }
 
