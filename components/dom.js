@@ -72,12 +72,6 @@ export const badge = (text, kind = "plain") => h(`span.badge.${kind}`, text);
 export const empty = (text) => h("p.empty", text);
 export const json = (value, indent = 2) => JSON.stringify(value, null, indent) ?? "null";
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-export const size = (characters) =>
-  characters > 1e6
-    ? `${(characters / 1e6).toFixed(1)} MB`
-    : characters >= 1e3
-      ? `${Math.round(characters / 1e3)} kB`
-      : `${characters} B`;
 export const link = (label, onclick, attributes = {}) =>
   button(label, onclick, { class: "link", ...attributes });
 export const nodeName = (name) => name.replace(/^__(start|end)__$/, "$1");

@@ -1,6 +1,7 @@
 // One message, as a card.
 
-import { badge, fill, fold, h, isObject, json, link, set, size, view } from "../dom.js";
+import { bytes } from "../amounts.js";
+import { badge, fill, fold, h, isObject, json, link, set, view } from "../dom.js";
 import { holds, textView } from "./data.js";
 
 /** @import { Controller } from "../controller.js" */
@@ -85,7 +86,7 @@ function body(app, number) {
     set(element, { "data-sought": Boolean(sought) });
     return [
       content(message, !message.folded && run.markup.get(number), sought),
-      message.folded && link(`Show all (${size(message.folded)})`, () => app.showWhole([number])),
+      message.folded && link(`Show all (${bytes(message.folded)})`, () => app.showWhole([number])),
     ];
   });
 }

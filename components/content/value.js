@@ -1,6 +1,7 @@
 // A value of the run, each part in its own form: messages, files, and data.
 
-import { badge, counted, fold, h, isObject, link, size, view } from "../dom.js";
+import { bytes } from "../amounts.js";
+import { badge, counted, fold, h, isObject, link, view } from "../dom.js";
 import { branch, dataView, tree } from "./data.js";
 import { diff } from "./diff.js";
 import { callsAnswered, messageCard } from "./message.js";
@@ -70,7 +71,7 @@ function piecesView(app, value) {
 function showAll(app, numbers) {
   const folded = numbers.filter((number) => app.run.items[number].folded && app.run.shown(number).folded);
   const total = folded.reduce((sum, number) => sum + app.run.items[number].folded, 0);
-  return total > 0 && link(`Show all (${size(total)})`, () => app.showWhole(folded));
+  return total > 0 && link(`Show all (${bytes(total)})`, () => app.showWhole(folded));
 }
 
 /**
@@ -119,7 +120,7 @@ function filesView(app, files, before = files) {
       ];
     };
     const length = folded ?? textOfFile(value).length;
-    const summary = [h("code", path), h("span.muted", size(length)), change && badge(change, change)];
+    const summary = [h("code", path), h("span.muted", bytes(length)), change && badge(change, change)];
     return fold(summary, content, Boolean(sought) || (change === "changed" && !folded));
   });
   return h("div.files", { role: "group", "aria-label": "Files" }, rows);

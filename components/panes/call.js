@@ -1,10 +1,11 @@
 // The span that is selected in the call tree: its input, its output, and what can be done with it.
 
+import { dollars, duration } from "../amounts.js";
 import { entriesOf, outline, Piece } from "../content/stored.js";
 import { changeView, valueView } from "../content/value.js";
 import { badge, button, empty, fill, fold, h, isObject, link, view } from "../dom.js";
 import { frameView } from "../sources.js";
-import { dollars, duration, givenTo, nameOf, secondsOf, statusOf, tokensText } from "../tree/words.js";
+import { givenTo, nameOf, secondsOf, statusOf, tokensText } from "../tree/words.js";
 import { trialOf } from "../trial.js";
 import { seen, watch } from "../views.js";
 import { breakpointRow } from "./breakpoints.js";

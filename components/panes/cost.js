@@ -1,8 +1,9 @@
 // Where the money went. The server adds it up, and each figure here leads to its calls.
 
+import { bytes, dollars, duration } from "../amounts.js";
 import { answerTo } from "../answers.js";
-import { counted, empty, fill, h, link, saveFile, set, size } from "../dom.js";
-import { dollars, duration, givenTo, nameOf, titleOf, tokensText } from "../tree/words.js";
+import { counted, empty, fill, h, link, saveFile, set } from "../dom.js";
+import { givenTo, nameOf, titleOf, tokensText } from "../tree/words.js";
 import { unseen, watch } from "../views.js";
 import { requestChart } from "./cost_chart.js";
 
@@ -151,7 +152,7 @@ function table(app, title, totals, label, opened) {
         { onclick: flip(key) },
         h("td", set(name, { title: name.textContent })),
         h("td", number(total.calls.length)),
-        isOfTools && h("td", Boolean(total.resent) && size(total.resent)),
+        isOfTools && h("td", total.resent ? bytes(total.resent) : ""),
         figures(total),
       ),
       calls.map(callRow),

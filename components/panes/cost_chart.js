@@ -1,6 +1,7 @@
 // A bar for each request, in its parts, with the share that the provider read from its cache under it.
 
-import { fill, h, set, size, svg } from "../dom.js";
+import { bytes } from "../amounts.js";
+import { fill, h, set, svg } from "../dom.js";
 import { titleOf } from "../tree/words.js";
 
 /** @import { Controller } from "../controller.js" */
@@ -68,11 +69,11 @@ export function requestChart(app, requests) {
     const share = cached === null ? "cached share unknown" : `${Math.round(cached * 100)}% cached`;
     const sizes = parts
       .toSorted((one, other) => other[2] - one[2])
-      .map(([, label, length]) => `${label} ${size(length)}`);
+      .map(([, label, length]) => `${label} ${bytes(length)}`);
     fill(
       said,
       h("b", span && `${titleOf(app.run, span)}, step ${span.step ?? "?"}: `),
-      `${size(sum(parts))}, ${share}. ${sizes.join(", ")}`,
+      `${bytes(sum(parts))}, ${share}. ${sizes.join(", ")}`,
     );
   }
   /** @param {MouseEvent} event */

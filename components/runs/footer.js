@@ -1,7 +1,7 @@
 // Under the list: what can be done with the selected runs, or else the space in use. Then the pages.
 
 import { button, counted, fill, h, set } from "../dom.js";
-import { bytes } from "./amounts.js";
+import { bytes } from "../amounts.js";
 import { askForName, askToDelete } from "./dialogs.js";
 import { saveAsTests } from "./saving.js";
 

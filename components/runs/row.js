@@ -1,7 +1,7 @@
 // One run in the list.
 
 import { counted, fill, h, set } from "../dom.js";
-import { bytes, dollars, duration, moment, tokens } from "./amounts.js";
+import { bytes, dollars, duration, moment, tokens } from "../amounts.js";
 
 /** @import { Order, RunRow } from "./protocol.js" */
 /** @typedef {{row: RunRow, isSelected: boolean, isOpen: boolean, place: string}} Shown */

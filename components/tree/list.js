@@ -1,19 +1,10 @@
 // The call tree. Only the rows that are in sight are elements, so a run of any size draws at once.
 
+import { dollars, duration, tokens as tokenCount } from "../amounts.js";
 import { badge, fill, h, set } from "../dom.js";
 import { observed, refresh, reusing, seen, unseen, watch } from "../views.js";
 import { failuresIn, rowsOf } from "./rows.js";
-import {
-  cameOf,
-  compact,
-  dollars,
-  duration,
-  givenTo,
-  nameOf,
-  secondsOf,
-  statusOf,
-  tokensText,
-} from "./words.js";
+import { cameOf, givenTo, nameOf, secondsOf, statusOf, tokensText } from "./words.js";
 
 /** @import { Controller } from "../controller.js" */
 /** @import { Row } from "./rows.js" */
@@ -238,7 +229,7 @@ function drawRow(app, element, { id, level, isOpen, position, failures, isSelect
     h(
       "span.tokens",
       { title: tokens && tokensText(tokens) },
-      tokens && compact((tokens.input ?? 0) + (tokens.output ?? 0)),
+      tokens && tokenCount((tokens.input ?? 0) + (tokens.output ?? 0)),
     ),
     h(
       "span.cost",

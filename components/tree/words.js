@@ -154,22 +154,6 @@ export function secondsOf(app, { status, seconds, started }) {
   return clock === null || typeof started !== "number" ? null : Math.max(clock - started, 0);
 }
 
-/** @param {number} seconds */
-export function duration(seconds) {
-  if (seconds < 0.9995) return `${(seconds * 1000).toFixed(0)} ms`;
-  return seconds < 120 ? `${seconds.toFixed(1)} s` : `${(seconds / 60).toFixed(1)} min`;
-}
-
-/** @param {number} cost in US dollars */
-export function dollars(cost) {
-  if (cost >= 1 || cost === 0) return `$${cost.toFixed(2)}`;
-  return cost < 0.00005 ? "<$0.0001" : `$${cost.toFixed(4)}`;
-}
-
-/** @param {number} count */
-export const compact = (count) =>
-  count.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
-
 /** @param {Record<string, number | null>} tokens */
 export function tokensText({ input, output, cache_read, cache_write, reasoning }) {
   /** @type {(count: number | null, word: string) => string} */

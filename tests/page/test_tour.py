@@ -31,6 +31,7 @@ def test_the_tour_leads_from_a_wrong_answer_to_a_test_with_an_expectation(start,
     screen.click("Sample: 3 model calls")
     expect(dialog).to_contain_text("The harbour museum had 1,400 visitors.")
     screen.button("Use this reply").first.click()
+    screen.click("Use it")
     screen.shows("a tried prompt that is not in the code")
     screen.click("Continue")
     screen.at(3, "Finished")

@@ -29,13 +29,14 @@ export function dollars(amount) {
 /** @param {number} seconds */
 export function duration(seconds) {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
-  if (seconds < 120) return `${threeDigits(seconds)} s`;
+  if (seconds < 120) return `${seconds.toFixed(1)} s`;
   return seconds < 7200 ? `${threeDigits(seconds / 60)} min` : `${threeDigits(seconds / 3600)} h`;
 }
 
 /** @param {number} count */
 export function bytes(count) {
-  if (count < 1e6) return `${Math.ceil(count / 1e3)} kB`;
+  if (count < 1e3) return `${count} B`;
+  if (count < 1e6) return `${Math.round(count / 1e3)} kB`;
   return count < 1e9 ? `${threeDigits(count / 1e6)} MB` : `${threeDigits(count / 1e9)} GB`;
 }
 
