@@ -91,7 +91,10 @@ def test_mistakes_are_named_in_a_worker(debug):
 
 
 def test_mistakes_are_named_in_an_attached_program(tmp_path):
-    db, env = tmp_path / "runs.sqlite", {**os.environ, "PYTHONPATH": str(ROOT / "tests")}
+    db, env = (
+        tmp_path / "runs.sqlite",
+        {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT)])},
+    )
     program = sys.executable, "-m", "support.chat_faults", *SOME, "a task for each call"
     assert recorded(db, *program, env=env, cwd=tmp_path).returncode == 0
     findings = {}

@@ -87,7 +87,10 @@ def test_a_mistake_is_named_in_another_programs_database(name, db):
 
 
 def test_mistakes_are_named_in_an_attached_program(tmp_path):
-    db, env = tmp_path / "runs.sqlite", {**os.environ, "PYTHONPATH": str(ROOT / "tests")}
+    db, env = (
+        tmp_path / "runs.sqlite",
+        {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT)])},
+    )
     assert recorded(db, sys.executable, "-m", "support.graph_faults", env=env, cwd=tmp_path).returncode == 0
     findings = {}
     for run, history in stored_runs(db):
