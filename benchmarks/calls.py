@@ -41,11 +41,8 @@ def reading_calls(folder: Path) -> Iterator[Figure]:
 def _open_each_run(page: Page, folder: Path, long: str) -> Iterator[str]:
     with serving_page(folder) as (url, _):
         page.goto(f"{url}/?run={long}")
-        page.wait_for_function(
-            "sheet => sheet.offsetHeight > 50_000",
-            arg=page.locator(".sheet").element_handle(),
-            timeout=300_000,
-        )
+        last = page.locator(f'[data-span="{_SPANS}"]')  # the tree goes to its end once that has been read
+        last.wait_for(timeout=300_000)
         page.wait_for_timeout(3000)
         yield f"a run of {_SPANS:,} spans"
     if project := os.environ.get(PROJECT):

@@ -1,6 +1,7 @@
 """Numbers each distinct message and value, so that it is sent to the browser once."""
 
 import json
+import operator
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ from loopscope.values.shown import MessageFields
 
 FOLD_ABOVE = 24_000  # characters of JSON
 _OBJECTS_KEPT = 50_000
+_CONVERSATIONS_KEPT = 64
 _FIRST_SCREEN = 60
 Message = BaseMessage | MessageFields
 
@@ -35,6 +37,7 @@ class Pool:
         self._numbers: dict[str, int] = {}
         # Decoded messages are shared between steps, so most are recognised without serialising them.
         self._objects: dict[int, tuple[Message, int]] = {}
+        self._conversations: dict[int, tuple[Sequence[Message], Ranges]] = {}  # by their first message
 
     def value(self, value: Any) -> int:
         data = plain(value)
@@ -71,7 +74,16 @@ class Pool:
         return {"form": "dict", "fields": fields}
 
     def messages(self, messages: Sequence[Message]) -> Ranges:
-        return pack(map(self.message, messages))
+        """A conversation mostly goes on from how it was last seen, so only the rest is looked up."""
+        first = id(messages[0]) if messages else 0
+        last, ranges = self._conversations.get(first, ((), []))
+        if len(last) > len(messages) or not all(map(operator.is_, last, messages)):
+            last, ranges = (), []
+        ranges = pack(map(self.message, messages[len(last) :]), after=ranges)
+        if len(self._conversations) > _CONVERSATIONS_KEPT:
+            self._conversations.clear()
+        self._conversations[first] = list(messages), ranges
+        return ranges
 
     def message(self, given: Message) -> int:
         if known := self._objects.get(id(given)):
