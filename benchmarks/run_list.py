@@ -13,8 +13,8 @@ from loopscope import Debugger
 
 _RUNS, _TIMES = 2000, 20
 # What is timed is a click, so a click in the field stands for Enter.
-_ENTER_ON_CLICK = """(field) =>
-    field.addEventListener("click", () => field.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" })))"""
+_ENTER_ON_CLICK = """(field) => field.addEventListener("click", () =>
+    field.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" })))"""
 
 
 def browsing(folder: Path) -> Iterator[Figure]:

@@ -211,6 +211,7 @@ def test_models_are_called_as_invoke_calls_them_unless_streaming_is_chosen(visit
     finishes_with(screen, "usage {'input_tokens': 11")
     screen.sidebar.get_by_text("Stream tokens").click()
     screen.shows("replies may differ")
+    screen.unfold_input()
     start(screen)
     finishes_with(screen, "usage None")
     screen.page.reload()

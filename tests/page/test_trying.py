@@ -55,7 +55,8 @@ def test_three_wordings_take_eight_actions_and_a_reply_becomes_a_marked_branch(v
 
     (tmp_path / "run.html").write_bytes(screen.download("Export", "HTML"))
     screen.tab("Compare")
-    screen.pick("Branch", "kind (to step 1, with a tried reply)")
+    screen.page.get_by_role("combobox", name="Branch").first.click()
+    expect(screen.page.get_by_role("option", name="kind (to step 1, with a tried reply)")).to_be_visible()
     shared = visit((tmp_path / "run.html").as_uri())
     shared.page.get_by_label("Shown branch").select_option("kind")
     shared.click("What was tried")

@@ -9,6 +9,8 @@ from support.programs import recorded
 from support.running import cli, write_files
 from support.spans import Shown, listed
 
+from loopscope.queries.runs import runs_at
+
 PROGRAM = """
     import asyncio, contextlib, os, threading, time
     from langchain_core.messages import AIMessage
@@ -187,3 +189,24 @@ def test_a_thread_whose_run_was_deleted_goes_on_as_a_new_and_whole_run(tmp_path)
     turn = Shown(db, "t").detail("turn", position=-1)
     assert [one["content"] for one in turn["input"]["loaded"]["messages"]] == ["one"]
     assert "decoded" not in cli("inspect", db, "--thread", "t").out
+
+
+MEASURING = """
+    import time
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    graph = StateGraph(MessagesState).add_node("a", lambda _: {}).add_edge(START, "a").compile()
+    began = time.time()
+    graph.invoke({"messages": ["one"]})
+    print(began, time.time())
+"""
+
+
+def test_a_turn_ends_when_the_program_says_and_not_when_the_host_hears_of_it(tmp_path):
+    db = write_files(tmp_path, {"main.py": MEASURING}) / "runs.sqlite"
+    began, ended = map(float, recorded(db, sys.executable, tmp_path / "main.py").stdout.split())
+    with runs_at(str(db)) as runs:
+        [run] = runs.listed()
+    assert began < run.active <= ended
+    assert 0 < run.outcome.seconds <= ended - began
+    assert run.outcome.last_input == "one"

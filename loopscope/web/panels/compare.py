@@ -12,8 +12,10 @@ from loopscope.analysis.cost import UNKNOWN
 from loopscope.analysis.traces.excerpts import around_the_difference, headline, sides
 from loopscope.designs.spec import LoopSpec, real_models
 from loopscope.designs.support import unsupported
-from loopscope.history.branches import branch_ends
+from loopscope.history.branches import branch_ends, branch_of, tried_on
+from loopscope.history.history import History
 from loopscope.model.errors import LoopscopeError
+from loopscope.model.steps import Step
 from loopscope.model.summary import RunSummary
 from loopscope.queries.runs import Runs
 from loopscope.sessions.second_run import history_of, run_both, side_of, variants
@@ -23,7 +25,6 @@ from loopscope.stores.database import Database
 from loopscope.values.messages import one_line, role_of
 from loopscope.values.plain import counted, shorten
 from loopscope.web import text
-from loopscope.web.panels.branches import pick_branch
 from loopscope.web.workspace import Workspace
 
 Key = tuple[str, Database | None]  # a run's id, and its database if that is another program's
@@ -69,11 +70,11 @@ def panel(space: Workspace) -> None:
     if chosen is None:
         return
     with left:
-        a = side_of(session.history, pick_branch(session.history, "a"))
+        a = side_of(session.history, _pick_branch(session.history, "a"))
     with right:
         same = keys[chosen] == itself
         history = session.history if same else history_of(space.registry, *keys[chosen])
-        b = side_of(history, pick_branch(history, "b", 0 if same else -1))
+        b = side_of(history, _pick_branch(history, "b", 0 if same else -1))
     _show(compare(a, b), a, b)
 
 
@@ -99,6 +100,21 @@ def _title(run: RunSummary) -> str:
     when = f"{datetime.fromtimestamp(run.active):%d %b %H:%M:%S}" if run.active else ""
     facts = filter(None, [thread and f"thread {shorten(thread, 20)}", run.outcome.graph, when])
     return f"{run.name} ({', '.join(facts)})"
+
+
+def _pick_branch(history: History, key: str, default: int = -1) -> Step:
+    tips = branch_ends(history)
+    if len(tips) == 1:
+        return tips[0]
+    labels = [_branch_label(history, tip) for tip in tips]
+    # Streamlit keeps showing a choice's old label, so new labels make a new widget.
+    own_key = f"{key}-{history.thread_id}-{hash(tuple(labels))}"
+    return tips[st.selectbox("Branch", range(len(tips)), default % len(tips), labels.__getitem__, own_key)]
+
+
+def _branch_label(history: History, tip: Step) -> str:
+    tried = ", with a tried reply" if tried_on(history, tip) else ""
+    return f"{branch_of(history, tip).name} (to step {tip.number}{tried})"
 
 
 def _offer_variants(space: Workspace) -> None:
