@@ -5,6 +5,7 @@ const formatter = (options) => new Intl.NumberFormat("en", options).format;
 const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 const threeDigits = formatter({ maximumSignificantDigits: 3 });
 const cents = formatter({ style: "currency", currency: "USD" });
+const allDigits = formatter({ maximumFractionDigits: 6 });
 const LEAST_COST = 0.0001;
 
 const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
@@ -15,6 +16,10 @@ const day = new Intl.DateTimeFormat("en-GB", {
   minute: "2-digit",
 });
 const year = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium" });
+const whole = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
+
+/** For a tooltip. @param {number} amount @param {boolean} isAMoment */
+export const exactly = (amount, isAMoment) => (isAMoment ? whole.format(amount * 1000) : allDigits(amount));
 
 /** @param {number} count */
 export const tokens = (count) => compact(count);

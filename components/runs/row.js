@@ -1,7 +1,7 @@
 // One run in the list.
 
 import { counted, fill, h, set } from "../dom.js";
-import { bytes, dollars, duration, moment, tokens } from "./amounts.js";
+import { bytes, dollars, duration, exactly, moment, tokens } from "./amounts.js";
 
 /** @import { Order, RunRow } from "./protocol.js" */
 /** @typedef {{row: RunRow, isSelected: boolean, isOpen: boolean, place: string}} Shown */
@@ -87,9 +87,5 @@ const remarks = (row) => [
 function amountOf(name, amount, format) {
   if (amount === null)
     return h("span.muted", { role: "img", "aria-label": "unknown", title: "Unknown" }, "?");
-  const exact =
-    name === "active"
-      ? new Date(amount * 1000).toLocaleString()
-      : amount.toLocaleString("en", { maximumFractionDigits: 6 });
-  return h("span", { title: exact }, format(amount));
+  return h("span", { title: exactly(amount, name === "active") }, format(amount));
 }

@@ -78,7 +78,7 @@ def _draw(space: Workspace) -> None:
             text.error(space.warnings.pop(0))
         consent(space)
     panels = {**_PANELS, "Code": code.panel} if space.is_building else _PANELS
-    if state.value(state.VIEW) not in (None, *panels):
+    if state.value(state.VIEW) not in (None, "Debug", *panels):
         state.switch_view("Debug")
     debug, *others = st.tabs(["Debug", *panels], key=state.VIEW, on_change="rerun")
     with debug:

@@ -130,7 +130,7 @@ def test_the_list_is_filtered_sorted_and_paged_and_keeps_its_place(start, visit,
         assert part.evaluate("part => part.scrollWidth <= part.clientWidth")
 
 
-def test_selected_runs_are_compared_saved_as_tests_and_deleted(start, visit, home, folder, monkeypatch):
+def test_selected_runs_are_compared_saved_as_tests_and_deleted(start, visit, home, folder):
     store(home, folder, orders(53))
     screen = visit(start(cwd=folder))
     screen.tab("Runs")

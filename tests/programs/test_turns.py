@@ -202,6 +202,7 @@ MEASURING = """
 """
 
 
+@pytest.mark.slow
 def test_a_turn_ends_when_the_program_says_and_not_when_the_host_hears_of_it(tmp_path):
     db = write_files(tmp_path, {"main.py": MEASURING}) / "runs.sqlite"
     began, ended = map(float, recorded(db, sys.executable, tmp_path / "main.py").stdout.split())

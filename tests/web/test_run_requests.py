@@ -72,6 +72,7 @@ def test_tests_get_names_that_are_free_and_replay(space, tmp_path):
     assert archive.namelist()[1::2] == ["tests/test_fine.py", "tests/test_fails.py"]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("request_", "cause"),
     [
