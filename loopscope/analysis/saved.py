@@ -39,7 +39,10 @@ def check_history(text: str, what: str) -> list[Checked]:
     for conversation in conversations(text, what):
         one = _check(conversation, what)
         if conversation.source:
-            keys = {finding: (finding.code, finding.call_id, finding.message_id) for finding in one.findings}
+            keys = {
+                finding: (conversation.source, finding.code, finding.call_id, finding.message_id)
+                for finding in one.findings
+            }
             one = replace(one, findings=[finding for finding, key in keys.items() if key not in seen])
             seen.update(keys.values())
         checked.append(one)
@@ -84,7 +87,7 @@ def _check(conversation: Conversation, what: str) -> Checked:
         if first := next((part for part in parts if isinstance(part, Unread)), None):
             unread.append(f"At {_place(label, position)}, {shorten(first.what, 80)}")
     found = list(_faults(conversation, pairing))
-    if not any(map(is_langchains, conversation.items)):
+    if not (conversation.is_langchains or any(map(is_langchains, conversation.items))):
         unread += [f"At {_place(label, position)}, {mixed}" for position, mixed in mixed_forms(pairing)]
         found += _refused(conversation, pairing, found)
     found.sort(key=lambda fault: fault.message_index or 0)

@@ -171,7 +171,7 @@ def _delete(parser: argparse.ArgumentParser) -> None:
 
 
 def _check(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="saved messages, a request body, or an exported run")
+    parser.add_argument("file", metavar="FILE", help="saved messages, a request body, or an exported run or trace")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each finding")
 
 

@@ -12,3 +12,4 @@ class Conversation:
     complete: bool = True  # no tool is still to answer the calls at its end
     unread: list[str] = field(default_factory=list)
     source: str = ""  # conversations with the same source share messages, so a fault in them is one
+    is_langchains: bool = False  # though its messages may not show it

@@ -76,7 +76,7 @@ def is_langchains(item: Any) -> bool:
     match fields.get("tool_calls"):
         case [{"args": _}, *_]:
             return True
-    return "role" not in fields
+    return "role" not in fields or "additional_kwargs" in fields
 
 
 def is_a_pair(item: Any) -> bool:
