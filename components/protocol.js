@@ -90,8 +90,8 @@
  *   string] | null, holds: boolean, stepped: boolean, busy: boolean, cancelling: boolean, waiting_for:
  *   string, paused: string[], running: Running[], tokens: Streaming[], breakpoints: BreakpointView[], chat:
  *   boolean, model: string | null, runs_in: RunsIn | null, notice: string, changed: string[], loading:
- *   [number, number] | null, problem: string | null, elsewhere: boolean, recording: string, check:
- *   CheckView | null, waiting_input: WaitingView | null, clock: number | null}} State
+ *   [number, number] | null, problem: string | null, elsewhere: boolean, recording: string, is_on_a_server:
+ *   boolean, check: CheckView | null, waiting_input: WaitingView | null, clock: number | null}} State
  * @typedef {{key: string, label: string, text: string}} Part
  * @typedef {{parts: Part[], notes: string[]}} Trial
  * @typedef {{seconds: number, id: string | null, message: Record<string, any> | null, markup: (string |
@@ -176,6 +176,7 @@ export const NO_STATE = {
   "problem": null,
   "elsewhere": false,
   "recording": "",
+  "is_on_a_server": false,
   "check": null,
   "waiting_input": null,
   "clock": null

@@ -31,6 +31,7 @@ export function storePane(app) {
     const ids = storeUses(app);
     const earlier = ids.length - MOST_SHOWN;
     return [
+      app.state.is_on_a_server && h("p.muted", "Unknown: a server keeps no record of that."),
       earlier > 0 && h("p.muted", `Calls has ${counted(earlier, "earlier use")}.`),
       uses(ids.slice(-MOST_SHOWN)),
     ];
@@ -97,7 +98,7 @@ function contents(app) {
     );
   }
   const offer = () =>
-    app.state.drivable
+    app.state.drivable || app.state.is_on_a_server
       ? button("Read the store", () => read(0))
       : h("p.muted", "Unknown: the store can be reached only where Loopscope has loaded the graph.");
   return [view("div", offer), found];

@@ -30,7 +30,7 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from loopscope.model.channels import HANDLER_PATH, SENDS
+from loopscope.model.channels import HANDLER_PATH, JOIN, SENDS
 
 __all__ = [
     "CONFIG_KEY_CHECKPOINTER",
@@ -76,6 +76,22 @@ def writer_node(
     )
     edges = [_seeing(view, writer) for node, view in edges_of for writer in node.writers[1:]]
     return PregelNode(channels=[], triggers=[], writers=[first, *edges])
+
+
+def stand_in(node: PregelNode, work: Callable[..., Any], *, routers: bool, edges: bool) -> PregelNode:
+    """A StateGraph's node with other work, and no input. It keeps its joins, and the rest as asked."""
+
+    def stays(writer: Runnable) -> bool:
+        if not isinstance(writer, ChannelWrite):
+            return routers
+        return edges or any(getattr(entry, "channel", "").startswith(JOIN) for entry in writer.writes)
+
+    return PregelNode(
+        channels=node.channels,
+        triggers=node.triggers,
+        writers=[node.writers[0], *filter(stays, node.writers[1:])],
+        bound=RunnableCallable(work, trace=False),
+    )
 
 
 def _seeing(view: Mapping[str, Any], writer: Runnable) -> Runnable:

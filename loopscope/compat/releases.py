@@ -53,6 +53,11 @@ def response_schema(question: types.Interrupt) -> Any:
     return getattr(question, "response_schema", None)  # from 1.3
 
 
+def question_of(value: Any, id: str, schema: Any) -> types.Interrupt:
+    takes_a_schema = "response_schema" in inspect.signature(types.Interrupt).parameters  # from 1.3
+    return types.Interrupt(value, id=id, **({"response_schema": schema} if takes_a_schema else {}))
+
+
 def interrupt_id(namespace: str, position: int) -> str:
     """Of a task's question. Before 1.3, they all have the first one's."""
     if hasattr(types, "_interrupt_id"):

@@ -95,9 +95,10 @@ class Announcer:
     def refresh(self) -> bool:
         """Read what another process has stored. Whether there was anything."""
         history = self._history
-        steps, records = len(history.order), len(history.journal.records)
+        steps, records, revised = len(history.order), len(history.journal.records), len(history.revised)
         history.refresh()
         recorded = {record.checkpoint_id for record in history.journal.records[records:]}
+        recorded.update(step.id for step in history.revised[revised:])
         for step in (history.step(id) for id in recorded & self._announced.keys()):
             for affected in (step, *history.followers(step)):
                 self.changed(affected)

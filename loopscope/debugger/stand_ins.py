@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from loopscope.history.history import History
-from loopscope.model.channels import ERROR, INTERRUPT
+from loopscope.model.channels import ERROR, INTERRUPT, UNKNOWN_INPUT
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.steps import Step
 from loopscope.model.storage import ReadCheckpoint
@@ -31,6 +31,11 @@ def check_all_is_real(history: History, step: Step | None, info: RunInfo, given:
     ):
         if _has_one(value):
             raise LoopscopeError(f"{what} lacks {_NEVER_GIVEN}. {fix}")
+    if step and (lost := [send.node for send in history.snapshot(step).sends if _is_unknown(send.arg)]):
+        raise LoopscopeError(
+            f"Nothing was run. The server did not give what was sent to {lost[0]}, so this copy lacks its "
+            "input. Go back one step and rerun from there, which sends it anew."
+        )
     if places := list(dict.fromkeys(_places(history, step) if step else ())):
         raise LoopscopeError(
             f"Nothing was run. At this step, {' and '.join(places)} {'lack' if places[1:] else 'lacks'} "
@@ -50,6 +55,10 @@ def _places(history: History, step: Step) -> Iterator[str]:
                 yield f"a finished task's write to {write.channel}"
         for child in history.child_heads(step):
             yield from _places(history, child)
+
+
+def _is_unknown(sent: Any) -> bool:
+    return isinstance(sent, str) and sent == UNKNOWN_INPUT
 
 
 def _has_one(value: Any) -> bool:

@@ -44,6 +44,10 @@ class History:
     """Owns what is known of one run: its tree of steps, their tasks, and the state of a few of them."""
 
     has_checkpoints = True
+    is_running = False  # its source says that another process is running it now
+    drawn_shape: GraphShape | None = None  # what a source that lacks the graph can tell, to draw it by
+    why_no_recording = ""  # if what its source gives is too little to write a recording from
+    limits = ""  # what its source has not told of it, in words for the user
 
     def __init__(
         self,
@@ -59,6 +63,7 @@ class History:
         self.stored = stored or thread_in(database, thread_id)
         self.journal = Journal(self.stored)
         self.order: list[Step] = []  # as they became known; a parent before its children
+        self.revised: list[Step] = []  # each time that its source has said something new of a known step
         self._decoder = DisplayDecoder()
         self.reader = self.stored.saver(self._decoder)
         self._lock = threading.RLock()

@@ -139,6 +139,11 @@ class Journal:
         records = [record for record in known if not isinstance(record, journal.Remark)]
         return records[-1] if records and isinstance(records[-1], Failure) else None
 
+    def withdraw_failure(self, checkpoint_id: str) -> None:
+        """For a source that only says how things stand now."""
+        if self.last_failure(checkpoint_id):
+            self._by_checkpoint[checkpoint_id].pop()
+
     def data(self, ref: Ref) -> Any:
         """An exact value, as `values.exact` wrote it. It is shared, so it must not be changed."""
         return self._exact.value(ref)

@@ -47,7 +47,9 @@ def status_of(history: History, step: Step) -> Status:
     if history.shape and history.next(step):  # stepping needs no state here
         return Status("step")
     state = history.snapshot(step)
-    if state.open_ends:
+    if state.unknown_next:
+        return Status("step", unknown=state.unknown_next)
+    if state.open_ends and state.unknown_next is None:
         return Status("step", unknown=_open_ended(state.open_ends, bool(state.next)))
     if doubted := history.doubted(step):
         return Status("step", unknown=_may_be_no_nodes(doubted))

@@ -17,6 +17,7 @@ RESUME = "__resume__"
 CONTROL = (ERROR, HANDLED_ERROR, INTERRUPT, RESUME)
 RETURN = "__return__"  # what the call of a @task function writes
 UNKNOWN_NODE = "(unknown node)"  # of a task that the database does not name
+UNKNOWN_INPUT = "(an input that the server did not give)"  # of a Send, in the copy of its thread
 PULL_PATH = "~__pregel_pull, "
 PUSH_PATH = "~__pregel_push, "
 HANDLER_PATH = ", node_error_handler, "

@@ -255,6 +255,39 @@ class PlannedFork:
     writes: list[PutWrites]
 
 
+# Rebuilding a thread of an Agent Server
+
+
+@dataclass(frozen=True)
+class RebuildStep:
+    """Gives a RebuiltStep, and stores nothing. Values are the server's JSON."""
+
+    step: StepRef  # the newest of the copy. Before its first, the address has no checkpoint
+    number: int
+    source: str  # input, loop, update or fork
+    as_node: str  # whose routers an edit runs
+    writes: dict[str, list[tuple[str, Any]]]  # by node. An input's are those of START
+    sent_writes: list[list[tuple[str, Any]]]  # of each task that a Send started
+    lacks_writes: bool  # the server does not say what changed the state
+    values: dict[str, Any]  # this and the rest are what the step came to on the server
+    sent: list[str]
+    next: list[str]  # without those, and without joins
+    is_the_end: bool  # so not even a join is next
+    config: Any
+    context: Any
+
+
+@dataclass(frozen=True)
+class RebuiltStep:
+    checkpoints: list[PutCheckpoint]
+    writes: list[PutWrites]
+    replaced: list[str]  # the keys that came out differently, and were given the server's value
+    differing: list[str]  # those that differ even so
+    unknown_sends: list[str]  # the nodes whose input no router made
+    rerouted: str  # what the local graph did, if the step had to be given the server's route
+    types: dict[str, str]  # by the place in the state: why its type may not be what it was
+
+
 # Trying a recorded model call again
 
 
@@ -382,4 +415,5 @@ Question = (
     | FindStacks
 )
 ForAWorker = AdmitEditor | ImportAsRecorded
-Command = Loading | Question | CloseGraph | OpenStream | PlanFork | TakeMemory | GiveUntracked | ForAWorker
+Planning = PlanFork | RebuildStep
+Command = Loading | Question | CloseGraph | OpenStream | Planning | TakeMemory | GiveUntracked | ForAWorker

@@ -89,6 +89,8 @@ def ignore_pattern(text: str) -> re.Pattern[str]:
 
 def record(history: History, tip: Step, info: RunInfo) -> Recording:
     """Of the branch that ends at a step of the root graph."""
+    if history.why_no_recording:
+        raise LoopscopeError(history.why_no_recording)
     steps = (tracer := Tracer(history)).branch(tip)
     _check_known(steps)
     settings, withheld = stored_settings(_with_thread_id(info), info.context)

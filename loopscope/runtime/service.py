@@ -20,6 +20,7 @@ from loopscope.runtime.loader.user_code import user_code
 from loopscope.runtime.memory import Memories
 from loopscope.runtime.outside.readings import PROCESS
 from loopscope.runtime.outside.unrecordable import refusing_on_this_thread
+from loopscope.runtime.rebuild.steps import StepRebuilder
 from loopscope.runtime.saver import HostSaver
 from loopscope.runtime.shapes.reader import tools_of
 from loopscope.runtime.shapes.schemas import read_schemas
@@ -107,6 +108,9 @@ class Runtime:
             case commands.PlanFork(step):
                 held_back = HoldingBack(host)
                 return ForkPlanner(command, self._reader(step, held_back), held_back).plan(self._memories)
+            case commands.RebuildStep(step):
+                live = self.graphs[step.graph]
+                return StepRebuilder(command, live.compiled, live.shape, host).rebuild()
             case commands.TakeMemory(names):
                 return self._memories.take(names)
             case commands.GiveUntracked(thread_id, contents):

@@ -25,6 +25,7 @@ from loopscope.sessions.drawing import node_details
 from loopscope.sessions.registry import Registry, Viewers
 from loopscope.sessions.results import in_background, result_of, then
 from loopscope.sessions.saved_tests import plan_test, save_test
+from loopscope.sessions.served import ServedSession
 from loopscope.sessions.session import Session
 from loopscope.sessions.source_links import editor_address
 from loopscope.sessions.states import place_of
@@ -149,6 +150,8 @@ def _costs(session: Session) -> Costs:
 
 
 def _store(session: Session, skip: int) -> StoreContents:
+    if isinstance(session, ServedSession):
+        return session.history.server.store(skip)
     if session.target is None:
         raise LoopscopeError("The store cannot be reached from here, because this run's graph is not loaded.")
     graph = session.target.graph

@@ -465,6 +465,7 @@ class State:
     problem: str | None = None
     elsewhere: bool = False  # another tab is driving
     recording: str = ""  # the file that its steps come from
+    is_on_a_server: bool = False  # an Agent Server, whose store can be read
     check: CheckView | None = None
     waiting_input: WaitingView | None = None
     clock: float | None = None  # the seconds that the run has spent running, while it runs

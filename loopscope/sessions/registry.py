@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,9 +21,12 @@ from loopscope.programs.run import AttachedRun
 from loopscope.queries.runs import Runs
 from loopscope.recordings.source import RecordingSource, file_of, save_file
 from loopscope.sessions.attached import AttachedSession
-from loopscope.sessions.fit import fit_of
+from loopscope.sessions.fit import CopyDiffers, fit_of
 from loopscope.sessions.recorded import RecordedSession
+from loopscope.sessions.served import ServedSession
 from loopscope.sessions.session import Preferences, Session, run_info_for
+from loopscope.sources.agent_server.history import ServerHistory
+from loopscope.sources.agent_server.rebuild import rebuild
 from loopscope.sources.copies import copy_thread
 from loopscope.sources.origin import origin_of
 from loopscope.sources.own_runs import OwnRuns
@@ -37,6 +40,7 @@ from loopscope.targets.target import Target
 
 IDLE_SECONDS = 600.0  # without a command: the run gives up its thread, lock and connection
 UNWATCHED_SECONDS = 150.0  # without a page; browsers slow a hidden tab's timers to one a minute
+_NOT_RESTORED = "not_restored"  # in the origin of a server's thread's copy, so that each opening says it
 _LEASE_SECONDS = 10.0  # also how long a page may take to come back from a reload
 
 
@@ -154,7 +158,7 @@ class Registry:
             run.send(Refresh()).result()
             return self.add(AttachedSession(run, None, self.loader))
         try:
-            target, notice = self.loader.origin_of(info), ""
+            target, notice = self.loader.origin_of(info), info.origin.get(_NOT_RESTORED, "")
         except LoopscopeError as error:
             target, notice = None, f"Open for reading only. {error}"
         if target:
@@ -209,6 +213,8 @@ class Registry:
 
     def inspect(self, database: Database, thread_id: str, preferences: Preferences) -> Session:
         info, history = RunInfo(thread_id, thread_id), Runs.in_database(database).history(thread_id)
+        if isinstance(history, ServerHistory):
+            return self._add_stored(ServedSession(history, self.loader, preferences))
         return self._add_stored(
             Session(database, self.loader, info, None, preferences, Session.owner_to_read(history, info))
         )
@@ -223,8 +229,12 @@ class Registry:
         progress: Callable[[float], object] = lambda _: None,
         *,
         anyway: bool = False,
+        seen: Collection[str] = (),
     ) -> Session:
-        """Copy another program's thread into the user's runs, to go on with the given graph."""
+        """Copy another program's thread into the user's runs, to go on with the given graph.
+
+        A server's thread is rebuilt. `anyway` then covers only the differences that the user has `seen`.
+        """
         fit = fit_of(source, target)
         if fit.refusal:
             raise LoopscopeError(fit.refusal)
@@ -237,9 +247,16 @@ class Registry:
         name = f"Copy of {stored.name if stored else source.thread_id}"
         info = run_info_for(target, config, context, name=name, stepped=True)
         driver, database = target.graph.driver, self.database_for(target, source)
+        said = list(fit.doubts)
+        if isinstance(source, ServerHistory):
+            rebuilt = rebuild(source, target.graph, info, progress)
+            if rebuilt.differences and not (anyway and set(rebuilt.differences) <= set(seen)):
+                raise CopyDiffers(rebuilt.differences)
+            source, said = rebuilt.history, [*said, *rebuilt.differences, *rebuilt.notes]
+            info = replace(info, origin={**info.origin, _NOT_RESTORED: " ".join(said)})
         copy_thread(source, database, info, lambda named: driver.ask(CheckClasses(named)), progress)
         session = Session(database, self.loader, info, target, preferences)
-        return self._add_stored(session, " ".join(fit.doubts))
+        return self._add_stored(session, " ".join(said))
 
     def showing(self, thread_id: str) -> Session | None:
         ours = [w.session for w in list(self._viewers.values()) if w.session.history.database in self.runs]

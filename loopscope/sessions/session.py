@@ -188,7 +188,7 @@ class Session:
 
     def topology(self, expanded: Collection[str]) -> Topology:
         with self.reading:
-            drawn = topology(self.history.shape, self.log.observed, expanded)
+            drawn = topology(self.history.shape or self.history.drawn_shape, self.log.observed, expanded)
         return labelled(drawn, self.design) if isinstance(self.design, GraphSpec) else drawn
 
     def refresh(self) -> Future[Any]:

@@ -32,7 +32,7 @@ class SpanLog:
         self._rows = Rows(self._tree)
         self._reader = SpanReader(self._tree, lambda: history, lambda value: value)
         self._taken = 0  # of the table's changes
-        self._steps_seen = 0
+        self._steps_seen = self._revised = 0
         self._waiting: dict[int, None] = {}
         self._sent: dict[int, dict[str, Any]] = {}
         self._described: dict[int, Span] = {}  # as it was when its values were read
@@ -40,7 +40,7 @@ class SpanLog:
     @property
     def is_behind(self) -> bool:
         has_news = self._taken < len(self._spans.changes) or self._steps_seen < len(self._history.order)
-        return has_news or bool(self._waiting)
+        return has_news or self._revised < len(self._history.revised) or bool(self._waiting)
 
     def describe(self, deadline: float) -> None:
         changed = {id for new in self._news() for id in self._rows.take(self._spans[new])}
@@ -58,7 +58,8 @@ class SpanLog:
         self._tree.steps.update((step.id, step.number) for step in steps)
         if isinstance(self._history.stored, OwnThread):
             return sorted(set(changes))
-        if not steps:
+        revised, self._revised = self._revised, len(self._history.revised)
+        if not steps and revised == self._revised:
             return []
         complete(self._history, self._info)  # it has stored no call tree, so that is worked out anew
         self._rows = Rows(self._tree)

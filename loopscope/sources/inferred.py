@@ -65,8 +65,12 @@ class _TreeBuilder:
         """As far as is known, a turn or a subgraph has got to this step."""
         if not self._history.led_to(step):
             status = status_of(self._history, step)
-            graph.status = _ENDINGS.get(status.reason, "waiting")
+            graph.status = _ENDINGS.get(status.reason) or self._unfinished(step)
             graph.error = status.failure.summary if status.failure else None
+
+    def _unfinished(self, step: Step) -> Status:
+        history = self._history
+        return "running" if history.is_running and history.root_of(step) is history.head() else "waiting"
 
     def work_from(self, step: Step, graph: Span) -> None:
         kinds: Any = Work | OutsideSpan
@@ -97,7 +101,8 @@ class _TreeBuilder:
                 self.end_at(inner, child)
 
     def _node(self, step: Step, task: Task, graph: Span) -> Span:
-        status = "error" if task.error else "ok" if task.finished or self._history.led_to(step) else "waiting"
+        has_ended = task.finished or self._history.led_to(step)
+        status = "error" if task.error else "ok" if has_ended else self._unfinished(step)
         namespace = Namespace(step.namespace).task(task.node, task.id)
         return self.add(
             "node", task.node, graph, step.id, task=namespace, node=task.node, status=status, error=task.error

@@ -8,6 +8,7 @@ from langchain_core.messages import (
     AIMessage,
     BaseMessage,
     ChatMessage,
+    RemoveMessage,
     convert_to_messages,
     messages_from_dict,
 )
@@ -27,6 +28,7 @@ _ROLES = {
     "function": "tool",
 }
 _TYPES = {"human", "ai", "tool", "system", "chat", "function"}
+_DUMPED = {"type", "content", "additional_kwargs", "response_metadata"}
 
 
 def role_of(message: BaseMessage) -> str:
@@ -54,6 +56,16 @@ def message_of(fields: Mapping[str, Any]) -> BaseMessage:
         return as_message({**fields, "type": kind})
     except ValueError:  # a message class of the user's own
         return ChatMessage(role=kind, content=fields.get("content", ""), id=fields.get("id"))
+
+
+def is_dumped_message(item: Any) -> bool:
+    """Whether JSON data has all the fields of a message object, as no dict that a user writes has."""
+    return type(item) is dict and item.keys() >= _DUMPED
+
+
+def dumped_message(fields: Mapping[str, Any]) -> BaseMessage:
+    is_a_removal = fields["type"] == "remove" and isinstance(fields.get("id"), str)
+    return RemoveMessage(fields["id"]) if is_a_removal else message_of(fields)
 
 
 def _fault(item: Any, error: Exception) -> str:

@@ -32,6 +32,7 @@ class Snapshot:
     # Only of LangGraph before 0.5, whose channels need not name the node that they start:
     signals: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the nodes that each of those starts
     open_ends: tuple[str, ...] = ()  # nodes that have just run, and may have edges to more than `next`
+    unknown_next: str | None = None  # from a source that itself says whether `next` may lack a node, and why
 
     @cached_property
     def message_lists(self) -> dict[str, list[BaseMessage]]:

@@ -3,10 +3,9 @@
 import streamlit as st
 
 from loopscope.history.history import History
-from loopscope.history.older_threads import why_not_resumable
 from loopscope.model.errors import LoopscopeError
 from loopscope.sessions.attached import AttachedSession
-from loopscope.sessions.fit import Fit, Settings, fit_of, settings_of
+from loopscope.sessions.fit import CopyDiffers, Fit, Settings, fit_of, settings_of, why_not_copied
 from loopscope.sessions.session import Preferences
 from loopscope.web import state, text
 from loopscope.web.inputs import settings_widgets
@@ -24,7 +23,7 @@ def copy_form(space: Workspace) -> None:
     history = space.session.history
     reading = f"Reading thread {history.thread_id} of {history.database.label}. Nothing is written there."
     st.info(text.plain_text(reading))
-    if refusal := why_not_resumable(history):
+    if refusal := why_not_copied(history):
         st.warning(refusal)
     else:
         st.caption(
@@ -46,9 +45,11 @@ def _form(space: Workspace, history: History, settings: Settings) -> None:
     elif fit.doubts:
         st.warning("This may not be the graph that wrote it:" + text.listed(fit.doubts))
     key = f"copy-{space.forms}-{space.opened}"
+    if differences := state.value(f"{key}-differences") or []:
+        st.warning("Nothing was copied yet. The copy would differ from the server:" + text.listed(differences))
     # The form keeps its key, so that a click is not lost while another graph's worker starts.
     with st.form("copy", border=False, enter_to_submit=False):
-        anyway = bool(fit.doubts) and st.checkbox("Copy it anyway")
+        anyway = bool(fit.doubts or differences) and st.checkbox("Copy it anyway")
         with (actions := st.container(key="start")):
             copied = st.form_submit_button("Copy to my runs", type="primary", width="stretch")
         text.caption(_what_is_known(settings))
@@ -60,13 +61,20 @@ def _form(space: Workspace, history: History, settings: Settings) -> None:
         config, context = read_settings()
         target = space.load_for(config, context)
         copy = space.registry.adopt(
-            history, target, space.preferences, config, context, bar.progress, anyway=anyway
+            history, target, space.preferences, config, context, bar.progress, anyway=anyway, seen=differences
         )
         if space.target:
             space.target.release(space.id)
         space.target = None  # so that the page takes the copy's input and settings
         space.show(copy)
         st.rerun()
+    except CopyDiffers as error:
+        state.remember(f"{key}-differences", error.differences)
+        if error.differences != differences:
+            st.rerun()
+        bar.empty()
+        with actions:
+            text.error("Tick Copy it anyway, or choose another graph.")
     except LoopscopeError as error:
         bar.empty()
         with actions:

@@ -145,22 +145,9 @@ class ForkPlanner:
         return replace(put, checkpoint=self.saver.blob(checkpoint))
 
     def _update(self, graph: Pregel) -> RunnableConfig:
-        schema, context = graph.context_schema, built(self.command.context)
         config = run_config(graph, self.command.config, self.command.step.address)
         try:
-            # Routers may take `runtime`, which update_state does not supply.
-            runtime = Runtime(
-                context=schema(**context) if schema and isinstance(context, dict) else context,
-                store=graph.store,
-            )
-            config["configurable"] |= {
-                internals.CONFIG_KEY_CHECKPOINTER: self.saver,
-                internals.CONFIG_KEY_RUNTIME: runtime,
-            }
-            with langsmith.tracing_context(enabled=False):
-                if self.shape.is_async:
-                    return event_loop.submit(graph.aupdate_state(config, {}, as_node=_STAND_IN)).result()
-                return graph.update_state(config, {}, as_node=_STAND_IN)
+            return update_as(graph, config, {}, _STAND_IN, self.command.context, is_async=self.shape.is_async)
         except StorageError:
             raise
         except Exception as error:
@@ -175,10 +162,7 @@ class ForkPlanner:
             key: value for key, value in self.state.values.items() if _is_fleeting(graph.channels.get(key))
         }
         for key, value in {**fleeting, **values}.items():
-            spec = graph.channels[key]
-            # A reducer with no value yet takes its first write as it is, and would keep the wrapper.
-            reduces = isinstance(spec, BinaryOperatorAggregate) and key in self.state.values
-            yield key, Overwrite(value) if reduces or isinstance(spec, DeltaChannel) else value
+            yield key, replacing(graph.channels[key], value, key in self.state.values)
 
     def _gotos(self) -> Iterator[Write]:
         if (last := self.command.last_run) and last.gotos:
@@ -240,6 +224,31 @@ class ForkPlanner:
                 raise LoopscopeError(
                     f"{key!r} is a {kind} channel, whose value cannot be replaced. Edit an earlier step."
                 )
+
+
+def update_as(
+    graph: Pregel, config: RunnableConfig, values: Any, node: str, context: Any, *, is_async: bool
+) -> RunnableConfig:
+    """`update_state`, with the `runtime` that routers may take and that it does not supply."""
+    schema, context = graph.context_schema, built(context)
+    runtime = Runtime(
+        context=schema(**context) if schema and isinstance(context, dict) else context, store=graph.store
+    )
+    config["configurable"] |= {
+        internals.CONFIG_KEY_CHECKPOINTER: graph.checkpointer,
+        internals.CONFIG_KEY_RUNTIME: runtime,
+    }
+    with langsmith.tracing_context(enabled=False):
+        if is_async:
+            return event_loop.submit(graph.aupdate_state(config, values, as_node=node)).result()
+        return graph.update_state(config, values, as_node=node)
+
+
+def replacing(spec: Any, value: Any, has_a_value: bool) -> Any:
+    """The write that gives a channel this value, past its reducer."""
+    # A reducer with no value yet takes its first write as it is, and would keep the wrapper.
+    reduces = isinstance(spec, BinaryOperatorAggregate) and has_a_value
+    return Overwrite(value) if reduces or isinstance(spec, DeltaChannel) else value
 
 
 def _calls_in(messages: Sequence[BaseMessage]) -> dict[Any, Any]:

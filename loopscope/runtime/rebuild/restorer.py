@@ -1,0 +1,144 @@
+"""Gives the JSON from a server the types that the graph's state declares.
+
+Pydantic's validation would not do. It turns the "5" that a node wrote by mistake into the 5 that was declared,
+drops unknown fields, and refuses a `typing.TypedDict` before Python 3.12.
+"""
+
+import base64
+import dataclasses
+import datetime
+import types
+import typing
+from collections import abc, deque
+from pathlib import PurePath
+from typing import Any, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel, TypeAdapter
+from typing_extensions import get_type_hints, is_typeddict
+
+from loopscope.values.messages import as_messages, dumped_message, is_dumped_message
+
+_JSON = (str, int, float, bool, type(None))
+_COLLECTIONS = (set, frozenset, tuple, deque)
+_WRAPPERS = ("Annotated", "Required", "NotRequired", "ReadOnly")
+
+
+class Restorer:
+    """Owns what it could not be sure of."""
+
+    def __init__(self) -> None:
+        self.doubts: dict[str, str] = {}  # by the place in the state
+
+    def restored(self, value: Any, hint: Any, place: str) -> Any:
+        """A value that does not fit its type stays as it is."""
+        if is_dumped_message(value):
+            return dumped_message(value)
+        if value is None:
+            return None
+        try:
+            return self._as(value, _bare(hint), place)
+        except Exception:  # the class is the user's, and may raise anything
+            name = getattr(_bare(hint), "__name__", "type")
+            self.doubts[place] = f"does not fit its declared {name}, and stays the server's JSON"
+            return value
+
+    def _as(self, value: Any, hint: Any, place: str) -> Any:
+        kind, arguments = get_origin(hint) or hint, get_args(hint)
+        if kind in (Union, types.UnionType):
+            return self._one_of(value, [_bare(one) for one in arguments if one is not type(None)], place)
+        if kind is Literal or kind in _JSON:
+            return value
+        if kind in (Any, object) or not isinstance(kind, type):
+            return self._undeclared(value, place)
+        if is_typeddict(kind):
+            return self._fields(value, get_type_hints(kind), place)
+        if issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
+            return value if as_messages([value]) else self._object(value, kind, place)
+        if issubclass(kind, abc.Mapping):
+            keys, items = (*arguments, Any, Any)[:2]
+            return {_key(key, keys): self.restored(one, items, f"{place}[…]") for key, one in value.items()}
+        if issubclass(kind, abc.Iterable) and not issubclass(kind, str | bytes):
+            return self._items(value, kind, arguments, place)
+        return _scalar(value, kind)
+
+    def _one_of(self, value: Any, options: list[Any], place: str) -> Any:
+        if len(options) == 1:
+            return self._as(value, options[0], place)
+        tried = [(attempt := Restorer(), attempt.restored(value, one, place), one) for one in options]
+        fitting = [made for attempt, made, one in tried if not attempt.doubts and _may_be(value, one)]
+        if not fitting:
+            return self._undeclared(value, place)
+        if len(set(map(type, fitting))) > 1:
+            self.doubts[place] = f"fits several of its declared types, and is now a {type(fitting[0]).__name__}"
+        return fitting[0]
+
+    def _undeclared(self, value: Any, place: str) -> Any:
+        if isinstance(value, list):
+            return [self.restored(one, Any, place) for one in value]
+        if value and isinstance(value, dict | str) and not as_messages([value]):
+            self.doubts[place] = "has no declared type, so any object or date in it is now a dict or text"
+        if isinstance(value, dict):
+            return {key: self.restored(one, Any, place) for key, one in value.items()}
+        return value
+
+    def _items(self, value: Any, kind: type, arguments: tuple[Any, ...], place: str) -> Any:
+        item = arguments[0] if arguments else Any
+        if not isinstance(value, list):  # a reducer may take one item at a time
+            return self.restored(value, item, f"{place}[…]")
+        hints = arguments if kind is tuple and arguments and ... not in arguments else [item] * len(value)
+        items = [self.restored(one, hint, f"{place}[…]") for one, hint in zip(value, hints, strict=True)]
+        return kind(items) if kind in _COLLECTIONS else items
+
+    def _fields(self, value: Any, hints: dict[str, Any], place: str) -> dict[str, Any]:
+        return {key: self.restored(one, hints.get(key, Any), f"{place}.{key}") for key, one in value.items()}
+
+    def _object(self, value: Any, kind: Any, place: str) -> Any:
+        if not issubclass(kind, BaseModel):
+            hints = get_type_hints(kind)
+            made = kind(**self._fields(value, hints, place))
+            declared = {one.name for one in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else hints
+        else:
+            declared = {name: one.annotation for name, one in kind.model_fields.items()}
+            if any(one.is_required() and name not in value for name, one in kind.model_fields.items()):
+                raise TypeError("a field is missing")
+            made = kind.model_construct(**self._fields(value, declared, place))
+            declared = {*declared, *kind.model_computed_fields, *(made.model_extra or ())}
+        if others := sorted(set(declared).symmetric_difference(value)):
+            self.doubts[place] = f"and today's {kind.__name__} differ in the fields {', '.join(others)}"
+        return made
+
+
+def _bare(hint: Any) -> Any:
+    while True:
+        if getattr(get_origin(hint), "_name", getattr(get_origin(hint), "__name__", "")) in _WRAPPERS:
+            hint = get_args(hint)[0]
+        elif isinstance(hint, typing.NewType):
+            hint = hint.__supertype__
+        else:
+            return hint
+
+
+def _may_be(value: Any, hint: Any) -> bool:
+    """A value is left alone under such a type even if it is of another, so fitting it tells nothing."""
+    kind = get_origin(hint) or hint
+    if kind is Literal:
+        return value in get_args(hint)
+    if kind in _JSON:
+        return isinstance(value, int | float if kind is float else kind)
+    return isinstance(value, list) or kind not in (list, abc.Sequence, *_COLLECTIONS)
+
+
+def _key(key: str, hint: Any) -> Any:
+    """JSON has only text keys."""
+    return key if _bare(hint) in (str, Any) else TypeAdapter(hint).validate_strings(key)
+
+
+def _scalar(value: Any, kind: type) -> Any:
+    """The server gives some classes as the arguments that LangGraph stores to build them with."""
+    if kind is bytes:
+        return base64.b64decode(value, validate=True)
+    if isinstance(value, list) and issubclass(kind, datetime.date | datetime.timedelta | PurePath):
+        return kind(*value)
+    if isinstance(value, dict) and kind is datetime.time:
+        return kind(**value)
+    return TypeAdapter(kind).validate_python(value)

@@ -1,0 +1,124 @@
+"""The graphs that the tests' Agent Server serves. It imports this where there is nothing but LangGraph."""
+
+import asyncio
+import datetime
+import operator
+import os
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated, Any, TypedDict
+
+from langchain_core.messages import AIMessage
+from langgraph.func import entrypoint, task
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.types import Command, Send, interrupt
+from pydantic import BaseModel
+from support.small_graphs import Inner, agent, delegating, nested, wired
+
+
+def fails(state):
+    raise ValueError("boom")
+
+
+def asks(state):
+    return {"log": [f"told {interrupt('Sure?')}"]}
+
+
+finished = delegating()
+parallel = delegating(questions=("one", "two"))
+failed = wired("START>a>b", b=fails).compile()
+asking = wired("START>a>b", b=asks).compile()
+calculator = agent()
+doubling = nested()
+remembering = nested(checkpointer=True)
+asking_inside = nested(y=lambda state: {"value": interrupt("How many?")})
+failing_inside = nested(y=fails)
+twice_nested = wired("START>outer", outer=nested()).compile()
+joining = wired("START>a>a2 START>b a2+b>c>d").compile()
+deferring = wired("START>a>a2>c START>b>c", c=(None, {"defer": True})).compile()
+jumping = wired("START>a c>d", a=lambda state: Command(update={"log": ["a"]}, goto="c"), b=None).compile()
+
+_fanning = wired("START>plan work>gather", work=lambda sent: {"log": [f"work {sent['item']}"]})
+_fanning.add_conditional_edges("plan", lambda state: [Send("work", {"item": n}) for n in range(3)], ["work"])
+fanning = _fanning.compile()
+
+_sending = wired(
+    "START>plan",
+    plan=lambda state: Command(goto=[Send("work", {"item": 7})]),
+    work=lambda sent: {"log": [f"work {sent['item']} {interrupt('Go?')}"]},
+)
+sending = _sending.compile()
+
+
+class Count(TypedDict):
+    n: int
+    until: int
+
+
+_counting = StateGraph(Count).add_node("add", lambda state: {"n": state["n"] + 1}).add_edge(START, "add")
+_counting.add_conditional_edges("add", lambda state: "add" if state["n"] < state["until"] else END)
+counting = _counting.compile()
+
+
+class Order(BaseModel):
+    total: Decimal
+    due: datetime.date
+
+
+@dataclass
+class Customer:
+    name: str
+
+
+class Typed(TypedDict, total=False):
+    order: Order
+    customers: Annotated[list[Customer], operator.add]
+    stock: dict[int, str]
+    anything: Any
+    log: Annotated[list[str], operator.add]
+
+
+def _take(state):
+    order = Order(total=Decimal("12.5"), due=datetime.date(2026, 3, 1))
+    return {"order": order, "customers": [Customer("Ada")], "stock": {1: "bolt"}, "anything": order}
+
+
+def _bill(state):
+    told = f"{state['order'].due.year} {state['customers'][0].name} {state['stock'][1]}"
+    return {"log": [told]}
+
+
+typed = wired("START>take>bill", Typed, take=_take, bill=_bill).compile()
+
+
+def _forget_the_result(state):
+    return {"messages": [AIMessage("", tool_calls=[{"name": "refund", "args": {}, "id": "call-1"}])]}
+
+
+forgetful = wired("START>agent", MessagesState, agent=_forget_the_result).compile()
+
+
+async def _wait_for_the_file(state):
+    while not await asyncio.to_thread(os.path.exists, state["log"][0]):
+        await asyncio.sleep(0.05)
+    return {"value": 1}
+
+
+waiting = wired("START>a>wait>b", wait=_wait_for_the_file).compile()
+
+
+@task
+def _double(n):
+    return n * 2
+
+
+@entrypoint()
+def functional(given):
+    return {"doubled": _double(given["n"]).result()}
+
+
+_helper = wired("START>x", Inner).compile()
+calling = wired("START>a", a=lambda state: {"log": _helper.invoke({})["inner"] + _helper.invoke({})["inner"]})
+calling = calling.compile()
+
+NAMES = [name for name, one in dict(globals()).items() if hasattr(one, "get_state") and name[0] != "_"]
