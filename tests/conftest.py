@@ -12,7 +12,7 @@ import pytest
 from support.postgres import PostgresServer, find_programs
 from support.rebuilt import Notes
 from support.running import write_files
-from support.runtimes import RUNTIMES, can_run, debugger_in
+from support.runtimes import RUNTIMES, can_run, debugger_in, venv_of
 from support.tiers import mark_slow_tests
 
 from loopscope.drivers.workers import Workers
@@ -74,6 +74,22 @@ def postgres_server() -> Iterator[PostgresServer]:
 @pytest.fixture
 def postgres_url(postgres_server: PostgresServer) -> str:
     return postgres_server.new_database()
+
+
+@pytest.fixture(scope="session")
+def shared_agent_server(tmp_path_factory):
+    from support.agent_server import dev_server  # it builds many graphs
+
+    venv_of("server")
+    with dev_server(tmp_path_factory.mktemp("agent-server")) as server:
+        yield server
+
+
+@pytest.fixture
+def agent_server(shared_agent_server):
+    """It has no threads."""
+    shared_agent_server.forget_threads()
+    return shared_agent_server
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -47,6 +47,11 @@ class DevServer:
         self.run(id, graph, input, **options)
         return id
 
+    def forget_threads(self):
+        while threads := self.client.threads.search(limit=100, select=["thread_id"]):
+            for one in threads:
+                self.client.threads.delete(one["thread_id"])
+
     def run(self, id, graph, input=None, **options):
         self.client.runs.wait(id, graph, input=input, raise_error=False, **options)
 

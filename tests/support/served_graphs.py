@@ -4,19 +4,25 @@ import asyncio
 import datetime
 import operator
 import os
+import time
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any, TypedDict
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, Overwrite, Send, interrupt
 from pydantic import BaseModel
 from support.small_graphs import Inner, agent, delegating, nested, wired
 
 
 def fails(state):
+    raise ValueError("boom")
+
+
+async def fails_later(state):
+    await asyncio.sleep(0.2)  # so that the task beside it has finished
     raise ValueError("boom")
 
 
@@ -120,5 +126,42 @@ def functional(given):
 _helper = wired("START>x", Inner).compile()
 calling = wired("START>a", a=lambda state: {"log": _helper.invoke({})["inner"] + _helper.invoke({})["inner"]})
 calling = calling.compile()
+
+asking_at_a_join = wired("START>a START>b a+b>c", c=asks).compile()
+half_failing = wired("START>a START>b", b=fails_later).compile()
+
+_never_joining = wired("START>a START>pick a+b>c")
+_never_joining.add_conditional_edges("pick", lambda state: END, ["b", END])
+never_joining = _never_joining.compile()
+
+
+def _forget(state):
+    return {"messages": [RemoveMessage(state["messages"][0].id), ("ai", "Forgotten")]}
+
+
+def _start_over(state):
+    return [Command(update={"messages": Overwrite([AIMessage("Anew", id="anew")])})]
+
+
+rewriting = wired("START>forget>anew", MessagesState, forget=_forget, anew=_start_over).compile()
+
+
+def _sometimes_consult(state):
+    """The server cannot tell that it runs a graph."""
+    if state["n"] % 25 == 10:
+        time.sleep(0.5 * (state["n"] == 10))
+        _HELPERS[0].invoke({})
+    return {"n": state["n"] + 1}
+
+
+_HELPERS = [_helper]
+_consulting = StateGraph(Count).add_node("add", _sometimes_consult).add_edge(START, "add")
+_consulting.add_conditional_edges("add", lambda state: "add" if state["n"] < state["until"] else END)
+consulting = _consulting.compile()
+
+
+def named(name):
+    return globals()[name]
+
 
 NAMES = [name for name, one in dict(globals()).items() if hasattr(one, "get_state") and name[0] != "_"]

@@ -1,6 +1,7 @@
 """Decides which tests `make test` runs, and which it leaves to `make test-slow`.
 
-A test is slow if it is marked so, runs on another release or in each kind of worker, or needs Postgres.
+A test is slow if it is marked so, runs on another release or in each kind of worker, or needs a server:
+Postgres or `langgraph dev`.
 Of the tests in Chromium, only those marked `journey` are quick. Of a test marked `matrix`, only the first
 case is.
 """
@@ -27,6 +28,6 @@ def _needs_more_than_python(item):
     return (
         case.get("runtime") in WORKERS
         or case.get("stack") in STACKS
-        or "postgres_server" in item.fixturenames
+        or not {"postgres_server", "shared_agent_server"}.isdisjoint(item.fixturenames)
         or "postgres" in item.name.partition("[")[2]  # its fixture asks for the server only in this case
     )

@@ -13,6 +13,7 @@ from collections import abc, deque
 from pathlib import PurePath
 from typing import Any, Literal, Union, get_args, get_origin
 
+from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, TypeAdapter
 from typing_extensions import get_type_hints, is_typeddict
 
@@ -33,8 +34,8 @@ class Restorer:
         """A value that does not fit its type stays as it is."""
         if is_dumped_message(value):
             return dumped_message(value)
-        if value is None:
-            return None
+        if value is None or (_holds_messages(hint) and _is_a_loose_message(value)):
+            return value
         try:
             return self._as(value, _bare(hint), place)
         except Exception:  # the class is the user's, and may raise anything
@@ -53,7 +54,7 @@ class Restorer:
         if is_typeddict(kind):
             return self._fields(value, get_type_hints(kind), place)
         if issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
-            return value if as_messages([value]) else self._object(value, kind, place)
+            return self._object(value, kind, place)
         if issubclass(kind, abc.Mapping):
             keys, items = (*arguments, Any, Any)[:2]
             return {_key(key, keys): self.restored(one, items, f"{place}[…]") for key, one in value.items()}
@@ -73,9 +74,11 @@ class Restorer:
         return fitting[0]
 
     def _undeclared(self, value: Any, place: str) -> Any:
+        if as_messages([value]):
+            return value
         if isinstance(value, list):
             return [self.restored(one, Any, place) for one in value]
-        if value and isinstance(value, dict | str) and not as_messages([value]):
+        if value and isinstance(value, dict | str):
             self.doubts[place] = "has no declared type, so any object or date in it is now a dict or text"
         if isinstance(value, dict):
             return {key: self.restored(one, Any, place) for key, one in value.items()}
@@ -116,6 +119,15 @@ def _bare(hint: Any) -> Any:
             hint = hint.__supertype__
         else:
             return hint
+
+
+def _holds_messages(hint: Any) -> bool:
+    return (get_origin(hint) is None and isinstance(hint, type) and issubclass(hint, BaseMessage)) or any(map(_holds_messages, get_args(hint)))
+
+
+def _is_a_loose_message(value: Any) -> bool:
+    """A node may write a text, a pair or a dict, which `add_messages` converts."""
+    return isinstance(value, str) or as_messages([value]) is not None
 
 
 def _may_be(value: Any, hint: Any) -> bool:

@@ -26,7 +26,7 @@ from loopscope.model.storage import Address
 from loopscope.runtime import event_loop
 from loopscope.runtime.forks.forks import HoldingBack, replacing, update_as
 from loopscope.runtime.rebuild.restorer import Restorer
-from loopscope.runtime.replay.outcomes import making_no_calls
+from loopscope.runtime.replay.outcomes import NoCalls, making_no_calls
 from loopscope.runtime.saver import HostSaver
 from loopscope.runtime.state import StateReader, Write
 from loopscope.runtime.stream.prepare import run_config, runnable_copy
@@ -61,6 +61,7 @@ class StepRebuilder:
         self._replaced: list[str] = []
         self._still_differing: list[str] = []
         self._rerouted = ""
+        self._calls: NoCalls | None = None  # of the last attempt
 
     def rebuild(self) -> RebuiltStep:
         """Raises if the local graph cannot be made to take the step."""
@@ -102,7 +103,9 @@ class StepRebuilder:
         plan = self._plan
         if plan.routers and self._has_routers:
             self._plan = _Plan(plan.overwritten, routers=False)
-            self._rerouted = f"a local router raised {summary_of(error)}"
+            made_a_call = self._calls and self._calls.were_refused
+            did = "calls a model, a tool or a service" if made_a_call else f"raised {summary_of(error)}"
+            self._rerouted = f"a local router {did}"
         elif new := [key for key in self._keys_written() if key not in plan.overwritten]:
             self._plan, self._rerouted = _Plan([*plan.overwritten, *new]), ""
             self._replaced += new
@@ -181,7 +184,7 @@ class StepRebuilder:
         }
         # With a checkpoint's id, LangGraph would fork from it.
         config = run_config(self._graph, command.config, Address(command.step.address.thread_id))
-        with making_no_calls(), langsmith.tracing_context(enabled=False):
+        with making_no_calls() as self._calls, langsmith.tracing_context(enabled=False):
             if command.source in ("input", "loop"):
                 self._run(graph, config)
             else:
