@@ -57,7 +57,7 @@ DAY, LINE = dt.date(2026, 3, 1), {"due": "2026-03-01", "count": 2}
         (Annotated[Sequence[Box], sum], [{"lines": [LINE]}], [Box([Line(due=DAY, count=2)])]),
         (list[Line], LINE, Line(due=DAY, count=2)),
         (str | Line | list[str], LINE, Line(due=DAY, count=2)),
-        (list[AnyMessage], [AIMessage("Hi").model_dump(), ["ai", "Ho"]], [AIMessage("Hi"), ["ai", "Ho"]]),
+        (list[AnyMessage], [AIMessage("Hi", id="1").model_dump(), ["ai", "Ho"]], [AIMessage("Hi", id="1"), ["ai", "Ho"]]),
         (list, [{"role": "ai", "content": "Hi"}], [{"role": "ai", "content": "Hi"}]),
         # What a node wrote against its declaration may be the very fault that is looked for.
         (int, "5", "5"),
