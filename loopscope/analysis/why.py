@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from loopscope.analysis.chat import last_reply, open_calls
+from loopscope.analysis.router_inputs import what_the_router_got
 from loopscope.history.history import History
 from loopscope.history.routes import Route, last_run_step, routes_into
 from loopscope.history.writes import was_ignored
-from loopscope.model.channels import END, START
+from loopscope.model.channels import END, START, is_a_hook
 from loopscope.model.shape import AGENT_MODULES, DESIGN_MODULE, DRAWN_ROUTER, Source
 from loopscope.model.steps import Step
 from loopscope.values.plain import counted
@@ -16,7 +17,6 @@ from loopscope.values.plain import counted
 # Routers of the agent loops, whose rules are known: theirs can be given as a concrete reason.
 _LOOP_MODULES = (*AGENT_MODULES, DESIGN_MODULE)
 _HEED_JUMPS = ("jump_edge", "model_to_tools", "model_to_model")
-_HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")
 _NOTHING_LEFT = "no node is left to run"
 
 
@@ -46,12 +46,18 @@ def reasons(history: History, step: Step) -> list[Explanation]:
     for node, tasks in (upcoming or {END: 1}).items():
         leading = [route for route in routes if route.target == node]
         joined = list(dict.fromkeys(route.source for route in leading if route.kind == "join"))
-        others = [_reason(history, origin, route, tasks) for route in leading if route.kind != "join"]
+        others = [_reason(history, origin, one, tasks) for one in _distinct(leading) if one.kind != "join"]
         found += [*_join(node, joined), *others] or [_earlier(history, origin, node)]
     if astray := [route for route in routes if _is_no_node(history, origin, route)]:
         found = [one for one in found if one.text != _NOTHING_LEFT]
         found += [_reason(history, origin, route, 1) for route in astray]
     return list(dict.fromkeys(found))
+
+
+def _distinct(routes: list[Route]) -> list[Route]:
+    """A thousand Sends, or the tasks that they began, have one reason."""
+    ways = {(r.source, r.kind, r.is_send, r.router and r.router.name, r.choice): r for r in routes}
+    return list(ways.values())
 
 
 def _before_the_middleware(history: History, step: Step, routes: list[Route]) -> Explanation | None:
@@ -78,7 +84,7 @@ def _before_the_middleware(history: History, step: Step, routes: list[Route]) ->
 
 def _only_passed_on(history: History, step: Step, routes: list[Route]) -> bool:
     """A middleware's node did not jump, and the loop's own router does not follow it."""
-    if len(routes) != 1 or not routes[0].source.endswith(_HOOKS):
+    if len(routes) != 1 or not is_a_hook(routes[0].source):
         return False
     route, jump = routes[0], history.snapshot(step).values.get("jump_to")
     if route.kind == "router":  # a jump to the tools is ignored if no call is open
@@ -137,6 +143,8 @@ def _reason(history: History, step: Step, route: Route, tasks: int) -> Explanati
     )
     if route.router.module.startswith(_LOOP_MODULES) and not is_drawn:
         text = (concrete + sent) if (concrete := _in_a_loop(history, step, route)) else text
+    elif got := what_the_router_got(history, step, route):
+        text += f". {got}"
     return Explanation(route.target, kind, text, route.router.source)
 
 

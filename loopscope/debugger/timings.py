@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Mapping
 from operator import itemgetter
 
+from loopscope.analysis.overflow import why_too_long
 from loopscope.analysis.prices import cost_of
 from loopscope.history.journal import Journal
 from loopscope.model.journal import Ended
@@ -34,6 +35,11 @@ class Clock:
 
     def halt(self) -> None:
         self._mark(running=False)
+
+    def halt_since(self, moment: float) -> None:
+        """For a run that ended before the host heard of it."""
+        since = max(moment, self._marks[-1][0])
+        self._marks.append((since, self.at(since), False))
 
     def at(self, moment: float) -> float:
         """Its reading at a `time.time()`, which is the one clock that any two processes share."""
@@ -87,6 +93,7 @@ class Timings:
                 span.checkpoint_id = checkpoint_of(span.task, checkpoints, fallback)
             if isinstance(span, ModelSpan) and span.status != "running":
                 span.cost = cost_of(span)
+                span.note = why_too_long(self._journal, span) or span.note
             self._journal.add(span)
 
     def end_turn(self, status: Status, why: str = "") -> None:

@@ -35,6 +35,9 @@ class Span:
     node: str = ""
     served: bool = False  # its outcome came from a recording, a tried reply or LangChain's cache
     note: str = ""  # what a line of the call tree should say of it, such as "changed messages"
+    forgets: bool = (
+        False  # of a turn: it is not the first of its thread, and nothing of the user's keeps those
+    )
 
     def changed(self: S, **changes: Any) -> S:
         """`dataclasses.replace` takes ten times as long, and this is done several times for each span."""
@@ -85,6 +88,7 @@ class ModelSpan(Span):
     request: Ref | None = None  # the model's class, its settings and the call's options
     schema: Ref | None = None  # the JSON Schema that `with_structured_output` asked for
     chunks: Ref | None = None  # if its reply was streamed. See `values.chunks`
+    nostream: bool | None = None  # whether it has that tag, which keeps its reply from the caller's stream
     provider: str = ""
     answered_as: str = ""  # the model that the reply names, which may be a dated version
     tokens: Tokens | None = None

@@ -26,7 +26,7 @@ from loopscope.model.errors import StorageError, summary_of
 from loopscope.model.events import StreamEnded
 from loopscope.model.namespaces import Namespace
 from loopscope.model.program_messages import BlocksALoop, CallBegan, CheckpointLoaded, GaveUp, SubgraphBegan
-from loopscope.model.spans import Status
+from loopscope.model.spans import Span, Status
 from loopscope.model.steps import Step
 from loopscope.model.summary import RunOutcome
 from loopscope.privacy.policy import LOG, hide
@@ -35,7 +35,7 @@ from loopscope.programs.guards import Guards, RunBreakpoints
 from loopscope.sources.origin import FAILED_AT_ONCE, GIVEN_UP, Origin
 from loopscope.stores.database import Database
 from loopscope.stores.own.runs import RunInfo, rename_run, save_run
-from loopscope.stores.own.summaries import save_status
+from loopscope.stores.own.summaries import save_last_active, save_status
 from loopscope.values.exact import read
 from loopscope.values.messages import describe_input
 from loopscope.values.shown import shown_values
@@ -83,17 +83,23 @@ class AttachedRun(Owner):
         super().__init__(history, Findings(history), info, self.held_by, NEVER_CHANGED)
         self.origin = origin
         self.outcome = RunOutcome()
+        self.has_a_known_thread = False  # an earlier call of its graph had the thread id of its latest
         self._keeper = keeper
         self._bytes_told = 0
         self._call: CallStream | None = None
         self._halt: Halt | None = None  # at which the call is held
         self._blocks_a_loop = False
+        self._ended: float | None = None  # when its last call did, by the program's word
         self._moving: Future[Stop] | None = None  # of the control that the call is carrying out
         self.state = self._state()
 
     @property
     def is_open(self) -> bool:
         return self._call is not None
+
+    @property
+    def active(self) -> float:
+        return self._ended or time.time()
 
     # From any thread
 
@@ -185,7 +191,7 @@ class AttachedRun(Owner):
 
     def _begin(self, process: AttachedDriver, number: int, began: CallBegan, origin: Origin) -> None:
         self._call = call = CallStream(self.history, self._machine, self._announcer, process, number)
-        self._halt, self._blocks_a_loop = None, False
+        self._halt, self._blocks_a_loop, self._ended = None, False, None
         self._position.revision += 1
         if origin.shapes is not self.origin.shapes:
             self.history.use_shape(origin.shape)
@@ -227,7 +233,11 @@ class AttachedRun(Owner):
                 self.held_by.inner.add((Namespace(namespace).path, key))
             case BlocksALoop():
                 self._blocks_a_loop = True
-            case StreamEnded(failure=failure, unwound=unwound):
+            case Span(forgets=True) if not self.has_a_known_thread:
+                call.take(message.changed(forgets=False))
+            case StreamEnded(failure=failure, unwound=unwound, moment=moment):
+                call.clock.halt_since(moment)
+                self._ended = moment
                 call.take(message)
                 if failure and call.pilot.last_root is None:
                     self._end(f"{FAILED_AT_ONCE} {failure.summary}", StoredError(failure.summary))
@@ -300,6 +310,8 @@ class AttachedRun(Owner):
                 self._name_after_its_turn()
             self._save(self.origin)
             self._keep_summary(None)
+            # Runs are stored side by side, so under load they finish that in any order.
+            save_last_active(self.history.database, self._info.thread_id, self.active)
         finally:
             self._arrive(stop)
 

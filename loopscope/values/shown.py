@@ -20,7 +20,7 @@ class MessageFields(dict[str, Any]):
     content = property(lambda self: self["content"])  # by this the joiner knows to keep it
 
 
-class _AsFields:
+class AsFields:
     def build(self, code: int, content: Any, packed: Callable[[], bytes]) -> Any:
         if code == SNAPSHOT:
             return content
@@ -32,8 +32,6 @@ class _AsFields:
         module, name, fields = content[:3]
         if (module, name) == ("langgraph.types", "Send"):
             return {"node": fields[0], "arg": fields[1]}
-        if module.startswith("langchain_core.messages") and name != "RemoveMessage":
-            return MessageFields(_as_json(fields))
         if module.startswith("pathlib"):
             return "/".join(fields).replace("//", "/", 1)
         return HIDDEN if name.startswith("Secret") else str(UUID(fields)) if module == "uuid" else fields
@@ -42,8 +40,21 @@ class _AsFields:
         return None if data[0] == "null" else data[1]
 
 
+class _SharingMessages(AsFields):
+    def build(self, code: int, content: Any, packed: Callable[[], bytes]) -> Any:
+        built = super().build(code, content, packed)
+        is_an_object = code not in (SNAPSHOT, _ARRAY)
+        if (
+            is_an_object
+            and content[0].startswith("langchain_core.messages")
+            and content[1] != "RemoveMessage"
+        ):
+            return MessageFields(_as_json(built))
+        return built
+
+
 def shown_values(parts: Parts) -> Callable[[Ref], Any]:
-    joiner = Joiner(parts, _AsFields())
+    joiner = Joiner(parts, _SharingMessages())
     return lambda ref: _as_json(joiner.value(ref))
 
 

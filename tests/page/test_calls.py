@@ -131,10 +131,10 @@ def test_a_wrong_answer_leads_to_a_sub_agents_result_and_the_page_moves_along(ru
     screen.click("from helper")
     expect(screen.rows("agent")).to_have_attribute("aria-selected", "true")
     screen.rows("agent").click()
-    expect(screen.rows("tool", "read_filing")).to_contain_text(["the archive is busy", "Line 0 says nothing"])
+    expect(screen.rows("tool", "read_filing")).to_contain_text(["the archive is busy", "attempt 2"])
     screen.rows("tool", "read_filing").last.click()
     screen.at(2, "Before model")
-    expect(screen.page.locator('[data-id$="|tools"][data-state="ran"]')).to_have_count(1)
+    expect(screen.page.locator('[data-id="tools|0:tools"][data-state="ran"]')).to_have_count(1)
     expect(screen.part("Input")).to_contain_text('"name": "Q3"')
     expect(screen.part("Output")).to_contain_text("Line 5 says Restated.")
     screen.page.get_by_label("Break on a call to read_filing", exact=True).check()
@@ -296,3 +296,37 @@ def test_the_first_screen_has_no_calls_until_something_has_run(visit):
     expect(screen.page.locator(".inspector").get_by_role("tab")).to_have_count(6)
     screen.click("Step")
     expect(screen.rows("model")).to_have_count(1)
+
+
+def test_a_selected_text_is_followed_to_its_origin_and_each_link_goes_to_its_span(running):
+    screen = running()
+    screen.select_word(screen.messages("ai").last, "48.7")
+    screen.click("Follow the selection")
+    expect(screen.search).to_have_value("48.7")
+    expect(screen.part("Follow").get_by_role("status")).to_contain_text("helper")
+    screen.page.locator('[data-event="origin"]').click()
+    expect(screen.part("Output")).to_contain_text("It was 48.7.")
+    assert shown_match(screen) == "It was 48.7"
+
+    screen.search.fill("LINE  2900 says restated")
+    screen.search.press("Alt+Enter")
+    expect(screen.page.locator('[data-event="origin"]')).to_contain_text("The tool read_filing returned it.")
+    expect(screen.page.locator('[data-event="lost"]')).to_contain_text("helper")
+    screen.search.fill("<b>never said</b>")
+    screen.click("Follow")
+    expect(screen.part("Follow").get_by_role("status")).to_contain_text("nowhere")
+    screen.search.fill("")
+    expect(screen.rows("agent")).to_be_visible()
+
+
+def test_a_request_is_set_against_the_same_agents_last_one(running):
+    screen = running()
+    screen.tab("Model input")
+    difference = screen.part("Since the last request")
+    expect(difference.locator(".change")).to_contain_text(
+        ["model added 1 model message", "tools added a result of delegate"]
+    )
+    expect(difference).to_contain_text("The shared prefix ends at the end of the previous request")
+    screen.click("Show that one")
+    expect(screen.tree.locator('[aria-selected="true"]')).to_contain_text("calls delegate")
+    expect(difference).to_contain_text("This agent's first request")

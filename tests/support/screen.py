@@ -7,6 +7,13 @@ from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 expect.set_options(timeout=20_000)
+_PLACE_OF_A_WORD = """({ firstChild: text }, word) => {
+    const range = new Range();
+    range.setStart(text, text.data.indexOf(word));
+    range.setEnd(text, text.data.indexOf(word) + 1);
+    const { x, y } = range.getBoundingClientRect();
+    return [x + 3, y + 5];
+}"""
 
 
 class Screen:
@@ -20,6 +27,7 @@ class Screen:
         self.tree = page.get_by_role("tree", name="Calls")
         self.search = page.get_by_label("Search this run")
         self.sidebar = page.get_by_test_id("stSidebar")
+        self.runs = page.locator("[data-run]")
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
@@ -57,6 +65,11 @@ class Screen:
         """Of the selected call."""
         return self.page.get_by_role("region", name=name, exact=True)
 
+    def select_word(self, within, word):
+        """By a double click on it."""
+        x, y = within.get_by_text(word).first.evaluate(_PLACE_OF_A_WORD, word)
+        self.page.mouse.dblclick(x, y)
+
     def changing(self, action):
         """Do something in the sidebar, and wait until the page shows the new run."""
         before = self.page.locator(".loopscope").get_attribute("data-session")
@@ -88,6 +101,42 @@ class Screen:
             except PlaywrightTimeout:
                 if not tries_left:
                     raise
+
+    def unfold_input(self):
+        fold = self.sidebar.locator("details", has_text="Input and settings")
+        expect(fold).not_to_have_attribute("open", "")
+        self.section("Input and settings")
+        expect(self.button("Start a run")).to_be_visible()
+
+    def opener(self, choice):
+        """Chooses from the menu Open, on the Runs tab."""
+        self.tab("Runs")
+        self.click("Open…", choice)
+        expect(self.page.get_by_test_id("stDialog")).to_be_visible()
+
+    def close_opener(self):
+        self.page.get_by_test_id("stDialog").get_by_role("button", name="Close").click()
+
+    def open_database(self, path):
+        self.opener("A database")
+        self.page.get_by_label("Path", exact=True).fill(str(path))
+        self.click("Open database")
+        expect(self.button(Path(path).name)).to_have_attribute("aria-pressed", "true")
+        expect(self.page.get_by_role("table", name="Runs")).to_have_attribute("aria-busy", "false")
+
+    def search_runs(self, text):
+        self.page.get_by_label("Search runs").fill(text)
+
+    def run(self, text):
+        return self.runs.filter(has_text=text)
+
+    def open_run(self, text):
+        self.tab("Runs")
+        self.run(text).locator(".title").click()
+
+    def select_runs(self, *texts):
+        for text in texts:
+            self.run(text).get_by_role("checkbox").check()
 
     def download(self, *buttons):
         with self.page.expect_download() as waiting:
