@@ -2,7 +2,18 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import attaching, calls, following, page, replaying, run_list, stepping, storage, worker
+from benchmarks import (
+    agent_server,
+    attaching,
+    calls,
+    following,
+    page,
+    replaying,
+    run_list,
+    stepping,
+    storage,
+    worker,
+)
 
 GROUPS = {
     one.__name__: one
@@ -16,6 +27,7 @@ GROUPS = {
         worker.worker,
         worker.starting,
         storage.opening,
+        agent_server.served,
         storage.listing,
         storage.searching,
         run_list.browsing,

@@ -29,7 +29,9 @@ def served(folder: Path) -> Iterator[Figure]:
     if program is None:
         raise SystemExit("This benchmark needs `langgraph dev`. Run `make stacks` first.")
     (folder / "agent.py").write_text(_AGENT)
-    (folder / "langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": {"g": "./agent.py:graph"}}))
+    (folder / "langgraph.json").write_text(
+        json.dumps({"dependencies": ["."], "graphs": {"g": "./agent.py:graph"}})
+    )
     command = [program, "dev", "--no-browser", "--no-reload", "--port"]
     with (
         serving(command, folder, {**_QUIET, "PYTHONPATH": str(_ROOT)}) as (url, _),
@@ -49,5 +51,7 @@ def served(folder: Path) -> Iterator[Figure]:
             lambda: milliseconds(lambda: client.threads.get_history(id, limit=1000)),
             5,
         )
-    what = f"Opening a server's thread of {_STEPS} steps, with its tree and findings, against the SDK's history"
+    what = (
+        f"Opening a server's thread of {_STEPS} steps, with its tree and findings, against the SDK's history"
+    )
     yield Figure(what, *times, "ms", 1.5)

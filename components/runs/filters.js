@@ -17,6 +17,7 @@ const STATUSES = {
 /** @type {[Opener, string][]} */
 const OPENERS = [
   ["database", "A database"],
+  ["server", "An Agent Server"],
   ["recording", "A recording"],
   ["messages", "A message history to check"],
 ];

@@ -15,11 +15,12 @@ _INPUT = "text (one human message), JSON, or @file"
 _DATABASE = "SQLite path or postgresql:// URL for your runs"
 _RUN = "a run's id, a unique start of one, the thread_id that its program gave it, or `last`"
 _READ = "SQLite path, postgresql:// URL or recording; opened read-only. Default: your own runs"
+_READ_OR_SERVER = f"an Agent Server's URL, {_READ}"
 _PYTHON = "the interpreter or venv that runs the graph; default: the project's, else the active one"
 _OTHERS = """other commands:
   run TARGET              print each step of a run
   exec -- COMMAND...      run your own program, and show the graph runs that it makes
-  inspect [DB]            list and search your runs, or the threads of any LangGraph database
+  inspect [DB]            list and search your runs, or the threads of a LangGraph database or server
   show RUN                print a run's call tree and findings, or one span
   follow RUN TEXT         tell where a text came from, where it went and where it was lost
   try RUN SPAN            send a recorded model call again, with another prompt or model
@@ -140,16 +141,34 @@ def _export(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--expand", action="store_true", help="draw subgraphs too")
 
 
+def _add_access(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--key-env", metavar="VARIABLE", help="the variable that holds the server's API key")
+    parser.add_argument(
+        "--header-env",
+        action="append",
+        default=[],
+        metavar="HEADER=VARIABLE",
+        help="send the server this header, with that variable's value",
+    )
+
+
 def _inspect(parser: argparse.ArgumentParser) -> None:
     parser.description = "List runs, last active first."
-    parser.add_argument("db", nargs="?", metavar="DB", help=_READ)
+    parser.add_argument("db", nargs="?", metavar="DB", help=_READ_OR_SERVER)
     parser.add_argument("--db", dest="named_db", metavar="DB", help="the same")
+    _add_access(parser)
     parser.add_argument("--thread", metavar="RUN", help=f"print its steps: {_RUN}")
     parser.add_argument(
-        "--search", default="", metavar="TEXT", help="in ids, and in any text of your own runs"
+        "--search",
+        default="",
+        metavar="TEXT",
+        help="in ids, and in any text of your own runs; on a server, KEY=VALUE finds metadata",
     )
     parser.add_argument(
         "--faulty", action="store_true", help="only those that failed, were cut off or have a fault"
+    )
+    parser.add_argument(
+        "--status", choices=("ok", "error", "waiting", "running", "cut_off"), help="of the last turn"
     )
     parser.add_argument("--limit", type=_count, metavar="N", help="at most so many")
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
@@ -160,7 +179,8 @@ def _show(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("--span", metavar="ID", help="as the tree numbers it")
     parser.add_argument("--full", action="store_true", help="cut no value short, and leave out no span")
-    parser.add_argument("--db", help=_READ)
+    parser.add_argument("--db", help=_READ_OR_SERVER)
+    _add_access(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 
@@ -172,7 +192,8 @@ def _follow(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("text", metavar="TEXT", help="a word, a number or a phrase")
-    parser.add_argument("--db", help=_READ)
+    parser.add_argument("--db", help=_READ_OR_SERVER)
+    _add_access(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object for each event")
 
 
@@ -195,7 +216,8 @@ def _mcp(parser: argparse.ArgumentParser) -> None:
         "Serve list_runs, show_run, show_span, follow and compare to an MCP client, over stdio.\n"
         "It only reads. It needs the extra: pip install 'loopscope[mcp]'"
     )
-    parser.add_argument("--db", help=_READ)
+    parser.add_argument("--db", help=_READ_OR_SERVER)
+    _add_access(parser)
 
 
 def _delete(parser: argparse.ArgumentParser) -> None:
@@ -208,7 +230,9 @@ def _delete(parser: argparse.ArgumentParser) -> None:
 
 
 def _check(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="saved messages, a request body, or an exported run or trace")
+    parser.add_argument(
+        "file", metavar="FILE", help="saved messages, a request body, or an exported run or trace"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object for each finding")
 
 

@@ -4,14 +4,14 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from loopscope.cli.output import Output, say
-from loopscope.cli.runs import found_run
+from loopscope.cli.runs import access_of, found_run
 from loopscope.queries.follow import Event, Follower, Story
 from loopscope.queries.runs import FoundRun, runs_at
 
 
 def follow(args: Namespace) -> int:
     output = Output(args.json)
-    with runs_at(args.db) as runs:
+    with runs_at(args.db, access_of(args)) as runs:
         story = story_of(found_run(runs, args.run), args.text)
     if args.json:
         for line in (story.verdict, *story.notes):

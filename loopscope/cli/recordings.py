@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from loopscope.cli.output import say
-from loopscope.cli.runs import found_run
+from loopscope.cli.runs import found_run, refuse_a_server
 from loopscope.drivers.workers import Workers
 from loopscope.files.paths import typed_path
 from loopscope.files.reader import read_file
@@ -28,6 +28,7 @@ from loopscope.values.plain import counted
 
 def record(args: Namespace) -> int:
     path, expect = typed_path(args.output), checked(args.expect)
+    refuse_a_server(args.db, "write a recording")
     with runs_at(args.db) as runs:
         run = found_run(runs, args.run)
         if runs.database is None:

@@ -16,6 +16,7 @@ from loopscope.privacy.policy import Hider
 from loopscope.queries.runs import FoundRun, Runs, runs_at
 from loopscope.queries.span import SpanDetail, cut, span_detail
 from loopscope.queries.tree import rows_of
+from loopscope.sources.agent_server.access import Access, is_server_url
 from loopscope.sources.own_runs import open_runs
 from loopscope.stores.own.deletion import RunInUse, delete_run, give_room_back, total_size
 from loopscope.stores.own.older_runs import delete_older_run, older_thread_ids
@@ -31,14 +32,26 @@ def found_run(runs: Runs, name: str) -> FoundRun:
     return run
 
 
+def access_of(args: Namespace) -> Access:
+    return Access.of(args.key_env, args.header_env)
+
+
+def refuse_a_server(db: str | None, what: str) -> None:
+    if is_server_url(db):
+        raise LoopscopeError(
+            f"A server does not give what it takes to {what}. Open its thread on the page, choose Copy to my "
+            "runs, and use the copy."
+        )
+
+
 def inspect(args: Namespace) -> int:
     if args.db and args.named_db:
         raise LoopscopeError("Two databases are named. Name one.")
-    if args.thread is not None and (args.search or args.faulty or args.limit is not None):
+    if args.thread is not None and (args.search or args.faulty or args.status or args.limit is not None):
         raise LoopscopeError(
             "--thread prints one run, and the other options narrow a list. Use one or the other."
         )
-    with runs_at(args.db or args.named_db) as runs:
+    with runs_at(args.db or args.named_db, access_of(args)) as runs:
         if args.thread is not None:
             from loopscope.cli.printer import print_thread
 
@@ -46,10 +59,13 @@ def inspect(args: Namespace) -> int:
             print_thread(run.source.history(run.id), run.summary.outcome.incomplete, args.json)
             return 0
         output, count = Output(args.json), 0
-        for count, one in enumerate(runs.listed(args.search, faulty=args.faulty, limit=args.limit), 1):  # noqa: B007
+        found = runs.listed(args.search, faulty=args.faulty, status=args.status, limit=args.limit)
+        for count, one in enumerate(found, 1):  # noqa: B007
             output.emit(_row(one), [summary_line(one)])
         if not count:
             print("No runs found.", file=sys.stderr)
+        if is_server_url(runs.label) and (args.faulty or (args.search and not count)):
+            say(runs.sources[0].limits)
     return 0
 
 
@@ -75,7 +91,7 @@ def values_of(detail: SpanDetail, hider: Hider, *, whole: bool) -> dict[str, Any
 
 def show(args: Namespace) -> int:
     output = Output(args.json)
-    with runs_at(args.db) as runs:
+    with runs_at(args.db, access_of(args)) as runs:
         run = found_run(runs, args.run)
         if args.span is not None:
             detail = span_detail(run, args.span)
@@ -99,6 +115,8 @@ def show(args: Namespace) -> int:
 def delete(args: Namespace) -> int:
     if bool(args.runs) == (args.older_than is not None):
         raise LoopscopeError("Name the runs to delete, or give --older-than DAYS. Do one of the two.")
+    if is_server_url(args.db):
+        raise LoopscopeError("Loopscope never deletes a server's threads. Name a database of your own runs.")
     with runs_at(args.db) as runs:  # read-only, so that no other database is given our tables
         if not (runs.database and version_of(runs.database)):
             raise LoopscopeError(

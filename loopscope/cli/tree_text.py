@@ -24,7 +24,7 @@ def summary_line(run: RunSummary) -> str:
         run.thread_id,
         f"{datetime.fromtimestamp(run.active):%Y-%m-%d %H:%M}" if run.active else "",
         status + ", faulty" * bool(outcome.faulty and run.status in ("ok", "waiting", "running")),
-        f"{run.checkpoints:,} checkpoint{'s' * (run.checkpoints != 1)}",
+        "" if run.checkpoints is None else f"{run.checkpoints:,} checkpoint{'s' * (run.checkpoints != 1)}",
         f"{outcome.turns} turns" * ((outcome.turns or 0) > 1),
         _spent(outcome.tokens, outcome.cost),
         f"thread {outcome.program_thread_id}" * (outcome.program_thread_id not in (None, run.thread_id)),
@@ -53,6 +53,8 @@ def tree_lines(
         facts = [title, *_facts(row), _gist(row, tree, hider)]
         yield f"{span.id:>{width}}  {'  ' * depths[span.id]}{'  '.join(filter(None, facts))}"
     yield ""
+    if run.outcome.incomplete:
+        yield run.outcome.incomplete
     if left_out:
         yield (
             f"Left out: {left_out:,} of middleware's spans, which changed nothing, or the same parts of a "

@@ -14,7 +14,7 @@ from langchain_core.messages import BaseMessage
 
 from loopscope.analysis.prices import cost_of
 from loopscope.cli.output import Output, say
-from loopscope.cli.runs import found_run
+from loopscope.cli.runs import found_run, refuse_a_server
 from loopscope.drivers.driver import LoadedGraph
 from loopscope.drivers.workers import Workers
 from loopscope.history.history import History
@@ -52,6 +52,7 @@ def try_call(args: Namespace) -> int:
     if args.samples < 1:
         raise LoopscopeError("--samples must be 1 or more.")
     system, output = None if args.system is None else read_argument(args.system), Output(args.json)
+    refuse_a_server(args.db, "send a model call again")
     with runs_at(args.db) as runs, redirect_stdout(sys.stderr):  # the graph's module may print
         run = found_run(runs, args.run)
         history = run.source.history(run.id)

@@ -17,6 +17,7 @@ from loopscope.queries.follow import Story
 from loopscope.queries.runs import FoundRun, runs_at
 from loopscope.queries.span import span_detail
 from loopscope.queries.tree import rows_of
+from loopscope.sources.agent_server.access import NO_ACCESS, Access
 from loopscope.values.plain import shorten
 
 _RUNS_A_PAGE = 10
@@ -29,15 +30,17 @@ class Answers:
     """The docstrings of its methods are what the agent reads. Each opens the database, to see new runs."""
 
     db: str | None
+    access: Access = NO_ACCESS
 
     def list_runs(self, search: str = "", faulty: bool = False, page: int = 1) -> str:
         """List recorded LangGraph runs, last active first, with status, cost, first input and last answer.
 
-        `search` finds ids and any text of a run. `faulty` keeps those that failed or have a finding.
+        `search` finds ids and any text of a run. `faulty` keeps those that failed or have a finding. On an
+        Agent Server, `search` finds ids, and metadata as key=value.
         """
         if page < 1:
             raise LoopscopeError("Pages are counted from 1.")
-        with runs_at(self.db) as runs:
+        with runs_at(self.db, self.access) as runs:
             skip = (page - 1) * _RUNS_A_PAGE
             found = list(runs.listed(search, faulty=faulty, skip=skip, limit=_RUNS_A_PAGE + 1))
         if not found:
@@ -56,13 +59,14 @@ class Answers:
         that changed nothing.
         """
         hider = Hider()
-        with runs_at(self.db) as runs:
+        with runs_at(self.db, self.access) as runs:
             found = runs.find(run)
             tree = found.source.call_tree(found.id)
             rows, findings = rows_of(tree), hider.hide(tree.findings)
             drawn = list(tree_lines(found.summary, tree, rows, hider, whole=full))
         spans = [line for line in drawn[1:] if line.lstrip()[:1].isdigit()]  # the rest is for a terminal
         told = [*map(finding_line, findings)] or ["No findings."]
+        told += filter(None, [found.summary.outcome.incomplete])
         lines = hider.hide([*_noted(found), *_summary(found.summary, hider), *told, "", *spans])
         failed = [row.span.id for row in rows if row.status == "error"]
         span = asking("show_span", run=found.id, span=str(failed[-1]) if failed else "<id>")
@@ -79,7 +83,7 @@ class Answers:
         Long texts and lists lose their middle, unless `full` is set.
         """
         hider = Hider()
-        with runs_at(self.db) as runs:
+        with runs_at(self.db, self.access) as runs:
             found = runs.find(run)
             detail = span_detail(found, str(span))
         values = values_of(detail, hider, whole=full)
@@ -104,7 +108,7 @@ class Answers:
         crosses turns and sub-agents. Case, spacing and the spelling of numbers do not matter. Each event
         begins with a span's id.
         """
-        with runs_at(self.db) as runs:
+        with runs_at(self.db, self.access) as runs:
             found = runs.find(run)
             story = story_of(found, text)
         return page_of([*_noted(found), *story_lines(story)], page, _after(story, found.id))
@@ -115,7 +119,7 @@ class Answers:
         Name one run twice to compare its two newest branches.
         """
         hider = Hider()
-        with runs_at(self.db) as runs:
+        with runs_at(self.db, self.access) as runs:
             a, b = runs.find(run), runs.find(other)
             lines = hider.hide([*_noted(a), *_noted(b), *comparison_lines(a, b, hider)])
         return page_of(lines, page, [f"{asking('follow', run=b.id, text=_TEXT)} tells where B got a text."])

@@ -2,8 +2,11 @@
 
 from argparse import Namespace
 
+from loopscope.cli.runs import access_of
 from loopscope.model.errors import LoopscopeError
+from loopscope.model.summary import EVERY_RUN
 from loopscope.queries.runs import runs_at
+from loopscope.sources.agent_server.access import is_server_url
 
 
 def serve(args: Namespace) -> int:
@@ -15,7 +18,10 @@ def serve(args: Namespace) -> int:
         raise LoopscopeError(
             "The MCP server needs version 2 of the package mcp. Install it with: pip install 'loopscope[mcp]'"
         ) from None
-    with runs_at(args.db):  # a wrong one is refused now, where the editor shows why its server did not start
-        pass
-    server_for(args.db).run("stdio")
+    access = access_of(args)
+    # A wrong one is refused now, where the editor shows why its server did not start.
+    with runs_at(args.db, access) as runs:
+        if is_server_url(args.db):
+            runs.sources[0].count(EVERY_RUN)
+    server_for(args.db, access).run("stdio")
     return 0

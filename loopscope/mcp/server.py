@@ -13,6 +13,7 @@ from loopscope.mcp.answers import Answers
 from loopscope.model.errors import LoopscopeError, summary_of
 from loopscope.model.version import VERSION
 from loopscope.privacy.policy import LOG, hide
+from loopscope.sources.agent_server.access import NO_ACCESS, Access
 
 _INSTRUCTIONS = (
     "Loopscope holds recorded runs of LangGraph agents. To find why a run went wrong, begin with show_run, "
@@ -23,9 +24,9 @@ _INSTRUCTIONS = (
 _ONLY_READS = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 
 
-def server_for(db: str | None) -> MCPServer:
+def server_for(db: str | None, access: Access = NO_ACCESS) -> MCPServer:
     server = MCPServer("loopscope", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
-    answers = Answers(db)
+    answers = Answers(db, access)
     for answer in (answers.list_runs, answers.show_run, answers.show_span, answers.follow, answers.compare):
         server.add_tool(
             _as_a_tool(answer),

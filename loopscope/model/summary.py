@@ -42,7 +42,7 @@ class RunSummary:
     thread_id: str
     name: str
     status: Status | None  # of its last turn
-    checkpoints: int
+    checkpoints: int | None
     created: float | None = None
     active: float | None = None
     size: int | None = None  # the bytes that it added to its database

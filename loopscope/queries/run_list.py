@@ -136,8 +136,8 @@ def _found_in(run: RunSummary) -> Found | None:
 
 def _failure(run: RunSummary) -> Fault | None:
     outcome = run.outcome
-    if not outcome.failed_turns:
-        return None
+    if not outcome.failed_turns:  # a server's list does not count turns
+        return Fault("Its last turn failed", outcome.failure) if outcome.failure else None
     *earlier, last = outcome.failed_turns
     more = f" (and {len(earlier):,} before it)" if earlier else ""
     ending = "was cut off" if outcome.was_cut_off else "failed"

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from loopscope.files.data import default_database
 from loopscope.files.paths import typed_path
 from loopscope.model.errors import LoopscopeError
+from loopscope.model.spans import Status
 from loopscope.model.summary import EVERY_RUN, RunFilter, RunSummary
+from loopscope.sources.agent_server.access import NO_ACCESS, Access, is_server_url
 from loopscope.sources.own import OwnSource
 from loopscope.sources.own_runs import OwnRuns
 from loopscope.sources.source import RunSource
@@ -21,6 +23,7 @@ from loopscope.stores.own.schema import has_own_runs
 
 if TYPE_CHECKING:
     from loopscope.history.history import History
+    from loopscope.sources.agent_server.server import AgentServer
 
 LAST = "last"
 
@@ -44,6 +47,10 @@ class Runs:
 
     @classmethod
     def in_database(cls, database: Database) -> "Runs":
+        if database.is_a_server:
+            from loopscope.sources.agent_server.source import ServerSource  # it imports LangGraph
+
+            return cls(database.label, [ServerSource(cast("AgentServer", database))], database)
         sources: list[RunSource] = [OwnSource(database, _kept_recording)] if has_own_runs(database) else []
         if database.read_only and has_any_thread(database):
             from loopscope.sources.checkpoints import CheckpointSource  # it imports LangGraph
@@ -59,10 +66,17 @@ class Runs:
         return cls(runs.database.label, sources)
 
     def listed(
-        self, search: str = "", *, faulty: bool = False, skip: int = 0, limit: int | None = None
+        self,
+        search: str = "",
+        *,
+        faulty: bool = False,
+        status: Status | None = None,
+        skip: int = 0,
+        limit: int | None = None,
     ) -> Iterator[RunSummary]:
         """Last active first."""
-        return (one.summary for one in islice(merged(self.sources, RunFilter(search, faulty), skip), limit))
+        found = merged(self.sources, RunFilter(search, faulty, status), skip)
+        return (one.summary for one in islice(found, limit))
 
     def find(self, name: str) -> FoundRun:
         """By its id, the thread id that its program gave it, a unique start of its id, or `last`."""
@@ -97,7 +111,7 @@ class Runs:
             raise LoopscopeError(
                 f"{self.label} has no runs. Make one with `loopscope run` or `loopscope exec`."
             )
-        return newest
+        return self.find(newest.id) if newest.summary.checkpoints is None else newest  # a list knows less
 
 
 def merged(sources: Sequence[RunSource], wanted: RunFilter, skip: int = 0) -> Iterator[FoundRun]:
@@ -113,9 +127,17 @@ def _runs_of(source: RunSource, wanted: RunFilter, skip: int) -> Iterator[FoundR
 
 
 @contextmanager
-def runs_at(location: str | None) -> Iterator[Runs]:
-    """In a database or a recording, for reading only. By default they are the user's own."""
-    if location and location.strip().lower().endswith(".json"):
+def runs_at(location: str | None, access: Access = NO_ACCESS) -> Iterator[Runs]:
+    """In a database, a recording or an Agent Server, for reading only. By default they are the user's own."""
+    if location and is_server_url(location):
+        from loopscope.sources.agent_server.server import AgentServer
+
+        yield Runs.in_database(AgentServer(location, access))
+    elif access != NO_ACCESS:
+        raise LoopscopeError(
+            "--key-env and --header-env are for an Agent Server. Give its URL, or drop them."
+        )
+    elif location and location.strip().lower().endswith(".json"):
         from loopscope.recordings.source import RecordingSource
 
         yield Runs(location, [RecordingSource.of_file(typed_path(location))])

@@ -34,8 +34,7 @@ class _AsItIs(OpaqueDecoder):
 def export_checkpoints(history: History, path: Path) -> None:
     """Every branch and subgraph, under the run's id. The file appears only once it is whole."""
     if not history.has_checkpoints:
-        recorded = "This run is a recording, which has no checkpoints. Choose another run."
-        raise LoopscopeError(history.why_no_recording or recorded)
+        raise LoopscopeError("This run is a recording, which has no checkpoints. Choose another run.")
     history.head()  # raises if it has no step
     if path.is_dir() or (path.exists() and path.stat().st_size):
         raise LoopscopeError(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from loopscope.analysis.finding import Finding, finding_data, without_outgrown_notes
 from loopscope.analysis.findings import Findings
@@ -154,8 +154,12 @@ def _input_in(state: Snapshot, *, latest: bool = False) -> str:
 
 
 def answer_at(history: History, step: Step) -> str | None:
+    return answer_in(history.snapshot(step).messages)
+
+
+def answer_in(messages: list[BaseMessage]) -> str | None:
     """The start of the last reply, unless the user has said more since."""
-    for message in reversed(history.snapshot(step).messages):
+    for message in reversed(messages):
         if message.type == "human":
             break
         if isinstance(message, AIMessage) and not message.tool_calls and message.text:

@@ -22,6 +22,7 @@ class Database(ABC):
     read_only: bool
     shared = False  # by many runs, so that one of them going idle is no reason to disconnect
     is_in_memory = False
+    is_a_server = False  # an Agent Server, which stands where a database does
     takes_encrypted_state = True  # in clear. Only the default database does not, since nobody chose it
 
     @abstractmethod

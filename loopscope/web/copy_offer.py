@@ -46,7 +46,9 @@ def _form(space: Workspace, history: History, settings: Settings) -> None:
         st.warning("This may not be the graph that wrote it:" + text.listed(fit.doubts))
     key = f"copy-{space.forms}-{space.opened}"
     if differences := state.value(f"{key}-differences") or []:
-        st.warning("Nothing was copied yet. The copy would differ from the server:" + text.listed(differences))
+        st.warning(
+            "Nothing was copied yet. The copy would differ from the server:" + text.listed(differences)
+        )
     # The form keeps its key, so that a click is not lost while another graph's worker starts.
     with st.form("copy", border=False, enter_to_submit=False):
         anyway = bool(fit.doubts or differences) and st.checkbox("Copy it anyway")

@@ -34,18 +34,24 @@ RUNS = {
     "asking": lambda: (wired("START>a>b", b=lambda state: interrupt("Sure?")).compile(), {"log": []}),
 }
 
+SERVER = pytest.param("server", marks=pytest.mark.slow)  # its graphs have the same names
+WITHOUT_CALLS = ("checkpoints", "server")
 
-@pytest.fixture(params=["own", "checkpoints", "recording", "kept recording"])
+
+@pytest.fixture(params=["own", "checkpoints", "recording", "kept recording", SERVER])
 def kind(request):
     return request.param
 
 
 @pytest.fixture
-def opened(kind, db, tmp_path):
+def opened(kind, db, tmp_path, request):
     @contextmanager
     def open_(name):
         (graph, given), location, file = RUNS[name](), db, tmp_path / "run.json"
-        if kind == "checkpoints":
+        if kind == "server":
+            (server := request.getfixturevalue("agent_server")).thread(name, given)
+            location = server.url
+        elif kind == "checkpoints":
             with suppress(ValueError):
                 record(db, graph, given, thread_id="the-run")
         else:
@@ -65,10 +71,14 @@ def opened(kind, db, tmp_path):
     return open_
 
 
-def test_a_run_is_listed_and_found_by_each_of_its_names(opened):
+def test_a_run_is_listed_and_found_by_each_of_its_names(opened, kind):
     with opened("finished") as runs:
         [run] = runs.listed()
-        assert (run.status, run.outcome.first_input, run.outcome.turns) == ("ok", "Six sevens?", 1)
+        assert (run.status, run.outcome.first_input) == ("ok", "Six sevens?")
+        assert (run.outcome.turns, runs.find("last").summary.outcome.turns) == (
+            None if kind == "server" else 1,
+            1,
+        )
         assert (run.outcome.answer, run.outcome.tokens) == ("Expert: It is 42", None)
         assert {runs.find(name).id for name in ("last", run.thread_id, run.thread_id[:5])} == {run.thread_id}
         assert [len(list(runs.listed(text))) for text in (run.thread_id[2:6].upper(), "no such text")] == [
@@ -85,7 +95,8 @@ def test_its_row_in_the_list_has_what_the_source_knows_and_obeys_each_filter(ope
         [source], [row] = runs.sources, page_of({"here": runs}, RunFilter()).rows
         assert (row.input, row.answer, row.failure) == ("Six sevens?", "Expert: It is 42", None)
         assert (row.tokens, row.seconds is None) == (None, kind != "own")
-        assert source.graphs() == [row.graph] * (kind != "checkpoints")
+        graphs = {*source.graphs()} & {row.graph} if kind == "server" else source.graphs()  # it has many
+        assert list(graphs) == [row.graph] * (kind != "checkpoints")
         for wanted, count in (
             (RunFilter(status="ok", graph=row.graph, order="cost", ascending=True), 1),
             (RunFilter(status="error"), 0),
@@ -95,11 +106,12 @@ def test_its_row_in_the_list_has_what_the_source_knows_and_obeys_each_filter(ope
             assert source.count(wanted) in (None, count)
 
 
-def test_a_failed_turn_leads_to_the_span_that_raised(opened):
+def test_a_failed_turn_leads_to_the_span_that_raised(opened, kind):
     with opened("failed") as runs:
         found, [row] = runs.find("last"), page_of({"here": runs}, RunFilter()).rows
         tree = found.source.call_tree(found.id)
-        assert (row.failure.title, "boom" in row.failure.detail) == ("Turn 1 failed", True)
+        title = "Its last turn failed" if kind == "server" else "Turn 1 failed"
+        assert (row.failure.title, "boom" in row.failure.detail) == (title, True)
         assert tree.spans[failing_span(tree)].name == "b"
 
 
@@ -126,7 +138,7 @@ def test_its_tree_has_parents_first_and_invents_no_call_and_no_time(opened, kind
         nodes = [row for row in rows if row.span.kind == "node"]
         assert [row.span.name for row in nodes] == ["agent", "tools", "agent", "tools", "agent", "agent"]
         assert ({row.status for row in rows}, [row.span.kind for row in rows].count("graph")) == ({"ok"}, 1)
-        assert sum(row.span.kind == "model" for row in rows) == (0 if kind == "checkpoints" else 4)
+        assert sum(row.span.kind == "model" for row in rows) == (0 if kind in WITHOUT_CALLS else 4)
         assert {row.seconds is None for row in nodes} == {kind != "own"}
         assert rows[0].cost is None
         assert all(span_detail(found, str(id)).input is not None for id in ids)
@@ -137,7 +149,7 @@ def test_calls_that_ran_side_by_side_are_each_under_their_own_task(opened, kind)
         found = runs.find("last")
         spans = found.source.call_tree(found.id).spans
         hosts = [spans[span.parent] for span in spans.values() if span.kind == "graph"]
-        assert [host.name for host in hosts] == ["tools" if kind == "checkpoints" else "consult"] * 2
+        assert [host.name for host in hosts] == ["tools" if kind in WITHOUT_CALLS else "consult"] * 2
         assert hosts[0] is not hosts[1]
 
 

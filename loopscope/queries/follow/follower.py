@@ -83,6 +83,8 @@ class Follower:
         return names
 
     def _notes(self, needle: Needle, steps: list[Step]) -> Iterator[str]:
+        if self._history.limits:
+            yield self._history.limits
         if needle.is_cut:
             yield f"Only the first {LONGEST:,} characters were followed."
         if steps and not self._history.journal.has_all_calls_from(steps[0].id):

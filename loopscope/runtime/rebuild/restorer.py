@@ -70,7 +70,9 @@ class Restorer:
         if not fitting:
             return self._undeclared(value, place)
         if len(set(map(type, fitting))) > 1:
-            self.doubts[place] = f"fits several of its declared types, and is now a {type(fitting[0]).__name__}"
+            self.doubts[place] = (
+                f"fits several of its declared types, and is now a {type(fitting[0]).__name__}"
+            )
         return fitting[0]
 
     def _undeclared(self, value: Any, place: str) -> Any:
@@ -99,7 +101,9 @@ class Restorer:
         if not issubclass(kind, BaseModel):
             hints = get_type_hints(kind)
             made = kind(**self._fields(value, hints, place))
-            declared = {one.name for one in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else hints
+            declared = (
+                {one.name for one in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else hints
+            )
         else:
             declared = {name: one.annotation for name, one in kind.model_fields.items()}
             if any(one.is_required() and name not in value for name, one in kind.model_fields.items()):
@@ -122,7 +126,9 @@ def _bare(hint: Any) -> Any:
 
 
 def _holds_messages(hint: Any) -> bool:
-    return (get_origin(hint) is None and isinstance(hint, type) and issubclass(hint, BaseMessage)) or any(map(_holds_messages, get_args(hint)))
+    return (get_origin(hint) is None and isinstance(hint, type) and issubclass(hint, BaseMessage)) or any(
+        map(_holds_messages, get_args(hint))
+    )
 
 
 def _is_a_loose_message(value: Any) -> bool:

@@ -7,13 +7,15 @@ the step comes out differently, it is taken again with the server's values or ro
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 import langsmith
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Overwrite, Send
+from typing_extensions import get_type_hints
 
 from loopscope.compat import internals
 from loopscope.compat.releases import DeltaChannel
@@ -161,7 +163,8 @@ class StepRebuilder:
         return bool(ours and theirs and list(map(signature, ours)) == list(map(signature, theirs)))
 
     def _hint(self, key: str) -> Any:
-        return getattr(self._graph.channels.get(key), "typ", Any)
+        hints = (_hints_of(schema) for schema in cast(Any, self._graph).builder.schemas)
+        return next((one[key] for one in hints if key in one), getattr(self._graph.channels.get(key), "typ", Any))
 
     # Taking the step
 
@@ -189,7 +192,9 @@ class StepRebuilder:
                 self._run(graph, config)
             else:
                 is_async = self._shape.is_async
-                update_as(graph, config, self._outcome(0), command.as_node, command.context, is_async=is_async)
+                update_as(
+                    graph, config, self._outcome(0), command.as_node, command.context, is_async=is_async
+                )
         checkpoint = self._saver.value(held.checkpoints[-1].checkpoint)
         checkpoint["channel_values"] = {**dict(self._deltas()), **checkpoint["channel_values"]}
         unread: Any = {}
@@ -235,7 +240,9 @@ class StepRebuilder:
 
     def _keys_written(self) -> list[str]:
         keys = (key for position in range(len(self._ran())) for key, _ in self._writes_of(position))
-        return [key for key in dict.fromkeys(keys) if key in self._graph.channels and key in self._command.values]
+        return [
+            key for key in dict.fromkeys(keys) if key in self._graph.channels and key in self._command.values
+        ]
 
     def _outcome(self, position: int) -> Command:
         """Of the task at that position. What the plan adds goes to the likeliest task, or else the first."""
@@ -266,3 +273,9 @@ class StepRebuilder:
             case {"type": "__overwrite__", "value": inner} | {"__overwrite__": inner}:
                 return Overwrite(self._written(key, inner))
         return self._restorer.restored(value, self._hint(key), key)
+
+
+@cache
+def _hints_of(schema: Any) -> dict[str, Any]:
+    """A channel has its key's type too, but some kinds drop what is in its brackets."""
+    return get_type_hints(schema) if hasattr(schema, "__annotations__") and isinstance(schema, type) else {}

@@ -13,6 +13,7 @@ from langchain_core.messages import BaseMessage
 from loopscope.analysis.findings import Findings
 from loopscope.compat.releases import question_of
 from loopscope.history.history import History
+from loopscope.history.older import error_text
 from loopscope.history.tasks import Task
 from loopscope.model.channels import ROOT, START, UNKNOWN_NODE
 from loopscope.model.errors import DamagedRun, StorageError
@@ -96,7 +97,9 @@ class ServerHistory(History):
             self.thread, self.is_running = thread, thread.status == "busy"
             for state in changed:
                 place = state.checkpoint
-                self.add(Step.from_metadata(state.id, place.checkpoint_ns, state.parent, state.metadata or {}))
+                self.add(
+                    Step.from_metadata(state.id, place.checkpoint_ns, state.parent, state.metadata or {})
+                )
             for step in self.order if changed or revised else ():
                 self._schedules[step.id] = self._schedule(step)
             self.limits = self._limits()
@@ -137,7 +140,8 @@ class ServerHistory(History):
         for step in (one for one in ends if self.journal.last_failure(one.id) is None):
             tasks, error = self.tasks(step), self.thread.error
             if raised := [task for task in tasks if task.raised]:
-                self._fail(step, *_kind_and_message(raised[0].error or ""), raised)
+                kind, _, message = (raised[0].error or "").partition(": ")
+                self._fail(step, kind, message, raised)
             elif step is self.head() and self.thread.status == "error" and isinstance(error, dict):
                 self._fail(step, str(error.get("error") or ""), str(error.get("message") or ""), [])
             elif self.next(step) and not any(task.interrupts for task in tasks):
@@ -267,7 +271,9 @@ class ServerHistory(History):
             # A task keeps its last error and its last question. Only the thread says which still holds.
             if own.hidden == (task.name,):
                 listed = {one.id for one in own.tasks}
-                asked = [one for id, some in (thread.interrupts or {}).items() if id not in listed for one in some]
+                asked = [
+                    one for id, some in (thread.interrupts or {}).items() if id not in listed for one in some
+                ]
             if thread.status == "busy" or (error and asked):
                 error = error if thread.status == "error" else None
                 asked = asked if thread.status == "interrupted" else []
@@ -277,9 +283,13 @@ class ServerHistory(History):
             task.name,
             task.stored_path(position),
             tuple(dict.fromkeys(key for key, _ in writes_of(task))),
-            triggers_of(task.name, own, self.schedule(after), self._graph_of(step)) if after and is_next else (),
-            tuple(question_of(self.value(one.value), one.id or task.id, one.response_schema) for one in asked),
-            None if finished or not error else str(error),
+            triggers_of(task.name, own, self.schedule(after), self._graph_of(step))
+            if after and is_next
+            else (),
+            tuple(
+                question_of(self.value(one.value), one.id or task.id, one.response_schema) for one in asked
+            ),
+            None if finished or not error else _as_raised(error_text(error)),
             finished,
             handled=False,
         )
@@ -299,15 +309,15 @@ def writes_of(task: ServerTask) -> Iterator[tuple[str, Any]]:
         yield from ((key, one) for one in (value["$writes"] if is_several else [value]))
 
 
-def _kind_and_message(error: str) -> tuple[str, str]:
-    """Of an exception's repr. A KeyError's message is the repr of its key."""
+def _as_raised(error: str) -> str:
+    """An exception's repr, as its class and message. A KeyError's message is the repr of its key."""
     if not (found := _REPR.fullmatch(error)):
-        return "", error
+        return error
     try:
         message = ast.literal_eval(found[2]) if found[1] != "KeyError" else found[2]
     except (ValueError, SyntaxError, MemoryError, RecursionError):
         message = None
-    return found[1], message if isinstance(message, str) else found[2]
+    return f"{found[1]}: {message if isinstance(message, str) else found[2]}".removesuffix(": ")
 
 
 def _names(nodes: set[str]) -> str:

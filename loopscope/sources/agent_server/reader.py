@@ -142,5 +142,7 @@ def _hosts_in(states: list[State]) -> list[_Host]:
         start, end = time_of(state.id), ended.get(state.id)
         seconds = (end - start).total_seconds() if start and end else 0.0
         graph = Namespace(state.checkpoint.checkpoint_ns)
-        found += (_Host(one, graph.task(one.name, one.id), seconds) for one in state.tasks if one.name != START)
+        found += (
+            _Host(one, graph.task(one.name, one.id), seconds) for one in state.tasks if one.name != START
+        )
     return found

@@ -79,7 +79,7 @@ class _Rebuilder:
         copy.refresh()
         if ran := copy.ran(copy.head()):
             self._last_node = ran[-1]
-        for text in self._differences_in(made, is_an_edit=step.is_edit_or_rerun):
+        for text in self._differences_in(made, is_an_edit=command.source not in ("input", "loop")):
             self._differences[text].append(step.number)
         if command.lacks_writes and step.source != "fork":
             text = "The server does not say what was written, so the copy was given the state that came of it"
@@ -90,7 +90,10 @@ class _Rebuilder:
 
     def _command(self, step: Step) -> RebuildStep:
         source, copy, parent = self._source, self._copy, self._source.parent(step)
-        before, after = source.schedule(parent) if parent and source.ran(step) else None, source.schedule(step)
+        before, after = (
+            source.schedule(parent) if parent and source.ran(step) else None,
+            source.schedule(step),
+        )
         head = copy.head() if copy.order else None
         kind, tasks = step.source if step.is_edit_or_rerun else "update", []
         if before and before.nodes == (START,) and before.tasks[0].result is not None:

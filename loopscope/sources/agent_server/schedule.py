@@ -45,7 +45,9 @@ def schedule_of(
         node: (frozenset() if node in done else before.arrived.get(node, frozenset())) | (sources & done)
         for node, sources in graph.meetings.items()
     }
-    full = [node for node, sources in graph.meetings.items() if arrived[node] == sources and node not in names]
+    full = [
+        node for node, sources in graph.meetings.items() if arrived[node] == sources and node not in names
+    ]
     hidden = [node for node in full if node not in graph.deferred] or ([] if listed else full)
     if goes_on is False:
         hidden = []

@@ -46,6 +46,8 @@ class AgentServer(SqliteDatabase):
     That is the truth: Loopscope has stored no settings, summary or breakpoints of a server's threads.
     """
 
+    is_a_server = True
+
     def __init__(self, url: str, access: Access = NO_ACCESS) -> None:
         super().__init__(None)
         self.label, self.read_only, self.is_in_memory = checked_url(url), True, False

@@ -152,7 +152,9 @@ class ServerSource:
         if len(first) == _MOST_READ and search.conditions["status"] in (None, "error"):
             failed = replace(search, conditions={**search.conditions, "status": "error"})
             read = {one.thread_id for one in first}
-            yield from (_listed(one) for one in self._threads(failed, is_ascending) if one.thread_id not in read)
+            yield from (
+                _listed(one) for one in self._threads(failed, is_ascending) if one.thread_id not in read
+            )
 
     def _with_findings(self, thread: Thread) -> RunSummary:
         try:

@@ -1,4 +1,4 @@
-"""The dialogs of Open: another program's database, a recording, and a message history to check."""
+"""The dialogs of Open: another program's database, a server, a recording, and a message history to check."""
 
 from pathlib import Path
 
@@ -7,6 +7,8 @@ import streamlit as st
 from loopscope.files.paths import typed_path
 from loopscope.files.reader import decode, read_file
 from loopscope.model.errors import LoopscopeError
+from loopscope.sources.agent_server.access import Access
+from loopscope.sources.agent_server.server import AgentServer
 from loopscope.stores.locations import open_database
 from loopscope.web import state, text
 from loopscope.web.runs.check import check_form
@@ -64,6 +66,23 @@ def _database(space: Workspace) -> bool:
     return True
 
 
+def _server(space: Workspace) -> bool:
+    st.caption(
+        "List the threads of a LangGraph deployment, or of `langgraph dev`. Nothing is changed there. A key "
+        "is sent only if you name the environment variable that holds it."
+    )
+    with st.form("server", border=False):
+        url = st.text_input("URL", placeholder="http://127.0.0.1:2024")
+        key = st.text_input("Variable with its key", placeholder="Its name, such as LANGSMITH_API_KEY")
+        headers = st.text_input("Other headers", placeholder="Authorization=MY_TOKEN, X-Tenant=MY_TENANT")
+        if not st.form_submit_button("Open server", type="primary"):
+            return False
+    server = AgentServer(url, Access.of(key.strip() or None, filter(str.strip, headers.split(","))))
+    server.count()  # so that a wrong URL or key is refused here, where it can be corrected
+    space.places.add(server)
+    return True
+
+
 def _unquoted(location: str) -> str:
     """A path is often pasted in quotes. A connection string may end with one that belongs to it."""
     return location[1:].removesuffix(location[0]) if location.startswith(("'", '"')) else location
@@ -95,6 +114,7 @@ def _messages(space: Workspace) -> bool:
 
 _OPENERS = {
     "database": ("Open a database", _database),
+    "server": ("Open an Agent Server", _server),
     "recording": ("Open a recording", _recording),
     "messages": ("Check a message history", _messages),
 }

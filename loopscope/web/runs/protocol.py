@@ -10,7 +10,7 @@ from loopscope.model.summary import Order, RunFilter
 from loopscope.queries.run_list import RunPage
 from loopscope.sessions.protocol import SavedTest
 
-Opener = Literal["database", "recording", "messages"]
+Opener = Literal["database", "server", "recording", "messages"]
 
 
 class _Sent(BaseModel):

@@ -55,7 +55,10 @@ def test_no_key_is_sent_and_no_proxy_is_used_unless_the_user_names_one(answering
     monkeypatch.setenv("http_proxy", proxy)
     monkeypatch.setenv("no_proxy", "")
     assert cli("inspect", url).status == 0
-    assert cli("inspect", url, "--key-env", "LANGSMITH_API_KEY", "--header-env", "X-A=LANGGRAPH_API_KEY").status == 0
+    assert (
+        cli("inspect", url, "--key-env", "LANGSMITH_API_KEY", "--header-env", "X-A=LANGGRAPH_API_KEY").status
+        == 0
+    )
     (unasked, _), (asked, _) = heard
     assert (SECRET in str(unasked), heard_by_the_proxy) == (False, [])
     assert (asked["x-api-key"], asked["x-a"]) == (SECRET, SECRET)
@@ -79,7 +82,10 @@ def test_reading_the_store_gives_no_item_longer_to_live(answering):
 @pytest.mark.parametrize(
     ("answer", "said"),
     [
-        ((429, "{}", [("retry-after", "30")]), "too many requests (429: Too Many Requests). Try again in 30 s."),
+        (
+            (429, "{}", [("retry-after", "30")]),
+            "too many requests (429: Too Many Requests). Try again in 30 s.",
+        ),
         ((403, '{"detail": "abc is revoked"}'), "refused what is in MINE (403: *** is revoked). Check"),
         ((502, "<html>"), "could not answer (502: Bad Gateway). Look in the server's log"),
         ((200, "<html>"), "does not answer as an Agent Server does"),
@@ -94,7 +100,10 @@ def test_an_answer_that_is_no_list_of_threads_gives_its_cause(answering, monkeyp
 
 
 def test_a_server_that_is_down_or_silent_gives_its_cause(answering, monkeypatch):
-    assert "refused. Check the URL, and that the server is running" in cli("inspect", f"http://127.0.0.1:{free_port()}").err
+    assert (
+        "refused. Check the URL, and that the server is running"
+        in cli("inspect", f"http://127.0.0.1:{free_port()}").err
+    )
     monkeypatch.setenv("LOOPSCOPE_SERVER_SECONDS", "0.2")
     assert "timed out: it gave no answer in 0.2 s" in cli("inspect", answering(hangs=True)[0]).err
     monkeypatch.setenv("LOOPSCOPE_SERVER_SECONDS", "soon")

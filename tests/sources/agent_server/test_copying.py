@@ -9,6 +9,7 @@ from langgraph.channels import DeltaChannel
 from langgraph.graph import END, START, StateGraph
 from support import served_graphs
 from support.fake_model import ask, scripted
+from support.running import comparable
 from support.served_graphs import Count, Customer, Order
 from support.small_graphs import texts, wired
 
@@ -22,6 +23,7 @@ from loopscope.sources.agent_server.rebuild import rebuild
 from loopscope.sources.copies import copy_thread
 from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.own.runs import RunInfo
+from loopscope.values.objects import built
 from loopscope.values.plain import plain
 
 LOG = {"log": [], "value": 2}
@@ -66,7 +68,7 @@ def test_each_rebuilt_step_is_the_servers_and_running_on_from_one_ends_as_the_se
             debugger.goto(at_step(rebuilt, 1))
             again = debugger.run()
             assert again.reason == end.reason == "finished"
-            assert texts(again) == texts(end) if is_a_chat else again.values == end.values
+            assert comparable(again.values) == comparable(built(end.values))
 
 
 def test_a_copy_of_turns_an_edit_and_a_rerun_can_be_forked(agent_server):
@@ -148,16 +150,23 @@ def _extend(log, updates):
         (Annotated[list[str], DeltaChannel(_extend)], True),
     ],
 )
-def test_a_reducer_that_has_changed_is_named_and_the_state_is_the_servers(agent_server, annotation, is_the_same):
+def test_a_reducer_that_has_changed_is_named_and_the_state_is_the_servers(
+    agent_server, annotation, is_the_same
+):
     source, effects = opened(agent_server, agent_server.thread("failed", {"log": ["x"]})), []
     with Debugger(with_log(annotation, effects)) as debugger:
         rebuilt, stop = copied(source, debugger)
-    named = "The local graph makes another log of the same writes, so the copy was given the server's (step 1)."
+    named = (
+        "The local graph makes another log of the same writes, so the copy was given the server's (step 1)."
+    )
     assert (stop.values["log"], effects, rebuilt.differences) == (["x", "a"], [], [named] * (not is_the_same))
 
 
 def test_a_router_that_goes_elsewhere_or_calls_a_model_is_named_and_no_call_is_made(agent_server):
-    source, model = opened(agent_server, agent_server.thread("counting", {"n": 0, "until": 3})), scripted("add")
+    source, model = (
+        opened(agent_server, agent_server.thread("counting", {"n": 0, "until": 3})),
+        scripted("add"),
+    )
     for router, said in (
         (lambda state: END, "the local graph goes to the end (steps 1, 2)."),
         (lambda state: "add", "the local graph goes to add (step 3)."),
@@ -187,7 +196,9 @@ def test_an_entrypoint_is_read_and_not_copied(agent_server):
         copied(source, debugger)
 
 
-def test_nothing_is_stored_until_the_differences_were_seen_and_they_stay_with_the_copy(agent_server, monkeypatch):
+def test_nothing_is_stored_until_the_differences_were_seen_and_they_stay_with_the_copy(
+    agent_server, monkeypatch
+):
     monkeypatch.setenv("PYTHONPATH", str(served_graphs.__file__).rpartition("/support")[0])
     config = {"configurable": {"user": "ada", "billing_api_key": "k-8f3a9c2e71d04b56"}, "recursion_limit": 40}
     source = opened(agent_server, agent_server.thread("typed", {"log": []}, config=config))

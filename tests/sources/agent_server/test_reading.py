@@ -43,7 +43,10 @@ def told(history):
     steps = []
     for step in filter(history.is_shown, history.order):
         state, status = history.snapshot(step), status_of(history, step)
-        values = {**state.values, **{key: list(map(signature, one)) for key, one in state.message_lists.items()}}
+        values = {
+            **state.values,
+            **{key: list(map(signature, one)) for key, one in state.message_lists.items()},
+        }
         asked = [one.value for one in status.interrupts]
         values = {key: value for key, value in values.items() if value != []}  # a reducer's default
         steps.append((step.path, step.number, history.ran(step), state.next, values, status.reason, asked))
@@ -121,7 +124,10 @@ def test_a_failure_outside_any_task_is_shown_in_the_last_turn_and_in_an_earlier_
     *spans, row = lines("show", "last", "--db", agent_server.url)
     turns = [(one["status"], one["error"]) for one in spans if one["kind"] == "turn"]
     assert (row["status"], row["faulty"], turns[1]) == ("ok", True, ("ok", None))
-    assert turns[0] == ("error", "The server says that this run ended with the status error, and has not kept the cause.")
+    assert turns[0] == (
+        "error",
+        "The server says that this run ended with the status error, and has not kept the cause.",
+    )
 
 
 def test_a_running_thread_is_followed_to_its_end(agent_server, tmp_path, monkeypatch):
@@ -163,7 +169,10 @@ def test_threads_are_listed_by_status_and_metadata_a_page_at_a_time(agent_server
         first, last = (page_of({"": runs}, RunFilter(), number) for number in (0, 2))
         assert (first.total, first.has_more, "failed" in first.graphs) == (113, True, True)
         assert [row.id for row in last.rows] == empty[12::-1]
-        assert [(row.state, row.answer) for row in first.rows[2:4]] == [("finished", "It is 42"), ("unknown", None)]
+        assert [(row.state, row.answer) for row in first.rows[2:4]] == [
+            ("finished", "It is 42"),
+            ("unknown", None),
+        ]
     assert "has no steps yet" in cli("inspect", url, "--thread", empty[0]).err
 
 
@@ -177,7 +186,8 @@ def test_faulty_has_the_findings_of_the_newest_threads_and_every_failure(agent_s
 def test_a_text_is_followed_through_a_servers_thread(agent_server):
     agent_server.thread("calculator", ask())
     events = lines("follow", "last", "42", "--db", agent_server.url)
-    assert [(one["event"], one["node"]) for one in events] == [("origin", "tools"), ("carried", "agent")]
+    assert [one["node"] for one in events if one["event"] == "origin"] == ["tools"]
+    assert (events[-1]["event"], events[-1]["node"]) == ("carried", "agent")
 
 
 def test_reading_changes_no_thread_and_no_item_of_the_store(agent_server, tmp_path):
@@ -193,9 +203,17 @@ def test_reading_changes_no_thread_and_no_item_of_the_store(agent_server, tmp_pa
     first, second = server.store(0), server.store(100)
     assert [(len(page.items), page.has_more) for page in (first, second)] == [(100, True), (1, False)]
     assert {item["value"]["n"] for item in first.items + second.items} == set(range(101))
-    for words in (("inspect", url, "--faulty"), ("inspect", url, "--thread", id), ("show", id[:30], "--db", url)):
+    for words in (
+        ("inspect", url, "--faulty"),
+        ("inspect", url, "--thread", id),
+        ("show", id[:30], "--db", url),
+    ):
         assert cli(*words).status == 0
-    for words in (("delete", id), ("record", id, "-o", tmp_path / "a.json"), ("record", id, "-o", tmp_path / "a.db")):
+    for words in (
+        ("delete", id),
+        ("record", id, "-o", tmp_path / "a.json"),
+        ("record", id, "-o", tmp_path / "a.db"),
+    ):
         assert cli(*words, "--db", url).status == 2
     assert everything() == before
     assert list(tmp_path.iterdir()) == []

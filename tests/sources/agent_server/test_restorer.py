@@ -57,7 +57,11 @@ DAY, LINE = dt.date(2026, 3, 1), {"due": "2026-03-01", "count": 2}
         (Annotated[Sequence[Box], sum], [{"lines": [LINE]}], [Box([Line(due=DAY, count=2)])]),
         (list[Line], LINE, Line(due=DAY, count=2)),
         (str | Line | list[str], LINE, Line(due=DAY, count=2)),
-        (list[AnyMessage], [AIMessage("Hi", id="1").model_dump(), ["ai", "Ho"]], [AIMessage("Hi", id="1"), ["ai", "Ho"]]),
+        (
+            list[AnyMessage],
+            [AIMessage("Hi", id="1").model_dump(), ["ai", "Ho"]],
+            [AIMessage("Hi", id="1"), ["ai", "Ho"]],
+        ),
         (list, [{"role": "ai", "content": "Hi"}], [{"role": "ai", "content": "Hi"}]),
         # What a node wrote against its declaration may be the very fault that is looked for.
         (int, "5", "5"),
@@ -75,7 +79,12 @@ def test_a_value_gets_its_declared_type(hint, given, expected):
         (dict[str, Any], {"a": LINE}, "key[…]", "has no declared type"),
         (Line, {"count": 2}, "key", "does not fit its declared Line"),
         (Line, {**LINE, "old": 1}, "key", "and today's Line differ in the fields old"),
-        (Box, {"lines": [{"due": "2026-03-01"}]}, "key.lines[…]", "and today's Line differ in the fields count"),
+        (
+            Box,
+            {"lines": [{"due": "2026-03-01"}]},
+            "key.lines[…]",
+            "and today's Line differ in the fields count",
+        ),
         (str | dt.date, "2026-03-01", "key", "fits several of its declared types"),
     ],
 )
