@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from langgraph_sdk import get_sync_client
 
@@ -38,7 +39,7 @@ def served(folder: Path) -> Iterator[Figure]:
         get_sync_client(url=url, api_key=None) as client,
     ):
         id = client.threads.create()["thread_id"]
-        given = {"messages": [{"role": "user", "content": str(_STEPS // 2)}]}
+        given: Any = {"messages": [{"role": "user", "content": str(_STEPS // 2)}]}
         client.runs.wait(id, "g", input=given, config={"recursion_limit": 2 * _STEPS})
 
         def open_it() -> None:

@@ -35,7 +35,11 @@ const PANES = {
   },
   Findings: { make: findingsPane, count: (app) => app.run.faults(app.step).length },
   Cost: { make: costPane, applies: (app) => app.live && app.hasCalls, isOfTheRun: true },
-  Store: { make: storePane, applies: (app) => app.state.is_on_a_server || storeUses(app).length > 0, isOfTheRun: true },
+  Store: {
+    make: storePane,
+    applies: (app) => app.state.is_on_a_server || storeUses(app).length > 0,
+    isOfTheRun: true,
+  },
   Breakpoints: {
     make: breakpointsPane,
     applies: (app) => app.state.holds,

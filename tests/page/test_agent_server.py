@@ -20,7 +20,9 @@ def fill_in(screen, url, variable):
     screen.click("Open server")
 
 
-def test_a_running_thread_is_followed_on_the_servers_graph_and_its_store_is_read(agent_server, visit, tmp_path):
+def test_a_running_thread_is_followed_on_the_servers_graph_and_its_store_is_read(
+    agent_server, visit, tmp_path
+):
     client, gate = agent_server.client, tmp_path / "go"
     agent_server.thread("calculator", ask())
     id = client.threads.create(metadata={"team": "blue"})["thread_id"]

@@ -1,7 +1,7 @@
 """Gives the JSON from a server the types that the graph's state declares.
 
-Pydantic's validation would not do. It turns the "5" that a node wrote by mistake into the 5 that was declared,
-drops unknown fields, and refuses a `typing.TypedDict` before Python 3.12.
+Pydantic's validation would not do. It turns the "5" that a node wrote by mistake into the 5 that was
+declared, drops unknown fields, and refuses a `typing.TypedDict` before Python 3.12.
 """
 
 import base64

@@ -1,8 +1,8 @@
 """Rebuilds one step of a server's thread, and compares it with the server's.
 
-LangGraph itself takes the step, with the graph's own reducers, edges and routers. Only the nodes are replaced,
-by stand-ins that return what the server says each wrote. That leaves real checkpoints, joins and Sends. Where
-the step comes out differently, it is taken again with the server's values or routes, and that is reported.
+LangGraph itself takes the step, with the graph's own reducers, edges and routers. Only the nodes are
+replaced, by stand-ins that return what the server says each wrote. That leaves real checkpoints, joins and
+Sends. A step that comes out differently is taken again with the server's values or routes, and is reported.
 """
 
 from collections.abc import Callable, Iterator
@@ -164,7 +164,9 @@ class StepRebuilder:
 
     def _hint(self, key: str) -> Any:
         hints = (_hints_of(schema) for schema in cast(Any, self._graph).builder.schemas)
-        return next((one[key] for one in hints if key in one), getattr(self._graph.channels.get(key), "typ", Any))
+        return next(
+            (one[key] for one in hints if key in one), getattr(self._graph.channels.get(key), "typ", Any)
+        )
 
     # Taking the step
 
@@ -201,7 +203,7 @@ class StepRebuilder:
         return self._reader.state(command.step, CheckpointTuple(config, checkpoint, unread))
 
     def _deltas(self) -> Iterator[Write]:
-        """A checkpoint lacks these keys, and the host has yet to be given the writes that they are made of."""
+        """A checkpoint lacks these keys, and the host does not have the writes that make them yet."""
         batches = sorted(self._held.writes, key=lambda batch: batch.task_path)
         for key, spec in self._graph.channels.items():
             if isinstance(spec, DeltaChannel):
@@ -266,7 +268,8 @@ class StepRebuilder:
         return Command(update=update, goto=[*gotos, *sends])
 
     def _has_a_value(self, key: str) -> bool:
-        return key in self._before.values or self._graph.channels[key].is_available()
+        spec: Any = self._graph.channels[key]
+        return key in self._before.values or spec.is_available()
 
     def _written(self, key: str, value: Any) -> Any:
         match value:

@@ -54,7 +54,7 @@ class ServerHistory(History):
         self._graphs: dict[Path, DrawnGraph] = {}
         self._why_no_graph = ""
         self._schedules: dict[str, Schedule] = {}
-        self._shown: dict[str, Snapshot] = {}
+        self._read_states: dict[str, Snapshot] = {}
         self._messages: dict[int, tuple[Any, BaseMessage]] = {}  # by the id of the data, kept with it
         self._problem: Exception | None = None
         self.findings = Findings(self)
@@ -91,7 +91,7 @@ class ServerHistory(History):
                 f"check that it still serves it. {error}"
             ) from None
         with self._lock:
-            revised = [self.step(id) for one in changed for id in (one.id, one.parent) if id in self]
+            revised = [self.step(id) for one in changed for id in (one.id, one.parent) if id and id in self]
             if thread != self.thread and self.order:
                 revised.append(self.head())
             self.thread, self.is_running = thread, thread.status == "busy"
@@ -103,7 +103,7 @@ class ServerHistory(History):
             for step in self.order if changed or revised else ():
                 self._schedules[step.id] = self._schedule(step)
             self.limits = self._limits()
-            self._shown.clear()
+            self._read_states.clear()
             self._tasks.clear()
             for step in dict.fromkeys(revised):
                 self.journal.withdraw_failure(step.id)  # it may have been run again
@@ -145,8 +145,7 @@ class ServerHistory(History):
             elif step is self.head() and self.thread.status == "error" and isinstance(error, dict):
                 self._fail(step, str(error.get("error") or ""), str(error.get("message") or ""), [])
             elif self.next(step) and not any(task.interrupts for task in tasks):
-                if step is not self.head() or self.thread.status == "error":
-                    unexplained.append(step)
+                unexplained += [step] * (step is not self.head() or self.thread.status == "error")
         if unexplained:
             with suppress(Refused):
                 runs = self.server.runs(self.thread_id, limit=MOST_A_PAGE, select=["run_id", "status"])
@@ -173,7 +172,7 @@ class ServerHistory(History):
     @cached_property
     def last_settings(self) -> dict[str, Any]:
         """What its newest run was started with, which has its config and context."""
-        with suppress(Refused):
+        with suppress(StorageError):  # the page then says that only a checkpoint's settings are known
             runs = self.server.runs(self.thread_id, limit=1)
             return (runs[0].kwargs or {}) if runs else {}
         return {}
@@ -186,8 +185,8 @@ class ServerHistory(History):
             "that it ran, are unknown.": hidden,
             f"The server reads the graph inside {_names(inside)} as if it were the graph around it, so keys "
             "and nodes that only the inner one has are missing.": inside,
-            f"Subgraphs that the graph does not declare were looked for in the {SLOWEST_ASKED} slowest runs of "
-            f"each node and tool, and not in {counted(self._states.unasked, 'other task')}.": (
+            f"Subgraphs that the graph does not declare were looked for in the {SLOWEST_ASKED} slowest runs "
+            f"of each node and tool, and not in {counted(self._states.unasked, 'other task')}.": (
                 self._states.unasked
             ),
             self._why_no_graph: self._why_no_graph,
@@ -206,9 +205,9 @@ class ServerHistory(History):
 
     def snapshot(self, step: Step) -> Snapshot:
         with self._lock:
-            if step.id not in self._shown:
-                self._shown[step.id] = self._state_at(step)
-            return self._shown[step.id]
+            if step.id not in self._read_states:
+                self._read_states[step.id] = self._state_at(step)
+            return self._read_states[step.id]
 
     def _state_at(self, step: Step) -> Snapshot:
         schedule, before = self.schedule(step), self.parent(step)

@@ -137,7 +137,7 @@ class ThreadReader:
 
 def _hosts_in(states: list[State]) -> list[_Host]:
     ended = {one.parent: time_of(one.id) for one in states}
-    found = []
+    found: list[_Host] = []
     for state in states:
         start, end = time_of(state.id), ended.get(state.id)
         seconds = (end - start).total_seconds() if start and end else 0.0

@@ -120,13 +120,13 @@ class _Rebuilder:
     def _differences_in(self, made: RebuiltStep, *, is_an_edit: bool) -> Iterator[str]:
         for key in made.replaced:
             if key not in made.differing:
-                yield f"The local graph makes another {key} of the same writes, so the copy was given the server's"
-        yield from (f"{key} could not be made the same as on the server" for key in made.differing)
+                yield f"The key {key} comes out differently here, so it was given the server's value"
+        yield from (f"The key {key} could not be made the same as on the server" for key in made.differing)
         if made.rerouted and not is_an_edit:  # the server does not say as which node an edit was made
             yield f"The copy was made to take the server's route, but {made.rerouted}"
         for node in dict.fromkeys(made.unknown_sends):
             yield f"The server does not give what was sent to {node}, so {node} cannot be run from there"
-        yield from (f"{place} {doubt}" for place, doubt in made.types.items())
+        yield from (f"The key {place} {doubt}" for place, doubt in made.types.items())
 
     def _unfinished(self) -> Iterator[str]:
         """The copy stands before all of the last step's tasks."""
@@ -135,7 +135,7 @@ class _Rebuilder:
             yield "The last input was never applied on the server, so the copy lacks it."
         tasks, inner = source.tasks(head), source.child_heads(head)
         if done := sorted({task.node for task in tasks if task.finished} - {START}):
-            yield f"{' and '.join(done)} had finished step {head.number + 1} on the server, and will run again."
+            yield f"{' and '.join(done)} had finished the next step on the server, and will run again."
         for node in sorted({child.path[0] for child in inner} - set(done)):
             yield f"The subgraph in {node} had begun on the server, and will start again from its beginning."
 

@@ -20,7 +20,7 @@ from loopscope.sources.agent_server.server import MOST_A_PAGE, AgentServer, NotO
 from loopscope.sources.histories import call_tree_of, summary_of
 from loopscope.sources.summary import answer_in
 from loopscope.values.messages import messages_within
-from loopscope.values.plain import shorten
+from loopscope.values.plain import shorten, to_json
 
 _STATUSES: dict[str, Status] = {"idle": "ok", "busy": "running", "interrupted": "waiting", "error": "error"}
 _PAGE = 51  # threads, each with its whole state: a page of the list, and one to tell whether more follow
@@ -167,7 +167,9 @@ class ServerSource:
 def _listed(thread: Thread) -> RunSummary:
     """From its last state alone."""
     messages = messages_within(keyed(thread.values))
-    said = [shorten(hide(one.text), 80) for one in messages if one.type == "human"] or [""]
+    state = f" {to_json(thread.values)}" if thread.values else ""
+    asked = [str(one.text) for one in messages if one.type == "human"] or [f"(input unknown){state}"]
+    said = [shorten(hide(text), 80) for text in (asked[0], asked[-1])]
     error = thread.error if isinstance(thread.error, dict) else {}
     failure = ": ".join(str(error[part]) for part in ("error", "message") if error.get(part))
     has_failed = thread.status == "error"
@@ -181,7 +183,7 @@ def _listed(thread: Thread) -> RunSummary:
         graph=thread.graph,
     )
     has_run = thread.graph or thread.values or thread.status != "idle"
-    created, active = (time and time.timestamp() for time in (thread.created_at, thread.updated_at))
+    created, active = (time.timestamp() if time else None for time in (thread.created_at, thread.updated_at))
     status = _STATUSES.get(thread.status) if has_run else None
     return RunSummary(thread.thread_id, said[0], status, None, created, active, outcome=outcome)
 

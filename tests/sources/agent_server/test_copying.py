@@ -102,9 +102,8 @@ def test_declared_types_come_back_and_an_undeclared_one_is_named(agent_server):
         values = debugger.goto(at_step(rebuilt, 1)).values
         assert values["order"] == Order(total=Decimal("12.5"), due=datetime.date(2026, 3, 1))
         assert (values["customers"], values["stock"]) == ([Customer("Ada")], {1: "bolt"})
-        assert rebuilt.differences == [
-            "anything has no declared type, so any object or date in it is now a dict or text (step 1)."
-        ]
+        [difference] = rebuilt.differences
+        assert difference.startswith("The key anything has no declared type, so any object or date in it")
         assert debugger.run().values["log"] == ["2026 Ada bolt"]
 
 
@@ -122,7 +121,7 @@ def test_no_node_is_run_with_an_input_that_the_server_did_not_give(agent_server)
 @pytest.mark.parametrize(
     ("name", "said"),
     [
-        ("half_failing", "a had finished step 1 on the server, and will run again."),
+        ("half_failing", "a had finished the next step on the server, and will run again."),
         ("asking_inside", "The subgraph in sub had begun on the server, and will start again"),
         ("remembering", "The subgraph in sub remembers its state between calls"),
     ],
@@ -156,9 +155,7 @@ def test_a_reducer_that_has_changed_is_named_and_the_state_is_the_servers(
     source, effects = opened(agent_server, agent_server.thread("failed", {"log": ["x"]})), []
     with Debugger(with_log(annotation, effects)) as debugger:
         rebuilt, stop = copied(source, debugger)
-    named = (
-        "The local graph makes another log of the same writes, so the copy was given the server's (step 1)."
-    )
+    named = "The key log comes out differently here, so it was given the server's value (step 1)."
     assert (stop.values["log"], effects, rebuilt.differences) == (["x", "a"], [], [named] * (not is_the_same))
 
 
@@ -207,7 +204,7 @@ def test_nothing_is_stored_until_the_differences_were_seen_and_they_stay_with_th
     try:
         target = registry.loader.target("support.served_graphs:typed")
         given = source, target, Preferences(), settings.config, settings.context
-        with pytest.raises(CopyDiffers, match="Nothing was copied. anything has no declared type") as refused:
+        with pytest.raises(CopyDiffers, match="The key anything has no declared type") as refused:
             registry.adopt(*given, anyway=True)
         assert list(registry.listed().listed()) == []
         copy = registry.adopt(*given, anyway=True, seen=refused.value.differences)

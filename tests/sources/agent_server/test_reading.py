@@ -15,6 +15,7 @@ from loopscope.diagram.topology import topology
 from loopscope.diagram.trail import observed_in
 from loopscope.history.questions import NOT_RECORDED, questions_at
 from loopscope.history.status import status_of
+from loopscope.mcp.answers import Answers
 from loopscope.model.summary import RunFilter
 from loopscope.queries.run_list import page_of
 from loopscope.queries.runs import runs_at
@@ -188,6 +189,15 @@ def test_a_text_is_followed_through_a_servers_thread(agent_server):
     events = lines("follow", "last", "42", "--db", agent_server.url)
     assert [one["node"] for one in events if one["event"] == "origin"] == ["tools"]
     assert (events[-1]["event"], events[-1]["node"]) == ("carried", "agent")
+
+
+def test_a_coding_agent_lists_shows_and_compares_a_servers_threads(agent_server):
+    first, second = (agent_server.thread("calculator", ask(text)) for text in ("Six sevens?", "Well?"))
+    answers = Answers(agent_server.url)
+    assert "answer: It is 42" in answers.list_runs("graph_id=calculator")
+    assert "step 2 tools" in answers.show_run()
+    assert "Six sevens?" in answers.show_span(first, 1)
+    assert "Well?" in answers.compare(first, second)
 
 
 def test_reading_changes_no_thread_and_no_item_of_the_store(agent_server, tmp_path):
