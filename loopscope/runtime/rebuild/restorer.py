@@ -153,6 +153,8 @@ def _key(key: str, hint: Any) -> Any:
 
 def _scalar(value: Any, kind: type) -> Any:
     """The server gives some classes as the arguments that LangGraph stores to build them with."""
+    if kind.__name__.startswith("Secret") and not str(value).strip("*"):
+        raise ValueError("the server has hidden it")
     if kind is bytes:
         return base64.b64decode(value, validate=True)
     if isinstance(value, list) and issubclass(kind, datetime.date | datetime.timedelta | PurePath):

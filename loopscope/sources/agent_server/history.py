@@ -14,7 +14,7 @@ from loopscope.analysis.findings import Findings
 from loopscope.compat.releases import question_of
 from loopscope.history.history import History
 from loopscope.history.older import error_text
-from loopscope.history.tasks import Task
+from loopscope.history.tasks import Task, Trigger
 from loopscope.model.channels import ROOT, START, UNKNOWN_NODE
 from loopscope.model.errors import DamagedRun, StorageError
 from loopscope.model.journal import Failure
@@ -276,21 +276,23 @@ class ServerHistory(History):
             if thread.status == "busy" or (error and asked):
                 error = error if thread.status == "error" else None
                 asked = asked if thread.status == "interrupted" else []
-        is_next = after and after.number == step.number + 1
+        # The run went on without its result, so an error handler took over, and its own edges were not taken.
+        is_handled = bool(after and task.error and task.result is None)
+        triggers: tuple[Trigger, ...] = ()
+        if after and after.number == step.number + 1 and not is_handled:
+            triggers = triggers_of(task.name, own, self.schedule(after), self._graph_of(step))
         return Task(
             task.id,
             task.name,
             task.stored_path(position),
             tuple(dict.fromkeys(key for key, _ in writes_of(task))),
-            triggers_of(task.name, own, self.schedule(after), self._graph_of(step))
-            if after and is_next
-            else (),
+            triggers,
             tuple(
                 question_of(self.value(one.value), one.id or task.id, one.response_schema) for one in asked
             ),
             None if finished or not error else _as_raised(error_text(error)),
             finished,
-            handled=False,
+            is_handled,
         )
 
     def _graph_of(self, step: Step) -> DrawnGraph:

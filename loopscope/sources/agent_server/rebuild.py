@@ -146,6 +146,8 @@ class _Rebuilder:
 
     def _left_out(self, branch: list[Step]) -> Iterator[str]:
         source = self._source
+        if source.is_running:
+            yield f"The server was still running this thread, which had got to step {self._head.number}."
         if any(source.children(step) for step in branch):
             yield "What subgraphs returned is copied, and their own steps are not."
         if others := len(source.tips()) - 1:
