@@ -87,8 +87,8 @@ def shared_agent_server(tmp_path_factory):
 
 @pytest.fixture
 def agent_server(shared_agent_server):
-    """It has no threads."""
-    shared_agent_server.forget_threads()
+    """It has no threads, and its store is empty."""
+    shared_agent_server.forget_everything()
     return shared_agent_server
 
 

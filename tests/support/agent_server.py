@@ -47,7 +47,9 @@ class DevServer:
         self.run(id, graph, input, **options)
         return id
 
-    def forget_threads(self):
+    def forget_everything(self):
+        for item in self.client.store.search_items([], limit=1000)["items"]:
+            self.client.store.delete_item(item["namespace"], item["key"])
         while threads := self.client.threads.search(limit=100, select=["thread_id"]):
             for one in threads:
                 self.client.threads.delete(one["thread_id"])

@@ -184,11 +184,12 @@ def test_faulty_has_the_findings_of_the_newest_threads_and_every_failure(agent_s
     assert [row["thread_id"] for row in lines("inspect", agent_server.url, "--faulty")] == [ids[3], ids[0]]
 
 
-def test_a_text_is_followed_through_a_servers_thread(agent_server):
-    agent_server.thread("calculator", ask())
-    events = lines("follow", "last", "42", "--db", agent_server.url)
-    assert [one["node"] for one in events if one["event"] == "origin"] == ["tools"]
-    assert (events[-1]["event"], events[-1]["node"]) == ("carried", "agent")
+def test_a_text_is_followed_as_it_is_through_the_same_runs_checkpoints(agent_server, tmp_path):
+    agent_server.thread("finished", ask())
+    record(db := str(tmp_path / "theirs.sqlite"), served_graphs.finished, ask())
+    events, theirs = (lines("follow", "last", "42", "--db", where) for where in (agent_server.url, db))
+    assert events == theirs
+    assert (events[0]["event"], events[0]["node"]) == ("origin", "tools")
 
 
 def test_a_coding_agent_lists_shows_and_compares_a_servers_threads(agent_server):
