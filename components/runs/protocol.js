@@ -15,7 +15,7 @@
  * @typedef {{do: "download tests", tests: NamedTest[]}} DownloadTests
  * @typedef {{do: "open", run: RunAt, at_failure: boolean, find: string}} OpenRun
  * @typedef {{do: "compare", a: RunAt, b: RunAt}} CompareRuns
- * @typedef {{do: "opener", opener: "database" | "recording" | "messages"}} ShowOpener
+ * @typedef {{do: "opener", opener: "database" | "server" | "recording" | "messages"}} ShowOpener
  * @typedef {{do: "close", place: string}} ClosePlace
  * @typedef {{id: string, name: string, label: string}} PlaceName
  * @typedef {{workspace: string, places: PlaceName[], open_run: [string, string] | null}} ListData
@@ -35,7 +35,7 @@
  *   string[], existing: string[], warnings: string[]}} SavedTest
  * @typedef {ListRuns | ListAll | Rename | Delete | PlanTest | SaveTest | DownloadTests} Request
  * @typedef {OpenRun | CompareRuns | ShowOpener | ClosePlace} Action
- * @typedef {"database" | "recording" | "messages"} Opener
+ * @typedef {"database" | "server" | "recording" | "messages"} Opener
  * @typedef {"active" | "tokens" | "cost" | "seconds" | "size"} Order
  * @typedef {{"list": Listing, "all": Chosen[], "rename": null, "delete": Record<string, string>,
  *   "plan test": SavedTest, "save test": null}} Results

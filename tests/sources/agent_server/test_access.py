@@ -148,6 +148,7 @@ def test_a_server_with_its_own_auth_is_read_with_a_key_or_a_header(tmp_path, mon
         unnamed, wrong = cli("inspect", url), cli("show", id, "--db", url, "--key-env", "OLD")
         assert "wants a key, and none was sent (401" in unnamed.err
         assert "refused what is in OLD (401: Unknown key b'***')" in wrong.err
+        assert "refused what is in OLD" in cli("mcp", "--db", url, "--key-env", "OLD").err
         for options in (["--key-env", "MINE"], ["--header-env", "X-Team=OURS"]):
             assert 'asks: "Sure?"' in (printed := cli("inspect", url, "--thread", id, *options).out)
             assert "my key is ***" in printed

@@ -10,6 +10,7 @@ from support.foreign import record
 from support.projects import eventually
 from support.running import cli
 
+from loopscope import LoopscopeError
 from loopscope.analysis.findings import Findings
 from loopscope.diagram.topology import topology
 from loopscope.diagram.trail import observed_in
@@ -20,9 +21,14 @@ from loopscope.model.summary import RunFilter
 from loopscope.queries.run_list import page_of
 from loopscope.queries.runs import runs_at
 from loopscope.queries.tree import rows_of
+from loopscope.sessions.registry import Registry
+from loopscope.sessions.saved_tests import plan_test
+from loopscope.sessions.session import Preferences
+from loopscope.sessions.share import run_json
 from loopscope.sources.agent_server import history as history_module
 from loopscope.sources.agent_server.server import AgentServer
 from loopscope.sources.histories import call_tree_of
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.values.messages import signature
 
 LOG = {"log": [], "value": 2}
@@ -228,6 +234,22 @@ def test_reading_changes_no_thread_and_no_item_of_the_store(agent_server, tmp_pa
         assert cli(*words, "--db", url).status == 2
     assert everything() == before
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_open_thread_can_be_shared_and_says_when_the_server_has_dropped_it(agent_server, monkeypatch):
+    monkeypatch.setattr(history_module, "_IDLE_SECONDS", 0)
+    id, registry = agent_server.thread("finished", ask()), Registry(OwnRuns())
+    try:
+        session = registry.inspect(AgentServer(agent_server.url), id, Preferences())
+        shared = run_json(session).decode()
+        assert ("Expert: It is 42" in shared, agent_server.url in shared) == (True, False)
+        with pytest.raises(LoopscopeError, match="choose Copy to my runs"):
+            plan_test(session, session.history.head().id, None)
+        agent_server.client.threads.delete(id)
+        with pytest.raises(LoopscopeError, match="no longer on the server"):
+            session.refresh().result()
+    finally:
+        registry.close_all()
 
 
 def test_a_wrong_id_and_a_wrong_path_are_told_apart(agent_server):
