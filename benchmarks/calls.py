@@ -41,7 +41,7 @@ def reading_calls(folder: Path) -> Iterator[Figure]:
 def _open_each_run(page: Page, folder: Path, long: str) -> Iterator[str]:
     with serving_page(folder) as (url, _):
         page.goto(f"{url}/?run={long}")
-        last = page.locator(f'[data-span="{_SPANS}"]')  # the tree goes to its end once that has been read
+        last = page.locator('[data-kind="model"]', has_text="That is the whole report.")
         last.wait_for(timeout=300_000)
         page.wait_for_timeout(3000)
         yield f"a run of {_SPANS:,} spans"

@@ -22,6 +22,7 @@ import { Observed, observed, unseen } from "./views.js";
  * @property {HTMLElement} element
  * @property {() => void} redraw
  * @property {() => void} redrawControls
+ * @property {() => void} openInspector
  * @property {string} [base] this and the rest are there only on the live page
  * @property {(session: string) => void} [switched]
  * @property {(times: number) => void} [gone]
@@ -226,7 +227,7 @@ export class Controller extends Observed {
 
   /** Whether anything has run that Calls could show. */
   get hasCalls() {
-    return this.run.spans.all.some(({ kind }) => kind !== "turn") || this.run.steps.size > 2;
+    return this.run.steps.size > 2 || this.run.spans.all.some(({ kind, note }) => kind !== "turn" || note);
   }
   /** The pane of what was selected last, if it is still there. */
   get selection() {

@@ -53,7 +53,14 @@ export function fill(element, ...children) {
  */
 export function view(selector, build) {
   const element = typeof selector === "string" ? h(selector) : selector;
-  return watch(element, () => fill(element, build()));
+  return watch(element, () => {
+    try {
+      fill(element, build());
+    } catch (error) {
+      fill(element, h("p.bad", "Loopscope could not draw this, through a fault of its own."));
+      throw error;
+    }
+  });
 }
 
 /** For a form, which keeps what was typed in it until `key` names another form. All else is a `view`. */

@@ -16,7 +16,7 @@ import { highlighter } from "./tree/highlight.js";
 import { callsPanel } from "./tree/panel.js";
 import { followButton } from "./tree/story.js";
 import { holdsKey, reportClicksTo } from "./typing.js";
-import { refresh } from "./views.js";
+import { refresh, seen, watch } from "./views.js";
 
 const HAS_ARROWS = "[role=tree], [role=separator], [role=application]";
 const REMEMBERED = "loopscope-shown";
@@ -24,7 +24,8 @@ const REMEMBERED = "loopscope-shown";
 function create(parent, host) {
   const element = h("div.loopscope");
   const redrawControls = () => (parts.toolbar.update(), refresh(parts.toolbar.element));
-  const app = new Controller({ ...host, element, redraw, redrawControls });
+  const openInspector = () => panels.open("Inspector");
+  const app = new Controller({ ...host, element, redraw, redrawControls, openInspector });
   const panels = layout(app);
   // These draw on a canvas or hold forms, and bring themselves up to date. All the rest is views.
   const parts = {
@@ -50,6 +51,10 @@ function create(parent, host) {
       selection.element,
     ),
   );
+
+  // A question's form and a failure's Retry are in the inspector.
+  const needsTheUser = () => ["interrupt", "error"].includes(app.step?.status) && !app.later;
+  watch(split, () => seen(needsTheUser) && queueMicrotask(openInspector));
 
   function redraw() {
     set(element, { "data-session": app.run.session });

@@ -120,7 +120,7 @@ function describe(app) {
   const { step, state, run, place } = app;
   const doing = state.check?.status === "running" ? "Checking" : "Running";
   if (state.running.some((task) => task.prompt) && app.following) return ["Waiting in the terminal", "warn"];
-  if (state.busy && app.following) return [state.cancelling ? "Cancelling" : doing, "busy"];
+  if (state.busy && (app.following || !app.later)) return [state.cancelling ? "Cancelling" : doing, "busy"];
   if (app.startsHere) return [step ? "Paused before the next turn" : "Paused before the start", "plain"];
   if (!step && state.attached)
     return [state.notice ? "Failed" : `Waiting for a call of ${state.attached}`, "plain"];

@@ -107,7 +107,11 @@ export function watch(element, draw) {
 /** @param {View} view */
 function redraw(view) {
   Object.assign(view, { reads: [], keys: new Map() });
-  notingFor(view, view.draw);
+  try {
+    notingFor(view, view.draw);
+  } catch (error) {
+    reportError(error); // and go on, or the views after this one would show what is no longer so
+  }
 }
 
 /**

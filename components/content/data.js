@@ -6,6 +6,7 @@ import { entriesOf } from "./stored.js";
 const SMALL = 600; // characters of JSON that are shown as they are
 const PAGE = 100;
 const FIRST_OPEN = 12; // the entries of a tree with no more than this start open
+const DOCUMENT_KEYS = ["page_content", "metadata", "id", "type"];
 const SOURCE_KEYS = ["source", "url", "file_path", "title"];
 
 /**
@@ -44,7 +45,13 @@ export function textView(text, sought) {
 }
 
 /** @param {any} value */
-const isADocument = (value) => isObject(value) && typeof value.page_content === "string";
+const isADocument = (value) =>
+  isObject(value) &&
+  typeof value.page_content === "string" &&
+  // With anything more, a card would leave that out.
+  Object.keys(value).every((key) => DOCUMENT_KEYS.includes(key)) &&
+  typeof (value.id ?? "") === "string" &&
+  isObject(value.metadata ?? {});
 
 /** @param {any} value */
 const holdsDocuments = (value) =>

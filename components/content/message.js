@@ -2,7 +2,8 @@
 
 import { bytes } from "../amounts.js";
 import { badge, fill, fold, h, isObject, json, link, set, view } from "../dom.js";
-import { holds, textView } from "./data.js";
+import { dataView, holds, textView } from "./data.js";
+import { entriesOf } from "./stored.js";
 
 /** @import { Controller } from "../controller.js" */
 /** @import { Finding } from "../panes/findings.js" */
@@ -20,6 +21,11 @@ import { holds, textView } from "./data.js";
  */
 
 const LONG_TEXT = 1500;
+// The card shows these in its own way, or else the call that made the message does.
+const USUAL_FIELDS = (
+  "content type role id name status tool_call_id tool_calls invalid_tool_calls tool_call_chunks " +
+  "reasoning_content response_metadata usage_metadata"
+).split(" ");
 
 /**
  * @param {Controller} app
@@ -86,9 +92,31 @@ function body(app, number) {
     set(element, { "data-sought": Boolean(sought) });
     return [
       content(message, !message.folded && run.markup.get(number), sought),
+      moreFields(message, sought),
       message.folded && link(`Show all (${bytes(message.folded)})`, () => app.showWhole([number])),
     ];
   });
+}
+
+/**
+ * What a message holds besides what it says, such as a tool's artifact.
+ * @param {{raw?: unknown}} message
+ * @returns {Record<string, unknown>}
+ */
+export function extrasOf({ raw }) {
+  const { additional_kwargs: more, ...own } = /** @type {Record<string, any>} */ (isObject(raw) ? raw : {});
+  const fields = [...Object.entries(own), ...entriesOf(more)];
+  return Object.fromEntries(fields.filter(([key, value]) => !USUAL_FIELDS.includes(key) && value !== null));
+}
+
+/**
+ * @param {{raw?: unknown}} message
+ * @param {string} sought
+ */
+function moreFields(message, sought) {
+  const extras = extrasOf(message);
+  const names = Object.keys(extras).join(", ");
+  return names && fold(h("span.id", names), () => dataView(extras, sought), holds(extras, sought));
 }
 
 /**

@@ -1,7 +1,7 @@
 // A value of the run, each part in its own form: messages, files, and data.
 
 import { bytes } from "../amounts.js";
-import { badge, counted, fold, h, isObject, link, view } from "../dom.js";
+import { badge, counted, fold, h, isObject, json, link, view } from "../dom.js";
 import { branch, dataView, tree } from "./data.js";
 import { diff } from "./diff.js";
 import { callsAnswered, messageCard } from "./message.js";
@@ -102,7 +102,7 @@ function filesView(app, files, before = files) {
     const [old, now] = [before.get(path)?.number, files.get(path)?.number];
     const number = now ?? old ?? 0;
     const { folded, value } = app.run.items[number];
-    const isGone = now === undefined || value === null;
+    const isGone = now === undefined;
     const change = isGone ? "removed" : old === undefined ? "new" : old === now ? "" : "changed";
     const compared = change === "changed" ? [old ?? 0, number] : [number];
     const sought = app.focus.soughtIn([number]);
@@ -116,11 +116,15 @@ function filesView(app, files, before = files) {
         texts.length > 1 && !sought
           ? diff(`${texts[0]}\n`, `${texts[1]}\n`)
           : h("pre", { "data-sought": Boolean(sought) }, texts.at(-1)),
-        details.map(([key, one]) => h("span.id", `${key}: ${one}  `)),
+        details.map(([key, one]) => h("span.id", `${key}: ${json(one, 0)}  `)),
       ];
     };
     const length = folded ?? textOfFile(value).length;
-    const summary = [h("code", path), h("span.muted", bytes(length)), change && badge(change, change)];
+    const summary = [
+      h("code", path),
+      h("span.muted", value === null ? "null" : bytes(length)),
+      change && badge(change, change),
+    ];
     return fold(summary, content, Boolean(sought) || (change === "changed" && !folded));
   });
   return h("div.files", { role: "group", "aria-label": "Files" }, rows);

@@ -4,7 +4,7 @@ import { bytes, dollars, duration } from "../amounts.js";
 import { answerTo } from "../answers.js";
 import { counted, empty, fill, h, link, saveFile, set } from "../dom.js";
 import { givenTo, nameOf, titleOf, tokensText } from "../tree/words.js";
-import { unseen, watch } from "../views.js";
+import { watch } from "../views.js";
 import { requestChart } from "./cost_chart.js";
 
 /** @import { Controller } from "../controller.js" */
@@ -28,11 +28,7 @@ export function costPane(app) {
     const { value: costs, error } = answer;
     fill(
       element,
-      error
-        ? h("p.bad", { role: "alert" }, error)
-        : costs
-          ? unseen(() => sums(app, costs, opened))
-          : empty("Adding up…"),
+      error ? h("p.bad", { role: "alert" }, error) : costs ? sums(app, costs, opened) : empty("Adding up…"),
     );
   });
 }
@@ -55,7 +51,7 @@ function sums(app, { total, served, is_partial, models, agents, tools, turns, re
   /** @param {Total} one */
   const withItsTask = ({ name, span: id }) => {
     const span = run.spans.get(id);
-    return span ? [h("b", nameOf(run, span)), " ", givenTo(run, span)] : h("b", name);
+    return span ? [h("b", nameOf(run, span)), " ", givenTo(run, span) || span.note] : h("b", name);
   };
   const facts = [
     counted(total.calls.length, "model call") + (served ? ` (${served} served, at no cost)` : ""),

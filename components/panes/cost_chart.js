@@ -1,6 +1,6 @@
 // A bar for each request, in its parts, with the share that the provider read from its cache under it.
 
-import { bytes } from "../amounts.js";
+import { tokens as compact } from "../amounts.js";
 import { fill, h, set, svg } from "../dom.js";
 import { titleOf } from "../tree/words.js";
 
@@ -69,11 +69,11 @@ export function requestChart(app, requests) {
     const share = cached === null ? "cached share unknown" : `${Math.round(cached * 100)}% cached`;
     const sizes = parts
       .toSorted((one, other) => other[2] - one[2])
-      .map(([, label, length]) => `${label} ${bytes(length)}`);
+      .map(([, label, length]) => `${label} ${compact(length)}`);
     fill(
       said,
       h("b", span && `${titleOf(app.run, span)}, step ${span.step ?? "?"}: `),
-      `${bytes(sum(parts))}, ${share}. ${sizes.join(", ")}`,
+      `${compact(sum(parts))} characters, ${share}. ${sizes.join(", ")}`,
     );
   }
   /** @param {MouseEvent} event */

@@ -83,6 +83,8 @@ export function messagesPane(app) {
     isAList = false;
     if (!step && app.startsHere)
       return h("div", h("p.muted", WAITS), h("section", h("pre", app.state.waiting_input?.text)));
+    const held = !step && run.spans.all.at(-1)?.note; // a call may hang before its first step
+    if (held) return h("div", h("p.warn", `The call ${held}.`));
     if (!step) return empty("Nothing has run yet. Give the graph an input below, or in the sidebar.");
     if (!step.values) return empty("Loading this step…");
     const parent = run.parent(step);

@@ -40,7 +40,9 @@ export class Focus extends Observed {
     if (!span) return;
     for (const around of run.spans.around(span)) this.toggled.set(around.id, true);
     Object.assign(this, { selected: id, match });
-    this.#show("Call", run.spans.stepOf(run, span));
+    // The page goes on following a call that is still running.
+    const isLive = span.status === "running" && this.#app.state.busy;
+    this.#show("Call", isLive ? undefined : run.spans.stepOf(run, span));
   }
 
   /**
@@ -62,6 +64,7 @@ export class Focus extends Observed {
    */
   #show(pane, step) {
     this.#app.pane = pane;
+    this.#app.host.openInspector();
     if (step) this.#app.show(step);
     else this.#app.host.redraw();
   }

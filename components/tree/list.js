@@ -83,7 +83,12 @@ export function callTree(app) {
   /** @type {unknown[]} the selected span and the step that were last brought into sight */
   let revealed = [];
 
+  let isLeftAlone = false; // the user has scrolled away from a run that goes on
+
   const look = () => {
+    const { scrollTop, scrollHeight, clientHeight } = element;
+    if (Math.abs(scrollTop - known.top) > 1)
+      isLeftAlone = scrollTop + clientHeight < scrollHeight - 2 * HEIGHT;
     Object.assign(known, { top: element.scrollTop, height: element.clientHeight });
     refresh(element);
   };
@@ -145,13 +150,14 @@ export function callTree(app) {
     const { lines } = known;
     const isNew = revealed[0] !== focus.selected;
     const isRunning = app.state.busy && app.following;
-    if (!isNew && revealed[1] === step && !isRunning) return;
+    isLeftAlone &&= isRunning;
+    if (!isNew && (isRunning ? isLeftAlone : revealed[1] === step)) return;
     const isHere = (/** @type {Line} */ { row, level }) =>
       level > 1 && run.spans.stepOf(run, row.span) === withARow(app);
     const index = unseen(() =>
       isNew && focus.selected !== null ? lineOf(focus.selected) : lines.findLastIndex(isHere),
     );
-    if (index >= 0 || focus.selected === null) revealed = [focus.selected, index < 0 ? null : step];
+    revealed = [focus.selected, index < 0 && !isNew ? null : step];
     const top = unseen(() =>
       Math.min(Math.max(known.top, (index + 2) * HEIGHT - known.height), (index - 1) * HEIGHT),
     );
@@ -269,6 +275,8 @@ function timeBar(app, id) {
           .map((one) => (one.started ?? 0) + (one.seconds ?? 0)),
       );
     const length = Math.max(secondsOf(app, turn) ?? seen(last) - from, start + seconds - from, 1e-6);
-    set(bar, { style: `left: ${((start - from) / length) * 100}%; width: ${(seconds / length) * 100}%` });
+    set(bar, {
+      style: `left: min(${((start - from) / length) * 100}%, 100% - 2px); width: ${(seconds / length) * 100}%`,
+    });
   });
 }

@@ -14,7 +14,6 @@ const PAGE = 40;
 export function searchField(app) {
   const field = h("input", {
     type: "search",
-    placeholder: "Search this run, or follow a text",
     "aria-label": "Search this run",
     "aria-keyshortcuts": "/",
     spellcheck: "false",
@@ -26,6 +25,7 @@ export function searchField(app) {
       if (event.key === "Escape" && !field.value) field.blur();
     },
   });
+  watch(field, () => set(field, { placeholder: `Search this run${app.live ? ", or follow a text" : ""}` }));
   return watch(field, () => field.value !== app.focus.query && (field.value = app.focus.query));
 }
 

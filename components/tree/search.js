@@ -1,6 +1,6 @@
 // Finds a text in a run. Each message and value is searched once, and is found where it first came in.
 
-import { textOfMessage } from "../content/message.js";
+import { extrasOf, textOfMessage } from "../content/message.js";
 import { entriesOf, numbersIn, outline } from "../content/stored.js";
 import { json } from "../dom.js";
 import { unpack } from "../run.js";
@@ -31,17 +31,16 @@ function textOfData(value) {
 }
 
 /** @param {any} item */
+function wordsOf(item) {
+  if ("role" in item) return `${textOfMessage(item)}\n${textOfData(extrasOf(item))}`;
+  if (!("fields" in item)) return textOfData(item.value);
+  return item.form === "files" ? item.fields.map((/** @type {any} */ file) => file.label).join("\n") : "";
+}
+
+/** @param {any} item */
 function textOf(item) {
   if (!texts.has(item)) {
-    const labels = () => item.fields.map((/** @type {any} */ { label }) => label ?? "").join("\n");
-    const text =
-      "role" in item
-        ? textOfMessage(item)
-        : "fields" in item
-          ? item.form === "files"
-            ? labels()
-            : ""
-          : textOfData(item.value);
+    const text = wordsOf(item);
     texts.set(item, { text, lower: text.toLowerCase() });
   }
   return /** @type {{text: string, lower: string}} */ (texts.get(item));
@@ -76,7 +75,14 @@ function matchesIn({ text, lower }, sought) {
 function* places(run) {
   const spans = run.spans.all;
   const isACall = (/** @type {Span} */ span) => CALLS.includes(span.kind);
-  for (const { id, input } of run.spans.inside(null)) yield [input, { span: id, part: "input" }];
+  for (const { id, input } of run.spans.inside(null)) {
+    // A turn also has all that its thread loaded, which came in earlier.
+    const fields = run.items[input?.fields ?? -1]?.fields;
+    yield [
+      fields?.find((/** @type {any} */ one) => one.label === "input") ?? input,
+      { span: id, part: "input" },
+    ];
+  }
   for (const { id, output } of spans.filter(isACall)) yield [output, { span: id, part: "output" }];
   for (const span of spans.filter(isACall))
     for (const part of /** @type {const} */ (["input", "received", "question"]))
@@ -141,14 +147,16 @@ function find(run, query) {
   }
   /** @type {Found[]} */
   const results = [];
-  const [waiting, passed, said] = [new Set(matches.keys()), new Set(), new Set()];
+  const [waiting, passed, said] = [new Set(matches.keys()), new Set(), new Map()];
   for (const [stored, place] of waiting.size ? places(run) : []) {
     for (const number of stored ? claimed(run, stored, waiting, passed) : []) {
-      const { says, fields } = run.items[number];
+      const { says, id, fields } = run.items[number];
       // A message gets its id as it is stored, and each change of a dict of files has the same paths again.
       const same = says ?? (fields && matches.get(number)?.excerpt.slice(1).join("").split("\n")[0]);
-      if (same && said.has(same)) continue;
-      said.add(same);
+      const ids = said.get(same) ?? new Set();
+      const isKnown = same && (id ? ids.has(id) || ids.delete(null) : ids.size > 0);
+      if (id || !isKnown) said.set(same, ids.add(id ?? null));
+      if (isKnown) continue;
       const item = fields ? pathIn(run, number, sought) : number;
       results.push(/** @type {Found} */ ({ ...place, ...matches.get(number), item, key: `item ${number}` }));
     }

@@ -2,6 +2,7 @@
 
 import { entriesOf, Files, outline, Piece } from "../content/stored.js";
 import { counted, isObject, json, nodeName } from "../dom.js";
+import { seen } from "../views.js";
 
 /** @import { Controller } from "../controller.js" */
 /** @import { Step } from "../cursor.js" */
@@ -114,10 +115,13 @@ export function cameOf(run, { kind, error, note, output, question }) {
  */
 export function nameOf(run, span) {
   if (span.kind !== "turn") return nodeName(span.name);
-  const turns = run.spans
-    .inside(null)
-    .filter(({ id, kind, note }) => kind === "turn" && id <= span.id && !note);
-  return `turn ${Math.max(turns.length, 1)}`;
+  const step = run.spans.stepOf(run, span);
+  const turns = run.spans.inside(null).filter(({ id, note }) => id <= span.id && !note);
+  // Without work of its own, it is known only by its place.
+  if (!step || !run.spans.inside(span).length) return `turn ${Math.max(turns.length, 1)}`;
+  const root = run.enclosing(step).at(-1);
+  const branch = run.branchName(root);
+  return `turn ${root.turn}${branch && branch !== "original" ? `, ${branch}` : ""}`;
 }
 
 /**
@@ -136,10 +140,11 @@ export function taskOf(run, steps) {
  * @param {Controller} app
  * @param {Span} span
  */
-export function statusOf(app, { status }) {
-  if (status !== "running")
-    return { ok: "", error: "failed", waiting: "waiting", cut_off: "cut off" }[status];
-  if (app.state.clock !== null) return "running";
+export function statusOf(app, span) {
+  const { status } = span;
+  if (status === "waiting") return seen(() => hasGoneOn(app.run, span)) ? "waited" : "waiting";
+  if (status !== "running") return { ok: "", error: "failed", cut_off: "cut off" }[status];
+  if (app.state.busy || seen(() => app.state.clock !== null)) return "running";
   return app.state.holds ? "paused" : "not ended";
 }
 
@@ -185,4 +190,17 @@ export function titleOf(run, span) {
 export function placeOf(run, { span: id, step: at, part }) {
   const [span, step] = [run.spans.get(id), run.steps.get(at)];
   return `${span ? titleOf(run, span) : [...step.path, `step ${step.number}`].join(" › ")} · ${part}`;
+}
+
+/**
+ * Whether a later turn has done the work at which this one stopped.
+ * @param {Run} run
+ * @param {Span} span
+ * @returns {boolean}
+ */
+function hasGoneOn(run, span) {
+  const last = span.kind === "turn" && run.spans.inside(span).at(-1);
+  const from = last ? run.spans.stepOf(run, last) : run.steps.get(span.at);
+  const isAnswered = last && last.status === "waiting" && hasGoneOn(run, last);
+  return isAnswered || Boolean(from && run.ledTo(from));
 }

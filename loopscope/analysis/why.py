@@ -144,7 +144,7 @@ def _reason(history: History, step: Step, route: Route, tasks: int) -> Explanati
     if route.router.module.startswith(_LOOP_MODULES) and not is_drawn:
         text = (concrete + sent) if (concrete := _in_a_loop(history, step, route)) else text
     elif got := what_the_router_got(history, step, route):
-        text += f". {got}"
+        text += f". {got.removesuffix('.')}"
     return Explanation(route.target, kind, text, route.router.source)
 
 

@@ -70,7 +70,7 @@ def costs_of(history: History) -> Costs:
         _by_cost([_total(name, own) for name, own in models.items()]),
         _by_cost([_total(spans[id].name if id else root, own, id) for id, own in agents.items()]),
         _tool_totals(history, spans, in_tools),
-        [_total(spans[id].name, own, id) for id, own in turns.items()],
+        [_total(spans[id].name, own, id) for id, own in turns.items() if own],
         requests,
     )
 

@@ -6,15 +6,19 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage
-
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.ranges import Ranges, pack
 from loopscope.privacy.names import secrecy_of
 from loopscope.sessions.content import folded_item, markup_of, message_view
-from loopscope.sessions.forms import has_a_long_text, holds_content, is_files
+from loopscope.sessions.forms import (
+    has_a_long_text,
+    has_a_named_secret,
+    holds_content,
+    is_a_stored_message,
+    is_files,
+)
 from loopscope.sessions.protocol import Stored
-from loopscope.values.messages import as_messages, message_of
+from loopscope.values.messages import as_message, as_messages, message_of
 from loopscope.values.plain import plain, shown_keys
 from loopscope.values.shown import MessageFields
 
@@ -22,7 +26,7 @@ FOLD_ABOVE = 24_000  # characters of JSON
 _OBJECTS_KEPT = 50_000
 _CONVERSATIONS_KEPT = 64
 _FIRST_SCREEN = 60
-Message = BaseMessage | MessageFields
+Message = Any  # in any form that LangChain takes
 
 
 class Pool:
@@ -51,11 +55,13 @@ class Pool:
 
     def stored(self, value: Any, name: str = "", depth: int = 0) -> Stored:
         """A value as the items that it is made of. Most of them are then shared with other values."""
-        if isinstance(value, Message):
+        if is_a_stored_message(value):
             return {"message": self.message(value)}
-        if messages := _messages_in(value):
-            return {"messages": self.messages(messages)}
-        if not secrecy_of(name) and (fields := self._fields(value, depth)):  # a secret stays in one piece
+        if isinstance(value, list) and (set(map(type, value)) == {MessageFields} or as_messages(value)):
+            return {"messages": self.messages(value)}
+        if has_a_named_secret(value):  # in pieces, a shared run could not tell it for one
+            return {"item": self.value(value)}
+        if not secrecy_of(name) and (fields := self._fields(value, depth)):
             return {"fields": self._add("fields", fields, lambda: fields)}
         if isinstance(value, list):  # lists mostly grow, so each element is sent once
             return {"list": pack(map(self.value, value))}
@@ -90,9 +96,11 @@ class Pool:
             return known[1]
         if len(self._objects) > _OBJECTS_KEPT:
             self._objects.clear()
-        message = given if isinstance(given, BaseMessage) else message_of(given)
-        raw = plain(message)
-        number = self._add("message", raw, lambda: message_view(message, raw))
+        is_stored = is_a_stored_message(given)
+        message = message_of(given) if is_stored and isinstance(given, dict) else as_message(given)
+        fields = plain(message)
+        raw = fields if is_stored else plain(given)  # one that was written as ("user", "Hi") stays so
+        number = self._add("message", raw, lambda: message_view(message, fields) | {"raw": raw})
         self._objects[id(given)] = (given, number)
         return number
 
@@ -120,9 +128,3 @@ class Pool:
             self.items.append(item)
             self.unrendered += [number] * (kind == "message")
         return self._numbers[key]
-
-
-def _messages_in(value: Any) -> Sequence[Message] | None:
-    if isinstance(value, list) and set(map(type, value)) == {MessageFields}:
-        return value
-    return as_messages(value)

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from loopscope.history.history import History
 from loopscope.model.call_tree import CallTree
+from loopscope.model.program_messages import PLACEHOLDER
 from loopscope.model.spans import ModelSpan, Span, ToolSpan
 from loopscope.queries.span import SpanReader
 from loopscope.queries.tree import Rows, SpanRow
@@ -95,6 +96,17 @@ class SpanLog:
         values = {"input": detail.input, "output": detail.output}
         if isinstance(span, ToolSpan):  # what the function got is worth showing only where it is more
             arguments = detail.more["arguments"]
-            received = None if detail.input == arguments else detail.input
+            received = None if _without_stand_ins(detail.input) == arguments else detail.input
             values |= {"input": arguments, "received": received, "question": detail.more.get("question")}
         return {name: None if one is None else self._pool.stored(one) for name, one in values.items()}
+
+
+def _without_stand_ins(received: Any) -> Any:
+    """For what is injected and cannot be stored, such as the runtime."""
+    if not isinstance(received, dict):
+        return received
+    return {
+        name: one
+        for name, one in received.items()
+        if not (isinstance(one, str) and one.startswith(PLACEHOLDER))
+    }

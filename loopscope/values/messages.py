@@ -85,7 +85,7 @@ def as_messages(value: Any) -> list[BaseMessage] | None:
     # A set of types is far quicker than isinstance on each of a thousand Pydantic objects.
     if all(issubclass(kind, BaseMessage) for kind in set(map(type, value))):
         return list(value)
-    if not all(map(_looks_like_message, value)):
+    if not all(map(looks_like_a_message, value)):
         return None
     try:
         return [as_message(item) for item in value]
@@ -93,7 +93,7 @@ def as_messages(value: Any) -> list[BaseMessage] | None:
         return None
 
 
-def _looks_like_message(item: Any) -> bool:
+def looks_like_a_message(item: Any) -> bool:
     if isinstance(item, dict):
         return "content" in item and ("role" in item or str(item.get("type")) in _TYPES)
     if isinstance(item, list | tuple):

@@ -9,14 +9,16 @@ from support.programs import EXEC
 from support.running import write_files
 
 PROJECT = """
-    import json, os, time
+    import asyncio, json, os, sys, time
     from langchain.agents import create_agent
     from langchain.agents.middleware import ToolRetryMiddleware, before_model, dynamic_prompt
     from langchain.tools import ToolRuntime, tool
     from langchain_core.documents import Document
     from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
     from langchain_core.messages import AIMessage
+    from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
     from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.types import interrupt
 
     class Model(GenericFakeChatModel):
         def bind_tools(self, tools, **options):
@@ -90,14 +92,29 @@ PROJECT = """
 
     waiting = create_agent(model(("wait_for_a_file", {}), "Done."), [wait_for_a_file])
 
+    def odd(state):
+        answer = interrupt("Go on?")
+        odd = {"page_content": "doc", "id": {"style": "position: fixed", "onboarding": "x"}}
+        note = {"role": "ai", "content": f"Noted {answer}.", "score": "a rare word"}
+        return {"found": [odd], "files": {"said": [note]}, "messages": [("ai", "Noted kiwi.")]}
+
+    asking = StateGraph(Shelf).add_node(odd).add_edge(START, "odd").compile()
+
     def count(state):
         for number in range(1500):
             list_orders.invoke({})
 
     many = StateGraph(MessagesState).add_node(count).add_edge(START, "count").compile()
 
+    async def lock_the_checkpointer():
+        async with AsyncSqliteSaver.from_conn_string(":memory:") as saver:
+            locked, config = shelf.copy({"checkpointer": saver}), {"configurable": {"thread_id": "t"}}
+            await locked.ainvoke({"messages": []}, config)
+            async for _ in saver.alist(config):
+                await locked.ainvoke({"messages": []}, config)
+
     if __name__ == "__main__":
-        waiting.invoke({"messages": ["Go"]})
+        asyncio.run(lock_the_checkpointer()) if sys.argv[1:] else waiting.invoke({"messages": ["Go"]})
 """
 
 
@@ -260,6 +277,17 @@ def test_a_call_that_waits_shows_for_how_long_and_its_stack(running, start, visi
     expect(screen.button("Show its stack")).to_have_count(0)
 
 
+def test_a_call_that_hangs_on_its_checkpointer_says_so(running, start, visit, tmp_path):
+    screen = visit(start("--", sys.executable, "agent.py", "locked", program=EXEC, cwd=tmp_path))
+    screen.tab("Runs")
+    screen.page.get_by_text("waits for AsyncSqliteSaver").locator("visible=true").first.click()
+    screen.shows("The call waits for AsyncSqliteSaver to load the thread, whose lock is held elsewhere.")
+    expect(screen.rows("turn")).to_contain_text("running")
+    screen.rows("turn").click()
+    screen.click("Show its stack")
+    expect(screen.page.locator(".stacks")).to_contain_text("lock_the_checkpointer")
+
+
 def test_only_the_rows_in_sight_are_drawn(running):
     screen = running("many")
     expect(screen.page.locator(".sheet")).to_have_css("height", f"{1502 * 24}px")
@@ -330,3 +358,33 @@ def test_a_request_is_set_against_the_same_agents_last_one(running):
     screen.click("Show that one")
     expect(screen.tree.locator('[aria-selected="true"]')).to_contain_text("calls delegate")
     expect(difference).to_contain_text("This agent's first request")
+
+
+def test_turns_branches_and_odd_values_are_told_as_they_are(running):
+    screen = running("asking", to_the_end=False)
+
+    def answer():
+        screen.page.locator(".question.waiting textarea").fill("yes")
+        screen.page.locator(".asking .primary").click()
+        screen.says("Finished")
+
+    expect(screen.rows("node")).to_contain_text("waiting")
+    answer()
+    expect(screen.rows("node").first).to_contain_text("waited")
+    screen.chat("Again")
+    screen.click("Close Inspector", "Continue")
+    answer()  # a question opens the inspector
+    screen.tab("State")
+    expect(screen.page.locator('[data-key="found"]')).to_contain_text("position: fixed")
+    screen.search.fill("noted kiwi")
+    expect(screen.page.locator(".result .where").first).to_contain_text("odd · output")
+    screen.search.fill("a rare word")
+    screen.search.press("Enter")
+    assert shown_match(screen).endswith("a rare word")
+    screen.search.fill("")
+
+    screen.timeline.press("Home")
+    screen.click("Rerun from here")
+    screen.page.get_by_role("dialog").get_by_role("button").first.click()
+    screen.click("Continue")
+    expect(screen.rows("turn").last).to_contain_text("turn 1, rerun")

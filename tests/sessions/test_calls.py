@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import threading
+from datetime import date
 
 import pytest
 from langchain.agents import create_agent
@@ -241,6 +242,9 @@ def test_a_link_or_a_vector_image_stays_text(block):
         ({"notes.txt": "one\ntwo"}, True),
         ({"example.com": "10.0.0.1"}, False),
         ({"/a.md": "x", "count": "3"}, False),
+        ({"/health": None, "/users": "GET"}, False),
+        ({"example.com": {"content": {"title": "X"}}}, False),
+        ({"/old.md": {"content": ["one", "two"]}}, True),
         ({}, False),
     ],
 )
@@ -303,3 +307,38 @@ def test_a_message_is_one_item_in_the_state_in_a_request_and_in_a_nodes_input(re
     for span in (tab.spans_of("model")[0], tab.spans_of("node")[0]):
         fields = {one["label"]: one for one in tab.items[span["input"]["fields"]]["fields"]}
         assert unpack(fields["messages"]["messages"]) == [first]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"name": "api_key", "value": "Zq81" + "-beside-its-name", "help": "h" * 2000},
+        ["Authorization", "Zq81" + "-beside-its-name"],
+        {"header": ["x-api-key", "Zq81" + "-beside-its-name"], "body": "b" * 2000},
+    ],
+)
+def test_a_secret_that_is_known_by_its_neighbour_is_not_shared(registry, begin, value):
+    class State(MessagesState):
+        found: object
+
+    def work(state):
+        return {"found": tool("look_up", description="Looks.")(lambda: value).invoke({})}
+
+    finished(registry, session := begin(one_node(work, State).compile(), ask()))
+    assert b"Zq81" not in run_json(session)
+
+
+def test_a_reply_that_holds_an_object_is_still_a_message(registry, begin):
+    model = scripted(AIMessage("Yes.", additional_kwargs={"parsed": date(2020, 1, 2)}))
+    tab = finished(registry, begin(create_agent(model), ask()))
+    assert list(tab.spans_of("model")[0]["output"]) == ["message"]
+
+
+def test_messages_inside_a_value_stay_as_they_were_written(registry, begin):
+    class State(MessagesState):
+        request: dict
+
+    written = [["user", "Hi"], {"role": "assistant", "content": "Hello", "score": 3}]
+    tab = Tab(registry, begin(one_node(lambda state: {}, State).compile(), {"request": {"said": written}}))
+    (field,) = tab.items[tab.step["values"]["request"]["fields"]]["fields"]
+    assert [tab.items[number]["raw"] for number in unpack(field["messages"])] == written

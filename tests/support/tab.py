@@ -34,7 +34,7 @@ class Tab:
         return self.items[item]["value"]
 
     def whole(self, stored):
-        """The value that is made of these items. A message is given by its content."""
+        """The value that is made of these items. A message is given by its text."""
         if "fields" in stored:
             item = self.items[stored["fields"]]
             parts = list(map(self.whole, item["fields"]))
@@ -48,7 +48,7 @@ class Tab:
             return [self.whole({"item": number}) for number in numbers]
         item = self.items[number := stored.get("item", stored.get("message"))]
         item = self.send("unfold", items=[number])["value"][0] if item.get("folded") else item
-        return item["raw"]["content"] if "role" in item else item["value"]
+        return "".join(block["text"] for block in item["blocks"]) if "role" in item else item["value"]
 
     def spans_of(self, kind):
         return [span for _, span in sorted(self.spans.items()) if span["kind"] == kind]
