@@ -1,7 +1,7 @@
 // Beside the timeline: which branch is shown, and its name.
 
 import { button, fill, h, set } from "./dom.js";
-import { reusing } from "./views.js";
+import { reusing, seen, watch } from "./views.js";
 
 /** @import { Controller } from "./controller.js" */
 /** @import { Step } from "./cursor.js" */
@@ -21,22 +21,21 @@ export function branchPicker(app) {
     (option, /** @type {string[]} */ [value, name]) => fill(set(option, { value }), name),
   );
 
-  function update() {
-    const { run, step } = app;
-    const root = step && run.enclosing(step).at(-1);
+  return watch(element, () => {
+    const { run } = app;
+    const first = seen(() => app.step && run.steps.values().next().value);
     /** @type {Step[]} */
-    const tips = root ? run.tips(root) : [];
-    const names = tips.map((tip) => run.branchName(tip));
+    const tips = first ? run.acrossSteps(() => run.tips(first)) : [];
+    /** @type {string[]} */
+    const names = run.acrossSteps(() => tips.map((tip) => run.branchName(tip)));
     // A run that has never forked has nothing to choose.
     set(element, { hidden: tips.length < 2 && ["original", "", undefined].includes(names[0]) });
     if (element.hidden) return;
     fill(list, options(tips.map((tip, at) => [tip.id, names[at] || `branch ${at + 1}`])));
-    list.value = (step === root ? app.branch.at(-1) : run.tip(root)).id;
+    list.value = app.tip?.id;
     set(list, { title: list.selectedOptions[0]?.text });
     set(rename, { hidden: !app.drivable, "aria-label": "Rename the branch" });
-  }
-
-  return { element, update };
+  });
 }
 
 /**

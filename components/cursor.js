@@ -17,6 +17,8 @@ export class Cursor {
   #place = null;
   /** @type {Step | null} */
   #tip = null;
+  /** @type {{steps: Step[], known: number}} as it was last worked out, with how many steps the run had then */
+  #branch = { steps: [], known: 0 };
 
   /**
    * @param {{run: Run, state: State}} known what the server has told the page, kept up to date
@@ -106,9 +108,12 @@ export class Cursor {
   get branch() {
     const [run, step] = [this.#run, this.step];
     if (!step) return [];
+    const { steps, known } = this.#branch;
+    if (known === run.steps.size && steps[step.depth] === step && steps.at(-1) === this.#tip) return steps;
     const kept = this.#tip && run.ancestors(this.#tip).includes(step);
     this.#tip = kept ? run.end(this.#tip) : run.tip(step);
-    return run.ancestors(this.#tip).reverse();
+    this.#branch = { steps: run.ancestors(this.#tip).reverse(), known: run.steps.size };
+    return this.#branch.steps;
   }
 
   /** @returns {Step | undefined} the recorded step after the shown one */

@@ -30,11 +30,11 @@ function create(parent, host) {
   // These draw on a canvas or hold forms, and bring themselves up to date. All the rest is views.
   const parts = {
     toolbar: toolbar(app),
-    timeline: timeline(app),
     graph: graphPane(app, panels.closer("Graph")),
     footer: footer(app),
     check: checkPanel(app),
   };
+  const steps = timeline(app);
   const calls = callsPanel(app, panels.closer("Calls"));
   const side = inspector(app, parts.footer.element, panels.closer("Inspector"));
   const split = panels.arrange({ Graph: parts.graph.element, Calls: calls.element, Inspector: side });
@@ -44,7 +44,7 @@ function create(parent, host) {
     fill(
       element,
       parts.toolbar.element,
-      parts.timeline.element,
+      steps.element,
       notices(app),
       parts.check.element,
       split,
@@ -71,7 +71,7 @@ function create(parent, host) {
     parts.toolbar.press(event) ||
     search(event) ||
     (event.key.toLowerCase() === "f" && selection.follow()) ||
-    (inside && !event.composedPath()[0]?.matches?.(HAS_ARROWS) && parts.timeline.press(event.key));
+    (inside && !event.composedPath()[0]?.matches?.(HAS_ARROWS) && steps.press(event.key));
   const stopListening = listenForKeys(
     element,
     (event, inside) =>

@@ -2,7 +2,7 @@
 // The browser's copy of a run: its steps, its spans, and the numbered messages and values that they refer to.
 
 import { Spans } from "./tree/spans.js";
-import { Observed, observed, ObservedMap, seen } from "./views.js";
+import { Observed, observed, ObservedMap, seen, unseen } from "./views.js";
 
 export const unpack = (ranges = []) =>
   ranges.flatMap(([from, to]) => Array.from({ length: to - from }, (_, i) => from + i));
@@ -26,6 +26,10 @@ export class Run extends Observed {
   opened = new ObservedMap(); // and those that are to be shown whole
   fetching = new Map();
   entries = 0;
+  hasOutput = false;
+  hasTrials = false;
+  #parents = new Map();
+  #details = new Map();
   #followers = new ObservedMap();
   #owned = new ObservedMap();
 
@@ -49,19 +53,25 @@ export class Run extends Observed {
     for (const [number, html] of markup) this.markup.set(number, html);
     this.entries += entries.length;
     for (const entry of entries) {
-      if (this.steps.has(entry.id)) Object.assign(this.steps.get(entry.id), entry);
-      else this.#add(observed({ ...entry }));
+      if (this.#details.has(entry.id)) Object.assign(this.#details.get(entry.id), entry);
+      else this.#add(entry);
+      this.hasTrials ||= entry.tried?.length > 0;
+      this.hasOutput ||= entry.output?.length > 0;
     }
     this.spans.absorb(spans);
   }
 
-  #add(step) {
-    const parent = this.parent(step);
+  /** Its place in the tree never changes, and is read in long loops, so only its details are observed. */
+  #add({ id, parent: parentId, owner, namespace, path, number, source, forks, ...details }) {
+    const step = { id, parent: parentId, owner, namespace, path, number, source, forks };
+    const parent = this.steps.get(parentId);
+    this.#parents.set(step, parent);
+    this.#details.set(id, details);
     step.depth = parent ? parent.depth + 1 : 0;
     step.column = parent ? parent.column + (step.source === "fork" ? 0 : 1) : 0; // a rerun starts from a copy
     step.turn = (parent?.turn ?? 0) + (step.source === "input" || !parent ? 1 : 0);
     step.version = this.steps.size;
-    this.steps.set(step.id, step);
+    this.steps.set(id, Object.setPrototypeOf(step, observed(details)));
     const file = (map, key) => (map.get(key) ?? map.set(key, []).get(key)).push(step);
     file(this.#followers, step.parent);
     file(this.#owned, step.owner);
@@ -69,7 +79,7 @@ export class Run extends Observed {
 
   item = (number) => this.whole.get(number) ?? this.items[number];
   value = (number) => this.item(number).value;
-  parent = (step) => this.steps.get(step.parent);
+  parent = (step) => this.#parents.get(step);
   owner = (step) => this.steps.get(step.owner);
   followers = (step) => listed(this.#followers, step.id);
 
@@ -80,6 +90,12 @@ export class Run extends Observed {
     return this.#owned.size > 1;
   }
 
+  /** For work that goes through many steps. A view then depends on all of them, which is quicker to check. */
+  acrossSteps(work) {
+    void this.entries;
+    return unseen(work);
+  }
+
   /** The step that running this one's nodes led to. */
   ledTo = (step) => this.followers(step).find((later) => later.source === "loop");
 
@@ -88,13 +104,15 @@ export class Run extends Observed {
 
   /** For each subgraph run that started at a step, its steps in order. */
   children(step) {
-    return [...Map.groupBy(listed(this.#owned, step.id), (child) => child.namespace).values()];
+    const owned = listed(this.#owned, step.id);
+    return owned.length ? [...Map.groupBy(owned, (child) => child.namespace).values()] : [];
   }
 
   /** The step and those before it, newest first. */
   ancestors(step) {
     const found = [];
-    for (let at = step; at; at = this.parent(at)) found.push(at);
+    const parents = this.#parents;
+    for (let at = step; at; at = parents.get(at)) found.push(at);
     return found;
   }
 
@@ -136,6 +154,7 @@ export class Run extends Observed {
 
   /** The tried replies that led to a step. A rerun or an edit of the step that got one leaves it behind. */
   tried(step) {
+    if (!this.hasTrials) return [];
     const steps = this.ancestors(this.enclosing(step).at(-1)).reverse();
     return steps.flatMap((at, index) => ((steps[index + 1]?.source ?? "loop") === "loop" && at.tried) || []);
   }
@@ -159,17 +178,18 @@ export class Run extends Observed {
   trail(step) {
     const visits = new Map();
     const edges = new Set();
+    const [allDetails, parents, owners] = [this.#details, this.#parents, this.#owned];
     const walk = (last) => {
       for (const at of this.ancestors(last)) {
-        for (const node of new Set(at.ran))
-          visits.set(at.scope + node, (visits.get(at.scope + node) ?? 0) + 1);
-        for (const [source, target] of at.edges ?? [])
-          edges.add(`${at.scope}${source}\n${at.scope}${target}`);
-        if (at.ran?.length && at.parent)
-          for (const child of this.children(this.parent(at))) walk(child.at(-1));
+        const { ran = [], scope, edges: taken = [] } = allDetails.get(at.id);
+        for (const node of ran.length > 1 ? new Set(ran) : ran)
+          visits.set(scope + node, (visits.get(scope + node) ?? 0) + 1);
+        for (const [source, target] of taken) edges.add(`${scope}${source}\n${scope}${target}`);
+        if (ran.length && at.parent && owners.has(at.parent))
+          for (const child of this.children(parents.get(at))) walk(child.at(-1));
       }
     };
-    this.enclosing(step).forEach(walk);
+    this.acrossSteps(() => this.enclosing(step).forEach(walk));
     return { visits, edges };
   }
 }

@@ -4,6 +4,7 @@
 import { branchPicker } from "./branches.js";
 import { button, fill, h, nodeList, set, svg, view } from "./dom.js";
 import { taskOf } from "./tree/words.js";
+import { observed, refresh, watch } from "./views.js";
 
 const LANE = 27;
 const TOP = 24;
@@ -12,38 +13,37 @@ const WIDEST = 96;
 const IDLE = 0.25; // of a column, for a step in which middleware changed nothing
 
 export function timeline(app) {
-  const picture = svg("svg", { "aria-hidden": "true" });
+  const [steps, cursor] = [svg("g"), svg("circle", { class: "cursor", r: 8.5 })];
+  const picture = svg("svg", { "aria-hidden": "true" }, steps, cursor);
   const track = h("div.track", { role: "slider", tabindex: 0, "aria-label": "Timeline" }, picture);
   const crumbs = view(h("nav.crumbs", { "aria-label": "Subgraphs" }), () => crumbsOf(app));
-  const picker = branchPicker(app);
-  const element = h("div.timeline", crumbs, h("div.lanes", track, picker.element));
-  let places = new Map();
-  let width = 0;
+  const element = h("div.timeline", crumbs, h("div.lanes", track, branchPicker(app)));
+  const known = observed({ width: 0, places: new Map() });
   let revealed = null;
   let scrolled = false;
   track.addEventListener("scroll", () => (scrolled = track.scrollTop > 0));
 
   new ResizeObserver(([{ contentRect }]) => {
-    width = contentRect.width;
-    update();
+    known.width = contentRect.width;
+    refresh(element);
   }).observe(track);
 
   function scrub(event) {
     const box = picture.getBoundingClientRect();
     const distance = ({ x, y }) =>
       Math.abs(x - event.clientX + box.left) + Math.abs(y - event.clientY + box.top) / 2;
-    const nearest = [...places].reduce((best, other) =>
+    const nearest = [...known.places].reduce((best, other) =>
       distance(other[1]) < distance(best[1]) ? other : best,
     );
     if (nearest[0] !== app.step) app.show(nearest[0]);
   }
   track.addEventListener("pointerdown", (event) => {
     track.setPointerCapture(event.pointerId);
-    if (places.size) scrub(event);
+    if (known.places.size) scrub(event);
   });
   track.addEventListener(
     "pointermove",
-    (event) => places.size && track.hasPointerCapture(event.pointerId) && scrub(event),
+    (event) => known.places.size && track.hasPointerCapture(event.pointerId) && scrub(event),
   );
 
   function otherBranch(direction) {
@@ -67,39 +67,48 @@ export function timeline(app) {
     return allowed;
   }
 
-  function update() {
-    const { step, run, branch } = app;
-    const steps = step ? run.level(step) : [];
-    places = layOut(run, steps);
-    const columns = [...places.values()].reduce((most, { column }) => Math.max(most, column), 1);
-    const gap = Math.min(WIDEST, (width - 2 * EDGE) / columns);
-    for (const place of places.values()) place.x = EDGE + place.column * gap;
-    const bottom = Math.max(...[...places.values()].map((place) => place.y), TOP);
-    set(picture, { width: Math.max(width, 0), height: bottom + 10 });
-    fill(picture, step && width > 0 && draw(app, places, new Set(branch), gap, width));
+  // Moving along a branch moves only the cursor.
+  watch(steps, () => {
+    const [{ run, branch }, { width }] = [app, known];
+    run.acrossSteps(() => {
+      const places = layOut(run, branch.length ? run.level(branch[0]) : []);
+      const furthest = (side, least) =>
+        [...places.values()].reduce((most, one) => Math.max(most, one[side]), least);
+      const gap = Math.min(WIDEST, (width - 2 * EDGE) / furthest("column", 1));
+      for (const place of places.values()) place.x = EDGE + place.column * gap;
+      set(picture, { width: Math.max(width, 0), height: furthest("y", TOP) + 10 });
+      fill(steps, branch.length > 0 && width > 0 && draw(run, places, new Set(branch), gap, width));
+      known.places = places;
+    });
+  });
+  watch(cursor, () => {
+    const { step, branch } = app;
+    const place = known.width > 0 && known.places.get(step);
     set(track, {
       "aria-valuemin": branch[0]?.number ?? 0,
       "aria-valuemax": branch.at(-1)?.number ?? 0,
       "aria-valuenow": step?.number ?? 0,
     });
-    picker.update();
-    if (step?.owner && revealed !== step.id) queueMicrotask(revealCrumb);
-    if (step && width > 0 && revealed !== step.id) reveal(step);
-  }
+    set(cursor, { cx: place?.x, cy: place?.y, visibility: !place && "hidden" });
+    steps.querySelector(".shown")?.classList.remove("shown");
+    if (!place) return;
+    place.caption?.classList.add("shown");
+    if (step.owner && revealed !== step.id) queueMicrotask(revealCrumb);
+    if (revealed !== step.id) reveal(step, place);
+  });
 
   function revealCrumb() {
     crumbs.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   /** The lanes scroll once there are more than fit. */
-  function reveal(step) {
+  function reveal(step, { y, lane }) {
     revealed = step.id;
-    const { y, lane } = places.get(step);
     if (lane === 0 && !scrolled) return; // measuring forces a layout, which most steps can do without
     track.scrollTop = Math.min(Math.max(track.scrollTop, y + LANE / 2 - track.clientHeight), y - TOP);
   }
 
-  return { element, update, press };
+  return { element, press };
 }
 
 function layOut(run, steps) {
@@ -117,11 +126,10 @@ function layOut(run, steps) {
   return places;
 }
 
-function draw(app, places, branch, gap, width) {
-  const { run, step: shown } = app;
+function draw(run, places, branch, gap, width) {
   const lines = { on: "", off: "" };
   const marks = [];
-  const tips = run.tips(shown);
+  const tips = run.tips([...branch][0]);
   const faulty = new Set(
     tips.flatMap(run.faults).flatMap((finding) => enclosingIds(run, finding.checkpoint_id)),
   );
@@ -135,32 +143,30 @@ function draw(app, places, branch, gap, width) {
       marks.push(svg("path", { class: "turn", d: `M${x - gap / 2} ${y - 8}v16` }));
     const sign =
       step.status === "error" ? "×" : faulty.has(step.id) ? "!" : step.status === "interrupt" ? "?" : "";
-    const caption = captionOf(step);
     if (sign || gap >= 12) {
       const kind = { "×": "bad", "!": "bad", "?": "warn" }[sign] ?? on;
       const title = svg(
         "title",
         {},
-        `step ${step.number}: ${caption}${sign === "!" ? " (has a fault)" : ""}`,
+        `step ${step.number}: ${captionOf(step)}${sign === "!" ? " (has a fault)" : ""}`,
       );
       marks.push(svg("circle", { class: kind, cx: x, cy: y, r: sign ? 6.5 : step.idle ? 2 : 3.5 }, title));
       if (sign) marks.push(svg("text", { class: "sign", x, y: y + 3.5 }, sign));
     }
     const room = Math.floor(gap / 6);
     if (on === "on" && !step.idle && (room >= 5 || (step.turn > 1 && step.source === "input" && gap >= 4))) {
+      const caption = captionOf(step);
       const longest = step.source === "input" ? Math.max(room, 8) : room;
       const text = caption.length > longest ? `${caption.slice(0, longest - 1)}…` : caption;
       const beside = step.source === "fork" ? 19 : 0; // of the line that comes straight down to it
-      const kind = step === shown ? "caption shown" : "caption";
       const half = text.length * 3; // no caption may be cut off at an edge
       const middle = Math.max(Math.min(x + beside, width - half), half);
-      marks.push(svg("text", { class: kind, x: middle, y: y - 12 }, text));
+      marks.push((places.get(step).caption = svg("text", { class: "caption", x: middle, y: y - 12 }, text)));
     }
   }
   marks.push(laneNames(run, places, branch, gap));
-  const { x, y } = places.get(shown);
   const paths = ["off", "on"].map((kind) => svg("path", { class: kind, d: lines[kind] }));
-  return [paths, marks, svg("circle", { class: "cursor", cx: x, cy: y, r: 8.5 })];
+  return [paths, marks];
 }
 
 /** Where a lane has left the shown branch, its name takes the place of the captions. */

@@ -9,7 +9,7 @@ import { dataOf, entriesOf, Files, numbersIn, Piece, textOfFile } from "./stored
 
 /** @import { Controller } from "../controller.js" */
 
-const NEWEST_MESSAGES = 12;
+const NEWEST_MESSAGES = 4;
 
 /**
  * @param {Controller} app

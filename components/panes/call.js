@@ -18,7 +18,8 @@ import { requestDifference } from "./request_difference.js";
 
 /** @param {Controller} app */
 export function callPane(app) {
-  const element = h("div.pane.call-pane");
+  let isScrolled = false; // asking would force a layout
+  const element = h("div.pane.call-pane", { onscroll: () => (isScrolled = element.scrollTop > 0) });
   return watch(element, () => {
     const { run, focus } = app;
     const id = focus.selected;
@@ -39,7 +40,7 @@ export function callPane(app) {
     const actions = view("div", () => breakpoints(app, field("kind"), field("name"), field("at")));
     const stacks = view("div", () => id !== null && field("status") === "running" && stackButton(app, id));
     fill(element, view("div", head), actions, stacks, values);
-    queueMicrotask(() => !focus.match && element.scrollTo(0, 0));
+    if (isScrolled) queueMicrotask(() => !focus.match && element.scrollTo(0, 0));
   });
 }
 

@@ -18,7 +18,7 @@ const TONES = { stderr: "bad", log: "warn", custom: "busy" };
  * @returns {Step[]}
  */
 export function stepsWithOutput({ run, step }) {
-  if (!step) return [];
+  if (!step || !run.hasOutput) return [];
   /** @type {(one: Step) => Step[]} */
   const withInner = (one) => [...run.children(one).flat().flatMap(withInner), one];
   /** @type {(last: Step) => Step[]} */

@@ -81,7 +81,7 @@ export function callTree(app) {
     (row, /** @type {Shown} */ shown) => drawRow(app, row, shown),
   );
   /** @type {unknown[]} the selected span and the step that were last brought into sight */
-  let revealed = [];
+  let revealed = [null, null];
 
   let isLeftAlone = false; // the user has scrolled away from a run that goes on
 

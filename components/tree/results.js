@@ -2,13 +2,13 @@
 
 import { counted, empty, fill, h, link, set, view } from "../dom.js";
 import { observed, reusing, seen, unseen, watch } from "../views.js";
-import { foldedItems, search } from "./search.js";
+import { foldedItems, indexOf, search } from "./search.js";
 import { placeOf } from "./words.js";
 
 /** @import { Controller } from "../controller.js" */
 /** @import { Found } from "./search.js" */
 
-const PAGE = 40;
+const PAGE = 20;
 
 /** @param {Controller} app */
 export function searchField(app) {
@@ -17,7 +17,7 @@ export function searchField(app) {
     "aria-label": "Search this run",
     "aria-keyshortcuts": "/",
     spellcheck: "false",
-    onfocus: () => app.needWhole(foldedItems(app.run)),
+    onfocus: () => app.needWhole(foldedItems(app.run)).then(() => indexOf(app.run)), // ahead of the first letter
     oninput: () => app.focus.search(field.value),
     onkeydown: (/** @type {KeyboardEvent} */ event) => {
       if (event.key === "Enter" && !(event.isComposing || event.altKey || app.focus.followed))

@@ -185,7 +185,7 @@ export function titleOf(run, span) {
 
 /**
  * @param {Run} run
- * @param {import("./search.js").Place} place
+ * @param {import("./places.js").Place} place
  */
 export function placeOf(run, { span: id, step: at, part }) {
   const [span, step] = [run.spans.get(id), run.steps.get(at)];

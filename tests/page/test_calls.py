@@ -386,5 +386,4 @@ def test_turns_branches_and_odd_values_are_told_as_they_are(running):
     screen.timeline.press("Home")
     screen.click("Rerun from here")
     screen.page.get_by_role("dialog").get_by_role("button").first.click()
-    screen.click("Continue")
     expect(screen.rows("turn").last).to_contain_text("turn 1, rerun")
