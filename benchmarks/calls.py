@@ -70,8 +70,8 @@ def _search(page: Page, words: Iterator[str]) -> float:
 
 def _numbers_in(page: Page) -> list[str]:
     page.get_by_label("Search this run").fill("")
-    rows = " ".join(page.locator(".span .words").all_text_contents())
-    return re.findall(r"\d+\.\d+", rows) or ["1"]
+    shown = " ".join(page.locator(".span .words").all_text_contents())
+    return list(dict.fromkeys([*re.findall(r"\d+\.\d+", shown), "1", "12"]))  # no two alike in a row
 
 
 def _follow(page: Page, texts: Iterator[str]) -> float:

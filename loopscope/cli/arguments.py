@@ -214,7 +214,7 @@ def _try(parser: argparse.ArgumentParser) -> None:
 def _mcp(parser: argparse.ArgumentParser) -> None:
     parser.description = (
         "Serve list_runs, show_run, show_span, follow and compare to an MCP client, over stdio.\n"
-        "It only reads. It needs the extra: pip install 'loopscope[mcp]'"
+        "It only reads. It needs Loopscope's extra [mcp]"
     )
     parser.add_argument("--db", help=_READ_OR_SERVER)
     _add_access(parser)

@@ -142,7 +142,12 @@ def run(args: Namespace) -> int:
             reason = stop.reason if stop.reason in ("finished", "error", "interrupt") else "step_cap"
             history, here = active.history, active.here
             printer.ending(
-                reason, history, here, status_of(history, here), stop.values, active.findings.at(here)
+                reason,
+                history,
+                here,
+                status_of(history, here),
+                stop.values,
+                list(map(finding_data, active.findings.at(here))),
             )
             if args.record:
                 save_run(history, active.state.info, typed_path(args.record), args.expect)

@@ -6,12 +6,13 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from loopscope.analysis.finding import Finding, finding_data
+from loopscope.analysis.finding import finding_data
 from loopscope.cli.output import Output, finding_line
 from loopscope.history.history import History
 from loopscope.history.status import Status, status_of
 from loopscope.model.channels import END, START
 from loopscope.model.steps import Step
+from loopscope.model.summary import RunOutcome
 from loopscope.queries.step import StepView, output_from
 from loopscope.recordings.findings import findings_of
 from loopscope.values.messages import message_lists, one_line, role_of
@@ -70,7 +71,7 @@ class Printer(Output):
         step: Step,
         status: Status,
         values: Any,
-        findings: Sequence[Finding],
+        findings: Sequence[dict[str, Any]],
         incomplete: str = "",
     ) -> None:
         failure, lines = status.failure, [f"{reason} (thread {history.thread_id})"]
@@ -95,9 +96,9 @@ class Printer(Output):
             "error": failure and failure.summary,
             "failure": failure and asdict(failure),
             "output": _output(history, None if history.led_to(step) else step),
-            "findings": [finding_data(finding) for finding in findings],
+            "findings": findings,
         }
-        self.emit(data, lines + [finding_line(finding_data(finding)) for finding in findings])
+        self.emit(data, lines + list(map(finding_line, findings)))
 
 
 def _places(history: History, step: Step) -> list[str]:
@@ -123,10 +124,21 @@ def _output(history: History, ran_from: Step | None) -> list[dict[str, str]]:
     ]
 
 
-def print_thread(history: History, incomplete: str, as_json: bool) -> None:
+def print_thread(history: History, outcome: RunOutcome, as_json: bool) -> None:
     printer, head, findings = Printer(as_json), history.head(), findings_of(history)
     for step in filter(history.is_shown, history.order):
         printer.step(history, step)
         findings.new_at(step)  # while its state is still at hand
     status, values = status_of(history, head), history.snapshot(head).values
-    printer.ending(status.reason, history, head, status, values, findings.at(head), incomplete)
+    found = list(map(finding_data, findings.at(head)))
+    found += _found_only_with_the_graph(history, outcome.findings or [], found)
+    printer.ending(status.reason, history, head, status, values, found, outcome.incomplete)
+
+
+def _found_only_with_the_graph(
+    history: History, stored: list[dict[str, Any]], found: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """A run keeps the findings of all its branches from when its graph was loaded."""
+    branch, known = set(history.ancestors(history.head())), {(one["code"], one["node"]) for one in found}
+    here = {step.id for step in history.order if history.root_of(step) in branch}
+    return [one for one in stored if one["checkpoint_id"] in here and (one["code"], one["node"]) not in known]

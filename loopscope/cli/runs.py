@@ -56,7 +56,7 @@ def inspect(args: Namespace) -> int:
             from loopscope.cli.printer import print_thread
 
             run = found_run(runs, args.thread)
-            print_thread(run.source.history(run.id), run.summary.outcome.incomplete, args.json)
+            print_thread(run.source.history(run.id), run.summary.outcome, args.json)
             return 0
         output, count = Output(args.json), 0
         found = runs.listed(args.search, faulty=args.faulty, status=args.status, limit=args.limit)

@@ -16,7 +16,8 @@ def serve(args: Namespace) -> int:
         if (error.name or "").partition(".")[0] != "mcp":
             raise
         raise LoopscopeError(
-            "The MCP server needs version 2 of the package mcp. Install it with: pip install 'loopscope[mcp]'"
+            "The MCP server needs version 2 of the package mcp. Install Loopscope again with its extra, "
+            "as in: uv tool install '/path/to/loopscope[mcp]'"
         ) from None
     access = access_of(args)
     # A wrong one is refused now, where the editor shows why its server did not start.

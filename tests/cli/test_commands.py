@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from langgraph.graph import START, MessagesState, StateGraph
 from support import foreign
 from support.running import cli, counter_source, write_files
 
@@ -116,6 +117,15 @@ def test_inspect_prints_the_error_that_another_program_stored(folder, db):
     with pytest.raises(ZeroDivisionError):
         foreign.record(db, loopscope.load("failing.py:graph"), {"n": 1})
     assert "\n  ZeroDivisionError(" in cli("inspect", db, "--thread", "t").out
+
+
+def test_inspect_keeps_the_findings_that_only_the_graph_could_tell(db):
+    mistyping = StateGraph(MessagesState).add_node("work", lambda state: {"mesages": []})
+    with loopscope.Debugger(mistyping.add_edge(START, "work").compile(), db) as debugger:
+        debugger.start({"messages": []})
+        debugger.run()
+    ending = json.loads(cli("inspect", str(db), "--thread", "last", "--json").out.splitlines()[-1])
+    assert [finding["code"] for finding in ending["findings"]] == ["dropped_key"]
 
 
 def test_inspect_lists_threads_and_prints_one_with_its_findings(db):

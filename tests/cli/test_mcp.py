@@ -152,4 +152,4 @@ def test_the_server_does_not_start_without_its_database_or_its_extra(tmp_path):
     assert missing.status == 2 and "none.sqlite" in missing.err and list(tmp_path.iterdir()) == []
     code = "import sys; sys.modules['mcp'] = None; from loopscope.cli import main; sys.exit(main(['mcp']))"
     done = finish([sys.executable, "-c", code])
-    assert done.returncode == 2 and "pip install 'loopscope[mcp]'" in done.stderr
+    assert done.returncode == 2 and "loopscope[mcp]" in done.stderr
