@@ -12,14 +12,14 @@ from loopscope.queries.runs import FoundRun, runs_at
 def follow(args: Namespace) -> int:
     output = Output(args.json)
     with runs_at(args.db, access_of(args)) as runs:
-        story = story_of(found_run(runs, args.run), args.text)
+        story = story_of(run := found_run(runs, args.run), args.text)
     if args.json:
         for line in (story.verdict, *story.notes):
             say(line)
         for event in story.events:
             output.emit(event.data(), [])
     else:
-        hint = f"`loopscope show {args.run} --span ID` shows a span's input and output."
+        hint = f"`loopscope show {run.arguments} --span ID` shows a span's input and output."
         output.emit(None, [*story_lines(story), *["", hint] * bool(story.events)])
     return 0 if story.events else 1
 

@@ -14,7 +14,7 @@ from loopscope.model.errors import LoopscopeError
 from loopscope.model.summary import RunSummary
 from loopscope.privacy.policy import Hider
 from loopscope.queries.runs import FoundRun, Runs, runs_at
-from loopscope.queries.span import SpanDetail, cut, span_detail
+from loopscope.queries.span import SpanDetail, cut, learn_secrets, span_detail
 from loopscope.queries.tree import rows_of
 from loopscope.sources.agent_server.access import Access, is_server_url
 from loopscope.sources.own_runs import open_runs
@@ -94,13 +94,14 @@ def show(args: Namespace) -> int:
     with runs_at(args.db, access_of(args)) as runs:
         run = found_run(runs, args.run)
         if args.span is not None:
-            detail = span_detail(run, args.span)
+            detail = span_detail(run, args.span, output.hider)
             values = values_of(detail, output.hider, whole=args.full)
             output.emit(
                 {**detail.row.data(), **values}, [] if args.json else detail_lines(detail.row, values)
             )
             return 0
         tree = run.source.call_tree(run.id)
+        learn_secrets(output.hider, run, tree)
         rows, ending = rows_of(tree), {**_row(run.summary), "findings": tree.findings}
         if args.json:
             output.write(

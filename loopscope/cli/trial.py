@@ -21,7 +21,7 @@ from loopscope.history.history import History
 from loopscope.model.commands import FindModel, FoundModel, Sampled, SampleModel
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.spans import ModelSpan, tokens_in
-from loopscope.privacy.policy import hide
+from loopscope.privacy.policy import Hider, hide
 from loopscope.queries.recorded_call import recorded_call
 from loopscope.queries.runs import FoundRun, runs_at
 from loopscope.queries.span import span_detail
@@ -68,7 +68,7 @@ def try_call(args: Namespace) -> int:
 
 
 def _model_call(run: FoundRun, history: History, span_id: str) -> ModelSpan:
-    span = span_detail(run, span_id).row.span
+    span = span_detail(run, span_id, Hider()).row.span
     if not isinstance(span, ModelSpan):
         raise LoopscopeError(
             f"Span {span.id} is the {span.kind} {span.name}, and only a model call can be tried. "
@@ -94,7 +94,7 @@ def _calls_inside(run: FoundRun, span_id: int) -> str:
             f"Those inside it are {', '.join(calls[:_MOST_NAMED])}{' and more' * (len(calls) > _MOST_NAMED)}."
         )
     if any(span.kind == "model" for span in spans.values()):
-        return f"`loopscope show {run.id}` lists them."
+        return f"`loopscope show {run.arguments}` lists them."
     return "This run has none on record. Run the graph with `loopscope run` or `loopscope exec`."
 
 

@@ -1,6 +1,5 @@
 """What each tool answers: a page of text, which ends with what to ask next."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,7 +14,7 @@ from loopscope.model.summary import RunSummary
 from loopscope.privacy.policy import Hider
 from loopscope.queries.follow import Story
 from loopscope.queries.runs import FoundRun, runs_at
-from loopscope.queries.span import span_detail
+from loopscope.queries.span import learn_secrets, span_detail
 from loopscope.queries.tree import rows_of
 from loopscope.sources.agent_server.access import NO_ACCESS, Access
 from loopscope.values.plain import shorten
@@ -62,6 +61,7 @@ class Answers:
         with runs_at(self.db, self.access) as runs:
             found = runs.find(run)
             tree = found.source.call_tree(found.id)
+            learn_secrets(hider, found, tree)
             rows, findings = rows_of(tree), hider.hide(tree.findings)
             drawn = list(tree_lines(found.summary, tree, rows, hider, whole=full))
         spans = [line for line in drawn[1:] if line.lstrip()[:1].isdigit()]  # the rest is for a terminal
@@ -85,7 +85,7 @@ class Answers:
         hider = Hider()
         with runs_at(self.db, self.access) as runs:
             found = runs.find(run)
-            detail = span_detail(found, str(span))
+            detail = span_detail(found, str(span), hider)
         values = values_of(detail, hider, whole=full)
         text = "\n".join(
             detail_lines(detail.row, {"output": values["output"], **values})
@@ -95,8 +95,7 @@ class Answers:
         if shown.parent is not None:
             hints.append(f"{asking('show_span', run=found.id, span=str(shown.parent))} shows its caller.")
         if shown.kind == "model":
-            db = f" --db {shlex.quote(self.db)}" if self.db else ""
-            command = f"loopscope try {shlex.quote(found.id)} {shown.id} --system TEXT{db}"
+            command = f"loopscope try {found.arguments} {shown.id} --system TEXT"
             hints.append(f"In a shell, `{command}` sends it again with another prompt. That spends tokens.")
         lines = [*_noted(found), text.replace("cut; --full has them", "cut; full=true has them")]
         return page_of(hider.hide(lines), page, hider.hide(hints))
@@ -121,6 +120,8 @@ class Answers:
         hider = Hider()
         with runs_at(self.db, self.access) as runs:
             a, b = runs.find(run), runs.find(other)
+            for one in (a, b):
+                learn_secrets(hider, one, one.source.call_tree(one.id))
             lines = hider.hide([*_noted(a), *_noted(b), *comparison_lines(a, b, hider)])
         return page_of(lines, page, [f"{asking('follow', run=b.id, text=_TEXT)} tells where B got a text."])
 

@@ -70,6 +70,16 @@ class Hider:
         hidden: T = _changed(marked, None, self._unquoted) if self._quoted else marked
         return hidden
 
+    def learn(self, data: Any) -> None:
+        """Note the secrets that have names here, so that they are hidden wherever else they are quoted."""
+
+        def noted(value: Any, secrecy: Secrecy | None) -> Any:
+            if secrecy and isinstance(value, str) and is_secret_text(secrecy, value):
+                self.note(value)
+            return value
+
+        _changed(data, Secrecy.NONE, noted)
+
     def note(self, secret: str) -> None:
         """It is hidden wherever it is quoted, from now on."""
         secret = without_scheme(secret)

@@ -1,9 +1,10 @@
 """Lists, searches and finds the runs at one place, whichever sources are there."""
 
 import heapq
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, cast
 
@@ -33,6 +34,12 @@ class FoundRun:
     source: RunSource
     summary: RunSummary
     note: str = ""  # for the user, if there was a choice
+    options: tuple[str, ...] = ()  # of a command, that say where it is
+
+    @property
+    def arguments(self) -> str:
+        """What names it in a command that is given as a hint."""
+        return shlex.join([self.id, *self.options])
 
     @property
     def id(self) -> str:
@@ -44,6 +51,7 @@ class Runs:
     label: str  # safe to show
     sources: list[RunSource]
     database: Database | None = None
+    options: tuple[str, ...] = ()  # of a command, that say where they are
 
     @classmethod
     def in_database(cls, database: Database) -> "Runs":
@@ -79,6 +87,9 @@ class Runs:
         return (one.summary for one in islice(found, limit))
 
     def find(self, name: str) -> FoundRun:
+        return replace(self._find(name), options=self.options)
+
+    def _find(self, name: str) -> FoundRun:
         """By its id, the thread id that its program gave it, a unique start of its id, or `last`."""
         found = [
             FoundRun(source, run) for source in self.sources for run in (source.named(name) if name else ())
@@ -97,9 +108,8 @@ class Runs:
             ids = ", ".join(one.id for one in found[:3])
             raise LoopscopeError(f"Several runs start with {name!r}, such as {ids}. Type more of the id.")
         if not found:
-            raise LoopscopeError(
-                f"{self.label} has no thread or run {name!r}. `loopscope inspect` lists the ids."
-            )
+            listing = shlex.join(["loopscope", "inspect", *self.options])
+            raise LoopscopeError(f"{self.label} has no thread or run {name!r}. `{listing}` lists the ids.")
         return found[0]
 
     def history(self, thread_id: str) -> "History":
@@ -129,6 +139,13 @@ def _runs_of(source: RunSource, wanted: RunFilter, skip: int) -> Iterator[FoundR
 @contextmanager
 def runs_at(location: str | None, access: Access = NO_ACCESS) -> Iterator[Runs]:
     """In a database, a recording or an Agent Server, for reading only. By default they are the user's own."""
+    with _runs_at(location, access) as runs:
+        headers = (word for pair in access.variables for word in ("--header-env", "=".join(pair)))
+        yield replace(runs, options=("--db", runs.label, *headers)) if location else runs
+
+
+@contextmanager
+def _runs_at(location: str | None, access: Access) -> Iterator[Runs]:
     if location and is_server_url(location):
         from loopscope.sources.agent_server.server import AgentServer
 

@@ -11,6 +11,7 @@ from loopscope.model.errors import LoopscopeError
 from loopscope.model.namespaces import Namespace
 from loopscope.model.spans import ModelSpan, OutsideSpan, Ref, Span, ToolSpan
 from loopscope.model.steps import Step
+from loopscope.privacy.policy import Hider
 from loopscope.queries.runs import FoundRun
 from loopscope.queries.tree import SpanRow, rows_of
 
@@ -28,13 +29,32 @@ class SpanDetail:
     more: dict[str, Any]  # what only its kind has
 
 
-def span_detail(run: FoundRun, span_id: str) -> SpanDetail:
+def span_detail(run: FoundRun, span_id: str, hider: Hider) -> SpanDetail:
+    """Its values are not hidden yet, but the hider has been told of the run's secrets."""
     tree = run.source.call_tree(run.id)
+    learn_secrets(hider, run, tree)
     row = next((row for row in rows_of(tree) if str(row.span.id) == span_id.strip().lstrip("#")), None)
     if row is None:
-        raise LoopscopeError(f"This run has no span {span_id!r}. `loopscope show {run.id}` lists their ids.")
+        raise LoopscopeError(
+            f"This run has no span {span_id!r}. `loopscope show {run.arguments}` lists their ids."
+        )
     detail = SpanReader(tree, cache(partial(run.source.history, run.id)), _as_data).detail(row)
     return replace(detail, more=detail.more | _difference(run, tree, row.span))
+
+
+def learn_secrets(hider: Hider, run: FoundRun, tree: CallTree) -> None:
+    """A password may have its name in one span, and be quoted in another.
+
+    All that is in a state came in with a turn or from a node, so the states themselves need not be read.
+    """
+    history = cache(partial(run.source.history, run.id))
+    for span in tree.spans.values():
+        if span.kind in ("turn", "node") and not span.is_timed:
+            given, made = _from_steps(history(), span)
+            hider.learn(_as_data(given if span.kind == "turn" else made))
+        elif span.kind in ("turn", "node", "tool", "store"):
+            refs = [span.input] * (span.kind != "node") + [span.output] * (span.kind != "turn")
+            hider.learn([tree.value(ref) for ref in refs if ref])
 
 
 def _difference(run: FoundRun, tree: CallTree, span: Span) -> dict[str, Any]:

@@ -14,12 +14,12 @@ from loopscope.model.spans import ModelSpan, Span, Status
 from loopscope.model.steps import Step
 from loopscope.model.summary import RunOutcome
 from loopscope.model.usage import Usage
-from loopscope.privacy.policy import hide
+from loopscope.privacy.policy import Hider, hide
 from loopscope.sources.origin import origin_of, why_incomplete
 from loopscope.stores.own.runs import RECORDED, RunInfo
 from loopscope.stores.own.summaries import save_outcome
 from loopscope.values.messages import describe_input
-from loopscope.values.plain import counted, shorten, to_json
+from loopscope.values.plain import counted, plain, shorten, to_json
 from loopscope.values.shown import shown_values
 from loopscope.values.snapshots import Snapshot
 
@@ -154,16 +154,23 @@ def _input_in(state: Snapshot, *, latest: bool = False) -> str:
 
 
 def answer_at(history: History, step: Step) -> str | None:
-    return answer_in(history.snapshot(step).messages)
+    state = history.snapshot(step)
+    others = {key: value for key, value in state.values.items() if key not in state.message_lists}
+    return answer_in(state.messages, others)
 
 
-def answer_in(messages: list[BaseMessage]) -> str | None:
-    """The start of the last reply, unless the user has said more since."""
+def answer_in(messages: list[BaseMessage], others: Any = None) -> str | None:
+    """The start of the last reply, unless the user has said more since.
+
+    It may quote a secret that has its name among the other values of the state, or in a tool call.
+    """
     for message in reversed(messages):
         if message.type == "human":
             break
         if isinstance(message, AIMessage) and not message.tool_calls and message.text:
-            return shorten(hide(message.text), _LONGEST_ANSWER)
+            hider, calls = Hider(), [one.tool_calls for one in messages if isinstance(one, AIMessage)]
+            hider.learn(plain([others, [call["args"] for own in calls for call in own]]))
+            return shorten(hider.hide(message.text), _LONGEST_ANSWER)
     return None
 
 

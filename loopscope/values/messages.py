@@ -14,7 +14,7 @@ from langchain_core.messages import (
 )
 from pydantic import ValidationError
 
-from loopscope.privacy.policy import hide
+from loopscope.privacy.policy import Hider
 from loopscope.values.plain import plain, shorten, to_json
 
 # What create_react_agent's pre-model hook hands to the model: a copy, not the conversation.
@@ -137,9 +137,12 @@ def call_text(call: Mapping[str, Any]) -> str:
 
 
 def describe_input(value: object) -> str:
+    hider = Hider()
+    if isinstance(value, dict):  # its message may quote a password that has a key of its own
+        hider.learn(plain({key: one for key, one in value.items() if not as_messages(one)}))
     lists = message_lists(value) if isinstance(value, dict) else {}
     said = next(iter(lists.values()))[-1].text if lists else _bare_text(value)
-    return shorten(hide(to_json(value) if said is None else said), 80)
+    return shorten(hider.hide(to_json(value) if said is None else said), 80)
 
 
 def _bare_text(value: object) -> str | None:

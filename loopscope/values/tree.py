@@ -223,10 +223,11 @@ def names_in(part: bytes) -> list[bytes]:
     return found
 
 
-def text_in(part: bytes) -> str:
+def text_in(part: bytes, changed: Callable[[Any], Any] = lambda data: data) -> str:
     """What a search can find in a part: its texts and keys, and not the names of classes and their fields.
 
     The index forgets a part by being given this again, so what it gives is part of the stored format.
+    `changed` is given the part's data while that still has its names.
     """
 
     def inside(code: int, data: bytes) -> Any:
@@ -241,10 +242,10 @@ def text_in(part: bytes) -> str:
             return None if code == REF or code < 0 else unpack(data, inside)
         if code == SNAPSHOT or type(content) is not list:
             return content
-        return [list(one.values()) if type(one) is dict else one for one in content[2:3]]
+        return [list(changed(one).values()) if type(one) is dict else one for one in content[2:3]]
 
     try:
-        return "\n".join(_texts(unpack(part, inside)))
+        return "\n".join(_texts(changed(unpack(part, inside))))
     except (ValueError, TypeError):  # an extension of another program's, which need not hold msgpack
         return ""
 

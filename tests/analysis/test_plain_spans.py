@@ -48,7 +48,7 @@ def test_a_router_does_not_see_what_its_neighbour_wrote():
     builder = wired("START>a START>b c", b=lambda state: {"value": 2})
     builder.add_conditional_edges("a", lambda state: "c" if state["value"] == 1 else END)
     (text,) = why_after_the_first_node(talked(builder.compile(), {"value": 1}))
-    assert text.endswith("It got value=1: a router does not see what the other tasks of its step wrote.")
+    assert text.endswith("It got value=1: a router does not see what the other tasks of its step wrote")
 
 
 def test_a_secret_that_a_router_got_is_hidden():

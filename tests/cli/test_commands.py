@@ -48,6 +48,7 @@ def test_a_graphs_own_prints_stay_out_of_the_json(folder):
     assert result.err.split() == ["loading", "working"]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("name", "status", "codes"),
     [

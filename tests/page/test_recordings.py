@@ -15,7 +15,6 @@ from loopscope.recordings import reader
 FIX = "Read the policy before a refund."
 
 
-@pytest.mark.journey
 def test_a_tried_prompt_leads_to_a_saved_test_that_opens_as_a_run(start, visit, tmp_path):
     graphs = shutil.copytree(EXAMPLES, tmp_path / "graphs", ignore=shutil.ignore_patterns("tests"))
     source = graphs / "example_graphs" / "shop.py"

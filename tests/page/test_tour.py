@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from loopscope.files.paths import EXAMPLES
@@ -10,6 +11,7 @@ from loopscope.files.paths import EXAMPLES
 FIX = "Prefer a corrected figure."
 
 
+@pytest.mark.journey
 def test_the_tour_leads_from_a_wrong_answer_to_a_test_with_an_expectation(start, visit, tmp_path):
     graphs = shutil.copytree(EXAMPLES, tmp_path / "graphs", ignore=shutil.ignore_patterns("tests"))
     screen = visit(start("graphs:briefing", cwd=tmp_path))

@@ -160,6 +160,7 @@ def test_the_steps_before_a_crash_are_kept(tmp_path):
     registry.close_all()
 
 
+@pytest.mark.slow
 def test_a_rush_of_steps_that_ends_in_a_crash_is_kept(tmp_path):
     script = """
         import os
@@ -176,6 +177,7 @@ def test_a_rush_of_steps_that_ends_in_a_crash_is_kept(tmp_path):
     assert history.next(history.head()) == ("crash",)
 
 
+@pytest.mark.slow
 @pytest.mark.matrix
 @pytest.mark.parametrize(
     ("limit", "size", "kept"),

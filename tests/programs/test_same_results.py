@@ -47,6 +47,7 @@ def faults_of(runs):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stack", WORKERS)
 def test_every_way_to_call_a_graph_gives_the_same_and_is_stored_as_it_ran(stack, tmp_path):
     db, options = tmp_path / "runs.sqlite", {"env": {**os.environ, **ENVIRONMENT}, "cwd": tmp_path}

@@ -52,6 +52,7 @@ def verdicts(*words):
     return result.status, [json.loads(line) for line in result.out.splitlines()], result.err
 
 
+@pytest.mark.slow
 def test_an_update_is_accepted_only_if_it_meets_the_expectations(shop):
     before = (shop / "all/a.json").read_bytes()
     status, [found], _ = verdicts()

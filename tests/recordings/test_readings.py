@@ -225,6 +225,7 @@ PROGRAM = """
 """
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("is_attached", [False, True])
 def test_the_zone_the_hash_seed_and_readings_at_import_are_served(is_attached, project, monkeypatch):
     folder = project({"app.py": PROGRAM})
@@ -243,6 +244,7 @@ def test_the_zone_the_hash_seed_and_readings_at_import_are_served(is_attached, p
     assert dict(os.environ) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_attached", [False, True])
 def test_a_changed_seed_at_import_is_a_difference(is_attached, project):
     source = """

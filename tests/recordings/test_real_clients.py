@@ -110,6 +110,7 @@ def test_it_replays_from_anywhere_with_no_server_key_or_tool(original, moved, mo
     assert not os.environ.keys() & KEYS.keys()
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("old", "new", "place"),
     [
@@ -133,6 +134,7 @@ def test_a_planted_change_is_traced_to_its_step(moved, old, new, place):
     assert place in str(caught.value)
 
 
+@pytest.mark.slow
 def test_update_calls_the_model_only_for_requests_that_changed(moved, monkeypatch):
     with closing(ProviderServer()) as server:
         plant(moved, "Be careful.", "Be quick.")

@@ -74,6 +74,7 @@ def asking(client, url, body):
     return in_a_coroutine if client in ("aiohttp", "async httpx") else lambda: CLIENTS[client](url, body)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("page", ["plain", "packed", "pieces", "moved"])
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_request_is_served_and_no_key_is_kept(client, page, url, path):

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langgraph.graph import END, START, StateGraph
@@ -46,6 +47,7 @@ def test_files_in_the_state_take_their_own_size(path):
     assert (path.stat().st_size < 1.1 * held, difference(path, graph)) == (True, None)
 
 
+@pytest.mark.slow
 def test_values_that_refer_to_each_other_without_end_are_refused(path):
     recorded(
         StateGraph(State).add_node("a", lambda _: {"x": 1}).add_edge(START, "a").compile(), path, {"x": 0}

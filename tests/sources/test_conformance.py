@@ -14,6 +14,7 @@ from support.small_graphs import delegating, wired
 from loopscope import Debugger, LoopscopeError
 from loopscope.history.status import status_of
 from loopscope.model.summary import RunFilter
+from loopscope.privacy.policy import Hider
 from loopscope.queries.run_list import failing_span, page_of
 from loopscope.queries.runs import runs_at
 from loopscope.queries.span import span_detail
@@ -141,7 +142,7 @@ def test_its_tree_has_parents_first_and_invents_no_call_and_no_time(opened, kind
         assert sum(row.span.kind == "model" for row in rows) == (0 if kind in WITHOUT_CALLS else 4)
         assert {row.seconds is None for row in nodes} == {kind != "own"}
         assert rows[0].cost is None
-        assert all(span_detail(found, str(id)).input is not None for id in ids)
+        assert all(span_detail(found, str(id), Hider()).input is not None for id in ids)
 
 
 def test_calls_that_ran_side_by_side_are_each_under_their_own_task(opened, kind):

@@ -30,6 +30,7 @@ def shown(request, tmp_path_factory):
     return lambda name: Shown(db, ids[name])
 
 
+@pytest.mark.matrix
 def test_each_call_is_under_what_called_it_and_parents_come_first(shown):
     run = shown("delegating")
     inner = "node tools > tool consult > graph expert"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from loopscope.model.errors import LoopscopeError
+from loopscope.privacy.policy import Hider
 from loopscope.stores.database import Database, trigrams_of
 from loopscope.stores.own.parts import folded, part_in
 from loopscope.values.tree import LONGEST_SEARCH, text_in
@@ -31,7 +32,7 @@ class Search:
                 self._candidates[run].append(part)
 
     def found_in(self, run: int) -> str:
-        """The text of one of its parts that is a match, or "" if none is."""
+        """The text of one of its parts that is a match, without its secrets, or "" if none is."""
         if self._candidates is None:
             rows = self._database.query("SELECT part FROM loopscope_uses WHERE run = ?", [run])
             parts = [part for (part,) in rows]
@@ -46,8 +47,8 @@ class Search:
         for id, body in self._database.query_among(
             "SELECT id, body FROM loopscope_parts WHERE id IN ()", parts
         ):
-            text = text_in(part_in(body))
-            self._found[id] = text if self.text in folded(text) else ""
+            is_a_match = self.text in folded(text_in(part := part_in(body)))
+            self._found[id] = text_in(part, Hider().hide) if is_a_match else ""
             if self._found[id]:
-                return text
+                return self._found[id]
         return ""
