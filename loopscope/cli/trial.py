@@ -56,7 +56,7 @@ def try_call(args: Namespace) -> int:
     with runs_at(args.db) as runs, redirect_stdout(sys.stderr):  # the graph's module may print
         run = found_run(runs, args.run)
         history = run.source.history(run.id)
-        call = _model_call(run, history, args.span)
+        call = _model_call(run, history, args.span, output.hider)
         with _loaded(history) as target:
             trial = _prepare(history, call, target, system, args)
             if not args.json:
@@ -67,8 +67,8 @@ def try_call(args: Namespace) -> int:
     return int(any(sample["error"] for sample in samples))
 
 
-def _model_call(run: FoundRun, history: History, span_id: str) -> ModelSpan:
-    span = span_detail(run, span_id, Hider()).row.span
+def _model_call(run: FoundRun, history: History, span_id: str, hider: Hider) -> ModelSpan:
+    span = span_detail(run, span_id, hider).row.span
     if not isinstance(span, ModelSpan):
         raise LoopscopeError(
             f"Span {span.id} is the {span.kind} {span.name}, and only a model call can be tried. "
