@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any, TypedDict
 
-from langchain_core.messages import AIMessage, RemoveMessage
+from langchain_core.documents import Document
+from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, Overwrite, Send, interrupt
@@ -101,6 +102,17 @@ def _forget_the_result(state):
     return {"messages": [AIMessage("", tool_calls=[{"name": "refund", "args": {}, "id": "call-1"}])]}
 
 
+def _retrieve(state):
+    return {"messages": [ToolMessage("Found", tool_call_id="call-1", artifact=[Document("Bolts")])]}
+
+
+def _cite(state):
+    return {"messages": [AIMessage(state["messages"][-1].artifact[0].page_content)]}
+
+
+citing = wired(
+    "START>agent>tools>cite", MessagesState, agent=_forget_the_result, tools=_retrieve, cite=_cite
+).compile()
 forgetful = wired("START>agent", MessagesState, agent=_forget_the_result).compile()
 
 

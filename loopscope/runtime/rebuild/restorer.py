@@ -13,6 +13,7 @@ from collections import abc, deque
 from pathlib import PurePath
 from typing import Any, Literal, Union, get_args, get_origin
 
+from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, TypeAdapter
 from typing_extensions import get_type_hints, is_typeddict
@@ -22,6 +23,10 @@ from loopscope.values.messages import as_messages, dumped_message, is_dumped_mes
 _JSON = (str, int, float, bool, type(None))
 _COLLECTIONS = (set, frozenset, tuple, deque)
 _WRAPPERS = ("Annotated", "Required", "NotRequired", "ReadOnly")
+_DOCUMENT = {"type", "page_content", "metadata"}
+_UNDECLARED = (
+    "has no declared type, so any object or date in it may now be a dict or text, and any tuple or set a list"
+)
 
 
 class Restorer:
@@ -33,9 +38,13 @@ class Restorer:
     def restored(self, value: Any, hint: Any, place: str) -> Any:
         """A value that does not fit its type stays as it is."""
         if is_dumped_message(value):
-            return dumped_message(value)
-        if value is None or (_holds_messages(hint) and _is_a_loose_message(value)):
-            return value
+            return dumped_message(self._inside_message(value, place))
+        if value is None:
+            if _must_be_a_float(hint):
+                self.doubts[place] = "is None, which is also how the server gives an infinite float or NaN"
+            return None
+        if _holds_messages(hint) and _is_a_loose_message(value):
+            return self._inside_message(value, place)
         try:
             return self._as(value, _bare(hint), place)
         except Exception:  # the class is the user's, and may raise anything
@@ -77,14 +86,30 @@ class Restorer:
 
     def _undeclared(self, value: Any, place: str) -> Any:
         if as_messages([value]):
-            return value
+            return self._inside_message(value, place)
         if isinstance(value, list):
+            # No set can hold messages. Any other list, also an empty one or one of texts, may have been one.
+            if not as_messages(value):
+                self.doubts[place] = _UNDECLARED
             return [self.restored(one, Any, place) for one in value]
         if value and isinstance(value, dict | str):
-            self.doubts[place] = "has no declared type, so any object or date in it is now a dict or text"
-        if isinstance(value, dict):
-            return {key: self.restored(one, Any, place) for key, one in value.items()}
-        return value
+            self.doubts[place] = _UNDECLARED
+        if not isinstance(value, dict):
+            return value
+        fields = {key: self.restored(one, Any, place) for key, one in value.items()}
+        return Document(**fields) if _is_a_dumped_document(value) else fields
+
+    def _inside_message(self, message: Any, place: str) -> Any:
+        """A tool's artifact and a model's parsed output are the user's objects, of no declared type."""
+        if not isinstance(message, dict):
+            return message
+        fields, extra = dict(message), message.get("additional_kwargs")
+        if "artifact" in fields:
+            fields["artifact"] = self.restored(fields["artifact"], Any, f"{place}.artifact")
+        if isinstance(extra, dict) and "parsed" in extra:
+            parsed = self.restored(extra["parsed"], Any, f'{place}.additional_kwargs["parsed"]')
+            fields["additional_kwargs"] = {**extra, "parsed": parsed}
+        return fields
 
     def _items(self, value: Any, kind: type, arguments: tuple[Any, ...], place: str) -> Any:
         item = arguments[0] if arguments else Any
@@ -123,6 +148,22 @@ def _bare(hint: Any) -> Any:
             hint = hint.__supertype__
         else:
             return hint
+
+
+def _must_be_a_float(hint: Any) -> bool:
+    """Or one of some other types, but not None."""
+    hint = _bare(hint)
+    options = list(map(_bare, get_args(hint))) if get_origin(hint) in (Union, types.UnionType) else [hint]
+    return float in options and type(None) not in options
+
+
+def _is_a_dumped_document(value: dict[str, Any]) -> bool:
+    return (
+        value.keys() - {"id"} == _DOCUMENT
+        and value["type"] == "Document"
+        and isinstance(value["page_content"], str)
+        and isinstance(value["metadata"], dict)
+    )
 
 
 def _holds_messages(hint: Any) -> bool:

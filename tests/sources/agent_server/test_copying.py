@@ -107,6 +107,15 @@ def test_declared_types_come_back_and_an_undeclared_one_is_named(agent_server):
         assert debugger.run().values["log"] == ["2026 Ada bolt"]
 
 
+def test_a_copy_runs_on_with_the_documents_that_a_tool_returned(agent_server):
+    with Debugger(served_graphs.citing) as debugger:
+        rebuilt, _ = copied(opened(agent_server, agent_server.thread("citing", ask())), debugger)
+        [difference] = rebuilt.differences
+        assert difference.startswith("The key messages[…].artifact has no declared type")
+        debugger.goto(at_step(rebuilt, 2))
+        assert texts(debugger.run())[-1] == "Bolts"
+
+
 def test_no_node_is_run_with_an_input_that_the_server_did_not_give(agent_server):
     with Debugger(served_graphs.sending) as debugger:
         rebuilt, _ = copied(opened(agent_server, agent_server.thread("sending", LOG)), debugger)

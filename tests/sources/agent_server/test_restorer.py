@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal, NamedTuple, NotRequired, TypedDict
 from uuid import UUID
 
 import pytest
-from langchain_core.messages import AIMessage, AnyMessage
+from langchain_core.documents import Document
+from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 from pydantic import BaseModel
 
 from loopscope.runtime.rebuild.restorer import Restorer
@@ -63,6 +64,9 @@ DAY, LINE = dt.date(2026, 3, 1), {"due": "2026-03-01", "count": 2}
             [AIMessage("Hi", id="1"), ["ai", "Ho"]],
         ),
         (list, [{"role": "ai", "content": "Hi"}], [{"role": "ai", "content": "Hi"}]),
+        (Any, [AIMessage("Hi", id="1").model_dump()], [AIMessage("Hi", id="1")]),
+        (list[str], ["a"], ["a"]),
+        (float | None, None, None),
         # What a node wrote against its declaration may be the very fault that is looked for.
         (int, "5", "5"),
         (Literal["a"], "b", "b"),
@@ -77,6 +81,22 @@ def test_a_value_gets_its_declared_type(hint, given, expected):
     ("hint", "given", "place", "doubt"),
     [
         (dict[str, Any], {"a": LINE}, "key[…]", "has no declared type"),
+        (Any, [1, 2], "key", "has no declared type"),
+        (list, [[]], "key[…]", "has no declared type"),
+        (Annotated[float, min], None, "key", "is None, which is also how"),
+        (list[int | float], [1.5, None], "key[…]", "is None, which is also how"),
+        (
+            list[AnyMessage],
+            [AIMessage("", additional_kwargs={"parsed": LINE}).model_dump()],
+            'key[…].additional_kwargs["parsed"]',
+            "has no declared type",
+        ),
+        (
+            list[AnyMessage],
+            [{"role": "tool", "content": "", "tool_call_id": "1", "artifact": LINE}],
+            "key[…].artifact",
+            "has no declared type",
+        ),
         (Line, {"count": 2}, "key", "does not fit its declared Line"),
         (Line, {**LINE, "old": 1}, "key", "and today's Line differ in the fields old"),
         (
@@ -91,3 +111,11 @@ def test_a_value_gets_its_declared_type(hint, given, expected):
 def test_what_may_not_be_as_it_was_is_named(hint, given, place, doubt):
     (restorer := Restorer()).restored(given, hint, "key")
     assert [(where, said[: len(doubt)]) for where, said in restorer.doubts.items()] == [(place, doubt)]
+
+
+def test_the_documents_in_an_artifact_come_back_and_the_artifact_is_named():
+    message = ToolMessage(
+        "", tool_call_id="1", artifact=[Document("Hi", metadata={"page": 1}), {"type": "Document"}]
+    )
+    assert (restorer := Restorer()).restored([message.model_dump()], list, "key") == [message]
+    assert list(restorer.doubts) == ["key[…].artifact"]
