@@ -274,6 +274,7 @@ class RebuildStep:
     sent: list[str]
     next: list[str]  # without those, and without joins
     is_the_end: bool  # so not even a join is next
+    fixed_targets: dict[str, list[str]] | None  # of each of the server's nodes. None if it hides its graph
     config: Any
     context: Any
 

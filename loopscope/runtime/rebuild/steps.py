@@ -63,6 +63,7 @@ class StepRebuilder:
         self._replaced: list[str] = []
         self._still_differing: list[str] = []
         self._rerouted = ""
+        self._lacking_edges: list[str] = []
         self._calls: NoCalls | None = None  # of the last attempt
 
     def rebuild(self) -> RebuiltStep:
@@ -73,13 +74,14 @@ class StepRebuilder:
         # An input has a checkpoint of its own before it.
         numbers = enumerate(puts, command.number + 1 - len(puts))
         source = {} if command.source == "input" else {"source": command.source}
+        lacking = " or ".join(self._lacking_edges)
         return RebuiltStep(
             [replace(put, metadata={**put.metadata, "step": number, **source}) for number, put in numbers],
             self._held.writes,
             self._replaced,
             self._still_differing,
             self._plan.sends,
-            self._rerouted,
+            self._rerouted or (lacking and f"the local graph has no fixed edge {lacking}"),
             self._restorer.doubts,
         )
 
@@ -120,11 +122,13 @@ class StepRebuilder:
         joins = () if command.is_the_end else state.joined  # the server does not list them
         extra = [node for node in pulled if node not in (*command.next, *joins)]
         missing = [node for node in command.next if node not in pulled]
+        self._lacking_edges = self._lacking_edges or list(self._edges_not_taken(state, missing))
         if not (extra or missing) and sent == command.sent:
             return False
         went = f"the local graph goes to {', '.join(dict.fromkeys(state.next)) or 'the end'}"
         is_astray = extra or (sent and sent != command.sent)
-        if is_astray or self._has_routers:  # otherwise the node returned a goto, which the server drops
+        # Any other route that is no fixed edge of the server's is a node's goto, which the server drops.
+        if is_astray or self._has_routers or (missing and command.fixed_targets is None):
             self._rerouted = self._rerouted or went
         if is_astray and plan.edges:
             self._plan = _Plan(plan.overwritten, routers=False, edges=plan.routers)
@@ -133,6 +137,13 @@ class StepRebuilder:
         else:
             plan.gotos, plan.sends = missing, [] if sent else command.sent
         return True
+
+    def _edges_not_taken(self, state: Snapshot, missing: list[str]) -> Iterator[str]:
+        """Of the server's fixed edges. A join or a deferred node need not be next at once."""
+        for node in dict.fromkeys(self._ran()):
+            for target in (self._command.fixed_targets or {}).get(node, ()):
+                if target in missing or not (target in state.next or self._shape.declares(node, target)):
+                    yield f"from {node} to {target}"
 
     @property
     def _has_routers(self) -> bool:

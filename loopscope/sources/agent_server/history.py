@@ -166,6 +166,12 @@ class ServerHistory(History):
         with self._lock:
             return self._schedules[step.id]
 
+    @cached_property
+    def fixed_targets(self) -> dict[str, list[str]] | None:
+        """Of each node of the root graph. None if the server has not given that graph."""
+        graph = self._graphs.get(())
+        return {node: graph.fixed_targets(node) for node in (START, *graph.nodes)} if graph else None
+
     def metadata(self, step: Step) -> dict[str, Any]:
         return self.state(step).metadata or {}
 

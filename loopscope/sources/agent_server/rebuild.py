@@ -113,6 +113,7 @@ class _Rebuilder:
             sent=[one.name for one in after.tasks if one.is_sent],
             next=[one.name for one in source.state(step).tasks if not one.is_sent],
             is_the_end=step is self._head and source.thread.status == "idle",
+            fixed_targets=source.fixed_targets,
             config=self._run.config,
             context=self._run.context,
         )

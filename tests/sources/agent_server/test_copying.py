@@ -1,6 +1,7 @@
 """Copy to my runs, for a thread of a real `langgraph dev`."""
 
 import datetime
+from copy import copy
 from decimal import Decimal
 from typing import Annotated, TypedDict
 
@@ -183,6 +184,15 @@ def test_a_router_that_goes_elsewhere_or_calls_a_model_is_named_and_no_call_is_m
             rebuilt, _ = copied(source, debugger)
         assert steps_of(rebuilt.history) == steps_of(source)
         assert [said in one for one in rebuilt.differences] == [True]
+
+
+def test_a_fixed_edge_or_a_join_that_the_local_graph_lacks_is_named(agent_server):
+    for name, edge in (("failed", ("a", "b")), ("joining", None)):
+        builder = copy(served_graphs.named(name).builder)
+        builder.edges, builder.waiting_edges = builder.edges - {edge}, set()
+        with Debugger(builder.compile()) as debugger:
+            rebuilt, _ = copied(opened(agent_server, agent_server.thread(name, LOG)), debugger)
+        assert "the local graph has no fixed edge from " in rebuilt.differences[0], name
 
 
 def test_a_copy_ends_where_the_local_graph_lacks_the_next_node(agent_server):
