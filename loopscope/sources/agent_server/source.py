@@ -1,6 +1,7 @@
 """An Agent Server's threads as runs. A list is made of what its search gives, and reads no history."""
 
 import json
+import math
 import re
 import shlex
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from loopscope.model.call_tree import CallTree
-from loopscope.model.errors import DamagedRun
+from loopscope.model.errors import DamagedRun, LoopscopeError
 from loopscope.model.spans import Status
 from loopscope.model.summary import EVERY_RUN, RunFilter, RunOutcome, RunSummary
 from loopscope.privacy.policy import hide
@@ -91,6 +92,12 @@ class ServerSource:
     def _search(self, wanted: RunFilter) -> _Search | None:
         """None if no thread can match."""
         try:
+            (wanted.search + wanted.graph).encode()
+        except UnicodeError:
+            raise LoopscopeError(
+                "The search has bytes that are not UTF-8, so it cannot be sent to a server. Type it again."
+            ) from None
+        try:
             words = shlex.split(wanted.search)
         except ValueError:  # a quote is still to be closed
             words = wanted.search.split()
@@ -108,9 +115,9 @@ class ServerSource:
         """The server tells 42 from "42", and a user need not know which a program gave it."""
         try:
             value = json.loads(text)
-        except ValueError:
+        except (ValueError, RecursionError):
             return text
-        return text if self._server.count(metadata={key: text}) else value
+        return value if _can_be_sent(value) and not self._server.count(metadata={key: text}) else text
 
     def _threads(self, search: _Search, is_ascending: bool, skip: int = 0) -> Iterator[Thread]:
         if not search.part_of_id:
@@ -162,6 +169,13 @@ class ServerSource:
         except DamagedRun as error:  # one thread must not hide the others
             run = _listed(thread)
             return replace(run, outcome=replace(run.outcome, faulty=True, incomplete=str(error)))
+
+
+def _can_be_sent(value: Any) -> bool:
+    """Whether it is null, a flag, or a number that the SDK's JSON can hold."""
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return value is None or (isinstance(value, int) and -(2**63) <= value < 2**63)
 
 
 def _listed(thread: Thread) -> RunSummary:

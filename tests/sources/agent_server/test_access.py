@@ -1,5 +1,6 @@
 """What is sent to a server, and what the user is told when it does not answer."""
 
+import json
 import logging
 import threading
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ from support.running import cli
 from support.runtimes import venv_of
 
 from loopscope import LoopscopeError
+from loopscope.queries.runs import runs_at
 from loopscope.sources.agent_server.server import AgentServer
 
 SECRET = "hunter-two-9"
@@ -71,6 +73,23 @@ def test_a_redirect_is_not_followed(answering, monkeypatch):
     result = cli("inspect", url, "--key-env", "MINE")
     assert (result.status, heard) == (2, [])
     assert f"redirects to {other}/threads/search. " in result.err
+
+
+@pytest.mark.parametrize(
+    "text", ["1234567890" * 3, "1e999", "NaN", f"[{'9' * 30}]", "[" * 5000], ids=range(5)
+)
+def test_a_value_that_is_no_ordinary_number_is_searched_for_as_text(answering, text):
+    url, heard = answering()
+    assert cli("inspect", url, "--search", f"user={text}").status == 0
+    assert [json.loads(body)["metadata"] for _, body in heard] == [{"user": text}]
+
+
+@pytest.mark.parametrize("search", ["user=\udcff", "\udcff=1"], ids=["value", "key"])
+def test_a_search_that_cannot_be_encoded_is_refused(answering, search):
+    url, heard = answering()
+    with runs_at(url) as runs, pytest.raises(LoopscopeError, match="not UTF-8"):
+        runs.listed(search)
+    assert heard == []
 
 
 def test_reading_the_store_gives_no_item_longer_to_live(answering):
