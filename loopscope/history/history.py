@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -48,6 +48,7 @@ class History:
     has_checkpoints = True
     is_running = False  # its source says that another process is running it now
     drawn_shape: GraphShape | None = None  # what a source that lacks the graph can tell, to draw it by
+    cut_off: Mapping[str, str] = {}  # why a turn ended at the step with that id, if only its source can tell
     why_no_recording = ""  # if what its source gives is too little to write a recording from
     limits = ""  # what its source has not told of it, in words for the user
 

@@ -136,11 +136,11 @@ def _found_in(run: RunSummary) -> Found | None:
 
 def _failure(run: RunSummary) -> Fault | None:
     outcome = run.outcome
+    ending = "was cut off" if outcome.was_cut_off else "failed"
     if not outcome.failed_turns:  # a server's list does not count turns
-        return Fault("Its last turn failed", outcome.failure) if outcome.failure else None
+        return Fault(f"Its last turn {ending}", outcome.failure) if outcome.failure else None
     *earlier, last = outcome.failed_turns
     more = f" (and {len(earlier):,} before it)" if earlier else ""
-    ending = "was cut off" if outcome.was_cut_off else "failed"
     return Fault(f"Turn {last} {ending}{more}", outcome.failure)
 
 

@@ -20,7 +20,7 @@ from loopscope.stores.own.runs import RunInfo
 from loopscope.stores.own.thread import OwnThread
 from loopscope.values.shown import shown_values
 
-_COMPLETED: WeakKeyDictionary[History, tuple[int, int]] = WeakKeyDictionary()  # steps and spans
+_COMPLETED: WeakKeyDictionary[History, tuple[int, ...]] = WeakKeyDictionary()
 
 
 def read_history(database: Database, thread_id: str) -> History:
@@ -62,10 +62,10 @@ def call_tree_of(history: History, info: RunInfo | None, findings: Findings) -> 
 
 def keep_complete(history: History, info: RunInfo | None) -> None:
     """For a history that stays open. One of our runs stores its call tree, and any other's is worked out."""
-    size = len(history.order), len(history.journal.spans)
+    size = len(history.order), len(history.revised), len(history.journal.spans)  # a turn may end with no step
     if not isinstance(history.stored, OwnThread) and _COMPLETED.get(history) != size:
         complete(history, info)
-        _COMPLETED[history] = size[0], len(history.journal.spans)
+        _COMPLETED[history] = *size[:2], len(history.journal.spans)
 
 
 def complete(history: History, info: RunInfo | None, *, turns_only: bool = False) -> list[Span]:

@@ -67,10 +67,14 @@ class _TreeBuilder:
             status = status_of(self._history, step)
             graph.status = _ENDINGS.get(status.reason) or self._unfinished(step)
             graph.error = status.failure.summary if status.failure else None
+            if graph.status == "cut_off":
+                graph.error = self._history.cut_off[self._history.root_of(step).id]
 
     def _unfinished(self, step: Step) -> Status:
-        history = self._history
-        return "running" if history.is_running and history.root_of(step) is history.head() else "waiting"
+        history, root = self._history, self._history.root_of(step)
+        if history.is_running and root is history.head():
+            return "running"
+        return "cut_off" if root.id in history.cut_off else "waiting"
 
     def work_from(self, step: Step, graph: Span) -> None:
         kinds: Any = Work | OutsideSpan

@@ -34,6 +34,7 @@ from loopscope.values.snapshots import Snapshot
 _BUSY_SECONDS, _IDLE_SECONDS = 1.0, 3.0
 _REPR = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _MAY_GO_ON = "It is unknown whether a node runs next. The server does not list every task."
+CANCELLED = "It was cancelled on the server."
 _NO_CAUSE = "The server says that this run ended with the status {}, and has not kept the cause."
 
 
@@ -134,9 +135,9 @@ class ServerHistory(History):
         )
 
     def _note_failures(self) -> None:
-        """A run that fails outside any task, as at the recursion limit, leaves no trace in its states."""
+        """A run that is cancelled or fails outside any task, as at the recursion limit, leaves no trace."""
         ends = [one for one in self.order if not (one.namespace or self.led_to(one))]
-        unexplained = []
+        unexplained, cancelled = [], [self.head()] if ends and self.thread.was_cancelled else []
         for step in (one for one in ends if self.journal.last_failure(one.id) is None):
             tasks, error = self.tasks(step), self.thread.error
             if raised := [task for task in tasks if task.raised]:
@@ -149,10 +150,14 @@ class ServerHistory(History):
         if unexplained:
             with suppress(Refused):
                 runs = self.server.runs(self.thread_id, limit=MOST_A_PAGE, select=["run_id", "status"])
-                failed = {run.run_id: run.status for run in runs if run.status in ("error", "timeout")}
+                statuses = {run.run_id: run.status for run in runs}
                 for step in unexplained:
-                    if status := failed.get(str(self.metadata(step).get("run_id"))):
+                    status = statuses.get(str(self.metadata(step).get("run_id")))
+                    if status in ("error", "timeout"):
                         self._fail(step, "", _NO_CAUSE.format(status), [])
+                    elif status == "interrupted":  # a run that pauses or asks has the status success
+                        cancelled.append(step)
+        self.cut_off = {step.id: CANCELLED for step in cancelled}
 
     def _fail(self, step: Step, kind: str, message: str, tasks: list[Task]) -> None:
         self.journal.add(Failure(step.id, kind, message, [task.node for task in tasks], []))

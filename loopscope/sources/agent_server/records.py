@@ -28,6 +28,12 @@ class Thread(BaseModel):
     def graph(self) -> str:
         return str((self.metadata or {}).get("graph_id") or "")
 
+    @property
+    def was_cancelled(self) -> bool:
+        """Its last run. Only the error tells that from a pause before a node, which has the same status."""
+        kind = self.error.get("error") if isinstance(self.error, dict) else None
+        return self.status == "interrupted" and kind == "UserInterrupt"
+
 
 class ServerTask(BaseModel):
     id: str

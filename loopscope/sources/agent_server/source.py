@@ -15,7 +15,7 @@ from loopscope.model.errors import DamagedRun, LoopscopeError
 from loopscope.model.spans import Status
 from loopscope.model.summary import EVERY_RUN, RunFilter, RunOutcome, RunSummary
 from loopscope.privacy.policy import hide
-from loopscope.sources.agent_server.history import ServerHistory, keyed
+from loopscope.sources.agent_server.history import CANCELLED, ServerHistory, keyed
 from loopscope.sources.agent_server.records import Thread
 from loopscope.sources.agent_server.server import MOST_A_PAGE, AgentServer, NotOnServer, Refused
 from loopscope.sources.histories import call_tree_of, summary_of
@@ -24,6 +24,8 @@ from loopscope.values.messages import messages_within
 from loopscope.values.plain import shorten, to_json
 
 _STATUSES: dict[str, Status] = {"idle": "ok", "busy": "running", "interrupted": "waiting", "error": "error"}
+_ON_SERVER = {**{ours: theirs for theirs, ours in _STATUSES.items()}, "cut_off": "interrupted"}
+_SHARED = ("ok", "waiting", "cut_off")  # the server gives their status to other threads too
 _PAGE = 51  # threads, each with its whole state: a page of the list, and one to tell whether more follow
 _MOST_SEARCHED = 10_000  # the server cannot search ids, so they are listed
 _MOST_READ = 100  # threads whose histories are read for their findings
@@ -35,6 +37,12 @@ _ID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 class _Search:
     conditions: dict[str, Any]  # as the server takes them
     part_of_id: str
+    status: Status | None = None
+
+    @property
+    def is_left_to_the_server(self) -> bool:
+        """Whether its conditions are all that it asks, so that the server can count and skip."""
+        return not self.part_of_id and self.status not in _SHARED
 
 
 class ServerSource:
@@ -59,7 +67,11 @@ class ServerSource:
     def count(self, wanted: RunFilter) -> int | None:
         if (search := self._search(wanted)) is None:
             return 0
-        return None if wanted.faulty or search.part_of_id else self._server.count(**search.conditions)
+        return (
+            self._server.count(**search.conditions)
+            if search.is_left_to_the_server and not wanted.faulty
+            else None
+        )
 
     def graphs(self) -> list[str]:
         with suppress(Refused):  # a user may be allowed to read threads and nothing else
@@ -105,11 +117,9 @@ class ServerSource:
         metadata = {key: self._as_stored(key, text) for key, text in pairs}
         if wanted.graph and metadata.setdefault("graph_id", wanted.graph) != wanted.graph:
             return None
-        status = next((theirs for theirs, ours in _STATUSES.items() if ours == wanted.status), None)
-        if wanted.status and not status:
-            return None
+        status = _ON_SERVER[wanted.status] if wanted.status else None
         text = " ".join(word for word in words if "=" not in word).lower()
-        return _Search({"metadata": metadata, "status": status}, text)
+        return _Search({"metadata": metadata, "status": status}, text, wanted.status)
 
     def _as_stored(self, key: str, text: str) -> Any:
         """The server tells 42 from "42", and a user need not know which a program gave it."""
@@ -120,6 +130,12 @@ class ServerSource:
         return value if _can_be_sent(value) and not self._server.count(metadata={key: text}) else text
 
     def _threads(self, search: _Search, is_ascending: bool, skip: int = 0) -> Iterator[Thread]:
+        if search.status not in _SHARED:
+            return self._candidates(search, is_ascending, skip)
+        threads = (one for one in self._candidates(search, is_ascending, 0) if _status(one) == search.status)
+        return islice(threads, skip, None)
+
+    def _candidates(self, search: _Search, is_ascending: bool, skip: int) -> Iterator[Thread]:
         if not search.part_of_id:
             yield from self._pages(search, is_ascending, skip, _PAGE)
             return
@@ -156,8 +172,9 @@ class ServerSource:
     def _faulty(self, search: _Search, is_ascending: bool) -> Iterator[RunSummary]:
         first = list(islice(self._threads(search, is_ascending), _MOST_READ))
         yield from (run for run in map(self._with_findings, first) if run.outcome.faulty)
-        if len(first) == _MOST_READ and search.conditions["status"] in (None, "error"):
-            failed = replace(search, conditions={**search.conditions, "status": "error"})
+        if len(first) == _MOST_READ and search.status in (None, "error", "cut_off"):
+            status = search.status or "error"
+            failed = _Search({**search.conditions, "status": _ON_SERVER[status]}, search.part_of_id, status)
             read = {one.thread_id for one in first}
             yield from (
                 _listed(one) for one in self._threads(failed, is_ascending) if one.thread_id not in read
@@ -178,6 +195,14 @@ def _can_be_sent(value: Any) -> bool:
     return value is None or (isinstance(value, int) and -(2**63) <= value < 2**63)
 
 
+def _status(thread: Thread) -> Status | None:
+    """None if it has never run."""
+    if thread.was_cancelled:
+        return "cut_off"
+    has_run = thread.graph or thread.values or thread.status != "idle"
+    return _STATUSES.get(thread.status) if has_run else None
+
+
 def _listed(thread: Thread) -> RunSummary:
     """From its last state alone."""
     messages = messages_within(keyed(thread.values))
@@ -186,20 +211,19 @@ def _listed(thread: Thread) -> RunSummary:
     said = [shorten(hide(text), 80) for text in (asked[0], asked[-1])]
     error = thread.error if isinstance(thread.error, dict) else {}
     failure = ": ".join(str(error[part]) for part in ("error", "message") if error.get(part))
-    has_failed = thread.status == "error"
+    has_failed, was_cancelled = thread.status == "error", thread.was_cancelled
     outcome = RunOutcome(
-        faulty=has_failed or None,
+        faulty=has_failed or was_cancelled or None,
         first_input=said[0],
         last_input=said[-1],
         answer=answer_in(messages),
-        failure=hide(failure or "The server does not say why.") * has_failed,
+        failure=CANCELLED if was_cancelled else hide(failure or "The server does not say why.") * has_failed,
+        was_cut_off=was_cancelled,
         program_thread_id=thread.thread_id,
         graph=thread.graph,
     )
-    has_run = thread.graph or thread.values or thread.status != "idle"
     created, active = (time.timestamp() if time else None for time in (thread.created_at, thread.updated_at))
-    status = _STATUSES.get(thread.status) if has_run else None
-    return RunSummary(thread.thread_id, said[0], status, None, created, active, outcome=outcome)
+    return RunSummary(thread.thread_id, said[0], _status(thread), None, created, active, outcome=outcome)
 
 
 def _whole(history: ServerHistory) -> RunSummary:

@@ -157,6 +157,29 @@ def test_a_running_thread_is_followed_to_its_end(agent_server, tmp_path, monkeyp
     assert told(history) == told(opened(agent_server, id))
 
 
+def test_a_cancelled_run_is_cut_off_and_faulty_and_a_pause_before_a_node_waits(agent_server, tmp_path):
+    client, url, given = agent_server.client, agent_server.url, {"log": [str(tmp_path / "never")]}
+    id = client.threads.create()["thread_id"]
+    run = client.runs.create(id, "waiting", input=given)
+    paused = agent_server.thread("waiting", given, interrupt_before=["wait"])
+    eventually(lambda: client.threads.get_state(id)["next"] == ["wait"])
+    client.runs.cancel(id, run["run_id"], wait=True)
+    eventually(lambda: client.threads.get(id)["status"] == "interrupted")
+
+    def listed(*options):
+        return [(row["thread_id"], row["status"]) for row in lines("inspect", url, *options)]
+
+    def shown():
+        *spans, row = lines("show", id, "--db", url)
+        return [one["status"] for one in spans if one["kind"] == "turn"], row["status"], row["faulty"]
+
+    assert listed("--status", "cut_off") == listed("--faulty") == [(id, "cut_off")]
+    assert listed("--status", "waiting") == [(paused, "waiting")]
+    assert shown() == (["cut_off"], "cut_off", True)
+    agent_server.run(id, "waiting", given, interrupt_before=["wait"])
+    assert shown() == (["cut_off", "waiting"], "waiting", True)
+
+
 def test_threads_are_listed_by_status_and_metadata_a_page_at_a_time(agent_server):
     client, url = agent_server.client, agent_server.url
     empty = [client.threads.create(metadata={"n": n, "team": "red one"})["thread_id"] for n in range(110)]
@@ -168,6 +191,7 @@ def test_threads_are_listed_by_status_and_metadata_a_page_at_a_time(agent_server
         return [row["thread_id"] for row in lines("inspect", url, *options)]
 
     assert ids() == [faulty, failed, sound, *empty[::-1]]
+    assert ids("--status", "ok") == [faulty, sound]
     assert ids("--search", "team=blue") == [failed, sound]
     assert ids("--search", "team=blue", "--status", "error") == [failed]
     assert (ids("--search", "user=42"), ids("--search", "n=7 team='red one'")) == ([sound], [empty[7]])
