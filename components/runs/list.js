@@ -28,7 +28,7 @@ function create(host) {
 
   function draw() {
     for (const part of [top, rows, bottom]) part.update();
-    say(problem, list.problem);
+    say(problem, list.problem || list.unread.join("\n"));
     say(outcome, list.outcome.join("\n"));
     say(limits, list.listing?.page.limits.join(" ") ?? "");
   }

@@ -22,7 +22,7 @@
  * @typedef {{page: RunPage, stored_in: string, bytes_used: number}} Listing
  * @typedef {{place: string, id: string, title: string}} Chosen
  * @typedef {{rows: RunRow[], number: number, skipped: number, has_more: boolean, total: number | null,
- *   graphs: string[], limits: string[]}} RunPage
+ *   graphs: string[], limits: string[], unread: string[]}} RunPage
  * @typedef {{place: string, id: string, thread: string, name: string, is_named: boolean, graph: string,
  *   input: string, answer: string | null, turns: number | null, status: "ok" | "error" | "waiting" |
  *   "running" | "cut_off" | null, state: string, failure: Fault | null, findings: Fault | null, tokens:

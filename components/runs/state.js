@@ -51,6 +51,11 @@ export class ListState {
     return this.listing?.page.rows ?? [];
   }
 
+  /** Why each place that the list leaves out could not be read. */
+  get unread() {
+    return this.listing?.page.unread ?? [];
+  }
+
   get isFiltered() {
     const { search, faulty, status, graph } = this.answered;
     return Boolean(search || faulty || status || graph);

@@ -100,7 +100,7 @@ export function table(list) {
       set(sorting[index], { "aria-sort": name === list.wanted.order && way }),
     );
     set(rows, { "aria-busy": String(list.isLoading) });
-    set(nothing, { hidden: views.size > 0 || !list.listing });
+    set(nothing, { hidden: views.size > 0 || !list.listing || list.unread.length > 0 });
     fill(
       nothing,
       list.isFiltered ? "No run matches." : list.listing?.stored_in ? NO_RUNS : "No threads here.",

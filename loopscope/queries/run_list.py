@@ -1,7 +1,7 @@
 """One page of the list of runs, over any number of places."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
 
@@ -9,7 +9,9 @@ from loopscope.model.call_tree import CallTree
 from loopscope.model.spans import Span, Status, was_stopped
 from loopscope.model.summary import RunFilter, RunSummary
 from loopscope.queries.excerpt import Excerpt, excerpt_of
+from loopscope.queries.placed import PlacedSource, PlaceFailed
 from loopscope.queries.runs import Runs, merged
+from loopscope.sources.source import RunSource
 from loopscope.values.plain import counted, shorten
 
 Found = Literal["input", "answer", "failure", "other"]
@@ -68,14 +70,27 @@ class RunPage:
     total: int | None  # None if only reading every run would tell
     graphs: list[str]  # of all runs at these places
     limits: list[str]
+    unread: list[str] = field(default_factory=list)  # why each place that is left out could not be read
 
 
 def page_of(places: Mapping[str, Runs], wanted: RunFilter, number: int = 0) -> RunPage:
+    """A place that cannot be read is left out, so that it does not hide the others."""
+    try:
+        return _page_of_all(places, wanted, number)
+    except PlaceFailed as failure:
+        others = {place: runs for place, runs in places.items() if place != failure.place}
+        page = page_of(others, wanted, number)
+        return replace(page, unread=[str(failure), *page.unread])
+
+
+def _page_of_all(places: Mapping[str, Runs], wanted: RunFilter, number: int = 0) -> RunPage:
     """A page beyond the end, as after a deletion, gives way to the first."""
-    place_of = {source: place for place, runs in places.items() for source in runs.sources}
+    place_of: dict[RunSource, str] = {
+        PlacedSource(source, place): place for place, runs in places.items() for source in runs.sources
+    }
     found = list(islice(merged(list(place_of), wanted, number * PAGE), PAGE + 1))
     if number and not found:
-        return page_of(places, wanted)
+        return _page_of_all(places, wanted)
     has_more, total = len(found) > PAGE, None
     if not has_more:
         total = number * PAGE + len(found)

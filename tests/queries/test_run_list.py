@@ -8,6 +8,7 @@ import pytest
 from support import desk
 from support.fake_model import ask
 from support.foreign import record
+from support.postgres import free_port
 from support.small_graphs import wired
 
 from loopscope import Debugger
@@ -15,10 +16,13 @@ from loopscope.model.summary import RunFilter, RunOutcome
 from loopscope.queries.excerpt import excerpt_of
 from loopscope.queries.run_list import PAGE, failing_span, page_of
 from loopscope.queries.runs import Runs, runs_at
+from loopscope.sessions.registry import Registry
+from loopscope.sources.own_runs import OwnRuns
 from loopscope.stores.locations import open_database
 from loopscope.stores.own.deletion import room_in_use
 from loopscope.stores.own.runs import RunInfo, save_run
 from loopscope.stores.own.summaries import save_outcome, save_status
+from loopscope.web.runs.places import OWN, Places
 
 KEY = "sk-ant-api03-" + "Zq7x" * 22
 
@@ -126,6 +130,27 @@ def test_filters_combine_and_a_run_whose_owner_died_counts_as_cut_off(many):
     assert numbers(page(search="RUN 44", status="error")) == [440]
     assert (page(search="Run").total, page(search="Run").graphs) == (None, ["a", "b"])
     assert page(graph="a' OR '1'='1").rows == page(search='" OR *').rows == []
+
+
+def test_a_place_that_cannot_be_read_is_named_and_the_others_are_listed(tmp_path):
+    talk(own := str(tmp_path / "own.sqlite"), "first", "Order 1")
+    with runs_at(own) as ours, runs_at(f"http://127.0.0.1:{free_port()}") as down:
+        page = page_of({"down": down, "own": ours}, RunFilter())
+    assert ([row.id for row in page.rows], page.total) == (["first"], 1)
+    assert [one.startswith(f"Cannot connect to {down.label}") for one in page.unread] == [True]
+
+
+def test_a_database_that_no_longer_opens_does_not_hide_the_users_own_runs(tmp_path):
+    record(str(theirs := tmp_path / "theirs.sqlite"), desk.graph, ask("Order 2"))
+    places, registry = Places(), Registry(OwnRuns())
+    places.add(database := open_database(str(theirs), read_only=True))
+    database.release()
+    theirs.write_text("no database " * 100)
+    try:
+        with places.reading(registry) as (opened, unread):
+            assert (list(opened), ["theirs.sqlite" in one for one in unread]) == ([OWN], [True])
+    finally:
+        registry.close_all()
 
 
 def test_several_places_make_one_list(tmp_path):

@@ -44,8 +44,9 @@ def _result(space: Workspace, request: protocol.Request) -> Any:
 
 def _listing(space: Workspace, request: protocol.ListRuns) -> protocol.Listing:
     registry = space.registry
-    with space.places.reading(registry, request.wanted.place) as places:
+    with space.places.reading(registry, request.wanted.place) as (places, unread):
         page = page_of(places, request.wanted.filter(), request.page)
+    page = replace(page, unread=[*unread, *page.unread])
     if OWN not in places:
         return protocol.Listing(page, "", 0)
     rows = [_as_this_process_knows_it(registry, row) if row.place == OWN else row for row in page.rows]

@@ -56,7 +56,7 @@ def _open(space: Workspace, run: protocol.RunAt) -> None:
 
 
 def _failure_in(space: Workspace, run: protocol.RunAt) -> int | None:
-    with space.places.reading(space.registry, run.place) as places:
+    with space.places.reading(space.registry, run.place) as (places, _):
         found = places[run.place].find(run.id)
         return failing_span(found.source.call_tree(found.id))
 

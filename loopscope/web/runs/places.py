@@ -47,11 +47,22 @@ class Places:
         return self._databases.get(id)
 
     @contextmanager
-    def reading(self, registry: Registry, id: str = "") -> Iterator[dict[str, Runs]]:
-        """One place or all, by their ids. No connection to another program's database is left open."""
+    def reading(self, registry: Registry, id: str = "") -> Iterator[tuple[dict[str, Runs], list[str]]]:
+        """One place or all, by their ids, and why any of all could not be opened.
+
+        No connection to another program's database is left open.
+        """
         chosen = {one: self.database(one) for one in ([id] if id else [OWN, *self._databases])}
+        opened, unread = {}, []
         try:
-            yield {id: Runs.in_database(one) if one else registry.listed() for id, one in chosen.items()}
+            for place, one in chosen.items():
+                try:
+                    opened[place] = Runs.in_database(one) if one else registry.listed()
+                except LoopscopeError as error:
+                    if id:
+                        raise
+                    unread.append(str(error))
+            yield opened, unread
         finally:
             for database in filter(None, chosen.values()):
                 database.release()
