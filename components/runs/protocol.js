@@ -17,7 +17,7 @@
  * @typedef {{do: "compare", a: RunAt, b: RunAt}} CompareRuns
  * @typedef {{do: "opener", opener: "database" | "server" | "recording" | "messages"}} ShowOpener
  * @typedef {{do: "close", place: string}} ClosePlace
- * @typedef {{id: string, name: string, label: string}} PlaceName
+ * @typedef {{id: string, name: string, label: string, is_a_server: boolean}} PlaceName
  * @typedef {{workspace: string, places: PlaceName[], open_run: [string, string] | null}} ListData
  * @typedef {{page: RunPage, stored_in: string, bytes_used: number}} Listing
  * @typedef {{place: string, id: string, title: string}} Chosen

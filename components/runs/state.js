@@ -6,6 +6,8 @@ import { messageOf } from "./server.js";
 /** @import { Server } from "./server.js" */
 
 const FOLLOW_MS = 1000;
+const SERVER_MS = 15_000; // others depend on an Agent Server too
+const MOST_DOUBLINGS = 4;
 const REST_FACTOR = 10; // a list that is slow to read is read less often
 
 /** @param {RunAt} run */
@@ -35,6 +37,7 @@ export class ListState {
   #page = 0;
   #requests = 0;
   #timer = 0;
+  #failures = 0; // in a row
 
   /**
    * @param {Server} server
@@ -95,7 +98,14 @@ export class ListState {
     }
     [this.answered, this.isLoading] = [wanted, false];
     this.changed();
-    this.#readAfter(Math.max(FOLLOW_MS, (performance.now() - began) * REST_FACTOR));
+    this.#failures = this.problem || this.unread.length > 0 ? this.#failures + 1 : 0;
+    this.#readAfter(Math.max(this.#shortestRest, (performance.now() - began) * REST_FACTOR));
+  }
+
+  get #shortestRest() {
+    const listed = this.server.host.data.places.filter(({ id }) => ["", id].includes(this.wanted.place));
+    if (!listed.some((place) => place.is_a_server)) return FOLLOW_MS;
+    return SERVER_MS * 2 ** Math.min(this.#failures, MOST_DOUBLINGS);
   }
 
   /** @param {number} delay */

@@ -7,6 +7,11 @@ from support import served_graphs
 from support.fake_model import ask
 
 SECRET = "hunter-two-9"
+_NOTE_DELAYS = """() => {
+    const real = setTimeout;
+    window.delays = [];
+    window.setTimeout = (then, delay, ...rest) => (delays.push(delay), real(then, delay, ...rest));
+}"""
 
 
 def open_server(screen, url, variable=""):
@@ -69,3 +74,28 @@ def test_a_copy_that_differs_waits_for_a_tick_and_the_key_is_kept_nowhere(agent_
     screen.at(1, "bill")
     stored = b"".join(file.read_bytes() for file in home.rglob("*") if file.is_file())
     assert SECRET not in screen.page.content() + screen.page.url + app.log + stored.decode("latin-1")
+
+
+def test_the_list_asks_a_server_seldom_and_still_less_after_a_failure(agent_server, visit):
+    agent_server.thread("calculator", ask())
+    screen = visit()
+    page = screen.page
+    open_server(screen, agent_server.url)
+    expect(screen.runs).to_have_count(1)
+    page.evaluate(_NOTE_DELAYS)
+
+    def rests_after_a_click(milliseconds):
+        page.evaluate("delays.length = 0")
+        screen.click("Faulty")
+        page.wait_for_function("least => delays.some(one => one >= least)", arg=milliseconds)
+
+    def refuse(route):
+        listing = route.fetch().json()
+        listing["page"]["unread"] = ["It has had too many requests."]
+        route.fulfill(json=listing)
+
+    rests_after_a_click(15_000)
+    page.route("**/workspaces/*/runs", refuse)
+    rests_after_a_click(30_000)
+    screen.shows("It has had too many requests.")
+    rests_after_a_click(60_000)

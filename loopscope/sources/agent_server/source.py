@@ -18,6 +18,7 @@ from loopscope.privacy.policy import hide
 from loopscope.sources.agent_server.history import CANCELLED, ServerHistory, keyed
 from loopscope.sources.agent_server.records import Thread
 from loopscope.sources.agent_server.server import MOST_A_PAGE, AgentServer, NotOnServer, Refused
+from loopscope.sources.agent_server.summaries import kept_summary
 from loopscope.sources.histories import call_tree_of, summary_of
 from loopscope.sources.summary import answer_in
 from loopscope.values.messages import messages_within
@@ -182,7 +183,7 @@ class ServerSource:
 
     def _with_findings(self, thread: Thread) -> RunSummary:
         try:
-            return _whole(ServerHistory(self._server, thread))
+            return kept_summary(self._server, thread, lambda: _whole(ServerHistory(self._server, thread)))
         except DamagedRun as error:  # one thread must not hide the others
             run = _listed(thread)
             return replace(run, outcome=replace(run.outcome, faulty=True, incomplete=str(error)))

@@ -32,7 +32,10 @@ class Places:
             database.release()
 
     def names(self) -> list[PlaceName]:
-        others = [PlaceName(id, _short(one.label), one.label) for id, one in self._databases.items()]
+        others = [
+            PlaceName(id, _short(one.label), one.label, one.is_a_server)
+            for id, one in self._databases.items()
+        ]
         return [PlaceName(OWN, "My runs", "What you have stepped, and your programs' calls"), *others]
 
     def place_of(self, database: Database) -> str:

@@ -123,6 +123,7 @@ class PlaceName:
     id: str
     name: str
     label: str  # its whole path or address, without a password
+    is_a_server: bool = False
 
 
 @dataclass(frozen=True)

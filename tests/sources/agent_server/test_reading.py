@@ -19,7 +19,7 @@ from loopscope.history.status import status_of
 from loopscope.mcp.answers import Answers
 from loopscope.model.summary import RunFilter
 from loopscope.queries.run_list import page_of
-from loopscope.queries.runs import runs_at
+from loopscope.queries.runs import Runs, runs_at
 from loopscope.queries.tree import rows_of
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.saved_tests import plan_test
@@ -212,6 +212,21 @@ def test_faulty_has_the_findings_of_the_newest_threads_and_every_failure(agent_s
     names = ("failed", "forgetful", "calculator", "forgetful")
     ids = [agent_server.thread(name, LOG if name == "failed" else ask()) for name in names]
     assert [row["thread_id"] for row in lines("inspect", agent_server.url, "--faulty")] == [ids[3], ids[0]]
+
+
+def test_faulty_reads_a_thread_again_only_once_it_has_changed(agent_server, monkeypatch):
+    id, server, asked = agent_server.thread("forgetful", ask()), AgentServer(agent_server.url), []
+    states = server.states
+    monkeypatch.setattr(server, "states", lambda *given, **more: asked.append(1) or states(*given, **more))
+
+    def listed():
+        asked.clear()
+        [row] = page_of({"": Runs.in_database(server)}, RunFilter(faulty=True)).rows
+        return row.turns, bool(asked)
+
+    assert (listed(), listed()) == ((1, True), (1, False))
+    agent_server.run(id, "forgetful", ask())
+    assert listed() == (2, True)
 
 
 def test_a_text_is_followed_as_it_is_through_the_same_runs_checkpoints(agent_server, tmp_path):
