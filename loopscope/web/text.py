@@ -5,10 +5,17 @@ from collections.abc import Iterable
 
 import streamlit as st
 
+# Markdown finds addresses in the text that is left after escaping, but not across an element.
+_INSIDE_AN_ADDRESS = re.compile(
+    r"(?:(?<=http)|(?<=https))(?=\\:\\/)|(?<=www)(?=\\\.)|(?<=\S)(?=\\@\w)", re.IGNORECASE
+)
+_EMPTY_ELEMENT = ":gray[]"
+
 
 def plain_text(text: str) -> str:
     escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
-    return "  \n".join(line.lstrip() for line in escaped.split("\n"))
+    unlinked = _INSIDE_AN_ADDRESS.sub(_EMPTY_ELEMENT, escaped)
+    return "  \n".join(line.lstrip() for line in unlinked.split("\n"))
 
 
 def label(name: str) -> str:

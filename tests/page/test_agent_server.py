@@ -42,6 +42,9 @@ def test_a_running_thread_is_followed_on_the_servers_graph_and_its_store_is_read
         screen.changing(screen.runs.click)
         screen.at(1, "wait")
         screen.shows("The server is running this thread")
+        reading = screen.page.get_by_text(f"of {agent_server.url}. Nothing is written there.")
+        expect(reading).to_be_visible()
+        expect(reading.get_by_role("link")).to_have_count(0)
         expect(screen.node("b")).to_be_visible()
     finally:
         gate.touch()
