@@ -110,9 +110,11 @@ def _cite(state):
     return {"messages": [AIMessage(state["messages"][-1].artifact[0].page_content)]}
 
 
-citing = wired(
-    "START>agent>tools>cite", MessagesState, agent=_forget_the_result, tools=_retrieve, cite=_cite
-).compile()
+_citing = wired("START>agent>tools", MessagesState, agent=_forget_the_result, tools=_retrieve, cite=_cite)
+_citing.add_conditional_edges(
+    "tools", lambda state: "cite" if state["messages"][-1].artifact[0].page_content else END
+)
+citing = _citing.compile()
 forgetful = wired("START>agent", MessagesState, agent=_forget_the_result).compile()
 
 

@@ -100,7 +100,10 @@ class Restorer:
         return Document(**fields) if _is_a_dumped_document(value) else fields
 
     def _inside_message(self, message: Any, place: str) -> Any:
-        """A tool's artifact and a model's parsed output are the user's objects, of no declared type."""
+        """A tool's artifact and a model's parsed output are the user's objects, of no declared type.
+
+        Only this step's reducers and routers get a Document there: LangGraph stores it as a dict.
+        """
         if not isinstance(message, dict):
             return message
         fields, extra = dict(message), message.get("additional_kwargs")

@@ -113,6 +113,10 @@ def test_what_may_not_be_as_it_was_is_named(hint, given, place, doubt):
     assert [(where, said[: len(doubt)]) for where, said in restorer.doubts.items()] == [(place, doubt)]
 
 
+def test_a_document_of_no_declared_type_comes_back():
+    assert Restorer().restored([Document("Hi").model_dump()], list, "key") == [Document("Hi")]
+
+
 def test_the_documents_in_an_artifact_come_back_and_the_artifact_is_named():
     message = ToolMessage(
         "", tool_call_id="1", artifact=[Document("Hi", metadata={"page": 1}), {"type": "Document"}]
