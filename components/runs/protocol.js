@@ -17,12 +17,12 @@
  * @typedef {{do: "compare", a: RunAt, b: RunAt}} CompareRuns
  * @typedef {{do: "opener", opener: "database" | "server" | "recording" | "messages"}} ShowOpener
  * @typedef {{do: "close", place: string}} ClosePlace
- * @typedef {{id: string, name: string, label: string}} PlaceName
+ * @typedef {{id: string, name: string, label: string, is_a_server: boolean}} PlaceName
  * @typedef {{workspace: string, places: PlaceName[], open_run: [string, string] | null}} ListData
  * @typedef {{page: RunPage, stored_in: string, bytes_used: number}} Listing
  * @typedef {{place: string, id: string, title: string}} Chosen
  * @typedef {{rows: RunRow[], number: number, skipped: number, has_more: boolean, total: number | null,
- *   graphs: string[], limits: string[]}} RunPage
+ *   graphs: string[], limits: string[], unread: string[]}} RunPage
  * @typedef {{place: string, id: string, thread: string, name: string, is_named: boolean, graph: string,
  *   input: string, answer: string | null, turns: number | null, status: "ok" | "error" | "waiting" |
  *   "running" | "cut_off" | null, state: string, failure: Fault | null, findings: Fault | null, tokens:

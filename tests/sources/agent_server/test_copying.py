@@ -1,6 +1,7 @@
 """Copy to my runs, for a thread of a real `langgraph dev`."""
 
 import datetime
+from copy import copy
 from decimal import Decimal
 from typing import Annotated, TypedDict
 
@@ -107,6 +108,15 @@ def test_declared_types_come_back_and_an_undeclared_one_is_named(agent_server):
         assert debugger.run().values["log"] == ["2026 Ada bolt"]
 
 
+def test_an_artifact_is_named_and_a_router_is_given_its_documents(agent_server):
+    with Debugger(served_graphs.citing) as debugger:
+        rebuilt, _ = copied(opened(agent_server, agent_server.thread("citing", ask())), debugger)
+        [difference] = rebuilt.differences
+        assert difference.startswith("The key messages[…].artifact has no declared type")
+        debugger.goto(at_step(rebuilt, 1))  # before the tool, since no checkpoint keeps an artifact's classes
+        assert texts(debugger.run())[-1] == "Bolts"
+
+
 def test_no_node_is_run_with_an_input_that_the_server_did_not_give(agent_server):
     with Debugger(served_graphs.sending) as debugger:
         rebuilt, _ = copied(opened(agent_server, agent_server.thread("sending", LOG)), debugger)
@@ -174,6 +184,15 @@ def test_a_router_that_goes_elsewhere_or_calls_a_model_is_named_and_no_call_is_m
             rebuilt, _ = copied(source, debugger)
         assert steps_of(rebuilt.history) == steps_of(source)
         assert [said in one for one in rebuilt.differences] == [True]
+
+
+def test_a_fixed_edge_or_a_join_that_the_local_graph_lacks_is_named(agent_server):
+    for name, edge in (("failed", ("a", "b")), ("joining", None)):
+        builder = copy(served_graphs.named(name).builder)
+        builder.edges, builder.waiting_edges = builder.edges - {edge}, set()
+        with Debugger(builder.compile()) as debugger:
+            rebuilt, _ = copied(opened(agent_server, agent_server.thread(name, LOG)), debugger)
+        assert "the local graph has no fixed edge from " in rebuilt.differences[0], name
 
 
 def test_a_copy_ends_where_the_local_graph_lacks_the_next_node(agent_server):

@@ -19,7 +19,7 @@ from loopscope.history.status import status_of
 from loopscope.mcp.answers import Answers
 from loopscope.model.summary import RunFilter
 from loopscope.queries.run_list import page_of
-from loopscope.queries.runs import runs_at
+from loopscope.queries.runs import Runs, runs_at
 from loopscope.queries.tree import rows_of
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.saved_tests import plan_test
@@ -157,6 +157,29 @@ def test_a_running_thread_is_followed_to_its_end(agent_server, tmp_path, monkeyp
     assert told(history) == told(opened(agent_server, id))
 
 
+def test_a_cancelled_run_is_cut_off_and_faulty_and_a_pause_before_a_node_waits(agent_server, tmp_path):
+    client, url, given = agent_server.client, agent_server.url, {"log": [str(tmp_path / "never")]}
+    id = client.threads.create()["thread_id"]
+    run = client.runs.create(id, "waiting", input=given)
+    paused = agent_server.thread("waiting", given, interrupt_before=["wait"])
+    eventually(lambda: client.threads.get_state(id)["next"] == ["wait"])
+    client.runs.cancel(id, run["run_id"], wait=True)
+    eventually(lambda: client.threads.get(id)["status"] == "interrupted")
+
+    def listed(*options):
+        return [(row["thread_id"], row["status"]) for row in lines("inspect", url, *options)]
+
+    def shown():
+        *spans, row = lines("show", id, "--db", url)
+        return [one["status"] for one in spans if one["kind"] == "turn"], row["status"], row["faulty"]
+
+    assert listed("--status", "cut_off") == listed("--faulty") == [(id, "cut_off")]
+    assert listed("--status", "waiting") == [(paused, "waiting")]
+    assert shown() == (["cut_off"], "cut_off", True)
+    agent_server.run(id, "waiting", given, interrupt_before=["wait"])
+    assert shown() == (["cut_off", "waiting"], "waiting", True)
+
+
 def test_threads_are_listed_by_status_and_metadata_a_page_at_a_time(agent_server):
     client, url = agent_server.client, agent_server.url
     empty = [client.threads.create(metadata={"n": n, "team": "red one"})["thread_id"] for n in range(110)]
@@ -168,6 +191,7 @@ def test_threads_are_listed_by_status_and_metadata_a_page_at_a_time(agent_server
         return [row["thread_id"] for row in lines("inspect", url, *options)]
 
     assert ids() == [faulty, failed, sound, *empty[::-1]]
+    assert ids("--status", "ok") == [faulty, sound]
     assert ids("--search", "team=blue") == [failed, sound]
     assert ids("--search", "team=blue", "--status", "error") == [failed]
     assert (ids("--search", "user=42"), ids("--search", "n=7 team='red one'")) == ([sound], [empty[7]])
@@ -188,6 +212,21 @@ def test_faulty_has_the_findings_of_the_newest_threads_and_every_failure(agent_s
     names = ("failed", "forgetful", "calculator", "forgetful")
     ids = [agent_server.thread(name, LOG if name == "failed" else ask()) for name in names]
     assert [row["thread_id"] for row in lines("inspect", agent_server.url, "--faulty")] == [ids[3], ids[0]]
+
+
+def test_faulty_reads_a_thread_again_only_once_it_has_changed(agent_server, monkeypatch):
+    id, server, asked = agent_server.thread("forgetful", ask()), AgentServer(agent_server.url), []
+    states = server.states
+    monkeypatch.setattr(server, "states", lambda *given, **more: asked.append(1) or states(*given, **more))
+
+    def listed():
+        asked.clear()
+        [row] = page_of({"": Runs.in_database(server)}, RunFilter(faulty=True)).rows
+        return row.turns, bool(asked)
+
+    assert (listed(), listed()) == ((1, True), (1, False))
+    agent_server.run(id, "forgetful", ask())
+    assert listed() == (2, True)
 
 
 def test_a_text_is_followed_as_it_is_through_the_same_runs_checkpoints(agent_server, tmp_path):
