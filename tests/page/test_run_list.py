@@ -63,8 +63,8 @@ def test_one_bad_answer_among_2000_runs_is_open_in_three_actions(start, visit, h
     expect(screen.runs.locator("mark")).to_have_text("the Moon")
     screen.runs.click()
 
-    expect(screen.messages("ai").last).to_contain_text(desk.BAD_ANSWER)
-    expect(screen.messages("ai").last).to_be_visible()
+    expect(screen.page.locator("[data-sought]")).to_contain_text(desk.BAD_ANSWER)
+    expect(screen.page.locator("[data-sought]")).to_be_in_viewport()
     assert (sent("find"), sent("at")) == ("the moon", None)
 
 
@@ -120,7 +120,7 @@ def test_the_list_is_filtered_sorted_and_paged_and_keeps_its_place(start, visit,
     expect(screen.runs).to_have_text([re.compile("Parcel P21001 left")])
     expect(screen.runs.locator(".title")).to_be_focused()
     screen.changing(lambda: screen.page.keyboard.press("Enter"))
-    screen.shows("Order 10012 is on its way")
+    expect(screen.page.locator("[data-sought]")).to_contain_text("Parcel P21001 left")
 
     screen.page.set_viewport_size(SMALL)
     screen.tab("Runs")
