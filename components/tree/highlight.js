@@ -60,8 +60,14 @@ function reveal(range) {
  */
 export function highlighter(root) {
   /** @type {Focus["match"]} */
-  let revealed = null;
+  let current = null;
+  /** @type {Focus["match"]} */
+  let left = null;
+  // What arrives later may push the match out of sight, so it is brought back until the user takes over.
+  for (const name of ["wheel", "pointerdown", "keydown"])
+    root.addEventListener(name, () => (left = current), { passive: true });
   return (match) => {
+    current = match;
     if (!match)
       return void ["loopscope-match", "loopscope-shown"].forEach((name) => CSS.highlights.delete(name));
     const all = rangesIn(root, match.text);
@@ -70,9 +76,8 @@ export function highlighter(root) {
     const shown = own[Math.min(match.nth, own.length - 1)];
     CSS.highlights.set("loopscope-match", new Highlight(...all));
     CSS.highlights.set("loopscope-shown", new Highlight(...(shown ? [shown] : [])));
-    if (revealed === match || !(shown || holder)) return;
+    if (left === match) return;
     if (shown) reveal(shown);
     else holder?.scrollIntoView({ block: "nearest" });
-    if (shown) revealed = match;
   };
 }

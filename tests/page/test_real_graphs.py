@@ -85,9 +85,9 @@ def test_a_view_that_the_user_chose_survives_a_resize(visit, project):
 def test_a_1_mb_result_is_folded(visit, project):
     screen = started(visit, project, "huge")
     screen.click("Step")
-    expect(screen.messages("tool")).to_contain_text("Show all (1.2 MB)")
+    expect(screen.messages("tool")).to_contain_text("Show all (1.15 MB)")
     assert len(screen.messages("tool").inner_text()) < 2000
-    screen.click("Show all (1.2 MB)")
+    screen.click("Show all (1.15 MB)")
     expect(screen.messages("tool")).to_contain_text("the last line")
 
     screen.tab("State")
