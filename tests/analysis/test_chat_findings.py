@@ -90,6 +90,7 @@ def test_mistakes_are_named_in_a_worker(debug):
             assert_named(finish(d), MISTAKES[name])
 
 
+@pytest.mark.slow
 def test_mistakes_are_named_in_an_attached_program(tmp_path):
     db, env = (
         tmp_path / "runs.sqlite",

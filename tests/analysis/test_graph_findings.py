@@ -86,6 +86,7 @@ def test_a_mistake_is_named_in_another_programs_database(name, db):
     assert_named(Findings(history).at(history.head()), MISTAKES[name])
 
 
+@pytest.mark.slow
 def test_mistakes_are_named_in_an_attached_program(tmp_path):
     db, env = (
         tmp_path / "runs.sqlite",

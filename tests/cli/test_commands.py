@@ -204,6 +204,7 @@ def test_a_port_in_use_names_the_flag():
     assert "Choose another with --port" in result.err
 
 
+@pytest.mark.slow
 def test_a_variable_that_the_locale_cannot_hold_is_named_without_its_value(folder):
     write_files(folder, {".env": "GREETING=héllo\n"})
     ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -89,6 +89,7 @@ def test_a_run_that_is_stepped_through_a_worker_equals_a_plain_one_there(name, d
         assert sorted(effects.read()) == sorted(plain_effects.read())
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("edit", [False, True], ids=["rerun", "edit"])
 @seeded(here=16, elsewhere=4)
 def test_a_fork_that_changes_nothing_ends_as_the_first_run_did(seed: int, edit: bool, debug) -> None:
@@ -119,6 +120,7 @@ WANDERED = [
 ]
 
 
+@pytest.mark.matrix
 @seeded(here=4, elsewhere=1)
 @pytest.mark.parametrize("name", WANDERED)
 def test_any_mix_of_commands_ends_as_a_plain_run_does(name: str, seed: int, tmp_path: Any, debug) -> None:

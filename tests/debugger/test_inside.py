@@ -134,6 +134,7 @@ class Editor:
         return self.await_(command)
 
 
+@pytest.mark.slow
 def test_an_editor_attaches_to_a_paused_worker_and_stops_on_a_line(project, loader, tmp_path):
     source = (project({"agent.py": GRAPH}) / "agent.py").read_text().splitlines()
     line = next(number for number, text in enumerate(source, 1) if 'return {"n"' in text)

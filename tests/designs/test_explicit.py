@@ -1,5 +1,6 @@
 from collections import Counter
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -53,6 +54,7 @@ class Unruly(LocalModel):
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
+@pytest.mark.slow
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(rounds, options)
 def test_every_call_gets_exactly_one_result(rounds, options):

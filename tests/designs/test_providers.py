@@ -101,7 +101,7 @@ def test_a_fault_is_a_clear_stop_that_can_be_retried(start, server, tmp_path, pr
     assert built(go_on(session).values["messages"])[-1].text == "It is 42."
 
 
-@pytest.mark.matrix
+@pytest.mark.slow
 @providers
 def test_a_missing_key_is_named_and_retry_reads_dot_env(start, provider, monkeypatch, tmp_path):
     variable = f"{provider.upper()}_API_KEY"

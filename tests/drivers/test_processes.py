@@ -26,7 +26,7 @@ def stuck_command(project, mode):
     return command, eventually(lambda: dict(noted(folder)).get("risky"))
 
 
-@pytest.mark.matrix
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["sleep", "spin"])
 def test_ctrl_c_ends_a_stuck_run_and_its_worker(project, mode):
     command, worker = stuck_command(project, mode)

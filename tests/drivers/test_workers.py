@@ -109,7 +109,7 @@ def test_a_worker_that_is_killed_during_a_pause_fails_nothing(project, open_tab)
     assert names(folder) == ["first", "risky", "last"]
 
 
-@pytest.mark.matrix
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["sleep", "spin"])
 def test_a_stuck_node_is_stopped_by_ending_its_worker(project, open_tab, mode):
     folder = project(risky_project(mode))
@@ -151,6 +151,7 @@ def test_an_idle_run_keeps_its_worker_and_goes_on_without_it_with_all_that_can_b
     assert (value(tab, "seen"), tab.state["notice"], names(folder)) == (KEPT, "", ["first", "risky", "last"])
 
 
+@pytest.mark.slow
 def test_reload_reads_a_module_that_a_node_imported_and_keeps_the_store(project, open_tab, registry):
     folder = project(risky_project(size="1 / 0"))
     tab = open_tab()
@@ -169,6 +170,7 @@ def test_reload_reads_a_module_that_a_node_imported_and_keeps_the_store(project,
     assert is_running(new)
 
 
+@pytest.mark.slow
 def test_a_failed_reload_keeps_the_old_worker(project, open_tab):
     folder = project(risky_project())
     tab = open_tab()
@@ -265,6 +267,7 @@ def test_a_worker_that_cannot_start_says_what_it_printed_but_no_key(project, loa
         loader.target("agent.py:graph")
 
 
+@pytest.mark.slow
 def test_a_reload_whose_import_hangs_can_be_given_up(project, open_tab, monkeypatch):
     monkeypatch.setattr("loopscope.sessions.reloader._SLOW_LOAD_SECONDS", 0)
     project(risky_project())

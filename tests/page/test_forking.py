@@ -88,7 +88,6 @@ def test_rerunning_over_a_subgraph_warns_that_it_restarts(visit):
     expect(screen.page.get_by_role("slider")).to_contain_text("rerun")
 
 
-@pytest.mark.journey
 def test_going_back_and_answering_differently_uses_the_new_answer(visit):
     screen = visit(graph="Example: refund")
     screen.click("Continue")

@@ -65,7 +65,6 @@ def test_two_tabs_never_drive_one_run(visit):
     first.at(2)
 
 
-@pytest.mark.journey
 def test_a_project_lists_its_graphs_and_reloads_its_code_mid_run(visit, start, tmp_path):
     graphs = {"broken": "./broken.py:graph", "count": "./app.py:graph"}
     files = {

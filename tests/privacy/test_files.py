@@ -109,6 +109,7 @@ def test_an_encrypting_saver_is_known_however_it_is_wrapped():
     assert not any(map(encrypts, [InMemorySaver(), Logging(InMemorySaver()), None, True]))
 
 
+@pytest.mark.slow
 def test_exec_stores_a_programs_encrypted_runs_only_in_a_database_that_is_named(project, home):
     folder = project({"agent.py": AGENT})
     said = finish([*EXEC, "--no-page", "--", sys.executable, "agent.py"]).stderr

@@ -56,6 +56,7 @@ def test_under_exec_it_starts_no_second_loopscope(project, tmp_path):
     assert re.fullmatch(r"loopscope: 1 run stored in outer.sqlite.\n", done.stderr)
 
 
+@pytest.mark.slow
 def test_a_database_that_cannot_be_used_is_refused(project):
     project({"main.py": "import loopscope\nloopscope.attach(db='main.py')"})
     assert "LoopscopeError: Cannot use main.py" in finish([sys.executable, "main.py"]).stderr

@@ -238,6 +238,7 @@ def test_bad_usage_is_refused_before_anything_runs(words, variable, said, monkey
     assert said in result.err
 
 
+@pytest.mark.slow
 def test_a_file_that_stood_in_for_stdout_is_closed_when_it_is_dropped(tmp_path):
     code = "sys.stdout = open('f', 'w'); graph.invoke({'n': 0}); print('kept'); sys.stdout = sys.__stdout__"
     write_files(tmp_path, {"agent.py": GRAPH})

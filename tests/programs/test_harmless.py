@@ -80,6 +80,7 @@ def ends(db):
     ]
 
 
+@pytest.mark.slow
 def test_nothing_of_ours_blocks_an_event_loop(project):
     project({"main.py": ON_A_LOOP})
     done = recorded("runs.sqlite", PYTHON, "main.py")
@@ -127,12 +128,14 @@ STREAMED = """
 """
 
 
+@pytest.mark.slow
 def test_a_streamed_response_that_returns_on_a_question_is_waiting(project):
     project({"main.py": STREAMED})
     assert "incomplete" not in recorded("runs.sqlite", PYTHON, "main.py").stderr
     assert ends("runs.sqlite") == [*[("interrupt", "")] * 3, ("step", GIVEN_UP)] * 2
 
 
+@pytest.mark.slow
 def test_a_launcher_with_a_sitecustomize_of_its_own_is_recorded(project):
     project({"agent.py": GRAPH, "main.py": CALL})
     done = recorded("runs.sqlite", Path(PYTHON).with_name("opentelemetry-instrument"), PYTHON, "main.py")
@@ -236,12 +239,14 @@ def with_the_host_stopped(where, length):
         return host.communicate()[1]
 
 
+@pytest.mark.slow
 def test_a_program_does_not_wait_for_a_stopped_host_which_later_stores_its_run(project):
     project({"main.py": STALLED})
     assert with_the_host_stopped("start", 2) == "loopscope: 1 run stored in runs.sqlite.\n"
     assert ends("runs.sqlite") == [("finished", "")]
 
 
+@pytest.mark.slow
 def test_a_run_that_lost_steps_says_so_everywhere(project):
     project({"main.py": STALLED})
     said = with_the_host_stopped("5", 60)
@@ -284,6 +289,7 @@ PATCHED = """
 """
 
 
+@pytest.mark.slow
 def test_the_docs_list_each_method_that_is_patched_in_a_program(project):
     project({"agent.py": GRAPH, "main.py": PATCHED})
     patched = recorded("runs.sqlite", PYTHON, "main.py").stdout.split()

@@ -119,6 +119,7 @@ def test_each_control_runs_only_what_it_says(attached, call, tmp_path):
     assert attached.result() == {"n": 4, "log": []}
 
 
+@pytest.mark.slow
 def test_fifty_paused_requests_fill_no_executor_and_each_is_its_own_run(attached):
     tab = attached.graph_tab()
     tab.send("breakpoint", kind="before", target="y", path=["sub"], when="n < 5000")
@@ -193,6 +194,7 @@ def test_the_list_says_how_each_call_ended(attached):
     assert tab.steps[tab.step["parent"]]["answers"]
 
 
+@pytest.mark.slow
 def test_pause_holds_a_call_that_runs_free_and_continue_has_no_cap(attached, tmp_path):
     attached.start("""
         import os, time
@@ -266,6 +268,7 @@ def test_a_full_disk_lets_every_paused_run_go(attached):
     assert where(attached.tab()) == ("first",)
 
 
+@pytest.mark.slow
 def test_a_paused_program_outlives_loopscope(project, tmp_path):
     code = "import signal; signal.signal(signal.SIGPIPE, signal.SIG_DFL)\n"
     code += "from agent import graph\nprint([graph.invoke({'n': n})['n'] for n in (0, 10)])"

@@ -86,6 +86,7 @@ def db(tmp_path_factory):
     return folder / "runs.sqlite"
 
 
+@pytest.mark.slow
 def test_a_failed_turn_keeps_its_run_faulty_and_its_calls_in_the_cost(db):
     run = Shown(db, "recovered")
     assert [(turn["status"], turn["error"]) for turn in run.of("turn")] == [
@@ -183,6 +184,7 @@ DELETING = """
 """
 
 
+@pytest.mark.slow
 def test_a_thread_whose_run_was_deleted_goes_on_as_a_new_and_whole_run(tmp_path):
     db = write_files(tmp_path, {"main.py": DELETING}) / "runs.sqlite"
     assert recorded(db, sys.executable, tmp_path / "main.py", db).returncode == 0

@@ -68,6 +68,7 @@ def test_an_update_is_accepted_only_if_it_meets_the_expectations(shop):
     assert reader.load(shop / "all/a.json").expect == [DECLINES, "len(messages) == 2"]
 
 
+@pytest.mark.slow
 def test_a_live_try_gives_the_pass_rate_and_the_cost_and_changes_no_file(shop):
     before = (shop / "all/a.json").read_bytes()
     prompt(shop, "Toss a coin.")

@@ -29,6 +29,7 @@ def test_stepped(seed, url, path):
     check(recorded(random_graph(url, seed)[0], path, ask()), url, seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", [range(100, 108), pytest.param(range(108, 160), marks=pytest.mark.slow)])
 def test_attached(seeds, url, path):
     database, environment = (

@@ -135,6 +135,7 @@ def test_an_id_may_be_made_in_another_node(path):
     assert difference(path, moved) is None
 
 
+@pytest.mark.slow
 def test_each_attempt_has_its_own_readings(path):
     def work(state):
         asked_at, draw = time.time(), random.random()

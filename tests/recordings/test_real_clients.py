@@ -99,6 +99,7 @@ def plant(folder, old, new):
     (folder / "agent.py").write_text(source.replace(old, new))
 
 
+@pytest.mark.slow
 def test_it_replays_from_anywhere_with_no_server_key_or_tool(original, moved, monkeypatch):
     text = (moved / FILE).read_text()
     assert [secret for secret in (*KEYS.values(), str(original), "127.0.0.1") if secret in text] == []

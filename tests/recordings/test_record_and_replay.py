@@ -78,6 +78,7 @@ def test_ignored_patterns_are_kept_in_the_file(shop):
     assert "not a regular expression" in cli("replay", "run.json", "--ignore", "(").err
 
 
+@pytest.mark.slow
 def test_update_follows_a_new_route_and_runs_no_tool_unasked(shop):
     before = (shop / "run.json").read_text()
     change(shop, ("[quote, confirm]", "[quote, ('log', lambda state: {}), confirm]"), ("'pen'", "'ink'"))
@@ -94,6 +95,7 @@ def test_update_follows_a_new_route_and_runs_no_tool_unasked(shop):
     assert (shop / "priced").read_text() == "penink"
 
 
+@pytest.mark.slow
 def test_a_programs_run_is_recorded_though_its_thread_is_older(project):
     main = """
         import sys

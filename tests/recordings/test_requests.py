@@ -195,6 +195,7 @@ def test_an_upload_is_compared_or_else_differs(url, path):
     assert changing(path, sending(lambda: iter([b"a"]))).expected == "(unknown)"
 
 
+@pytest.mark.slow
 def test_a_request_at_import_is_served_unless_it_has_changed(url, project):
     source = f"""
         import httpx

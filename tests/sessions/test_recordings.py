@@ -105,6 +105,7 @@ def test_a_check_finds_each_edit_passes_breakpoints_and_can_be_stopped(ran):
     assert second.value(second.step["values"]["said"]["item"]) == "real"
 
 
+@pytest.mark.slow
 def test_an_upload_imports_nothing_unasked_and_is_checked_without_its_key(ran, registry, tmp_path):
     text = file_of(ran.viewers.session, tmp_path / "deep" / "down" / "x.json")
     assert "a-key-that" not in text
@@ -191,6 +192,7 @@ def seen(tab):
     return sorted(map(step, tab.steps.values()), key=lambda one: json.dumps(one, sort_keys=True))
 
 
+@pytest.mark.slow
 def test_each_example_opens_from_its_recording_as_it_ran_also_after_a_restart(registry, tmp_path):
     expected = {}
     for name in json.loads((EXAMPLES / "langgraph.json").read_text())["graphs"]:

@@ -249,6 +249,7 @@ PROJECT = """
 """
 
 
+@pytest.mark.slow
 def test_a_projects_calls_are_tried_in_its_worker_and_in_the_next(registry, project, provider):
     source = lambda heat: PROJECT.format(url=provider.url("openai"), key=KEY, temperature=heat)  # noqa: E731
     project({"agent.py": source(0.5)})

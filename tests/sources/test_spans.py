@@ -42,6 +42,7 @@ def test_each_call_is_under_what_called_it_and_parents_come_first(shown):
     assert [span["step"] for span in shown("agent").of("node")] == [1, 2, 3]
 
 
+@pytest.mark.matrix
 def test_a_failure_that_was_retried_or_caught_is_still_there_and_makes_no_fault(shown):
     run = shown("retried_and_caught")
     assert [(span["name"], span["status"], span["error"]) for span in run.spans[1:]] == [

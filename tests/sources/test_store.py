@@ -247,6 +247,7 @@ def test_with_no_runs_yet_nothing_is_created(words, home):
     assert (done.status, done.out, list(home.iterdir())) == (0 if words == ("inspect",) else 2, "", [])
 
 
+@pytest.mark.slow
 def test_a_key_that_a_stepped_run_holds_is_hidden_by_a_process_that_never_knew_it(tmp_path):
     key, db = "ZZ" + noise(12).encode().hex(), tmp_path / "runs.sqlite"
 
