@@ -20,6 +20,7 @@ import { refresh, seen, watch } from "./views.js";
 
 const HAS_ARROWS = "[role=tree], [role=separator], [role=application]";
 const REMEMBERED = "loopscope-shown";
+const NO_EDITOR = "The editor did not load. Check that Loopscope is running, and reload the page.";
 
 function create(parent, host) {
   const element = h("div.loopscope");
@@ -127,7 +128,10 @@ export function tellBuilder(show) {
 export function showRun(data) {
   const isDrawn = Boolean(data.builder?.nodes);
   if (isDrawn && !Editor) {
-    import("./builder/builder.js").then((module) => ((Editor = module.Editor), showRun(data)));
+    import("./builder/builder.js").then(
+      (module) => ((Editor = module.Editor), showRun(data)),
+      () => mounted?.app.report(NO_EDITOR),
+    );
     return;
   }
   const last = mounted?.given?.workspace === data.workspace ? mounted.given : null;

@@ -57,8 +57,11 @@ def window(browser):
 
 
 @pytest.fixture
-def visit(window, request):
-    """Opens the page in a new tab, with design options in its address."""
+def visit(window, request, start):
+    """Opens the page in a new tab, with design options in its address.
+
+    It asks for `start` so that the tabs are closed before the servers that they load from are stopped.
+    """
     screens = []
 
     def visit(where=None, ready=True, **options):

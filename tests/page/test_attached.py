@@ -287,6 +287,6 @@ def test_the_page_says_what_is_kept_in_memory_and_why_a_call_is_not_recorded(sta
         screen.shows("its runs are kept in memory only")
         screen.shows("runs as a subgraph of a call that has ended")
         screen.tab("Runs")
-        screen.shows("Kept in memory only")
+        expect(screen.page.get_by_role("region", name="List of runs")).to_contain_text("Kept in memory only")
     assert "Not stored, because the graph encrypts its checkpoints: 1 run." in server.log
     assert b"withhold" not in everything_in(home, "*")

@@ -41,3 +41,18 @@ def test_a_second_click_on_a_button_that_has_gone_does_nothing(lagging, server):
     expect(extend).to_have_count(0)
     screen.says("Paused before")
     expect(screen.page.get_by_test_id("stAlertContentError")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("script", "ask_for_it"),
+    [
+        ("runs/list.js", lambda screen: screen.tab("Runs")),
+        ("builder/builder.js", lambda screen: screen.pick("Graph", "Graph builder")),
+    ],
+    ids=["a component", "the editor"],
+)
+def test_a_part_whose_script_does_not_arrive_says_so(visit, script, ask_for_it):
+    screen = visit()
+    screen.page.route(f"**/{script}", lambda route: route.abort())
+    ask_for_it(screen)
+    screen.shows("did not load. Check that Loopscope is running, and reload the page.")

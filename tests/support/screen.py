@@ -20,7 +20,9 @@ class Screen:
     def __init__(self, page):
         self.page, self.errors, self.requests = page, [], []
         page.set_default_timeout(20_000)
-        page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.on(
+            "pageerror", lambda error: self.errors.append(error.stack or f"{error.name}: {error.message}")
+        )
         page.on("request", lambda request: self.requests.append(request))
         self.status = page.locator("[data-step]")
         self.timeline = page.get_by_role("slider", name="Timeline")
