@@ -28,8 +28,6 @@ import { Observed, observed, unseen } from "./views.js";
  * @property {(times: number) => void} [gone]
  */
 
-const MOST_UNFOLDED = 4_000_000; // characters in one request
-
 export class Controller extends Observed {
   run = new Run(undefined);
   state = observed({ ...NO_STATE });
@@ -440,57 +438,6 @@ export class Controller extends Observed {
       return shown;
     });
     return this.#clicks.track(started);
-  }
-
-  /**
-   * Fetch those of these items that are folded.
-   * @param {number[]} numbers
-   */
-  async fetchWhole(numbers) {
-    const { run } = this;
-    const folded = numbers.filter((number) => run.items[number].folded && !run.whole.has(number));
-    const missing = folded.filter((number) => !run.fetching.has(number));
-    for (let last = Promise.resolve(); missing.length;) {
-      let room = MOST_UNFOLDED;
-      const end = missing.findIndex((number) => (room -= run.items[number].folded) < 0);
-      const items = missing.splice(0, end < 0 ? missing.length : end + 1);
-      last = last
-        .then(() => this.#fetch(run, items))
-        .finally(() => items.forEach((one) => run.fetching.delete(one)));
-      for (const number of items) run.fetching.set(number, last);
-    }
-    await Promise.all(folded.map((number) => run.fetching.get(number)));
-  }
-
-  /**
-   * @param {Run} run
-   * @param {number[]} items
-   */
-  async #fetch(run, items) {
-    if (run.session !== this.session) return;
-    const fetched = await this.ask({ do: "unfold", items });
-    this.#change(() => items.forEach((number, index) => run.whole.set(number, fetched[index])));
-  }
-
-  /**
-   * For a view, which is drawn again once they are here.
-   * @param {number[]} numbers
-   */
-  needWhole(numbers) {
-    return this.fetchWhole(numbers).catch((error) => this.report(error.message));
-  }
-
-  /** @param {number} number */
-  async unfold(number) {
-    const { run } = this;
-    await this.fetchWhole([number]);
-    return run.item(number);
-  }
-
-  /** @param {number[]} numbers of items that are to be shown whole */
-  showWhole(numbers) {
-    this.#change(() => numbers.forEach((number) => this.run.opened.set(number, true)));
-    return this.needWhole(numbers);
   }
 
   /** @param {string} id */

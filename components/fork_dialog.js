@@ -1,6 +1,7 @@
 // @ts-nocheck
 // The dialog for a fork. It says what will run next before anything is stored, and keeps what was typed.
 
+import { wholeItem } from "./content/whole.js";
 import { button, fill, h, json, nodeList, set } from "./dom.js";
 import { wholeValue } from "./content/stored.js";
 
@@ -126,7 +127,7 @@ function callFields(app, { id, name, args, invalid }) {
 }
 
 export async function editMessage(app, number, index) {
-  const message = app.run.items[number].folded ? await app.unfold(number) : app.run.item(number);
+  const message = app.run.items[number].folded ? await wholeItem(app, number) : app.run.item(number);
   const isText = typeof message.raw.content === "string";
   const content = isText
     ? textarea(message.role === "tool" ? "Result" : "Text", message.raw.content)

@@ -1,6 +1,7 @@
 // @ts-nocheck
 // The forms that answer interrupt(): approvals, a turn as the model, and any other question.
 
+import { wholeItem } from "./content/whole.js";
 import { button, fill, fold, h, isObject, json, set } from "./dom.js";
 import { textarea } from "./fork_dialog.js";
 import { schemaForm } from "./schema.js";
@@ -36,7 +37,7 @@ export function interruptForm(app, step) {
   }
 
   const valueOf = async (item) =>
-    app.run.items[item].folded ? (await app.unfold(item)).value : app.run.value(item);
+    app.run.items[item].folded ? (await wholeItem(app, item)).value : app.run.value(item);
 
   async function draw(asked, block) {
     const payload = asked.value === null ? NOT_RECORDED : await valueOf(asked.value);

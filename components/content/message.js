@@ -4,6 +4,7 @@ import { bytes } from "../amounts.js";
 import { badge, fill, fold, h, isObject, json, link, set, view } from "../dom.js";
 import { dataView, holds, textView } from "./data.js";
 import { entriesOf } from "./stored.js";
+import { needWhole, showWhole } from "./whole.js";
 
 /** @import { Controller } from "../controller.js" */
 /** @import { Finding } from "../panes/findings.js" */
@@ -86,14 +87,14 @@ function body(app, number) {
     const { run } = app;
     const hasPictures = run.items[number].blocks.some((/** @type {Block} */ one) => one.kind === "picture");
     // A picture is worth its size, unlike a long text, of which the start often tells enough.
-    if (hasPictures) app.needWhole([number]);
+    if (hasPictures) needWhole(app, [number]);
     const message = hasPictures ? run.item(number) : run.shown(number);
     const sought = app.focus.soughtIn([number]);
     set(element, { "data-sought": Boolean(sought) });
     return [
       content(message, !message.folded && run.markup.get(number), sought),
       moreFields(message, sought),
-      message.folded && link(`Show all (${bytes(message.folded)})`, () => app.showWhole([number])),
+      message.folded && link(`Show all (${bytes(message.folded)})`, () => showWhole(app, [number])),
     ];
   });
 }

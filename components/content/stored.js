@@ -2,6 +2,7 @@
 
 import { isObject } from "../dom.js";
 import { unpack } from "../run.js";
+import { fetchWhole } from "./whole.js";
 
 /** @import { Controller } from "../controller.js" */
 /** @import { Stored } from "../protocol.js" */
@@ -75,7 +76,7 @@ export function dataOf(value, item) {
 export async function wholeValue(app, stored) {
   const { run } = app;
   const value = outline(run, stored);
-  await app.fetchWhole(numbersIn(value));
+  await fetchWhole(app, numbersIn(value));
   return dataOf(value, run.item);
 }
 

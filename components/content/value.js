@@ -6,6 +6,7 @@ import { branch, dataView, tree } from "./data.js";
 import { diff } from "./diff.js";
 import { callsAnswered, messageCard } from "./message.js";
 import { dataOf, entriesOf, Files, numbersIn, Piece, textOfFile } from "./stored.js";
+import { needWhole, showWhole } from "./whole.js";
 
 /** @import { Controller } from "../controller.js" */
 
@@ -71,7 +72,7 @@ function piecesView(app, value) {
 function showAll(app, numbers) {
   const folded = numbers.filter((number) => app.run.items[number].folded && app.run.shown(number).folded);
   const total = folded.reduce((sum, number) => sum + app.run.items[number].folded, 0);
-  return total > 0 && link(`Show all (${bytes(total)})`, () => app.showWhole(folded));
+  return total > 0 && link(`Show all (${bytes(total)})`, () => showWhole(app, folded));
 }
 
 /**
@@ -107,7 +108,7 @@ function filesView(app, files, before = files) {
     const compared = change === "changed" ? [old ?? 0, number] : [number];
     const sought = app.focus.soughtIn([number]);
     const content = () => {
-      app.needWhole(compared);
+      needWhole(app, compared);
       const items = compared.map(app.run.item);
       if (items.some((item) => item.folded)) return h("p.muted", "Loading…");
       const texts = items.map((item) => textOfFile(item.value));

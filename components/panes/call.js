@@ -3,6 +3,7 @@
 import { dollars, duration } from "../amounts.js";
 import { entriesOf, outline, Piece } from "../content/stored.js";
 import { changeView, valueView } from "../content/value.js";
+import { needWhole } from "../content/whole.js";
 import { badge, button, empty, fill, fold, h, isObject, link, view } from "../dom.js";
 import { frameView } from "../sources.js";
 import { givenTo, nameOf, secondsOf, statusOf, tokensText } from "../tree/words.js";
@@ -181,7 +182,7 @@ function changes(app, input, output) {
   /** @param {any} value an outline, whose dicts and lists may be one item */
   const opened = (value) => {
     if (!(value instanceof Piece) || "role" in run.items[value.number]) return value;
-    app.needWhole([value.number]);
+    needWhole(app, [value.number]);
     const { value: data, folded } = run.item(value.number);
     return !folded && (isObject(data) || Array.isArray(data)) ? data : value;
   };

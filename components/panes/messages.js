@@ -2,6 +2,7 @@
 
 import { diff } from "../content/diff.js";
 import { callsAnswered, drawCard, messageCard, textOfMessage } from "../content/message.js";
+import { needWhole } from "../content/whole.js";
 import { badge, counted, empty, fill, fold, h, link, set } from "../dom.js";
 import { editMessage } from "../fork_dialog.js";
 import { observed, reusing, seen, watch } from "../views.js";
@@ -144,7 +145,7 @@ function draw(app, card, { number, index, change, old = 0, editable, ...options 
  * @param {number} number
  */
 function earlierVersion(app, old, number) {
-  app.needWhole([old, number]);
+  needWhole(app, [old, number]);
   const [before, after] = [old, number].map(app.run.item);
   if (before.folded || after.folded) return messageCard(app, old);
   // If they say the same, their metadata has changed.

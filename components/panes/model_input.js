@@ -4,6 +4,7 @@
 import { callsAnswered, messageCard } from "../content/message.js";
 import { outline, Piece } from "../content/stored.js";
 import { valueView } from "../content/value.js";
+import { wholeItem } from "../content/whole.js";
 import { badge, button, counted, empty, fold, h, view } from "../dom.js";
 import { unpack } from "../run.js";
 import { trialOf } from "../trial.js";
@@ -40,7 +41,8 @@ export function tryButton(app, call, trial) {
   const open = async () => {
     const { run } = app;
     const folded = call.reply !== null && run.items[call.reply].folded;
-    const message = call.reply === null ? null : folded ? await app.unfold(call.reply) : run.item(call.reply);
+    const message =
+      call.reply === null ? null : folded ? await wholeItem(app, call.reply) : run.item(call.reply);
     const { seconds, input_tokens, output_tokens, error } = call;
     const markup = run.markup.get(call.reply);
     return tryIt(app, trial, {

@@ -1,6 +1,7 @@
 // What the user is looking at in a run: the selected span, the open rows, and the match of a search.
 
 import { numbersIn, outline } from "../content/stored.js";
+import { needWhole } from "../content/whole.js";
 import { Observed, ObservedMap, seen } from "../views.js";
 import { foldedItems, hasText, search } from "./search.js";
 
@@ -109,7 +110,7 @@ export class Focus extends Observed {
     const isGiven = /^(input|request|arguments|answer)/.test(place);
     const sides = isGiven ? [span.input, span.output] : [span.output, span.input];
     const numbers = sides.flatMap((stored) => (stored ? numbersIn(outline(run, stored)) : []));
-    await this.#app.needWhole(numbers);
+    await needWhole(this.#app, numbers);
     const item = numbers.find((number) => hasText(run, number, text));
     if (item === undefined || this.match !== match || event === "lost") return;
     run.opened.set(item, true);
@@ -123,7 +124,7 @@ export class Focus extends Observed {
    */
   async find(text, goes) {
     this.search(text);
-    await this.#app.needWhole(foldedItems(this.#app.run));
+    await needWhole(this.#app, foldedItems(this.#app.run));
     if (goes && this.query === text && !this.match && this.#app.focus === this) this.next(1);
   }
 

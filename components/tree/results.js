@@ -1,5 +1,6 @@
 // The search field of a run, and the list of what it finds.
 
+import { needWhole } from "../content/whole.js";
 import { counted, empty, fill, h, link, set, view } from "../dom.js";
 import { observed, reusing, seen, unseen, watch } from "../views.js";
 import { foldedItems, indexOf, search } from "./search.js";
@@ -17,7 +18,7 @@ export function searchField(app) {
     "aria-label": "Search this run",
     "aria-keyshortcuts": "/",
     spellcheck: "false",
-    onfocus: () => app.needWhole(foldedItems(app.run)).then(() => indexOf(app.run)), // ahead of the first letter
+    onfocus: () => needWhole(app, foldedItems(app.run)).then(() => indexOf(app.run)), // ahead of the first letter
     oninput: () => app.focus.search(field.value),
     onkeydown: (/** @type {KeyboardEvent} */ event) => {
       if (event.key === "Enter" && !(event.isComposing || event.altKey || app.focus.followed))
@@ -87,7 +88,7 @@ function tally(app) {
   if (!query) return [];
   const results = search(app.run, query);
   const lacking = seen(() => foldedItems(app.run).length);
-  if (lacking) unseen(() => app.needWhole(foldedItems(app.run)));
+  if (lacking) unseen(() => needWhole(app, foldedItems(app.run)));
   const isPartial = lacking > 0 || Boolean(app.state.loading);
   if (!results.length) return empty(isPartial ? "Searching…" : "That text is nowhere in this run.");
   const sum = (/** @type {Found[]} */ some) => some.reduce((total, { count }) => total + count, 0);

@@ -126,6 +126,8 @@ def _output(history: History, ran_from: Step | None) -> list[dict[str, str]]:
 
 def print_thread(history: History, outcome: RunOutcome, as_json: bool) -> None:
     printer, head, findings = Printer(as_json), history.head(), findings_of(history)
+    for step in history.order:  # a password may get its name only after a step that quotes it
+        printer.hider.learn(plain([{key: value} for _, key, value in history.writes(step)]))
     for step in filter(history.is_shown, history.order):
         printer.step(history, step)
         findings.new_at(step)  # while its state is still at hand

@@ -4,10 +4,12 @@ It is of the whole run, because a branch that was left has been paid for too.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from loopscope.analysis.cost import unknown_calls
-from loopscope.analysis.request_parts import PartKind, request_parts
+from loopscope.analysis.request_parts import PartKind, RequestPart, request_parts
 from loopscope.history.history import History
 from loopscope.model.spans import ModelSpan, Span, Tokens, ToolSpan
 from loopscope.model.usage import Usage
@@ -60,7 +62,8 @@ def costs_of(history: History) -> Costs:
         turns.get(around[-1].id if around else 0, []).append(call)
         for tool in {span.name for span in around if span.kind == "tool"}:
             in_tools[tool].append(call)
-    requests = [_size(history, call, agent) for agent, own in agents.items() for call in own]
+    parts = {call.id: request_parts(history.journal, call) for call in calls}
+    requests = [_size(call, agent, parts[call.id]) for agent, own in agents.items() for call in own]
     root = spans[min(turns)].name if turns else _UNNAMED
     root = "the root graph" if root == _UNNAMED else root
     return Costs(
@@ -69,17 +72,16 @@ def costs_of(history: History) -> Costs:
         any("calls" in unknown_calls(history, step) for step in list(history.order)),
         _by_cost([_total(name, own) for name, own in models.items()]),
         _by_cost([_total(spans[id].name if id else root, own, id) for id, own in agents.items()]),
-        _tool_totals(history, spans, in_tools),
+        _tool_totals(spans.values(), in_tools, chain(*parts.values())),
         [_total(spans[id].name, own, id) for id, own in turns.items() if own],
         requests,
     )
 
 
-def _size(history: History, call: ModelSpan, agent: int | None) -> RequestSize:
+def _size(call: ModelSpan, agent: int | None, parts: list[RequestPart]) -> RequestSize:
     sent, cached = call.count("input"), call.count("cache_read")
     share = cached / sent if sent and cached is not None else None
-    parts = [(part.kind, part.label, part.size) for part in request_parts(history.journal, call)]
-    return RequestSize(call.id, agent, parts, share)
+    return RequestSize(call.id, agent, [(part.kind, part.label, part.size) for part in parts], share)
 
 
 def _usage(calls: list[ModelSpan]) -> Usage:
@@ -100,13 +102,15 @@ def _by_cost(totals: list[Total]) -> list[Total]:
     return sorted(totals, key=lambda one: (-(one.cost or 0), -((one.tokens or {}).get("input") or 0)))
 
 
-def _tool_totals(history: History, spans: dict[int, Span], inside: dict[str, list[ModelSpan]]) -> list[Total]:
+def _tool_totals(
+    spans: Iterable[Span], inside: dict[str, list[ModelSpan]], sent: Iterable[RequestPart]
+) -> list[Total]:
     resent, by_name = Counter[str](), defaultdict(list)
-    for span in spans.values():
+    for span in spans:
         if isinstance(span, ToolSpan):
             by_name[span.name].append(span)
-        for part in request_parts(history.journal, span) if isinstance(span, ModelSpan) else ():
-            resent[part.tool] += part.size
+    for part in sent:
+        resent[part.tool] += part.size
     totals = []
     for name, calls in by_name.items():
         usage, slowest_first = _usage(inside[name]), sorted(calls, key=lambda call: -call.seconds)

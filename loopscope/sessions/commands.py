@@ -15,7 +15,7 @@ from loopscope.history.branches import branch_of, checked_name
 from loopscope.history.questions import questions_at
 from loopscope.history.status import status_of
 from loopscope.model import edits
-from loopscope.model.commands import FindStacks, ListStore, Stack, StoreContents
+from loopscope.model.commands import FindStacks, Stack
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.spans import ToolSpan
 from loopscope.queries.cost import Costs, costs_of
@@ -26,15 +26,13 @@ from loopscope.sessions.drawing import node_details
 from loopscope.sessions.registry import Registry, Viewers
 from loopscope.sessions.results import in_background, result_of, then
 from loopscope.sessions.saved_tests import plan_test, save_test
-from loopscope.sessions.served import ServedSession
-from loopscope.sessions.session import Session
+from loopscope.sessions.session import ASKING_SECONDS, Session
 from loopscope.sessions.source_links import editor_address
 from loopscope.sessions.states import place_of
 from loopscope.sessions.trials import open_trial, reply_to_use, take_sample
 from loopscope.targets.answers import check_answer, typed_answer
 from loopscope.targets.inputs import parse_input, parse_turn
 
-_ASKING_SECONDS = 10
 _TAKEN = "Another tab is driving this run. Choose Take over to drive it from here."
 
 
@@ -56,7 +54,7 @@ def carry_out(registry: Registry, viewers: Viewers, tab: str, command: protocol.
         case protocol.CompareRequest(span=span):
             return in_background(partial(request_difference, session.history, span))
         case protocol.ReadStore(skip=skip):
-            return in_background(partial(_store, session, skip))
+            return in_background(partial(session.store_contents, skip))
         case protocol.ReadStacks(span=span):
             return in_background(partial(_stacks, session, span))
         case protocol.OpenRun(run=run):
@@ -156,22 +154,12 @@ def _costs(session: Session) -> Costs:
         return costs_of(session.history)
 
 
-def _store(session: Session, skip: int) -> StoreContents:
-    if isinstance(session, ServedSession):
-        return session.history.server.store(skip)
-    if session.target is None:
-        raise LoopscopeError("The store cannot be reached from here, because this run's graph is not loaded.")
-    graph = session.target.graph
-    contents: StoreContents = graph.driver.ask(ListStore(graph.number, skip), seconds=_ASKING_SECONDS)
-    return contents
-
-
 def _stacks(session: Session, id: int) -> list[Stack]:
     span, driver = session.history.journal.spans.open.get(id), session.owner.driver
     if span is None or driver is None:
         raise LoopscopeError("That call is not running now, so it has no stack.")
     tool = (span.name, span.call_id) if isinstance(span, ToolSpan) else None
-    stacks: list[Stack] = driver.ask(FindStacks(span.task, tool), seconds=_ASKING_SECONDS)
+    stacks: list[Stack] = driver.ask(FindStacks(span.task, tool), seconds=ASKING_SECONDS)
     return stacks
 
 

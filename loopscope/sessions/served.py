@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from loopscope.model.commands import StoreContents
 from loopscope.sessions.protocol import State
 from loopscope.sessions.session import Preferences, Session
 from loopscope.sources.agent_server.history import ServerHistory
@@ -25,3 +26,6 @@ class ServedSession(Session):
     def state(self) -> State:
         said = [self.notice, _RUNNING * self.history.is_running, self.history.limits]
         return replace(super().state(), notice=" ".join(filter(None, said)), is_on_a_server=True)
+
+    def store_contents(self, skip: int) -> StoreContents:
+        return self.history.server.store(skip)

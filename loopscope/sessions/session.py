@@ -25,7 +25,7 @@ from loopscope.drivers.driver import Driver, LoadedGraph
 from loopscope.history.budget import recursion_limit
 from loopscope.history.history import History
 from loopscope.model.channels import START
-from loopscope.model.commands import AdmitEditor
+from loopscope.model.commands import AdmitEditor, ListStore, StoreContents
 from loopscope.model.errors import LoopscopeError, StorageError
 from loopscope.model.shape import GraphShape
 from loopscope.model.steps import Step
@@ -48,6 +48,7 @@ from loopscope.targets.target import Target
 from loopscope.values.plain import to_json
 
 READ_ONLY = "This thread is open for reading. Copy it to your runs, with its graph, to go on."
+ASKING_SECONDS = 10  # for a worker to answer a question that runs none of the graph
 
 
 @dataclass
@@ -264,6 +265,15 @@ class Session:
         if not (driver.is_a_worker and driver.is_alive):
             raise LoopscopeError("This run has no worker at the moment. Step it, then choose this again.")
         return in_background(partial(driver.ask, AdmitEditor()))
+
+    def store_contents(self, skip: int) -> StoreContents:
+        if self.target is None:
+            raise LoopscopeError(
+                "The store cannot be reached from here, because this run's graph is not loaded."
+            )
+        graph = self.target.graph
+        contents: StoreContents = graph.driver.ask(ListStore(graph.number, skip), seconds=ASKING_SECONDS)
+        return contents
 
     def source_folders(self) -> list[str]:
         """Those that a shown file name may be relative to, besides the working folder."""

@@ -3,28 +3,26 @@
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
-
 from loopscope.analysis.finding import Finding, finding_data, without_outgrown_notes
 from loopscope.analysis.findings import Findings
 from loopscope.files.sources import short_path
 from loopscope.history.history import History
 from loopscope.model.channels import START
-from loopscope.model.spans import ModelSpan, Span, Status
+from loopscope.model.spans import ModelSpan, Span, Status, ToolSpan
 from loopscope.model.steps import Step
 from loopscope.model.summary import RunOutcome
 from loopscope.model.usage import Usage
-from loopscope.privacy.policy import Hider, hide
+from loopscope.privacy.policy import hide
 from loopscope.sources.origin import origin_of, why_incomplete
-from loopscope.stores.own.runs import RECORDED, RunInfo
+from loopscope.sources.quotes import Quotes
+from loopscope.stores.own.runs import RECORDED, RunInfo, hide_in_name
 from loopscope.stores.own.summaries import save_outcome
 from loopscope.values.messages import describe_input
-from loopscope.values.plain import counted, plain, shorten, to_json
+from loopscope.values.plain import counted, shorten, to_json
 from loopscope.values.shown import shown_values
 from loopscope.values.snapshots import Snapshot
 
-_LONGEST_ANSWER = 500  # characters
-_LONGEST_FAILURE = 200
+_LONGEST_FAILURE = 200  # characters
 
 
 class SummaryKeeper:
@@ -34,6 +32,7 @@ class SummaryKeeper:
         self._history = history
         self._findings = findings
         self._usage = Usage()
+        self._quotes = Quotes()
         self._records = self._steps = 0
         self._first_input: str | None = None
         self._last_input = 0, ""  # with the id of its turn
@@ -53,6 +52,7 @@ class SummaryKeeper:
         elif status == "cut_off":
             outcome = replace(outcome, faulty=True)
         save_outcome(database, info.thread_id, status or self.status(), len(self._history.order), outcome)
+        hide_in_name(database, info, self._quotes.hidden)
         return outcome
 
     def status(self) -> Status:
@@ -66,11 +66,17 @@ class SummaryKeeper:
     def outcome(self, info: RunInfo | None, *, with_findings: bool) -> RunOutcome:
         journal, head = self._history.journal, self._head()
         new, self._records = journal.records[self._records :], len(journal.records)
+        quotes, state = self._quotes, self._history.snapshot(head) if head else None
         for call in new:
             if isinstance(call, ModelSpan):
                 self._usage.add(call)
+            elif isinstance(call, ToolSpan) and call.input:
+                quotes.learn_call(call.call_id, journal.data(call.input))
+        if state:
+            others = {key: value for key, value in state.values.items() if key not in state.message_lists}
+            quotes.learn_state(state.messages, others)
         if with_findings:
-            self._found = hide([finding_data(one) for one in self.findings()])
+            self._found = quotes.hidden([finding_data(one) for one in self.findings()])
         turns = [journal.spans[id] for id in journal.turns]
         program = info and origin_of(info)
         failed, latest = _failed(turns), next((turn for turn in reversed(turns) if not turn.note), None)
@@ -81,16 +87,16 @@ class SummaryKeeper:
         knows_calls = self._usage.tokens or not order or journal.has_all_calls_from(order[0].id)
         return RunOutcome(
             faulty=bool(failed) or any(one["level"] == "fault" for one in self._found or ()),
-            first_input=self._input() or (info.name if info else ""),
-            last_input=self._input_of(latest),
-            answer=answer_at(self._history, head) if head and not has_no_step_yet else None,
+            first_input=quotes.hidden(self._input() or (info.name if info else "")),
+            last_input=quotes.hidden(self._input_of(latest)),
+            answer=quotes.answer_in(state.messages) if state and not has_no_step_yet else None,
             turns=sum(not turn.note for turn in turns),
             step=head.number if head else None,
             tokens=self._usage.tokens,
             cost=self._usage.cost if knows_calls else None,
             seconds=journal.elapsed() if turns and all(turn.is_timed for turn in turns) else None,
             failed_turns=list(failed),
-            failure=shorten(hide(last_failed.error or ""), _LONGEST_FAILURE) if last_failed else "",
+            failure=shorten(quotes.hidden((last_failed and last_failed.error) or ""), _LONGEST_FAILURE),
             was_cut_off=last_failed is not None and last_failed.status == "cut_off",
             findings=self._found,
             program_thread_id=program.thread_id if program else None,
@@ -151,27 +157,6 @@ def _input_in(state: Snapshot, *, latest: bool = False) -> str:
     asked = [one for messages in state.message_lists.values() for one in messages if one.type == "human"]
     said = asked[-1 if latest else 0] if asked else None
     return shorten(hide(said.text if said else f"(input not stored) {to_json(state.values)}"), 80)
-
-
-def answer_at(history: History, step: Step) -> str | None:
-    state = history.snapshot(step)
-    others = {key: value for key, value in state.values.items() if key not in state.message_lists}
-    return answer_in(state.messages, others)
-
-
-def answer_in(messages: list[BaseMessage], others: Any = None) -> str | None:
-    """The start of the last reply, unless the user has said more since.
-
-    It may quote a secret that has its name among the other values of the state, or in a tool call.
-    """
-    for message in reversed(messages):
-        if message.type == "human":
-            break
-        if isinstance(message, AIMessage) and not message.tool_calls and message.text:
-            hider, calls = Hider(), [one.tool_calls for one in messages if isinstance(one, AIMessage)]
-            hider.learn(plain([others, [call["args"] for own in calls for call in own]]))
-            return shorten(hider.hide(message.text), _LONGEST_ANSWER)
-    return None
 
 
 def label_of(run: RunInfo) -> str:

@@ -14,13 +14,12 @@ from loopscope.model.call_tree import CallTree
 from loopscope.model.errors import DamagedRun, LoopscopeError
 from loopscope.model.spans import Status
 from loopscope.model.summary import EVERY_RUN, RunFilter, RunOutcome, RunSummary
-from loopscope.privacy.policy import hide
 from loopscope.sources.agent_server.history import CANCELLED, ServerHistory, keyed
 from loopscope.sources.agent_server.records import Thread
 from loopscope.sources.agent_server.server import MOST_A_PAGE, AgentServer, NotOnServer, Refused
 from loopscope.sources.agent_server.summaries import kept_summary
 from loopscope.sources.histories import call_tree_of, summary_of
-from loopscope.sources.summary import answer_in
+from loopscope.sources.quotes import Quotes
 from loopscope.values.messages import messages_within
 from loopscope.values.plain import shorten, to_json
 
@@ -206,19 +205,21 @@ def _status(thread: Thread) -> Status | None:
 
 def _listed(thread: Thread) -> RunSummary:
     """From its last state alone."""
-    messages = messages_within(keyed(thread.values))
+    messages, quotes = messages_within(values := keyed(thread.values)), Quotes()
+    quotes.learn_state(messages, values)
     state = f" {to_json(thread.values)}" if thread.values else ""
     asked = [str(one.text) for one in messages if one.type == "human"] or [f"(input unknown){state}"]
-    said = [shorten(hide(text), 80) for text in (asked[0], asked[-1])]
+    said = [shorten(quotes.hidden(text), 80) for text in (asked[0], asked[-1])]
     error = thread.error if isinstance(thread.error, dict) else {}
     failure = ": ".join(str(error[part]) for part in ("error", "message") if error.get(part))
+    why = quotes.hidden(failure or "The server does not say why.")
     has_failed, was_cancelled = thread.status == "error", thread.was_cancelled
     outcome = RunOutcome(
         faulty=has_failed or was_cancelled or None,
         first_input=said[0],
         last_input=said[-1],
-        answer=answer_in(messages),
-        failure=CANCELLED if was_cancelled else hide(failure or "The server does not say why.") * has_failed,
+        answer=quotes.answer_in(messages),
+        failure=CANCELLED if was_cancelled else why * has_failed,
         was_cut_off=was_cancelled,
         program_thread_id=thread.thread_id,
         graph=thread.graph,

@@ -3,6 +3,7 @@
 import json
 import time
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -93,6 +94,14 @@ def graphs_with_breakpoints(database: Database, prefix: str) -> dict[str, list[d
     return {
         name[len(prefix) :]: json.loads(body) for name, body in database.query(sql, [len(prefix), prefix])
     }
+
+
+def hide_in_name(database: Database, run: RunInfo, hidden: Callable[[str], str]) -> None:
+    """A run is named after its input, before its secrets are known. A name that was typed since stays."""
+    name = storable(hide(run.name))
+    if (safe := hidden(name)) != name:
+        sql = "UPDATE loopscope_summaries SET name = ? WHERE thread_id = ? AND name = ?"
+        database.write(sql, [safe, run.thread_id, name])
 
 
 def rename_run(database: Database, thread_id: str, name: str) -> None:
