@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,7 @@ from loopscope.model.errors import LoopscopeError
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT")
 _MEANT_TO_END_ALL = ("SIGTERM", "SIGHUP")
+_WAKING_SECONDS = 0.2
 
 
 class Command:
@@ -44,7 +46,7 @@ class Command:
             for number in self._early:
                 self._send(number)
             _give_up_streams()
-            return self._process.wait()
+            return _status_of(self._process)
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
@@ -72,6 +74,15 @@ class Command:
         assert self._process
         with suppress(OSError):
             (os.killpg if self._has_own_group else os.kill)(self._process.pid, number)
+
+
+def _status_of(process: "subprocess.Popen[bytes]") -> int:
+    """A signal may land on any thread. Its handler then runs only when the main one wakes, so that must."""
+    waiter = threading.Thread(target=process.wait, name="loopscope-command", daemon=True)
+    waiter.start()
+    while waiter.is_alive():
+        waiter.join(_WAKING_SECONDS)
+    return process.wait()
 
 
 def _foreground_group() -> int | None:

@@ -17,7 +17,7 @@ from loopscope.model.readings import Surroundings
 from loopscope.privacy.policy import with_bytes_changed
 from loopscope.recordings.expectations import checked
 from loopscope.recordings.recording import Recording, ignore_pattern
-from loopscope.recordings.sharing import changed, unshared
+from loopscope.recordings.sharing import Unsharer, changed
 from loopscope.recordings.writer import FORMAT_VERSION, KIND, checksum, places
 from loopscope.values.exact import KIND as TAG
 from loopscope.values.exact import is_bytes
@@ -166,15 +166,12 @@ class _Tables:
         self._places = places(folder)
         self._left = MOST_REFERENCES
         self._messages: dict[int, Message] = {}
-        self._values = file.values
+        self.unshared = Unsharer(file.values, self._spend).unshared
         for number, fields in self.unshared(file.messages).items():
             if not (isinstance(fields.get("type"), str) and isinstance(fields.get("content"), str | list)):
                 raise LoopscopeError(f"Message {number} needs a type and a content")
             self._messages[number] = Message(self.value(fields))
         self._tools = {number: self.value(tools) for number, tools in self.unshared(file.tools).items()}
-
-    def unshared(self, data: Any) -> Any:
-        return unshared(data, self._values, self._spend)
 
     def steps(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
         steps, state = [], dict[str, Any]()

@@ -77,18 +77,38 @@ def _with_values(record: dict[str, Any], change: Callable[[Any], Any]) -> dict[s
     }
 
 
-def unshared(
-    data: Any, values: dict[int, Any], spend: Callable[[int], None], below: float = float("inf")
-) -> Any:
-    """A value refers only to those before it. `spend` hears the length of each list and dict."""
-    if isinstance(data, dict) and data.get(KIND) == _SHARED:
-        number = data.get("number")
-        if number not in values or number >= below:
-            raise LoopscopeError(f"It refers to value {number}, which it does not hold")
-        return unshared(values[number], values, spend, number)
-    if isinstance(data, dict | list):
-        spend(len(data))
-    return _mapped(data, lambda item: unshared(item, values, spend, below))
+class Unsharer:
+    """Owns the values that it has put together. Each is made once, and counted wherever it is used."""
+
+    def __init__(self, values: dict[int, Any], spend: Callable[[int], None]) -> None:
+        """`spend` hears the length of each list and dict."""
+        self._values = values
+        self._spend = spend
+        self._spent = 0
+        self._whole: dict[int, tuple[Any, int]] = {}  # each with the number of its items, at any depth
+
+    def unshared(self, data: Any, below: float = float("inf")) -> Any:
+        """A value refers only to those before it."""
+        if isinstance(data, dict) and data.get(KIND) == _SHARED:
+            number = data.get("number")
+            if number not in self._values or number >= below:
+                raise LoopscopeError(f"It refers to value {number}, which it does not hold")
+            return self._value(number)
+        if isinstance(data, dict | list):
+            self._count(len(data))
+        return _mapped(data, lambda item: self.unshared(item, below))
+
+    def _value(self, number: int) -> Any:
+        if number in self._whole:
+            self._count(self._whole[number][1])
+        else:
+            before = self._spent
+            self._whole[number] = self.unshared(self._values[number], number), self._spent - before
+        return self._whole[number][0]
+
+    def _count(self, items: int) -> None:
+        self._spent += items
+        self._spend(items)
 
 
 def changes(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -19,7 +19,6 @@ from loopscope.analysis.cost import cost_table, to_csv
 from loopscope.builder.edits import EDIT
 from loopscope.diagram.formats import FORMATS
 from loopscope.diagram.trail import trail_to
-from loopscope.files.paths import COMPONENTS
 from loopscope.files.reader import MAX_BYTES, MAX_MEGABYTES
 from loopscope.model.errors import LoopscopeError
 from loopscope.sessions import protocol
@@ -30,6 +29,7 @@ from loopscope.sessions.saved_tests import regression_test
 from loopscope.sessions.session import Session
 from loopscope.sessions.share import run_html, run_json
 from loopscope.web.builder import edit
+from loopscope.web.component import modules_route
 from loopscope.web.runs.answers import answer
 from loopscope.web.workspace import Workspace, open_workspaces
 
@@ -57,14 +57,8 @@ def routes(registry: Registry) -> list[Route]:
             viewers.leave(request.query_params.get("tab", ""))
         return Response(status_code=204)
 
-    async def component(request: Request) -> Response:
-        file = COMPONENTS / f"{request.path_params['name']}.js"
-        if file not in COMPONENTS.rglob("*.js"):
-            return PlainTextResponse("There is no such component.", 404)
-        return FileResponse(file, media_type="text/javascript", headers={"Cache-Control": "no-cache"})
-
     return [
-        Route("/_loopscope/components/{name:path}.js", component),
+        modules_route(),
         Route("/_loopscope/sessions/{id}", session, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/leave", leave, methods=["POST"]),
         Route("/_loopscope/sessions/{id}/export.{ending}", session, methods=["POST"]),

@@ -1,11 +1,11 @@
 import json
 import shutil
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urljoin
 
 import pytest
 from playwright.sync_api import sync_playwright
 from support.screen import Screen
-from support.server import Server
+from support.server import Server, usual_port
 
 # The headless shell opens a page with a third less work than the whole browser.
 CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
@@ -37,10 +37,11 @@ def shared_server(browser, tmp_path_factory):
 
 @pytest.fixture
 def start(home):
-    """Starts a server for one test."""
+    """Starts a server for one test. The first gets the usual port, whose scripts the browser has kept."""
     started = []
 
     def start(*words, **options):
+        options.setdefault("port", None if started else usual_port())
         started.append(Server(*words, home=home, **options))
         return started[-1]
 
@@ -68,7 +69,11 @@ def visit(window, request, start):
         where = where or request.getfixturevalue("server")
         query = urlencode({k: v if isinstance(v, str) else json.dumps(v) for k, v in options.items()})
         screens.append(screen := Screen(window.new_page()))
-        screen.page.goto(getattr(where, "url", where) + (query and f"?{query}"))
+        address = getattr(where, "url", where)
+        if len(screens) == 1 and address.startswith("http"):  # an earlier test may have used that port
+            kept = {"origin": urljoin(address, "/").rstrip("/"), "storageTypes": "local_storage"}
+            window.new_cdp_session(screen.page).send("Storage.clearDataForOrigin", kept)
+        screen.page.goto(address + (query and f"?{query}"))
         if ready:
             screen.page.locator("[data-node]").first.wait_for()
         return screen

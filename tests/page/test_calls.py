@@ -278,7 +278,8 @@ def test_a_call_that_waits_shows_for_how_long_and_its_stack(running, start, visi
 
 
 def test_a_call_that_hangs_on_its_checkpointer_says_so(running, start, visit, tmp_path):
-    screen = visit(start("--", sys.executable, "agent.py", "locked", program=EXEC, cwd=tmp_path))
+    server = start("--", sys.executable, "agent.py", "locked", program=EXEC, cwd=tmp_path)
+    screen = visit(server)
     screen.tab("Runs")
     screen.page.get_by_text("waits for AsyncSqliteSaver").locator("visible=true").first.click()
     screen.shows("The call waits for AsyncSqliteSaver to load the thread, whose lock is held elsewhere.")
@@ -286,6 +287,8 @@ def test_a_call_that_hangs_on_its_checkpointer_says_so(running, start, visit, tm
     screen.rows("turn").click()
     screen.click("Show its stack")
     expect(screen.page.locator(".stacks")).to_contain_text("lock_the_checkpointer")
+    server.process.terminate()  # which ends the program too
+    server.process.wait(30)
 
 
 def test_only_the_rows_in_sight_are_drawn(running):

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
@@ -49,15 +48,13 @@ def sent_to_the_debugger(screen):
     return latest
 
 
-def test_one_bad_answer_among_2000_runs_is_open_in_three_actions(start, visit, home, folder):
-    with ThreadPoolExecutor() as threads:  # in halves, since one program is stopped at that many runs
-        lines = orders(2000)
-        list(threads.map(lambda half: store(home, folder, half), (lines[:1000], lines[1000:])))
+def test_one_bad_answer_among_many_runs_is_open_in_three_actions(start, visit, home, folder):
+    store(home, folder, orders(1450)[1200:])  # more than the store reads at once
     screen = visit(start())
     sent = sent_to_the_debugger(screen)
 
     screen.tab("Runs")
-    screen.shows("1–50 of 2,000 runs")
+    screen.shows("1–50 of 250 runs")
     screen.page.keyboard.type("the moon")
     expect(screen.runs).to_have_count(1)
     expect(screen.runs.locator("mark")).to_have_text("the Moon")

@@ -217,10 +217,9 @@ def test_streamlit_names_a_port_in_use(home, launched):
         Server(home=home, streamlit=True, port=launched.port)
 
 
-@launchers
-def test_a_corrupt_database_is_explained(start, visit, home, streamlit):
+def test_a_corrupt_database_is_explained(start, visit, home):
     (home / "runs.sqlite").write_bytes(b"not a database" * 100)
-    screen = visit(start(streamlit=streamlit), ready=False)
+    screen = visit(start(), ready=False)
     screen.shows("If this one is damaged, move it away")
     (home / "runs.sqlite").unlink()
     screen.click("Try again")

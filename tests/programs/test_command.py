@@ -246,3 +246,14 @@ def test_a_file_that_stood_in_for_stdout_is_closed_when_it_is_dropped(tmp_path):
         "runs.sqlite", PYTHON, "-c", f"import sys; from agent import graph; {code}; print(*open('f'))"
     )
     assert done.stdout == "kept\n\n"
+
+
+def test_a_signal_that_lands_on_another_thread_is_passed_on_too():
+    source = """if True:
+        import os, signal, sys, threading
+        from loopscope.programs.command import Command
+
+        threading.Timer(0.3, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+        sys.exit(-Command(["sleep", "20"], os.environ, lambda: None).run())
+    """
+    assert subprocess.run([sys.executable, "-c", source]).returncode == signal.SIGTERM

@@ -11,7 +11,7 @@ from support.replays import difference, recorded
 from support.running import cli
 
 from loopscope.recordings import reader
-from loopscope.recordings.sharing import changed, changes, shared, unshared
+from loopscope.recordings.sharing import Unsharer, changed, changes, shared
 
 TEXTS = st.sampled_from(["", "a", "a" * 300, "a" * 300 + "b", "c" * 150])
 KEYS = st.sampled_from(["a", "b", "set", "steps", "calls"])
@@ -30,7 +30,7 @@ def test_changes_and_shared_values_give_back_the_same(before, after):
     body = {"steps": [{"set": before, "calls": [{"input": after}]}], "messages": {"1": after}, "tools": {}}
     small = shared(body)
     values = {int(number): one for number, one in small.pop("values").items()}
-    assert json.dumps(unshared(small, values, lambda items: None)) == json.dumps(body)
+    assert json.dumps(Unsharer(values, lambda items: None).unshared(small)) == json.dumps(body)
 
 
 def test_files_in_the_state_take_their_own_size(path):

@@ -9,6 +9,7 @@ import tempfile
 import time
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -30,6 +31,13 @@ SPY = """
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def usual_port():
+    """The same for all tests of this process, or None if it is taken. The system gives out only higher ones."""
+    with suppress(OSError), socket.create_server(("127.0.0.1", 20_000 + os.getpid() % 10_000)) as listener:
+        return listener.getsockname()[1]
+    return None
 
 
 class Server:
