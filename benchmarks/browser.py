@@ -27,6 +27,18 @@ _TO_PAINT = """async (control, [watched, attribute, text, until]) => {
     await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
     return performance.now() - start;
 }"""
+# Playwright's own waiting looks less and less often, and so adds up to half a second to the slower page.
+_WHEN_PAINTED = """async (text) => {
+    const frame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    const has = (host) => host.shadowRoot?.querySelector(".messages")?.textContent.includes(text);
+    while (![...document.querySelectorAll("div")].some(has)) await frame();
+    return performance.now();
+}"""
+
+
+def when_painted(page: Page, text: str) -> float:
+    """From the start of loading until the first frame that has the text among its messages."""
+    return float(page.evaluate(_WHEN_PAINTED, text))
 
 
 def click(control: Locator, watched: Locator, attribute: str | None) -> float:

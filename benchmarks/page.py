@@ -14,7 +14,7 @@ from langgraph_sdk import get_sync_client
 from playwright.sync_api import Page
 
 from benchmarks.agent import asking_for, graph
-from benchmarks.browser import CLICKS, beside_an_empty_button, click, opened, serving_page
+from benchmarks.browser import CLICKS, beside_an_empty_button, click, opened, serving_page, when_painted
 from benchmarks.drawn import design_of
 from benchmarks.figures import Figure, alternating_medians, milliseconds
 from benchmarks.servers import megabytes, serving
@@ -154,11 +154,8 @@ def painting(folder: Path) -> Iterator[Figure]:
         page.locator("[data-step]").wait_for()
 
         def paint(steps: int) -> float:
-            def load() -> None:
-                page.goto(f"{url}/?run={ids[steps].pop()}")
-                page.get_by_text("That is the whole report.").first.wait_for()
-
-            taken = milliseconds(load)
+            page.goto(f"{url}/?run={ids[steps].pop()}", wait_until="commit")
+            taken = when_painted(page, "That is the whole report.")
             page.goto("about:blank")  # so that reading the rest of that run does not slow the next
             page.wait_for_timeout(1500)
             return taken

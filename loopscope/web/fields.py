@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
+from langchain_core.messages import HumanMessage
 
 from loopscope.files.reader import parse_json
 from loopscope.model.errors import LoopscopeError
@@ -141,7 +142,7 @@ def _conversation(field: Field, first: Any, key: str) -> Read:
 
 def _human_text(message: Any) -> str | None:
     match message:
-        case str(said) | ["user" | "human", str(said)]:
+        case str(said) | ["user" | "human", str(said)] | HumanMessage(content=str(said)):
             return said
         case {"role": "user" | "human", "content": str(said)} | {"type": "human", "content": str(said)}:
             return said
@@ -151,6 +152,8 @@ def _human_text(message: Any) -> str | None:
 def _with_text(message: Any, said: str) -> Any:
     if isinstance(message, dict):
         return {**message, "content": said}
+    if isinstance(message, HumanMessage):
+        return message.model_copy(update={"content": said})
     return said if isinstance(message, str) else [message[0], said]
 
 

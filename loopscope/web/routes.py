@@ -77,7 +77,10 @@ async def _answer(request: Request, work: Callable[[Any], bytes]) -> Response:
     except (ValueError, RecursionError):
         return PlainTextResponse("The request is not JSON.", 400)
     result = await run_in_threadpool(result_of, partial(work, body))
-    return PlainTextResponse(result["error"], 422) if "error" in result else Response(result["value"])
+    if "error" in result:
+        return PlainTextResponse(result["error"], 422)
+    # Streamlit would compress it, which for a long run takes far longer than sending it.
+    return Response(result["value"], headers={"Content-Encoding": "identity"})
 
 
 class UnderBasePath:

@@ -32,6 +32,7 @@ from loopscope.web.routes import UnderBasePath, routes
 
 DEFAULT_PORT = 8501
 _TIDY_SECONDS = 15
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, opening a long run sets off full collections
 
 
 def app_options(
@@ -46,6 +47,7 @@ def app_options(
         _stop_shadowing()
         # A full collection of all that is imported takes about 0.1 s, which would be timed as some node's.
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         started(_announce(access, launch))
         tidying = asyncio.create_task(_tidy(registry))
         yield

@@ -34,7 +34,7 @@ def free_port():
 
 
 def usual_port():
-    """The same for all tests of this process, or None if it is taken. The system gives out only higher ones."""
+    """The same for all tests of this process, or None if it is taken. The system gives out higher ones."""
     with suppress(OSError), socket.create_server(("127.0.0.1", 20_000 + os.getpid() % 10_000)) as listener:
         return listener.getsockname()[1]
     return None
