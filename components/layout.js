@@ -37,7 +37,7 @@ export function layout(app) {
   const isOpen = (/** @type {Panel} */ name) =>
     exists(name) && Boolean(chosen[keyOf(name)] ?? !(name === "Calls" && app.editor));
   const usual = {
-    width: () => (kind() === "own" ? 0.48 : 0.42),
+    width: () => ({ own: 0.48, design: 0.42, drawn: 0.57 })[kind()],
     height: () => (kind() === "own" ? 0.36 : 0.62),
   };
   const shareOf = (/** @type {"width" | "height"} */ side) => Number(chosen[keyOf(side)] ?? usual[side]());

@@ -51,7 +51,7 @@ export class Editor {
     listenToKeyboard(surface, actions, signal);
     surface.element.prepend(this.#palette.element);
     surface.element.append(this.#tip, this.#refusal);
-    surface.element.after(this.#problems);
+    app.host.element.querySelector(".split")?.append(this.#problems); // a draft shows it in place of the inspector
     this.#dress(true);
   }
 

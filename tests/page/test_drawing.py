@@ -24,6 +24,11 @@ def test_a_graph_that_is_drawn_with_the_mouse_runs_the_same_without_loopscope(vi
     canvas.rename("agent", "calculator")
     expect(canvas.part("calculator")).to_have_attribute("aria-description", re.compile("no way out"))
     expect(screen.button("Step")).to_be_disabled()
+    diagram, problems = (
+        screen.page.get_by_role("application").bounding_box(),
+        screen.part("Problems").bounding_box(),
+    )
+    assert problems["x"] > diagram["x"] + diagram["width"]
 
     canvas.drag("+Model", "forecaster>end")
     canvas.rename("model", "write")

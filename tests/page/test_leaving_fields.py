@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 from support.canvas import Canvas
+from support.projects import eventually
 
 NOT_USED = "Your click on Continue was not used, because what you typed was refused."
 
@@ -92,8 +93,12 @@ def test_no_word_of_an_outage_outlasts_it_and_nothing_typed_is_lost(visit, start
     start(port=server.port) if is_restarted else screen.page.context.set_offline(False)
     expect(screen.page.get_by_text("The server is not answering")).to_have_count(0)
     screen.shows("This was not applied")
-    canvas.form.get_by_label("System prompt").press("Control+Enter")
-    screen.page.wait_for_url("**Typed+meanwhile*")
+
+    def applies():  # after a long outage, Streamlit's own dialog takes the keys until it has reconnected
+        canvas.form.get_by_label("System prompt").press("Control+Enter")
+        return "Typed+meanwhile" in screen.page.url
+
+    eventually(applies)
     assert canvas.edges() == {"start>agent", "agent>function", "function>end"}
 
 
