@@ -88,7 +88,9 @@ class Drive:
         return self._wait()
 
     def go_on(self, goal: Goal, step: Step) -> Stop:
-        """From where the live stream is held."""
+        """From where the stream is held, or on a new one if a subgraph's compiled breakpoint ended it."""
+        if self.pilot is None:
+            return self.resume(way_on(self._history, step), goal, step)
         self.mark_stepped()
         self._aim(goal, step)
         return self._wait()

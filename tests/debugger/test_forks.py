@@ -2,6 +2,7 @@
 
 import pytest
 from langchain_core.messages import AIMessage
+from support import effect_graphs
 from support import fork_graphs as graphs
 from support.fake_model import ask
 from support.parity_cases import CASES, graph_of
@@ -310,3 +311,22 @@ def test_a_rerun_is_a_branch_of_its_own_and_the_first_keeps_its_writes(debug, no
             "loop",
             "fork",
         ]
+
+
+@pytest.mark.parametrize("node", ["p", "q"])
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_returned_subgraph_is_edited_although_a_compiled_breakpoint_ends_the_stream_on_the_way(
+    tmp_path, node, number
+):
+    with Debugger(effect_graphs.compiled_stops()) as d:
+        d.start({"notes": str(tmp_path / "notes")})
+        while d.run().reason != "finished":
+            pass
+        d.goto(next(one.id for one in d._run.history.order if (one.path, one.number) == ((node,), number)))
+        edited = d.edit_state({"said": {"edited": []}})
+        assert (edited.path, edited.next) == ((node,), ("y" if number == 1 else "z",))
+        while (stop := d.run()).reason != "finished":
+            pass
+        replaced = {f"{node}/{name}" for name in "xyz"[:number]}
+        inside = {f"{graph}/{name}" for graph in "pq" for name in "xyz"}
+        assert set(stop.values["said"]) == {"edited", "a", "b", *(inside - replaced)}
