@@ -18,9 +18,12 @@ from loopscope.model.edits import ChangeMessage, DropMessage, Edit
 from loopscope.model.errors import LoopscopeError
 from loopscope.model.steps import Step
 
+PASSES_BREAKPOINTS = "On the way back to this step, plain nodes run again, and no breakpoint stops them."
+
 
 def return_warnings(history: History, step: Step) -> list[str]:
-    return [*restart_warnings(history, history.root_of(step), kept=_edits_before(history, step)), SERVED]
+    restarts = restart_warnings(history, history.root_of(step), kept=_edits_before(history, step))
+    return [*restarts, PASSES_BREAKPOINTS, SERVED]
 
 
 def return_to(history: History, drive: Drive, position: Position, step: Step) -> Step:

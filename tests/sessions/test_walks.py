@@ -134,7 +134,13 @@ class Walk:
 
     def edit(self):
         self.referee.reruns += 1
+        known = set(self.tab.steps)
         self.tab.move("fork", change={"kind": "state", "key": "said", "text": '{"edited": []}'})
+        self.tab.settle()
+        new = [step for id, step in self.tab.steps.items() if id not in known]
+        if any(step["source"] == "fork" for step in new):  # a subgraph had returned: see PASSES_BREAKPOINTS
+            for step in new:
+                self.referee.saw(step["id"])
 
     def answer_again(self):
         if questions := self.tab.step["questions"]:
