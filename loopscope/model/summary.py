@@ -47,7 +47,7 @@ class RunSummary:
     active: float | None = None
     size: int | None = None  # the bytes that it added to its database
     outcome: RunOutcome = field(default_factory=RunOutcome)
-    found_in: str = ""  # the stored text in which a search found it, with any secret still in it
+    found_in: str = ""  # the stored text in which a search found it, without the secrets that it names
 
     def amount(self, order: Order) -> float | None:
         outcome = self.outcome

@@ -8,7 +8,7 @@ from loopscope.analysis.findings import Findings
 from loopscope.files.sources import short_path
 from loopscope.history.history import History
 from loopscope.model.channels import START
-from loopscope.model.spans import ModelSpan, Span, Status, ToolSpan
+from loopscope.model.spans import ModelSpan, Ref, Span, Status, ToolSpan
 from loopscope.model.steps import Step
 from loopscope.model.summary import RunOutcome
 from loopscope.model.usage import Usage
@@ -17,6 +17,7 @@ from loopscope.sources.origin import origin_of, why_incomplete
 from loopscope.sources.quotes import Quotes
 from loopscope.stores.own.runs import RECORDED, RunInfo, hide_in_name
 from loopscope.stores.own.summaries import save_outcome
+from loopscope.stores.own.thread import OwnThread
 from loopscope.values.messages import describe_input
 from loopscope.values.plain import counted, shorten, to_json
 from loopscope.values.shown import shown_values
@@ -33,6 +34,7 @@ class SummaryKeeper:
         self._findings = findings
         self._usage = Usage()
         self._quotes = Quotes()
+        self._refs: dict[str, Ref] = {}  # of the state's values, when their secrets were last looked for
         self._records = self._steps = 0
         self._first_input: str | None = None
         self._last_input = 0, ""  # with the id of its turn
@@ -72,9 +74,8 @@ class SummaryKeeper:
                 self._usage.add(call)
             elif isinstance(call, ToolSpan) and call.input:
                 quotes.learn_call(call.call_id, journal.data(call.input))
-        if state:
-            others = {key: value for key, value in state.values.items() if key not in state.message_lists}
-            quotes.learn_state(state.messages, others)
+        if head and state:
+            quotes.learn_state(state.messages, self._new_values(head, state))
         if with_findings:
             self._found = quotes.hidden([finding_data(one) for one in self.findings()])
         turns = [journal.spans[id] for id in journal.turns]
@@ -116,6 +117,17 @@ class SummaryKeeper:
         }
         every = (self._findings.at(step) if found is None else found for step, found in self._ends.items())
         return without_outgrown_notes(list(dict.fromkeys(one for found in every for one in found)))
+
+    def _new_values(self, head: Step, state: Snapshot) -> dict[str, Any]:
+        """Without the conversations, and without each list or dict that is as it was the last time."""
+        stored, before = self._history.stored, self._refs
+        self._refs = (stored.channel_refs(head) if isinstance(stored, OwnThread) else None) or {}
+        same = {key for key, _ in self._refs.items() & before.items()}
+        return {
+            key: value
+            for key, value in state.values.items()
+            if key not in state.message_lists and not (key in same and isinstance(value, list | dict))
+        }
 
     def _head(self) -> Step | None:
         return next((step for step in reversed(self._history.order) if not step.namespace), None)
