@@ -127,7 +127,7 @@ function callFields(app, { id, name, args, invalid }) {
 }
 
 export async function editMessage(app, number, index) {
-  const message = app.run.items[number].folded ? await wholeItem(app, number) : app.run.item(number);
+  const message = await wholeItem(app, number);
   const isText = typeof message.raw.content === "string";
   const content = isText
     ? textarea(message.role === "tool" ? "Result" : "Text", message.raw.content)

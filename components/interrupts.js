@@ -36,8 +36,7 @@ export function interruptForm(app, step) {
     sending = false;
   }
 
-  const valueOf = async (item) =>
-    app.run.items[item].folded ? (await wholeItem(app, item)).value : app.run.value(item);
+  const valueOf = async (item) => (await wholeItem(app, item)).value;
 
   async function draw(asked, block) {
     const payload = asked.value === null ? NOT_RECORDED : await valueOf(asked.value);

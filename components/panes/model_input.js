@@ -40,9 +40,7 @@ export function modelInputPane(app) {
 export function tryButton(app, call, trial) {
   const open = async () => {
     const { run } = app;
-    const folded = call.reply !== null && run.items[call.reply].folded;
-    const message =
-      call.reply === null ? null : folded ? await wholeItem(app, call.reply) : run.item(call.reply);
+    const message = call.reply === null ? null : await wholeItem(app, call.reply);
     const { seconds, input_tokens, output_tokens, error } = call;
     const markup = run.markup.get(call.reply);
     return tryIt(app, trial, {
