@@ -23,13 +23,14 @@ from loopscope.queries.request_difference import request_difference
 from loopscope.sessions import protocol
 from loopscope.sessions.check_session import check
 from loopscope.sessions.drawing import node_details
-from loopscope.sessions.registry import Registry, Viewers
+from loopscope.sessions.registry import Registry
 from loopscope.sessions.results import in_background, result_of, then
 from loopscope.sessions.saved_tests import plan_test, save_test
 from loopscope.sessions.session import ASKING_SECONDS, Session
 from loopscope.sessions.source_links import editor_address
 from loopscope.sessions.states import place_of
 from loopscope.sessions.trials import open_trial, reply_to_use, take_sample
+from loopscope.sessions.viewers import Viewers
 from loopscope.targets.answers import check_answer, typed_answer
 from loopscope.targets.inputs import parse_input, parse_turn
 

@@ -12,8 +12,9 @@ from typing import Any
 from loopscope.sessions import commands, protocol
 from loopscope.sessions.drawing import drawing_of, with_notes
 from loopscope.sessions.protocol import Numbered, Reply, Request
-from loopscope.sessions.registry import Registry, Viewers
+from loopscope.sessions.registry import Registry
 from loopscope.sessions.results import result_of, settled
+from loopscope.sessions.viewers import Viewers
 
 # These two only bound how long the page waits for a reply. It then asks again.
 _WAIT_SECONDS = 0.08  # for a command to end, before the page is told that it is still running

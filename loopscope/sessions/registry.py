@@ -3,9 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,7 @@ from loopscope.sessions.fit import CopyDiffers, fit_of
 from loopscope.sessions.recorded import RecordedSession
 from loopscope.sessions.served import ServedSession
 from loopscope.sessions.session import Preferences, Session, run_info_for
+from loopscope.sessions.viewers import Viewers
 from loopscope.sources.agent_server.history import ServerHistory
 from loopscope.sources.agent_server.rebuild import rebuild
 from loopscope.sources.copies import copy_thread
@@ -48,56 +48,10 @@ from loopscope.targets.target import Target
 IDLE_SECONDS = 600.0  # without a command: the run gives up its thread, lock and connection
 UNWATCHED_SECONDS = 150.0  # without a page; browsers slow a hidden tab's timers to one a minute
 _NOT_RESTORED = "not_restored"  # in the origin of a server's thread's copy, so that each opening says it
-_LEASE_SECONDS = 10.0  # also how long a page may take to come back from a reload
 
 
 class NoSuchRun(LoopscopeError):
     pass
-
-
-@dataclass
-class Viewers:
-    """Owns who is looking at a session, which of them drives it, and the results of their commands."""
-
-    session: Session
-    holders: set[str] = field(default_factory=set)  # Streamlit sessions
-    heard: float = field(default_factory=time.monotonic)
-    driver: str | None = None  # the browser tab that may send commands
-    driver_heard: float = 0.0
-    results: dict[str, dict[int, Future[Any]]] = field(default_factory=dict)  # by tab and command number
-    tabs: set[str] = field(default_factory=set)  # that have not said goodbye
-    accepted: dict[str, int] = field(default_factory=dict)  # each tab's last command
-    _lock: threading.Lock = field(default_factory=threading.Lock)
-
-    def hear_from(self, tab: str) -> None:
-        self.heard = time.monotonic()
-        self.tabs.update(filter(None, [tab]))
-        if self.driver == tab:
-            self.driver_heard = self.heard
-
-    def accept(self, tab: str, number: int) -> bool:
-        """Whether a command is new. A page may send one again while its first request is still here."""
-        with self._lock:
-            is_new = number > self.accepted.get(tab, 0)
-            if is_new:
-                self.accepted[tab] = number
-            return is_new
-
-    def claim(self, tab: str, *, by_force: bool = False) -> bool:
-        """Make a tab the driver, unless another is. Whether it now is."""
-        with self._lock:
-            if by_force or self.may_drive(tab):
-                self.driver, self.driver_heard = tab, time.monotonic()
-            return self.driver == tab
-
-    def leave(self, tab: str) -> None:
-        self.results.pop(tab, None)
-        self.tabs.discard(tab)
-        if self.driver == tab:
-            self.driver = None
-
-    def may_drive(self, tab: str) -> bool:
-        return self.driver in (None, tab) or time.monotonic() - self.driver_heard > _LEASE_SECONDS
 
 
 class Registry:
@@ -320,12 +274,11 @@ class Registry:
                 now - viewers.heard > UNWATCHED_SECONDS,
                 now - session.last_change > IDLE_SECONDS,
             )
-            left = bool(viewers.accepted) and not viewers.tabs and now - viewers.heard > _LEASE_SECONDS
             if unwatched and not session.is_moving:
                 self.close(session)
             elif session.is_checking:
                 continue
-            elif (unwatched or idle or left) and session.run and not session.run.state.busy:
+            elif (unwatched or idle or viewers.have_left(now)) and session.run and not session.run.state.busy:
                 session.run.send(Release())  # nodes that run beside a paused subgraph end first
         sessions = [viewers.session for viewers in list(self._viewers.values())]
         self.loader.workers.tidy([session.target.graph.driver for session in sessions if session.target])

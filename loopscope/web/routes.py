@@ -23,11 +23,12 @@ from loopscope.files.reader import MAX_BYTES, MAX_MEGABYTES
 from loopscope.model.errors import LoopscopeError
 from loopscope.sessions import protocol
 from loopscope.sessions.exchange import as_json, exchange
-from loopscope.sessions.registry import Registry, Viewers
+from loopscope.sessions.registry import Registry
 from loopscope.sessions.results import result_of
 from loopscope.sessions.saved_tests import regression_test
 from loopscope.sessions.session import Session
 from loopscope.sessions.share import run_html, run_json
+from loopscope.sessions.viewers import Viewers
 from loopscope.web.builder import edit
 from loopscope.web.component import modules_route
 from loopscope.web.runs.answers import answer

@@ -19,7 +19,6 @@ from support.tab import Tab
 
 from loopscope.debugger.commands import Goto, Release
 from loopscope.designs.designs import default_input, to_design
-from loopscope.sessions import registry as registry_module
 from loopscope.sessions.registry import Registry
 from loopscope.sessions.session import Preferences
 from loopscope.sources.own_runs import OwnRuns
@@ -477,7 +476,7 @@ def test_a_breakpoint_within_a_step_is_met_again_after_back_and_is_not_passed_by
 def test_a_server_lets_go_of_a_run_soon_after_its_page_is_closed(two_servers, monkeypatch):
     first, second, effects = two_servers
     first.press("step")
-    monkeypatch.setattr(registry_module, "_LEASE_SECONDS", -1)
+    monkeypatch.setattr("loopscope.sessions.viewers._LEASE_SECONDS", -1)
     first.registry.tidy()
     second.settle()
     assert "Another Loopscope" in second.press("step")["error"]
